@@ -95,6 +95,10 @@ class Machine:
     limits: Limits = field(eq=False)
     gates: tuple[str, ...] = field(eq=False)
     on_stop: Command | None = field(eq=False)
+    strict_shell: bool = field(eq=False)
+    """Whether shell strings run in bash with `-e` and `pipefail`."""
+    secrets: tuple[str, ...] = field(eq=False)
+    """The variables whose values are always masked."""
     text: str
     """The whole definition as JSON, with nothing left to extend. It is a valid machine file."""
 
@@ -167,6 +171,8 @@ def machine_from_text(text: str) -> Machine:
         limits=Limits(**data.get("limits", {})),
         gates=tuple(data.get("gates", ())),
         on_stop=_command(data.get("on_stop")),
+        strict_shell=data.get("shell") == "strict",
+        secrets=tuple(data.get("secrets", ())),
         text=text,
     )
 

@@ -266,6 +266,8 @@ MACHINE = _record(
     retry=_RETRY,
     gates=_many(_NAME, "a list of states"),
     on_stop=_COMMAND,
+    shell=_leaf("`strict`", {"enum": ["strict"]}, _choice("strict")),
+    secrets=_many(_NAME, "a list of variables' names"),
     states=_table(
         "a mapping of states",
         r"^\S(.{0,98}\S)?$",

@@ -23,7 +23,7 @@ from phasegate.machine.definition import Machine
 from phasegate.machine.position import Position
 from phasegate.runtime.brief import Brief, checked_text
 from phasegate.runtime.clock import Clock, checked_clock
-from phasegate.runtime.masking import Secrets, current_secrets
+from phasegate.runtime.masking import Secrets, secrets_of
 from phasegate.runtime.metrics import Tally
 from phasegate.runtime.store.stored_run import StoredRun
 from phasegate.text.json_data import EMPTY
@@ -219,8 +219,7 @@ class Core:
             return tally
 
     def secrets(self) -> Secrets:
-        state = self.machine.states.get(self.position.state)
-        return current_secrets(state.env if state else None)
+        return secrets_of(self.machine)
 
     def prompt_for(self, step: Step) -> str:
         from phasegate.replies.prompt import build_prompt

@@ -15,6 +15,7 @@ from phasegate.contract.error_report import ErrorReport
 from phasegate.contract.events import Result
 from phasegate.contract.faults import Fault
 from phasegate.contract.outcomes import Outcome, outcome_from
+from phasegate.machine.definition import Machine
 
 MASK = "***"
 SHORTEST = 8
@@ -143,3 +144,9 @@ def current_secrets(extra: Mapping[str, str] | None = None) -> Secrets:
     if raw != _last[0]:
         _last = dict(raw), Secrets(os.environ)
     return _last[1]
+
+
+def secrets_of(machine: Machine) -> Secrets:
+    """The secrets of this process's environment, and of every state's own variables."""
+    states = enumerate(machine.states.values())
+    return current_secrets({f"{name} ({number})": value for number, s in states for name, value in s.env.items()})
