@@ -108,3 +108,19 @@ def test_a_missing_file_is_refused(tmp_path):
 def test_a_plain_task_is_not_taken_for_a_title(tmp_path, text, tasks):
     (tmp_path / "tasks.txt").write_text(text)
     assert read_tasks(tmp_path / "tasks.txt") == tasks
+
+
+@pytest.mark.parametrize(
+    "vast",
+    [
+        "tasks:\n" + "    - a\n" * 200_000,
+        "tasks: [" + "a, " * 200_000 + "a]\n",
+        "".join(f"k{number}: a\n" for number in range(100_000)),
+    ],
+    ids=["an indented list", "a list on one line", "a mapping"],
+)
+def test_a_vast_yaml_file_is_refused_before_its_end_is_read(tmp_path, vast):
+    (tmp_path / "t.yaml").write_text(vast + "last: *undefined\n")
+    with pytest.raises(InvalidArgument, match="more than the limit of") as refusal:
+        read_tasks(tmp_path / "t.yaml")
+    assert refusal.value.recovery == "Split it between several runs."

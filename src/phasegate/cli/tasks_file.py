@@ -14,7 +14,6 @@ from attrs import define
 
 from phasegate.contract import sizes
 from phasegate.contract.exceptions import InvalidArgument
-from phasegate.replies.json_values import whole_value
 from phasegate.text.decoding import Unreadable, decode, read_limited
 from phasegate.text.phrases import without_escapes
 
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
     from phasegate.text.yaml_tree import Node
 
 _FILE_BYTES = 16 * sizes.MIB
+_FILE_VALUES = 20 * sizes.TASKS
 _FORMS = "Give one task a line, a Markdown list, or a JSON or YAML list of text."
 _TOO_MANY = f"has more than the limit of {sizes.TASKS:,} tasks"
 
@@ -71,13 +71,7 @@ class _AllTicked(Exception):
 def _from_data(text: str) -> Iterator[str]:
     from phasegate.text.yaml_tree import parse
 
-    # Counted first, because building the tree of a vast list is slow.
-    data = whole_value(text)
-    items = data.get("tasks") if isinstance(data, dict) else data
-    bullets = islice(re.finditer(r"(?m)^ {0,2}- ", text), 2 * sizes.TASKS, None)
-    if (isinstance(items, list) and len(items) > sizes.TASKS) or next(bullets, None):
-        raise Unreadable(_TOO_MANY)
-    root = parse(text, size=_FILE_BYTES, depth=sizes.DEPTH)
+    root = parse(text, size=_FILE_BYTES, depth=sizes.DEPTH, values=_FILE_VALUES)
     if isinstance(root.content, dict) and "tasks" in root.content:
         root = root.content["tasks"]
     if root.is_null:
@@ -103,7 +97,7 @@ def _item_text(node: Node, lines: list[str]) -> str:
     if not leaf.quoted and leaf.line and leaf.line <= len(lines):
         # YAML takes the end of `- Fix #12` for a comment.
         line = lines[leaf.line - 1]
-        if line.lstrip().startswith("-") and (lost := re.match(r" +#\d.*", line.partition(text)[2])):
+        if re.match(r" *-", line) and (lost := re.match(r" +#\d.*", line.partition(text)[2])):
             text += re.split(r" # ", lost[0])[0].rstrip()
     return label + text
 

@@ -53,15 +53,22 @@ class Node:
 
 
 def parse(
-    text: str, *, size: int, depth: int, file: str | None = None, duplicates: list[Unreadable] | None = None
+    text: str,
+    *,
+    size: int,
+    depth: int,
+    values: int | None = None,
+    file: str | None = None,
+    duplicates: list[Unreadable] | None = None,
 ) -> Node:
     """Read one document, of at most `size` characters once its aliases are expanded.
 
+    `values` limits the number of keys and values, each of which takes time to build however short it is.
     A duplicate key is added to `duplicates` if that is given. Any other fault raises `Unreadable`.
     """
     try:
         events = yaml.parse(_json_as_yaml(text), _LOADER)
-        return _Builder(events, size, depth, file, duplicates).document()
+        return _Builder(events, size, depth, values or size, file, duplicates).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         cause = error.problem or ""
@@ -104,13 +111,14 @@ class _Builder:
         events: Iterator[Any],
         size: int,
         depth: int,
+        values: int,
         file: str | None,
         duplicates: list[Unreadable] | None,
     ) -> None:
-        self.events, self.size, self.depth, self.file = events, size, depth, file
+        self.events, self.size, self.depth, self.values, self.file = events, size, depth, values, file
         self.duplicates = duplicates
         self.anchors: dict[str, Node] = {}
-        self.used = 0
+        self.used = self.built = 0
 
     def document(self) -> Node:
         root = Node("", 1, self.file)
@@ -170,7 +178,10 @@ class _Builder:
 
     def charge(self, size: int, level: int, line: int) -> None:
         self.used += size
+        self.built += 1
         if self.used > self.size:
             raise Unreadable(f"is larger than the limit of {self.size // 2**20} MiB (aliases expanded)", line)
+        if self.built > self.values:
+            raise Unreadable(f"has more than the limit of {self.values:,} keys and values", line)
         if level > self.depth:
             raise Unreadable(f"is nested deeper than the limit of {self.depth} levels", line)
