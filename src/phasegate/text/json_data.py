@@ -3,15 +3,16 @@
 import json
 import math
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any, NoReturn
 
 
 def _refuse(*_args: object, **_kwargs: object) -> NoReturn:
-    raise TypeError("This value belongs to a run's record and is read-only. Change a copy of it.")
+    raise TypeError("This value belongs to a run's record and is read-only. Change a `copy.deepcopy` of it.")
 
 
 class FrozenDict(dict[str, Any]):
-    """A dict that compares and serialises like any other, and refuses changes."""
+    """A dict that compares and serialises like any other, and refuses changes. Its deep copy takes them."""
 
     __slots__ = ()
     __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
@@ -19,9 +20,12 @@ class FrozenDict(dict[str, Any]):
     def __reduce__(self) -> tuple[type, tuple[dict[str, Any]]]:
         return FrozenDict, (dict(self),)
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> dict[str, Any]:
+        return {key: deepcopy(part, memo) for key, part in self.items()}
+
 
 class FrozenList(list[Any]):
-    """A list that compares and serialises like any other, and refuses changes."""
+    """A list that compares and serialises like any other, and refuses changes. Its deep copy takes them."""
 
     __slots__ = ()
     __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
@@ -29,6 +33,9 @@ class FrozenList(list[Any]):
 
     def __reduce__(self) -> tuple[type, tuple[list[Any]]]:
         return FrozenList, (list(self),)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> list[Any]:
+        return [deepcopy(part, memo) for part in self]
 
 
 EMPTY = FrozenDict()
