@@ -1,15 +1,9 @@
 """Turn a file's bytes into text, however an editor or a shell saved them."""
 
-import codecs
+import json
 from typing import IO
 
-# UTF-32 comes first: its little-endian mark begins with that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+encoding_of = json.detect_encoding
 
 
 class Unreadable(ValueError):
@@ -20,24 +14,10 @@ class Unreadable(ValueError):
         self.line = line
 
 
-def encoding_of(start: bytes) -> str:
-    """The encoding that a file's first bytes show."""
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding
-    # With no mark, UTF-16 gives itself away by a zero in every other byte.
-    even, odd = start[0:64:2], start[1:64:2]
-    if odd.count(0) * 2 > len(odd) and 0 not in even:
-        return "utf-16-le"
-    if even.count(0) * 2 > len(even) and odd and 0 not in odd:
-        return "utf-16-be"
-    return "utf-8-sig"
-
-
 def decode(data: bytes, *, errors: str = "strict") -> str:
     """UTF-8, UTF-16 or UTF-32 as text, with no byte-order mark and with plain newlines."""
     try:
-        text = data.decode(encoding_of(data), errors)
+        text = data.decode(json.detect_encoding(data), errors)
     except UnicodeDecodeError as error:
         raise Unreadable(
             f"is not UTF-8 or UTF-16 text (byte 0x{error.object[error.start]:02x}); save it as UTF-8",

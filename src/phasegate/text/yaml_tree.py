@@ -1,7 +1,8 @@
 """YAML or JSON as a tree that knows its lines and leaves each scalar as it was written.
 
 PyYAML's own loader reads `on` as True and `1:30` as 90, lets a duplicate key win, and expands
-aliases without bound. Building the tree from its parser's events avoids all four.
+aliases without bound. Building the tree from its parser's events avoids all four. `yaml.compose` would
+build a whole document, however vast or deep, before any limit could be applied to it.
 """
 
 from __future__ import annotations
