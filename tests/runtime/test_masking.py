@@ -21,16 +21,92 @@ def everything_in(store):
     return b"".join(path.read_bytes() for path in store.path.parent.rglob("*") if path.is_file())
 
 
+def as_recorded(text, **keys):
+    """What becomes of text in a report."""
+    run = Run.start(standard(**keys))
+    run.report(sample("SUCCESS", data={"text": text}))
+    return run.trail[1].outcome.data["text"]
+
+
+SECRET_NAMES = "GH_TOKEN PGPASSWORD apikey SECRET_KEY_BASE MYSQL_PWD DB_PASS GH_PAT SSHPASS NPM_AUTH SLACK_WEBHOOK_URL"
+OTHER_NAMES = "PWD OLDPWD KEYBOARD TOKENIZERS_PARALLELISM HOME GOPATH SSH_AUTH_SOCK GIT_AUTHOR_NAME GIT_ASKPASS"
+
+
 @pytest.mark.parametrize(
     ("name", "value", "masked"),
     [
-        *((name, "12345678", True) for name in ("GH_TOKEN", "PGPASSWORD", "apikey", "SECRET_KEY_BASE", "MYSQL_PWD")),
-        ("GH_TOKEN", "1234567", False),
-        *((name, "12345678", False) for name in ("PWD", "OLDPWD", "KEYBOARD", "TOKENIZERS_PARALLELISM", "HOME")),
+        *((name, "1234567x", True) for name in SECRET_NAMES.split()),
+        *((name, "1234567x", False) for name in OTHER_NAMES.split()),
+        *(("GH_TOKEN", value, False) for value in ("123456x", "postgres", "10000000", "a" * 11, "1" * 11)),
+        *(("GH_TOKEN", value, True) for value in ("Postgres", "a" * 12, "1" * 12)),
     ],
 )
-def test_what_counts_as_a_secret(name, value, masked):
-    assert Secrets({name: value}).text(value) == ("***" if masked else value)
+def test_what_counts_as_a_secret(name, value, masked, monkeypatch):
+    monkeypatch.setenv(name, value)
+    assert as_recorded(value) == ("***" if masked else value)
+
+
+def test_an_ordinary_word_or_number_reaches_the_next_agent_whole(monkeypatch):
+    monkeypatch.setenv("POSTGRES_PASSWORD", "postgres")
+    monkeypatch.setenv("DATABASE_URL", "postgres://postgres:postgres@db/app")
+    monkeypatch.setenv("MAX_TOKENS", "10000000")
+    run = Run.start(standard())
+    run.report(sample("SUCCESS", tasks=["Load 10000000 rows in db/postgres.py"]))
+    assert run.step.task == "Load 10000000 rows in db/postgres.py"
+
+
+def test_a_variable_that_the_machine_names_is_masked_whatever_it_holds(monkeypatch):
+    monkeypatch.setenv("DOOR", "4711")
+    monkeypatch.setenv("BLANK", " ")
+    keys = {"secrets": ["DOOR", "BLANK", "UNSET", "WORD"], "TEST": {"env": {"WORD": "postgres"}}}
+    assert as_recorded("4711 and postgres", **keys) == "*** and ***"
+    assert as_recorded("4711 and postgres") == "4711 and postgres"
+
+
+@pytest.mark.parametrize("value", ["SUCCESS", "partial", "P3", "1", "e", "-"])
+def test_a_short_named_secret_leaves_a_report_valid(value, monkeypatch):
+    monkeypatch.setenv("DOOR", value)
+    for code in ("SUCCESS", "PARTIAL", "TIMEOUT", "MISSING", "FAILURE"):
+        run = Run.start(standard(secrets=["DOOR"]))
+        run.report(sample(code, errors=[error(severity="P3", message=value)]))
+        assert (run.trail[1].outcome.code, [entry.message for entry in run.open_errors]) == (code, ["***"])
+
+
+@pytest.mark.parametrize(
+    ("url", "text", "recorded"),
+    [
+        ("postgres://app:Tr0ub4dor@db:5432/app", "{} or Tr0ub4dor", "postgres://app:***@db:5432/app or ***"),
+        ("redis://:p%40ss-w0rd@cache", "{} or p@ss-w0rd", "redis://:***@cache or ***"),
+        ("amqp://me@corp:p@ss-w0rd@queue/a@b", "{}", "amqp://me@corp:***@queue/a@b"),
+        ("jdbc:mysql://db/app?user=app&password=Tr0ub4dor&ssl=1", "Tr0ub4dor", "***"),
+        ("https://registry.test:8443/@scope/package", "{}", "https://registry.test:8443/@scope/package"),
+    ],
+)
+def test_a_password_inside_a_url_is_masked_whatever_the_variable_is_called(url, text, recorded, monkeypatch):
+    monkeypatch.setenv("BACKEND", url)
+    assert as_recorded(text.format(url)) == recorded
+
+
+def test_a_secret_url_does_not_hide_other_urls_in_a_fault(monkeypatch):
+    monkeypatch.setenv("CHAT_WEBHOOK_URL", hook := "https://chat.test/T0123456/B0123456789")
+    run = Run.start(standard())
+    run.fault(ConnectionError(f"See https://chat.test/help about {hook[:-3]}"))
+    assert run.trail[-1].fault.message.endswith("See https://chat.test/help about ***")
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\\n"])
+@pytest.mark.parametrize("name", ["DEPLOY_KEY", "IDENTITY"])
+def test_each_line_of_a_private_key_is_masked(name, newline, monkeypatch):
+    lines = ["-----BEGIN PRIVATE KEY-----", "Ab0+" * 16, "Cd1/" * 5, "-----END PRIVATE KEY-----"]
+    monkeypatch.setenv(name, newline.join(lines))
+    assert as_recorded(" > ".join(lines)) == f"{lines[0]} > *** > *** > {lines[3]}"
+
+
+def test_a_states_secret_stays_masked_once_the_run_has_moved_on(store):
+    run = Run.start(standard(INIT={"env": {"DB_PASSWORD": "correct horse"}}), store=store)
+    run.report(sample("SUCCESS"))
+    run.report(sample("SUCCESS", summary="Used correct horse"))
+    assert run.trail[-1].outcome.summary == "Used ***"
 
 
 def test_a_secret_is_masked_wherever_a_report_a_fault_or_a_person_puts_it(store):
@@ -73,7 +149,7 @@ def test_a_secret_with_quotes_is_masked_inside_an_envelope():
 
 @given(st.lists(st.sampled_from(["abababab", "ababababc", "cabbages!", "ab", "c", " "]), max_size=12), st.data())
 def test_however_a_stream_is_cut_no_secret_gets_through(pieces, data):
-    secrets = Secrets({"A_KEY": "abababab", "B_KEY": "ababababc", "C_KEY": "cabbages!"})
+    secrets = Secrets({"A_KEY": "abababab", "B_KEY": "ababababc", "C_KEY": "cabbages!"}, always=["A_KEY", "B_KEY"])
     text, masker, written = "".join(pieces).encode(), StreamMasker(secrets), b""
     while text:
         cut = data.draw(st.integers(1, len(text)))

@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterator, Mapping
+from functools import lru_cache
 from os.path import commonprefix
 from typing import Any
+from urllib.parse import unquote
 
 from attrs import evolve
 
@@ -20,20 +22,42 @@ from phasegate.machine.definition import Machine
 MASK = "***"
 SHORTEST = 8
 
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|_PASS|_PWD)S?(?![A-Z])")
+_SECRET_NAME = re.compile(
+    r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|_PWD|(\b|_)(SSH|DB|PG)?PASS)S?(?![A-Z])"
+    r"|(\b|_)PAT(?![A-Z])|(\b|_)(AUTH|AUTHORIZATION|WEBHOOK|WEBHOOK_UR[IL])$"
+)
+_ORDINARY = re.compile(r"[a-z]{,11}|[0-9]{,11}")
+"""A word or a number, such as `postgres`, which honest work is full of."""
+_URL_PASSWORD = re.compile(r"://[^\s/:]*:([^\s/]+)@|[?&;]password=([^\s&;]+)", re.IGNORECASE)
+_URL_HOST = re.compile(r"\w+://[^/]*/")
+_VOCABULARY = ("code", "status", "severity")
+"""Fields that hold only our own words, which a short secret may be a part of."""
 _COLOUR = re.compile(rb"\x1b\[[0-9;:]{0,64}[mK]")
 _COLOUR_BEGUN = re.compile(rb"\x1b(\[[0-9;:]{0,64})?\Z")
+
+
+def _secrets_in(name: str, value: str, *, always: bool) -> Iterator[str]:
+    """What to mask of one variable."""
+    passwords = [found[1] or found[2] for found in _URL_PASSWORD.finditer(value)]
+    parts = [*passwords, *map(unquote, passwords)]
+    if always or _SECRET_NAME.search(name.upper()) or "PRIVATE KEY-----" in value:
+        # A key is often printed a line at a time. Its lines with spaces are only the frame around it.
+        parts += [value, *(line for line in map(str.strip, re.split(r"\n|\\n", value)) if " " not in line)]
+    yield from (part for part in parts if len(part) >= SHORTEST and not _ORDINARY.fullmatch(part))
+    if always and value:
+        yield from (value, *passwords)
 
 
 class Secrets:
     """The values to mask, each also as it looks inside JSON and inside an envelope's JSON."""
 
-    def __init__(self, environment: Mapping[str, str]) -> None:
+    def __init__(self, *environments: Mapping[str, str], always: Container[str] = ()) -> None:
         forms = set()
-        for name, value in environment.items():
-            if len(value.strip()) >= SHORTEST and _SECRET_NAME.search(name.upper()):
-                escaped = json.dumps(value.strip())[1:-1]
-                forms |= {value.strip(), escaped, json.dumps(escaped)[1:-1], repr(value.strip())[1:-1]}
+        for environment in environments:
+            for name, value in environment.items():
+                for secret in _secrets_in(name, value.strip(), always=name in always):
+                    escaped = json.dumps(secret)[1:-1]
+                    forms |= {secret, escaped, json.dumps(escaped)[1:-1], repr(secret)[1:-1]}
         self.values = sorted(forms, key=lambda form: (-len(form), form))
 
     def text(self, text: str, mask: str = MASK) -> str:
@@ -55,7 +79,7 @@ class Secrets:
             text = outcome.all_text()
             if self.text(text) == text:
                 return outcome
-        masked = {key: self._data(value) for key, value in outcome.to_dict().items() if key not in outcome.extra}
+        masked = self._fields({key: value for key, value in outcome.to_dict().items() if key not in outcome.extra})
         return outcome_from(
             self._data(outcome.extra)
             | masked
@@ -77,14 +101,19 @@ class Secrets:
         """Text that may quote only the beginning of a secret, as a rejection's problems do."""
         text = self.text(text)
         for value in self.values:
-            first, *rests = text.split(value[:SHORTEST])
-            shared = (len(commonprefix([rest, value[SHORTEST:]])) for rest in rests)  # noqa: RUF071 (not paths)
+            # A URL's host gives nothing away, and other URLs begin the same way.
+            known_by = SHORTEST + (host.end() if (host := _URL_HOST.match(value)) else 0)
+            first, *rests = text.split(value[:known_by])
+            shared = (len(commonprefix([rest, value[known_by:]])) for rest in rests)  # noqa: RUF071 (not paths)
             text = MASK.join([first, *(rest[length:] for rest, length in zip(rests, shared, strict=True))])
         return text
 
     def _report(self, report: ErrorReport) -> ErrorReport:
-        masked = {key: self._data(value) for key, value in report.to_dict().items()}
+        masked = self._fields(report.to_dict())
         return ErrorReport.from_dict(masked | {"error_code": self.error_code(report.error_code)})
+
+    def _fields(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        return {key: value if key in _VOCABULARY else self._data(value) for key, value in fields.items()}
 
     def error_code(self, error_code: str) -> str:
         # An error code must stay kebab-case.
@@ -131,22 +160,11 @@ def _unfinished(data: bytes, value: bytes) -> int:
     return start if start >= 0 else len(data)
 
 
-_last: tuple[object, Secrets] = (None, Secrets({}))
-
-
-def current_secrets(extra: Mapping[str, str] | None = None) -> Secrets:
-    """The secrets of this process's environment, and of a state's own variables."""
-    global _last
-    if extra:
-        return Secrets({**os.environ, **{f"{name} (state)": value for name, value in extra.items()}})
-    # Decoding the environment would cost more than a whole step, and comparing its raw form does not.
-    raw = getattr(os.environ, "_data", os.environ)
-    if raw != _last[0]:
-        _last = dict(raw), Secrets(os.environ)
-    return _last[1]
-
-
 def secrets_of(machine: Machine) -> Secrets:
     """The secrets of this process's environment, and of every state's own variables."""
-    states = enumerate(machine.states.values())
-    return current_secrets({f"{name} ({number})": value for number, s in states for name, value in s.env.items()})
+    return _secrets_of(machine, tuple(os.environ.items()))
+
+
+@lru_cache(maxsize=32)
+def _secrets_of(machine: Machine, environment: tuple[tuple[str, str], ...]) -> Secrets:
+    return Secrets(dict(environment), *(state.env for state in machine.states.values()), always=machine.secrets)
