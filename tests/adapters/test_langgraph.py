@@ -108,16 +108,69 @@ async def asks_in_a_coroutine(step):
     return SUCCESS | {"summary": interrupt("May I?")}
 
 
+def in_a_task_group(function):
+    async def grouped(*arguments):
+        async with asyncio.TaskGroup() as group:
+            task = group.create_task(function(*arguments))
+        return task.result()
+
+    return grouped
+
+
+def invoking(graph, waits):
+    return (lambda *arguments: asyncio.run(graph.ainvoke(*arguments))) if waits else graph.invoke
+
+
 @pytest.mark.parametrize("waits", [False, True])
-@pytest.mark.parametrize("handler", [lambda step: SUCCESS | {"summary": interrupt("May I?")}, asks_in_a_coroutine])
+@pytest.mark.parametrize(
+    "handler",
+    [
+        lambda step: SUCCESS | {"summary": interrupt("May I?")},
+        asks_in_a_coroutine,
+        in_a_task_group(in_a_task_group(asks_in_a_coroutine)),
+    ],
+)
 def test_a_handlers_own_interrupt_passes_through_and_is_told_once(handler, waits):
     heard = []
     graph = one_state(handler, listeners=[heard.append])
-    invoke = (lambda *arguments: asyncio.run(graph.ainvoke(*arguments))) if waits else graph.invoke
+    invoke = invoking(graph, waits)
     assert question(invoke(GOAL, THREAD)) == "May I?"
     assert invoke(Command(resume="Yes."), THREAD)["state"] == "COMPLETED"
     assert [entry.kind for entry in heard] == ["start", "attempt", "transition"]
     assert (heard, heard[-1].outcome.summary) == (trail(graph), "Yes.")
+
+
+def objects_if_told_to(step, claim):
+    return interrupt("Any objection?") or None
+
+
+async def objects_in_a_coroutine(step, claim):
+    return objects_if_told_to(step, claim)
+
+
+@pytest.mark.parametrize("waits", [False, True])
+@pytest.mark.parametrize("check", [objects_if_told_to, objects_in_a_coroutine, in_a_task_group(objects_in_a_coroutine)])
+@pytest.mark.parametrize(("answer", "state"), [("", "COMPLETED"), ("Too slow.", "WORK")])
+def test_a_checks_interrupt_passes_through_and_its_answer_decides(check, waits, answer, state):
+    invoke = invoking(one_state(lambda step: SUCCESS, checks={"WORK": check}), waits)
+    assert question(invoke(GOAL, THREAD)) == "Any objection?"
+    assert invoke(Command(resume=answer), THREAD)["state"] == state
+
+
+def test_a_check_of_a_persons_report_may_interrupt():
+    graph = one_state(None, single(manual=True), checks={"WORK": objects_if_told_to})
+    graph.invoke(GOAL, THREAD)
+    assert question(graph.invoke(Command(resume={"by": "Ada", "result": SUCCESS}), THREAD)) == "Any objection?"
+    assert graph.invoke(Command(resume=""), THREAD)["state"] == "COMPLETED"
+
+
+def test_a_check_that_raises_is_named_and_overrules_the_claim():
+    def divides(step, claim):
+        return 1 / 0
+
+    state = one_state(lambda step: SUCCESS, checks={"WORK": divides}).invoke(GOAL, THREAD)
+    assert state["state"] == "ESCALATED"
+    assert "The check divides raised ZeroDivisionError" in json.dumps(state["entries"])
 
 
 def test_bad_answers_to_a_stop_are_explained_and_nothing_fires_twice(here):
@@ -255,6 +308,36 @@ def test_a_run_may_be_longer_than_the_default_recursion_limit(monkeypatch):
         StateGraph.compile(succeeding()).invoke(given)
     assert succeeding().compile().invoke(given)["state"] == "COMPLETED"
     assert around(succeeding().compile()).invoke(given)["said"] == "SUCCESS"
+
+
+def looping():
+    """A graph that goes round 50 times."""
+    graph = StateGraph(TypedDict("Count", {"turns": int}))
+    graph.add_node("turn", lambda state: {"turns": state["turns"] + 1})
+    graph.add_edge(START, "turn")
+    graph.add_conditional_edges("turn", lambda state: "turn" if state["turns"] < 50 else "__end__")
+    return graph.compile()
+
+
+async def loops_in_a_coroutine(step):
+    return await looping().ainvoke({"turns": 0}) and SUCCESS
+
+
+@pytest.mark.parametrize("waits", [False, True])
+@pytest.mark.parametrize(
+    "handler",
+    [
+        lambda step: looping().invoke({"turns": 0}) and SUCCESS,
+        loops_in_a_coroutine,
+        in_a_task_group(loops_in_a_coroutine),
+    ],
+)
+def test_a_handlers_graph_keeps_the_default_recursion_limit_and_reaching_it_is_a_timeout(handler, waits, monkeypatch):
+    monkeypatch.setattr(_config, "DEFAULT_RECURSION_LIMIT", type(_config.DEFAULT_RECURSION_LIMIT)(5))
+    graph = one_state(handler)
+    assert invoking(graph, waits)(GOAL, THREAD)["state"] != "COMPLETED"
+    assert trail(graph)[2].outcome.code == "TIMEOUT"
+    assert "Recursion limit of 5 reached" in trail(graph)[2].outcome.all_text()
 
 
 def test_a_callers_own_recursion_limit_holds_and_loses_nothing():

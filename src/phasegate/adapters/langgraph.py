@@ -8,19 +8,20 @@ effect of ours before its last `interrupt`: listeners hear of its entries only a
 import inspect
 import json
 import re
+import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from typing import Annotated, Any
 
 from phasegate.adapters.arguments import checked_arguments
 from phasegate.contract.convert import entry_data, from_data
 from phasegate.contract.exceptions import PhasegateError
 from phasegate.contract.extras import needs
+from phasegate.contract.faults import describe
 from phasegate.contract.step import Step
 from phasegate.contract.trail import Entry, Kind
 from phasegate.machine.definition import CANCELLED, COMPLETED, RESUMABLE, Machine
 from phasegate.machine.rules import rules_of
-from phasegate.runtime.attempt import Handler
+from phasegate.runtime.attempt import timed_out
 from phasegate.runtime.bridge import Bridge, off_loop
 from phasegate.runtime.clock import Clock
 from phasegate.runtime.core import Checks, Listener
@@ -30,8 +31,9 @@ from phasegate.views.run_data import run_data
 
 with needs("langgraph"):
     from langchain_core.runnables import RunnableLambda
+    from langchain_core.runnables.config import var_child_runnable_config
     from langgraph.channels import EphemeralValue
-    from langgraph.errors import GraphBubbleUp
+    from langgraph.errors import GraphBubbleUp, GraphRecursionError
     from langgraph.graph import END, START, StateGraph
     from langgraph.types import Command, StateSnapshot, interrupt
     from typing_extensions import TypedDict  # Before Python 3.12, pydantic makes no schema of `typing`'s.
@@ -39,6 +41,7 @@ with needs("langgraph"):
 __all__ = ["RunState", "build_graph", "read_trail"]
 
 _FIRST = "start_run"
+_NO_LIMIT = 2**31 - 1
 _RESERVED = re.compile(r"__|checkpoint_|configurable$")
 _RESUME: dict[str, type] = {"note": str, "to": str, "skip": bool, "resolves": list}
 _REPORT: dict[str, type] = {"by": str, "result": object}
@@ -69,7 +72,7 @@ class RunState(_Input, total=False):
 class _Graph(StateGraph[RunState, None, _Input, RunState]):
     def compile(self, *arguments: Any, **options: Any) -> Any:
         # The machine's limits end every run, and LangGraph's default would cut a long list of tasks short.
-        return super().compile(*arguments, **options).with_config(recursion_limit=2**31 - 1)
+        return super().compile(*arguments, **options).with_config(recursion_limit=_NO_LIMIT)
 
 
 def build_graph(
@@ -118,8 +121,11 @@ class _Nodes:
         trial = Run.restore(machine, Run.start(machine).snapshot(), listeners=listeners, checks=checks)._core
         with driving(trial, Bridge(), handlers):
             require_doers(machine, handlers)
-        self.machine, self.listeners, self.checks, self.clock = machine, trial.listeners, trial.checks, clock
-        self.handlers = {state: _letting_through(handler) for state, handler in handlers.items()}
+        self.machine, self.listeners, self.clock = machine, trial.listeners, clock
+        self.handlers = {state: _guarded(handler, _handler_raised) for state, handler in handlers.items()}
+        self.checks = {
+            state: [_guarded(check, _check_raised) for check in given] for state, given in trial.checks.items()
+        }
         self.names = _node_names(machine)
         self._leads: dict[str | None, dict[str, None]] = {None: {machine.initial: None}}
         for _, rule in rules_of(machine):
@@ -140,14 +146,14 @@ class _Nodes:
         """Every state's node. The run says which state it is in, so a `goto` from outside skips no gate."""
         run = Run.restore(self.machine, state["run"], checks=self.checks, clock=self.clock)
         step = run.step
-        if step and (step.kind != "manual" or step.state in self.handlers):
-            try:
+        try:
+            if step and (step.kind != "manual" or step.state in self.handlers):
                 with driving(run._core, bridge, self.handlers) as driver:
                     driver.attempt(step)
-            except _Carried as carried:
-                raise carried.args[0] from None
-        elif self.names[run.state] != END:
-            _ask_person(run, bridge)
+            elif self.names[run.state] != END:
+                _ask_person(run, bridge)
+        except _Carried as carried:
+            raise carried.args[0] from None
         return self._leave(run)
 
     def _leave(self, run: Run) -> Command[str]:
@@ -168,13 +174,23 @@ def _both_ways(work: Callable[[RunState, Bridge], Command[str]]) -> RunnableLamb
     """One node for `invoke` and `ainvoke`."""
 
     def blocking(state: RunState) -> Command[str]:
+        _restore_recursion_limit()
         with Bridge() as bridge:
             return work(state, bridge)
 
     async def waiting(state: RunState) -> Command[str]:
+        _restore_recursion_limit()
         return await off_loop(lambda bridge: work(state, bridge))
 
     return RunnableLambda(blocking, waiting, name="phasegate")
+
+
+def _restore_recursion_limit() -> None:
+    """A graph that is invoked inside this node inherits its config, and the machine's limits would not end that one."""
+    config = (var_child_runnable_config.get() or {}).copy()
+    if config.get("recursion_limit") == _NO_LIMIT:
+        del config["recursion_limit"]
+        var_child_runnable_config.set(config)
 
 
 def _storable(data: object) -> Any:
@@ -219,25 +235,52 @@ def _take(run: Run, answer: object, bridge: Bridge) -> None:
 
 
 class _Carried(BaseException):
-    """Takes an interrupt past the driver, to which every `Exception` of a handler is a fault."""
+    """Takes an interrupt past the driver, to which every `Exception` of a handler or a check is a failure."""
 
 
-@contextmanager
-def _carrying() -> Iterator[None]:
-    try:
-        yield
-    except GraphBubbleUp as signal:
-        raise _Carried(signal) from None
+def _guarded(function: Callable[..., Any], on_error: Callable[[Step, Exception], object]) -> Callable[..., Any]:
+    """A handler or a check, plain or async, whose exceptions go to `on_error`."""
 
-
-def _letting_through(handler: Handler) -> Handler:
-    async def awaited(reply: Awaitable[object]) -> object:
-        with _carrying():
+    async def awaited(step: Step, reply: Awaitable[object]) -> object:
+        try:
             return await reply
+        except Exception as error:
+            return on_error(step, error)
 
-    def call(step: Step) -> object:
-        with _carrying():
-            reply = handler(step)
-        return awaited(reply) if inspect.isawaitable(reply) else reply
+    def call(step: Step, *claim: object) -> object:
+        try:
+            reply = function(step, *claim)
+        except Exception as error:
+            return on_error(step, error)
+        return awaited(step, reply) if inspect.isawaitable(reply) else reply
 
+    call.__name__ = getattr(function, "__name__", type(function).__name__)
     return call
+
+
+def _handler_raised(step: Step, error: Exception) -> object:
+    _carry_interrupt(error)
+    causes = list(_leaves(error))
+    if all(isinstance(cause, GraphRecursionError) for cause in causes):
+        return timed_out(step, f"The agent reached a limit. {describe(causes[0])}", time.time())
+    raise error
+
+
+def _check_raised(_: Step, error: Exception) -> object:
+    _carry_interrupt(error)
+    raise error
+
+
+def _carry_interrupt(error: Exception) -> None:
+    for cause in _leaves(error):
+        if isinstance(cause, GraphBubbleUp):
+            raise _Carried(cause) from None
+
+
+def _leaves(error: Exception) -> Iterator[Exception]:
+    """The error itself, or each one that a `TaskGroup` has wrapped in it."""
+    if isinstance(error, ExceptionGroup):
+        for part in error.exceptions:
+            yield from _leaves(part)
+    else:
+        yield error
