@@ -114,6 +114,10 @@ class Ledger:
             entries[code] = entries.get(code, LedgerEntry(code))._with(reports)
         return Ledger(tuple(entries.values()))
 
+    def compacted(self) -> Ledger:
+        """The ledger with only the counts of its closed entries, which are all that a rule reads if one reopens."""
+        return Ledger(tuple(e if e.latest else evolve(e, messages=(), origins=()) for e in self.entries))
+
     @cached_property
     def _tiers(self) -> dict[str, tuple[LedgerEntry, ...]]:
         tiers: dict[str, list[LedgerEntry]] = {severity: [] for severity in Severity}

@@ -118,4 +118,5 @@ def _stopped(desk: Desk, _: Bridge) -> None:
 async def _beat(desk: Desk) -> None:
     while True:
         await asyncio.sleep(BEAT)
-        activity.heartbeat(await asyncio.to_thread(desk.latest_checkpoint))
+        # In a thread of its own: handlers can fill asyncio's pool, and a late heartbeat reads as a lost worker.
+        activity.heartbeat(await off_loop(lambda _: desk.latest_checkpoint()))

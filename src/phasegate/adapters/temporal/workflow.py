@@ -40,6 +40,7 @@ from phasegate.contract.trail import Entry
 from phasegate.machine import decide
 from phasegate.machine.definition import CANCELLED, COMPLETED, Machine, machine_from_text
 from phasegate.machine.outcomes import is_withheld
+from phasegate.machine.position import Position
 from phasegate.runtime.core import Core
 
 LOST_AFTER = timedelta(seconds=15)
@@ -170,6 +171,7 @@ class RunWorkflow:
         # An attempt that no worker finished may have left a command running, and its files.
         unfinished = (core.position.attempts.starts or self._verifying) and not isinstance(event, Result)
         core.apply(event, machine=machine)
+        _free_room(core.position)
         if core.position.stop and (core.machine.on_stop or unfinished):
             self._stops.append((core.machine, self._job()))
 
@@ -188,7 +190,10 @@ class RunWorkflow:
         return self._saved(trial)
 
     def _fitted(self, result: Result) -> Result:
-        return result if size_of(self._after(result)) <= limits.CARRIED else limits.overflowing(result)
+        after = self._after(result)
+        assert after.position
+        _free_room(after.position)
+        return result if size_of(after) <= limits.CARRIED else limits.overflowing(result)
 
     def _is_busy(self) -> bool:
         return bool(self._stops or self._verifying or self._workers_step())
@@ -265,6 +270,13 @@ async def _end(activity: asyncio.Task[Any]) -> None:
     """Wait until the worker has ended its command, or is lost. What it answers no longer matters."""
     activity.cancel()
     await asyncio.gather(activity, return_exceptions=True)
+
+
+def _free_room(position: Position) -> None:
+    """Stop carrying the text of closed errors. The trail still has it."""
+    # A history without the patch may hold a report that was rejected for want of this room, and must replay so.
+    if (ledger := position.ledger.compacted()) != position.ledger and workflow.patched("compact-ledger"):
+        position.ledger = ledger
 
 
 def _queue_of(machine: Machine) -> str:
