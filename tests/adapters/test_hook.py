@@ -158,6 +158,7 @@ def test_a_subagents_own_transcript_is_the_one_read(start, decided, here):
         ("r", "not json", "not a hook's JSON object"),
         ("r", stop_event(SUCCESS, hook_event_name="PreToolUse"), "called for PreToolUse"),
         ("r", stop_event("", last_assistant_message=None, transcript_path="gone"), "no `transcript_path`"),
+        ("r", stop_event("", last_assistant_message=None, transcript_path="~nouser/x"), "home folder: ~nouser/x"),
         ("other", stop_event(SUCCESS), "There is no run 'other'"),
     ],
 )

@@ -100,12 +100,17 @@ def _newest_first(event: Event) -> Iterator[Event]:
         with Path(event[key]).expanduser().open("rb") as file:
             file.seek(max(file.seek(0, io.SEEK_END) - sizes.REPLY_BYTES, 0))
             lines = file.read().splitlines()
-    except (KeyError, TypeError, ValueError, RuntimeError, OSError):
-        raise InvalidArgument(
-            f"The hook got no `last_assistant_message`, and no `{key}` that can be read. Nothing was reported.",
-            "Upgrade Claude Code, or report the step with `phasegate report`.",
-        ) from None
-    return map(_object, reversed(lines))
+    except (KeyError, TypeError, ValueError):
+        problem, recovery = "", "Upgrade Claude Code"
+    except (RuntimeError, OSError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "No such user's home folder"
+        problem, recovery = f" ({cause}: {event[key]})", "Run the hook as the user who runs Claude Code"
+    else:
+        return map(_object, reversed(lines))
+    raise InvalidArgument(
+        f"The hook got no `last_assistant_message`, and no `{key}` that can be read{problem}. Nothing was reported.",
+        f"{recovery}, or report the step with `phasegate report`.",
+    )
 
 
 def _text_of(content: object) -> str:

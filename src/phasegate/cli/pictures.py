@@ -60,7 +60,13 @@ def _deliver(session: Session, content: str | bytes, format: str, output: str) -
             with flushed(sys.stdout):
                 sys.stdout.buffer.write(data)
         return
-    path = Path(output).expanduser()
+    try:
+        path = Path(output).expanduser()
+    except RuntimeError:
+        raise InvalidArgument(
+            f"{output} cannot be written: {Path(output).parts[0]} is no user's home folder.",
+            "Write ~/ for your own, or ./~ for a name that begins with a tilde.",
+        ) from None
     if path.exists() and session.store_path.exists() and path.samefile(session.store_path):
         raise InvalidArgument(f"{path} is the store, and writing there would destroy its runs.", "Name another file.")
     path.parent.mkdir(parents=True, exist_ok=True)

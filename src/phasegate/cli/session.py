@@ -41,6 +41,11 @@ def say(*lines: str, error: bool = False) -> None:
     write_line(text, sys.stderr if error else sys.stdout)
 
 
+def write_json(data: object) -> None:
+    """Print one line of JSON. A CI runner acts on `##[` anywhere in a line, so that is spelt with an escape."""
+    write_line(json.dumps(data).replace("##[", r"##\u005b"), sys.stdout)
+
+
 def write_line(text: str, stream: TextIO) -> None:
     with flushed(stream):
         print(text, file=stream)
@@ -92,7 +97,7 @@ class Session:
         return Commands(run.id, ("--temporal", self.temporal) if self.temporal else where)
 
     def print_json(self, data: object) -> None:
-        write_line(json.dumps(data), sys.stdout)
+        write_json(data)
 
     def conclude(self, run: Run, decision: Decision | None = None) -> None:
         """Print where the run stands after a command that may have moved it.
@@ -114,8 +119,9 @@ class Session:
             write_line(annotation, sys.stderr if self.json else sys.stdout)
         if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
             try:
-                with Path(summary).open("a", encoding="utf-8") as file:
-                    file.write(github.step_summary(run, self.commands(run)))
+                with Path(summary).open("ab") as file:
+                    used = os.fstat(file.fileno()).st_size
+                    file.write(github.step_summary(run, self.commands(run), used).encode())
             except OSError as error:
                 say(f"phasegate: the step summary was not written ({error.strerror}).", error=True)
 

@@ -6,10 +6,13 @@ from typing import Literal, overload
 
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.machine.definition import Machine
+from phasegate.runtime.core import log
 from phasegate.runtime.run import Run
 from phasegate.text.phrases import suggestion
 
 FORMATS = ("mermaid", "dot", "table", "svg", "png")
+_MERMAID_EDGES, _MERMAID_CHARACTERS = 500, 50_000
+"""The usual `maxEdges` and `maxTextSize`, which the viewer sets and a diagram cannot raise."""
 
 
 @overload
@@ -43,7 +46,19 @@ def diagram(
     if format == "table":
         return table.markdown(machine, journey, all_rules)
     drawn = sketch.sketch(machine, journey, all_rules)
-    if format in ("mermaid", "dot"):
-        return mermaid.mermaid(drawn) if format == "mermaid" else dot.dot(drawn)
+    if format == "dot":
+        return dot.dot(drawn)
+    if format == "mermaid":
+        text = mermaid.mermaid(drawn)
+        _warn_past_mermaids_limits(sum(arrow.source != arrow.target for arrow in drawn.arrows), len(text))
+        return text
     picture = dot.render(drawn, format)
     return picture if format == "png" else picture.decode()
+
+
+def _warn_past_mermaids_limits(edges: int, characters: int) -> None:
+    if edges > _MERMAID_EDGES or characters > _MERMAID_CHARACTERS:
+        log.warning(
+            f"Many Mermaid viewers draw at most {_MERMAID_EDGES} edges and {_MERMAID_CHARACTERS:,} characters, "
+            f"and this diagram has {edges:,} and {characters:,}. Use the format `dot` or `table`."
+        )

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import errno
 import html
 
+from phasegate.contract.sizes import MIB
 from phasegate.runtime.run import Run
 from phasegate.text.phrases import clip, printable
 from phasegate.views import terminal
@@ -21,7 +23,10 @@ def _escape(text: str) -> str:
     return printable(text).replace("##[", "## [").replace("%", "%25").replace("\n", "%0A")
 
 
-def step_summary(run: Run, commands: Commands) -> str:
-    """Markdown. Inside `pre`, nothing that an agent wrote is read as markup."""
-    text = "\n".join(terminal.status(run, commands))
+def step_summary(run: Run, commands: Commands, used: int) -> str:
+    """Markdown to add to a summary of `used` bytes. Inside `pre`, nothing that an agent wrote is read as markup."""
+    # GitHub drops a step's whole summary past 1 MiB. A character takes at most five bytes, so half the room stays free.
+    if (characters := (MIB - used) // 10) < 100:
+        raise OSError(errno.EFBIG, "it has reached GitHub's limit of 1 MiB")
+    text = clip(printable("\n".join(terminal.status(run, commands))), characters)
     return f"### phasegate: {run.state}\n\n<pre>\n{html.escape(text, quote=False)}\n</pre>\n\n"
