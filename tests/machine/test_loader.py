@@ -92,7 +92,7 @@ def test_extends_merges_key_by_key_and_null_removes(here):
     (here / "base" / "first.yaml").write_text(FILE)
     (here / "base" / "second.yaml").write_text("extends: first.yaml\nlimits: {failures: 5}")
     machine = load("extends: base/second.yaml\nlimits: {steps: 9}\nstates: {DONE: {manual: null, run: true}}")
-    assert (machine.limits.failures, machine.limits.steps, machine.name) == (5, 9, "fix-bugs")
+    assert (machine.limits.failures, machine.limits.steps, machine.name) == (5, 9, "machine")
     assert (machine.states["DONE"].command, machine.states["DONE"].on["FAILURE"]) == ("true", ("WORK", "TEST"))
 
 

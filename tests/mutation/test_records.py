@@ -232,7 +232,7 @@ def test_a_resume_a_skip_and_a_cancel():
         ),
         move("CONTROLLER", "SUCCESS", "WORK", author="engine", task=2),
     ]
-    assert run.at.handoff == Handoff(before_tasks={"INIT": success(summary="Ready.")}, last=failure(), note="Leave it.")
+    assert run.at.handoff == Handoff(before_tasks={"INIT": success(summary="Ready.")}, last=failure())
     run(failure())
     run(Resume("This too.", skip=True))
     assert run.stop == ("failed", "all-skipped", "CONTROLLER", 10, "WORK")

@@ -219,6 +219,7 @@ def test_a_step_as_a_command_gets_it():
         **{"attempt": 1, "wait": 0, "timeout": 3600, "interrupted": False, "inputs": {"k": [1]}},
         **{"outcomes": {"INIT": success().to_dict()}, "last": partial().to_dict(), "remaining": ["The rest"]},
         **{"feedback": failure(errors=[P2]).to_dict(), "checkpoint": "Half.", "note": "Go on."},
+        "notes": ["Go on."],
         **{"errors": [run.open_errors[0].to_dict()], "prompt": run.step.prompt},
     }
     assert "result" in run.step.schema["properties"]

@@ -19,6 +19,7 @@ from phasegate.views.run_data import run_data
 @click.option("--skip", is_flag=True, help="Leave the current task out.")
 @click.option("--resolves", multiple=True, metavar="CODE", help="Close this open error as well.")
 @click.option("--machine", metavar="MACHINE", help="Follow this mended machine from here on.")
+@click.option("--cwd", metavar="DIR", help="Work in this folder from here on, after the project was moved or copied.")
 @verbose_option
 def resume(
     session: Session,
@@ -28,6 +29,7 @@ def resume(
     skip: bool,
     resolves: tuple[str, ...],
     machine: str | None,
+    cwd: str | None,
     verbose: bool,
 ) -> int:
     """Lift a stop, or pick up after a crash. Then drive as far as the machine's commands go."""
@@ -35,8 +37,13 @@ def resume(
     refuse_own_commands(run.id, "resume a run")
     mended = machine_from(machine) if machine else None
     with shown_driver(session, run, verbose=verbose) as driver:
-        if lifts_a_stop(session, run, note, bool(to or skip or resolves or machine)):
-            run.resume(note or "", to=to, skip=skip, resolves=resolves, machine=mended)
+        if lifts_a_stop(session, run, None if cwd and run.step else note, bool(to or skip or resolves or machine)):
+            if cwd is None:
+                for state in run.machine.states:
+                    run._core.require_own_folder(state)
+            run.resume(note or "", to=to, skip=skip, resolves=resolves, machine=mended, cwd=cwd)
+        elif cwd is not None:
+            run.resume(note or "The project was moved.", cwd=cwd)
         driver.advance()
     session.conclude(run)
     return exit_code_after_driving(run)

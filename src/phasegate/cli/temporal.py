@@ -139,6 +139,8 @@ async def report(
 async def resume(
     session: Session, client: Client, name: str, note: str | None, machine: str | None, **options: Any
 ) -> int:
+    if options.pop("cwd"):
+        raise InvalidArgument("On Temporal, commands run in each worker's own folder.", "Leave --cwd out.")
     remote, standing = await find(client, name)
     refuse_own_commands(remote.id, "resume a run")
     mended, run = machine_from(machine) if machine else None, copy_of(standing)

@@ -13,7 +13,7 @@ import attrs
 from phasegate.contract import sizes
 from phasegate.contract.error_report import ErrorReport
 from phasegate.contract.faults import Fault
-from phasegate.contract.outcomes import CLASSES, Outcome, outcome_from
+from phasegate.contract.outcomes import CLASSES, Failure, Outcome, Success, outcome_from
 from phasegate.contract.step import Step
 from phasegate.contract.trail import Entry, Kind, detailed_entry, entry_with
 from phasegate.text.json_data import freeze, thaw
@@ -80,6 +80,16 @@ def _converter() -> "cattrs.Converter":
         lambda t: t == Mapping[str, Any], lambda value, _: freeze(value, depth=2 * sizes.DEPTH, size=2**40)
     )
     converter.register_unstructure_hook_func(lambda t: t == Mapping[str, Any], thaw)
+    for cls in (Success, Failure):
+        # Their order has a meaning, and a host may sort an object's keys.
+        converter.register_unstructure_hook_func(
+            lambda t, cls=cls: t == Mapping[str, cls],  # type: ignore[misc,valid-type]
+            lambda value: [[state, outcome.to_dict()] for state, outcome in value.items()],
+        )
+        converter.register_structure_hook_func(
+            lambda t, cls=cls: t == Mapping[str, cls],  # type: ignore[misc,valid-type]
+            lambda value, t: {state: structure_outcome(data, get_args(t)[1]) for state, data in dict(value).items()},
+        )
     converter.register_structure_hook_func(lambda t: t is Entry, structure_entry)
     converter.register_unstructure_hook_func(lambda t: t is Entry, unstructure_entry)
     return converter
@@ -118,5 +128,6 @@ def step_data(step: Step) -> dict[str, Any]:
         "checkpoint": step.checkpoint,
         "errors": [entry.to_dict() for entry in step.errors],
         "note": step.note,
+        "notes": list(step.notes),
         "prompt": step.prompt,
     }

@@ -71,6 +71,10 @@ class Resume:
     resolves: tuple[str, ...] = ()
     machine: str | None = None
     """The digest of a mended machine."""
+    cwd: str | None = None
+    """The working directory from here on."""
+    store: str | None = None
+    """Where the store is, if there is a new working directory."""
 
 
 @define

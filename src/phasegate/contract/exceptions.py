@@ -87,6 +87,12 @@ class ChecksRequired(PhasegateError):
     """The run was started with checks, and was opened without them."""
 
 
+class WrongFolder(PhasegateError):
+    """The run's working directory was moved, or the run was copied away from it."""
+
+    exit_code = exit_codes.EXIT_BLOCKER_MISSING_WORKTREE
+
+
 class StoreError(PhasegateError):
     """The store, or a snapshot, cannot be read or written."""
 

@@ -74,6 +74,9 @@ class Step:
     checkpoint: str | None
     errors: tuple[LedgerEntry, ...]
     note: str | None
+    """The latest resume's, until a step succeeds."""
+    notes: tuple[str, ...]
+    """All that people have said during this task, the newest last."""
     # The rest is for the prompt and the reply reader.
     _terms: Terms = field(repr=False)
     _failures: Mapping[str, Failure] = field(repr=False, hash=False)

@@ -47,6 +47,8 @@ class _Details:
     to: str | None = None
     skip: bool = False
     resolves: tuple[str, ...] = ()
+    cwd: str | None = None
+    store: str | None = None
 
 
 @frozen(repr=False, weakref_slot=False)

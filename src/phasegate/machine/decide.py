@@ -114,7 +114,7 @@ def event_of(entry: Entry) -> Event:
     if entry.kind is Kind.CHECKPOINT:
         return Checkpoint(entry.checkpoint or "")
     if entry.kind is Kind.RESUME:
-        return Resume(entry.note or "", entry.to, entry.skip, entry.resolves, entry.machine)
+        return Resume(entry.note or "", entry.to, entry.skip, entry.resolves, entry.machine, entry.cwd, entry.store)
     if entry.kind is Kind.CANCEL:
         return Cancel(entry.note or "")
     if entry.withheld:

@@ -148,22 +148,17 @@ class Machine:
         return mime_bundle(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return machine_from_text, (self.text,)
-
-
-def build_machine(data: Mapping[str, Any]) -> Machine:
-    """The machine for a definition that the loader has checked."""
-    return machine_from_text(dumps(data))
+        return machine_from_text, (self.text, self.name)
 
 
 @lru_cache(maxsize=64)
-def machine_from_text(text: str) -> Machine:
-    """The machine whose `text` this is."""
+def machine_from_text(text: str, name: str | None = None) -> Machine:
+    """The machine whose `text` this is. `name` is the one that it is known by, if that is not in the text."""
     data = json.loads(text)
     specs = data["states"].items()
     controllers = [Controller(name, **spec["controller"]) for name, spec in specs if "controller" in spec]
     return Machine(
-        name=data["name"],
+        name=name or data["name"],
         description=data.get("description", ""),
         initial=data["initial"],
         states=FrozenDict((name, _state(name, spec, data)) for name, spec in specs if "on" in spec),

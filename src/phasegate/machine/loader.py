@@ -10,7 +10,7 @@ from typing import Any
 from phasegate.contract import sizes
 from phasegate.contract.exceptions import MachineError, MachineNotFound
 from phasegate.machine import checks, keys
-from phasegate.machine.definition import Machine, build_machine
+from phasegate.machine.definition import Machine, machine_from_text
 from phasegate.text import yaml_tree
 from phasegate.text.decoding import Unreadable, decode, read_limited
 from phasegate.text.json_data import dumps
@@ -35,6 +35,7 @@ def load(source: str | os.PathLike[str] | Mapping[str, Any]) -> Machine:
         root = _read(path, found)
     else:
         raise MachineError([f"A machine is a built-in name, a path or a mapping, not {type(source).__name__}."])
+    own_name = root.content.get("name") if isinstance(root.content, dict) else None
     root = _with_bases(root, path, found)
     problems = keys.Problems(root, found)
     data = keys.MACHINE.read(root, (), problems)
@@ -45,7 +46,8 @@ def load(source: str | os.PathLike[str] | Mapping[str, Any]) -> Machine:
         problems.add((), "with what it extends, the machine is larger than the limit of 1 MiB.")
     if found:
         raise MachineError(dict.fromkeys(found))
-    return build_machine(data)
+    # An inherited name stays in the definition, which the digest is of.
+    return machine_from_text(dumps(data), path.stem if path and own_name is None else None)
 
 
 def _locate(source: str | os.PathLike[str], folder: Path, where: str) -> Path:

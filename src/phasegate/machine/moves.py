@@ -26,7 +26,7 @@ def pass_controller(turn: Turn, came_from: str, planned: int = 0) -> None:
         if turn.state in turn.machine.states:
             old = position.handoff
             early = old.before_tasks if before.started else old.outcomes
-            position.handoff = Handoff(before_tasks=early, last=old.last, note=old.note)
+            position.handoff = Handoff(before_tasks=early, last=old.last)
     reason = wording.passed(before, plan, turn.state)
     task = plan.current or before.current
     turn.record_move(Kind.TRANSITION, controller, reason, task=task, code=Code.SUCCESS, author=Author.ENGINE)

@@ -111,7 +111,7 @@ def _handed_on(old: Handoff, state: str, outcome: Outcome, author: Author) -> Ha
         remaining = old.remaining
     elif isinstance(outcome, Timeout):
         remaining, checkpoints = outcome.remaining, {**checkpoints, state: outcome.checkpoint}
-    return Handoff(outcomes, old.before_tasks, outcome, failures, checkpoints, note, remaining)
+    return Handoff(outcomes, old.before_tasks, outcome, failures, checkpoints, note, remaining, old.notes)
 
 
 def _without(items: Mapping[str, T], state: str) -> Mapping[str, T]:

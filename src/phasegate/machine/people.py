@@ -20,6 +20,12 @@ def resume(turn: Turn, event: Resume) -> None:
     """`turn.machine` is the mended machine, if the person gave one."""
     position, source = turn.next, turn.state
     _refuse_if_over(source, "resumed")
+    if event.cwd:
+        position.cwd, position.store = event.cwd, event.store
+    if position.stop is None and event.cwd and event == Resume(event.note, cwd=event.cwd, store=event.store):
+        reason = f"A person moved the run to {event.cwd}."
+        turn.record(Kind.RESUME, source, reason=reason, author=Author.PERSON, **asdict(event, recurse=False))
+        return
     if (stop := position.stop) is None:
         raise InvalidArgument(f"The run has not stopped: it is in {source}.", "Report its step, or drive it.")
     if position.plan.all_skipped:
@@ -46,7 +52,7 @@ def resume(turn: Turn, event: Resume) -> None:
     if turn.state != stop.resumes_in:
         position.step, position.attempts = position.step + 1, NO_ATTEMPTS
     position.counters, position.spent, position.stop = NO_COUNTERS, 0, None
-    position.handoff = evolve(position.handoff, note=event.note)
+    position.handoff = evolve(position.handoff, note=event.note, notes=(*position.handoff.notes, event.note))
     if event.skip:
         moves.pass_controller(turn, stop.resumes_in)
 

@@ -112,6 +112,8 @@ class Handoff:
     checkpoints: Mapping[str, str] = _NONE
     note: str | None = None
     remaining: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What people have said during this task. `note` is the latest resume's, until a step succeeds."""
 
 
 @define(weakref_slot=False)
@@ -157,6 +159,10 @@ class Position:
     """The cost reported since the start or the last resume."""
     stop: Stop | None = None
     """Set in every stop but COMPLETED."""
+    cwd: str | None = None
+    """The working directory, if a resume has changed it."""
+    store: str | None = None
+    """Where the store was at that resume."""
 
     @property
     def attempt(self) -> int:

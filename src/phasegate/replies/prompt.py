@@ -57,7 +57,8 @@ def _parts(step: Step) -> Iterator[str]:
         yield _section("The overall goal" if step.task else "Goal", _given(step.goal))
     inputs = (f"{name} = {value if isinstance(value, str) else dumps(value)}" for name, value in step.inputs.items())
     yield _section("Inputs", _quote("\n".join(inputs)))
-    yield _section("A person's note", _given(step.note or ""))
+    title = "A person's note" if len(step.notes) == 1 else "Notes from people, the newest last"
+    yield _section(title, *map(_given, step.notes))
     for state, failure in reversed(list(step._failures.items())):
         yield _section(f"Put this right first (from {one_line(state)})", _quote(_failure(failure)))
     if isinstance(step.last, Missing):

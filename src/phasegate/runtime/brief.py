@@ -24,6 +24,8 @@ class Brief:
     inputs: Mapping[str, Any] = EMPTY
     checked: tuple[str, ...] = ()
     """The states that had Python checks at the start."""
+    store: str | None = None
+    """Where the store was at the start."""
 
 
 def checked_text(value: object, what: str, *, blank: bool = False) -> str:

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import copy
 import logging
 import math
 import threading
@@ -23,6 +24,7 @@ from phasegate.machine.definition import Machine
 from phasegate.machine.position import Position
 from phasegate.runtime.brief import Brief, checked_text
 from phasegate.runtime.clock import Clock, checked_clock
+from phasegate.runtime.location import require_own_folder
 from phasegate.runtime.masking import Secrets, secrets_of
 from phasegate.runtime.metrics import Tally
 from phasegate.runtime.store.stored_run import StoredRun
@@ -45,6 +47,7 @@ class Core:
         "_driven",
         "_lock",
         "_step",
+        "_stops",
         "_tally",
         "brief",
         "checks",
@@ -86,6 +89,8 @@ class Core:
         self._lock = threading.RLock()
         self._step: tuple[Position, Step] | None = None
         self._tally = tally
+        self._stops: list[Core] = []
+        """The run as it stood at each stop that `on_stop` has yet to hear of."""
         self._began = self._driven = False
 
     def apply(self, event: Event, step: Step | None = None, machine: Machine | None = None) -> list[Entry]:
@@ -107,12 +112,14 @@ class Core:
                 self.tasks = planned or self.tasks
             self.position, self.machine, self._step = position, machine or self.machine, None
             self._began = isinstance(event, Begin) or (self._began and isinstance(event, Checkpoint))
+            if position.stop and self.machine.on_stop and not self.dry:
+                self._stops.append(copy.copy(self))
         if self.listeners:
             self.tell(entries)
-        if position.stop and self.machine.on_stop and not self.dry:
+        while self._stops:
             from phasegate.runtime.commands.on_stop import run_on_stop
 
-            run_on_stop(self)
+            run_on_stop(self._stops.pop(0))
         return entries
 
     def tell(self, entries: Iterable[Entry]) -> None:
@@ -144,6 +151,25 @@ class Core:
             yield
         finally:
             self._driven, self._began, self._step = False, False, None
+
+    def refuse_if_driven(self, step: Step) -> None:
+        """A reply that names no step must not land on one that a driver has moved to, and is doing."""
+        driven = self._driven or (self.stored and self.stored.folder.driver() == "running")
+        if driven and (step.kind != "manual" or self.position.attempts.starts):
+            raise RunBusy(
+                f"A driver is at work on {step.state} in the run {step.run_id}.",
+                "Wait for it, or name the step that this answers with `step_id`.",
+            )
+
+    @property
+    def cwd(self) -> str:
+        return self.position.cwd or self.brief.cwd
+
+    def require_own_folder(self, state: str, *, handled: bool = False) -> None:
+        """Refuse to use a working directory that is gone, or is that of the project which this one is a copy of."""
+        spec = self.machine.states[state]
+        if self.stored and (spec.verify or spec.verify_deliverables or (spec.command and not handled)):
+            require_own_folder(self.cwd, self.position.store or self.brief.store, self.stored.folder)
 
     def is_current(self, step: Step) -> bool:
         position = self.position
@@ -184,6 +210,7 @@ class Core:
             handoff.checkpoints.get(state.name),
             position.ledger.open,
             handoff.note,
+            handoff.notes or ((handoff.note,) if handoff.note else ()),
             self.machine.terms(state.name, not position.plan.total),
             handoff.failures,
             attempts.rejected,

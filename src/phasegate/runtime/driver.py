@@ -101,6 +101,7 @@ class Driver:
         """Wait, record that the attempt starts, make it, and commit how it ended."""
         core, handler = self.core, self.handlers.get(step.state)
         require_checks(core, step.state)
+        core.require_own_folder(step.state, handled=handler is not None)
         if step.attempt > 1 or self.bridge.abandoned:
             self._wait(step)
         if handler is None and is_withheld(core.machine, core.position):

@@ -7,10 +7,13 @@ from collections.abc import Iterable
 from attrs import Factory, define, frozen
 
 from phasegate.contract.events import Usage
-from phasegate.contract.outcomes import Code
+from phasegate.contract.outcomes import Code, Success
 from phasegate.contract.trail import Entry, Kind
 from phasegate.machine.definition import COMPLETED, STOPS
 from phasegate.machine.position import Position
+from phasegate.text.phrases import clip
+
+_MOST_ITEMS, _LONGEST_ITEM = 100, 500
 
 
 @frozen
@@ -53,6 +56,8 @@ class Tally:
     """The time spent on tasks that are finished."""
     since_pass: float | None = None
     """The time spent since the controller's last pass."""
+    deliverables: tuple[str, ...] = ()
+    checks_passed: tuple[str, ...] = ()
 
     def add(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
@@ -63,6 +68,9 @@ class Tally:
             self.seq, self.at, self.state = entry.seq, entry.at, entry.target or self.state
             self.retries += entry.rule == "retry"
             self.overruled += entry.withheld or entry.claim is not None
+            if isinstance(entry.outcome, Success):
+                self.deliverables = gathered([*self.deliverables, *entry.outcome.deliverables])
+                self.checks_passed = gathered([*self.checks_passed, *entry.outcome.checks_passed])
             if entry.usage:
                 self.usage = _sum(self.usage, entry.usage)
             if entry.source and entry.code and entry.steps:
@@ -108,3 +116,9 @@ def _sum(a: Usage, b: Usage) -> Usage:
         a.input_tokens if b.input_tokens is None else (a.input_tokens or 0) + b.input_tokens,
         a.output_tokens if b.output_tokens is None else (a.output_tokens or 0) + b.output_tokens,
     )
+
+
+def gathered(items: Iterable[str]) -> tuple[str, ...]:
+    """Distinct items, few and short enough to fit in one outcome. Gathering them again changes nothing."""
+    short = (item if len(item) <= _LONGEST_ITEM + 50 else clip(item, _LONGEST_ITEM) for item in items)
+    return tuple(dict.fromkeys(short))[-_MOST_ITEMS:]

@@ -57,6 +57,8 @@ def replay(store: Store, run_id: str, machine: Machine | None = None) -> Replay:
         planned = _planned(trail)
         if _essence(replayed) != _essence(position) or (not trail[0].tasks and tasks != planned):
             raise _Found("damage", None, "The stored position or tasks are not those that the trail leads to.")
+        if {position.handoff.note, *position.handoff.notes} - {None, *(entry.note for entry in trail)}:
+            raise _Found("damage", None, "The stored position has a note that is not in the trail.")
         if current.digest != [entry.machine for entry in trail if entry.machine][-1]:
             raise _Found("damage", None, "The run's machine is not the one that the trail records.")
         if machine:
@@ -144,7 +146,7 @@ def _essence(at: Position) -> tuple[object, ...]:
     """A position without the sentences that the engine wrote."""
     stop = at.stop and (at.stop.error.error_code, at.stop.exit_code, at.stop.resumes_in)
     errors = [(e.error_code, bool(e.latest) and e.severity, e.strikes, e.occurrences) for e in at.ledger.entries]
-    handoff = evolve(at.handoff, last=None, failures={}), list(at.handoff.failures)
+    handoff = evolve(at.handoff, last=None, failures={}, note=None, notes=()), list(at.handoff.failures)
     return (
         at.state,
         at.seq,
@@ -154,6 +156,7 @@ def _essence(at: Position) -> tuple[object, ...]:
         at.attempts,
         at.visited,
         at.spent,
+        at.cwd,
         stop,
         errors,
         handoff,

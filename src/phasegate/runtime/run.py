@@ -82,6 +82,7 @@ class Run:
         if store is None:
             core.tasks, core.entries = given, entries
         else:
+            brief.store = str(_store(store).path)
             core.stored = StoredRun.create(_store(store)._database, machine, brief, given, position, entries)
         if listeners:
             core.tell(entries)
@@ -148,6 +149,8 @@ class Run:
         self, reply: object, step_id: str | None, by: str | None, cost: float | None, bridge: Bridge | None
     ) -> Decision:
         step = self._current(step_id)
+        if step_id is None:
+            self._core.refuse_if_driven(step)
         if by is None and step.kind != "agent":
             who = "a person" if step.kind == "manual" else "its command"
             raise PersonRequired(
@@ -167,9 +170,12 @@ class Run:
         """Say that the current attempt gave no outcome. The exception's type decides whether it is retried."""
         if not isinstance(exception, BaseException):
             raise InvalidArgument(f"`fault` takes an exception, not {type(exception).__name__}.")
-        return self._submit(self._current(None), Result(classify(exception)))
+        step = self._current(None)
+        self._core.refuse_if_driven(step)
+        return self._submit(step, Result(classify(exception)))
 
     def _submit(self, step: Step, result: Result, bridge: Bridge | None = None) -> Decision:
+        self._core.require_own_folder(step.state, handled=True)
         with Attempt(self._core, step, bridge) as attempt:
             return decide.decision_of(self._core.apply(attempt.settle(result), step))
 
@@ -191,13 +197,19 @@ class Run:
         skip: bool = False,
         resolves: Iterable[str] = (),
         machine: Machine | None = None,
+        cwd: str | os.PathLike[str] | None = None,
     ) -> None:
-        """Continue a FAILED, ESCALATED or HALTED run. The note goes into the trail and the next prompt."""
+        """Continue a FAILED, ESCALATED or HALTED run. The note goes into the trail and this task's prompts.
+
+        `cwd` is the working directory from here on. Given alone, it also moves a run that has not stopped.
+        """
         listed, secrets = [resolves] if isinstance(resolves, str) else resolves or (), self._core.secrets()
         codes = tuple(secrets.error_code(checked_text(code, "An error code")) for code in listed)
         to = None if to is None else checked_text(to, "The state to resume in")
         digest = None if machine is None else checked_machine(machine).digest
-        self._core.apply(Resume(self._note(note), to, bool(skip), codes, digest), machine=machine)
+        cwd = None if cwd is None else checked_cwd(cwd)
+        store = str(self._core.stored.folder.store) if cwd and self._core.stored else None
+        self._core.apply(Resume(self._note(note), to, bool(skip), codes, digest, cwd, store), machine=machine)
 
     def cancel(self, note: str) -> None:
         """End the run for good. Its driver, in this process or another, stops and ends its command."""

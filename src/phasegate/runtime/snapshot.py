@@ -10,13 +10,13 @@ from attrs import define
 from phasegate.contract.convert import from_data, to_data
 from phasegate.contract.exceptions import InvalidArgument, StoreError
 from phasegate.machine.definition import STOPS, Machine
-from phasegate.machine.position import Position
+from phasegate.machine.position import Handoff, Position
 from phasegate.runtime.brief import Brief
 from phasegate.runtime.core import Core
 from phasegate.runtime.metrics import Tally
 from phasegate.text.phrases import one_line
 
-FORMAT = 1
+FORMAT = 2
 
 
 @define
@@ -62,4 +62,11 @@ def read(machine: Machine, data: Mapping[str, Any]) -> Snapshot:
             f"The snapshot's machine, {snapshot.machine}, has other states, cells or checks than this {machine.name}.",
             "Restore it with the machine that the run follows. To change that, resume with a mended one.",
         )
+    if version == 1:
+        _settle_feedback(snapshot.position.handoff)
     return snapshot
+
+
+def _settle_feedback(handoff: Handoff) -> None:
+    """Format 1 kept the FAILUREs' order in an object's keys. If those were sorted, `last` may still tell the newest."""
+    handoff.failures = dict(sorted(handoff.failures.items(), key=lambda item: item[1] == handoff.last))

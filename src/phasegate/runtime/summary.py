@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from phasegate.contract import sizes
 from phasegate.contract.error_report import ErrorReport
@@ -11,10 +11,9 @@ from phasegate.contract.ledger import LedgerEntry
 from phasegate.contract.outcomes import Failure, Missing, Outcome, Success
 from phasegate.machine.definition import HALTED, STOPS
 from phasegate.runtime.core import Core
+from phasegate.runtime.metrics import Tally, gathered
 from phasegate.text.json_data import dumps
 from phasegate.text.phrases import clip, counted
-
-_MOST = 100
 
 
 def outcome_of(core: Core) -> Outcome:
@@ -23,16 +22,16 @@ def outcome_of(core: Core) -> Outcome:
         raise InvalidArgument(f"{name} has not stopped: it is in {position.state}.", "Drive it to a stop first.")
     errors = list(_fitting(position.ledger.open))
     if position.stop is None:
-        results = [entry.outcome for entry in core.trail() if isinstance(entry.outcome, Success)]
-        results += position.handoff.outcomes.values()
+        # A snapshot of format 1 has no deliverables in its tally, only those that its position holds.
+        results: list[Tally | Success] = [core.tally(), *position.handoff.outcomes.values()]
         plan = position.plan
         left_out = ("Skipped", plan.skipped), ("Not started", range(plan.started + 1, plan.total + 1))
         done = f" {plan.finished - len(plan.skipped)} of {counted(plan.total, 'task')}" if plan.total else ""
         return Success(
             f"{name} completed{done}.",
-            _gather(item for result in results for item in result.deliverables),
-            _gather(item for result in results for item in result.checks_passed) or [f"{name} reached COMPLETED."],
-            _gather(f"{why}: {core.task(number)}" for why, numbers in left_out for number in numbers),
+            gathered(item for result in results for item in result.deliverables),
+            gathered(item for result in results for item in result.checks_passed) or [f"{name} reached COMPLETED."],
+            gathered(f"{why}: {core.task(number)}" for why, numbers in left_out for number in numbers),
             errors=errors,
         )
     error, last = position.stop.error, position.handoff.last
@@ -40,7 +39,7 @@ def outcome_of(core: Core) -> Outcome:
     if position.state != HALTED:
         return Failure(f"{name} is {position.state}.", [where], [message], error.recovery or "", errors=errors)
     if isinstance(last, Missing) and error.error_code.endswith("missing"):
-        lists = (_gather(items) for items in (last.missing, last.searched, last.alternatives))
+        lists = (gathered(items) for items in (last.missing, last.searched, last.alternatives))
         missing, searched, alternatives = lists
         return Missing(missing, searched, clip(last.needed_for, 2_000), alternatives, errors=errors)
     return Missing([message], [where], f"{name} to go on", [error.recovery or ""], errors=errors)
@@ -57,8 +56,3 @@ def _fitting(entries: Sequence[LedgerEntry]) -> Iterator[ErrorReport]:
             yield ErrorReport("partial", "more-errors", message, "See the run's own errors.", severity=entry.severity)
             return
         yield report
-
-
-def _gather(items: Iterable[str]) -> list[str]:
-    """Distinct items, few and short enough to fit in one outcome."""
-    return [clip(item, 500) for item in dict.fromkeys(items)][-_MOST:]

@@ -25,7 +25,7 @@ def objections(attempt: Attempt, claim: Success) -> tuple[str, ...]:
     found: list[str | None] = []
     if not core.dry:
         if state.verify_deliverables:
-            found += _deliverables(claim, Path(core.brief.cwd), state.cwd)
+            found += _deliverables(claim, Path(core.cwd), state.cwd)
         found += (_command(attempt, command, limit) for command in state.verify)
     found += (_function(attempt, check, claim, limit) for check in core.checks.get(state.name, ()))
     secrets = core.secrets()

@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from attrs import define
+from attrs import define, evolve
 
 from phasegate.contract.convert import from_data, to_data
 from phasegate.contract.ledger import Ledger
 from phasegate.contract.trail import Entry
-from phasegate.machine.position import NO_ERRORS, NO_HANDOFF, Handoff, Position
-from phasegate.text.json_data import dumps
+from phasegate.machine.position import NO_ERRORS, NO_HANDOFF, Position
+from phasegate.text.json_data import EMPTY, dumps
 
 _BY_STATE = ("outcomes", "before_tasks", "failures")
 
@@ -35,8 +35,8 @@ class Head:
         known, places = self.places | {id(entry.outcome): entry.seq for entry in entries}, {}
         handoff, bare = position.handoff, position.copy()
         bare.handoff, bare.ledger = NO_HANDOFF, NO_ERRORS
-        if handoff.checkpoints or handoff.note or handoff.remaining:
-            bare.handoff = Handoff(checkpoints=handoff.checkpoints, note=handoff.note, remaining=handoff.remaining)
+        if handoff.checkpoints or handoff.note or handoff.notes or handoff.remaining:
+            bare.handoff = evolve(handoff, outcomes=EMPTY, before_tasks=EMPTY, last=None, failures=EMPTY)
 
         def place(outcome: object) -> int:
             seq = places[id(outcome)] = known[id(outcome)]

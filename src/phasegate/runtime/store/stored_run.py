@@ -154,9 +154,9 @@ class StoredRun:
 
     def machine(self, digest: str) -> Machine:
         with self.database as connection:
-            row = connection.execute("SELECT definition FROM machines WHERE digest = ?", (digest,)).fetchone()
+            row = connection.execute("SELECT definition, name FROM machines WHERE digest = ?", (digest,)).fetchone()
         try:
-            if (machine := machine_from_text(row[0])).digest == digest:
+            if (machine := machine_from_text(*row)).digest == digest:
                 return machine
         except (ValueError, TypeError, KeyError, AttributeError):
             pass
