@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from phasegate import Run, drive, load_machine
-from phasegate.runtime.commands import process
+from phasegate.runtime.commands import groups
 from phasegate.runtime.commands.output import Output
 
 from support import CLI, cli, error, is_alive, pid_in, play, sample, single, standard
@@ -197,7 +197,7 @@ def test_the_useful_part_of_long_output_has_the_first_error_and_the_end():
 
 
 def test_a_timed_out_command_leaves_no_process_behind_and_gets_its_checkpoint_back(here, monkeypatch):
-    monkeypatch.setattr(process, "GRACE", 0.5)
+    monkeypatch.setattr(groups, "GRACE", 0.5)
     script = """
         if test -s "$PHASEGATE_CHECKPOINT"; then cp "$PHASEGATE_CHECKPOINT" got; exit 0; fi
         sleep 60 & echo $! > child
@@ -280,7 +280,7 @@ def test_the_same_report_printed_and_written_counts_once():
 
 
 def test_a_run_inside_a_command_that_is_cut_off_leaves_no_process_behind(here, monkeypatch):
-    monkeypatch.setattr(process, "GRACE", 0.2)
+    monkeypatch.setattr(groups, "GRACE", 0.2)
     (here / "inner.json").write_text(json.dumps(single(run="trap '' TERM; echo $$ > pid; exec sleep 60")))
     run = Run.start(load_machine(single(run=[*CLI, "run", "inner.json"])))
     canceller = threading.Thread(target=lambda: (pid_in(here / "pid"), run.cancel("Enough.")))

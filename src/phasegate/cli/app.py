@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import errno
 import gc
 import importlib
 import io
 import json
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,6 +15,7 @@ from contextlib import suppress
 import click
 
 from phasegate.cli.session import say, shared_options, write_line
+from phasegate.cli.signals import handle_signals
 from phasegate.contract import exit_codes
 from phasegate.contract.error_report import ErrorReport, Severity, Status
 from phasegate.contract.exceptions import MachineError, PhasegateError
@@ -104,11 +105,7 @@ def _prepare_process() -> None:
             setattr(sys, name, io.StringIO())
         elif isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
-    # Being told to end is like Ctrl-C: the command is ended, and the run can be resumed.
-    for name in ("SIGTERM", "SIGHUP"):
-        with suppress(AttributeError, ValueError):
-            if signal.getsignal(getattr(signal, name)) is signal.SIG_DFL:
-                signal.signal(getattr(signal, name), signal.default_int_handler)
+    handle_signals()
 
 
 def explain(error: BaseException) -> tuple[int, ErrorReport]:
@@ -132,6 +129,11 @@ def explain(error: BaseException) -> tuple[int, ErrorReport]:
         code, name = exit_codes.EXIT_EXEC_UNEXPECTED_ERROR, "unexpected-error"
         message = f"This is a bug in phasegate. {describe(error)}"
         recovery = "Please report it. PHASEGATE_DEBUG=1 shows the traceback."
+    # This can strike any open or import, and is then no fault of the file that it names.
+    if (shortage := os.strerror(errno.EMFILE)) in message:
+        recovery = "Raise the limit on open files, as with `ulimit -n 4096`, and try again."
+        if not isinstance(error, PhasegateError):
+            code, name, message = exit_codes.EXIT_RESOURCE_FILE_ERROR, "file-error", f"{shortage}."
     status = Status.BLOCKED if exit_codes.is_blocker(code) else Status.FAILED
     recovery = recovery or exit_codes.get_recovery_hint(code) or ""
     return code, ErrorReport(status, name, message, recovery, severity=Severity.P1)

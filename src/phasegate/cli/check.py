@@ -15,6 +15,7 @@ from phasegate.machine.definition import Machine, State, shown
 from phasegate.machine.edges import graph_of
 from phasegate.machine.loops import RETRIES, STEP_LIMIT, TASKS, Loop, loops_of, only_steps_bound
 from phasegate.machine.worst_case import worst_case
+from phasegate.runtime.commands.shell import shell_warnings
 from phasegate.text.phrases import counted, one_line
 
 _MOST_ROWS = 40
@@ -102,6 +103,11 @@ def _loop_data(machine: Machine, loop: Loop) -> dict[str, Any]:
 
 
 def _warnings(machine: Machine, loops: list[Loop]) -> Iterator[str]:
+    yield from shell_warnings(machine)
+    for state in machine.states.values():
+        if state.kind == "manual" and state.timeout:
+            rest = "It limits only the state's checks." if state.verify else "Take it out."
+            yield f"the `timeout` of {state.name} never fires, since a person has no time limit. {rest}"
     bounds = f"only the step limit ({machine.limits.steps:,}) bounds"
     for bound, limit in {loop.bound: loop.limit for loop in loops if only_steps_bound(machine, loop)}.items():
         if bound != STEP_LIMIT:

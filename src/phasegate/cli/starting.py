@@ -12,6 +12,8 @@ import click
 from phasegate.cli.progress import exit_code_after_driving, shown_driver, verbose_option
 from phasegate.cli.session import DEFAULT_MACHINE, Session, command, machine_from, say
 from phasegate.contract.exceptions import InvalidArgument, MachineError, RunExists, RunNotFound
+from phasegate.machine.definition import COMPLETED, Machine
+from phasegate.runtime.commands.shell import shell_warnings
 from phasegate.runtime.driver import require_doers
 from phasegate.runtime.run import Run
 from phasegate.text.phrases import one_line
@@ -58,15 +60,15 @@ def start_arguments(
 @verbose_option
 def run(session: Session, machine: str, verbose: bool, **options: Any) -> int:
     """Start a run and drive it. With the --id of a run that exists, carry on with that."""
-    current = _existing(session, options["run_id"], machine) or _new(session, machine, options)
+    current = _existing(session, machine, options) or _new(session, machine, options)
     with shown_driver(session, current, verbose=verbose) as driver:
         driver.advance()
     session.conclude(current)
     return exit_code_after_driving(current)
 
 
-def _existing(session: Session, run_id: str | None, source: str) -> Run | None:
-    if run_id is None or not session.store_path.exists():
+def _existing(session: Session, source: str, options: dict[str, Any]) -> Run | None:
+    if (run_id := options["run_id"]) is None or not session.store_path.exists():
         return None
     try:
         found = Run.open(session.store(), run_id)
@@ -74,15 +76,39 @@ def _existing(session: Session, run_id: str | None, source: str) -> Run | None:
         return None
     if found.step:
         require_doers(found.machine)
-        say_it_goes_on(found, source)
+    say_it_exists(found, source, options)
     return found
 
 
-def say_it_goes_on(found: Run, source: str) -> None:
+def say_it_exists(found: Run, source: str, options: dict[str, Any]) -> None:
+    """Say what becomes of the options. New work for a completed run is refused, since exit 0 would claim it done."""
+    if not found.step:
+        if new := _new_work(found, start_arguments(**options)):
+            fact = f"Run {found.id} is already {found.state}, so nothing was done about the new {new}."
+            remedy = "Give another --id to start a new run."
+            if found.state == COMPLETED:
+                raise RunExists(fact, remedy)
+            say(f"{fact} {remedy}", error=True)
+        return
     say(f"Run {found.id} exists, and goes on with the goal and tasks that it started with.", error=True)
+    warn_of_shell(found.machine)
     with suppress(MachineError):
         if machine_from(source) != found.machine:
             say(f"It keeps its own machine, from which {source} differs.", error=True)
+
+
+def _new_work(found: Run, given: dict[str, Any]) -> str:
+    new = {
+        "goal": given["goal"] not in ("", found.goal),
+        "tasks": set(given["tasks"]) - {task.text for task in found.tasks},
+        "inputs": any(found._core.brief.inputs.get(name) != value for name, value in given["inputs"].items()),
+    }
+    return " and ".join(what for what, differs in new.items() if differs)
+
+
+def warn_of_shell(machine: Machine) -> None:
+    for warning in shell_warnings(machine):
+        say(f"Warning: {warning}", error=True)
 
 
 def _new(session: Session, source: str, options: dict[str, Any]) -> Run:
@@ -94,6 +120,7 @@ def _new(session: Session, source: str, options: dict[str, Any]) -> Run:
     except RunExists:
         return Run.open(session.store(), arguments["id"])
     say(f"Run {started.id} of {one_line(machine.name)}", error=True)
+    warn_of_shell(machine)
     for entry in started.trail[1:]:
         say(terminal.entry_line(entry, started), error=session.json)
     return started
@@ -105,6 +132,7 @@ def start(session: Session, machine: str, **options: Any) -> int:
     """Start a run for an outside driver, which then uses `next` and `report`."""
     loaded, arguments = machine_from(machine), start_arguments(**options)
     started = Run.start(loaded, store=session.store(), **arguments)
+    warn_of_shell(loaded)
     with shown_driver(session, started, live=False) as driver:
         driver.advance(lambda step: step.kind == "run")
     session.conclude(started)

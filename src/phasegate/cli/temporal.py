@@ -16,7 +16,7 @@ from phasegate.cli.looking import show_log, show_status
 from phasegate.cli.progress import Progress, exit_code_after_driving
 from phasegate.cli.report import exit_code_of_refusal, reply_from
 from phasegate.cli.session import Session, machine_from, refuse_own_commands, say
-from phasegate.cli.starting import say_it_goes_on, start_arguments
+from phasegate.cli.starting import say_it_exists, start_arguments, warn_of_shell
 from phasegate.cli.stops import lifts_a_stop, show_cancelled
 from phasegate.contract.exceptions import InvalidArgument, RunExists, RunNotFound, RunStopped
 from phasegate.contract.step import Step
@@ -63,7 +63,7 @@ async def run(session: Session, client: Client, machine: str, **options: Any) ->
     if options["cwd"]:
         raise InvalidArgument("On Temporal, commands run in each worker's own folder.", "Leave --cwd out.")
     remote = Remote(client, checked_id(options["run_id"]))
-    seen = await _existing(remote, machine) if options["run_id"] else None
+    seen = await _existing(remote, machine, options) if options["run_id"] else None
     if seen is None:
         await _new(remote, machine, options)
     followed = await _follow(session, remote, seen or 0)
@@ -71,14 +71,13 @@ async def run(session: Session, client: Client, machine: str, **options: Any) ->
     return exit_code_after_driving(followed)
 
 
-async def _existing(remote: Remote, source: str) -> int | None:
+async def _existing(remote: Remote, source: str, options: dict[str, Any]) -> int | None:
     """How far the trail goes, if the run exists."""
     try:
         found = copy_of(await remote.standing())
     except RunNotFound:
         return None
-    if found.step:
-        say_it_goes_on(found, source)
+    say_it_exists(found, source, options)
     return found._core.position.seq
 
 
@@ -89,6 +88,7 @@ async def _new(remote: Remote, source: str, options: dict[str, Any]) -> None:
     with suppress(RunExists):
         await runs.start(machine, **arguments, id=remote.id)
         say(f"Run {remote.id} of {one_line(machine.name)}", error=True)
+        warn_of_shell(machine)
 
 
 async def _follow(session: Session, remote: Remote, after: int, wanted: Callable[[Step], bool] | None = None) -> Run:

@@ -4,35 +4,25 @@ from __future__ import annotations
 
 import os
 import selectors
-import signal
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from phasegate.contract.exceptions import InvalidArgument
-from phasegate.machine.definition import Command
 from phasegate.runtime.bridge import POLL, Watch
-
-if TYPE_CHECKING:
-    import psutil
-
-GRACE = 5.0
-"""The seconds between TERM and KILL."""
+from phasegate.runtime.commands import groups
+from phasegate.runtime.commands.child import Child, native
 
 LINGER = 0.25
 """How long output may go on once the command itself has exited."""
-
-MARKS = "PHASEGATE_WITHIN"
-"""Each attempt adds a random word to this variable, so a process that has the word is surely that attempt's."""
 
 Sink = Callable[[bytes], None]
 
 
 def run_process(
-    command: Command,
+    argv: Sequence[str],
     *,
     cwd: Path,
     env: Mapping[str, str],
@@ -45,43 +35,39 @@ def run_process(
     """The exit status, or None at the time limit. `record` is where `end_leftovers` finds the process."""
     if os.name != "posix":
         raise InvalidArgument("Commands need a POSIX system.", "Use Python handlers here, or WSL.")
-    argv = ["/bin/sh", "-c", command] if isinstance(command, str) else command
-    # Input comes from a file, so a command that never reads it blocks nothing.
-    with (stdin or Path(os.devnull)).open("rb") as source:
+    deadline = time.monotonic() + limit
+    import psutil  # noqa: F401 (a signal's handler needs it whole from the moment that the command starts)
+
+    mark, child, status, pipe = env[groups.MARKS].split()[-1], None, None, subprocess.PIPE
+    with ExitStack() as stack:
+        # Input comes from a file, so a command that never reads it blocks nothing.
+        source = stack.enter_context((stdin or Path(os.devnull)).open("rb"))
+        pipes = stack.enter_context(_Pipes())
         try:
-            child = subprocess.Popen(
-                argv,
-                cwd=cwd,
-                env=env,
-                stdin=source,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                start_new_session=True,
-            )
-        except OSError as error:
-            if error.filename is None:
-                raise
-            sinks[1](os.fsencode(f"{error.filename}: {error.strerror}\n"))
-            return 127 if isinstance(error, FileNotFoundError) else 126
-    status = None
-    with child, _Pipes(child, sinks) as pipes:
-        try:
-            _write_record(record, child.pid)
-            status = pipes.follow(limit, watch)
+            with groups.starting:
+                groups.running[mark] = None
+                try:
+                    child = Child(
+                        argv, cwd=cwd, env=env, stdin=source, stdout=pipe, stderr=pipe, start_new_session=True
+                    )
+                except OSError as error:
+                    if error.filename not in (cwd, native(argv[0])):
+                        raise
+                    sinks[1](os.fsencode(f"{error.filename}: {error.strerror}\n"))
+                    return 127 if isinstance(error, FileNotFoundError) else 126
+                groups.running[mark] = stack.enter_context(child).pid
+            groups.write_record(record, child.pid)
+            status = pipes.follow(child, sinks, deadline, watch)
         finally:
             # A command that ended by itself may have detached a process on purpose. One that is cut off may not.
-            _end(child.pid, env[MARKS].split()[-1] if status is None else None, pipes.pump_quietly, child.poll)
+            cut_off = mark if status is None else None
+            groups.end(child.pid if child else None, cut_off, pipes.pump_quietly, lambda: child and child.poll())
+            groups.running.pop(mark, None)
         pipes.drain()
     return status
 
 
 class _Pipes(selectors.DefaultSelector):
-    def __init__(self, child: subprocess.Popen[bytes], sinks: tuple[Sink, Sink]) -> None:
-        super().__init__()
-        self.child = child
-        for pipe, sink in zip((child.stdout, child.stderr), sinks, strict=True):
-            self.register(pipe or -1, selectors.EVENT_READ, sink)
-
     def pump(self, seconds: float) -> bool:
         ready = self.select(seconds)
         for key, _ in ready:
@@ -98,11 +84,17 @@ class _Pipes(selectors.DefaultSelector):
             with suppress(Exception):
                 self.pump(left)
 
-    def follow(self, limit: float, watch: Watch) -> int | None:
-        deadline, looked = time.monotonic() + limit, time.monotonic()
-        while self.child.poll() is None:
+    def follow(self, child: Child, sinks: tuple[Sink, Sink], deadline: float, watch: Watch) -> int | None:
+        for pipe, sink in zip((child.stdout, child.stderr), sinks, strict=True):
+            self.register(pipe or -1, selectors.EVENT_READ, sink)
+        looked = time.monotonic()
+        while True:
+            status = child.poll()
+            # The limit comes first: a driver that was stopped cannot tell whether the command ended in time.
             if (now := time.monotonic()) >= deadline:
                 return None
+            if status is not None:
+                break
             if now - looked >= POLL:
                 watch()
                 looked = now
@@ -110,93 +102,14 @@ class _Pipes(selectors.DefaultSelector):
                 self.pump(min(POLL, deadline - now))
             else:
                 with suppress(subprocess.TimeoutExpired):
-                    self.child.wait(min(POLL, deadline - now))
+                    child.wait(min(POLL, deadline - now))
         until = time.monotonic() + LINGER
         while self.get_map() and (left := until - time.monotonic()) > 0:
             self.pump(left)
-        return self.child.returncode
+        return status
 
     def drain(self) -> None:
         """Read what the pipes still hold, and no more: a detached process may write for ever."""
         for _ in range(32):
             if not self.pump(0):
                 return
-
-
-def _write_record(record: Path, pid: int) -> None:
-    import psutil
-
-    with suppress(psutil.Error):
-        record.write_text(f"{pid} {_birth(psutil.Process(pid))}")
-
-
-def _birth(process: psutil.Process) -> str:
-    """When a process started, counted from boot so that setting the clock does not change it."""
-    import psutil
-
-    return f"{process.create_time() - psutil.boot_time():.2f}"
-
-
-def end_leftovers(record: Path, mark: str) -> None:
-    """End what a dead driver's command left running. A stranger that has its process id is left alone."""
-    import psutil
-
-    group = None
-    with suppress(OSError, ValueError, psutil.Error):
-        pid, birth = record.read_text().split()
-        group = int(pid) if _birth(psutil.Process(int(pid))) == birth else None
-    _end(group, mark, time.sleep, lambda: None)
-
-
-def _end(group: int | None, mark: str | None, pause: Callable[[float], None], reap: Callable[[], object]) -> None:
-    """TERM and then KILL to the group, and to every group with a process that carries the mark."""
-    groups = {group} if group else set()
-    if mark:
-        groups |= set(_marked_groups(mark))
-    try:
-        if not _signal(groups, signal.SIGTERM):
-            return
-        _signal(groups, signal.SIGCONT)
-        _wait_until_gone(groups, pause, reap)
-    finally:
-        if mark:
-            groups |= set(_marked_groups(mark))
-        if _signal(groups, signal.SIGKILL):
-            _wait_until_gone(groups, pause, reap)
-
-
-def _wait_until_gone(groups: set[int], pause: Callable[[float], None], reap: Callable[[], object]) -> None:
-    deadline = time.monotonic() + GRACE
-    while time.monotonic() < deadline:
-        pause(0.02)
-        reap()
-        if not (_signal(groups, 0) and any(group in groups for _, group in _living())):
-            return
-
-
-def _signal(groups: set[int], number: int) -> bool:
-    """Signal each group, and forget those that are gone, since their ids can be used again."""
-    for group in list(groups):
-        try:
-            os.killpg(group, number)
-        except (ProcessLookupError, PermissionError):
-            groups.discard(group)
-    return bool(groups)
-
-
-def _living() -> Iterator[tuple[psutil.Process, int]]:
-    import psutil
-
-    for pid in psutil.pids():
-        with suppress(psutil.Error, OSError):
-            if (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
-                yield process, os.getpgid(pid)
-
-
-def _marked_groups(mark: str) -> Iterator[int]:
-    import psutil
-
-    for process, group in _living():
-        with suppress(psutil.Error, OSError):
-            if group != os.getpgrp() and mark in process.environ().get(MARKS, "").split():
-                yield group

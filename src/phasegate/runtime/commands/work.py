@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping
 
 from attrs import evolve
 
 from phasegate.contract import exit_codes, profiles
 from phasegate.contract.events import Author, Result
-from phasegate.contract.exceptions import InvalidOutcome
+from phasegate.contract.exceptions import InvalidArgument, InvalidOutcome
 from phasegate.contract.faults import Fault, PermanentError, rejection
 from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Success
 from phasegate.contract.step import Step
-from phasegate.machine.definition import DEFAULT_TIMEOUT, State
+from phasegate.machine.definition import DEFAULT_TIMEOUT, Command, State
 from phasegate.replies.reader import read_output
 from phasegate.runtime.attempt import timed_out
+from phasegate.runtime.commands.shell import argv_of
 from phasegate.runtime.commands.workspace import Ended, Workspace
 
 _SHELL_STATUSES = (124, 126, 127)
 """These mean the same from an agent as from any tool."""
+
+_FILE_CLOCK_LAG = 0.02
+"""How far a file's time can be behind the clock, in seconds."""
 
 
 def run_state_command(workspace: Workspace) -> Result:
@@ -26,16 +31,21 @@ def run_state_command(workspace: Workspace) -> Result:
     assert state and step and state.command  # noqa: PT018
     if not workspace.cwd.is_dir():
         return Result(Fault(f"The working directory {workspace.cwd} does not exist.", PermanentError.exit_code))
-    limit, printed = state.timeout or DEFAULT_TIMEOUT, None
+    try:
+        for command in (state.command, *state.verify):
+            argv_of(command, workspace.core.machine)
+    except InvalidArgument as error:
+        return Result(Fault(f"{error.message} {error.recovery}", exit_codes.EXIT_BLOCKER_MISSING_ENV))
+    limit = state.timeout or DEFAULT_TIMEOUT
+    deadline = time.time() + limit
     if state.kind == "agent":
-        with workspace.spool() as spool:
-            ended = workspace.execute(state.command, limit, stdin=workspace.prompt, spool=spool)
-            spool.seek(0)
-            printed = read_output(spool, step)
+        ended, printed, late = _run_agent(workspace, step, state.command, limit)
     else:
-        ended = workspace.execute(state.command, limit)
-    reports = [report for report in (_written(workspace, step), printed) if report]
-    if reports and _stands(reports[0], ended, state):
+        ended, printed, late = workspace.execute(state.command, limit), None, False
+    if written := _written(workspace, step):
+        late = ended.status is None and workspace.outcome.stat().st_mtime > deadline - _FILE_CLOCK_LAG
+    reports = [report for report in (written, printed) if report]
+    if reports and not (late and _is_success(reports[0])) and _stands(reports[0], ended, state):
         result = reports.pop(0)
     else:
         result = _from_status(ended, state, step, workspace.core.clock.now())
@@ -43,6 +53,31 @@ def run_state_command(workspace: Workspace) -> Result:
     result.usage = result.usage or (printed.usage if printed else None)
     result.checkpoint = workspace.new_checkpoint()
     return result
+
+
+def _run_agent(workspace: Workspace, step: Step, command: Command, limit: float) -> tuple[Ended, Result | None, bool]:
+    """How the agent ended, what it printed, and whether that is a SUCCESS which came after the time limit."""
+    deadline, in_time = time.monotonic() + limit, 0
+    with workspace.spool() as spool:
+
+        def keep(chunk: bytes) -> None:
+            nonlocal in_time
+            spool.write(chunk)
+            spool.flush()
+            in_time += len(chunk) if time.monotonic() < deadline else 0
+
+        ended = workspace.execute(command, limit, stdin=workspace.prompt, spool=keep)
+        spool.seek(0)
+        printed = read_output(spool, step)
+        if ended.status is not None or not _is_success(printed):
+            return ended, printed, False
+        spool.seek(0)
+        spool.truncate(in_time)
+        return ended, printed, not _is_success(read_output(spool, step))
+
+
+def _is_success(report: Result | None) -> bool:
+    return report is not None and isinstance(report.content, Success)
 
 
 def _written(workspace: Workspace, step: Step) -> Result | None:

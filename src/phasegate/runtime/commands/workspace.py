@@ -19,8 +19,11 @@ from phasegate.contract.step import Step
 from phasegate.machine.definition import Command, shown
 from phasegate.runtime.bridge import Watch
 from phasegate.runtime.brief import input_variable
+from phasegate.runtime.commands.child import LOST, native
+from phasegate.runtime.commands.groups import MARKS, end_leftovers
 from phasegate.runtime.commands.output import Output
-from phasegate.runtime.commands.process import MARKS, Sink, end_leftovers, run_process
+from phasegate.runtime.commands.process import Sink, run_process
+from phasegate.runtime.commands.shell import argv_of
 from phasegate.runtime.core import Core, log
 from phasegate.runtime.masking import StreamMasker
 from phasegate.runtime.store.database import storage_error
@@ -58,6 +61,8 @@ class Ended:
     def headline(self) -> str:
         if self.status is None:
             return f"`{self.command}` was ended at its time limit, after {duration(self.seconds)}."
+        if self.status == LOST:
+            return f"`{self.command}` ended, and its exit status was lost, as when the host program handles SIGCHLD."
         how = f"was killed by signal {-self.status}" if self.status < 0 else f"exited {self.status}"
         return f"`{self.command}` {how} after {duration(self.seconds)}."
 
@@ -72,7 +77,7 @@ class Workspace:
         """With no step, it is the workspace of `on_stop`."""
         self.core, self.step, self._watch, self._echo = core, step, watch, echo
         self.state = core.machine.states[step.state] if step else None
-        self.cwd = Path(core.brief.cwd, (self.state and self.state.cwd) or "")
+        self.cwd = Path(core.brief.cwd, native((self.state and self.state.cwd) or ""))
         self._secrets = core.secrets()
         self.log_name = log_name(core) if core.stored else None
         # Only a driver's attempt can be left over. Someone else's check is none of the next driver's business.
@@ -107,16 +112,14 @@ class Workspace:
         with self._writing():
             return tempfile.TemporaryFile(dir=self.folder)
 
-    def execute(
-        self, command: Command, limit: float, *, stdin: Path | None = None, spool: IO[bytes] | None = None
-    ) -> Ended:
+    def execute(self, command: Command, limit: float, *, stdin: Path | None = None, spool: Sink | None = None) -> Ended:
         """Run a command to its end. Its standard output also goes to `spool`."""
         text, output, began = one_line(self._secrets.text(shown(command)), 300), Output(), time.monotonic()
         sinks = self._sink(output, spool), self._sink(output, None)
         with self._writing():
             self._put(f"$ {text}\n".encode())
             status = run_process(
-                command,
+                argv_of(command, self.core.machine),
                 cwd=self.cwd,
                 env=self._environment(),
                 stdin=stdin,
@@ -129,13 +132,12 @@ class Workspace:
                 sink(b"")
         return Ended(text, status, time.monotonic() - began, output.useful())
 
-    def _sink(self, output: Output, spool: IO[bytes] | None) -> Sink:
+    def _sink(self, output: Output, spool: Sink | None) -> Sink:
         masker = StreamMasker(self._secrets)
 
         def sink(chunk: bytes) -> None:
             if spool:
-                spool.write(chunk)
-                spool.flush()
+                spool(chunk)
             masked = masker.feed(chunk)
             output.add(masked)
             self._put(masked)

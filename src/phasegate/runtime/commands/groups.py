@@ -1,0 +1,147 @@
+"""Find, pause and end the process groups of commands, whichever thread or dead driver started them."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import psutil
+
+GRACE = 5.0
+"""The seconds between TERM and KILL."""
+
+MARKS = "PHASEGATE_WITHIN"
+"""Each attempt adds a random word to this variable, so a process that has the word is surely that attempt's."""
+
+running: dict[str, int | None] = {}
+"""The mark of each command that this process has under way, and its group once that is known."""
+
+starting = threading.RLock()
+"""Held to start a command, so that none starts during a pause."""
+
+
+@contextmanager
+def paused() -> Iterator[None]:
+    """Stop every running command for a while. It takes STOP, since a group in a session of its own ignores TSTP."""
+    with starting:
+        groups = _running_groups()
+        try:
+            _signal(groups, signal.SIGSTOP)
+            yield
+        finally:
+            _signal(groups, signal.SIGCONT)
+
+
+def _running_groups() -> set[int]:
+    commands = running.copy()
+    return {group for group in commands.values() if group} | _marked_groups(*commands)
+
+
+@atexit.register
+def _kill_running() -> None:
+    """The program may exit before a thread has ended its command."""
+    for mark, group in running.copy().items():
+        _kill({group} if group else set(), mark)
+
+
+if os.name == "posix":
+    # A forked child has no commands: those that it inherits are its parent's.
+    os.register_at_fork(after_in_child=running.clear)
+    os.register_at_fork(before=starting.acquire, after_in_parent=starting.release, after_in_child=starting.release)
+
+
+def write_record(record: Path, pid: int) -> None:
+    import psutil
+
+    with suppress(psutil.Error):
+        record.write_text(f"{pid} {_birth(psutil.Process(pid))}")
+
+
+def _birth(process: psutil.Process) -> str:
+    """When a process started, counted from boot so that setting the clock does not change it."""
+    import psutil
+
+    return f"{process.create_time() - psutil.boot_time():.2f}"
+
+
+def end_leftovers(record: Path, mark: str) -> None:
+    """End what a dead driver's command left running. A stranger that has its process id is left alone."""
+    import psutil
+
+    group = None
+    with suppress(OSError, ValueError, psutil.Error):
+        pid, birth = record.read_text().split()
+        group = int(pid) if _birth(psutil.Process(int(pid))) == birth else None
+    end(group, mark, time.sleep, lambda: None)
+
+
+def end(group: int | None, mark: str | None, pause: Callable[[float], None], reap: Callable[[], object]) -> None:
+    """TERM and then KILL to the group, and to every group with a process that carries the mark."""
+    groups = {group} if group else set()
+    try:
+        groups |= _marked_groups(mark)
+        if _signal(groups, signal.SIGTERM):
+            _signal(groups, signal.SIGCONT)
+            _wait_until_gone(groups, pause, reap)
+    finally:
+        _kill(groups, mark)
+        _wait_until_gone(groups, pause, reap)
+
+
+def _kill(groups: set[int], mark: str | None) -> None:
+    """The known groups come first, since the search for others is slow and can fail."""
+    try:
+        _signal(groups, signal.SIGKILL)
+        groups |= _marked_groups(mark)
+        _signal(groups, signal.SIGKILL)
+    except KeyboardInterrupt:
+        _kill(groups, mark)
+        raise
+
+
+def _wait_until_gone(groups: set[int], pause: Callable[[float], None], reap: Callable[[], object]) -> None:
+    deadline = time.monotonic() + GRACE
+    while groups and time.monotonic() < deadline:
+        pause(0.02)
+        reap()
+        if not (_signal(groups, 0) and any(group in groups for _, group in _living())):
+            return
+
+
+def _signal(groups: set[int], number: int) -> bool:
+    """Signal each group, and forget those that are gone, since their ids can be used again."""
+    for group in list(groups):
+        try:
+            os.killpg(group, number)
+        except (ProcessLookupError, PermissionError):
+            groups.discard(group)
+    return bool(groups)
+
+
+def _living() -> Iterator[tuple[psutil.Process, int]]:
+    import psutil
+
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            if (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
+                yield process, os.getpgid(pid)
+
+
+def _marked_groups(*marks: str | None) -> set[int]:
+    groups: set[int] = set()
+    if any(marks):
+        import psutil
+
+        for process, group in _living():
+            with suppress(psutil.Error, OSError):
+                if group != os.getpgrp() and set(marks) & set(process.environ().get(MARKS, "").split()):
+                    groups.add(group)
+    return groups
