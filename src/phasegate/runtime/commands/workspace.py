@@ -77,7 +77,7 @@ class Workspace:
         """With no step, it is the workspace of `on_stop`."""
         self.core, self.step, self._watch, self._echo = core, step, watch, echo
         self.state = core.machine.states[step.state] if step else None
-        self.cwd = Path(core.brief.cwd, native((self.state and self.state.cwd) or ""))
+        self.cwd = Path(core.cwd, native((self.state and self.state.cwd) or ""))
         self._secrets = core.secrets()
         self.log_name = log_name(core) if core.stored else None
         # Only a driver's attempt can be left over. Someone else's check is none of the next driver's business.
