@@ -6,7 +6,6 @@ import errno
 import gc
 import importlib
 import io
-import json
 import os
 import sys
 from collections.abc import Sequence
@@ -14,7 +13,7 @@ from contextlib import suppress
 
 import click
 
-from phasegate.cli.session import say, shared_options, write_line
+from phasegate.cli.session import say, shared_options, write_json
 from phasegate.cli.signals import handle_signals
 from phasegate.contract import exit_codes
 from phasegate.contract.error_report import ErrorReport, Severity, Status
@@ -82,7 +81,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         code, report = explain(error)
         with suppress(OSError):
             if "--json" in given:
-                write_line(json.dumps(report.to_dict()), sys.stdout)
+                write_json(report.to_dict())
             else:
                 say(f"phasegate: {report.message}", report.recovery or "", error=True)
         # A hook's host reads exit statuses in its own way: there, 2 means "block" and 1 is an error.
