@@ -32,7 +32,7 @@ def test_a_step_summary_that_is_full_is_left_as_it_is(store, here):
     assert (here / "summary.md").stat().st_size == MIB
 
 
-@pytest.mark.parametrize("command", [("next", "r"), ("status", "r"), ("log", "r")])
+@pytest.mark.parametrize("command", [("next", "r"), ("status", "r"), ("log", "r"), ("status", "##[error]")])
 def test_json_holds_no_command_for_a_ci_runner_and_keeps_its_value(command, store):
     text = "\\###[error]"
     Run.start(standard(), goal=text, id="r", store=store).report(sample("SUCCESS", summary=text))
