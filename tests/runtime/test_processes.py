@@ -127,7 +127,7 @@ def test_a_host_that_is_interrupted_again_and_again_leaves_no_command(thread):
     save(run=f"trap '' TERM; {HOLD}")
     threaded = f"import threading, time; threading.Thread(target=exec, args=({DRIVE!r}, {{}}), daemon=True).start()"
     with job(sys.executable, "-c", f"{threaded}; time.sleep(60)" if thread else DRIVE) as (driver, pid):
-        for _ in range(1 if thread else 2):
+        for _ in range(1 if thread else 4):
             driver.send_signal(signal.SIGINT)
             time.sleep(0.003)
         driver.wait(60)
