@@ -7,10 +7,11 @@ import pytest
 
 from phasegate import ErrorReport, InvalidOutcome, Ledger, PermanentError, Run, Success, TransientError, exit_codes
 from phasegate.contract import exceptions, sizes
+from phasegate.contract.client_errors import seconds
 from phasegate.contract.convert import from_data, step_data, to_data
 from phasegate.contract.error_report import Status
 from phasegate.contract.events import Author, Result, Usage
-from phasegate.contract.faults import Fault, classify, http_fault, rejection, seconds, shortened
+from phasegate.contract.faults import Fault, classify, http_fault, rejection, shortened
 from phasegate.contract.outcomes import NO_CHECKPOINT, gist, outcome_from
 from phasegate.contract.profiles import read_status
 from phasegate.contract.step import Terms
@@ -55,7 +56,7 @@ def test_every_status_under_every_profile():
     plain = dict.fromkeys(range(256), ("FAILURE", 10)) | dict.fromkeys([-9, -1, *range(129, 160)], ("retry", 20))
     plain |= {0: ("SUCCESS", None), 124: ("TIMEOUT", None), 126: ("MISSING", 1), 127: ("MISSING", 1)}
     adw = {n: ("MISSING" if n < 10 else "FAILURE" if n < 20 else "retry", n) for n in range(1, 40)}
-    by_pytest = {1: ("FAILURE", 11), 2: ("FAILURE", 11), 3: ("retry", 23), 4: ("MISSING", 5), 5: ("MISSING", 4)}
+    by_pytest = dict.fromkeys([1, 2, 3, 4, 6], ("FAILURE", 11)) | {5: ("MISSING", 4)}
     assert {status: read_status(status) for status in plain} == plain
     assert {status: read_status(status, "adw") for status in plain} == plain | adw | {21: ("TIMEOUT", 21)}
     assert {status: read_status(status, "pytest") for status in plain} == plain | by_pytest
@@ -68,7 +69,8 @@ def http_error(status, headers=None, **fields):
 
 
 def test_every_http_status():
-    expected = {399: 31, 600: 31} | dict.fromkeys(range(400, 500), 7) | dict.fromkeys([408, 429, *range(500, 600)], 32)
+    expected = {399: 31, 600: 31} | dict.fromkeys(range(400, 500), 7)
+    expected |= dict.fromkeys([408, 409, 429, *range(500, 600)], 32)
     assert {status: classify(http_error(status)).exit_code for status in expected} == expected
     assert http_fault(399, "Odd.") == Fault("Odd.", 32)
 
@@ -86,7 +88,7 @@ OWN = {"Retry-After": "5"}
         (http_error(429, {"Retry-After": DATE}), Fault("OSError: HTTP", 32, None, 100)),
         (http_error(503, {"Retry-After": "soon"}), Fault("OSError: HTTP", 32)),
         (http_error(503, OWN, retry_after=9), Fault("OSError: HTTP", 32, 9)),
-        (http_error(503, OWN, retry_after=[]), Fault("OSError: HTTP", 32)),
+        (http_error(503, OWN, retry_after=[]), Fault("OSError: HTTP", 32, 5)),
         (TransientError("Busy.", retry_after=0.5), Fault("Busy.", 32, 0.5)),
         (PermanentError("No."), Fault("No.", 7)),
         (TimeoutError(), Fault("TimeoutError", 32)),

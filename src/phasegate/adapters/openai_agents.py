@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from phasegate.adapters.conversation import AgentHandler, Exchange, check_options
+from phasegate.contract.client_errors import FINAL_CODES
 from phasegate.contract.events import Usage
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.exit_codes import EXIT_EXEC_AGENT_FAILED
@@ -34,6 +36,8 @@ _PERMANENT = (
     exceptions.ModelRefusalError,
     exceptions.UserError,
 )
+# Of a response that failed or was cut short, the SDK keeps only the fields that it prints into its message.
+_ENDED = re.compile(r"Responses stream ended with terminal event .*?\b(?:code|reason)='?(\w+)")
 
 
 def as_handler(agent: Agent[Any], **options: Any) -> AgentHandler:
@@ -93,10 +97,10 @@ class _Exchange(Exchange):
             return self.explain(error.__cause__)  # The SDK wraps whatever a tool raises.
         # The plain `OpenAIError` is a client that cannot be set up, such as one with no key.
         is_unset = type(error) is openai.OpenAIError
-        is_unpaid = isinstance(error, openai.APIError) and error.code == "insufficient_quota"
-        if is_unset or is_unpaid or isinstance(error, _PERMANENT):
+        ended = _ENDED.match(error.message) if isinstance(error, exceptions.ModelBehaviorError) else None
+        if is_unset or (ended and ended[1] in FINAL_CODES) or isinstance(error, _PERMANENT):
             return Fault(message, PermanentError.exit_code)
-        if isinstance(error, openai.APIConnectionError | exceptions.ModelTimeoutError):
+        if isinstance(error, exceptions.ModelTimeoutError):
             return Fault(message, TransientError.exit_code)
         if isinstance(error, exceptions.AgentsException):
             return Fault(message, EXIT_EXEC_AGENT_FAILED)

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from phasegate.adapters.conversation import AgentHandler, Exchange, check_options
+from phasegate.contract.client_errors import asked_time, seconds
 from phasegate.contract.events import Usage
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.exit_codes import EXIT_EXEC_AGENT_FAILED
 from phasegate.contract.extras import needs
-from phasegate.contract.faults import Fault, PermanentError, TransientError, classify, describe, http_fault, seconds
+from phasegate.contract.faults import Fault, PermanentError, TransientError, classify, describe, http_fault
 from phasegate.contract.step import Step
 
 with needs("pydantic-ai"):
@@ -83,10 +84,12 @@ def _fault(error: Exception) -> Fault:
         return min(map(_fault, error.exceptions), key=lambda fault: (fault.permanent, fault.retry_after or 0))
     if isinstance(error, _PERMANENT):
         return Fault(message, PermanentError.exit_code)
-    if isinstance(error, exceptions.ModelRateLimitError):
-        return http_fault(429, message, retry_after=seconds(error.retry_after))
     if isinstance(error, exceptions.UnexpectedModelBehavior):
         return Fault(message, EXIT_EXEC_AGENT_FAILED)
+    if (fault := classify(error)).permanent:
+        return fault
+    if isinstance(error, exceptions.ModelRateLimitError):
+        return http_fault(429, message, **asked_time(error))
     if isinstance(error, exceptions.ModelAPIError) and not isinstance(error, exceptions.ModelHTTPError):
         return Fault(message, TransientError.exit_code, seconds(error.retry_after))
-    return classify(error)
+    return fault

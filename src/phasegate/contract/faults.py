@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable
-from typing import Any
+import errno
+from collections.abc import Iterable, Iterator
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from phasegate.contract import exit_codes
+from phasegate.contract import client_errors, exit_codes
 from phasegate.contract.error_report import ErrorReport
 from phasegate.contract.exceptions import InvalidOutcome, PhasegateError
 from phasegate.text.phrases import clip
@@ -38,6 +37,9 @@ class PermanentError(PhasegateError):
         super().__init__(message)
 
 
+_PERMANENT = (PermanentError, FileNotFoundError, NotADirectoryError, PermissionError)
+
+
 @frozen
 class Fault:
     message: str
@@ -51,7 +53,7 @@ class Fault:
     reply: str | None = None
     """The rejected report, to show when asking again."""
     errors: tuple[ErrorReport, ...] = ()
-    """The well-formed error reports in a rejected report."""
+    """The well-formed error reports in the reply."""
 
     @property
     def permanent(self) -> bool:
@@ -62,11 +64,14 @@ class Fault:
         return max(self.retry_after or 0.0, (self.retry_at or now) - now, 0.0)
 
     def as_exception(self, now: float) -> PhasegateError:
+        error: PhasegateError
         if self.problems:
-            return InvalidOutcome(self.problems)
-        if self.permanent:
-            return PermanentError(self.message)
-        return _Carried(self, now)
+            error = InvalidOutcome(self.problems)
+        else:
+            error = PermanentError(self.message) if self.permanent else _Carried(self, now)
+        # A handler may let it escape, and `classify` then gives the reply's errors back.
+        vars(error)["_errors"] = self.errors
+        return error
 
 
 class _Carried(TransientError):
@@ -93,7 +98,7 @@ def rejection(problems: Iterable[str], reply: str | None = None, errors: Iterabl
 
 def http_fault(status: int, message: str, *, retry_after: float | None = None, retry_at: float | None = None) -> Fault:
     """The fault of an HTTP error status."""
-    if 400 <= status < 500 and status not in (408, 429):
+    if 400 <= status < 500 and status not in (408, 409, 429):
         return Fault(message, PermanentError.exit_code)
     if status == 429 and retry_after is None and retry_at is None:
         retry_after = RATE_LIMIT_WAIT
@@ -101,26 +106,43 @@ def http_fault(status: int, message: str, *, retry_after: float | None = None, r
 
 
 def classify(error: BaseException) -> Fault:
-    """The fault that an exception stands for."""
+    """The fault that an exception stands for. The outermost of its causes that says anything decides."""
     while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
         error = error.exceptions[0]
-    if isinstance(error, InvalidOutcome):
-        return rejection(error.problems or ["It is not a valid outcome."])
-    message = describe(error)
-    if isinstance(error, TransientError):
-        return Fault(message, error.exit_code, seconds(error.retry_after))
-    if isinstance(error, PermanentError | FileNotFoundError | PermissionError):
-        return Fault(message, PermanentError.exit_code)
-    response = getattr(error, "response", None)
-    for holder in (error, response):
-        status = getattr(holder, "status_code", None)
-        if isinstance(status, int) and 400 <= status < 600:
-            return http_fault(status, message, **_asked_time(error, response))
-    if isinstance(error, ConnectionError | TimeoutError):
-        return Fault(message, TransientError.exit_code)
-    if isinstance(error, OSError):
+    message, causes = describe(error), list(_causes(error))
+    ours = (cause for cause in causes if isinstance(cause, PhasegateError))
+    errors = tuple(report for cause in ours for report in vars(cause).get("_errors", ()))
+    for cause in causes:
+        if fault := _stated_fault(cause, message):
+            return evolve(fault, errors=errors)
+    if any(isinstance(cause, OSError) for cause in causes):
         return Fault(message, exit_codes.EXIT_RESOURCE_FILE_ERROR)
     return Fault(message, exit_codes.EXIT_EXEC_UNEXPECTED_ERROR)
+
+
+def _causes(error: object) -> Iterator[BaseException]:
+    """An exception and those that it wraps. One that was only being handled when it was raised is no cause."""
+    seen = set()
+    while isinstance(error, BaseException) and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        if isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+            error = error.exceptions[0]
+        else:
+            error = vars(error).get("reason") if error.__cause__ is None else error.__cause__  # urllib has `reason`.
+
+
+def _stated_fault(error: BaseException, message: str) -> Fault | None:
+    if isinstance(error, InvalidOutcome):
+        return rejection(error.problems or ["It is not a valid outcome."])
+    if isinstance(error, TransientError):
+        return Fault(message, error.exit_code, client_errors.seconds(error.retry_after))
+    is_read_only = isinstance(error, OSError) and error.errno == errno.EROFS
+    if isinstance(error, _PERMANENT) or is_read_only or client_errors.is_final(error):
+        return Fault(message, PermanentError.exit_code)
+    if status := client_errors.status_of(error):
+        return http_fault(status, message, **client_errors.asked_time(error))
+    return Fault(message, TransientError.exit_code) if client_errors.is_lost_connection(error) else None
 
 
 def describe(error: BaseException) -> str:
@@ -132,31 +154,6 @@ def describe(error: BaseException) -> str:
     if text and isinstance(error, TransientError | PermanentError):
         return text
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
-
-
-def seconds(value: Any) -> float | None:
-    """A number of seconds from a field that may hold anything."""
-    try:
-        number = float(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return min(number, 1e12) if number >= 0 and not math.isnan(number) else None
-
-
-def _asked_time(error: BaseException, response: object) -> dict[str, float | None]:
-    """The time that an HTTP error names: its `retry_after`, or a Retry-After header in either form."""
-    asked = getattr(error, "retry_after", None)
-    for holder in (error, response):
-        if asked is None and hasattr(headers := getattr(holder, "headers", None), "get"):
-            asked = headers.get("Retry-After") or headers.get("retry-after")  # type: ignore[union-attr]
-    if seconds(asked) is not None or not isinstance(asked, str):
-        return {"retry_after": seconds(asked)}
-    from email.utils import parsedate_to_datetime
-
-    try:
-        return {"retry_at": parsedate_to_datetime(asked).timestamp()}
-    except (ValueError, OverflowError):
-        return {}
 
 
 def shortened(fault: Fault) -> Fault:

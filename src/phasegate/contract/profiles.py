@@ -22,10 +22,8 @@ NAMED: dict[str, dict[int, Reading]] = {
         codes.EXIT_EXEC_TIMEOUT: (Code.TIMEOUT, codes.EXIT_EXEC_TIMEOUT),
     },
     "pytest": {
-        1: (Code.FAILURE, codes.EXIT_VALIDATION_TESTS_FAILED),
-        2: (Code.FAILURE, codes.EXIT_VALIDATION_TESTS_FAILED),
-        3: (RETRY, codes.EXIT_EXEC_UNEXPECTED_ERROR),
-        4: (Code.MISSING, codes.EXIT_BLOCKER_INVALID_ARGS),
+        # Broken code gives 2 if a test imports it, 3 if a plugin does, and 4 if conftest.py does. 6 is for warnings.
+        **dict.fromkeys((1, 2, 3, 4, 6), (Code.FAILURE, codes.EXIT_VALIDATION_TESTS_FAILED)),
         5: (Code.MISSING, codes.EXIT_BLOCKER_MISSING_SPEC),
     },
 }
