@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from phasegate.contract import fields
-from phasegate.contract.error_report import ErrorReport
+from phasegate.contract.error_report import ErrorReport, Severity
 from phasegate.contract.exceptions import InvalidOutcome
 from phasegate.contract.faults import Fault, rejection
 from phasegate.contract.outcomes import CLASSES, OPTIONAL, Code, Outcome, outcome_from
@@ -69,12 +69,18 @@ class Draft:
         )
         return self.is_whole or own >= 3 or meant
 
-    def errors(self) -> list[ErrorReport]:
-        """Its well-formed error reports."""
-        return error_reply.well_formed(value for name, _, value in self.entries if name == "errors")
+    def errors(self, unrated: Severity | None = None) -> list[ErrorReport]:
+        """Its well-formed error reports, and itself if it is one. `unrated` is its severity if it states none."""
+        values = [value for name, _, value in self.entries if name == "errors"]
+        if "errorcode" in self.names:
+            values.append(error_reply.standing_alone(((key, value) for _, key, value in self.entries), unrated))
+        return error_reply.well_formed(values)
 
     def read(self, step: Step | None) -> Outcome | Fault:
         """The outcome, or a fault. A rejection does not yet have the reply's text."""
+        return error_reply.joined(self._content(step), self.errors())
+
+    def _content(self, step: Step | None) -> Outcome | Fault:
         if self.is_error_report and not self.problems:
             return error_reply.read([(key, value) for _, key, value in self.entries], step)
         problems = list(self.problems)
@@ -99,7 +105,7 @@ class Draft:
             except InvalidOutcome as error:
                 problems += error.problems
             problems += step._terms.problems(code, data.get("return_to"), data.get("tasks")) if step else []
-        return rejection(problems, None, self.errors()) if problems else outcome
+        return rejection(problems) if problems else outcome
 
     def _exact(self, code: Code, problems: list[str]) -> dict[str, Any]:
         """The report with the contract's own names and types, as far as it has them."""

@@ -10,8 +10,10 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
 from phasegate.contract import exit_codes
+from phasegate.contract.error_report import ErrorReport
 from phasegate.contract.events import Usage
 from phasegate.contract.faults import Fault, PermanentError, http_fault, rejection
+from phasegate.replies.error_reply import well_formed
 
 Event = Mapping[str, Any]
 
@@ -37,14 +39,23 @@ class Envelope:
         self.last_error = ""
         self.worked = False
         """Whether a tool has run since the agent last spoke."""
-        self.begin_message()
+        self.errors: list[ErrorReport] = []
+        """Those reported in the messages that have been let go."""
+        self.message, self.lost = bytearray(), False
+
+    @property
+    def text(self) -> str:
+        return self.message.decode(errors="surrogatepass")
 
     def note_work(self) -> None:
         self.worked = True
 
     def begin_message(self) -> None:
-        self.message = bytearray()
-        self.lost = False
+        from phasegate.replies.prose import errors_in  # A bare JSON reply should not have to load it.
+
+        if reported := errors_in(self.text):
+            self.errors = well_formed([self.errors, reported])
+        self.message, self.lost = bytearray(), False
 
     def say(self, text: str) -> None:
         self.closing, self.worked = None, False
@@ -74,7 +85,7 @@ class Envelope:
         if self.lost:
             limit = self.longest // 2**20
             return rejection([f"The last message is damaged, or larger than the limit of {limit} MiB."])
-        return Message(self.message.decode(errors="surrogatepass"))
+        return Message(self.text)
 
     def error(self, *details: object) -> str:
         detail = next((text for text in map(_text, details) if text.strip()), "it gave no reason")

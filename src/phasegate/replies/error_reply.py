@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from attrs import evolve
+
 from phasegate.contract import sizes
-from phasegate.contract.error_report import ErrorReport, Status, sort_reports
+from phasegate.contract.error_report import ErrorReport, Severity, Status, sort_reports
 from phasegate.contract.exceptions import InvalidOutcome
 from phasegate.contract.faults import Fault, TransientError, rejection
 from phasegate.contract.outcomes import Failure, Missing, Outcome
@@ -30,15 +32,41 @@ def respelled(errors: Any) -> Any:
 
 
 def well_formed(values: Iterable[Any]) -> list[ErrorReport]:
-    """The well-formed reports in some `errors` values: as many as one outcome could carry."""
-    kept: dict[ErrorReport, None] = {}
+    """The well-formed reports in some `errors` values: as many as one outcome could carry, the gravest first served."""
+    reports = dict.fromkeys(report for value in values for report in sort_reports(respelled(value))[0])
     room = sizes.OUTCOME_BYTES
-    for value in values:
-        for report in sort_reports(respelled(value))[0]:
-            if report not in kept and (size := len(dumps(report.to_dict()))) <= room:
-                kept[report] = None
-                room -= size
-    return list(kept)
+    for report in sorted(reports, key=lambda report: report.severity):
+        if (size := len(dumps(report.to_dict()))) <= room:
+            room -= size
+        else:
+            del reports[report]
+    return list(reports)
+
+
+def standing_alone(pairs: Iterable[tuple[Any, Any]], unrated: Severity | None) -> list[dict[str, Any]]:
+    """An error report outside any `errors`, as such a list. `unrated` is its severity if it states none."""
+    data = _exact(pairs)
+    severity = data.get("severity") or unrated
+    return [data | {"severity": severity}] if severity else []
+
+
+def joined(content: Outcome | Fault, errors: Iterable[ErrorReport]) -> Outcome | Fault:
+    """What a reply comes to, with the errors that were reported anywhere else in it."""
+    said = {(report.error_code, report.message): report for report in content.errors}
+    others = [
+        report
+        for report in well_formed([list(errors)])
+        if not (same := said.get((report.error_code, report.message)))
+        or report.severity < same.severity
+        or not set(report.files) <= set(same.files)
+    ]
+    if not others:
+        return content
+    everything = (*content.errors, *others)
+    try:
+        return evolve(content, errors=tuple(well_formed([everything])) if isinstance(content, Fault) else everything)
+    except InvalidOutcome as error:
+        return rejection(error.problems, None, well_formed([everything]))
 
 
 def read(pairs: Iterable[tuple[Any, Any]], step: Step | None) -> Outcome | Fault:
@@ -67,8 +95,8 @@ def _content(report: ErrorReport, errors: list[ErrorReport], step: Step | None) 
         )
         return rejection([problem], None, errors)
     named = f"{report.error_code}: {report.message}"
-    if report.error_code in _TRANSIENT:
-        return Fault(named, TransientError.exit_code)
+    if report.error_code in _TRANSIENT and report.severity != Severity.P1:  # A P1 asks for a person, not a retry.
+        return Fault(named, TransientError.exit_code, errors=tuple(errors))
     if report.status == Status.FAILED:
         remedy = report.recovery or "Find the cause and put it right."
         return Failure(report.message, (work_of(step),), (named,), remedy, errors=errors)

@@ -2,8 +2,14 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
+
+# A parsed item takes up to 40 times the room of its text, so a long text is parsed only as far as this many.
+_LONG = 2**24
+_MOST_ITEMS = 2_000_000
+_ITEMS = re.compile(rf'(?:(?:[^",\[{{]++|"(?:[^"\\]++|\\.)*+")*+[,\[{{]){{{_MOST_ITEMS}}}+', re.DOTALL)
 
 _FIRST_WINDOW = 512
 _LONGEST_TOKEN = len("\\ud83d\\ude00")
@@ -46,6 +52,7 @@ class Parsed(NamedTuple):
 
 CUT_OFF = "it is cut off"
 TOO_DEEP = "it is nested too deeply"
+TOO_MANY = f"it has more than the limit of {_MOST_ITEMS:,} items"
 
 
 def value_at(text: str, start: int, window: int = _FIRST_WINDOW) -> Parsed:
@@ -55,11 +62,14 @@ def value_at(text: str, start: int, window: int = _FIRST_WINDOW) -> Parsed:
     """
     while True:
         piece = text[start : start + window]
+        crowded = _ITEMS.match(piece) if len(piece) > _LONG else None
         try:
-            value, length = _decode(piece)
+            value, length = _decode(crowded[0] if crowded else piece)
         except RecursionError:
             return Parsed(None, len(text), TOO_DEEP)
         except json.JSONDecodeError as error:
+            if crowded and error.pos >= crowded.end() - 1:
+                return Parsed(None, len(text), TOO_MANY)
             in_string = error.msg.startswith("Unterminated")
             if start + window < len(text) and (in_string or error.pos >= len(piece) - _LONGEST_TOKEN):
                 window *= 4
@@ -68,6 +78,11 @@ def value_at(text: str, start: int, window: int = _FIRST_WINDOW) -> Parsed:
                 return Parsed(None, len(text), CUT_OFF)
             return Parsed(None, start + max(error.pos, 1), f"{error.msg.lower()} on its line {error.lineno}")
         return Parsed(value, start + length)
+
+
+def is_crowded(text: str) -> bool:
+    """Whether a text opens with JSON that has too many items to be read."""
+    return len(text) > _LONG and text.startswith(("{", "[")) and value_at(text, 0, len(text)).error == TOO_MANY
 
 
 def whole_value(text: str) -> Any:

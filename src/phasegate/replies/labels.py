@@ -25,6 +25,7 @@ _AFTERTHOUGHT = re.compile(
     r"[^\w\n]{0,8}+(?:FAILURE|FAILED|PARTIAL|TIMEOUT|MISSING)[*_. ]{0,4}+(?:$|[-(|<\u2013\u2014])"
 )
 _PAST = re.compile(r"(?i)\b(?:previous|prior|old|earlier|last|original|initial|before|was|expected)\b")
+_UNINDENTED = re.compile(rf"^([^{LITERAL} \t\n].{{8,}})", re.MULTILINE)
 _YAML_KEY = re.compile(r"(?!result$|report$)[a-z_]+")
 _CODE = "code"
 
@@ -57,6 +58,8 @@ class Labelled:
     """A draft for each line that states a code, with its place."""
     asides: list[str] = Factory(list)
     """What the other status lines say. They can contradict a report, and never make one."""
+    errors: list[Draft] = Factory(list)
+    """Each error report that stands outside an `errors` field."""
 
 
 def read_labels(prose: str) -> Labelled:
@@ -66,10 +69,12 @@ def read_labels(prose: str) -> Labelled:
     runs: list[list[_Field]] = [[]]
     codes: list[_Label] = []
     statuses: list[_Field] = []
+    every: list[_Field] = []
     for label, end in zip(labels, ends, strict=False):
         body = prose[label.end : end]
         if label.name == _CODE:
             label.value = label.value or body.lstrip()[:400].partition("\n")[0]
+            every.append((words.plain_name(label.text), bare(label.value)))
             if words.code_in(label.value):
                 codes.append(label)
                 runs.append([])
@@ -81,19 +86,31 @@ def read_labels(prose: str) -> Labelled:
             # An empty field at the very end is where the text was cut.
             if value or label.value or end < len(prose):
                 runs[-1].append((label.name, value))
+                every.append(runs[-1][-1])
     for label, before, after in zip(codes, runs, runs[1:], strict=False):
         found.drafts.append((label.start, _around(label.value, before, after)))
     if not codes and (statuses or runs[0]):
         found.drafts.append((0, _without_code(statuses, runs[0])))
+    found.errors += _error_reports(every)
     return found
+
+
+def _error_reports(fields: list[_Field]) -> Iterator[Draft]:
+    """The error reports among some fields. A label that comes again starts the next."""
+    reports: list[dict[str, Any]] = [{}]
+    for name, value in fields:
+        if name in error_reply.KEYS:
+            if name in reports[-1]:
+                reports.append({})
+            reports[-1][name] = value
+    return (_without_code([], list(report.items())) for report in reports if "errorcode" in report)
 
 
 def afterthoughts(prose: str) -> bool:
     """Whether a sentence ends by giving a code other than SUCCESS."""
     return any(
         (said := _AFTERTHOUGHT.search(line)) and not _PAST.search(line[: said.start()][-40:])
-        for line in prose.split("\n")
-        if line[:1] not in ("", LITERAL, " ", "\t")
+        for (line,) in map(re.Match.groups, _UNINDENTED.finditer(prose))
     )
 
 

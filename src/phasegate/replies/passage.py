@@ -73,7 +73,8 @@ def split(text: str) -> Passage:
         elif mark["json"]:
             drafts, position = _json(text, mark.start(), inside=bool(_MEMBER.search(before[-20:])))
             passage.found += [(here, draft) for draft in drafts]
-            is_report = any(draft.is_report for draft in drafts)
+            is_vast = position - mark.start() > sizes.OUTCOME_BYTES  # If it is broken too, no label needs it.
+            is_report = any(draft.is_report or (is_vast and draft.problems) for draft in drafts)
             kept = "\n---\n" if is_report else text[mark.start() : position].replace("\n", " ")
         parts += (before, kept)
         length = here + len(kept)
@@ -104,18 +105,24 @@ def _json(text: str, start: int, *, inside: bool) -> tuple[list[Draft], int]:
     value, end, error = json_values.value_at(text, start)
     if error is None:
         items = value if isinstance(value, list) else [value]
-        drafts = [Draft.of(item) for item in items if isinstance(item, dict) and item]
-        drafts = [draft for draft in drafts if draft.is_report or draft.is_error_report]
+        objects = (Draft.of(item) for item in items if isinstance(item, dict) and item)
+        # Of anything else, such as `{"errors": [...]}`, only the errors are kept.
+        drafts = [
+            draft if draft.is_report or draft.is_error_report else Draft([("errors", draft.errors())])
+            for draft in objects
+            if draft.is_report or draft.is_error_report or draft.errors()
+        ]
         if not (inside and any(draft.is_report for draft in drafts)):
             return drafts, end
         error = "it stands inside another object"
     elif error == json_values.TOO_DEEP:
         error = f"it is nested deeper than the limit of {sizes.DEPTH} levels"
-    elif error != json_values.CUT_OFF:
+    elif error not in (json_values.CUT_OFF, json_values.TOO_MANY):
         # What comes just after the fault can show that this was a report, up to the next object.
         ahead = text[end : end + _LOOK_AHEAD].partition("{")[0]
         if not _REPORT_KEY.search(text, start, end + len(ahead)):
-            return [], end
+            errors = list(_whole_errors(text[start:end]))
+            return [Draft([("errors", errors)])] if errors else [], end
     problem = f"The report is not one whole, valid JSON object: {error}. Send all of it again."
     return [Draft([("errors", list(_whole_errors(text[start:end])))], [problem])], end
 

@@ -1,9 +1,11 @@
 """Find every report in a text, and say which one stands."""
 
 import re
+from collections.abc import Container
 
 from attrs import Factory, define
 
+from phasegate.contract.error_report import ErrorReport, Severity
 from phasegate.contract.faults import Fault, rejection
 from phasegate.contract.outcomes import Code, Outcome
 from phasegate.contract.step import Step
@@ -14,6 +16,7 @@ from phasegate.replies.passage import LITERAL, Fence, split
 from phasegate.replies.yaml_form import yaml_report
 
 _WORTH_READING = re.compile(rf"(?i){words.ANY_CODE}|code|status|result|outcome|verdict|errors|\{{")
+_ERROR_CODE = re.compile(r"(?i)error[\W_]{0,3}code")
 _FENCE_DEPTH = 3
 _OPEN_THOUGHT = "The reply ends inside a thinking tag. Close it, and put the report after it."
 _OPEN_FENCE = "The reply ends inside a code fence, so its report may be cut off. Send all of it again."
@@ -25,6 +28,8 @@ class _Findings:
     """The agent's own reports, whole or not, in order."""
     examples: list[Draft] = Factory(list)
     """What is not the agent's word, but is the best that there is to explain if it gave no report."""
+    asides: list[Draft] = Factory(list)
+    """Error reports in labels, which may stand beside any other report."""
     codes: set[Code] = Factory(set)
     denied: bool = False
     """Whether something that is no clear code speaks against a SUCCESS."""
@@ -33,6 +38,15 @@ class _Findings:
     @property
     def whole(self) -> list[Draft]:
         return [draft for draft in self.drafts if draft.is_whole]
+
+    def errors(self, chosen: Draft | None = None, resolved: Container[str] = ()) -> list[ErrorReport]:
+        """Every error that was reported. A displaced one that states no severity is a P3, so that it is listed."""
+        own = [report for draft in self.drafts for report in draft.errors(None if draft is chosen else Severity.P3)]
+        unrated = Severity.P3 if len(self.asides) > 1 or self.whole else None
+        own += (report for draft in self.asides for report in draft.errors(unrated))
+        # A fence may only quote the error that the report resolves.
+        fenced = (report for draft in self.examples for report in draft.errors())
+        return own + [report for report in fenced if report.error_code not in resolved]
 
     def add(self, draft: Draft) -> None:
         self.drafts.append(draft)
@@ -46,11 +60,12 @@ class _Findings:
         if inner.whole or not fence.closed:
             self.drafts += inner.drafts
             self.examples += inner.examples
+            self.asides += inner.asides
             self.codes |= inner.codes
             self.denied |= inner.denied
             self.problems += inner.problems
             return
-        self.examples += inner.examples + inner.drafts
+        self.examples += inner.examples + inner.asides + inner.drafts
         # Broken JSON after a report may be its correction. Broken JSON before one may be a quotation.
         if self.drafts and fence.body.lstrip().startswith("{") and re.search(words.ANY_CODE, fence.body):
             self.problems += inner.problems
@@ -65,18 +80,20 @@ def read_prose(text: str, step: Step | None) -> Outcome | Fault:
     problems = found.problems
     if not found.whole and found.examples:
         problems += found.examples[-1].problems
-    errors = [report for draft in found.drafts + ([] if found.whole else found.examples) for report in draft.errors()]
     if len(found.codes) > 1:
         problems.append(two_codes(found.codes))
     elif found.codes == {Code.SUCCESS} and (found.denied or (chosen and _unclaimed(alone, chosen))):
         problems.append(DENIED)
     content = chosen.read(step) if chosen else rejection([] if problems else [NO_REPORT])
-    if not problems and not (isinstance(content, Fault) and content.problems):
-        return content
-    if isinstance(content, Fault):
-        problems += content.problems
-        errors += content.errors
-    return rejection(dict.fromkeys(problems), None, error_reply.well_formed([errors]))
+    if problems:
+        problems += content.problems if isinstance(content, Fault) else ()
+        content = rejection(dict.fromkeys(problems), None, content.errors)
+    return error_reply.joined(content, found.errors(chosen, getattr(content, "resolves", ())))
+
+
+def errors_in(text: str) -> list[ErrorReport]:
+    """The errors reported in a text that is not the reply that stands."""
+    return _find(text.replace(LITERAL, "")).errors() if _ERROR_CODE.search(text) else []
 
 
 def speaks_against_success(text: str) -> bool:
@@ -122,6 +139,7 @@ def _find(text: str, depth: int = 0, *, cut: bool = False) -> _Findings:
             found.add_fence(item, depth)
         else:
             found.add(item)
+    found.asides += labelled.errors
     found.codes.update(filter(None, map(words.code_in, labelled.asides)))
     unclear = (aside for aside in labelled.asides if not words.code_in(aside))
     found.denied |= any(map(words.denies_success, unclear)) or afterthoughts(passage.prose)

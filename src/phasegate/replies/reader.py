@@ -6,6 +6,7 @@ Whatever is not needed for an exact report is imported when it is first used.
 from __future__ import annotations
 
 import io
+import json
 import time
 from collections.abc import Mapping
 from contextlib import closing, suppress
@@ -14,18 +15,19 @@ from typing import IO, TYPE_CHECKING, Any
 from attrs import evolve
 
 from phasegate.contract import fields, sizes
-from phasegate.contract.error_report import ErrorReport
+from phasegate.contract.error_report import ErrorReport, Severity
 from phasegate.contract.events import Author, Result
 from phasegate.contract.faults import Fault, rejection
 from phasegate.contract.outcomes import CLASSES, NO_CHECKPOINT, Outcome, Success, Timeout, outcome_from
 from phasegate.contract.step import Step
-from phasegate.replies.json_values import whole_value
+from phasegate.replies.json_values import TOO_MANY, is_crowded, whole_value
 from phasegate.replies.words import NONE_STARTS, says_none
-from phasegate.text.decoding import decode, encoding_of
+from phasegate.text.decoding import decode
 from phasegate.text.json_data import dumps, freeze
 from phasegate.text.phrases import counted, without_escapes
 
 if TYPE_CHECKING:
+    from phasegate.replies.envelopes import Envelope, Message, TurnLimit
     from phasegate.replies.transcript import Transcript
 
 _TOO_LARGE = (
@@ -76,7 +78,7 @@ def read_output(stream: IO[bytes], step: Step | None = None) -> Result:
     if size > sizes.MIB:
         from phasegate.replies.transcript import LONGEST_EVENT, Transcript, pieces_of
 
-        encoding = encoding_of(stream.read(64))
+        encoding = json.detect_encoding(stream.read(4))
         stream.seek(0)
         longest = LONGEST_EVENT if size > sizes.REPLY_BYTES else sizes.REPLY_BYTES
         transcript = Transcript(longest)
@@ -110,6 +112,8 @@ def _exact(reply: Any) -> Outcome | None:
 def _read_text(text: str, step: Step | None) -> Result:
     plain = _plain(text)
     data = whole_value(plain)
+    if data is None and is_crowded(plain):
+        return Result(rejection([f"The reply is too large: {TOO_MANY}. Send only the report."]))
     if outcome := _exact(data):
         return Result(outcome)
     if result := _read_envelope(data, step):
@@ -140,11 +144,21 @@ def _read_message(text: str, step: Step | None) -> Result:
 def _read_data(data: object, step: Step | None, text: str | None = None) -> Result:
     from phasegate.replies.draft import NO_REPORT, Draft
 
-    content = Draft.of(data).read(step) if isinstance(data, Mapping) else rejection([NO_REPORT])
+    content = Draft.of(data).read(step) if isinstance(data, Mapping) else rejection([NO_REPORT], None, _errors_of(data))
     if text is None and data is not None and isinstance(content, Fault):
         with suppress(ValueError):
             text = dumps(freeze(data, depth=2 * sizes.DEPTH, size=sizes.OUTCOME_BYTES))
     return _result(content, text)
+
+
+def _errors_of(data: object) -> list[ErrorReport]:
+    """The errors in data that is not the report that stands: one report of any kind, or a list of them."""
+    from phasegate.replies.draft import Draft
+    from phasegate.replies.error_reply import well_formed
+
+    items = data if isinstance(data, list | tuple) else [data]
+    plain = (item.to_dict() if isinstance(item, Outcome | ErrorReport) else item for item in items)
+    return well_formed(Draft.of(item).errors(Severity.P3) for item in plain if isinstance(item, Mapping))
 
 
 def _read_envelope(data: object, step: Step | None) -> Result | None:
@@ -158,21 +172,39 @@ def _read_envelope(data: object, step: Step | None) -> Result | None:
 
 
 def _unwrap(transcript: Transcript, step: Step | None) -> Result:
+    """What an envelope comes to, with every error that the agent reported in it, however it ended."""
+    from phasegate.replies.envelopes import Message
+    from phasegate.replies.error_reply import joined
+    from phasegate.replies.prose import errors_in
+
+    if (envelope := transcript.envelope) is None:
+        return Result(rejection([_TOO_LARGE]))
+    ending, last = envelope.ending(), envelope.closing or {}
+    result = _read_ending(envelope, ending, transcript.noise, step)
+    texts = [text.strip() for text in (envelope.text, last.get("result"), transcript.noise) if isinstance(text, str)]
+    read = ending.text.strip() if isinstance(ending, Message) and ending.structured is None else None
+    unread = (_without_echo(_plain(text), step) for text in texts if text != read)
+    errors = [*envelope.errors, *(report for text in unread for report in errors_in(text))]
+    if not isinstance(ending, Message):
+        errors += _errors_of(last.get("structured_output"))
+    result.content = joined(result.content, errors)
+    return result
+
+
+def _read_ending(envelope: Envelope, ending: Message | TurnLimit | Fault, noise: str, step: Step | None) -> Result:
     from phasegate.replies.draft import DENIED
     from phasegate.replies.envelopes import TurnLimit
     from phasegate.replies.prose import speaks_against_success
 
-    if transcript.envelope is None:
-        return Result(rejection([_TOO_LARGE]))
-    ending, usage = transcript.envelope.ending(), transcript.envelope.usage
+    usage = envelope.usage
     if isinstance(ending, Fault):
         return Result(ending, usage)
     if isinstance(ending, TurnLimit):
-        return Result(_out_of_turns(transcript.envelope.tool, ending.turns, step), usage, Author.ENGINE)
+        return Result(_out_of_turns(envelope.tool, ending.turns, step), usage, Author.ENGINE)
     if ending.structured is None:
-        content, beside = _read_message(ending.text, step).content, [transcript.noise]
+        content, beside = _read_message(ending.text, step).content, [noise]
     else:
-        content, beside = _read_data(ending.structured, step).content, [transcript.noise, ending.text]
+        content, beside = _read_data(ending.structured, step).content, [noise, ending.text]
     if isinstance(content, Success) and any(speaks_against_success(_plain(text)) for text in beside if text):
         content = rejection([DENIED], ending.text or dumps(content.to_dict()), content.errors)
     return Result(content, usage)
