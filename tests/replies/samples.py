@@ -25,6 +25,7 @@ def make_step(terms=None, **changes):
     empty = dict.fromkeys(("task", "last", "feedback", "checkpoint", "note", "rejected"))
     rest = {"inputs": {}, "outcomes": {}, "failures": {}, "remaining": (), "errors": (), "interrupted": False}
     times = {"attempt": 1, "wait": 0, "timeout": 3600}
+    rest["notes"] = ()
     return Step(**plain | empty | rest | times | changes, terms=terms or Terms(), source=_Source())
 
 
