@@ -9,10 +9,11 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
-from phasegate import Run, RunExists, RunNotFound, StaleStep, Store, StoreError, drive
+from phasegate import InvalidArgument, Run, RunExists, RunNotFound, StaleStep, Store, StoreError, drive
 from phasegate.runtime.replay import replay
 
 from support import CLI, cli, error, play, sample, single, standard
@@ -265,3 +266,60 @@ def test_a_commit_writes_only_the_errors_that_changed(store):
     play(run, "PARTIAL", sample("SUCCESS", errors=[error("new", "P3")], resolves=["e-7"]))
     assert sum(map(len, statements)) < 6_000
     assert Run.open(store, run.id).open_errors == run.open_errors
+
+
+@pytest.mark.parametrize("kind", [str, Path, lambda url: Path(url).absolute()], ids=["text", "path", "absolute"])
+@pytest.mark.parametrize("scheme", ["postgresql", "postgresql+psycopg", "jdbc:mysql", " REDIS"])
+def test_a_url_is_refused_without_being_repeated(here, kind, scheme):
+    with pytest.raises(InvalidArgument, match="is a URL") as refusal:
+        Store(kind(f"{scheme}://app:hunter2@db.invalid/runs"))
+    assert ("hunter2" in str(refusal.value), list(here.iterdir())) == (False, [])
+
+
+def test_a_path_with_a_colon_is_no_url(here):
+    for name in ("at 10:30/runs.db", "c:/runs.db", "./notes:/runs.db"):
+        Store(name).close()
+        assert (here / name).is_file()
+
+
+SHORT_OF_FILES = """
+import os, resource
+from phasegate import *
+Store("runs.db").close()
+machine, files = load_machine("standard"), []
+Run.start(machine)
+resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+try:
+    while True:
+        files.append(os.open(os.devnull, os.O_RDONLY))
+except OSError:
+    pass
+while True:
+    try:
+        Store("runs.db").close()
+        break
+    except StoreError as error:
+        print(error, error.recovery)
+        os.close(files.pop())
+"""
+
+
+def test_too_many_open_files_is_named_as_the_cause(here):
+    refusals = subprocess.check_output([sys.executable, "-c", SHORT_OF_FILES], text=True).splitlines()
+    assert len(refusals) >= 3
+    assert [line for line in refusals if "too many files are open" not in line or "ulimit -n" not in line] == []
+
+
+def as_an_ordinary_user(*arguments):
+    powers = ["setpriv", "--bounding-set", "-dac_override,-dac_read_search,-fowner,-chown"]
+    return subprocess.run([*powers, *CLI, *arguments], capture_output=True, text=True)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="Only root can give a file away.")
+@pytest.mark.parametrize(("theirs", "mode"), [("", 0o700), ("", 0o755), ("runs.db", 0o600), ("runs.db", 0o644)])
+def test_a_store_of_another_user_is_named_as_such(here, theirs, mode):
+    cli("start", "standard")
+    (here / ".phasegate" / theirs).chmod(mode)
+    os.chown(here / ".phasegate" / theirs, 12345, 12345)
+    result = as_an_ordinary_user("start", "standard")
+    assert (result.returncode, "belongs to another user (uid 12345)" in result.stderr) == (31, True), result

@@ -1,16 +1,21 @@
-"""Open the store's file, refuse one that is not ours, and turn SQLite's errors into advice."""
+"""Open the store's file, refuse one that is not ours, and give threads and processes their turns at it."""
 
 from __future__ import annotations
 
+import os
 import sqlite3
 import stat
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from types import TracebackType
+from weakref import WeakSet
 
 from phasegate.contract.exceptions import StoreError
+from phasegate.runtime.store.advice import RESTORE
+from phasegate.runtime.store.advice import storage_error as storage_error
+from phasegate.runtime.store.locks import StoreLocks
 
 FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"PHGT")
@@ -34,21 +39,6 @@ PRAGMA user_version = {FORMAT}
 """
 
 _ELSEWHERE = "Name another path with --store or PHASEGATE_STORE."
-_RESTORE = "It was left as it is. Restore it from a backup, or name another path."
-_WRITABLE = "Make it and its folder writable, or name another path, and try again. Nothing was lost."
-
-
-def storage_error(path: Path, error: Exception) -> StoreError:
-    """What an error from SQLite or the file system means for the user."""
-    name = getattr(error, "sqlite_errorname", "")
-    if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or "no such" in str(error):
-        return StoreError(f"{path} is damaged, or is not a phasegate store ({error}).", _RESTORE)
-    if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
-        return StoreError(f"Another program has kept {path} locked.", "Close that program, and try again.")
-    cause = getattr(error, "strerror", None) or error
-    if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")) or getattr(error, "errno", None) in (27, 28, 122):
-        return StoreError(f"Cannot write {path} ({cause}).", "Free some disk space, and try again. Nothing was lost.")
-    return StoreError(f"Cannot use {path} ({cause}).", _WRITABLE)
 
 
 def make_private_folder(folder: Path) -> None:
@@ -80,24 +70,46 @@ class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lock = threading.RLock()
+        self._locks = StoreLocks(path, BUSY_SECONDS)
+        self._turns = 0
+        """How many nested turns the thread that holds the lock has taken."""
+        self._is_connected = self._is_closed = False
+        with _forking:
+            _databases.add(self)
         try:
             if path.is_dir():
                 raise StoreError(f"The store {path} is a folder.", f"Name a file, such as {path / 'runs.db'}.")
             make_private_folder(path.parent)
-            self._mend_side_files()
-            is_new = not path.exists() or self._probe()
-            self._connection = self._connect("rwc")
-            self._file = _identity(path)
+            with self._lock:
+                self._open()
         except (sqlite3.Error, OSError) as error:
             raise storage_error(path, error) from error
+
+    def _open(self) -> None:
         try:
-            with self as connection:
-                connection.execute("PRAGMA synchronous = FULL")
-                if is_new:
-                    self._create(connection)
+            self._mend_side_files()
+            self._locks.take_turn()
+            is_new = not self.path.exists() or self._probe()
+            self._connection = self._connect("rwc")
+            self._is_connected, self._file = True, _identity(self.path)
+            self._connection.execute("PRAGMA synchronous = FULL")
+            if is_new:
+                self._create(self._connection)
+            self._locks.pin()
+            self._locks.end_turn()
         except BaseException:
-            self.close()
+            self._disconnect()
             raise
+
+    def _disconnect(self) -> None:
+        if self._is_connected:
+            # The last connection deletes the log as it closes, so that takes a turn too.
+            with suppress(OSError):
+                self._locks.take_turn()
+            self._locks.unpin()
+            self._connection.close()
+            self._is_connected = False
+        self._locks.close()
 
     def _connect(self, mode: str) -> sqlite3.Connection:
         uri = f"{self.path.as_uri()}?mode={mode}"
@@ -114,7 +126,7 @@ class Database:
         # A connection that can write would, on closing, fold another program's log into its file.
         has_log = Path(f"{self.path}-wal").exists()
         if 0 < self.path.stat().st_size < 512:
-            raise StoreError(f"{self.path} is damaged, or is not a phasegate store.", _RESTORE)
+            raise StoreError(f"{self.path} is damaged, or is not a phasegate store.", RESTORE)
         with closing(self._connect("ro" if has_log else "rw")) as connection:
             return self._is_empty(connection)
 
@@ -153,16 +165,37 @@ class Database:
         connection.execute("COMMIT")
 
     def __enter__(self) -> sqlite3.Connection:
-        if _identity(self.path) != self._file:
-            raise self._rescue()
         self._lock.acquire()
+        self._turns += 1
+        try:
+            if self._is_closed:
+                raise StoreError(f"The store {self.path} is closed.", "Open it again.")
+            if _identity(self.path) != self._file:
+                raise self._rescue()
+            if not self._is_connected:
+                self._open()
+            if self._turns == 1:
+                self._locks.take_turn()
+        except BaseException as error:
+            self._end_turn()
+            if isinstance(error, sqlite3.Error | OSError):
+                raise storage_error(self.path, error) from error
+            raise
         return self._connection
+
+    def _end_turn(self) -> None:
+        try:
+            self._turns -= 1
+            if not self._turns:
+                self._locks.end_turn()
+        finally:
+            self._lock.release()
 
     def _rescue(self) -> StoreError:
         """SQLite would go on writing to a deleted file. Put back what it holds, and stop."""
         fate = "was deleted or replaced while it was in use"
-        with self._lock, suppress(sqlite3.Error, OSError):
-            if not (self._connection.in_transaction or self.path.exists()):
+        with suppress(sqlite3.Error, OSError):
+            if self._is_connected and not (self._connection.in_transaction or self.path.exists()):
                 make_private_folder(self.path.parent)
                 with closing(self._connect("rwc")) as copy:
                     self._connection.backup(copy)
@@ -174,15 +207,54 @@ class Database:
 
     def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
         try:
-            if error is not None and self._connection.in_transaction:
+            if error is not None and self._is_connected and self._connection.in_transaction:
                 self._connection.rollback()
-        except sqlite3.ProgrammingError:
-            raise StoreError(f"The store {self.path} is closed.", "Open it again.") from None
         finally:
-            self._lock.release()
+            self._end_turn()
         if isinstance(error, sqlite3.Error):
             raise storage_error(self.path, error) from error
 
     def close(self) -> None:
         with self._lock:
-            self._connection.close()
+            self._is_closed = True
+            self._disconnect()
+
+    def __del__(self) -> None:
+        # Our own locks would keep a connection that nobody closed from folding its log into the store.
+        self._locks.close()
+
+    def _before_fork(self) -> None:
+        """SQLite cannot carry a connection into a child, not even to close it. The child connects when it needs to."""
+        self._lock.acquire()
+        _after_fork.callback(self._lock.release)
+        if self._is_connected and not self._turns and _identity(self.path) == self._file:
+            self._disconnect()
+            _after_fork.callback(self._reconnect, os.getpid())
+
+    def _reconnect(self, parent: int) -> None:
+        # Only an open store can be rescued. If this fails, the next turn tries again and says why.
+        if os.getpid() == parent:
+            with suppress(StoreError), self:
+                pass
+
+
+_databases: WeakSet[Database] = WeakSet()
+_forking = threading.RLock()
+_after_fork = ExitStack()
+
+
+def _prepare_to_fork() -> None:
+    _forking.acquire()
+    for database in list(_databases):
+        database._before_fork()
+
+
+def _finish_forking() -> None:
+    try:
+        _after_fork.close()
+    finally:
+        _forking.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_prepare_to_fork, after_in_parent=_finish_forking, after_in_child=_finish_forking)

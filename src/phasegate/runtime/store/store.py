@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Self
 
@@ -11,9 +12,29 @@ from attrs import frozen
 
 from phasegate.contract.exceptions import InvalidArgument, RunNotFound
 from phasegate.machine.definition import STOPS
+from phasegate.runtime.store.advice import storage_error
 from phasegate.runtime.store.database import Database
 from phasegate.runtime.store.folder import RunFolder
 from phasegate.text.phrases import one_line, printable
+
+_URL = re.compile(r"""^[\s"']*[A-Za-z][\w+.:-]+:[/\\]|\w\w://|\w\w:/[^/]*@""")
+"""A `Path` turns a URL's two slashes into one, and may have put a folder before it. One letter is a drive."""
+
+
+def store_path(given: str | os.PathLike[str]) -> Path:
+    """The path that a user gave for a store. A URL may hold a password, so its refusal does not repeat it."""
+    if not isinstance(given, str | os.PathLike) or "\0" in str(given) or os.fspath(given) in ("", ":memory:"):
+        raise InvalidArgument("A store needs a file's path.", "For a run in memory, start it with no store.")
+    path = os.path.expanduser(given)  # noqa: PTH111 (Path's raises for a bad user)
+    # The first release took a URL for a path, and a store that it made there still opens.
+    if _URL.search(path) and not os.access(path, os.F_OK):
+        raise InvalidArgument("A store is a SQLite file, and this is a URL.", "Give a file's path, such as runs.db.")
+    try:
+        # A store in a folder that is closed to us must not pass for a missing one.
+        Path(path).exists()
+    except OSError as error:
+        raise storage_error(Path(path).absolute(), error) from error
+    return Path(path)
 
 
 @frozen
@@ -32,9 +53,7 @@ class Store:
     """A SQLite file of runs, created if it is not there. Threads and processes can share it."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        if not isinstance(path, str | os.PathLike) or "\0" in str(path) or os.fspath(path) in ("", ":memory:"):
-            raise InvalidArgument("A store needs a file's path.", "For a run in memory, start it with no store.")
-        self.path = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111 (Path's raises for a bad user)
+        self.path = Path(os.path.realpath(store_path(path)))
         self._database = Database(self.path)
 
     def runs(self, state: str | None = None) -> list[RunSummary]:
