@@ -10,9 +10,9 @@ from pathlib import Path
 import phasegate
 from phasegate import Failure, Partial, Success
 from phasegate.testing import FakeClock
+from phasegate.views.advice import Commands
 from phasegate.views.diagram import diagram
 from phasegate.views.page import page
-from phasegate.views.ways_on import Commands
 
 HERE = Path(__file__).parent
 TASKS = ["Write the rows as CSV", "Export dates in the user's time zone", "Add the export to the help text"]

@@ -1,6 +1,7 @@
 """phasegate keeps AI-agent workflows honest: the agent reports, and a state machine decides."""
 
 from phasegate import exit_codes
+from phasegate.contract.clock import Clock
 from phasegate.contract.error_report import ErrorReport
 from phasegate.contract.exceptions import (
     ChecksRequired,
@@ -21,13 +22,12 @@ from phasegate.contract.ledger import Ledger
 from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Partial, Success, Timeout
 from phasegate.contract.step import Step
 from phasegate.contract.trail import Decision, Entry
-from phasegate.machine import load_machine
-from phasegate.machine.definition import Machine
+from phasegate.definition import load_machine
+from phasegate.definition.machine import Machine
 from phasegate.replies.reader import read_outcome
-from phasegate.runtime.clock import Clock
 from phasegate.runtime.driver import adrive, drive
 from phasegate.runtime.run import Run
-from phasegate.runtime.store.store import Store
+from phasegate.storage.store import Store
 from phasegate.views.diagram import diagram
 
 __all__ = [

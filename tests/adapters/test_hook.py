@@ -8,7 +8,7 @@ from adapters.stand_ins import command, stop_event
 
 from phasegate import Run, TransientError, drive, load_machine
 from phasegate.adapters import claude_code
-from phasegate.views.ways_on import Commands
+from phasegate.views.advice import Commands
 
 from scenarios import FAILURE, MISSING, PARTIAL, SUCCESS
 from support import CLI, cli, single, standard

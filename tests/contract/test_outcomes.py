@@ -6,9 +6,9 @@ import attrs
 import pytest
 
 from phasegate import Code, ErrorReport, Failure, InvalidOutcome, Outcome, Partial, Success
-from phasegate.contract.convert import from_data
 from phasegate.contract.faults import Fault
 from phasegate.contract.outcomes import outcome_from
+from phasegate.storage.codec import from_data
 
 from support import SAMPLES, error, sample
 

@@ -4,11 +4,12 @@ import random
 import pytest
 
 import phasegate
+from phasegate.analysis import worst_case
+from phasegate.analysis.loops import loops_of, only_steps_bound
+from phasegate.analysis.worst_case import WorstCase
 from phasegate.contract.events import Result
 from phasegate.contract.outcomes import outcome_from
-from phasegate.machine import decide, worst_case
-from phasegate.machine.loops import loops_of, only_steps_bound
-from phasegate.machine.worst_case import WorstCase
+from phasegate.engine import decide
 
 from support import play, sample, single, standard
 

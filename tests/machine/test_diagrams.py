@@ -5,8 +5,8 @@ import sys
 import pytest
 
 import phasegate
-from phasegate.machine.edges import edges_of, edges_taken
-from phasegate.machine.rules import rules_of
+from phasegate.analysis.edges import edges_of, edges_taken
+from phasegate.engine.rules import rules_of
 from phasegate.views.diagram import diagram
 
 from support import ROOT, error, play, sample, single, standard
@@ -164,4 +164,4 @@ def test_the_readme_s_picture_has_the_labels_of_today_s_machine():
 def test_importing_the_function_loads_no_drawing_code():
     probe = "import sys, phasegate.views.diagram; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
-    assert not {"jinja2", "pygraphviz", "phasegate.machine.sketch"} & set(loaded)
+    assert not {"jinja2", "pygraphviz", "phasegate.views.drawing.sketch"} & set(loaded)

@@ -7,8 +7,8 @@ import pytest
 import yaml
 
 from phasegate import MachineError, load_machine
-from phasegate.machine.keys import machine_schema
-from phasegate.machine.loader import built_in_machines
+from phasegate.definition.keys import machine_schema
+from phasegate.definition.loader import built_in_machines
 
 from support import single, standard
 

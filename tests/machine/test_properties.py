@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from phasegate import Run
-from phasegate.contract.convert import entry_data
 from phasegate.runtime.replay import decide_again
+from phasegate.storage.codec import entry_data
 from phasegate.testing import FakeClock
 
 from strategies import happen, happenings, machines

@@ -7,9 +7,9 @@ import pytest
 import transitions
 
 from phasegate import Code, InvalidArgument, InvalidOutcome, Run, RunStopped, load_machine, read_outcome
-from phasegate.machine.position import Position
-from phasegate.machine.rules import rules_of
-from phasegate.machine.turn import Turn
+from phasegate.engine.model import Turn
+from phasegate.engine.position import Position
+from phasegate.engine.rules import rules_of
 
 from support import error, play, sample, standard
 

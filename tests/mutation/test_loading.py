@@ -10,9 +10,9 @@ from jsonschema import Draft202012Validator
 from phasegate import MachineError, load_machine
 from phasegate.contract.exceptions import MachineNotFound
 from phasegate.contract.step import Terms
-from phasegate.machine.definition import Controller, Limits, Retry, State
-from phasegate.machine.graph import Graph
-from phasegate.machine.keys import machine_schema
+from phasegate.definition.graph import Graph
+from phasegate.definition.keys import machine_schema
+from phasegate.definition.machine import Controller, Limits, Retry, State
 
 from support import ROOT, single, standard
 
@@ -234,7 +234,7 @@ def test_the_schema_has_no_keyword_that_a_validator_would_pass_over():
 def test_an_installed_package_has_its_built_in_machines_inside_it(here):
     (here / "machines").mkdir()
     (here / "machines" / "shipped.yaml").touch()
-    spec = importlib.util.find_spec("phasegate.machine.loader")
+    spec = importlib.util.find_spec("phasegate.definition.loader")
     installed = importlib.util.module_from_spec(spec)
     installed.__file__ = str(here / "machine" / "loader.py")
     spec.loader.exec_module(installed)

@@ -7,13 +7,13 @@ import pytest
 from attrs import evolve
 
 from phasegate import ErrorReport, InvalidArgument, RunStopped
-from phasegate.contract.convert import entry_data, from_data, to_data
 from phasegate.contract.events import Author, Begin, Cancel, Checkpoint, Result, Resume, Usage, Withhold
 from phasegate.contract.faults import Fault, rejection
 from phasegate.contract.trail import Decision, Entry
-from phasegate.machine.decide import decide, decision_of, event_of, start
-from phasegate.machine.definition import machine_from_text
-from phasegate.machine.position import Attempts, Counters, Handoff, Line, Plan, Position
+from phasegate.definition.machine import machine_from_text
+from phasegate.engine.decide import decide, decision_of, event_of, start
+from phasegate.engine.position import Attempts, Counters, Handoff, Line, Plan, Position
+from phasegate.storage.codec import entry_data, from_data, to_data
 from phasegate.testing.builders import failure, missing, partial, success, timeout
 
 from support import error, standard

@@ -7,12 +7,12 @@ from attrs import evolve
 
 from phasegate import Code, InvalidOutcome, Ledger, Run, exit_codes
 from phasegate.contract.events import Result, Withhold
-from phasegate.machine.decide import decide, start
-from phasegate.machine.definition import machine_from_text
-from phasegate.machine.moves import exit_code_of
-from phasegate.machine.outcomes import is_withheld
-from phasegate.machine.position import Counters
-from phasegate.machine.rules import rules_of
+from phasegate.definition.machine import machine_from_text
+from phasegate.engine.decide import decide, start
+from phasegate.engine.position import Counters
+from phasegate.engine.routing import is_withheld
+from phasegate.engine.rules import rules_of
+from phasegate.engine.stops import exit_code_of
 from phasegate.testing.builders import failure, missing, partial, success, timeout
 
 from support import error, play, standard

@@ -7,8 +7,8 @@ import pytest
 
 from phasegate import ErrorReport, InvalidOutcome, Ledger, PermanentError, Run, Success, TransientError, exit_codes
 from phasegate.contract import exceptions, sizes
+from phasegate.contract.arguments import Brief
 from phasegate.contract.client_errors import seconds
-from phasegate.contract.convert import from_data, step_data, to_data
 from phasegate.contract.error_report import Status
 from phasegate.contract.events import Author, Result, Usage
 from phasegate.contract.faults import Fault, classify, http_fault, rejection, shortened
@@ -16,7 +16,7 @@ from phasegate.contract.outcomes import NO_CHECKPOINT, gist, outcome_from
 from phasegate.contract.profiles import read_status
 from phasegate.contract.step import Terms
 from phasegate.contract.trail import Entry, Kind, entry_with
-from phasegate.runtime.brief import Brief
+from phasegate.storage.codec import from_data, step_data, to_data
 from phasegate.testing.builders import BUILDERS, failure, missing, partial, success, timeout
 from phasegate.text.json_data import dumps
 

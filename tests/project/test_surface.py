@@ -19,8 +19,8 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import phasegate
 from phasegate.cli.app import app
 from phasegate.contract.trail import DETAILS
-from phasegate.machine.keys import machine_schema
-from phasegate.machine.loader import built_in_machines
+from phasegate.definition.keys import machine_schema
+from phasegate.definition.loader import built_in_machines
 
 from support import cli, error, sample
 

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from phasegate import Run, drive, load_machine
-from phasegate.runtime.commands import groups
-from phasegate.runtime.commands.output import Output
+from phasegate.system import groups
+from phasegate.system.output import Output
 
 from support import CLI, cli, error, is_alive, pid_in, play, sample, single, standard
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from phasegate import Run, drive, load_machine
-from phasegate.runtime.masking import Secrets, StreamMasker
+from phasegate.execution.masking import Secrets, StreamMasker
 
 from support import error, sample, single, standard
 

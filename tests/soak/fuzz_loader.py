@@ -9,7 +9,7 @@ import atheris
 
 with atheris.instrument_imports(include=["phasegate"]):
     import phasegate
-    from phasegate.machine import loader
+    from phasegate.definition import loader
 
 SAMPLES = json.loads((Path(__file__).parents[1] / "cases" / "outcomes.json").read_text())
 EVERY_KEY = """\

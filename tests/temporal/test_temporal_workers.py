@@ -9,8 +9,8 @@ import phasegate
 from phasegate.adapters import temporal
 from phasegate.adapters.temporal.messages import Act, Saved, pack
 from phasegate.adapters.temporal.remote import Remote
+from phasegate.contract.arguments import Brief
 from phasegate.contract.events import Resume
-from phasegate.runtime.brief import Brief
 
 from support import eventually, is_alive, pid_in, single
 

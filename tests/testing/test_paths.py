@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from phasegate import Code, InvalidArgument, PermanentError, TransientError, load_machine
 from phasegate.contract.events import Resume
-from phasegate.machine import decide
-from phasegate.machine.loader import built_in_machines
+from phasegate.definition.loader import built_in_machines
+from phasegate.engine import decide
 from phasegate.testing import attempt, limits, overruled, partial, paths, simulate, success
 from phasegate.testing.builders import BUILDERS
 from phasegate.testing.coverage import Coverage

@@ -2,7 +2,7 @@
 
 import pytest
 
-from phasegate.runtime.core import Core
+from phasegate.runtime.live import Core
 from phasegate.testing import simulate
 from phasegate.testing.coverage import Coverage
 

@@ -19,7 +19,7 @@ from phasegate import (
     read_outcome,
     testing,
 )
-from phasegate.runtime.clock import SYSTEM_CLOCK
+from phasegate.contract.clock import SYSTEM_CLOCK
 from phasegate.testing import (
     ScriptedAgent,
     attempt,

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 import phasegate
+from phasegate.views.advice import Commands
 from phasegate.views.page import page
-from phasegate.views.ways_on import Commands
 
 from support import SAMPLES, error, play, sample, single, standard
 

@@ -2,7 +2,7 @@ import pytest
 
 import phasegate
 from phasegate.views import verdict
-from phasegate.views.ways_on import Commands
+from phasegate.views.advice import Commands
 
 from support import error, play, sample, standard
 

@@ -13,16 +13,16 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from phasegate.adapters.outside import run_commands, take_report, verdict
+from phasegate.adapters.external_agents import run_commands, take_report, verdict
 from phasegate.contract import sizes
 from phasegate.contract.exceptions import InvalidArgument, RunBusy, RunStopped, StaleStep
 from phasegate.contract.faults import Fault
+from phasegate.execution.runners import Bridge
 from phasegate.replies.reader import read_reply
-from phasegate.runtime.bridge import Bridge
 from phasegate.runtime.run import Run
 from phasegate.text.phrases import duration, one_line
 from phasegate.views import terminal
-from phasegate.views.ways_on import Commands
+from phasegate.views.advice import Commands
 
 Event = Mapping[str, Any]
 

@@ -14,8 +14,8 @@ from phasegate.contract.events import Result, Usage
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import Fault
 from phasegate.contract.step import Step
+from phasegate.execution.attempt import timed_out
 from phasegate.replies.reader import read_reply
-from phasegate.runtime.attempt import timed_out
 from phasegate.text.phrases import duration, suggestion
 
 AgentHandler = Callable[[Step], Coroutine[Any, Any, Result]]

@@ -13,20 +13,20 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from typing import Annotated, Any
 
 from phasegate.adapters.arguments import checked_arguments
-from phasegate.contract.convert import entry_data, from_data
+from phasegate.contract.clock import Clock
 from phasegate.contract.exceptions import PhasegateError
 from phasegate.contract.extras import needs
 from phasegate.contract.faults import describe
 from phasegate.contract.step import Step
 from phasegate.contract.trail import Entry, Kind
-from phasegate.machine.definition import CANCELLED, COMPLETED, RESUMABLE, Machine
-from phasegate.machine.rules import rules_of
-from phasegate.runtime.attempt import timed_out
-from phasegate.runtime.bridge import Bridge, off_loop
-from phasegate.runtime.clock import Clock
-from phasegate.runtime.core import Checks, Listener
+from phasegate.definition.machine import CANCELLED, COMPLETED, RESUMABLE, Machine
+from phasegate.engine.rules import rules_of
+from phasegate.execution.attempt import timed_out
+from phasegate.execution.runners import Bridge, off_loop
 from phasegate.runtime.driver import Handlers, driving, require_doers
+from phasegate.runtime.live import Checks, Listener
 from phasegate.runtime.run import Run
+from phasegate.storage.codec import entry_data, from_data
 from phasegate.views.run_data import run_data
 
 with needs("langgraph"):

@@ -4,7 +4,7 @@ import logging
 
 from phasegate.contract.events import Usage
 from phasegate.contract.trail import Entry, Kind
-from phasegate.machine.definition import STOPS
+from phasegate.definition.machine import STOPS
 from phasegate.text.phrases import one_line
 
 __all__ = ["log_entry"]

@@ -9,15 +9,15 @@ from importlib.metadata import version
 from typing import Any
 
 from phasegate.adapters.arguments import checked_arguments
+from phasegate.adapters.external_agents import run_commands, take_report, verdict
 from phasegate.adapters.mcp_tools import INSTRUCTIONS, KINDS, tools_for
-from phasegate.adapters.outside import run_commands, take_report, verdict
 from phasegate.contract.error_report import ErrorReport, Severity, Status
 from phasegate.contract.exceptions import InvalidArgument, PersonRequired, PhasegateError, RunBusy, RunNotFound
 from phasegate.contract.extras import needs
-from phasegate.machine.definition import RESUMABLE, STOPS, Machine
-from phasegate.runtime.bridge import Bridge, in_thread, off_loop
+from phasegate.definition.machine import RESUMABLE, STOPS, Machine
+from phasegate.execution.runners import Bridge, in_thread, off_loop
 from phasegate.runtime.run import Run
-from phasegate.runtime.store.store import Store
+from phasegate.storage.store import Store
 from phasegate.text.phrases import duration, one_line, suggestion
 from phasegate.views.run_data import driver_of, run_data, status_data
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from phasegate.contract.outcomes import CLASSES, Code
 from phasegate.contract.step import Terms
-from phasegate.machine.definition import Machine
+from phasegate.definition.machine import Machine
 from phasegate.replies.schema import Schema, build_schema
 
 INSTRUCTIONS = (

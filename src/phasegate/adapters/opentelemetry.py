@@ -12,7 +12,7 @@ from phasegate.adapters.logging import fields_of
 from phasegate.contract.extras import needs
 from phasegate.contract.outcomes import Code
 from phasegate.contract.trail import Entry, Kind
-from phasegate.machine.definition import STOPS
+from phasegate.definition.machine import STOPS
 
 with needs("opentelemetry"):
     from opentelemetry import metrics, trace

@@ -19,21 +19,21 @@ from phasegate.contract import exit_codes
 from phasegate.contract.error_report import ErrorReport, Severity, Status
 from phasegate.contract.exceptions import MachineError, PhasegateError
 from phasegate.contract.faults import describe
-from phasegate.machine.moves import EXIT_CANCELLED
+from phasegate.engine.stops import EXIT_CANCELLED
 
 # A command's module is imported only when it is used, which keeps a cold `report` quick.
 _COMMANDS = {
     "init": "init:init",
     "check": "check:check",
-    "run": "starting:run",
-    "start": "starting:start",
-    "next": "looking:next_step",
+    "run": "run:run",
+    "start": "run:start",
+    "next": "status:next_step",
     "report": "report:report",
-    "resume": "stops:resume",
-    "cancel": "stops:cancel",
-    "list": "looking:list_runs",
-    "status": "looking:status",
-    "log": "looking:log",
+    "resume": "resume:resume",
+    "cancel": "resume:cancel",
+    "list": "status:list_runs",
+    "status": "status:status",
+    "log": "status:log",
     "replay": "replay:replay",
     "simulate": "simulate:simulate",
     "diagram": "pictures:diagram",

@@ -10,12 +10,12 @@ from typing import Any
 import click
 from attrs import asdict
 
+from phasegate.analysis.edges import graph_of
+from phasegate.analysis.loops import RETRIES, STEP_LIMIT, TASKS, Loop, loops_of, only_steps_bound
+from phasegate.analysis.worst_case import worst_case
 from phasegate.cli.session import DEFAULT_MACHINE, Session, command, machine_from, say
-from phasegate.machine.definition import Machine, State, shown
-from phasegate.machine.edges import graph_of
-from phasegate.machine.loops import RETRIES, STEP_LIMIT, TASKS, Loop, loops_of, only_steps_bound
-from phasegate.machine.worst_case import worst_case
-from phasegate.runtime.commands.shell import shell_warnings
+from phasegate.definition.machine import Machine, State, shown
+from phasegate.execution.shell import shell_warnings
 from phasegate.text.phrases import counted, one_line
 
 _MOST_ROWS = 40

@@ -13,7 +13,7 @@ import click
 from phasegate.cli.session import Session, say
 from phasegate.contract import exit_codes
 from phasegate.contract.trail import Entry, Kind
-from phasegate.runtime.bridge import Bridge
+from phasegate.execution.runners import Bridge
 from phasegate.runtime.driver import Driver, driving
 from phasegate.runtime.run import Run
 from phasegate.text.phrases import printable

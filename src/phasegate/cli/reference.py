@@ -16,7 +16,7 @@ from phasegate.contract.step import Terms
 @click.argument("subject", type=click.Choice(["outcome", "machine"]))
 def schema(session: Session, subject: str) -> None:
     """Print the JSON Schema of a reply or of a machine file."""
-    from phasegate.machine.keys import machine_schema
+    from phasegate.definition.keys import machine_schema
     from phasegate.replies.schema import build_schema
 
     wanted = machine_schema() if subject == "machine" else build_schema(Terms(), resolves=True)

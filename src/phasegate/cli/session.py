@@ -18,14 +18,14 @@ from attrs import define
 
 from phasegate.contract.exceptions import MachineNotFound, PersonRequired, RunNotFound
 from phasegate.contract.trail import Decision
-from phasegate.machine import load_machine
-from phasegate.machine.definition import Machine
+from phasegate.definition import load_machine
+from phasegate.definition.machine import Machine
 from phasegate.runtime.run import Run
-from phasegate.runtime.store.store import Store
+from phasegate.storage.store import Store
 from phasegate.text.phrases import one_line, printable
 from phasegate.views import terminal
+from phasegate.views.advice import Commands
 from phasegate.views.run_data import run_data
-from phasegate.views.ways_on import Commands
 
 F = TypeVar("F", bound=Callable[..., Any])
 

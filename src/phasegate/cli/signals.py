@@ -5,7 +5,7 @@ import signal
 import time
 from contextlib import suppress
 
-from phasegate.runtime.commands.groups import paused
+from phasegate.system.groups import paused
 
 _BURST = 1.0
 """Signals within this many seconds count as one. Closing a terminal sends several."""

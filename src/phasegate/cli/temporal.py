@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any
 from phasegate.adapters.temporal import Runs, connect
 from phasegate.adapters.temporal.remote import Remote, copy_of, find
 from phasegate.adapters.temporal.runs import with_trail
-from phasegate.cli.looking import show_log, show_status
 from phasegate.cli.progress import Progress, exit_code_after_driving
 from phasegate.cli.report import exit_code_of_refusal, reply_from
+from phasegate.cli.resume import lifts_a_stop, show_cancelled
+from phasegate.cli.run import say_it_exists, start_arguments, warn_of_shell
 from phasegate.cli.session import Session, machine_from, refuse_own_commands, say
-from phasegate.cli.starting import say_it_exists, start_arguments, warn_of_shell
-from phasegate.cli.stops import lifts_a_stop, show_cancelled
+from phasegate.cli.status import show_log, show_status
+from phasegate.contract.arguments import checked_id
 from phasegate.contract.exceptions import InvalidArgument, RunExists, RunNotFound, RunStopped
 from phasegate.contract.step import Step
-from phasegate.runtime.brief import checked_id
 from phasegate.runtime.driver import require_doers
 from phasegate.runtime.run import Run
 from phasegate.text.phrases import one_line

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from phasegate.cli.session import DEFAULT_MACHINE, Session, command, machine_from, say
-from phasegate.machine.definition import Machine
+from phasegate.definition.machine import Machine
 from phasegate.text.phrases import one_line
 
 

@@ -11,7 +11,7 @@ from phasegate.contract.exceptions import InvalidOutcome
 from phasegate.contract.faults import Fault, TransientError, rejection
 from phasegate.contract.outcomes import Failure, Missing, Outcome
 from phasegate.contract.step import Step
-from phasegate.replies import words
+from phasegate.replies import spelling
 from phasegate.replies.json_values import pairs_of
 from phasegate.text.json_data import dumps
 from phasegate.text.phrases import clip
@@ -108,11 +108,11 @@ def _content(report: ErrorReport, errors: list[ErrorReport], step: Step | None) 
 def _exact(pairs: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
     data: dict[str, Any] = {}
     for key, value in pairs:
-        if name := KEYS.get(words.plain_name(key)):
+        if name := KEYS.get(spelling.plain_name(key)):
             if isinstance(value, str) and name in ("status", "severity"):
                 value = value.strip().lower() if name == "status" else value.strip().upper()
             elif isinstance(value, str) and name == "files":
-                value = [] if not value.strip() or words.says_none([value]) else [value]
+                value = [] if not value.strip() or spelling.says_none([value]) else [value]
             # Two different values make a list, which no rule accepts where one word is wanted.
             differs = isinstance(value, str) and data.get(name, value) != value
             data[name] = [data[name], value] if differs else value

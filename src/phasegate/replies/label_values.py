@@ -4,8 +4,8 @@ import re
 import textwrap
 from typing import Any
 
-from phasegate.replies import error_reply, json_values, words
-from phasegate.replies.passage import LITERAL
+from phasegate.replies import error_reply, json_values, spelling
+from phasegate.replies.scanner import LITERAL
 from phasegate.replies.yaml_form import yaml_field
 
 BULLET = r"(?:[-*+•]|\d{1,3}[.)])[ \t]++"
@@ -65,8 +65,8 @@ def _own_lines(inline: str, body: str) -> list[str]:
             continue  # It underlines the heading.
         is_bullet = bool(_BULLET.match(text))
         attached = is_bullet or line[0].isspace() or line[0] == LITERAL
-        closed = inline or listed or (lines and words.says_none(lines[:1]))
-        if not attached and closed and (gap or _OTHER_LABEL.match(text) or words.says_none([inline])):
+        closed = inline or listed or (lines and spelling.says_none(lines[:1]))
+        if not attached and closed and (gap or _OTHER_LABEL.match(text) or spelling.says_none([inline])):
             break
         lines.append(line)
         listed, gap = listed or is_bullet, False
@@ -106,7 +106,7 @@ def _structure(name: str, inline: str, lines: list[str]) -> Any:
     if (value := json_values.whole_value(bare(source))) is not None:
         return value
     items = _items(inline, lines)
-    if items == ["0"] or words.says_none(items, remarks=True):
+    if items == ["0"] or spelling.says_none(items, remarks=True):
         return []
     value = yaml_field(name, source.replace("\n", "\n "))
     if name == "errors":
@@ -121,7 +121,7 @@ def _labelled_errors(source: str) -> list[dict[str, str]]:
     reports: list[dict[str, str]] = []
     for line in source.split("\n"):
         label, colon, value = line.partition(":")
-        if colon and (key := error_reply.KEYS.get(words.plain_name(label).lstrip("0123456789"))):
+        if colon and (key := error_reply.KEYS.get(spelling.plain_name(label).lstrip("0123456789"))):
             if not reports or key in reports[-1]:
                 reports.append({})
             reports[-1][key] = _unquoted(bare(value.removeprefix("** ")))

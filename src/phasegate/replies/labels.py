@@ -8,17 +8,17 @@ from attrs import Factory, define
 
 from phasegate.contract.error_report import Status
 from phasegate.contract.outcomes import Code
-from phasegate.replies import error_reply, words
-from phasegate.replies.draft import Draft
+from phasegate.replies import error_reply, spelling
 from phasegate.replies.label_values import BULLET, UNCLOSED, bare, value_of
-from phasegate.replies.passage import LITERAL
+from phasegate.replies.raw_report import Draft
+from phasegate.replies.scanner import LITERAL
 
 _LINE = re.compile(
     rf"^(?P<indent>[ \t]*+)(?P<bullet>{BULLET})?(?P<hashes>#{{1,6}}+[ \t]++)?(?:\d{{1,2}}[.)] )?"
-    rf"(?:(?P<label>[^\n\0:\uff1a{{|]{{2,60}}+)(?:[:\uff1a](?P<value>.*)|$)|(?=[^\w\n\0|]{{0,9}}(?:{words.ANY_CODE})).*)",
+    rf"(?:(?P<label>[^\n\0:\uff1a{{|]{{2,60}}+)(?:[:\uff1a](?P<value>.*)|$)|(?=[^\w\n\0|]{{0,9}}(?:{spelling.ANY_CODE})).*)",
     re.MULTILINE,
 )
-_CODE_FIRST = re.compile(rf"[^\w\n]{{0,9}}(?:{words.ANY_CODE})[*_`]*+(?![ \t]*+[\w=])")
+_CODE_FIRST = re.compile(rf"[^\w\n]{{0,9}}(?:{spelling.ANY_CODE})[*_`]*+(?![ \t]*+[\w=])")
 # "On reflection, the return code is FAILURE."
 _AFTERTHOUGHT = re.compile(
     r"(?i:code|status|outcome|result|verdict|answer|correction)[*_` ]{0,4}+(?:[-:=|>\u2013\u2014]|is\b)"
@@ -74,8 +74,8 @@ def read_labels(prose: str) -> Labelled:
         body = prose[label.end : end]
         if label.name == _CODE:
             label.value = label.value or body.lstrip()[:400].partition("\n")[0]
-            every.append((words.plain_name(label.text), bare(label.value)))
-            if words.code_in(label.value):
+            every.append((spelling.plain_name(label.text), bare(label.value)))
+            if spelling.code_in(label.value):
                 codes.append(label)
                 runs.append([])
             elif label.value:
@@ -122,13 +122,13 @@ def _labels(prose: str, asides: list[str]) -> Iterator[_Label]:
         if above and _is_nested(label, above):
             if label.name != _CODE or above.holds_data:
                 continue
-            firm = words.plain_name(label.text) in words.FIRM_CODE_NAMES
+            firm = spelling.plain_name(label.text) in spelling.FIRM_CODE_NAMES
             if not firm or label.indent > above.indent:
                 # A bullet may tell of one check, as in "- Result: failed, then fixed".
-                if firm or not label.bulleted or re.search(words.ANY_CODE, label.value):
+                if firm or not label.bulleted or re.search(spelling.ANY_CODE, label.value):
                     asides.append(label.value)
                 continue
-        if label.text.strip("*_` ") == Code.MISSING and not words.says_none([label.value]):
+        if label.text.strip("*_` ") == Code.MISSING and not spelling.says_none([label.value]):
             asides.append(Code.MISSING)  # It is a field's name too.
         if label.name or label.level or label.holds_data:
             above = label if label.name != _CODE and (label.name or label.holds_data) else None
@@ -139,16 +139,16 @@ def _labels(prose: str, asides: list[str]) -> Iterator[_Label]:
 
 def _label(line: re.Match[str]) -> _Label:
     text, level = re.sub(r"\(.*\)", "", line["label"] or ""), len((line["hashes"] or "").strip())
-    name, value = words.plain_name(text), _undecorated(text, (line["value"] or "").strip())
+    name, value = spelling.plain_name(text), _undecorated(text, (line["value"] or "").strip())
     bulleted, no_colon = bool(line["bullet"]), line["value"] is None
     whole = line[0][line.end("hashes" if level else "indent") - line.start() :]
     underlined = line.string.startswith(("\n--", "\n=="), line.end())
     is_label = level or underlined or not no_colon or text.rstrip().endswith(("**", "__"))
-    if name in words.CODE_NAMES:
+    if name in spelling.CODE_NAMES:
         name = _CODE
     elif not bulleted and _CODE_FIRST.match(whole) and (name != "missing" or (no_colon and not level)):
         name, text, value = _CODE, "status", whole
-    elif not (is_label and (name in words.FIELDS or name in error_reply.KEYS)):
+    elif not (is_label and (name in spelling.FIELDS or name in error_reply.KEYS)):
         name, text = "", "" if no_colon else text
     return _Label(name, text, value, line.start(), line.end(), len(line["indent"]), bulleted, level)
 
@@ -168,7 +168,7 @@ def _is_nested(label: _Label, above: _Label) -> bool:
         return label.indent > above.indent + 1 or (not label.name and 0 < above.level < label.level)
     if label.indent > above.indent + (not above.holds_data and not label.bulleted):
         return True
-    if above.name == "errors" and not above.value and words.plain_name(label.text) in error_reply.KEYS:
+    if above.name == "errors" and not above.value and spelling.plain_name(label.text) in error_reply.KEYS:
         return label.bulleted or label.name != _CODE or label.value.strip("*` ") in tuple(Status)
     # Under a heading such as "Summary", a report's own labels are often bullets.
     opens_report = above.level and above.name == "summary" and label.name
@@ -199,10 +199,12 @@ def _draft(pairs: list[_Field]) -> Draft:
     for name, value in pairs:
         if value is UNCLOSED:
             problems = ["A field is cut off: it opens a bracket or a quotation and never closes it."]
-        elif name in words.LISTS and isinstance(value, list) and isinstance(merged.get(name), list):
-            merged[name] += [] if words.says_none(value) else value
+        elif name in spelling.LISTS and isinstance(value, list) and isinstance(merged.get(name), list):
+            merged[name] += [] if spelling.says_none(value) else value
         else:
             merged[name] = list(value) if isinstance(value, list) else value
-    filled = {words.FIELDS[name][0] for name, value in merged.items() if value and name in words.FIELDS}
-    kept = ((name, value) for name, value in merged.items() if value or words.FIELDS.get(name, ("",))[0] not in filled)
+    filled = {spelling.FIELDS[name][0] for name, value in merged.items() if value and name in spelling.FIELDS}
+    kept = (
+        (name, value) for name, value in merged.items() if value or spelling.FIELDS.get(name, ("",))[0] not in filled
+    )
     return Draft(kept, problems)

@@ -9,13 +9,13 @@ from phasegate.contract.error_report import ErrorReport, Severity
 from phasegate.contract.faults import Fault, rejection
 from phasegate.contract.outcomes import Code, Outcome
 from phasegate.contract.step import Step
-from phasegate.replies import error_reply, words
-from phasegate.replies.draft import DENIED, NO_REPORT, Draft, two_codes
+from phasegate.replies import error_reply, spelling
 from phasegate.replies.labels import afterthoughts, read_labels
-from phasegate.replies.passage import LITERAL, Fence, split
+from phasegate.replies.raw_report import DENIED, NO_REPORT, Draft, two_codes
+from phasegate.replies.scanner import LITERAL, Fence, split
 from phasegate.replies.yaml_form import yaml_report
 
-_WORTH_READING = re.compile(rf"(?i){words.ANY_CODE}|code|status|result|outcome|verdict|errors|\{{")
+_WORTH_READING = re.compile(rf"(?i){spelling.ANY_CODE}|code|status|result|outcome|verdict|errors|\{{")
 _ERROR_CODE = re.compile(r"(?i)error[\W_]{0,3}code")
 _FENCE_DEPTH = 3
 _OPEN_THOUGHT = "The reply ends inside a thinking tag. Close it, and put the report after it."
@@ -67,7 +67,7 @@ class _Findings:
             return
         self.examples += inner.examples + inner.asides + inner.drafts
         # Broken JSON after a report may be its correction. Broken JSON before one may be a quotation.
-        if self.drafts and fence.body.lstrip().startswith("{") and re.search(words.ANY_CODE, fence.body):
+        if self.drafts and fence.body.lstrip().startswith("{") and re.search(spelling.ANY_CODE, fence.body):
             self.problems += inner.problems
 
 
@@ -140,9 +140,9 @@ def _find(text: str, depth: int = 0, *, cut: bool = False) -> _Findings:
         else:
             found.add(item)
     found.asides += labelled.errors
-    found.codes.update(filter(None, map(words.code_in, labelled.asides)))
-    unclear = (aside for aside in labelled.asides if not words.code_in(aside))
-    found.denied |= any(map(words.denies_success, unclear)) or afterthoughts(passage.prose)
+    found.codes.update(filter(None, map(spelling.code_in, labelled.asides)))
+    unclear = (aside for aside in labelled.asides if not spelling.code_in(aside))
+    found.denied |= any(map(spelling.denies_success, unclear)) or afterthoughts(passage.prose)
     if cut and any(draft.codes or draft.is_error_report for _, draft in labelled.drafts):
         found.problems.append(_OPEN_FENCE)
     if passage.in_thought:

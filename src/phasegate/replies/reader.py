@@ -21,7 +21,7 @@ from phasegate.contract.faults import Fault, rejection
 from phasegate.contract.outcomes import CLASSES, NO_CHECKPOINT, Outcome, Success, Timeout, outcome_from
 from phasegate.contract.step import Step
 from phasegate.replies.json_values import TOO_MANY, is_crowded, whole_value
-from phasegate.replies.words import NONE_STARTS, says_none
+from phasegate.replies.spelling import NONE_STARTS, says_none
 from phasegate.text.decoding import decode
 from phasegate.text.json_data import dumps, freeze
 from phasegate.text.phrases import counted, without_escapes
@@ -142,7 +142,7 @@ def _read_message(text: str, step: Step | None) -> Result:
 
 
 def _read_data(data: object, step: Step | None, text: str | None = None) -> Result:
-    from phasegate.replies.draft import NO_REPORT, Draft
+    from phasegate.replies.raw_report import NO_REPORT, Draft
 
     content = Draft.of(data).read(step) if isinstance(data, Mapping) else rejection([NO_REPORT], None, _errors_of(data))
     if text is None and data is not None and isinstance(content, Fault):
@@ -153,8 +153,8 @@ def _read_data(data: object, step: Step | None, text: str | None = None) -> Resu
 
 def _errors_of(data: object) -> list[ErrorReport]:
     """The errors in data that is not the report that stands: one report of any kind, or a list of them."""
-    from phasegate.replies.draft import Draft
     from phasegate.replies.error_reply import well_formed
+    from phasegate.replies.raw_report import Draft
 
     items = data if isinstance(data, list | tuple) else [data]
     plain = (item.to_dict() if isinstance(item, Outcome | ErrorReport) else item for item in items)
@@ -192,9 +192,9 @@ def _unwrap(transcript: Transcript, step: Step | None) -> Result:
 
 
 def _read_ending(envelope: Envelope, ending: Message | TurnLimit | Fault, noise: str, step: Step | None) -> Result:
-    from phasegate.replies.draft import DENIED
     from phasegate.replies.envelopes import TurnLimit
     from phasegate.replies.prose import speaks_against_success
+    from phasegate.replies.raw_report import DENIED
 
     usage = envelope.usage
     if isinstance(ending, Fault):

@@ -4,8 +4,8 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from phasegate.contract import sizes
-from phasegate.replies import words
-from phasegate.replies.draft import Draft
+from phasegate.replies import spelling
+from phasegate.replies.raw_report import Draft
 from phasegate.text.decoding import Unreadable
 
 if TYPE_CHECKING:
@@ -56,8 +56,8 @@ def _tree(text: str) -> "Node | None":
 
 def _value(key: str, node: "Node") -> Any:
     """YAML has no way to say that `41` or `pytest: 3 passed` is text, so the field's own type decides."""
-    name = words.plain_name(key)
-    if name not in words.FIELDS or name in ("data", "errors") or node.is_null:
+    name = spelling.plain_name(key)
+    if name not in spelling.FIELDS or name in ("data", "errors") or node.is_null:
         return node.value
     return [_text(item) for item in node.content] if isinstance(node.content, list) else _text(node)
 

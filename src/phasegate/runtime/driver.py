@@ -8,15 +8,15 @@ from contextlib import contextmanager, nullcontext
 
 from attrs import define
 
+from phasegate.contract.clock import SYSTEM_CLOCK
 from phasegate.contract.events import Begin, Withhold
 from phasegate.contract.exceptions import InvalidArgument, RunStopped, StaleStep
 from phasegate.contract.step import Step
-from phasegate.machine.definition import Machine
-from phasegate.machine.outcomes import is_withheld
-from phasegate.runtime.attempt import Attempt, Echo, Handler, require_checks
-from phasegate.runtime.bridge import POLL, Bridge, off_loop
-from phasegate.runtime.clock import SYSTEM_CLOCK
-from phasegate.runtime.core import Core, by_state
+from phasegate.definition.machine import Machine
+from phasegate.engine.routing import is_withheld
+from phasegate.execution.attempt import Attempt, Echo, Handler, require_checks
+from phasegate.execution.runners import POLL, Bridge, off_loop
+from phasegate.runtime.live import Core, by_state
 from phasegate.runtime.run import Run
 
 Handlers = Mapping[str, Handler]
@@ -71,7 +71,7 @@ def driving(core: Core, bridge: Bridge, handlers: Handlers | None = None, echo: 
 
 
 def _take_over(core: Core) -> None:
-    from phasegate.runtime.commands.workspace import Leftovers
+    from phasegate.execution.workspace import Leftovers
 
     leftovers = Leftovers(core)
     if (text := leftovers.checkpoint()) and (step := core.step()) and text != step.checkpoint:
@@ -115,7 +115,7 @@ class Driver:
     def _log(self, handler: Handler | None) -> str | None:
         if handler or not self.core.stored:
             return None
-        from phasegate.runtime.commands.workspace import log_name
+        from phasegate.execution.workspace import log_name
 
         return log_name(self.core)
 

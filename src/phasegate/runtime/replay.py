@@ -10,12 +10,12 @@ from attrs import evolve, frozen
 from phasegate.contract.exceptions import PhasegateError
 from phasegate.contract.outcomes import Success
 from phasegate.contract.trail import Entry, Kind
-from phasegate.machine import decide
-from phasegate.machine.definition import STOPS, Machine
-from phasegate.machine.position import Position
-from phasegate.runtime.store import rows
-from phasegate.runtime.store.store import Store
-from phasegate.runtime.store.stored_run import RunDamaged, StoredRun
+from phasegate.definition.machine import STOPS, Machine
+from phasegate.engine import decide
+from phasegate.engine.position import Position
+from phasegate.storage import rows
+from phasegate.storage.sqlite_journal import RunDamaged, StoredRun
+from phasegate.storage.store import Store
 
 # A reason's wording may change between releases; these may not.
 _COUNTED = ("step", "attempt", "task", "streak", "stalls", "steps", "interrupted", "stop_code")

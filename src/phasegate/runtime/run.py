@@ -10,20 +10,7 @@ from typing import Any
 from attrs import evolve, frozen
 
 from phasegate.contract import exit_codes
-from phasegate.contract.error_report import ErrorReport
-from phasegate.contract.events import Author, Cancel, Result, Resume, Usage
-from phasegate.contract.exceptions import InvalidArgument, PersonRequired, StaleStep
-from phasegate.contract.faults import Fault, classify
-from phasegate.contract.ledger import LedgerEntry
-from phasegate.contract.outcomes import Outcome
-from phasegate.contract.step import Step
-from phasegate.contract.trail import Decision, Entry
-from phasegate.machine import decide
-from phasegate.machine.definition import COMPLETED, Machine
-from phasegate.replies.reader import read_reply
-from phasegate.runtime.attempt import Attempt
-from phasegate.runtime.bridge import Bridge, off_loop
-from phasegate.runtime.brief import (
+from phasegate.contract.arguments import (
     Brief,
     checked_cost,
     checked_cwd,
@@ -32,11 +19,24 @@ from phasegate.runtime.brief import (
     checked_tasks,
     checked_text,
 )
-from phasegate.runtime.clock import Clock, checked_clock
-from phasegate.runtime.core import Checks, Core, Listener
-from phasegate.runtime.metrics import Metrics
-from phasegate.runtime.store.store import Store
-from phasegate.runtime.store.stored_run import StoredRun
+from phasegate.contract.clock import Clock, checked_clock
+from phasegate.contract.error_report import ErrorReport
+from phasegate.contract.events import Author, Cancel, Result, Resume, Usage
+from phasegate.contract.exceptions import InvalidArgument, PersonRequired, StaleStep
+from phasegate.contract.faults import Fault, classify
+from phasegate.contract.ledger import LedgerEntry
+from phasegate.contract.outcomes import Outcome
+from phasegate.contract.step import Step
+from phasegate.contract.trail import Decision, Entry
+from phasegate.definition.machine import COMPLETED, Machine
+from phasegate.engine import decide
+from phasegate.engine.metrics import Metrics
+from phasegate.execution.attempt import Attempt
+from phasegate.execution.runners import Bridge, off_loop
+from phasegate.replies.reader import read_reply
+from phasegate.runtime.live import Checks, Core, Listener
+from phasegate.storage.sqlite_journal import StoredRun
+from phasegate.storage.store import Store
 from phasegate.text.phrases import one_line
 
 
@@ -116,7 +116,7 @@ class Run:
         clock: Clock | None = None,
     ) -> Run:
         """The run that `snapshot()` described, in memory. Its `trail` starts empty."""
-        from phasegate.runtime.snapshot import read
+        from phasegate.storage.snapshot import read
 
         saved = read(checked_machine(machine), snapshot)
         core = Core(machine, saved.brief, saved.position, listeners, checks, clock, saved.tally)
@@ -125,7 +125,7 @@ class Run:
 
     def snapshot(self) -> dict[str, Any]:
         """The run as plain JSON data, without its trail."""
-        from phasegate.runtime.snapshot import take
+        from phasegate.storage.snapshot import take
 
         return take(self._core)
 
@@ -220,7 +220,7 @@ class Run:
                 core.apply(event)
                 break
         if core.stored and core.stored.folder.logs.exists() and core.stored.folder.driver() != "running":
-            from phasegate.runtime.commands.workspace import Leftovers
+            from phasegate.execution.workspace import Leftovers
 
             Leftovers(core).clear()
 
@@ -229,7 +229,7 @@ class Run:
 
     def outcome(self) -> Outcome:
         """The stopped run as one outcome with its open errors, for a parent run."""
-        from phasegate.runtime.summary import outcome_of
+        from phasegate.runtime.run_outcome import outcome_of
 
         return outcome_of(self._core)
 

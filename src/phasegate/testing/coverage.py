@@ -14,8 +14,8 @@ from attrs import frozen
 
 from phasegate.contract.outcomes import Code
 from phasegate.contract.trail import Entry
-from phasegate.machine.definition import Machine, machine_from_text
-from phasegate.runtime.core import Core
+from phasegate.definition.machine import Machine, machine_from_text
+from phasegate.runtime.live import Core
 from phasegate.testing.explorer import Explorer
 from phasegate.text.phrases import one_line
 

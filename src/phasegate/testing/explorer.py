@@ -20,10 +20,10 @@ from phasegate.contract.events import Event, Resume
 from phasegate.contract.faults import PermanentError, TransientError
 from phasegate.contract.outcomes import Code
 from phasegate.contract.trail import Entry
-from phasegate.machine import decide
-from phasegate.machine.definition import Machine
-from phasegate.machine.position import Position
-from phasegate.machine.rules import FAULT, RESUME, rules_of
+from phasegate.definition.machine import Machine
+from phasegate.engine import decide
+from phasegate.engine.position import Position
+from phasegate.engine.rules import FAULT, RESUME, rules_of
 from phasegate.testing.builders import BUILDERS, PERCENT, success
 from phasegate.testing.items import Resumption, attempt, overruled, result_of, resume
 

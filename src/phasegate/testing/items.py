@@ -8,16 +8,16 @@ from typing import Any
 
 from attrs import evolve, frozen
 
+from phasegate.contract.arguments import checked_cost, checked_text
 from phasegate.contract.error_report import ErrorReport, sort_reports
 from phasegate.contract.events import Cancel, Result, Usage, Withhold
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import Fault, classify, rejection
 from phasegate.contract.outcomes import Success
 from phasegate.contract.step import Step
-from phasegate.machine import load_machine
-from phasegate.machine.definition import Machine
+from phasegate.definition import load_machine
+from phasegate.definition.machine import Machine
 from phasegate.replies.reader import read_reply
-from phasegate.runtime.brief import checked_cost, checked_text
 from phasegate.testing.builders import BUILDERS, success
 
 MachineSource = Machine | str | os.PathLike[str] | Mapping[str, Any]

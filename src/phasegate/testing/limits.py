@@ -15,8 +15,8 @@ from collections.abc import Collection, Hashable, Iterable, Mapping
 from attrs import evolve
 
 from phasegate.contract.outcomes import Code
-from phasegate.machine import decide
-from phasegate.machine.position import Counters
+from phasegate.engine import decide
+from phasegate.engine.position import Counters
 from phasegate.testing.explorer import TRANSIENT, Explorer, Firing, Move, Node, Place, firing_of
 
 SPARE_MOVES = 30_000

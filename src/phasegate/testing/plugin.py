@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from phasegate.contract.exceptions import MachineError
-from phasegate.machine import load_machine
+from phasegate.definition import load_machine
 from phasegate.testing.coverage import Coverage, Table, percent
 
 _KEY = "phasegate_coverage"

@@ -11,9 +11,10 @@ from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import Fault, PermanentError, TransientError
 from phasegate.contract.outcomes import Outcome
 from phasegate.contract.trail import Entry, Kind
-from phasegate.machine import decide, load_machine
-from phasegate.machine.definition import STOPS, Machine
-from phasegate.machine.loader import built_in_machines
+from phasegate.definition import load_machine
+from phasegate.definition.loader import built_in_machines
+from phasegate.definition.machine import STOPS, Machine
+from phasegate.engine import decide
 from phasegate.runtime.run import Run
 from phasegate.testing.builders import BUILDERS
 from phasegate.testing.items import attempt, cancel, overruled, rejected, resume, withheld

@@ -8,10 +8,10 @@ from typing import Any
 from phasegate.contract.events import Cancel, Withhold
 from phasegate.contract.exceptions import InvalidArgument, RunStopped
 from phasegate.contract.step import Step
-from phasegate.machine.definition import RESUMABLE
-from phasegate.runtime.attempt import Attempt
-from phasegate.runtime.bridge import Bridge
-from phasegate.runtime.core import Checks, Listener
+from phasegate.definition.machine import RESUMABLE
+from phasegate.execution.attempt import Attempt
+from phasegate.execution.runners import Bridge
+from phasegate.runtime.live import Checks, Listener
 from phasegate.runtime.run import Run
 from phasegate.testing.clock import FakeClock
 from phasegate.testing.items import MachineSource, Resumption, checked_script, machine_of, result_of

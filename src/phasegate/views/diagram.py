@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Literal, overload
 
 from phasegate.contract.exceptions import InvalidArgument
-from phasegate.machine.definition import Machine
-from phasegate.runtime.core import log
+from phasegate.definition.machine import Machine
+from phasegate.runtime.live import log
 from phasegate.runtime.run import Run
 from phasegate.text.phrases import suggestion
 
@@ -34,7 +34,8 @@ def diagram(
 
     `run` adds the edges that it took, their counts and where it is. `all_rules` draws every rule from its own state.
     """
-    from phasegate.machine import dot, edges, mermaid, sketch, table
+    from phasegate.analysis import edges
+    from phasegate.views.drawing import dot, mermaid, sketch, table
 
     if not isinstance(machine, Machine):
         raise InvalidArgument(f"Only a Machine can be drawn, not {type(machine).__name__}.", "Use `load_machine`.")

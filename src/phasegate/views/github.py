@@ -9,7 +9,7 @@ from phasegate.contract.sizes import MIB
 from phasegate.runtime.run import Run
 from phasegate.text.phrases import clip, printable
 from phasegate.views import terminal
-from phasegate.views.ways_on import Commands
+from phasegate.views.advice import Commands
 
 
 def annotation(run: Run) -> str | None:

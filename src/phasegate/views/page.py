@@ -12,17 +12,17 @@ import jinja2
 from attrs import evolve
 from markupsafe import Markup
 
+from phasegate.analysis.edges import edges_taken
 from phasegate.contract.extras import MissingExtra
 from phasegate.contract.outcomes import Outcome
-from phasegate.machine import dot, table
-from phasegate.machine.edges import edges_taken
-from phasegate.machine.sketch import COLOURS, TONES, Journey, Sketch, sketch
-from phasegate.runtime.metrics import Metrics
+from phasegate.engine.metrics import Metrics
 from phasegate.runtime.run import Run
 from phasegate.text.phrases import clip, counted, duration, one_line, printable
 from phasegate.views import timeline, verdict
+from phasegate.views.advice import Commands
+from phasegate.views.drawing import dot, table
+from phasegate.views.drawing.sketch import COLOURS, TONES, Journey, Sketch, sketch
 from phasegate.views.terminal import clock_time
-from phasegate.views.ways_on import Commands
 
 _LONGEST_TEXT = 6_000
 _LONGEST_LIST = 50

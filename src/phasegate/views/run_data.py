@@ -6,9 +6,9 @@ from typing import Any
 
 from attrs import asdict
 
-from phasegate.contract.convert import step_data
 from phasegate.contract.trail import Decision
 from phasegate.runtime.run import Run
+from phasegate.storage.codec import step_data
 
 
 def run_data(run: Run, decision: Decision | None = None) -> dict[str, Any]:

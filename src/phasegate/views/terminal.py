@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from phasegate.contract.outcomes import Code, Failure, gist
 from phasegate.contract.trail import Entry, Kind
-from phasegate.machine.definition import COMPLETED, RESUMABLE
+from phasegate.definition.machine import COMPLETED, RESUMABLE
 from phasegate.runtime.run import Run
 from phasegate.text.phrases import clip, counted, duration, one_line, printable
-from phasegate.views.ways_on import Commands, ways_on
+from phasegate.views.advice import Commands, ways_on
 
 _MOST_LINES = 40
 

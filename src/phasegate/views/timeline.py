@@ -11,7 +11,7 @@ from attrs import frozen
 from phasegate.contract.events import Author
 from phasegate.contract.outcomes import Code, Partial, gist
 from phasegate.contract.trail import Entry, Kind
-from phasegate.machine.definition import STOPS
+from phasegate.definition.machine import STOPS
 from phasegate.runtime.run import Run
 
 _MOST_ITEMS = 100

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from phasegate.analysis.edges import count_of
 from phasegate.contract.outcomes import Code
 from phasegate.contract.trail import Entry, Kind
-from phasegate.machine.definition import COMPLETED
-from phasegate.machine.edges import count_of
+from phasegate.definition.machine import COMPLETED
 from phasegate.runtime.run import Run
 from phasegate.text.phrases import counted
-from phasegate.views.ways_on import Commands, ways_on
+from phasegate.views.advice import Commands, ways_on
 
 
 def sentence(run: Run, trail: Sequence[Entry]) -> tuple[str | None, str]:

@@ -11,18 +11,18 @@ from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from phasegate.adapters.temporal import limits
-from phasegate.adapters.temporal.desk import Desk
 from phasegate.adapters.temporal.messages import Job, Offer, pack, refusal, unpack
+from phasegate.adapters.temporal.worker_run import Desk
 from phasegate.contract.events import Result
 from phasegate.contract.exceptions import PhasegateError
 from phasegate.contract.faults import Fault, PermanentError, classify, shortened
-from phasegate.machine.definition import Machine
-from phasegate.runtime.attempt import Attempt, require_checks
-from phasegate.runtime.bridge import Bridge, off_loop
-from phasegate.runtime.commands.on_stop import run_on_stop
-from phasegate.runtime.commands.workspace import Leftovers
-from phasegate.runtime.core import Checks
+from phasegate.definition.machine import Machine
+from phasegate.execution.attempt import Attempt, require_checks
+from phasegate.execution.on_stop import run_on_stop
+from phasegate.execution.runners import Bridge, off_loop
+from phasegate.execution.workspace import Leftovers
 from phasegate.runtime.driver import Handlers
+from phasegate.runtime.live import Checks
 
 BEAT = 1.0
 """The seconds between heartbeats. A cancel arrives as the answer to one."""

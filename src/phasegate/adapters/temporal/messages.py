@@ -11,16 +11,16 @@ from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError
 
 from phasegate.contract import exceptions
-from phasegate.contract.convert import from_data, to_data
+from phasegate.contract.arguments import Brief
+from phasegate.contract.clock import Clock
 from phasegate.contract.events import Cancel, Result, Resume
 from phasegate.contract.exceptions import InvalidOutcome, PhasegateError, RunBusy
 from phasegate.contract.trail import Entry
-from phasegate.machine.definition import machine_from_text
-from phasegate.machine.position import Position
-from phasegate.runtime.brief import Brief
-from phasegate.runtime.clock import Clock
-from phasegate.runtime.core import Core
-from phasegate.runtime.metrics import Tally
+from phasegate.definition.machine import machine_from_text
+from phasegate.engine.metrics import Tally
+from phasegate.engine.position import Position
+from phasegate.runtime.live import Core
+from phasegate.storage.codec import from_data, to_data
 from phasegate.text.json_data import dumps
 
 T = TypeVar("T")

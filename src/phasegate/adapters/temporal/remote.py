@@ -20,7 +20,7 @@ from temporalio.client import (
 from temporalio.common import RawValue
 from temporalio.service import RPCError, RPCStatusCode
 
-from phasegate.adapters.temporal import offers
+from phasegate.adapters.temporal import discovery
 from phasegate.adapters.temporal.messages import (
     ID_PREFIX,
     WORKFLOW,
@@ -43,7 +43,7 @@ from phasegate.adapters.temporal.server import (
 )
 from phasegate.contract.exceptions import RunNotFound, RunStopped, StoreError
 from phasegate.contract.trail import Entry
-from phasegate.machine.definition import STOPS
+from phasegate.definition.machine import STOPS
 from phasegate.runtime.run import Run
 from phasegate.text.phrases import one_line
 
@@ -149,7 +149,7 @@ class Remote:
         await self.require_alive()
         if pulse.busy and not await is_polled(self.client, pulse.queue):
             standing = await self.standing()
-            raise offers.unknown(copy_of(standing).machine, standing.task_queue)
+            raise discovery.unknown(copy_of(standing).machine, standing.task_queue)
 
     async def _query(self, name: str, cls: type[T], *arguments: object, execution: str | None = None) -> T:
         handle = self.client.get_workflow_handle(ID_PREFIX + self.id, run_id=execution)

@@ -12,17 +12,17 @@ from temporalio.client import Client
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
-from phasegate.adapters.temporal import limits, offers
+from phasegate.adapters.temporal import discovery, limits
 from phasegate.adapters.temporal.messages import ID_PREFIX, WORKFLOW, Act, Offer, Saved, Standing, busy, pack
 from phasegate.adapters.temporal.remote import Remote, copy_of
 from phasegate.adapters.temporal.server import calling, task_queue_named
+from phasegate.contract.arguments import checked_id
 from phasegate.contract.events import Cancel, Result, Resume
 from phasegate.contract.exceptions import RunExists
 from phasegate.contract.trail import Decision
-from phasegate.machine import decide
-from phasegate.machine.definition import Machine
-from phasegate.runtime.brief import checked_id
-from phasegate.runtime.core import Listener, checked_functions, log
+from phasegate.definition.machine import Machine
+from phasegate.engine import decide
+from phasegate.runtime.live import Listener, checked_functions, log
 from phasegate.runtime.run import Run
 
 _FRESH = 10.0
@@ -125,7 +125,7 @@ class Runs:
         assert isinstance(event, Resume)
         limits.short(event.note, "The note")
         limits.require_room(evolve(standing.run, machine=trial.machine.text), limits.RESUMED)
-        offer = await offers.ask(self._client, standing.task_queue, trial.machine)
+        offer = await discovery.ask(self._client, standing.task_queue, trial.machine)
         await remote.send(Act(seq, resume=event, machine=machine.text if machine else None, handled=offer.handled))
 
     async def cancel(self, id: str, note: str) -> None:
@@ -142,7 +142,7 @@ class Runs:
         key = task_queue or self._task_queue, machine
         async with self._asking:
             if key not in self._offers or time.monotonic() > self._offers[key][0]:
-                offer = await offers.ask(self._client, *key)
+                offer = await discovery.ask(self._client, *key)
                 self._offers[key] = time.monotonic() + _FRESH, offer
             return self._offers[key][1]
 

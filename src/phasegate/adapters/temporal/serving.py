@@ -12,16 +12,16 @@ from temporalio.client import Client
 from temporalio.worker import Worker
 
 from phasegate.adapters.temporal.activities import BEAT, Activities
+from phasegate.adapters.temporal.discovery import OfferWorkflow
 from phasegate.adapters.temporal.messages import queue_of
-from phasegate.adapters.temporal.offers import OfferWorkflow
 from phasegate.adapters.temporal.server import is_polled, task_queue_named
 from phasegate.adapters.temporal.workflow import RunWorkflow
+from phasegate.contract.arguments import checked_cwd
 from phasegate.contract.exceptions import InvalidArgument
-from phasegate.machine.definition import Machine
-from phasegate.runtime.bridge import Bridge
-from phasegate.runtime.brief import checked_cwd
-from phasegate.runtime.core import Checks, by_state
+from phasegate.definition.machine import Machine
+from phasegate.execution.runners import Bridge
 from phasegate.runtime.driver import Handlers, driving
+from phasegate.runtime.live import Checks, by_state
 from phasegate.runtime.run import Run, checked_machine
 
 _STICKY = timedelta(seconds=2)

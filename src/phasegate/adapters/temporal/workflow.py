@@ -37,11 +37,11 @@ from phasegate.contract.exceptions import InvalidOutcome, PhasegateError, RunBus
 from phasegate.contract.faults import Fault
 from phasegate.contract.step import Step
 from phasegate.contract.trail import Entry
-from phasegate.machine import decide
-from phasegate.machine.definition import CANCELLED, COMPLETED, Machine, machine_from_text
-from phasegate.machine.outcomes import is_withheld
-from phasegate.machine.position import Position
-from phasegate.runtime.core import Core
+from phasegate.definition.machine import CANCELLED, COMPLETED, Machine, machine_from_text
+from phasegate.engine import decide
+from phasegate.engine.position import Position
+from phasegate.engine.routing import is_withheld
+from phasegate.runtime.live import Core
 
 LOST_AFTER = timedelta(seconds=15)
 """A worker that has sent no heartbeat for this long is lost."""

@@ -1,0 +1,60 @@
+"""Ask whether a worker knows a machine, and which of its states have handlers and checks there."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+
+from temporalio import workflow
+from temporalio.client import Client, WorkflowFailureError
+from temporalio.common import RawValue
+
+from phasegate.adapters.temporal.messages import Offer, queue_of, unpack
+from phasegate.adapters.temporal.server import PATIENCE, NoWorker, calling, is_polled, none_running
+from phasegate.definition.machine import Machine
+from phasegate.text.phrases import one_line
+
+_LOOKS = 10
+"""At five a second. A worker that has just started needs a moment to show."""
+
+
+@workflow.defn(name="phasegate-offer", sandboxed=False)
+class OfferWorkflow:
+    """A workflow with a local activity is answered even when long steps fill all of a worker's slots."""
+
+    @workflow.run
+    async def run(self) -> RawValue:
+        offer: RawValue = await workflow.execute_local_activity(
+            "offer", result_type=RawValue, start_to_close_timeout=PATIENCE
+        )
+        return offer
+
+
+async def ask(client: Client, task_queue: str, machine: Machine) -> Offer:
+    """Raises `NoWorker`."""
+    queue = queue_of(task_queue, machine.digest)
+    for _ in range(_LOOKS):
+        if await is_polled(client, queue):
+            break
+        await asyncio.sleep(0.2)
+    else:
+        raise unknown(machine, task_queue) if await is_polled(client, task_queue) else none_running(task_queue)
+    try:
+        with calling():
+            offer = await client.execute_workflow(
+                OfferWorkflow.run,
+                id=f"phasegate-offer:{os.urandom(8).hex()}",
+                task_queue=queue,
+                execution_timeout=PATIENCE,
+            )
+    except WorkflowFailureError:
+        raise unknown(machine, task_queue) from None
+    return unpack(offer, Offer)
+
+
+def unknown(machine: Machine, task_queue: str) -> NoWorker:
+    return NoWorker(
+        f"No running worker knows the machine {one_line(machine.name)} ({machine.digest[:8]}) "
+        f"on the task queue {task_queue}.",
+        "Start `phasegate worker` with this very definition: a worker runs no other, and an edit needs a restart.",
+    )

@@ -1,0 +1,1 @@
+"""What can be proved of a machine without running it."""

@@ -1,0 +1,96 @@
+"""The compiled rules as edges between states. The diagrams and the bounds are all read from these."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from phasegate.contract.outcomes import Code
+from phasegate.contract.trail import Entry
+from phasegate.definition.graph import Graph
+from phasegate.definition.machine import Machine
+from phasegate.engine.rules import Rule, always, rules_of
+
+CELL_RULES = ("table", "overruled")
+"""The rules that follow a cell. The other rules of a code override it."""
+
+_LIMITS = {"failure-limit": "failures", "timeout-limit": "timeouts", "stall-limit": "stalls", "step-limit": "steps"}
+_LABELS = {
+    "failure-limit": "{}x FAILURE",
+    "timeout-limit": "{}x TIMEOUT",
+    "stall-limit": "{}x stalled PARTIAL",
+    "step-limit": "{} steps",
+    "blocking-error": "open P1 error",
+    "missing": "MISSING",
+    "retries-exhausted": "no retry left",
+    "permanent-fault": "permanent fault",
+    "cost-limit": "budget spent",
+    "overruled": "overruled SUCCESS",
+    "all-skipped": "all tasks skipped",
+}
+"""Each rule in a few words, in the order in which they are listed."""
+
+
+class Edge(NamedTuple):
+    source: str
+    target: str
+    rule: str
+    label: str
+    """When it is taken, in a few words."""
+
+
+def live_rules(machine: Machine) -> Iterator[tuple[str, Rule]]:
+    """Each trigger and rule, without those that stand behind a rule that always holds."""
+    settled = set()
+    for trigger, rule in rules_of(machine):
+        if (place := (trigger, rule.source, rule.cell)) not in settled:
+            yield trigger, rule
+        if rule.guard is always:
+            settled.add(place)
+
+
+def graph_of(machine: Machine) -> Graph:
+    cells: dict[str, Mapping[str, tuple[str, ...]]] = {name: state.on for name, state in machine.states.items()}
+    if controller := machine.controller:
+        cells[controller.name] = {Code.SUCCESS: (controller.task, controller.finished)}
+    return Graph(machine.initial, cells, controller.name if controller else None)
+
+
+def limit_of(machine: Machine, rule: str) -> int | None:
+    """The count at which a rule holds, if it is one that counts."""
+    return getattr(machine.limits, _LIMITS[rule]) if rule in _LIMITS else None
+
+
+def edges_of(machine: Machine) -> list[Edge]:
+    edges = dict.fromkeys(
+        _edge(machine, str(rule.source), rule.target, rule.name, trigger, limit_of(machine, rule.name))
+        for trigger, rule in live_rules(machine)
+    )
+    places = {rule: place for place, rule in enumerate(["table", *_LABELS])}
+    return sorted(edges, key=lambda edge: places.get(edge.rule, len(places)))
+
+
+def edges_taken(machine: Machine, trail: Iterable[Entry]) -> Counter[Edge]:
+    """How often a run took each edge. A limit is named as it stood then, since a resume can mend the machine."""
+    return Counter(
+        _edge(machine, entry.source, entry.target, entry.rule, entry.code or "", count_of(entry))
+        for entry in trail
+        if entry.source and entry.target and entry.rule
+    )
+
+
+def count_of(entry: Entry) -> int | None:
+    """The counter that the entry's rule looked at."""
+    return {"stall-limit": entry.stalls, "step-limit": entry.steps}.get(entry.rule or "", entry.streak)
+
+
+def _edge(machine: Machine, source: str, target: str, rule: str, trigger: str, count: int | None) -> Edge:
+    controller = machine.controller
+    if rule != "table":
+        label = _LABELS.get(rule, rule).format(count)
+    elif controller and source == controller.name and trigger == Code.SUCCESS:
+        label = "next task" if target == controller.task else "no task left"
+    else:
+        label = str(trigger)
+    return Edge(source, target, rule, label)

@@ -1,0 +1,127 @@
+"""A machine's loops, and the limit that bounds each.
+
+There can be more ways round than could ever be listed, so a loop is known by one of its moves. A state that makes
+the same move on every lap builds up a streak, so a move with a limit of its own bounds every way round that has it.
+What still goes round without such moves has only the step limit.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator, Mapping
+
+from attrs import field, frozen
+
+from phasegate.analysis.edges import CELL_RULES, limit_of, live_rules
+from phasegate.contract.outcomes import Code
+from phasegate.definition.gates import Way
+from phasegate.definition.graph import reachable
+from phasegate.definition.machine import STOPS, Machine
+
+STEP_LIMIT, TASKS, RETRIES = "step-limit", "tasks", "retries-exhausted"
+OVERRULED, FAULT = "overruled SUCCESS", "fault"
+
+_Moves = Mapping[str, dict[str, str]]
+"""For each state, the states that it leads to, and a code that leads there."""
+
+
+@frozen
+class Loop:
+    state: str
+    code: str
+    target: str
+    bound: str
+    """The rule that ends it, or `tasks`."""
+    limit: int | None
+    _moves: _Moves = field(repr=False, eq=False)
+
+    def way(self) -> Way:
+        """The shortest way round."""
+        came_from = {self.target: self.target}
+        queue = deque(came_from)
+        while self.state not in came_from:
+            state = queue.popleft()
+            fresh = [target for target in self._moves[state] if target not in came_from]
+            came_from |= dict.fromkeys(fresh, state)
+            queue += fresh
+        back, state = [], self.state
+        while state != self.target:
+            back.append((came_from[state], self._moves[came_from[state]][state]))
+            state = came_from[state]
+        first = self.state, self.code
+        return Way([first, *reversed(back)], self.state, first)
+
+
+def loops_of(machine: Machine) -> list[Loop]:
+    controller = machine.controller
+    names = dict.fromkeys([machine.initial, *machine.states, *([controller.name] if controller else [])])
+    every: _Moves = {name: {} for name in names}
+    unlimited: _Moves = {name: {} for name in names}
+    limited = []
+    for state, code, target, bound in _moves_of(machine):
+        every[state].setdefault(target, code)
+        if bound:
+            limited.append(Loop(state, code, target, bound, limit_of(machine, bound), every))
+        else:
+            unlimited[state].setdefault(target, code)
+    component, finished = _components(every), _finishing_order(unlimited)
+    loops = [loop for loop in limited if component[loop.state] == component[loop.target]]
+    loops += (
+        Loop(state, code, target, STEP_LIMIT, machine.limits.steps, unlimited)
+        for state, targets in unlimited.items()
+        for target, code in targets.items()
+        if finished[target] >= finished[state]
+    )
+    loops += (Loop(s.name, FAULT, s.name, RETRIES, len(s.retry.waits) + 1, every) for s in machine.states.values())
+    if controller and controller.name in reachable([controller.task], every.__getitem__):
+        loops.append(Loop(controller.name, "next task", controller.task, TASKS, None, every))
+    return [loop for loop in loops if (loop.bound, loop.limit) != (RETRIES, 1)]
+
+
+def only_steps_bound(machine: Machine, loop: Loop) -> bool:
+    """Whether the loop has no limit of its own, or one so high that the step limit always comes first."""
+    return loop.bound == STEP_LIMIT or (limit_of(machine, loop.bound) or 0) > machine.limits.steps
+
+
+def _moves_of(machine: Machine) -> Iterator[tuple[str, str, str, str | None]]:
+    """Each move that keeps the counters: its state, its code, its target and the limit of its own."""
+    own: dict[tuple[str, str], str] = {}
+    for code, rule in live_rules(machine):
+        state = str(rule.source)
+        if rule.name != STEP_LIMIT and limit_of(machine, rule.name):
+            own[state, code] = rule.name
+        elif rule.name in CELL_RULES and rule.target not in STOPS and state in machine.states:
+            in_cell = rule.target in machine.states[state].on[code]
+            if rule.name == "table" or not in_cell:
+                yield state, str(code) if in_cell else OVERRULED, rule.target, own.get((state, code))
+    if (controller := machine.controller) and controller.finished not in STOPS:
+        yield controller.name, str(Code.SUCCESS), controller.finished, None
+
+
+def _finishing_order(moves: _Moves) -> dict[str, int]:
+    """When a depth-first search is done with each state. Only a move that closes a loop leads to a later one."""
+    order: dict[str, int] = {}
+    seen = set()
+    stack = [("", iter(moves))]
+    while stack:
+        state = next((state for state in stack[-1][1] if state not in seen), None)
+        if state is not None:
+            seen.add(state)
+            stack.append((state, iter(moves[state])))
+        elif done := stack.pop()[0]:
+            order[done] = len(order)
+    return order
+
+
+def _components(moves: _Moves) -> dict[str, str]:
+    """For each state, one that stands for all those that it shares a loop with (Kosaraju's algorithm)."""
+    incoming: dict[str, set[str]] = {state: set() for state in moves}
+    for state, targets in moves.items():
+        for target in targets:
+            incoming[target].add(state)
+    component: dict[str, str] = {}
+    for root in reversed(_finishing_order(moves)):
+        if root not in component:
+            members = reachable([root], lambda state: (other for other in incoming[state] if other not in component))
+            component.update(dict.fromkeys(members, root))
+    return component

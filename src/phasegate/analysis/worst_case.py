@@ -1,0 +1,134 @@
+"""The most agent calls that one task can cost.
+
+A task is a walk of at most `steps` outcomes, and a step in an agent's state costs every attempt that its retries
+allow. The heaviest walk is looked for in up to three graphs:
+
+1. The compiled rules, with no regard to streaks. No task costs more.
+2. What the engine decides for SUCCESS and for PARTIAL with progress. An agent can do all of this, and in most
+   machines it already costs as much as the first.
+3. What the engine decides for every outcome, with the streaks kept. This is exact, but can be too large to build.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+
+from attrs import evolve, frozen
+
+from phasegate.analysis.edges import CELL_RULES, live_rules
+from phasegate.contract.events import Result
+from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Partial, Success, Timeout
+from phasegate.definition.machine import Machine
+from phasegate.engine.decide import decide
+from phasegate.engine.position import NO_COUNTERS, NO_PLAN, Counters, Plan, Position
+
+# Each search gives up after a fixed amount of work, so that the answer is the same on every computer.
+_MOST_DECISIONS = 10_000
+_MOST_MOVES = 500_000
+
+_SUCCESS = Success("-", ["-"], [], [])
+_STEADY = (_SUCCESS, Partial([], ["-"], 0, "-"))
+_EVERY = (*_STEADY, Failure("-", ["-"], ["-"], "-"), Timeout("-", "-", ["-"], "-"), Missing(["-"], ["-"], "-", []))
+_STREAKS = (Code.FAILURE, Code.TIMEOUT)
+
+
+@frozen
+class WorstCase:
+    calls: int
+    exact: bool
+    """Whether an agent can cost just that many. Otherwise it is only sure to cost no more."""
+
+
+@frozen
+class _Graph:
+    """Places by number. A task starts in the first."""
+
+    states: list[str]
+    moves: list[set[int]]
+    whole: bool = True
+
+
+def worst_case(machine: Machine) -> WorstCase:
+    """For a machine with no controller, the one task is the whole run."""
+    start = machine.controller.task if machine.controller else machine.initial
+    least, most = 0, _heaviest(machine, _by_rules(machine, start))[1]
+    for outcomes in (_STEADY, _EVERY):
+        if least < most:
+            graph = _by_engine(machine, start, outcomes)
+            low, high = _heaviest(machine, graph)
+            least = max(least, low)
+            most = min(most, high) if outcomes is _EVERY and graph.whole else most
+    return WorstCase(most, least == most)
+
+
+def _by_rules(machine: Machine, start: str) -> _Graph:
+    numbers = {name: number for number, name in enumerate(dict.fromkeys([start, *machine.states]))}
+    moves: list[set[int]] = [set() for _ in numbers]
+    for _, rule in live_rules(machine):
+        if rule.name in CELL_RULES and rule.source in numbers and rule.target in numbers:
+            moves[numbers[str(rule.source)]].add(numbers[rule.target])
+    return _Graph(list(numbers), moves)
+
+
+def _by_engine(machine: Machine, start: str, outcomes: Sequence[Outcome]) -> _Graph:
+    plan = Plan(total=1, started=1) if machine.controller else NO_PLAN
+    places = [Position("", start, plan=plan)]
+    numbers = {_key(start, NO_COUNTERS): 0}
+    moves: list[set[int]] = []
+    work = 0
+    for place in places:
+        moves.append(set())
+        for result in _results(machine, place.state, outcomes):
+            if (work := work + 1 + len(place.counters.lines) // 8) > _MOST_DECISIONS:
+                break
+            after, entries = decide(machine, place, result, 0)
+            if entries[0].target in machine.states:
+                counters = _streaks(after.counters)
+                number = numbers.setdefault(_key(after.state, counters), len(places))
+                if number == len(places):
+                    places.append(Position("", after.state, counters=counters, plan=plan))
+                moves[-1].add(number)
+    return _Graph([place.state for place in places], moves, work <= _MOST_DECISIONS)
+
+
+def _results(machine: Machine, state: str, outcomes: Sequence[Outcome]) -> Iterator[Result]:
+    for outcome in outcomes:
+        yield Result(outcome)
+        yield from (Result(evolve(outcome, return_to=to)) for to in machine.states[state].on[outcome.code][1:])
+    if outcomes is _EVERY:
+        # Any state can be given a check when a run starts.
+        yield Result(_SUCCESS, objections=("-",))
+
+
+def _streaks(counters: Counters) -> Counters:
+    """The counters that can stop the worst agent. It always makes progress, and the walk counts its steps."""
+    lines = {
+        state: type(line)(line.code, line.count) for state, line in counters.lines.items() if line.code in _STREAKS
+    }
+    return Counters(0, counters.code, counters.count, lines) if counters.code in _STREAKS else Counters(lines=lines)
+
+
+def _key(state: str, counters: Counters) -> Hashable:
+    lines = frozenset((name, line.code, line.count) for name, line in counters.lines.items())
+    return state, counters.code, counters.count, lines
+
+
+def _heaviest(machine: Machine, graph: _Graph) -> tuple[int, int]:
+    """The calls of the heaviest walk found, and a number that no walk exceeds. They differ if the search gave up."""
+    states = (machine.states[name] for name in graph.states)
+    calls = [len(state.retry.waits) + 1 if state.kind == "agent" else 0 for state in states]
+    walks, left, dearest = {0: calls[0]}, machine.limits.steps - 1, max(calls)
+    found = work = 0
+    while walks:
+        # A walk that can stay where it is may do so for all the steps that are left.
+        found = max(found, *(cost + left * calls[at] * (at in graph.moves[at]) for at, cost in walks.items()))
+        walks = {at: cost for at, cost in walks.items() if cost + left * dearest > found}
+        work += sum(5 + len(graph.moves[at]) for at in walks) + 10
+        if walks and work > _MOST_MOVES:
+            return found, max(walks.values()) + left * dearest
+        longer: dict[int, int] = {}
+        for at, cost in walks.items():
+            for to in graph.moves[at]:
+                longer[to] = max(longer.get(to, 0), cost + calls[to])
+        walks, left = longer, left - 1
+    return found, found

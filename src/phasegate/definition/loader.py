@@ -1,0 +1,135 @@
+"""Find a machine's files, merge what it extends, and report every fault at once."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from phasegate.contract import sizes
+from phasegate.contract.exceptions import MachineError, MachineNotFound
+from phasegate.definition import checks, keys
+from phasegate.definition.machine import Machine, machine_from_text
+from phasegate.text import yaml_tree
+from phasegate.text.decoding import Unreadable, decode, read_limited
+from phasegate.text.json_data import dumps
+from phasegate.text.phrases import suggestion
+from phasegate.text.yaml_tree import Node
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel has the built-in machines inside the package, and a checkout has them at its top level.
+_BUILT_IN = _PACKAGE / "machines" if (_PACKAGE / "machines").is_dir() else _PACKAGE.parents[1] / "machines"
+
+
+def built_in_machines() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_BUILT_IN.glob("*.yaml"))}
+
+
+def load(source: str | os.PathLike[str] | Mapping[str, Any]) -> Machine:
+    found: list[str] = []
+    if isinstance(source, Mapping):
+        path, root = None, _from_mapping(source)
+    elif isinstance(source, str | os.PathLike):
+        path = _locate(source, Path(), "")
+        root = _read(path, found)
+    else:
+        raise MachineError([f"A machine is a built-in name, a path or a mapping, not {type(source).__name__}."])
+    own_name = root.content.get("name") if isinstance(root.content, dict) else None
+    root = _with_bases(root, path, found)
+    problems = keys.Problems(root, found)
+    data = keys.MACHINE.read(root, (), problems)
+    data.pop("extends", None)
+    data.setdefault("name", path.stem if path else "machine")
+    checks.check(data, problems)
+    if len(dumps(data)) > 2 * sizes.MACHINE_BYTES:
+        problems.add((), "with what it extends, the machine is larger than the limit of 1 MiB.")
+    if found:
+        raise MachineError(dict.fromkeys(found))
+    # An inherited name stays in the definition, which the digest is of.
+    return machine_from_text(dumps(data), path.stem if path and own_name is None else None)
+
+
+def _locate(source: str | os.PathLike[str], folder: Path, where: str) -> Path:
+    built_in = built_in_machines()
+    if isinstance(source, str) and source in built_in:
+        return built_in[source]
+    name = os.fspath(source)
+    path = folder / os.path.expanduser(name)  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+    if name and os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a name that is too long)
+        return path
+    nearby = [file.name for pattern in ("*.yaml", "*.yml") for file in folder.glob(pattern)]
+    advice = suggestion(name, [*built_in, *nearby])
+    error = MachineError if where else MachineNotFound
+    raise error([f"{where}{name[:200]!r} is neither a file nor a built-in machine. {advice}"])
+
+
+def _read(path: Path, found: list[str]) -> Node:
+    def sentence(fault: Unreadable) -> str:
+        return f"{keys.place(str(path), fault.line)}the file {fault}."
+
+    duplicates: list[Unreadable] = []
+    try:
+        with path.open("rb") as file:
+            text = decode(read_limited(file, sizes.MACHINE_BYTES))
+        root = yaml_tree.parse(text, size=sizes.MACHINE_BYTES, depth=sizes.DEPTH, file=str(path), duplicates=duplicates)
+        if not isinstance(root.content, dict):
+            raise Unreadable("holds no mapping of keys; the shortest machine is `extends: standard`", root.line)
+    except OSError as error:
+        raise MachineError([f"{path}: cannot be read ({error.strerror}). Name a readable file."]) from None
+    except Unreadable as fault:
+        raise MachineError([*found, sentence(fault)]) from None
+    found += map(sentence, duplicates)
+    return root
+
+
+def _from_mapping(source: Mapping[str, Any]) -> Node:
+    left = sizes.MACHINE_BYTES
+
+    def node(value: object, level: int) -> Node:
+        nonlocal left
+        left -= 1 + (len(value) if isinstance(value, str) else 0)
+        if left < 0 or level > sizes.DEPTH:
+            raise MachineError([f"The machine is past the limits of 1 MiB and {sizes.DEPTH} levels."])
+        if isinstance(value, Mapping):
+            # A mapping that came through PyYAML has True where its file had `on`.
+            return Node({"on" if key is True else str(key): node(v, level + 1) for key, v in value.items()})
+        if isinstance(value, list | tuple):
+            return Node([node(item, level + 1) for item in value])
+        if isinstance(value, str | os.PathLike):
+            return Node(str(value), quoted=True)
+        if isinstance(value, float):
+            return Node(f"{value:.9f}".rstrip("0").rstrip("."))
+        if value is None or (isinstance(value, int) and value.bit_length() < 300):
+            return Node(dumps(value))
+        raise MachineError([f"A machine is data only, and this one holds a {type(value).__name__}."])
+
+    return node(source, 0)
+
+
+def _with_bases(root: Node, path: Path | None, found: list[str]) -> Node:
+    """The machine laid over what it extends, over what that extends, and so on."""
+    layers, seen = [root], {path.resolve(): path} if path else {}
+    while isinstance(layers[-1].content, dict) and (base := layers[-1].content.get("extends")):
+        if base.is_null:
+            break
+        where = f"{keys.place(base.file, base.line)}extends: "
+        if not isinstance(base.content, str):
+            raise MachineError([*found, f"{where}expected one built-in machine's name or one path."])
+        path = _locate(base.content, path.parent if path else Path(), where)
+        if path.resolve() in seen:
+            cycle = " -> ".join(map(str, [*seen.values(), path]))
+            raise MachineError([*found, f"{where}this makes a cycle: {cycle}. Remove one `extends`."])
+        seen[path.resolve()] = path
+        layers.append(_read(path, found))
+    merged = layers.pop()
+    while layers:
+        merged = _merge(merged, layers.pop())
+    return merged
+
+
+def _merge(base: Node | None, over: Node) -> Node:
+    if base is None or not isinstance(base.content, dict) or not isinstance(over.content, dict):
+        return over
+    content = base.content | {key: _merge(base.content.get(key), node) for key, node in over.content.items()}
+    return Node(content, over.line, over.file)

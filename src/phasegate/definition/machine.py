@@ -1,0 +1,196 @@
+"""A machine as it was defined. Where a run stands in it is a `Position`."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any
+
+from attrs import astuple, field, frozen
+
+from phasegate.contract.profiles import Profile
+from phasegate.contract.step import Terms
+from phasegate.text.json_data import EMPTY, FrozenDict, dumps
+
+if TYPE_CHECKING:
+    import transitions
+
+COMPLETED, FAILED, ESCALATED, HALTED, CANCELLED = "COMPLETED", "FAILED", "ESCALATED", "HALTED", "CANCELLED"
+STOPS = (COMPLETED, FAILED, ESCALATED, HALTED, CANCELLED)
+RESUMABLE = (FAILED, ESCALATED, HALTED)
+
+DEFAULT_TIMEOUT = 3600.0
+
+Command = str | tuple[str, ...]
+"""A shell string, or a program and its arguments."""
+
+
+def shown(command: Command) -> str:
+    """A command as a person would type it."""
+    import shlex
+
+    return command.strip() if isinstance(command, str) else shlex.join(command)
+
+
+@frozen
+class Limits:
+    failures: int = 3
+    timeouts: int = 2
+    stalls: int = 3
+    steps: int = 50
+    planned_tasks: int = 50
+    cost: float | None = None
+
+
+@frozen
+class Retry:
+    waits: tuple[float, ...] = field(default=(0, 2, 8), converter=tuple[float, ...])
+    max_wait: float = 6 * 3600
+
+
+@frozen
+class Controller:
+    name: str
+    task: str
+    finished: str
+
+
+@frozen
+class State:
+    """A working state."""
+
+    name: str
+    on: Mapping[str, tuple[str, ...]]
+    """Each code's cell: its targets, the default first."""
+    kind: str
+    command: Command | None
+    instructions: str
+    timeout: float | None
+    retry: Retry
+    verify: tuple[Command, ...]
+    verify_deliverables: bool
+    exit_codes: Profile | None
+    halt_on_missing: bool
+    cwd: str | None
+    env: Mapping[str, str]
+
+    def target(self, code: str, return_to: str | None = None) -> str:
+        """The target that an outcome picks from its cell."""
+        targets = self.on[code]
+        return return_to if return_to and return_to in targets else targets[0]
+
+
+@frozen(repr=False, unsafe_hash=True)
+class Machine:
+    """A loaded machine. It is immutable, and any number of runs and threads can share it."""
+
+    name: str = field(eq=False)
+    description: str = field(eq=False)
+    initial: str = field(eq=False)
+    states: Mapping[str, State] = field(eq=False)
+    """The working states. The controller and the stops are not among them."""
+    controller: Controller | None = field(eq=False)
+    limits: Limits = field(eq=False)
+    gates: tuple[str, ...] = field(eq=False)
+    on_stop: Command | None = field(eq=False)
+    strict_shell: bool = field(eq=False)
+    """Whether shell strings run in bash with `-e` and `pipefail`."""
+    secrets: tuple[str, ...] = field(eq=False)
+    """The variables whose values are always masked."""
+    text: str
+    """The whole definition as JSON, with nothing left to extend. It is a valid machine file."""
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.text.encode()).hexdigest()[:32]
+
+    @cached_property
+    def routing(self) -> str:
+        """A digest of the ways that work can go and of what guards a SUCCESS. Limits and wording are not in it."""
+        states = [(s.name, sorted(s.on.items()), s.kind, s.verify, s.verify_deliverables) for s in self.states.values()]
+        controller = self.controller and astuple(self.controller)
+        return hashlib.sha256(dumps([sorted(states), controller]).encode()).hexdigest()[:16]
+
+    @cached_property
+    def engine(self) -> transitions.Machine:
+        """The compiled machine that makes every decision."""
+        from phasegate.engine.rules import compile_machine
+
+        return compile_machine(self)
+
+    @cached_property
+    def _terms(self) -> dict[tuple[str, bool], Terms]:
+        return {}
+
+    def terms(self, name: str, unplanned: bool) -> Terms:
+        """What a state asks of a report. `unplanned` says that the run has no tasks yet."""
+        if terms := self._terms.get((name, unplanned)):
+            return terms
+        state, controller = self.states[name], self.controller.name if self.controller else None
+        terms = self._terms[name, unplanned] = Terms(
+            state.instructions,
+            tuple(map(shown, state.verify)),
+            state.verify_deliverables,
+            {code: targets for code, targets in state.on.items() if len(targets) > 1},
+            self.limits.planned_tasks if unplanned and controller in state.on["SUCCESS"] else 0,
+            controller,
+        )
+        return terms
+
+    def __repr__(self) -> str:
+        return f"<Machine {self.name!r}: {', '.join(self.states)}>"
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        from phasegate.views.drawing.notebook import mime_bundle
+
+        return mime_bundle(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return machine_from_text, (self.text, self.name)
+
+
+@lru_cache(maxsize=64)
+def machine_from_text(text: str, name: str | None = None) -> Machine:
+    """The machine whose `text` this is. `name` is the one that it is known by, if that is not in the text."""
+    data = json.loads(text)
+    specs = data["states"].items()
+    controllers = [Controller(name, **spec["controller"]) for name, spec in specs if "controller" in spec]
+    return Machine(
+        name=name or data["name"],
+        description=data.get("description", ""),
+        initial=data["initial"],
+        states=FrozenDict((name, _state(name, spec, data)) for name, spec in specs if "on" in spec),
+        controller=controllers[0] if controllers else None,
+        limits=Limits(**data.get("limits", {})),
+        gates=tuple(data.get("gates", ())),
+        on_stop=_command(data.get("on_stop")),
+        strict_shell=data.get("shell") == "strict",
+        secrets=tuple(data.get("secrets", ())),
+        text=text,
+    )
+
+
+def _state(name: str, spec: Mapping[str, Any], machine: Mapping[str, Any]) -> State:
+    kind = "manual" if spec.get("manual") else "run" if "run" in spec else "agent"
+    profile = spec.get("exit_codes")
+    return State(
+        name=name,
+        on=FrozenDict((code, tuple(targets)) for code, targets in spec["on"].items()),
+        kind=kind,
+        command=_command(spec.get("run") or spec.get("agent")),
+        instructions=spec.get("instructions", ""),
+        timeout=spec.get("timeout", None if kind == "manual" else DEFAULT_TIMEOUT),
+        retry=Retry(**machine.get("retry", {}) | spec.get("retry", {})),
+        verify=tuple(map(_command, spec.get("verify", ()))),
+        verify_deliverables=spec.get("verify_deliverables", False),
+        exit_codes={int(k): v for k, v in profile.items()} if isinstance(profile, dict) else profile,
+        halt_on_missing=spec.get("halt_on_missing", True),
+        cwd=spec.get("cwd"),
+        env=FrozenDict(spec["env"]) if "env" in spec else EMPTY,
+    )
+
+
+def _command(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value

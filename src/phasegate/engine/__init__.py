@@ -1,0 +1,1 @@
+"""The rules, and the pure step that decides each event by them."""

@@ -1,0 +1,124 @@
+"""A run's figures. They are added up from the trail when asked for, so a step pays nothing for them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from attrs import Factory, define, frozen
+
+from phasegate.contract.events import Usage
+from phasegate.contract.outcomes import Code, Success
+from phasegate.contract.trail import Entry, Kind
+from phasegate.definition.machine import COMPLETED, STOPS
+from phasegate.engine.position import Position
+from phasegate.text.phrases import clip
+
+_MOST_ITEMS, _LONGEST_ITEM = 100, 500
+
+
+@frozen
+class Metrics:
+    steps: int
+    """The accepted outcomes."""
+    by_code: dict[str, int]
+    by_state: dict[str, dict[str, int]]
+    """For each state, its outcomes by code."""
+    retries: int
+    overruled: int
+    cost: float | None
+    """US dollars. None if no attempt reported a cost."""
+    input_tokens: int | None
+    output_tokens: int | None
+    time_in_state: dict[str, float]
+    """Seconds. Time spent stopped is not counted."""
+    tasks_done: int
+    tasks_skipped: int
+    tasks_total: int
+    success_rate: float | None
+    """The share of steps whose SUCCESS stood. None before the first."""
+    time_left: float | None
+    """Seconds, at the pace of the tasks finished so far. None until one has finished."""
+
+
+@define
+class Tally:
+    """The sums up to one entry of the trail. A snapshot carries it in place of the trail."""
+
+    seq: int = 0
+    at: float = 0
+    state: str | None = None
+    counts: dict[str, dict[str, int]] = Factory(dict)
+    seconds: dict[str, float] = Factory(dict)
+    retries: int = 0
+    overruled: int = 0
+    usage: Usage = Factory(Usage)
+    task_seconds: float = 0
+    """The time spent on tasks that are finished."""
+    since_pass: float | None = None
+    """The time spent since the controller's last pass."""
+    deliverables: tuple[str, ...] = ()
+    checks_passed: tuple[str, ...] = ()
+
+    def add(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            if self.state and self.state not in STOPS and entry.at > self.at:
+                self.seconds[self.state] = self.seconds.get(self.state, 0) + entry.at - self.at
+                if self.since_pass is not None:
+                    self.since_pass += entry.at - self.at
+            self.seq, self.at, self.state = entry.seq, entry.at, entry.target or self.state
+            self.retries += entry.rule == "retry"
+            self.overruled += entry.withheld or entry.claim is not None
+            if isinstance(entry.outcome, Success):
+                self.deliverables = gathered([*self.deliverables, *entry.outcome.deliverables])
+                self.checks_passed = gathered([*self.checks_passed, *entry.outcome.checks_passed])
+            if entry.usage:
+                self.usage = _sum(self.usage, entry.usage)
+            if entry.source and entry.code and entry.steps:
+                counts = self.counts.setdefault(entry.source, {})
+                counts[entry.code.value] = counts.get(entry.code, 0) + 1
+            elif entry.kind is Kind.TRANSITION and entry.code is Code.SUCCESS:
+                self.task_seconds, self.since_pass = self.task_seconds + (self.since_pass or 0), 0
+
+    def metrics(self, position: Position, now: float) -> Metrics:
+        plan, seconds = position.plan, dict(self.seconds)
+        running = 0.0 if position.state in STOPS else max(now - self.at, 0)
+        if position.state not in STOPS:
+            seconds[position.state] = seconds.get(position.state, 0) + running
+        by_code = {code.value: sum(counts.get(code, 0) for counts in self.counts.values()) for code in Code}
+        steps, time_left = sum(by_code.values()), None
+        if position.state == COMPLETED:
+            time_left = 0.0
+        elif plan.finished:
+            pace = self.task_seconds / plan.finished
+            time_left = pace * (plan.total - plan.started)
+            time_left += max(pace - (self.since_pass or 0) - running, 0) if plan.current else 0
+        return Metrics(
+            steps=steps,
+            by_code=by_code,
+            by_state={state: dict(counts) for state, counts in self.counts.items()},
+            retries=self.retries,
+            overruled=self.overruled,
+            cost=self.usage.cost,
+            input_tokens=self.usage.input_tokens,
+            output_tokens=self.usage.output_tokens,
+            time_in_state=seconds,
+            tasks_done=plan.finished - len(plan.skipped),
+            tasks_skipped=len(plan.skipped),
+            tasks_total=plan.total,
+            success_rate=by_code[Code.SUCCESS] / steps if steps else None,
+            time_left=time_left,
+        )
+
+
+def _sum(a: Usage, b: Usage) -> Usage:
+    return Usage(
+        a.cost if b.cost is None else round((a.cost or 0) + b.cost, 9),
+        a.input_tokens if b.input_tokens is None else (a.input_tokens or 0) + b.input_tokens,
+        a.output_tokens if b.output_tokens is None else (a.output_tokens or 0) + b.output_tokens,
+    )
+
+
+def gathered(items: Iterable[str]) -> tuple[str, ...]:
+    """Distinct items, few and short enough to fit in one outcome. Gathering them again changes nothing."""
+    short = (item if len(item) <= _LONGEST_ITEM + 50 else clip(item, _LONGEST_ITEM) for item in items)
+    return tuple(dict.fromkeys(short))[-_MOST_ITEMS:]

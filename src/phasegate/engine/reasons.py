@@ -1,0 +1,164 @@
+"""What the engine writes: the reason for each decision, its own FAILUREs, and a stop's error report."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+from phasegate.contract import exit_codes
+from phasegate.contract.error_report import ErrorReport, Severity, Status, kebab
+from phasegate.contract.faults import Fault
+from phasegate.contract.ledger import LedgerEntry
+from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Partial, Success, Timeout
+from phasegate.definition.machine import ESCALATED, HALTED, Machine
+from phasegate.engine.model import Turn
+from phasegate.engine.position import Plan
+from phasegate.text.phrases import clip, counted, duration, one_line
+
+_RESUME = "then resume the run with a note."
+_RECOVERY = {
+    "failure-limit": f"Find out why the same failure keeps coming back and put that right, {_RESUME}",
+    "timeout-limit": f"Make the task smaller or raise the state's `timeout`, {_RESUME}",
+    "stall-limit": f"Find out what holds up the remaining items, {_RESUME}",
+    "blocking-error": f"Put the P1 errors right, {_RESUME}",
+    "step-limit": f"See whether the work is going in circles or only needs more steps, {_RESUME}",
+    "cost-limit": "Resume the run with a note to allow the same amount again.",
+    "all-skipped": "Start a new run, or resume this one with a note to take up its last task again.",
+    "cancelled": "Start a new run if the work is still wanted.",
+}
+
+
+def routed(turn: Turn, source: str, outcome: Outcome) -> str:
+    """Why an outcome went where it did."""
+    limits, counters, code = turn.machine.limits, turn.next.counters, outcome.code
+    if turn.rule == "blocking-error":
+        names = one_line(", ".join(entry.error_code for entry in turn.next.ledger.at(Severity.P1)))
+        return f"{source} reported {code} while a P1 error is open ({names}); none is allowed."
+    if turn.rule == "step-limit" or isinstance(outcome, (Success, Missing)):
+        count, limit = counters.steps, limits.steps
+    elif isinstance(outcome, Partial):
+        count, limit = counters.stalls(source), limits.stalls
+    else:
+        count, limit = turn.streak, limits.failures if isinstance(outcome, Failure) else limits.timeouts
+    return _routed(turn.rule, source, code, turn.state, turn.overruled, count, limit)
+
+
+@lru_cache(maxsize=4096)
+def _routed(rule: str, source: str, code: Code, target: str, overruled: bool, count: int, limit: int) -> str:
+    said = f"{source}'s SUCCESS was overruled" if overruled else f"{source} reported {code}"
+    if rule == "missing":
+        return f"{said}, and the first MISSING halts the run."
+    if rule == "step-limit":
+        return f"{said}, which makes {counted(count, 'step')}; the limit is {limit}."
+    if rule == "stall-limit":
+        return f"{said} {counted(count, 'time')} in a row with no progress; the limit is {limit}."
+    if rule.endswith("-limit"):
+        return f"{said}, which makes {counted(count, code)} in a row; the limit is {limit}."
+    counter = {Code.FAILURE: "failure", Code.TIMEOUT: "timeout", Code.PARTIAL: "stall"}.get(code, "step")
+    tally = f"{counter} {count} of {limit}" if count else "with progress"
+    return f"{said} ({tally}), so the run {'stays in' if target == source else 'goes to'} {target}."
+
+
+def passed(before: Plan, after: Plan, target: str) -> str:
+    """What a controller pass did."""
+    ended = before.current and before.current in after.skipped
+    return _passed(before.current, bool(ended), after.current, after.total, after.all_skipped, target)
+
+
+@lru_cache(maxsize=1024)
+def _passed(ended: int | None, skipped: bool, started: int | None, total: int, hollow: bool, target: str) -> str:
+    if hollow:
+        return f"Every task was skipped ({total} of {total}), so nothing was done."
+    first = f"Task {ended} is {'skipped' if skipped else 'done'}. " if ended else ""
+    if started:
+        return f"{first}Task {started} of {total} starts in {target}."
+    return f"{first}No task is left, so the run goes to {target}."
+
+
+def faulted(turn: Turn, source: str, fault: Fault, wait: float) -> str:
+    """What came of a fault."""
+    retry, attempt = turn.machine.states[source].retry, turn.next.attempt
+    how = "was rejected" if fault.problems else "failed"
+    said = f"Attempt {attempt} of {len(retry.waits) + 1} at {source} {how}"
+    if turn.rule == "retry":
+        return f"{said}; the next starts {f'in {duration(wait)}' if wait else 'at once'}."
+    if turn.rule == "permanent-fault":
+        return f"{said} with a fault that no retry can mend."
+    if attempt <= len(retry.waits):
+        asked = duration(fault.asked_wait(turn.at))
+        return f"{said} and asks for a wait of {asked}; the limit is {duration(retry.max_wait)}."
+    return f"{said}, and no retry is left."
+
+
+def overspent(machine: Machine, spent: float) -> str:
+    return f"The run has spent ${spent:g} since it started or last resumed; the limit is ${machine.limits.cost:g}."
+
+
+def _items(texts: Iterable[str], limit: int = 5_000) -> list[str]:
+    """A list that is sure to fit in an outcome: the first and the last items, each clipped."""
+    items = [clip(text, limit) for text in texts]
+    if len(items) > 24:
+        items[12:-12] = [f"({len(items) - 24} more)"]
+    return items
+
+
+def failed_checks(claim: Success, objections: Iterable[str]) -> Failure:
+    found = _items(objections)
+    return Failure(
+        f"SUCCESS was claimed, but {counted(len(found), 'check')} failed.",
+        _items([claim.summary], 1_000),
+        found,
+        "Put right what the checks found, then report again.",
+    )
+
+
+def held_back(claim: Success | None, errors: Iterable[LedgerEntry]) -> Failure:
+    return Failure(
+        "The work cannot finish while a P2 error is open.",
+        _items([claim.summary if claim else "Nothing: the command was not started."], 1_000),
+        _items(f"{entry.error_code}: {entry.message}" for entry in errors),
+        "Fix each of these errors, and list its code in `resolves`.",
+    )
+
+
+def gave_up(reason: str, errors: Iterable[str], fault: Fault) -> Failure:
+    attempts = _items(f"Attempt {number}: {error}" for number, error in enumerate(errors, 1))
+    hint = exit_codes.get_recovery_hint(fault.exit_code) or "Remove the cause."
+    if fault.problems:
+        hint = "Make the agent end its reply with a report in the format that the prompt gives."
+    return Failure(reason, attempts, _items([fault.message]), hint)
+
+
+def stop_error(turn: Turn, source: str, reason: str, outcome: Outcome | None = None) -> ErrorReport:
+    """The run's own error report, for the stop that it has just reached."""
+    rule = "cancelled" if turn.rule == "cancel" else turn.rule
+    details = _details(outcome) if outcome else []
+    if rule == "blocking-error":
+        details += [f"{e.error_code}: {e.message} {e.recovery}" for e in turn.next.ledger.at(Severity.P1)]
+    if rule in _RECOVERY:
+        recovery = _RECOVERY[rule]
+    elif isinstance(outcome, Missing):
+        recovery = f"Provide what is missing, {_RESUME}"
+    elif isinstance(outcome, Failure):
+        recovery = f"{clip(outcome.remediation, 1_000).strip().rstrip('.')}. {_RESUME.capitalize()}"
+    else:
+        recovery = f"Look at what {source} reported, {_RESUME}"
+    return ErrorReport(
+        Status.BLOCKED if turn.state in (HALTED, ESCALATED) else Status.FAILED,
+        kebab(f"{source} {outcome.code}") if rule == "table" and outcome else rule,
+        "\n".join([reason, *(line for line in _items(details) if line != reason)]),
+        recovery,
+        severity=Severity.P1,
+        origin=source,
+    )
+
+
+def _details(outcome: Outcome) -> list[str]:
+    if isinstance(outcome, Failure):
+        return [outcome.reason, *(f"- {issue}" for issue in outcome.blocking_issues)]
+    if isinstance(outcome, Missing):
+        return [f"Needed for: {outcome.needed_for}", *(f"- Missing: {item}" for item in outcome.missing)]
+    if isinstance(outcome, Partial | Timeout):
+        why = outcome.reason if isinstance(outcome, Partial) else outcome.last_operation
+        return [why, *(f"- Remaining: {item}" for item in outcome.remaining)]
+    return [outcome.summary]

@@ -1,0 +1,1 @@
+"""Doing one attempt at a step, and checking what it reports."""

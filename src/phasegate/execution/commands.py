@@ -1,0 +1,143 @@
+"""Run a state's own command, and work out what it reported."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+
+from attrs import evolve
+
+from phasegate.contract import exit_codes, profiles
+from phasegate.contract.events import Author, Result
+from phasegate.contract.exceptions import InvalidArgument, InvalidOutcome
+from phasegate.contract.faults import Fault, PermanentError, rejection
+from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Success
+from phasegate.contract.step import Step
+from phasegate.definition.machine import DEFAULT_TIMEOUT, Command, State
+from phasegate.execution.attempt import timed_out
+from phasegate.execution.shell import argv_of
+from phasegate.execution.workspace import Ended, Workspace
+from phasegate.replies.reader import read_output
+
+_SHELL_STATUSES = (124, 126, 127)
+"""These mean the same from an agent as from any tool."""
+
+_FILE_CLOCK_LAG = 0.02
+"""How far a file's time can be behind the clock, in seconds."""
+
+
+def run_state_command(workspace: Workspace) -> Result:
+    state, step = workspace.state, workspace.step
+    assert state and step and state.command  # noqa: PT018
+    if not workspace.cwd.is_dir():
+        return Result(Fault(f"The working directory {workspace.cwd} does not exist.", PermanentError.exit_code))
+    try:
+        for command in (state.command, *state.verify):
+            argv_of(command, workspace.core.machine)
+    except InvalidArgument as error:
+        return Result(Fault(f"{error.message} {error.recovery}", exit_codes.EXIT_BLOCKER_MISSING_ENV))
+    limit = state.timeout or DEFAULT_TIMEOUT
+    deadline = time.time() + limit
+    if state.kind == "agent":
+        ended, printed, late = _run_agent(workspace, step, state.command, limit)
+    else:
+        ended, printed, late = workspace.execute(state.command, limit), None, False
+    if written := _written(workspace, step):
+        late = ended.status is None and workspace.outcome.stat().st_mtime > deadline - _FILE_CLOCK_LAG
+    reports = [report for report in (written, printed) if report]
+    if reports and not (late and _is_success(reports[0])) and _stands(reports[0], ended, state):
+        result = reports.pop(0)
+    else:
+        result = _from_status(ended, state, step, workspace.core.clock.now())
+    result = _with_errors(result, reports)
+    result.usage = result.usage or (printed.usage if printed else None)
+    result.checkpoint = workspace.new_checkpoint()
+    return result
+
+
+def _run_agent(workspace: Workspace, step: Step, command: Command, limit: float) -> tuple[Ended, Result | None, bool]:
+    """How the agent ended, what it printed, and whether that is a SUCCESS which came after the time limit."""
+    deadline, in_time = time.monotonic() + limit, 0
+    with workspace.spool() as spool:
+
+        def keep(chunk: bytes) -> None:
+            nonlocal in_time
+            spool.write(chunk)
+            spool.flush()
+            in_time += len(chunk) if time.monotonic() < deadline else 0
+
+        ended = workspace.execute(command, limit, stdin=workspace.prompt, spool=keep)
+        spool.seek(0)
+        printed = read_output(spool, step)
+        if ended.status is not None or not _is_success(printed):
+            return ended, printed, False
+        spool.seek(0)
+        spool.truncate(in_time)
+        return ended, printed, not _is_success(read_output(spool, step))
+
+
+def _is_success(report: Result | None) -> bool:
+    return report is not None and isinstance(report.content, Success)
+
+
+def _written(workspace: Workspace, step: Step) -> Result | None:
+    """What the command wrote to PHASEGATE_OUTCOME."""
+    if not (workspace.outcome.is_file() and workspace.outcome.stat().st_size):
+        return None
+    with workspace.outcome.open("rb") as file:
+        return read_output(file, step)
+
+
+def _stands(reported: Result, ended: Ended, state: State) -> bool:
+    """Whether what the command said comes before how it ended."""
+    content, status, profile = reported.content, ended.status, state.exit_codes
+    if isinstance(content, Success) and state.kind == "run":
+        return status is not None and profiles.read_status(status, profile or "plain")[0] == Code.SUCCESS
+    if not isinstance(content, Fault) or status == 0:
+        return True
+    if content.problems:
+        return state.kind == "run" and status is not None
+    if isinstance(profile, Mapping) and status in profile:
+        return False
+    # A stream that merely breaks off says less than the exit status does. An envelope's own error says more.
+    broke_off = content.exit_code == exit_codes.EXIT_EXEC_AGENT_FAILED
+    return not (broke_off and (status is None or status in _SHELL_STATUSES))
+
+
+def _from_status(ended: Ended, state: State, step: Step, now: float) -> Result:
+    code: str
+    if ended.status is None:
+        code, exit_code = Code.TIMEOUT, None
+    elif state.kind == "agent" and state.exit_codes is None and ended.status not in _SHELL_STATUSES:
+        code, exit_code = profiles.RETRY, profiles.MAPPED[profiles.RETRY]
+    else:
+        code, exit_code = profiles.read_status(ended.status, state.exit_codes or "plain")
+    if code == Code.TIMEOUT:
+        return timed_out(step, ended.account(), now)
+    if code == profiles.RETRY:
+        return Result(Fault(ended.account(), exit_code or exit_codes.EXIT_EXEC_AGENT_FAILED))
+    return Result(_outcome(code, exit_code, ended, step), author=Author.ENGINE, exit_code=exit_code)
+
+
+def _outcome(code: str, exit_code: int | None, ended: Ended, step: Step) -> Outcome:
+    headline, command = ended.headline(), f"`{ended.command}`"
+    if code == Code.SUCCESS:
+        return Success(headline, [], [headline], ended.output.splitlines()[-3:])
+    if code == Code.FAILURE:
+        remedy = f"Put right what {command} reports."
+        return Failure(headline, [f"Ran {command}"], [ended.output or "It printed nothing."], remedy)
+    hint = exit_codes.get_recovery_hint(exit_code or 0)
+    what = exit_codes.get_exit_code_description(exit_code or 0).partition(": ")[2]
+    return Missing([f"{what}. {ended.account()}"], [f"Ran {command}"], f"The {step.state} step", [hint] if hint else [])
+
+
+def _with_errors(result: Result, displaced: list[Result]) -> Result:
+    """No reported error vanishes, even from a report that does not stand."""
+    own = result.content.errors
+    others = dict.fromkeys(error for report in displaced for error in report.content.errors if error not in own)
+    try:
+        if others:
+            result.content = evolve(result.content, errors=(*own, *others))
+    except InvalidOutcome as error:
+        return Result(rejection(error.problems, errors=(*own, *others)))
+    return result

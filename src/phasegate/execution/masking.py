@@ -1,0 +1,170 @@
+"""Keep the environment's secrets out of the trail and the logs."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Container, Iterator, Mapping
+from functools import lru_cache
+from os.path import commonprefix
+from typing import Any
+from urllib.parse import unquote
+
+from attrs import evolve
+
+from phasegate.contract.error_report import ErrorReport
+from phasegate.contract.events import Result
+from phasegate.contract.faults import Fault
+from phasegate.contract.outcomes import Outcome, outcome_from
+from phasegate.definition.machine import Machine
+
+MASK = "***"
+SHORTEST = 8
+
+_SECRET_NAME = re.compile(
+    r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|_PWD|(\b|_)(SSH|DB|PG)?PASS)S?(?![A-Z])"
+    r"|(\b|_)PAT(?![A-Z])|(\b|_)(AUTH|AUTHORIZATION|WEBHOOK|WEBHOOK_UR[IL])$"
+)
+_ORDINARY = re.compile(r"[a-z]{,11}|[0-9]{,11}")
+"""A word or a number, such as `postgres`, which honest work is full of."""
+_URL_PASSWORD = re.compile(r"://[^\s/:]*:([^\s/]+)@|[?&;]password=([^\s&;]+)", re.IGNORECASE)
+_URL_HOST = re.compile(r"\w+://[^/]*/")
+_VOCABULARY = ("code", "status", "severity")
+"""Fields that hold only our own words, which a short secret may be a part of."""
+_COLOUR = re.compile(rb"\x1b\[[0-9;:]{0,64}[mK]")
+_COLOUR_BEGUN = re.compile(rb"\x1b(\[[0-9;:]{0,64})?\Z")
+
+
+def _secrets_in(name: str, value: str, *, always: bool) -> Iterator[str]:
+    """What to mask of one variable."""
+    passwords = [found[1] or found[2] for found in _URL_PASSWORD.finditer(value)]
+    parts = [*passwords, *map(unquote, passwords)]
+    if always or _SECRET_NAME.search(name.upper()) or "PRIVATE KEY-----" in value:
+        # A key is often printed a line at a time. Its lines with spaces are only the frame around it.
+        parts += [value, *(line for line in map(str.strip, re.split(r"\n|\\n", value)) if " " not in line)]
+    yield from (part for part in parts if len(part) >= SHORTEST and not _ORDINARY.fullmatch(part))
+    if always and value:
+        yield from (value, *passwords)
+
+
+class Secrets:
+    """The values to mask, each also as it looks inside JSON and inside an envelope's JSON."""
+
+    def __init__(self, *environments: Mapping[str, str], always: Container[str] = ()) -> None:
+        forms = set()
+        for environment in environments:
+            for name, value in environment.items():
+                for secret in _secrets_in(name, value.strip(), always=name in always):
+                    escaped = json.dumps(secret)[1:-1]
+                    forms |= {secret, escaped, json.dumps(escaped)[1:-1], repr(secret)[1:-1]}
+        self.values = sorted(forms, key=lambda form: (-len(form), form))
+
+    def text(self, text: str, mask: str = MASK) -> str:
+        for value in self.values:
+            text = text.replace(value, mask)
+        return text
+
+    def result(self, result: Result, states: Container[str] = ()) -> None:
+        """Mask all that an attempt wrote, but for a `return_to` that is one of the states."""
+        if not self.values:
+            return
+        content = result.content
+        result.content = self._fault(content) if isinstance(content, Fault) else self._outcome(content, states)
+        result.objections = result.objections and tuple(map(self.text, result.objections))
+        result.checkpoint = result.checkpoint and self.text(result.checkpoint)
+
+    def _outcome(self, outcome: Outcome, states: Container[str]) -> Outcome:
+        if not (outcome.errors or outcome.resolves or outcome.return_to or outcome.data or outcome.extra):
+            text = outcome.all_text()
+            if self.text(text) == text:
+                return outcome
+        masked = self._fields({key: value for key, value in outcome.to_dict().items() if key not in outcome.extra})
+        return outcome_from(
+            self._data(outcome.extra)
+            | masked
+            | ({"return_to": outcome.return_to} if outcome.return_to in states else {})
+            | {"resolves": list(map(self.error_code, outcome.resolves))}
+            | {"errors": list(map(self._report, outcome.errors))}
+        )
+
+    def _fault(self, fault: Fault) -> Fault:
+        return evolve(
+            fault,
+            message=self._quoting(fault.message),
+            problems=tuple(map(self._quoting, fault.problems)),
+            reply=fault.reply and self.text(fault.reply),
+            errors=tuple(map(self._report, fault.errors)),
+        )
+
+    def _quoting(self, text: str) -> str:
+        """Text that may quote only the beginning of a secret, as a rejection's problems do."""
+        text = self.text(text)
+        for value in self.values:
+            # A URL's host gives nothing away, and other URLs begin the same way.
+            known_by = SHORTEST + (host.end() if (host := _URL_HOST.match(value)) else 0)
+            first, *rests = text.split(value[:known_by])
+            shared = (len(commonprefix([rest, value[known_by:]])) for rest in rests)  # noqa: RUF071 (not paths)
+            text = MASK.join([first, *(rest[length:] for rest, length in zip(rests, shared, strict=True))])
+        return text
+
+    def _report(self, report: ErrorReport) -> ErrorReport:
+        masked = self._fields(report.to_dict())
+        return ErrorReport.from_dict(masked | {"error_code": self.error_code(report.error_code)})
+
+    def _fields(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        return {key: value if key in _VOCABULARY else self._data(value) for key, value in fields.items()}
+
+    def error_code(self, error_code: str) -> str:
+        # An error code must stay kebab-case.
+        return self.text(error_code, "masked")
+
+    def _data(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self.text(key): self._data(part) for key, part in value.items()}
+        if isinstance(value, list):
+            return [self._data(part) for part in value]
+        return self.text(value) if isinstance(value, str) else value
+
+
+class StreamMasker:
+    """Masks output as it arrives, holding back whatever may be the start of a secret."""
+
+    def __init__(self, secrets: Secrets) -> None:
+        self._values = [os.fsencode(value) for value in secrets.values]
+        self._pattern = re.compile(b"|".join(map(re.escape, self._values)))
+        self._held = b""
+
+    def feed(self, chunk: bytes) -> bytes:
+        """What is safe to write so far. An empty chunk ends the stream."""
+        # Colour codes go first: a tool that highlights part of a secret would otherwise hide it from us.
+        data, ending = _COLOUR.sub(b"", self._held + chunk), b""
+        if chunk and (begun := _COLOUR_BEGUN.search(data, max(len(data) - 70, 0))):
+            data, ending = data[: begun.start()], begun[0]
+        cut = min((_unfinished(data, value) for value in self._values if chunk), default=len(data))
+        pieces, done = [], 0
+        for found in self._pattern.finditer(data) if any(value in data for value in self._values) else ():
+            if found.start() >= cut:
+                break
+            pieces += [data[done : found.start()], MASK.encode()]
+            done = found.end()
+        self._held = data[max(cut, done) :] + ending
+        return b"".join([*pieces, data[done:cut]])
+
+
+def _unfinished(data: bytes, value: bytes) -> int:
+    """Where a beginning of the value starts that runs to the end of the data; or else that end."""
+    start = data.find(value[:1], max(0, len(data) - len(value) + 1))
+    while start >= 0 and not value.startswith(data[start:]):
+        start = data.find(value[:1], start + 1)
+    return start if start >= 0 else len(data)
+
+
+def secrets_of(machine: Machine) -> Secrets:
+    """The secrets of this process's environment, and of every state's own variables."""
+    return _secrets_of(machine, tuple(os.environ.items()))
+
+
+@lru_cache(maxsize=32)
+def _secrets_of(machine: Machine, environment: tuple[tuple[str, str], ...]) -> Secrets:
+    return Secrets(dict(environment), *(state.env for state in machine.states.values()), always=machine.secrets)

@@ -1,0 +1,137 @@
+"""One pass over a text, to part the agent's own word from its thinking, its quotations and its fences.
+
+JSON is taken whole where it starts, so a tag or a `>` inside one of its strings means nothing.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from attrs import Factory, define
+
+from phasegate.contract import sizes
+from phasegate.replies import json_values, spelling
+from phasegate.replies.raw_report import Draft
+
+LITERAL = "\0"
+"""Starts each line of a fence in `Passage.prose`, so that it is never taken for a label."""
+
+_TAGS = "think|thinking|thought|thoughts|reasoning|scratchpad|tool_result|tool_response|function_results"
+_TAG = rf"(?<!`)<(?P<closes>/)?(?P<tag>(?i:(?:\w{{1,12}}:)?(?:{_TAGS})))(?:\s[^<>\n]{{0,200}})?(?<!/)>"
+_KEY = r"""(?:"[^"\n]{0,200}+"|'[^'\n]{1,40}+'|\w{1,40}+)"""
+_MARK = re.compile(
+    r"^[ \t]*+(?:(?P<quote>(?:[-*+] )?>.*\n?)|(?P<fence>`{3,}+|~{3,}+)[^`{\n]*+$)"
+    rf"|{_TAG}"
+    rf"""|(?P<json>(?:\[\s*+)?\{{\s*+(?:{_KEY}\s*+:|(?:"[^"\n]{{0,200}}+"?\s*+)?\Z|/[/*]))""",
+    re.MULTILINE,
+)
+_ANY_TAG = re.compile(_TAG)
+_CLOSING_FENCE = re.compile(r"^[ \t]*+(`{3,}+|~{3,}+)[ \t]*+$", re.MULTILINE)
+_MEMBER = re.compile(r"""["']\s*:\s*\[?\s*\Z""")
+_REPORT_KEY = re.compile(
+    rf"""(?i:code)["']?\s{{0,9}}:\s{{0,9}}["']?(?i:{spelling.ANY_CODE}|fail)"""
+    rf"""|(?i:status|outcome|result)["']?\s{{0,9}}:\s{{0,9}}["']?(?:{spelling.ANY_CODE})"""
+    r"""|["'](?:deliverables|checks_passed|attempted|blocking_issues|remediation|timed_out_at|needed_for)["']"""
+)
+_ERRORS = re.compile(r'"errors"\s*:\s*\[')
+_NEXT_OBJECT = re.compile(r"[\s,]*+(?=\{)")
+_LOOK_AHEAD = 120
+
+
+class Fence(NamedTuple):
+    body: str
+    closed: bool
+
+
+@define
+class Passage:
+    prose: str = ""
+    """The agent's own lines, without the reports that they hold as JSON."""
+    found: list[tuple[int, Draft | Fence]] = Factory(list)
+    """The JSON objects and the fences, each with its place in `prose`."""
+    in_thought: bool = False
+    """Whether the text ends inside a thinking tag."""
+
+
+def split(text: str) -> Passage:
+    passage = Passage()
+    parts: list[str] = []
+    position = length = 0
+    while mark := _MARK.search(text, position):
+        before, kept = text[position : mark.start()], ""
+        here, position = length + len(before), mark.end()
+        if mark["closes"]:
+            # Some models print only the end of their thinking.
+            passage.found.clear()
+            parts, before, here = [], "", 0
+        elif mark["tag"]:
+            position, passage.in_thought = _end_of_tag(text, position, mark["tag"])
+        elif mark["fence"]:
+            fence, position = _fence(text, position + 1, mark["fence"])
+            passage.found.append((here, fence))
+            kept = LITERAL + fence.body.replace("\n", "\n" + LITERAL)
+        elif mark["json"]:
+            drafts, position = _json(text, mark.start(), inside=bool(_MEMBER.search(before[-20:])))
+            passage.found += [(here, draft) for draft in drafts]
+            is_vast = position - mark.start() > sizes.OUTCOME_BYTES  # If it is broken too, no label needs it.
+            is_report = any(draft.is_report or (is_vast and draft.problems) for draft in drafts)
+            kept = "\n---\n" if is_report else text[mark.start() : position].replace("\n", " ")
+        parts += (before, kept)
+        length = here + len(kept)
+    passage.prose = "".join([*parts, text[position:]])
+    return passage
+
+
+def _end_of_tag(text: str, start: int, name: str) -> tuple[int, bool]:
+    """Where a tag's content ends, and whether it is left open."""
+    depth = 1
+    for tag in _ANY_TAG.finditer(text, start):
+        if tag["tag"].lower() == name.lower():
+            depth += -1 if tag["closes"] else 1
+            if not depth:
+                return tag.end(), False
+    return len(text), True
+
+
+def _fence(text: str, start: int, opening: str) -> tuple[Fence, int]:
+    for closing in _CLOSING_FENCE.finditer(text, start):
+        if closing[1].startswith(opening):
+            return Fence(text[start : closing.start()].removesuffix("\n"), closed=True), closing.end()
+    return Fence(text[start:], closed=False), len(text)
+
+
+def _json(text: str, start: int, *, inside: bool) -> tuple[list[Draft], int]:
+    """The drafts in the JSON at `start`, and where to go on. `inside` says that it follows a key."""
+    value, end, error = json_values.value_at(text, start)
+    if error is None:
+        items = value if isinstance(value, list) else [value]
+        objects = (Draft.of(item) for item in items if isinstance(item, dict) and item)
+        # Of anything else, such as `{"errors": [...]}`, only the errors are kept.
+        drafts = [
+            draft if draft.is_report or draft.is_error_report else Draft([("errors", draft.errors())])
+            for draft in objects
+            if draft.is_report or draft.is_error_report or draft.errors()
+        ]
+        if not (inside and any(draft.is_report for draft in drafts)):
+            return drafts, end
+        error = "it stands inside another object"
+    elif error == json_values.TOO_DEEP:
+        error = f"it is nested deeper than the limit of {sizes.DEPTH} levels"
+    elif error not in (json_values.CUT_OFF, json_values.TOO_MANY):
+        # What comes just after the fault can show that this was a report, up to the next object.
+        ahead = text[end : end + _LOOK_AHEAD].partition("{")[0]
+        if not _REPORT_KEY.search(text, start, end + len(ahead)):
+            errors = list(_whole_errors(text[start:end]))
+            return [Draft([("errors", errors)])] if errors else [], end
+    problem = f"The report is not one whole, valid JSON object: {error}. Send all of it again."
+    return [Draft([("errors", list(_whole_errors(text[start:end])))], [problem])], end
+
+
+def _whole_errors(broken: str) -> Iterator[Any]:
+    """The items of `errors` that were written out before the JSON broke."""
+    position = key.end() if (key := _ERRORS.search(broken)) else len(broken)
+    while gap := _NEXT_OBJECT.match(broken, position):
+        value, position, error = json_values.value_at(broken, gap.end())
+        if error:
+            return
+        yield value

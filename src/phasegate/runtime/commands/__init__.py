@@ -1,1 +1,0 @@
-"""Run a machine's commands: their files and variables, their processes, and what their ending means."""

@@ -1,0 +1,58 @@
+"""A stopped run as one outcome, for a parent run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from phasegate.contract import sizes
+from phasegate.contract.error_report import ErrorReport
+from phasegate.contract.exceptions import InvalidArgument
+from phasegate.contract.ledger import LedgerEntry
+from phasegate.contract.outcomes import Failure, Missing, Outcome, Success
+from phasegate.definition.machine import HALTED, STOPS
+from phasegate.engine.metrics import Tally, gathered
+from phasegate.runtime.live import Core
+from phasegate.text.json_data import dumps
+from phasegate.text.phrases import clip, counted
+
+
+def outcome_of(core: Core) -> Outcome:
+    position, name = core.position, f"The run {core.position.run_id} of {core.machine.name}"
+    if position.state not in STOPS:
+        raise InvalidArgument(f"{name} has not stopped: it is in {position.state}.", "Drive it to a stop first.")
+    errors = list(_fitting(position.ledger.open))
+    if position.stop is None:
+        # A snapshot of format 1 has no deliverables in its tally, only those that its position holds.
+        results: list[Tally | Success] = [core.tally(), *position.handoff.outcomes.values()]
+        plan = position.plan
+        left_out = ("Skipped", plan.skipped), ("Not started", range(plan.started + 1, plan.total + 1))
+        done = f" {plan.finished - len(plan.skipped)} of {counted(plan.total, 'task')}" if plan.total else ""
+        return Success(
+            f"{name} completed{done}.",
+            gathered(item for result in results for item in result.deliverables),
+            gathered(item for result in results for item in result.checks_passed) or [f"{name} reached COMPLETED."],
+            gathered(f"{why}: {core.task(number)}" for why, numbers in left_out for number in numbers),
+            errors=errors,
+        )
+    error, last = position.stop.error, position.handoff.last
+    message, where = clip(error.message, 20_000), f"{name}, in {error.origin}"
+    if position.state != HALTED:
+        return Failure(f"{name} is {position.state}.", [where], [message], error.recovery or "", errors=errors)
+    if isinstance(last, Missing) and error.error_code.endswith("missing"):
+        lists = (gathered(items) for items in (last.missing, last.searched, last.alternatives))
+        missing, searched, alternatives = lists
+        return Missing(missing, searched, clip(last.needed_for, 2_000), alternatives, errors=errors)
+    return Missing([message], [where], f"{name} to go on", [error.recovery or ""], errors=errors)
+
+
+def _fitting(entries: Sequence[LedgerEntry]) -> Iterator[ErrorReport]:
+    """The open errors, P1 first. Those that would not fit are counted in one, as severe as any of them."""
+    room = sizes.OUTCOME_BYTES // 4
+    for index, entry in enumerate(entries):
+        report = entry.as_report()
+        room -= len(dumps(report.to_dict()).encode())
+        if room < 0:
+            message = f"{counted(len(entries) - index, 'more error')} did not fit in this report."
+            yield ErrorReport("partial", "more-errors", message, "See the run's own errors.", severity=entry.severity)
+            return
+        yield report

@@ -1,0 +1,123 @@
+"""The files that go with a stored run: its logs, and the lock that lets one driver have it."""
+
+from __future__ import annotations
+
+import os
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+
+from attrs import frozen
+
+from phasegate.contract.exceptions import RunBusy
+from phasegate.storage import locks
+from phasegate.storage.advice import is_busy, storage_error
+from phasegate.storage.database import make_private_folder
+
+_PATIENCE = 0.25
+"""Long enough to outwait someone who is only looking at the lock."""
+
+
+def file_name(text: str) -> str:
+    """Any name as part of a file's."""
+    return re.sub(r"[^A-Za-z0-9_-]+", "_", text)[:60]
+
+
+@frozen
+class RunFolder:
+    store: Path
+    number: int
+    run_id: str
+
+    @property
+    def _root(self) -> Path:
+        return Path(f"{self.store}-files")
+
+    @property
+    def logs(self) -> Path:
+        return self._root / f"{self.number}-{file_name(self.run_id)}"
+
+    @property
+    def _shared_lock(self) -> Path:
+        """On Linux, a driver locks the byte of this file that has its run's number."""
+        return self._root / "drivers.lock"
+
+    @property
+    def _own_lock(self) -> Path:
+        """Elsewhere, and in the first release, a driver keeps a transaction open on this empty SQLite file."""
+        return self._root / f"{self.number}.lock"
+
+    @property
+    def _mark(self) -> Path:
+        """Holds the driver's process id. A driver that dies leaves it behind."""
+        return self._root / f"{self.number}.driver"
+
+    def make_logs(self) -> Path:
+        make_private_folder(self.store.parent)
+        make_private_folder(self._root)
+        self.logs.mkdir(exist_ok=True)
+        return self.logs
+
+    @contextmanager
+    def driving(self) -> Iterator[None]:
+        """Be the run's only driver, among threads too. The lock dies with its process, and no child inherits it."""
+        with ExitStack() as stack:
+            try:
+                make_private_folder(self._root)
+                if locks.AVAILABLE:
+                    stack.enter_context(locks.holding(self._shared_lock, self.number))
+                    self._block_own_lock()
+                else:
+                    stack.enter_context(self._holding_own_lock())
+                stack.callback(self._leave, os.getpid())
+                self._mark.write_text(str(os.getpid()))
+            except (sqlite3.Error, OSError) as error:
+                lock = self._shared_lock if locks.AVAILABLE else self._own_lock
+                raise self._busy() if is_busy(error) else storage_error(lock, error) from error
+            yield
+
+    @contextmanager
+    def _holding_own_lock(self) -> Iterator[None]:
+        lock = sqlite3.connect(self._own_lock, timeout=_PATIENCE, isolation_level=None, check_same_thread=False)
+        with closing(lock):
+            lock.execute("PRAGMA journal_mode = OFF")
+            lock.execute("BEGIN EXCLUSIVE")
+            yield
+
+    def _block_own_lock(self) -> None:
+        """Give way to a driver of the first release, or else keep one out with a folder in place of its lock."""
+        if self._own_lock.is_file():
+            with self._holding_own_lock():
+                self._own_lock.unlink()
+        self._own_lock.mkdir(exist_ok=True)
+
+    def _leave(self, driver: int) -> None:
+        # A forked child comes this way too, as it exits.
+        if os.getpid() == driver:
+            with suppress(OSError):
+                self._mark.unlink()
+                self._own_lock.rmdir()
+
+    def driver(self) -> str | None:
+        """`running`, `died`, or None if no driver has the run."""
+        try:
+            if not self._mark.exists():
+                return None
+            if locks.is_held(self._shared_lock, self.number):
+                return "running"
+            with closing(sqlite3.connect(f"{self._own_lock.as_uri()}?mode=ro", timeout=0, uri=True)) as lock:
+                lock.execute("PRAGMA schema_version")
+        except OSError as error:
+            raise storage_error(self._shared_lock, error) from error
+        except sqlite3.Error as error:
+            if is_busy(error):
+                return "running"
+        return "died" if self._mark.exists() else None
+
+    def _busy(self) -> RunBusy:
+        who = "Another process"
+        with suppress(OSError, ValueError):
+            who = f"Process {int(self._mark.read_text())}"
+        return RunBusy(f"{who} is driving the run {self.run_id}.", "Wait for it, or cancel the run.")

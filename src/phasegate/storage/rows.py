@@ -1,0 +1,58 @@
+"""A trail entry as a row, and the hash that chains it to the one before.
+
+The fields that most entries have are columns, which keeps a row small and lets people query it.
+The rest are JSON in `detail`.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
+from typing import Any
+
+import attrs
+
+from phasegate.contract.trail import DETAILS, Entry
+from phasegate.storage.codec import from_data, to_data
+from phasegate.text.json_data import dumps
+
+_PLAIN = (
+    "seq", "at", "kind", "source", "step", "attempt", "task", "code", "target", "rule", "reason", "author", "streak",
+    "steps",
+)  # fmt: skip
+COLUMNS = (*_PLAIN, "outcome", "detail")
+
+_DETAIL = {field.name: None for field in attrs.fields(Entry) if field.name not in (*COLUMNS, "run_id")} | DETAILS
+_NO_DETAIL = tuple(_DETAIL.values())
+_plain_of, _detail_of = attrgetter(*_PLAIN), attrgetter(*_DETAIL)
+
+
+def row_of(entry: Entry) -> tuple[Any, ...]:
+    detail = None
+    if (values := _detail_of(entry)) != _NO_DETAIL:
+        pairs = zip(_DETAIL, values, strict=True)
+        detail = dumps({name: to_data(value) for name, value in pairs if value != _DETAIL[name]})
+    return *_plain_of(entry), entry.outcome and dumps(entry.outcome.to_dict()), detail
+
+
+def entry_of(run_id: str, row: Sequence[Any]) -> Entry:
+    """Raises ValueError if the row is damaged."""
+    *plain, outcome, detail = row
+    try:
+        data = dict(zip(_PLAIN, plain, strict=True)) | json.loads(detail or "{}")
+        data |= {"run_id": run_id, "outcome": outcome and json.loads(outcome)}
+    except TypeError as error:
+        raise ValueError(str(error)) from error
+    return from_data(data, Entry)
+
+
+def first_hash(run_id: str, brief: str, tasks: Iterable[str]) -> bytes:
+    """Where a run's chain starts, so that it also covers what the run was started with."""
+    # Escaped, a task reads the same before it is stored and after.
+    return chained(b"", [run_id, brief, *map(json.dumps, tasks)])
+
+
+def chained(previous: bytes, row: Sequence[Any]) -> bytes:
+    return hashlib.sha256(previous + dumps(row).encode()).digest()

@@ -1,0 +1,116 @@
+"""The store as its users see it."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import Self
+
+from attrs import frozen
+
+from phasegate.contract.exceptions import InvalidArgument, RunNotFound
+from phasegate.definition.machine import STOPS
+from phasegate.storage.advice import storage_error
+from phasegate.storage.database import Database
+from phasegate.storage.folder import RunFolder
+from phasegate.text.phrases import one_line, printable
+
+_URL = re.compile(r"""^[\s"']*[A-Za-z][\w+.:-]+:[/\\]|\w\w://|\w\w:/[^/]*@""")
+"""A `Path` turns a URL's two slashes into one, and may have put a folder before it. One letter is a drive."""
+
+
+def store_path(given: str | os.PathLike[str]) -> Path:
+    """The path that a user gave for a store. A URL may hold a password, so its refusal does not repeat it."""
+    if not isinstance(given, str | os.PathLike) or "\0" in str(given) or os.fspath(given) in ("", ":memory:"):
+        raise InvalidArgument("A store needs a file's path.", "For a run in memory, start it with no store.")
+    path = os.path.expanduser(given)  # noqa: PTH111 (Path's raises for a bad user)
+    # The first release took a URL for a path, and a store that it made there still opens.
+    if _URL.search(path) and not os.access(path, os.F_OK):
+        raise InvalidArgument("A store is a SQLite file, and this is a URL.", "Give a file's path, such as runs.db.")
+    try:
+        # A store in a folder that is closed to us must not pass for a missing one.
+        Path(path).exists()
+    except OSError as error:
+        raise storage_error(Path(path).absolute(), error) from error
+    return Path(path)
+
+
+@frozen
+class RunSummary:
+    id: str
+    state: str
+    machine: str
+    goal: str
+    started: float
+    updated: float
+    driver: str | None
+    """`running`, `died`, or None if no driver has the run."""
+
+
+class Store:
+    """A SQLite file of runs, created if it is not there. Threads and processes can share it."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(os.path.realpath(store_path(path)))
+        self._database = Database(self.path)
+
+    def runs(self, state: str | None = None) -> list[RunSummary]:
+        """The runs, or those in one state, the oldest first."""
+        with self._database as connection:
+            found = connection.execute(
+                "SELECT number, id, state, name, brief, started, updated FROM runs JOIN heads ON run = number"
+                " LEFT JOIN machines ON digest = machine WHERE :state IS NULL OR state = :state ORDER BY number",
+                {"state": state and printable(state)},
+            ).fetchall()
+        return [
+            RunSummary(
+                run_id,
+                now,
+                name or "?",
+                _goal(brief),
+                started,
+                updated,
+                None if now in STOPS else RunFolder(self.path, number, run_id).driver(),
+            )
+            for number, run_id, now, name, brief, started, updated in found
+        ]
+
+    def _resolve(self, name: str) -> str:
+        """The id that a whole id, a unique prefix or `last` stands for."""
+        if not name or not name.isprintable():
+            return name
+        with self._database as connection:
+            found = [
+                row[0]
+                for row in connection.execute(
+                    "SELECT id FROM runs WHERE id >= ? AND id < ? ORDER BY id LIMIT 6",
+                    (name, f"{name}\U0010ffff"),
+                )
+            ]
+            if name == "last" and name not in found:
+                found = [row[0] for row in connection.execute("SELECT id FROM runs ORDER BY number DESC LIMIT 1")]
+        if len(found) > 1 and name not in found:
+            raise RunNotFound(f"{one_line(name)!r} begins several ids: {', '.join(found)}.", "Give more of the id.")
+        return found[0] if found else name
+
+    def close(self) -> None:
+        self._database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Store({str(self.path)!r})"
+
+
+def _goal(brief: str) -> str:
+    """One damaged run must not hide the others."""
+    try:
+        return str(json.loads(brief).get("goal", ""))
+    except (ValueError, TypeError, AttributeError):
+        return "?"

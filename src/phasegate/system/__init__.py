@@ -1,0 +1,1 @@
+"""Processes: start them, follow them, and leave none running."""

@@ -1,0 +1,42 @@
+"""What a person can do with a run now. The terminal and the page give the same advice."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+
+from phasegate.definition.machine import RESUMABLE
+from phasegate.runtime.run import Run
+from phasegate.views.run_data import driver_of
+
+
+class Commands:
+    """The exact commands that go on with a run. `where` holds the options that find it, such as `--store`."""
+
+    def __init__(self, run_id: str, where: tuple[str, ...] = ()) -> None:
+        self._rest = shlex.join([run_id, *where])
+
+    def __call__(self, command: str, options: str = "") -> str:
+        return f"phasegate {command} {self._rest} {options}".rstrip()
+
+
+def ways_on(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
+    """Each piece of advice, and its command if it has one. A completed run has none."""
+    step, plan = run.step, run._core.position.plan
+    if run.error:
+        resumable = run.state in RESUMABLE
+        yield run.error.recovery or "", commands("resume", '--note "what you changed"') if resumable else ""
+        if resumable and plan.current and plan.total > 1:
+            yield "Or leave this task out:", commands("resume", '--skip --note "why"')
+    elif step is None:
+        return
+    elif (driver := driver_of(run)) == "running":
+        yield "A driver is running it. To see where it is:", commands("status")
+    elif step.kind == "manual":
+        options = '--by "your name" --code SUCCESS --summary "what you did" --check "how you know"'
+        yield f"It waits for a person. {step._terms.instructions} Then report it:", commands("report", options)
+    elif run.machine.states[step.state].command:
+        yield "Its driver died. To pick up where it was:" if driver else "To go on from here:", commands("resume")
+    else:
+        yield f"It waits for an agent's report on {step.state}. To print the prompt:", commands("next")
+        yield "To hand in the reply:", commands("report", "FILE")

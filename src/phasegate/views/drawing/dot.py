@@ -1,0 +1,107 @@
+"""A sketch as DOT text, and the picture that Graphviz makes of it."""
+
+from __future__ import annotations
+
+import html
+import threading
+
+from phasegate.contract.exceptions import InvalidArgument
+from phasegate.contract.extras import needs
+from phasegate.definition.machine import FAILED
+from phasegate.views.drawing.sketch import ANY, START, Arrow, Node, Sketch, light
+
+_SHAPES = {
+    "start": "shape=circle, style=filled, width=0.13, height=0.13, fixedsize=true",
+    "state": 'style="rounded,filled"',
+    "controller": 'shape=hexagon, style=filled, margin="0.07,0"',
+    "stop": 'shape=ellipse, style=filled, margin="0.1,0.04"',
+    "any": 'style="rounded,dashed"',
+}
+_LARGE = 150
+"""With more arrows than this, a careful layout could take minutes."""
+_MOST_ARROWS = 300
+"""With more than this, so could any layout, and Ctrl-C cannot stop one."""
+
+_graphviz = threading.Lock()
+"""Graphviz keeps its state in globals."""
+
+
+def dot(sketch: Sketch) -> str:
+    hurry = ", nslimit=1, nslimit1=1, mclimit=0.1, splines=line" if len(sketch.arrows) > _LARGE else ""
+    # These font sizes are whole pixels. Graphviz measures others too narrow, and sets them off centre.
+    lines = [
+        f'graph [rankdir={"LR" if sketch.across else "TB"}, bgcolor="{light("paper")}", pad=0.2, '
+        f"nodesep=0.3, ranksep=0.25{hurry}]",
+        'node [shape=box, fontname="Helvetica,Arial,sans-serif", fontsize=12, height=0.55, margin="0.16,0.06"]',
+        'edge [fontname="Helvetica,Arial,sans-serif", fontsize=10.5, arrowsize=0.7]',
+        *map(_node, sketch.nodes),
+        *map(_arrow, sketch.arrows),
+        *_band(sketch),
+    ]
+    return "digraph machine {\n" + "".join(f"    {line}\n" for line in lines) + "}\n"
+
+
+def _band(sketch: Sketch) -> list[str]:
+    """The shared edges, on a band of their own beside the flow."""
+    arrows = [arrow for arrow in sketch.arrows if arrow.source == ANY]
+    if not arrows:
+        return []
+    members = " ".join(f'"{id}"' for id in dict.fromkeys([ANY, *(arrow.target for arrow in arrows)]))
+    tail, head = START, next((arrow.target for arrow in arrows if arrow.back), ANY)
+    if any(arrow.back and arrow.target == FAILED for arrow in sketch.arrows):
+        tail, head = FAILED, ANY
+    look = f'graph [style="rounded,filled", color="{light("grey-wash")}", margin=12]'
+    return [
+        f"subgraph cluster_shared {{ {look} {members} }}",
+        # An unseen edge lines the band up with the flow, and puts it below.
+        f'"{tail}" -> "{head}" [style=invis, weight=0]',
+    ]
+
+
+def _node(node: Node) -> str:
+    name = _text(node.name) if node.shape == "any" else f"<b>{_text(node.name)}</b>"
+    notes = "".join(f'<br/><font point-size="10">{_text(note)}</font>' for note in node.notes)
+    label = f"<{name}{notes}>" if node.name else '""'
+    colours = f'color="{light(node.line)}", fillcolor="{light(node.fill)}", fontcolor="{light(node.text)}"'
+    group = ", group=main" if node.main and node.shape != "stop" else ""
+    return f'"{node.id}" [label={label}, {_SHAPES[node.shape]}, {colours}, penwidth={node.width}{group}]'
+
+
+def _arrow(arrow: Arrow) -> str:
+    settings = [f'color="{light(arrow.line)}"', f"penwidth={arrow.width}"]
+    if arrow.labels:
+        lines = "<br/>".join(f'<font color="{light(colour)}">{_text(text)}</font>' for text, colour in arrow.labels)
+        # A table is the only way to keep a label clear of its line.
+        settings.append(f'label=<<table border="0" cellspacing="0" cellpadding="3"><tr><td>{lines}</td></tr></table>>')
+    if arrow.kind == "guard":
+        settings.append("style=dashed")
+    if arrow.straight:
+        settings.append("weight=20, minlen=2" if arrow.source == ANY else "weight=20")
+    ends = f'"{arrow.source}" -> "{arrow.target}"'
+    if arrow.back:
+        ends, settings = f'"{arrow.target}" -> "{arrow.source}"', [*settings, "dir=back"]
+    return f"{ends} [{', '.join(settings)}]"
+
+
+def _text(text: str) -> str:
+    """Text that Graphviz shows as it is. In a label, it would put the node's id in place of `\\N`."""
+    return html.escape(text).replace("\\", "\\\\")
+
+
+def render(sketch: Sketch, format: str) -> bytes:
+    """The picture as `svg` or `png`."""
+    if len(sketch.arrows) > _MOST_ARROWS:
+        raise InvalidArgument(
+            f"The picture would have {len(sketch.arrows):,} arrows, and the limit is {_MOST_ARROWS}.",
+            "Use the format `table`, or `dot` for a Graphviz of your own.",
+        )
+    with needs("diagrams"):
+        import pygraphviz
+
+    with _graphviz:
+        graph = pygraphviz.AGraph(string=dot(sketch))
+        if format == "png":
+            graph.graph_attr.update(dpi=192, size="80,80")
+        picture: bytes = graph.draw(format=format, prog="dot")
+        graph.close()
+    return picture

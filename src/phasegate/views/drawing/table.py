@@ -1,0 +1,69 @@
+"""A machine as tables: its cells, and the rules that override them."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from phasegate.analysis.edges import Edge, edges_of
+from phasegate.contract.outcomes import Code
+from phasegate.definition.machine import Machine
+from phasegate.views.drawing.sketch import Journey, tallied
+
+Table = list[list[str]]
+"""Rows of text. The first has the headings."""
+
+
+def tables(machine: Machine, journey: Journey | None = None, all_rules: bool = False) -> list[Table]:
+    taken = journey.taken if journey else {}
+    edges = list(dict.fromkeys([*edges_of(machine), *taken]))
+    if all_rules:
+        rows = [[edge.source, edge.label, edge.rule, edge.target, f"{taken.get(edge, 0):,}"] for edge in edges]
+        found = [[["state", "when", "rule", "goes to", "taken"], *rows]]
+    else:
+        in_cell = [edge for edge in edges if edge.label in Code.__members__]
+        rest = [edge for edge in edges if edge.label not in Code.__members__]
+        found = [list(_cells(in_cell, journey)), list(_rules(machine, rest, journey))]
+    return found if journey else [*found[:-1], [row[:-1] for row in found[-1]]]
+
+
+def _cells(edges: list[Edge], journey: Journey | None) -> Iterator[list[str]]:
+    cells: dict[str, dict[str, list[str]]] = defaultdict(lambda: {code: [] for code in Code})
+    for edge in edges:
+        cells[edge.source][edge.label].append(tallied(edge.target, journey.taken.get(edge, 0) if journey else 0))
+    yield ["state", *map(str, Code)]
+    yield from ([state, *map(", ".join, row.values())] for state, row in cells.items())
+
+
+def _rules(machine: Machine, edges: list[Edge], journey: Journey | None) -> Iterator[list[str]]:
+    """The controller's passes and the guards, each on one row. Other rules have a row only if the run took them."""
+    taken = journey.taken if journey else {}
+    groups = defaultdict(list)
+    for edge in edges:
+        if edge in taken or edge.rule not in ("overruled", "retry", "resume", "cancel", "all-skipped"):
+            groups[edge.label, edge.rule, edge.target].append(edge)
+    yield ["state", "when", "rule", "goes to", "taken"]
+    for (label, rule, target), group in groups.items():
+        sources = [edge.source for edge in group]
+        where = "any working state" if len(sources) > 1 and machine.states.keys() <= {*sources} else ", ".join(sources)
+        counts = ", ".join(tallied(edge.source, taken[edge]) for edge in group if edge in taken)
+        yield [where, label, rule, target, counts]
+
+
+def markdown(machine: Machine, journey: Journey | None = None, all_rules: bool = False) -> str:
+    blocks = [_markdown(table) for table in tables(machine, journey, all_rules)]
+    if journey:
+        blocks.append(f"The run is in {_text(journey.state)}. A number in brackets is how often it went that way.\n")
+    return "\n".join(blocks)
+
+
+def _markdown(table: Table) -> str:
+    rows = [list(map(_text, row)) for row in table]
+    widths = [min(40, max(3, *map(len, column))) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+    return "".join(f"| {' | '.join(map(str.ljust, row, widths))} |\n" for row in rows)
+
+
+def _text(text: str) -> str:
+    return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
