@@ -36,7 +36,7 @@ soak: $(READY) ## Kill 1,000 drivers, then fuzz the loader and the reply reader.
 	"$(BIN)/python" tests/soak/fuzz_loader.py -max_total_time=120 -artifact_prefix=build/
 	"$(BIN)/python" tests/soak/fuzz_replies.py -max_total_time=120 -artifact_prefix=build/
 
-mutation: $(READY) ## Check that the tests notice each small change to contract/ and machine/.
+mutation: $(READY) ## Check that the tests notice each small change to contract/, definition/ and engine/.
 	"$(BIN)/python" tests/mutation/run.py
 
 temporal-demo: $(READY) ## Run the demo on a Temporal server with two workers.
@@ -44,7 +44,7 @@ temporal-demo: $(READY) ## Run the demo on a Temporal server with two workers.
 
 # uv finds each version among the installed Pythons, or fetches it.
 PYTHONS ?= 3.11 3.12 3.13
-CORE := tests/contract tests/machine tests/replies tests/runtime tests/durability tests/cli tests/testing
+CORE := tests/contract tests/definition tests/engine tests/analysis tests/replies tests/execution tests/runtime tests/durability tests/cli tests/testing
 
 compat: $(READY) ## Run the core tests on each Python, and then with the lowest dependencies that we declare.
 	set -e; for pair in $(addprefix highest=,$(PYTHONS)) lowest-direct=$(firstword $(PYTHONS)); do \

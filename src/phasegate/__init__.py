@@ -29,6 +29,10 @@ from phasegate.runtime.driver import adrive, drive
 from phasegate.runtime.run import Run
 from phasegate.storage.store import Store
 from phasegate.views.diagram import diagram
+from phasegate.views.drawing.notebook import mime_bundle as _mime_bundle
+
+# A definition knows nothing of pictures, so the hook that notebooks look for is added here.
+Machine._repr_mimebundle_ = _mime_bundle  # type: ignore[attr-defined]
 
 __all__ = [
     "ChecksRequired",

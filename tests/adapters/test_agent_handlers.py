@@ -103,7 +103,7 @@ def test_concurrent_runs_with_one_handler_and_one_id_keep_their_conversations_ap
 def test_no_conversation_outlives_its_step_or_its_run(framework):
     gc.collect()
     finished, halted = played(framework([NO_EVIDENCE, SUCCESS])), played(framework([NO_EVIDENCE] * 4))
-    assert finished._core not in conversation._unfinished
+    assert finished._live not in conversation._unfinished
     del halted
     gc.collect()
     assert not conversation._unfinished

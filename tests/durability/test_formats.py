@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from phasegate import Run, Store, load_machine
+from phasegate.contract.trail import entry_data
 from phasegate.runtime.replay import replay
-from phasegate.storage.codec import entry_data
 
 from support import play
 

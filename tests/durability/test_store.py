@@ -276,6 +276,15 @@ def test_a_url_is_refused_without_being_repeated(here, kind, scheme):
     assert ("hunter2" in str(refusal.value), list(here.iterdir())) == (False, [])
 
 
+@pytest.mark.parametrize("command", [("start", "standard"), ("list",), ("status", "last", "--json")])
+def test_the_cli_refuses_a_url_without_repeating_it(here, command):
+    url = "postgresql://app:hunter2@db.invalid/runs"
+    for result in (cli(*command, "--store", url), cli(*command, env={"PHASEGATE_STORE": url})):
+        said = result.stdout + result.stderr
+        assert (result.returncode != 0, "is a URL" in said, "hunter2" in said) == (True, True, False)
+    assert list(here.iterdir()) == []
+
+
 def test_a_path_with_a_colon_is_no_url(here):
     for name in ("at 10:30/runs.db", "c:/runs.db", "./notes:/runs.db"):
         Store(name).close()
@@ -323,3 +332,4 @@ def test_a_store_of_another_user_is_named_as_such(here, theirs, mode):
     os.chown(here / ".phasegate" / theirs, 12345, 12345)
     result = as_an_ordinary_user("start", "standard")
     assert (result.returncode, "belongs to another user (uid 12345)" in result.stderr) == (31, True), result
+    assert "there is no store" not in as_an_ordinary_user("status", "last").stderr

@@ -18,7 +18,6 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import phasegate
 from phasegate.cli.app import app
-from phasegate.contract.trail import DETAILS
 from phasegate.definition.keys import machine_schema
 from phasegate.definition.loader import built_in_machines
 
@@ -73,7 +72,7 @@ def python():
             else:
                 number = value if type(value) is int else ""
                 yield f"{path} {signature(value) if inspect.isroutine(value) else number}".rstrip()
-    yield from (f"entry {name}" for name in [*attrs.fields_dict(phasegate.Entry), *DETAILS])
+    yield from (f"entry {name}" for name in attrs.fields_dict(phasegate.Entry))
 
 
 def commands():

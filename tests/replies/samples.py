@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 
 from phasegate.contract.faults import Fault
-from phasegate.contract.step import Step, Terms
+from phasegate.contract.step import Briefing, Requirements, Step
 from phasegate.replies.prompt import build_prompt
 
 TESTS = Path(__file__).parents[1]
@@ -20,13 +20,14 @@ class _Source:
     prompt_for = staticmethod(build_prompt)
 
 
-def make_step(terms=None, **changes):
+def make_step(required=None, **changes):
     plain = {"id": "s1", "run_id": "r1", "state": "WORK", "kind": "agent", "goal": "Add the CSV export"}
-    empty = dict.fromkeys(("task", "last", "feedback", "checkpoint", "note", "rejected"))
-    rest = {"inputs": {}, "outcomes": {}, "failures": {}, "remaining": (), "errors": (), "interrupted": False}
+    empty = dict.fromkeys(("task", "last", "feedback", "checkpoint", "note"))
+    rest = {"inputs": {}, "outcomes": {}, "remaining": (), "errors": (), "interrupted": False}
     times = {"attempt": 1, "wait": 0, "timeout": 3600}
     rest["notes"] = ()
-    return Step(**plain | empty | rest | times | changes, terms=terms or Terms(), source=_Source())
+    briefing = Briefing(required or Requirements(), changes.pop("failures", {}), changes.pop("rejected", None))
+    return Step(**plain | empty | rest | times | changes, briefing=briefing, source=_Source())
 
 
 def filled(reply):

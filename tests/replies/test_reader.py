@@ -13,7 +13,7 @@ from phasegate.contract.events import Result, Usage
 from phasegate.contract.exceptions import InvalidOutcome
 from phasegate.contract.faults import Fault, rejection
 from phasegate.contract.outcomes import Failure, Outcome, Success, outcome_from
-from phasegate.contract.step import Terms
+from phasegate.contract.step import Requirements
 from phasegate.replies import json_values
 from phasegate.replies.reader import read_outcome, read_output, read_reply
 
@@ -56,7 +56,7 @@ def test_no_text_before_a_whole_failure_makes_it_a_success(text):
 def test_a_prompt_never_reads_as_a_report_whatever_it_quotes(goal, feedback, sent):
     failure = Failure(f"r{feedback}", [f"a{feedback}"], [f"b{feedback}"], f"m{feedback}")
     step = make_step(
-        Terms(instructions=sent, verify=(goal,), choices={"FAILURE": ("WORK", "TEST")}, planned_tasks=5),
+        Requirements(instructions=sent, verify=(goal,), choices={"FAILURE": ("WORK", "TEST")}, planned_tasks=5),
         goal=goal,
         task=feedback,
         note=sent,
@@ -132,7 +132,7 @@ def test_a_result_keeps_its_usage_and_has_its_content_read(content, reads):
 
 
 def test_return_to_is_matched_regardless_of_case():
-    step = make_step(Terms(choices={"FAILURE": ("WORK", "Test")}))
+    step = make_step(Requirements(choices={"FAILURE": ("WORK", "Test")}))
     assert read_outcome(FAILURE | {"return_to": "TEST"}, step=step).return_to == "Test"
 
 
@@ -142,7 +142,7 @@ def test_an_outcome_is_checked_against_the_step():
 
 
 def test_a_rejection_names_every_problem_and_keeps_the_text_and_the_errors():
-    step = make_step(Terms(choices={"FAILURE": ("WORK", "TEST")}))
+    step = make_step(Requirements(choices={"FAILURE": ("WORK", "TEST")}))
     report = {"code": "FAILURE", "reason": "x" * 9_000, "return_to": "y" * 900, "errors": [ERROR, {}]}
     text = f"Sorry. {json.dumps(report)}"
     fault = read_reply(text, step).content

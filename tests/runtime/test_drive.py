@@ -10,7 +10,7 @@ import pytest
 from phasegate import InvalidArgument, Run, RunBusy, TransientError, adrive, drive, load_machine
 from phasegate.runtime.replay import replay
 
-from support import eventually, is_alive, pid_in, sample, single, standard
+from support import cli, eventually, is_alive, pid_in, sample, single, standard
 
 
 def succeed(step):
@@ -225,3 +225,57 @@ def test_a_coroutine_that_catches_its_cancellation_has_timed_out_unless_it_repor
         return ending
 
     assert drive(Run.start(alone(timeout=0.01)), {"WORK": work}).trail[2].code == code
+
+
+def test_300_stored_runs_with_coroutine_handlers_need_few_threads(store):
+    before, threads = threading.active_count(), []
+
+    async def handler(step):
+        await everyone.wait()
+        threads.append(threading.active_count() - before)
+        return sample("SUCCESS")
+
+    async def many():
+        return await asyncio.gather(*(adrive(Run.start(alone(), store=store), {"WORK": handler}) for _ in range(300)))
+
+    everyone = asyncio.Barrier(300)
+    assert {run.state for run in asyncio.run(many())} == {"COMPLETED"}
+    assert max(threads) < 16
+
+
+@pytest.mark.parametrize("where", ["memory", "store", "process"])
+def test_a_cancel_from_elsewhere_ends_a_coroutine_under_adrive(store, where):
+    run = Run.start(alone(), store=None if where == "memory" else store)
+    cancel = {
+        "memory": lambda: run.cancel("Enough."),
+        "store": lambda: Run.open(store, run.id).cancel("Enough."),
+        "process": lambda: cli("cancel", run.id, "--note", "Enough."),
+    }[where]
+
+    async def work(step):
+        threading.Thread(target=cancel).start()
+        await asyncio.Event().wait()
+
+    assert asyncio.run(adrive(run, {"WORK": work})).state == "CANCELLED"
+
+
+def test_a_plain_handler_keeps_the_run_until_it_returns_though_adrive_is_cancelled():
+    run, at_work, release = Run.start(alone()), threading.Event(), threading.Event()
+
+    def work(step):
+        at_work.set()
+        release.wait(60)
+        return sample("SUCCESS")
+
+    async def main():
+        task = asyncio.create_task(adrive(run, {"WORK": work}))
+        await asyncio.to_thread(at_work.wait, 60)
+        task.cancel()
+        await asyncio.wait([task])
+        with pytest.raises(RunBusy):
+            drive(run, {"WORK": succeed})
+        release.set()
+        await asyncio.to_thread(eventually, lambda: run.state == "COMPLETED")
+
+    asyncio.run(main())
+    assert run.metrics.steps == 1

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import atheris
 
+from phasegate.runtime.run import dry
+
 with atheris.instrument_imports(include=["phasegate"]):
     import phasegate
     from phasegate.definition import loader
@@ -34,7 +36,7 @@ def check(path, data):
     assert phasegate.load_machine(json.loads(machine.text)).states == machine.states
     run = phasegate.Run.start(machine)
     # A fuzzed command must never be started.
-    run._core.dry = True
+    dry(run)
     for byte in data[:20]:
         if run.step:
             run.report(list(SAMPLES.values())[byte % 5], by="the fuzzer")

@@ -9,7 +9,7 @@ import phasegate
 from phasegate.adapters import temporal
 from phasegate.adapters.temporal.messages import Act, Saved, pack
 from phasegate.adapters.temporal.remote import Remote
-from phasegate.contract.arguments import Brief
+from phasegate.contract.assignment import Assignment
 from phasegate.contract.events import Resume
 
 from support import eventually, is_alive, pid_in, single
@@ -118,7 +118,7 @@ async def test_a_definition_or_folder_in_a_message_is_never_used_for_a_command(s
     client, run_id = await temporal.connect(server.address), new_id()
     async with working(server, known) as runs:
         # These are the messages of `start` and `resume`, without the client's own question to the workers.
-        saved = pack(Saved(run_id, known.text, Brief(str(other)), []))
+        saved = pack(Saved(run_id, known.text, Assignment(str(other)), []))
         await client.start_workflow("phasegate", saved, id=f"phasegate:{run_id}", task_queue=runs._task_queue)
         seq = (await runs.wait(run_id)).trail[-1].seq
         await Remote(client, run_id).send(Act(seq, resume=Resume("Go.", machine=changed.digest), machine=changed.text))

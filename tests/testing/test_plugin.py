@@ -2,7 +2,7 @@
 
 import pytest
 
-from phasegate.runtime.live import Core
+from phasegate.runtime.live import LiveRun
 from phasegate.testing import simulate
 from phasegate.testing.coverage import Coverage
 
@@ -55,11 +55,11 @@ def test_a_session_that_does_not_use_it_imports_nothing_of_phasegate(pytester):
 
 
 def test_the_product_is_left_as_it_was_once_watching_ends():
-    before, coverage = dict(vars(Core)), Coverage()
+    before, coverage = dict(vars(LiveRun)), Coverage()
     with coverage.watching():
         simulate("task", ["SUCCESS"])
     simulate("task", ["FAILURE"])
-    assert dict(vars(Core)) == before
+    assert dict(vars(LiveRun)) == before
     assert [table.counts for table in coverage.tables()] == [{("INIT", "SUCCESS"): 1}]
 
 

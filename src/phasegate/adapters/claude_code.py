@@ -17,9 +17,10 @@ from phasegate.adapters.external_agents import run_commands, take_report, verdic
 from phasegate.contract import sizes
 from phasegate.contract.exceptions import InvalidArgument, RunBusy, RunStopped, StaleStep
 from phasegate.contract.faults import Fault
-from phasegate.execution.runners import Bridge
+from phasegate.execution.runners import blocking
 from phasegate.replies.reader import read_reply
 from phasegate.runtime.run import Run
+from phasegate.runtime.view import view_of
 from phasegate.text.phrases import duration, one_line
 from phasegate.views import terminal
 from phasegate.views.advice import Commands
@@ -49,14 +50,13 @@ def answer(run: Run, event: Event, commands: Commands) -> dict[str, str]:
         return {}  # One of the host's own helpers, such as the one that suggests prompts.
     step, said = run.step, ""
     try:
-        with Bridge() as bridge:
-            if step and step.kind == "agent":
-                message = _last_message(run, event)
-                if _awaits_helpers(event) and isinstance(read_reply(message, step).content, Fault):
-                    return _let_go(f"{step.state} is not reported yet: the agent waits for background work.")
-                said = f"{verdict(take_report(run, message, step.id, bridge))}\n\n"
-            else:
-                run_commands(run, bridge)
+        if step and step.kind == "agent":
+            message, step_id = _last_message(run, event), step.id
+            if _awaits_helpers(event) and isinstance(read_reply(message, step).content, Fault):
+                return _let_go(f"{step.state} is not reported yet: the agent waits for background work.")
+            said = f"{verdict(blocking(lambda runner: take_report(runner, run, message, step_id)))}\n\n"
+        else:
+            blocking(lambda runner: run_commands(runner, run))
     except (RunBusy, RunStopped, StaleStep) as error:
         return _let_go(f"Nothing was reported. {error.message}")
     step = run.step
@@ -64,7 +64,7 @@ def answer(run: Run, event: Event, commands: Commands) -> dict[str, str]:
         return _let_go("\n".join(terminal.standing(run, commands)))
     if step.wait > LONGEST_WAIT:
         return _let_go(f"{step.state} is tried again in {duration(step.wait)}. `{commands('next')}` has its prompt.")
-    run._core.clock.sleep(step.wait)
+    view_of(run).clock.sleep(step.wait)
     return {"decision": "block", "reason": said + step.prompt}
 
 
@@ -82,8 +82,8 @@ def _last_message(run: Run, event: Event) -> str:
     if isinstance(message := event.get("last_assistant_message"), str):
         return message
     # The transcript can lag. After a block, what it has from before the run last moved was for an earlier step.
-    core, texts = run._core, []
-    since = next(iter(core.trail(core.position.seq - 1))).at if event.get("stop_hook_active") else 0
+    view, texts = view_of(run), []
+    since = next(iter(view.entries(view.position.seq - 1))).at if event.get("stop_hook_active") else 0
     for line in _newest_first(event):
         if line.get("isSidechain") and event["hook_event_name"] == "Stop":
             continue

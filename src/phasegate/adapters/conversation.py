@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 from phasegate.contract.events import Result, Usage
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import Fault
-from phasegate.contract.step import Step
+from phasegate.contract.step import Step, source_of
 from phasegate.execution.attempt import timed_out
 from phasegate.replies.reader import read_reply
 from phasegate.text.phrases import duration, suggestion
@@ -25,7 +25,7 @@ _unfinished: WeakKeyDictionary[object, tuple[tuple[str, type], Any]] = WeakKeyDi
 
 
 class Exchange(ABC):
-    """One call of an agent, in a framework's own terms."""
+    """One call of an agent, in a framework's own required."""
 
     def __init__(self, step: Step) -> None:
         self.step = step
@@ -45,7 +45,7 @@ class Exchange(ABC):
     async def result(self) -> Result:
         step = self.step
         topic = (step.id, type(self))
-        earlier, history = _unfinished.pop(step._source, (None, None))
+        earlier, history = _unfinished.pop(source_of(step), (None, None))
         history = history if earlier == topic else None
         # Just ahead of the driver's own limit, which would cancel this and lose what the attempt cost.
         timer = asyncio.timeout(step.timeout and max(step.timeout - 1, step.timeout * 0.9))
@@ -58,7 +58,7 @@ class Exchange(ABC):
             cause = late if timer.expired() else self.explain(error)
             result = Result(cause) if isinstance(cause, Fault) else timed_out(step, cause, time.time())
         if history and isinstance(result.content, Fault):
-            _unfinished[step._source] = (topic, history)
+            _unfinished[source_of(step)] = (topic, history)
         result.usage = self.usage()
         return result
 

@@ -2,32 +2,28 @@
 
 from __future__ import annotations
 
-from phasegate.contract.step import Step
 from phasegate.contract.trail import Decision
-from phasegate.execution.runners import Bridge
-from phasegate.runtime.driver import driving
-from phasegate.runtime.run import Run
+from phasegate.execution.runners import Runner
+from phasegate.runtime.driver import driving, is_command
+from phasegate.runtime.run import Run, report_with
+from phasegate.runtime.view import view_of
 
 
-def _is_command(step: Step) -> bool:
-    return step.kind == "run"
-
-
-def take_report(run: Run, reply: object, step_id: str | None, bridge: Bridge) -> Decision:
+async def take_report(runner: Runner, run: Run, reply: object, step_id: str | None) -> Decision:
     """Report as an agent, and run the `run` states that follow, all as the run's only driver."""
     # Named before the lock is taken, so that the reply cannot land on a step that someone has moved to since.
-    seen = run._current(step_id)
-    with driving(run._core, bridge) as driver:
-        decision = run._report(reply, seen.id, None, None, bridge)
-        driver.advance(_is_command)
+    seen = view_of(run).step_named(step_id)
+    with driving(run) as driver:
+        decision = await report_with(runner, run, reply, seen.id)
+        await driver.advance(runner, is_command)
     return decision
 
 
-def run_commands(run: Run, bridge: Bridge) -> None:
+async def run_commands(runner: Runner, run: Run) -> None:
     """If the run rests in a `run` state, as it does at its start or after a crash, take it past that."""
-    if run.step and _is_command(run.step):
-        with driving(run._core, bridge) as driver:
-            driver.advance(_is_command)
+    if run.step and is_command(run.step):
+        with driving(run) as driver:
+            await driver.advance(runner, is_command)
 
 
 def verdict(decision: Decision) -> str:

@@ -9,7 +9,8 @@ import inspect
 import json
 import re
 import time
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Annotated, Any
 
 from phasegate.adapters.arguments import checked_arguments
@@ -18,15 +19,25 @@ from phasegate.contract.exceptions import PhasegateError
 from phasegate.contract.extras import needs
 from phasegate.contract.faults import describe
 from phasegate.contract.step import Step
-from phasegate.contract.trail import Entry, Kind
+from phasegate.contract.trail import Entry, Kind, entry_data
 from phasegate.definition.machine import CANCELLED, COMPLETED, RESUMABLE, Machine
 from phasegate.engine.rules import rules_of
+from phasegate.execution.async_runner import on_loop
 from phasegate.execution.attempt import timed_out
-from phasegate.execution.runners import Bridge, off_loop
-from phasegate.runtime.driver import Handlers, driving, require_doers
-from phasegate.runtime.live import Checks, Listener
-from phasegate.runtime.run import Run
-from phasegate.storage.codec import entry_data, from_data
+from phasegate.execution.runners import Runner, blocking
+from phasegate.runtime.callbacks import (
+    Checks,
+    Handlers,
+    Listener,
+    checked_checks,
+    checked_handlers,
+    checked_listeners,
+    require_doers,
+    tell,
+)
+from phasegate.runtime.driver import driving
+from phasegate.runtime.run import Run, checked_machine, report_with
+from phasegate.storage.codec import from_data
 from phasegate.views.run_data import run_data
 
 with needs("langgraph"):
@@ -117,44 +128,44 @@ class _Nodes:
         checks: Checks | None,
         clock: Clock | None,
     ) -> None:
-        # A run that is thrown away refuses bad arguments now, and not in the middle of a thread.
-        trial = Run.restore(machine, Run.start(machine).snapshot(), listeners=listeners, checks=checks)._core
-        with driving(trial, Bridge(), handlers):
-            require_doers(machine, handlers)
-        self.machine, self.listeners, self.clock = machine, trial.listeners, clock
+        # Bad arguments are refused now, and not in the middle of a thread.
+        self.machine, self.listeners, self.clock = checked_machine(machine), checked_listeners(listeners), clock
+        require_doers(machine, checked_handlers(machine, handlers))
         self.handlers = {state: _guarded(handler, _handler_raised) for state, handler in handlers.items()}
         self.checks = {
-            state: [_guarded(check, _check_raised) for check in given] for state, given in trial.checks.items()
+            state: [_guarded(check, _check_raised) for check in given]
+            for state, given in checked_checks(machine, checks).items()
         }
         self.names = _node_names(machine)
         self._leads: dict[str | None, dict[str, None]] = {None: {machine.initial: None}}
-        for _, rule in rules_of(machine):
-            self._leads.setdefault(rule.source, {})[rule.dest or rule.source] = None
+        for rule in rules_of(machine):
+            self._leads.setdefault(rule.source, {})[rule.target] = None
 
     def after(self, state: str | None) -> tuple[str, ...]:
         """The nodes that can follow, for drawing. A run passes through its controller, so that has no node."""
         targets = [t for lead in self._leads[state] for t in ([lead] if lead in self.names else self._leads[lead])]
         return tuple(dict.fromkeys(self.names[t] for t in targets if t in self.names and t != CANCELLED))
 
-    def start(self, state: RunState, _: Bridge) -> Command[str]:
+    async def start(self, state: RunState, runner: Runner) -> Command[str]:
         given: dict[str, Any] = {key: value for key, value in state.items() if key in _Input.__annotations__}
         run_id = given.pop("run_id", None)
         given = {key: value for key, value in given.items() if value is not None}
-        return self._leave(Run.start(self.machine, id=run_id, checks=self.checks, clock=self.clock, **given))
+        run = Run.start(self.machine, id=run_id, checks=self.checks, clock=self.clock, **given)
+        return await runner.briefly(lambda: self._leave(run))
 
-    def advance(self, state: RunState, bridge: Bridge) -> Command[str]:
+    async def advance(self, state: RunState, runner: Runner) -> Command[str]:
         """Every state's node. The run says which state it is in, so a `goto` from outside skips no gate."""
         run = Run.restore(self.machine, state["run"], checks=self.checks, clock=self.clock)
         step = run.step
         try:
             if step and (step.kind != "manual" or step.state in self.handlers):
-                with driving(run._core, bridge, self.handlers) as driver:
-                    driver.attempt(step)
+                with driving(run, self.handlers) as driver:
+                    await driver.attempt(runner, step)
             elif self.names[run.state] != END:
-                _ask_person(run, bridge)
+                await _ask_person(run, runner)
         except _Carried as carried:
             raise carried.args[0] from None
-        return self._leave(run)
+        return await runner.briefly(lambda: self._leave(run))
 
     def _leave(self, run: Run) -> Command[str]:
         entries = run.trail
@@ -165,24 +176,24 @@ class _Nodes:
             exit_code=run.exit_code,
             outcome=None if run.step else run.outcome().to_dict(),
         )
-        run._core.listeners = self.listeners
-        run._core.tell(entries)
+        tell(self.listeners, entries)
         return Command(update=_storable(update), goto=self.names[run.state])
 
 
-def _both_ways(work: Callable[[RunState, Bridge], Command[str]]) -> RunnableLambda[RunState, Command[str]]:
+def _both_ways(
+    work: Callable[[RunState, Runner], Coroutine[Any, Any, Command[str]]],
+) -> RunnableLambda[RunState, Command[str]]:
     """One node for `invoke` and `ainvoke`."""
 
-    def blocking(state: RunState) -> Command[str]:
+    def invoke(state: RunState) -> Command[str]:
         _restore_recursion_limit()
-        with Bridge() as bridge:
-            return work(state, bridge)
+        return blocking(lambda runner: work(state, runner))
 
-    async def waiting(state: RunState) -> Command[str]:
+    async def ainvoke(state: RunState) -> Command[str]:
         _restore_recursion_limit()
-        return await off_loop(lambda bridge: work(state, bridge))
+        return await on_loop(lambda runner: work(state, runner))
 
-    return RunnableLambda(blocking, waiting, name="phasegate")
+    return RunnableLambda(invoke, ainvoke, name="phasegate")
 
 
 def _restore_recursion_limit() -> None:
@@ -212,26 +223,26 @@ def _node_names(machine: Machine) -> dict[str, str]:
     return names
 
 
-def _ask_person(run: Run, bridge: Bridge) -> None:
+async def _ask_person(run: Run, runner: Runner) -> None:
     """Interrupt until an answer moves the run. Raising would wedge the thread: LangGraph replays its answers."""
     form = '{"by": "your name", "result": an outcome}' if run.step else '{"note": "what you changed"}'
     question = run_data(run) | {"answer": f'Resume with {form}, or with {{"cancel": "why"}}.', "problem": None}
     while True:
         answer = interrupt(_storable(question))
         try:
-            return _take(run, answer, bridge)
+            return await _take(run, answer, runner)
         except PhasegateError as error:
             question = question | {"problem": str(error)}
 
 
-def _take(run: Run, answer: object, bridge: Bridge) -> None:
+async def _take(run: Run, answer: object, runner: Runner) -> None:
     if isinstance(answer, Mapping) and answer.get("cancel") is not None:
-        run.cancel(checked_arguments(answer, {"cancel": str}, ["cancel"])["cancel"])
+        await runner.at_length(partial(run.cancel, checked_arguments(answer, {"cancel": str}, ["cancel"])["cancel"]))
     elif run.step:
         given = checked_arguments(answer, _REPORT, _REPORT)
-        run._report(given["result"], None, given["by"], None, bridge)
+        await report_with(runner, run, given["result"], None, given["by"])
     else:
-        run.resume(**checked_arguments(answer, _RESUME, ["note"]))
+        await runner.at_length(partial(run.resume, **checked_arguments(answer, _RESUME, ["note"])))
 
 
 class _Carried(BaseException):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from importlib.metadata import version
 from typing import Any
 
@@ -14,12 +14,15 @@ from phasegate.adapters.mcp_tools import INSTRUCTIONS, KINDS, tools_for
 from phasegate.contract.error_report import ErrorReport, Severity, Status
 from phasegate.contract.exceptions import InvalidArgument, PersonRequired, PhasegateError, RunBusy, RunNotFound
 from phasegate.contract.extras import needs
+from phasegate.contract.step import briefing_of
 from phasegate.definition.machine import RESUMABLE, STOPS, Machine
-from phasegate.execution.runners import Bridge, in_thread, off_loop
+from phasegate.execution.async_runner import off_loop
+from phasegate.execution.runners import Runner, in_thread
 from phasegate.runtime.run import Run
+from phasegate.runtime.view import view_of
 from phasegate.storage.store import Store
 from phasegate.text.phrases import duration, one_line, suggestion
-from phasegate.views.run_data import driver_of, run_data, status_data
+from phasegate.views.run_data import run_data, status_data
 
 with needs("mcp"):
     import anyio
@@ -41,7 +44,7 @@ def build_server(machine: Machine, store: Store) -> Server[Any]:
         return types.ListToolsResult(tools=[types.Tool(**tool) for tool in tools.values()])
 
     async def call_tool(context: ServerRequestContext[Any], call: types.CallToolRequestParams) -> types.CallToolResult:
-        return await _patiently(context, lambda bridge: _Call(machine, store, bridge).answer(tools, call))
+        return await _patiently(context, lambda runner: _Call(machine, store, runner).answer(tools, call))
 
     return Server(
         "phasegate",
@@ -74,7 +77,7 @@ class _Lines(anyio.AsyncFile[str]):
 
 
 async def _patiently(
-    context: ServerRequestContext[Any], work: Callable[[Bridge], types.CallToolResult]
+    context: ServerRequestContext[Any], work: Callable[[Runner], Coroutine[Any, Any, types.CallToolResult]]
 ) -> types.CallToolResult:
     task, waited = asyncio.create_task(off_loop(work)), 0.0
     try:
@@ -94,39 +97,39 @@ async def _patiently(
 class _Call:
     """One call of a tool. Each tool is the method of its name."""
 
-    def __init__(self, machine: Machine, store: Store, bridge: Bridge) -> None:
-        self.machine, self.store, self.bridge = machine, store, bridge
+    def __init__(self, machine: Machine, store: Store, runner: Runner) -> None:
+        self.machine, self.store, self.runner = machine, store, runner
         self.run: Run | None = None
 
-    def answer(self, tools: dict[str, Any], call: types.CallToolRequestParams) -> types.CallToolResult:
+    async def answer(self, tools: dict[str, Any], call: types.CallToolRequestParams) -> types.CallToolResult:
         try:
             if call.name not in tools:
                 raise InvalidArgument(f"There is no tool {one_line(call.name)!r}.", suggestion(call.name, tools))
             schema = tools[call.name]["input_schema"]
             kinds = {name: KINDS[name] for name in schema["properties"]}
-            tool: Callable[..., types.CallToolResult] = getattr(self, call.name)
-            return tool(**checked_arguments(call.arguments or {}, kinds, schema["required"]))
+            tool: Callable[..., Awaitable[types.CallToolResult]] = getattr(self, call.name)
+            return await tool(**checked_arguments(call.arguments or {}, kinds, schema["required"]))
         except PhasegateError as error:
             return self._refusal(error)
 
-    def start_run(self, goal: str, tasks: list[str] | None = None) -> types.CallToolResult:
+    async def start_run(self, goal: str, tasks: list[str] | None = None) -> types.CallToolResult:
         run = self.run = Run.start(self.machine, goal=goal, tasks=tasks or (), store=self.store)
-        run_commands(run, self.bridge)
+        await run_commands(self.runner, run)
         return _result(_allowed(run), run_data(run))
 
-    def next_step(self, run: str) -> types.CallToolResult:
+    async def next_step(self, run: str) -> types.CallToolResult:
         opened = self._open(run)
-        run_commands(opened, self.bridge)
+        await run_commands(self.runner, opened)
         return _result(_allowed(opened), run_data(opened))
 
-    def report_outcome(self, run: str, result: object, step: str | None = None) -> types.CallToolResult:
+    async def report_outcome(self, run: str, result: object, step: str | None = None) -> types.CallToolResult:
         opened = self._open(run)
-        decision = take_report(opened, result, step, self.bridge)
-        rejected = None if decision.accepted or not opened.step else opened.step._rejected
+        decision = await take_report(self.runner, opened, result, step)
+        rejected = None if decision.accepted or not opened.step else briefing_of(opened.step).rejected
         said = " ".join([verdict(decision), *(rejected.problems if rejected else ()), _allowed(opened)])
         return _result(said, run_data(opened, decision), failed=not decision.accepted)
 
-    def run_status(self, run: str) -> types.CallToolResult:
+    async def run_status(self, run: str) -> types.CallToolResult:
         opened = self._open(run)
         return _result(_allowed(opened), status_data(opened))
 
@@ -147,7 +150,7 @@ class _Call:
             run = Run.open(self.store, run_id)
         except RunNotFound:
             return None
-        is_own = run.machine == self.machine or next(iter(run._core.trail())).machine == self.machine.digest
+        is_own = run.machine == self.machine or next(iter(view_of(run).entries())).machine == self.machine.digest
         return run if is_own else None
 
     def _refusal(self, error: PhasegateError) -> types.CallToolResult:
@@ -167,7 +170,7 @@ def _allowed(run: Run) -> str:
         return f"{where} {run.state}. Only a person can resume it: stop, and tell the user what `error` says."
     if step is None:
         return f"{where} {run.state}. There is nothing more to do."
-    if driver_of(run) == "running":
+    if view_of(run).driver == "running":
         return f"{where} busy in {step.state}. Wait, and then call next_step."
     if step.kind == "manual":
         return f"{where} in {step.state}, which a person must report. Stop, and tell the user."

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from phasegate.contract.outcomes import CLASSES, Code
-from phasegate.contract.step import Terms
+from phasegate.contract.step import Requirements
 from phasegate.definition.machine import Machine
 from phasegate.replies.schema import Schema, build_schema
 
@@ -47,10 +47,10 @@ def _tool(name: str, description: str, properties: Schema, *, read_only: bool = 
 def _any_result(machine: Machine) -> Schema:
     """An outcome for whichever state. The tools are listed once, so the finer points are left to `step.schema`."""
     choices: dict[str, tuple[str, ...]] = {}
-    terms = [machine.terms(state, True) for state in machine.states]
-    for code, targets in (cell for each in terms for cell in each.choices.items()):
+    required = [machine.requirements(state, True) for state in machine.states]
+    for code, targets in (cell for each in required for cell in each.choices.items()):
         choices[code] = tuple(dict.fromkeys([*choices.get(code, ()), *targets]))
-    widest = Terms(choices=choices, planned_tasks=max(each.planned_tasks for each in terms))
+    widest = Requirements(choices=choices, planned_tasks=max(each.planned_tasks for each in required))
     strict = build_schema(widest, resolves=True)["properties"]["result"]["anyOf"]
     forms = [
         form | {"required": ["code", *dict(CLASSES[code].required)], "additionalProperties": True}

@@ -10,7 +10,8 @@ from phasegate.contract.outcomes import Code
 from phasegate.contract.trail import Entry
 from phasegate.definition.graph import Graph
 from phasegate.definition.machine import Machine
-from phasegate.engine.rules import Rule, always, rules_of
+from phasegate.engine.guards import always
+from phasegate.engine.rules import Rule, rules_of
 
 CELL_RULES = ("table", "overruled")
 """The rules that follow a cell. The other rules of a code override it."""
@@ -43,9 +44,9 @@ class Edge(NamedTuple):
 def live_rules(machine: Machine) -> Iterator[tuple[str, Rule]]:
     """Each trigger and rule, without those that stand behind a rule that always holds."""
     settled = set()
-    for trigger, rule in rules_of(machine):
-        if (place := (trigger, rule.source, rule.cell)) not in settled:
-            yield trigger, rule
+    for rule in rules_of(machine):
+        if (place := (rule.trigger, rule.source, rule.cell)) not in settled:
+            yield rule.trigger, rule
         if rule.guard is always:
             settled.add(place)
 

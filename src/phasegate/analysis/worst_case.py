@@ -19,8 +19,9 @@ from phasegate.analysis.edges import CELL_RULES, live_rules
 from phasegate.contract.events import Result
 from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Partial, Success, Timeout
 from phasegate.definition.machine import Machine
+from phasegate.engine.counters import Counters
 from phasegate.engine.decide import decide
-from phasegate.engine.position import NO_COUNTERS, NO_PLAN, Counters, Plan, Position
+from phasegate.engine.position import Plan, Position
 
 # Each search gives up after a fixed amount of work, so that the answer is the same on every computer.
 _MOST_DECISIONS = 10_000
@@ -71,15 +72,15 @@ def _by_rules(machine: Machine, start: str) -> _Graph:
 
 
 def _by_engine(machine: Machine, start: str, outcomes: Sequence[Outcome]) -> _Graph:
-    plan = Plan(total=1, started=1) if machine.controller else NO_PLAN
+    plan = Plan(total=1, started=1) if machine.controller else Plan()
     places = [Position("", start, plan=plan)]
-    numbers = {_key(start, NO_COUNTERS): 0}
+    numbers = {_key(start, Counters()): 0}
     moves: list[set[int]] = []
     work = 0
     for place in places:
         moves.append(set())
         for result in _results(machine, place.state, outcomes):
-            if (work := work + 1 + len(place.counters.lines) // 8) > _MOST_DECISIONS:
+            if (work := work + 1 + len(place.counters.by_state) // 8) > _MOST_DECISIONS:
                 break
             after, entries = decide(machine, place, result, 0)
             if entries[0].target in machine.states:
@@ -103,13 +104,13 @@ def _results(machine: Machine, state: str, outcomes: Sequence[Outcome]) -> Itera
 def _streaks(counters: Counters) -> Counters:
     """The counters that can stop the worst agent. It always makes progress, and the walk counts its steps."""
     lines = {
-        state: type(line)(line.code, line.count) for state, line in counters.lines.items() if line.code in _STREAKS
+        state: type(line)(line.code, line.count) for state, line in counters.by_state.items() if line.code in _STREAKS
     }
-    return Counters(0, counters.code, counters.count, lines) if counters.code in _STREAKS else Counters(lines=lines)
+    return Counters(0, counters.code, counters.count, lines) if counters.code in _STREAKS else Counters(by_state=lines)
 
 
 def _key(state: str, counters: Counters) -> Hashable:
-    lines = frozenset((name, line.code, line.count) for name, line in counters.lines.items())
+    lines = frozenset((name, line.code, line.count) for name, line in counters.by_state.items())
     return state, counters.code, counters.count, lines
 
 

@@ -13,7 +13,6 @@ import click
 from phasegate.cli.session import Session, say
 from phasegate.contract import exit_codes
 from phasegate.contract.trail import Entry, Kind
-from phasegate.execution.runners import Bridge
 from phasegate.runtime.driver import Driver, driving
 from phasegate.runtime.run import Run
 from phasegate.text.phrases import printable
@@ -69,10 +68,11 @@ class Progress:
 def shown_driver(session: Session, run: Run, *, verbose: bool = False, live: bool = True) -> Iterator[Driver]:
     """Take the run as its only driver, with its progress on show."""
     try:
-        with Progress(session, lambda: run, live=live) as progress, Bridge() as bridge:
-            run._core.listeners = (progress.entry,)
-            with driving(run._core, bridge, echo=progress.output if verbose else None) as driver:
-                yield driver
+        with (
+            Progress(session, lambda: run, live=live) as progress,
+            driving(run, listeners=[progress.entry], echo=progress.output if verbose else None) as driver,
+        ):
+            yield driver
     except KeyboardInterrupt as interrupt:
         command = "resume" if run.step else "status"
         interrupt.add_note(f"Every finished step is stored. To go on: {session.commands(run)(command)}")

@@ -9,7 +9,7 @@ import click
 
 from phasegate.cli.session import Session, command, say, write_line
 from phasegate.contract import exit_codes
-from phasegate.contract.step import Terms
+from phasegate.contract.step import Requirements
 
 
 @command("schema")
@@ -19,7 +19,7 @@ def schema(session: Session, subject: str) -> None:
     from phasegate.definition.keys import machine_schema
     from phasegate.replies.schema import build_schema
 
-    wanted = machine_schema() if subject == "machine" else build_schema(Terms(), resolves=True)
+    wanted = machine_schema() if subject == "machine" else build_schema(Requirements(), resolves=True)
     write_line(json.dumps(wanted, indent=2), sys.stdout)
 
 

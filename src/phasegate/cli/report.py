@@ -18,8 +18,11 @@ from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.outcomes import CLASSES, Code
 from phasegate.contract.step import Step
 from phasegate.contract.trail import Decision
+from phasegate.execution.runners import blocking
 from phasegate.replies.reader import read_output
+from phasegate.runtime.driver import is_command
 from phasegate.runtime.run import Run
+from phasegate.runtime.view import view_of
 from phasegate.views import terminal
 
 _RULES = {name: rule for cls in CLASSES.values() for name, rule in cls.required} | {
@@ -68,25 +71,25 @@ def report(
     run = session.open(name)
     if by is not None:
         refuse_own_commands(run.id, "report with --by")
-    seen = run._current(step_id)
+    seen = view_of(run).step_named(step_id)
     reply = reply_from(file, flags, seen)
     with shown_driver(session, run, live=False) as driver:
         try:
             decision = run.report(reply, step_id=seen.id, by=by, cost=cost)
         except KeyboardInterrupt as interrupt:
-            if run._core.is_current(seen):
+            if view_of(run).is_current(seen):
                 interrupt.add_note("The report was not recorded. Send it again.")
             raise
         refused = exit_code_of_refusal(session, run, decision)
         if decision.accepted:
-            driver.advance(lambda step: step.kind == "run")
+            blocking(lambda runner: driver.advance(runner, is_command))
     session.conclude(run, decision)
     return run.exit_code or refused
 
 
 def exit_code_of_refusal(session: Session, run: Run, decision: Decision) -> int:
     """Show in full why a report did not stand, and give the exit code of a rejection or a fault."""
-    last = list(run._core.trail(max(run._core.position.seq - 3, 0)))
+    last = list(view_of(run).entries(max(view_of(run).position.seq - 3, 0)))
     fault = None if decision.accepted else next(entry.fault for entry in reversed(last) if entry.fault)
     with suppress(OSError):
         if decision.overruled and not session.json and run.step and run.step.feedback:

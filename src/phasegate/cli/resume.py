@@ -8,6 +8,7 @@ from phasegate.cli.progress import exit_code_after_driving, shown_driver, verbos
 from phasegate.cli.session import Session, command, machine_from, refuse_own_commands, say
 from phasegate.contract.exceptions import InvalidArgument, RunStopped
 from phasegate.definition.machine import RESUMABLE
+from phasegate.execution.runners import blocking
 from phasegate.runtime.run import Run
 from phasegate.views.run_data import run_data
 
@@ -39,12 +40,11 @@ def resume(
     with shown_driver(session, run, verbose=verbose) as driver:
         if lifts_a_stop(session, run, None if cwd and run.step else note, bool(to or skip or resolves or machine)):
             if cwd is None:
-                for state in run.machine.states:
-                    run._core.require_own_folder(state)
+                driver.require_own_folder()
             run.resume(note or "", to=to, skip=skip, resolves=resolves, machine=mended, cwd=cwd)
         elif cwd is not None:
             run.resume(note or "The project was moved.", cwd=cwd)
-        driver.advance()
+        blocking(driver.advance)
     session.conclude(run)
     return exit_code_after_driving(run)
 

@@ -13,9 +13,12 @@ from phasegate.cli.progress import exit_code_after_driving, shown_driver, verbos
 from phasegate.cli.session import DEFAULT_MACHINE, Session, command, machine_from, say
 from phasegate.contract.exceptions import InvalidArgument, MachineError, RunExists, RunNotFound
 from phasegate.definition.machine import COMPLETED, Machine
+from phasegate.execution.runners import blocking
 from phasegate.execution.shell import shell_warnings
-from phasegate.runtime.driver import require_doers
+from phasegate.runtime.callbacks import require_doers
+from phasegate.runtime.driver import is_command
 from phasegate.runtime.run import Run
+from phasegate.runtime.view import view_of
 from phasegate.text.phrases import one_line
 from phasegate.views import terminal
 
@@ -62,7 +65,7 @@ def run(session: Session, machine: str, verbose: bool, **options: Any) -> int:
     """Start a run and drive it. With the --id of a run that exists, carry on with that."""
     current = _existing(session, machine, options) or _new(session, machine, options)
     with shown_driver(session, current, verbose=verbose) as driver:
-        driver.advance()
+        blocking(driver.advance)
     session.conclude(current)
     return exit_code_after_driving(current)
 
@@ -101,7 +104,7 @@ def _new_work(found: Run, given: dict[str, Any]) -> str:
     new = {
         "goal": given["goal"] not in ("", found.goal),
         "tasks": set(given["tasks"]) - {task.text for task in found.tasks},
-        "inputs": any(found._core.brief.inputs.get(name) != value for name, value in given["inputs"].items()),
+        "inputs": any(view_of(found).assignment.inputs.get(name) != value for name, value in given["inputs"].items()),
     }
     return " and ".join(what for what, differs in new.items() if differs)
 
@@ -134,6 +137,6 @@ def start(session: Session, machine: str, **options: Any) -> int:
     started = Run.start(loaded, store=session.store(), **arguments)
     warn_of_shell(loaded)
     with shown_driver(session, started, live=False) as driver:
-        driver.advance(lambda step: step.kind == "run")
+        blocking(lambda runner: driver.advance(runner, is_command))
     session.conclude(started)
     return started.exit_code or 0

@@ -21,7 +21,7 @@ from phasegate.contract.trail import Decision
 from phasegate.definition import load_machine
 from phasegate.definition.machine import Machine
 from phasegate.runtime.run import Run
-from phasegate.storage.store import Store
+from phasegate.storage.store import Store, resolve_id, store_path
 from phasegate.text.phrases import one_line, printable
 from phasegate.views import terminal
 from phasegate.views.advice import Commands
@@ -73,7 +73,7 @@ class Session:
     @property
     def store_path(self) -> Path:
         given = self.store_option or os.environ.get("PHASEGATE_STORE") or DEFAULT_STORE
-        return Path(os.path.expanduser(given))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+        return store_path(given)
 
     def store(self) -> Store:
         """The store, created if need be, and closed when the command ends."""
@@ -81,13 +81,13 @@ class Session:
 
     def find(self, name: str) -> tuple[Store, str]:
         """The store, and the id that a RUN argument stands for. Looking creates no store."""
-        if not os.path.exists(self.store_path):  # noqa: PTH110 (Path.exists raises if a folder is closed to us)
+        if not self.store_path.exists():
             raise RunNotFound(
                 f"There is no run {one_line(name)!r}: there is no store at {self.store_path}.",
                 "Change to the folder where the run was started, or name its store with --store.",
             )
         store = self.store()
-        return store, store._resolve(name)
+        return store, resolve_id(store, name)
 
     def open(self, name: str) -> Run:
         return Run.open(*self.find(name))

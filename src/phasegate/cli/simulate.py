@@ -11,8 +11,8 @@ from phasegate.cli.session import Session, command, machine_from, say
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import PermanentError, TransientError
 from phasegate.contract.outcomes import Code
+from phasegate.contract.trail import entry_data
 from phasegate.runtime.run import Run
-from phasegate.storage.codec import entry_data
 from phasegate.testing.builders import BUILDERS
 from phasegate.text.phrases import one_line, suggestion
 from phasegate.views import terminal

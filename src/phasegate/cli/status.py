@@ -6,8 +6,9 @@ import click
 from attrs import asdict
 
 from phasegate.cli.session import Session, command, say
+from phasegate.contract.trail import entry_data
 from phasegate.runtime.run import Run
-from phasegate.storage.codec import entry_data
+from phasegate.runtime.view import view_of
 from phasegate.text.phrases import duration, one_line
 from phasegate.views import terminal
 from phasegate.views.run_data import run_data, status_data
@@ -50,7 +51,7 @@ def log(session: Session, name: str) -> None:
 
 
 def show_log(session: Session, run: Run) -> None:
-    for entry in run._core.trail():
+    for entry in view_of(run).entries():
         if session.json:
             session.print_json(entry_data(entry))
         else:

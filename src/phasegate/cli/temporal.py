@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from phasegate.adapters.temporal import Runs, connect
 from phasegate.adapters.temporal.remote import Remote, copy_of, find
-from phasegate.adapters.temporal.runs import with_trail
+from phasegate.adapters.temporal.runs import Caller, with_trail
 from phasegate.cli.progress import Progress, exit_code_after_driving
 from phasegate.cli.report import exit_code_of_refusal, reply_from
 from phasegate.cli.resume import lifts_a_stop, show_cancelled
@@ -21,8 +21,9 @@ from phasegate.cli.status import show_log, show_status
 from phasegate.contract.arguments import checked_id
 from phasegate.contract.exceptions import InvalidArgument, RunExists, RunNotFound, RunStopped
 from phasegate.contract.step import Step
-from phasegate.runtime.driver import require_doers
+from phasegate.runtime.callbacks import require_doers
 from phasegate.runtime.run import Run
+from phasegate.runtime.view import view_of
 from phasegate.text.phrases import one_line
 
 if TYPE_CHECKING:
@@ -78,13 +79,13 @@ async def _existing(remote: Remote, source: str, options: dict[str, Any]) -> int
     except RunNotFound:
         return None
     say_it_exists(found, source, options)
-    return found._core.position.seq
+    return view_of(found).position.seq
 
 
 async def _new(remote: Remote, source: str, options: dict[str, Any]) -> None:
     runs, machine, arguments = Runs(remote.client), machine_from(source), start_arguments(**options)
     del arguments["cwd"], arguments["id"]
-    require_doers(machine, (await runs._offer(machine)).handled)
+    require_doers(machine, (await Caller(remote.client).offer(machine)).handled)
     with suppress(RunExists):
         await runs.start(machine, **arguments, id=remote.id)
         say(f"Run {remote.id} of {one_line(machine.name)}", error=True)
@@ -101,7 +102,7 @@ async def _follow(session: Session, remote: Remote, after: int, wanted: Callable
         nonlocal progress
         latest[:] = [run]
         progress = progress or stack.enter_context(Progress(session, lambda: latest[0], live=wanted is None))
-        for entry in run._core.entries:
+        for entry in run.trail:
             progress.entry(entry)
         return wanted is None or run.step is None or wanted(run.step)
 
@@ -124,13 +125,13 @@ async def report(
     remote, standing = await find(client, name)
     if by is not None:
         refuse_own_commands(remote.id, "report with --by")
-    reply = reply_from(file, flags, copy_of(standing)._current(step_id))
-    run, decision = await Runs(client)._report(standing, reply, step_id, by, cost)
+    reply = reply_from(file, flags, view_of(copy_of(standing)).step_named(step_id))
+    run, decision = await Caller(client).report(standing, reply, step_id, by, cost)
     with Progress(session, lambda: run, live=False) as progress:
         for entry in run.trail:
             progress.entry(entry)
     refused = exit_code_of_refusal(session, run, decision)
-    run = await _follow(session, remote, run._core.position.seq, lambda step: step.kind == "run")
+    run = await _follow(session, remote, view_of(run).position.seq, lambda step: step.kind == "run")
     session.conclude(run, decision)
     return run.exit_code or refused
 
@@ -146,7 +147,7 @@ async def resume(
     mended, run = machine_from(machine) if machine else None, copy_of(standing)
     if lifts_a_stop(session, run, note, bool(machine or any(options.values()))):
         await Runs(client).resume(remote.id, note or "", machine=mended, **options)
-    run = await _follow(session, remote, run._core.position.seq)
+    run = await _follow(session, remote, view_of(run).position.seq)
     session.conclude(run)
     return exit_code_after_driving(run)
 

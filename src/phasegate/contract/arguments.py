@@ -1,31 +1,17 @@
-"""What a run is started with, and keeps."""
+"""Check what a caller hands over, and refuse it with the cause and the remedy."""
 
 from __future__ import annotations
 
 import math
 import os
 import re
-import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
-
-from attrs import define
 
 from phasegate.contract import sizes
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.fields import kind_of
 from phasegate.text.json_data import EMPTY, freeze
-
-
-@define(weakref_slot=False)
-class Brief:
-    cwd: str
-    goal: str = ""
-    inputs: Mapping[str, Any] = EMPTY
-    checked: tuple[str, ...] = ()
-    """The states that had Python checks at the start."""
-    store: str | None = None
-    """Where the store was at the start."""
 
 
 def checked_text(value: object, what: str, *, blank: bool = False) -> str:
@@ -64,12 +50,12 @@ def checked_cwd(cwd: str | os.PathLike[str] | None) -> str:
     if cwd is not None and not isinstance(cwd, str | os.PathLike):
         raise InvalidArgument(f"`cwd` must be a path, not {kind_of(cwd)}.")
     try:
-        folder = os.getcwd() if cwd is None else os.path.abspath(cwd)  # noqa: PTH100, PTH109 (on the hot path)
+        folder = os.path.abspath(cwd or "")  # noqa: PTH100 (Path.resolve would follow links)
     except FileNotFoundError:
         raise InvalidArgument("The current folder no longer exists.", "Change to one that does.") from None
     if cwd is not None and not os.path.isdir(folder):  # noqa: PTH112
         raise InvalidArgument(f"The working directory {folder} is not a folder.", "Create it, or name another.")
-    return sys.intern(folder)
+    return folder
 
 
 def checked_inputs(inputs: Mapping[str, Any] | None) -> Mapping[str, Any]:

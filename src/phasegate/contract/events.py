@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import StrEnum
+from typing import Any
 
 from attrs import define, frozen
 
@@ -43,8 +44,13 @@ class Result:
     """What the command left in its checkpoint file."""
     log: str | None = None
 
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What the attempt's entry records, whether it gave an outcome or a fault."""
+        return {"usage": self.usage, "checkpoint": self.checkpoint, "log": self.log}
 
-@define
+
+@frozen
 class Begin:
     """A driver is about to start an attempt."""
 
@@ -53,17 +59,17 @@ class Begin:
     log: str | None = None
 
 
-@define
+@frozen
 class Withhold:
     """A `run` command is not started, because an open P2 would overrule its SUCCESS."""
 
 
-@define
+@frozen
 class Checkpoint:
     text: str
 
 
-@define
+@frozen
 class Resume:
     note: str
     to: str | None = None
@@ -77,7 +83,7 @@ class Resume:
     """Where the store is, if there is a new working directory."""
 
 
-@define
+@frozen
 class Cancel:
     note: str
 

@@ -36,7 +36,7 @@ TOO_LARGE = (
 )
 
 
-@frozen(kw_only=True, repr=False, weakref_slot=False)
+@frozen(kw_only=True, repr=False)
 class _Outcome:
     code: ClassVar[Code]
     required: ClassVar[tuple[tuple[str, fields.Rule], ...]]
@@ -107,7 +107,7 @@ class _Outcome:
         return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
 
 
-@frozen(repr=False, weakref_slot=False)
+@frozen(repr=False)
 class Success(_Outcome):
     """The step is done, and here is the evidence."""
 
@@ -132,7 +132,7 @@ class Success(_Outcome):
         return "\n".join((self.summary, *self.deliverables, *self.checks_passed, *self.observations, *self.tasks))
 
 
-@frozen(repr=False, weakref_slot=False)
+@frozen(repr=False)
 class Failure(_Outcome):
     """The step was tried and cannot pass as things stand."""
 
@@ -153,7 +153,7 @@ class Failure(_Outcome):
         return "\n".join((self.reason, *self.attempted, *self.blocking_issues, self.remediation))
 
 
-@frozen(repr=False, weakref_slot=False)
+@frozen(repr=False)
 class Partial(_Outcome):
     """Some of the step is done, and another turn can do more."""
 
@@ -174,7 +174,7 @@ class Partial(_Outcome):
         return "\n".join((*self.completed, *self.remaining, self.reason))
 
 
-@frozen(repr=False, weakref_slot=False)
+@frozen(repr=False)
 class Timeout(_Outcome):
     """Time ran out, and the checkpoint says where to go on."""
 
@@ -195,7 +195,7 @@ class Timeout(_Outcome):
         return "\n".join((self.last_operation, self.timed_out_at, *self.remaining, self.checkpoint))
 
 
-@frozen(repr=False, weakref_slot=False)
+@frozen(repr=False)
 class Missing(_Outcome):
     """The step needs something that only someone else can provide."""
 

@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-from attrs import field, frozen
+from attrs import astuple, evolve, field, frozen
 
+from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import Fault
 from phasegate.contract.ledger import LedgerEntry
 from phasegate.contract.outcomes import Failure, Outcome, Success
+from phasegate.text.json_data import thaw
 
 
 @frozen
-class Terms:
+class Requirements:
     """What a state asks of a report, beyond its being a valid outcome."""
 
     instructions: str = ""
@@ -40,15 +42,27 @@ class Terms:
         return problems
 
 
+@frozen
+class Briefing:
+    """What a step's prompt, its schema and the reading of its reply need, beyond the step's public fields."""
+
+    requirements: Requirements = Requirements()
+    failures: Mapping[str, Failure] = field(factory=dict, hash=False)
+    """Each FAILURE whose state has not passed since, the newest last."""
+    rejected: Fault | None = None
+    """Why the last report was rejected, if this attempt only asks for it again."""
+
+
 class StepSource(Protocol):
     """The run behind a step. It builds the prompt and the schema only if they are asked for."""
 
     def prompt_for(self, step: Step) -> str: ...
     def schema_for(self, step: Step) -> dict[str, Any]: ...
     def save_checkpoint(self, step: Step, text: str) -> None: ...
+    def latest_checkpoint(self) -> str | None: ...
 
 
-@frozen(weakref_slot=False)
+@frozen
 class Step:
     id: str
     """The same on every attempt: an idempotency key."""
@@ -77,10 +91,7 @@ class Step:
     """The latest resume's, until a step succeeds."""
     notes: tuple[str, ...]
     """All that people have said during this task, the newest last."""
-    # The rest is for the prompt and the reply reader.
-    _terms: Terms = field(repr=False)
-    _failures: Mapping[str, Failure] = field(repr=False, hash=False)
-    _rejected: Fault | None = field(repr=False)
+    _briefing: Briefing = field(repr=False)
     _source: StepSource = field(repr=False, eq=False)
 
     @property
@@ -96,3 +107,55 @@ class Step:
     def save_checkpoint(self, text: str) -> None:
         """Record how far the work has got. It survives a timeout and, with a store, a crash."""
         self._source.save_checkpoint(self, text)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        detached = _Detached(self.prompt, self.schema)
+        return Step, astuple(evolve(self, source=detached), recurse=False)
+
+    def __copy__(self) -> Step:
+        return self
+
+
+@frozen
+class _Detached:
+    """The source of a step that was pickled, and so has left its run behind."""
+
+    prompt: str
+    schema: dict[str, Any]
+
+    def prompt_for(self, step: Step) -> str:
+        return self.prompt
+
+    def schema_for(self, step: Step) -> dict[str, Any]:
+        return self.schema
+
+    def save_checkpoint(self, step: Step, text: str) -> None:
+        raise InvalidArgument("A copy of a step cannot save a checkpoint.", "Save it on the step that the run gave.")
+
+    def latest_checkpoint(self) -> str | None:
+        return None
+
+
+def briefing_of(step: Step) -> Briefing:
+    return step._briefing
+
+
+def source_of(step: Step) -> StepSource:
+    return step._source
+
+
+def step_data(step: Step) -> dict[str, Any]:
+    """A step as commands and outside drivers get it."""
+    plain = ("id", "run_id", "state", "kind", "goal", "task", "attempt", "wait", "timeout", "interrupted")
+    return {name: getattr(step, name) for name in plain} | {
+        "inputs": thaw(step.inputs),
+        "outcomes": {state: outcome.to_dict() for state, outcome in step.outcomes.items()},
+        "last": step.last and step.last.to_dict(),
+        "feedback": step.feedback and step.feedback.to_dict(),
+        "remaining": list(step.remaining),
+        "checkpoint": step.checkpoint,
+        "errors": [entry.to_dict() for entry in step.errors],
+        "note": step.note,
+        "notes": list(step.notes),
+        "prompt": step.prompt,
+    }

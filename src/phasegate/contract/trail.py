@@ -1,16 +1,17 @@
 """The records of a run: an entry of its trail, and the decision that a report comes back as."""
 
 from enum import StrEnum
-from functools import cache
 from typing import Any
 
 import attrs
 from attrs import frozen
 
+from phasegate.contract.error_report import ErrorReport
 from phasegate.contract.events import Author, Usage
 from phasegate.contract.faults import Fault
 from phasegate.contract.outcomes import Code, Outcome, Success
-from phasegate.contract.quick import quick
+
+_TRANSITION_KEYS = ("source", "code", "target", "rule", "reason", "outcome")
 
 
 class Kind(StrEnum):
@@ -24,35 +25,8 @@ class Kind(StrEnum):
     CANCEL = "cancel"
 
 
-class _Details:
-    """The fields that few entries have. An `Entry` inherits them as constants, so they take no memory."""
-
-    __slots__ = ()
-
-    by: str | None = None
-    usage: Usage | None = None
-    exit_code: int | None = None
-    """What a command's exit status was read as."""
-    checkpoint: str | None = None
-    log: str | None = None
-    claim: Success | None = None
-    """The SUCCESS that was overruled."""
-    objections: tuple[str, ...] = ()
-    withheld: bool = False
-    """Whether a command was not started, because its SUCCESS would have been overruled."""
-    fault: Fault | None = None
-    wait: float | None = None
-    interrupted: bool = False
-    note: str | None = None
-    to: str | None = None
-    skip: bool = False
-    resolves: tuple[str, ...] = ()
-    cwd: str | None = None
-    store: str | None = None
-
-
-@frozen(repr=False, weakref_slot=False)
-class Entry(_Details):
+@frozen(repr=False)
+class Entry:
     """One thing that happened to a run. A field that does not apply to its kind is None or empty."""
 
     run_id: str
@@ -84,37 +58,53 @@ class Entry(_Details):
     """The machine's name, at a start or a resume."""
     tasks: int | None = None
     """How many tasks the run was started with."""
+    by: str | None = None
+    usage: Usage | None = None
+    exit_code: int | None = None
+    """What a command's exit status was read as."""
+    checkpoint: str | None = None
+    log: str | None = None
+    claim: Success | None = None
+    """The SUCCESS that was overruled."""
+    objections: tuple[str, ...] = ()
+    withheld: bool = False
+    """Whether a command was not started, because its SUCCESS would have been overruled."""
+    fault: Fault | None = None
+    wait: float | None = None
+    interrupted: bool = False
+    note: str | None = None
+    to: str | None = None
+    skip: bool = False
+    resolves: tuple[str, ...] = ()
+    cwd: str | None = None
+    """The working directory from here on."""
+    store: str | None = None
+    """Where the store was when the working directory was changed."""
 
     def __repr__(self) -> str:
         names = ("source", "code", "target", "rule")
         shown = "".join(f", {name}={str(value)!r}" for name in names if (value := getattr(self, name)))
         return f"Entry(seq={self.seq}, kind={str(self.kind)!r}{shown})"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return entry_with, (attrs.asdict(self, recurse=False),)
+
+def entry_data(entry: Entry) -> dict[str, Any]:
+    """An entry as `log --json` prints it: without the fields that do not apply, but for a transition's six."""
+    data: dict[str, Any] = _plain(entry)
+    return data | {key: data.get(key) for key in _TRANSITION_KEYS} if entry.kind is Kind.TRANSITION else data
 
 
-DETAILS: dict[str, Any] = {name: getattr(_Details, name) for name in _Details.__annotations__}
-"""Each one's default."""
-
-plain_entry = quick(Entry)
-
-
-@cache
-def detailed_entry() -> type[Entry]:
-    """The subclass in which the details are real fields."""
-    fields = {name: attrs.field(default=DETAILS[name], type=kind) for name, kind in _Details.__annotations__.items()}
-    return attrs.make_class("Entry", fields, bases=(Entry,), slots=True, frozen=True, weakref_slot=False, repr=False)
+def _plain(value: Any) -> Any:
+    if isinstance(value, Outcome | ErrorReport):
+        return value.to_dict()
+    if attrs.has(type(value)):
+        given = ((field, getattr(value, field.name)) for field in attrs.fields(type(value)))
+        return {field.name: _plain(part) for field, part in given if part != field.default}
+    if isinstance(value, tuple):
+        return [_plain(part) for part in value]
+    return str(value) if isinstance(value, StrEnum) else value
 
 
-def entry_with(fields: dict[str, Any]) -> Entry:
-    """The entry with these fields, as small as they allow."""
-    if not DETAILS.keys().isdisjoint(fields):
-        fields = {name: value for name, value in fields.items() if name not in DETAILS or value != DETAILS[name]}
-    return plain_entry(**fields) if DETAILS.keys().isdisjoint(fields) else detailed_entry()(**fields)
-
-
-@frozen(weakref_slot=False)
+@frozen
 class Decision:
     """What the machine made of a report or a fault."""
 

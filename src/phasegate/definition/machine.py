@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import hashlib
 import json
+import shlex
 from collections.abc import Mapping
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from attrs import astuple, field, frozen
 
 from phasegate.contract.profiles import Profile
-from phasegate.contract.step import Terms
+from phasegate.contract.step import Requirements
 from phasegate.text.json_data import EMPTY, FrozenDict, dumps
-
-if TYPE_CHECKING:
-    import transitions
 
 COMPLETED, FAILED, ESCALATED, HALTED, CANCELLED = "COMPLETED", "FAILED", "ESCALATED", "HALTED", "CANCELLED"
 STOPS = (COMPLETED, FAILED, ESCALATED, HALTED, CANCELLED)
@@ -29,8 +27,6 @@ Command = str | tuple[str, ...]
 
 def shown(command: Command) -> str:
     """A command as a person would type it."""
-    import shlex
-
     return command.strip() if isinstance(command, str) else shlex.join(command)
 
 
@@ -113,39 +109,20 @@ class Machine:
         controller = self.controller and astuple(self.controller)
         return hashlib.sha256(dumps([sorted(states), controller]).encode()).hexdigest()[:16]
 
-    @cached_property
-    def engine(self) -> transitions.Machine:
-        """The compiled machine that makes every decision."""
-        from phasegate.engine.rules import compile_machine
-
-        return compile_machine(self)
-
-    @cached_property
-    def _terms(self) -> dict[tuple[str, bool], Terms]:
-        return {}
-
-    def terms(self, name: str, unplanned: bool) -> Terms:
+    def requirements(self, name: str, unplanned: bool) -> Requirements:
         """What a state asks of a report. `unplanned` says that the run has no tasks yet."""
-        if terms := self._terms.get((name, unplanned)):
-            return terms
         state, controller = self.states[name], self.controller.name if self.controller else None
-        terms = self._terms[name, unplanned] = Terms(
-            state.instructions,
-            tuple(map(shown, state.verify)),
-            state.verify_deliverables,
-            {code: targets for code, targets in state.on.items() if len(targets) > 1},
-            self.limits.planned_tasks if unplanned and controller in state.on["SUCCESS"] else 0,
-            controller,
+        return Requirements(
+            instructions=state.instructions,
+            verify=tuple(map(shown, state.verify)),
+            verify_deliverables=state.verify_deliverables,
+            choices={code: targets for code, targets in state.on.items() if len(targets) > 1},
+            planned_tasks=self.limits.planned_tasks if unplanned and controller in state.on["SUCCESS"] else 0,
+            controller=controller,
         )
-        return terms
 
     def __repr__(self) -> str:
         return f"<Machine {self.name!r}: {', '.join(self.states)}>"
-
-    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
-        from phasegate.views.drawing.notebook import mime_bundle
-
-        return mime_bundle(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return machine_from_text, (self.text, self.name)

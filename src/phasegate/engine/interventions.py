@@ -9,52 +9,50 @@ from phasegate.contract.events import Author, Cancel, Resume
 from phasegate.contract.exceptions import InvalidArgument, RunStopped
 from phasegate.contract.trail import Kind
 from phasegate.definition.machine import CANCELLED, COMPLETED, STOPS
-from phasegate.engine import stops
-from phasegate.engine.model import Turn
-from phasegate.engine.position import NO_ATTEMPTS, NO_COUNTERS, Position, Stop
-from phasegate.engine.rules import CANCEL, RESUME
+from phasegate.engine import controller, stops
+from phasegate.engine.counters import Counters
+from phasegate.engine.model import Model
+from phasegate.engine.position import Attempts, Position, Stop
+from phasegate.engine.rules import CANCEL, RESUME, fire
 from phasegate.text.phrases import one_line
 
 
-def resume(turn: Turn, event: Resume) -> None:
-    """`turn.machine` is the mended machine, if the person gave one."""
-    position, source = turn.next, turn.state
-    _refuse_if_over(source, "resumed")
+def resume(model: Model, event: Resume) -> None:
+    """Lift a stop. A run that has not stopped can only be given another working directory."""
+    position = model.position
+    _refuse_if_over(model.state, "resumed")
     if event.cwd:
         position.cwd, position.store = event.cwd, event.store
-    if position.stop is None and event.cwd and event == Resume(event.note, cwd=event.cwd, store=event.store):
+    if position.stop:
+        _lift(model, event, position.stop)
+    elif event.cwd and event == Resume(event.note, cwd=event.cwd, store=event.store):
         reason = f"A person moved the run to {event.cwd}."
-        turn.record(Kind.RESUME, source, reason=reason, author=Author.PERSON, **asdict(event, recurse=False))
-        return
-    if (stop := position.stop) is None:
-        raise InvalidArgument(f"The run has not stopped: it is in {source}.", "Report its step, or drive it.")
-    if position.plan.all_skipped:
-        plan = position.plan
-        position.plan = evolve(plan, finished=plan.finished - 1, skipped=plan.skipped[:-1])
+        model.record(Kind.RESUME, model.state, reason=reason, author=Author.PERSON, **asdict(event, recurse=False))
+    else:
+        raise InvalidArgument(f"The run has not stopped: it is in {model.state}.", "Report its step, or drive it.")
+
+
+def _lift(model: Model, event: Resume, stop: Stop) -> None:
+    """`model.machine` is the mended machine, if the person gave one."""
+    position, source, plan = model.position, model.state, model.position.plan
+    if plan.all_skipped:
+        plan = position.plan = evolve(plan, finished=plan.finished - 1, skipped=plan.skipped[:-1])
+    if model.machine.controller is None and plan.finished < plan.total:
+        raise InvalidArgument("The mended machine has no controller for the tasks that are left.", "Keep one.")
     closed = [*event.resolves, *(entry.error_code for entry in position.ledger.at(Severity.P1))]
     position.ledger = position.ledger.after(resolves=closed)
-    task = position.plan.current
-    if turn.machine.controller is None and position.plan.finished < position.plan.total:
-        raise InvalidArgument("The mended machine has no controller for the tasks that are left.", "Keep one.")
-    turn.cell = _skip(turn, event) if event.skip else _choose(turn, event, stop)
-    turn.fire(RESUME)
-    did = f"skipped task {task}" if event.skip else f"resumed the run in {turn.state}"
-    turn.record_move(
-        Kind.RESUME,
-        source,
-        f"A person {did}.",
-        task=task,
-        author=Author.PERSON,
-        name=turn.machine.name,
-        **asdict(event, recurse=False),
-    )
+    model.cell = _skip_task(model, event) if event.skip else _chosen_state(model, event, stop)
+    fire(model, RESUME)
+    did = f"skipped task {plan.current}" if event.skip else f"resumed the run in {model.state}"
+    given = asdict(event, recurse=False) | {"name": model.machine.name}
+    model.record_move(Kind.RESUME, source, f"A person {did}.", task=plan.current, author=Author.PERSON, **given)
     # A step that the budget held back keeps its id, as long as it is still the same step.
-    if turn.state != stop.resumes_in:
-        position.step, position.attempts = position.step + 1, NO_ATTEMPTS
-    position.counters, position.spent, position.stop = NO_COUNTERS, 0, None
+    if model.state != stop.resumes_in:
+        position.step, position.attempts = position.step + 1, Attempts()
+    position.counters, position.spent, position.stop = Counters(), 0, None
     position.handoff = evolve(position.handoff, note=event.note, notes=(*position.handoff.notes, event.note))
     if event.skip:
-        stops.pass_controller(turn, stop.resumes_in)
+        controller.pass_through(model, stop.resumes_in)
 
 
 def resume_choices(position: Position) -> list[str]:
@@ -63,42 +61,43 @@ def resume_choices(position: Position) -> list[str]:
     return [state for state, seen in position.visited.items() if task is None or seen == task]
 
 
-def _choose(turn: Turn, event: Resume, stop: Stop) -> str:
-    target = event.to or stop.resumes_in
-    choices = [s for s in dict.fromkeys([stop.resumes_in, *resume_choices(turn.next)]) if s in turn.machine.states]
+def _chosen_state(model: Model, event: Resume, stop: Stop) -> str:
+    target, states = event.to or stop.resumes_in, model.machine.states
+    choices = [state for state in dict.fromkeys([stop.resumes_in, *resume_choices(model.position)]) if state in states]
     if target in choices:
         return target
     remedy = f"Resume in one of: {', '.join(choices)}." if choices else "Keep that state in the mended machine."
-    if target not in turn.machine.states:
+    if target not in states:
         raise InvalidArgument(f"The machine has no working state {one_line(target)!r} to go on in.", remedy)
-    since = "its task began" if turn.next.plan.current else "it started"
+    since = "its task began" if model.position.plan.current else "it started"
     raise InvalidArgument(f"The run has not been in {target} since {since}.", remedy)
 
 
-def _skip(turn: Turn, event: Resume) -> str:
-    position, controller = turn.next, turn.machine.controller
+def _skip_task(model: Model, event: Resume) -> str:
+    """Mark the task as skipped, and name the controller, which takes it from there."""
+    position, passes = model.position, model.machine.controller
     if event.to:
         raise InvalidArgument("A resume cannot both skip the task and name a state.", "Choose one.")
-    if controller is None or position.plan.current is None:
+    if passes is None or position.plan.current is None:
         raise InvalidArgument("No task is in progress, so none can be skipped.", "Resume without skipping.")
     plan = position.plan = evolve(position.plan, skipped=(*position.plan.skipped, position.plan.current))
-    completes = controller.finished == COMPLETED and not plan.has_next and not plan.all_skipped
+    completes = passes.finished == COMPLETED and not plan.has_next and not plan.all_skipped
     if completes and (degraded := position.ledger.at(Severity.P2)):
         names = ", ".join(entry.error_code for entry in degraded)
         raise InvalidArgument(
             f"Skipping the last task would complete the run while a P2 error is open: {names}.",
             "List it among the errors that this resume resolves, or resume without skipping.",
         )
-    return controller.name
+    return passes.name
 
 
-def cancel(turn: Turn, event: Cancel) -> None:
-    source = turn.state
+def cancel(model: Model, event: Cancel) -> None:
+    source, task = model.state, model.position.plan.current
     _refuse_if_over(source, "cancelled")
-    turn.fire(CANCEL)
+    fire(model, CANCEL)
     reason = f"A person cancelled the run{'' if source in STOPS else f' in {source}'}."
-    turn.record_move(Kind.CANCEL, source, reason, task=turn.next.plan.current, author=Author.PERSON, note=event.note)
-    stops.stop(turn, source, f"{reason}\n{event.note}")
+    model.record_move(Kind.CANCEL, source, reason, task=task, author=Author.PERSON, note=event.note)
+    stops.settle(model, source, f"{reason}\n{event.note}")
 
 
 def _refuse_if_over(state: str, verb: str) -> None:

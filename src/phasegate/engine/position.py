@@ -1,77 +1,19 @@
-"""Where a run stands: all that the next decision and the next step depend on.
-
-These records are replaced, never changed in place. They are not frozen only because several are
-built on every step, and a frozen one takes five times as long to build.
-"""
+"""Where a run stands: all that the next decision and the next step depend on."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from operator import attrgetter
-from typing import Any
 
-from attrs import define, fields
+from attrs import Factory, define, frozen
 
 from phasegate.contract.error_report import ErrorReport
 from phasegate.contract.faults import Fault
 from phasegate.contract.ledger import Ledger
-from phasegate.contract.outcomes import Code, Failure, Outcome, Partial, Success, Timeout
-from phasegate.text.json_data import EMPTY
-
-_NONE: Any = EMPTY
+from phasegate.engine.counters import Counters
+from phasegate.engine.handoff import Handoff
 
 
-@define(weakref_slot=False)
-class Line:
-    """One state's latest outcomes."""
-
-    code: Code | None = None
-    count: int = 0
-    percent: float | None = None
-    """The highest in its line of PARTIALs. None outside such a line."""
-    remaining: int = 0
-    """The fewest items in that line."""
-    stalls: int = 0
-
-    def after(self, outcome: Outcome) -> Line:
-        code = outcome.code
-        count = self.count + 1 if code is self.code else 1
-        if isinstance(outcome, Timeout):
-            return Line(code, count, self.percent, self.remaining, self.stalls)
-        if not isinstance(outcome, Partial):
-            return Line(code, count)
-        percent, remaining = outcome.percent, len(outcome.remaining)
-        if self.percent is None:
-            return Line(code, count, percent, remaining)
-        stalls = 0 if percent > self.percent or remaining < self.remaining else self.stalls + 1
-        return Line(code, count, max(percent, self.percent), min(remaining, self.remaining), stalls)
-
-
-_NO_LINE = Line()
-
-
-@define(weakref_slot=False)
-class Counters:
-    steps: int = 0
-    code: Code | None = None
-    count: int = 0
-    """How many of the run's latest outcomes in a row had `code`."""
-    lines: Mapping[str, Line] = _NONE
-
-    def after(self, state: str, outcome: Outcome) -> Counters:
-        code, line = outcome.code, self.lines.get(state, _NO_LINE).after(outcome)
-        return Counters(self.steps + 1, code, self.count + 1 if code is self.code else 1, {**self.lines, state: line})
-
-    def streak(self, state: str, code: Code) -> int:
-        """The longer of the state's own streak of the code and the run's."""
-        line = self.lines.get(state, _NO_LINE)
-        return max(line.count if line.code is code else 0, self.count if self.code is code else 0)
-
-    def stalls(self, state: str) -> int:
-        return self.lines.get(state, _NO_LINE).stalls
-
-
-@define(weakref_slot=False)
+@frozen
 class Plan:
     """Progress through the tasks, which are known here by their numbers alone."""
 
@@ -100,23 +42,7 @@ class Plan:
         return "done" if number <= self.finished else "active" if number <= self.started else "pending"
 
 
-@define(weakref_slot=False)
-class Handoff:
-    """What the next step is told."""
-
-    outcomes: Mapping[str, Success] = _NONE
-    before_tasks: Mapping[str, Success] = _NONE
-    last: Outcome | None = None
-    failures: Mapping[str, Failure] = _NONE
-    """Each FAILURE whose state has not passed since, the newest last."""
-    checkpoints: Mapping[str, str] = _NONE
-    note: str | None = None
-    remaining: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    """What people have said during this task. `note` is the latest resume's, until a step succeeds."""
-
-
-@define(weakref_slot=False)
+@frozen
 class Attempts:
     """The attempts at the current step."""
 
@@ -131,29 +57,28 @@ class Attempts:
     """The errors of rejected reports, until an accepted outcome or a stop takes them to the ledger."""
 
 
-@define(weakref_slot=False)
+@frozen
 class Stop:
     error: ErrorReport
     exit_code: int
     resumes_in: str
 
 
-NO_COUNTERS, NO_PLAN, NO_HANDOFF, NO_ATTEMPTS, NO_ERRORS = Counters(), Plan(), Handoff(), Attempts(), Ledger()
-
-
-@define(weakref_slot=False)
+@define
 class Position:
+    """Only `decide` sets its fields, and only on a copy of its own. To everyone else it is a value."""
+
     run_id: str
     state: str
     seq: int = 0
-    """That of the trail's last entry."""
+    """The number of the trail's last entry."""
     step: int = 1
-    counters: Counters = NO_COUNTERS
-    plan: Plan = NO_PLAN
-    handoff: Handoff = NO_HANDOFF
-    attempts: Attempts = NO_ATTEMPTS
-    ledger: Ledger = NO_ERRORS
-    visited: Mapping[str, int] = _NONE
+    counters: Counters = Factory(Counters)
+    plan: Plan = Factory(Plan)
+    handoff: Handoff = Factory(Handoff)
+    attempts: Attempts = Factory(Attempts)
+    ledger: Ledger = Factory(Ledger)
+    visited: Mapping[str, int] = Factory(dict)
     """For each state that has reported, how many tasks had started when it last did."""
     spent: float = 0
     """The cost reported since the start or the last resume."""
@@ -167,9 +92,3 @@ class Position:
     @property
     def attempt(self) -> int:
         return len(self.attempts.errors) + 1
-
-    def copy(self) -> Position:
-        return Position(*_values(self))
-
-
-_values = attrgetter(*(field.name for field in fields(Position)))

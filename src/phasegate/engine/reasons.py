@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import lru_cache
 
 from phasegate.contract import exit_codes
 from phasegate.contract.error_report import ErrorReport, Severity, Status, kebab
@@ -11,7 +10,7 @@ from phasegate.contract.faults import Fault
 from phasegate.contract.ledger import LedgerEntry
 from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Partial, Success, Timeout
 from phasegate.definition.machine import ESCALATED, HALTED, Machine
-from phasegate.engine.model import Turn
+from phasegate.engine.model import Model
 from phasegate.engine.position import Plan
 from phasegate.text.phrases import clip, counted, duration, one_line
 
@@ -28,64 +27,52 @@ _RECOVERY = {
 }
 
 
-def routed(turn: Turn, source: str, outcome: Outcome) -> str:
+def routed(model: Model, source: str, outcome: Outcome) -> str:
     """Why an outcome went where it did."""
-    limits, counters, code = turn.machine.limits, turn.next.counters, outcome.code
-    if turn.rule == "blocking-error":
-        names = one_line(", ".join(entry.error_code for entry in turn.next.ledger.at(Severity.P1)))
+    limits, counters, code, rule = model.machine.limits, model.position.counters, outcome.code, model.rule
+    said = f"{source}'s SUCCESS was overruled" if model.overruled else f"{source} reported {code}"
+    if rule == "blocking-error":
+        names = one_line(", ".join(entry.error_code for entry in model.position.ledger.at(Severity.P1)))
         return f"{source} reported {code} while a P1 error is open ({names}); none is allowed."
-    if turn.rule == "step-limit" or isinstance(outcome, (Success, Missing)):
-        count, limit = counters.steps, limits.steps
-    elif isinstance(outcome, Partial):
-        count, limit = counters.stalls(source), limits.stalls
-    else:
-        count, limit = turn.streak, limits.failures if isinstance(outcome, Failure) else limits.timeouts
-    return _routed(turn.rule, source, code, turn.state, turn.overruled, count, limit)
-
-
-@lru_cache(maxsize=4096)
-def _routed(rule: str, source: str, code: Code, target: str, overruled: bool, count: int, limit: int) -> str:
-    said = f"{source}'s SUCCESS was overruled" if overruled else f"{source} reported {code}"
     if rule == "missing":
         return f"{said}, and the first MISSING halts the run."
     if rule == "step-limit":
-        return f"{said}, which makes {counted(count, 'step')}; the limit is {limit}."
+        return f"{said}, which makes {counted(counters.steps, 'step')}; the limit is {limits.steps}."
+    counter, count, limit = {
+        Code.FAILURE: ("failure", model.streak, limits.failures),
+        Code.TIMEOUT: ("timeout", model.streak, limits.timeouts),
+        Code.PARTIAL: ("stall", counters.stalls(source), limits.stalls),
+    }.get(code, ("step", counters.steps, limits.steps))
     if rule == "stall-limit":
         return f"{said} {counted(count, 'time')} in a row with no progress; the limit is {limit}."
     if rule.endswith("-limit"):
         return f"{said}, which makes {counted(count, code)} in a row; the limit is {limit}."
-    counter = {Code.FAILURE: "failure", Code.TIMEOUT: "timeout", Code.PARTIAL: "stall"}.get(code, "step")
     tally = f"{counter} {count} of {limit}" if count else "with progress"
-    return f"{said} ({tally}), so the run {'stays in' if target == source else 'goes to'} {target}."
+    return f"{said} ({tally}), so the run {'stays in' if model.state == source else 'goes to'} {model.state}."
 
 
 def passed(before: Plan, after: Plan, target: str) -> str:
     """What a controller pass did."""
-    ended = before.current and before.current in after.skipped
-    return _passed(before.current, bool(ended), after.current, after.total, after.all_skipped, target)
-
-
-@lru_cache(maxsize=1024)
-def _passed(ended: int | None, skipped: bool, started: int | None, total: int, hollow: bool, target: str) -> str:
-    if hollow:
-        return f"Every task was skipped ({total} of {total}), so nothing was done."
-    first = f"Task {ended} is {'skipped' if skipped else 'done'}. " if ended else ""
-    if started:
-        return f"{first}Task {started} of {total} starts in {target}."
+    if after.all_skipped:
+        return f"Every task was skipped ({after.total} of {after.total}), so nothing was done."
+    ended = before.current
+    first = f"Task {ended} is {'skipped' if ended in after.skipped else 'done'}. " if ended else ""
+    if after.current:
+        return f"{first}Task {after.current} of {after.total} starts in {target}."
     return f"{first}No task is left, so the run goes to {target}."
 
 
-def faulted(turn: Turn, source: str, fault: Fault, wait: float) -> str:
+def faulted(model: Model, source: str, fault: Fault, wait: float) -> str:
     """What came of a fault."""
-    retry, attempt = turn.machine.states[source].retry, turn.next.attempt
+    retry, attempt = model.machine.states[source].retry, model.position.attempt
     how = "was rejected" if fault.problems else "failed"
     said = f"Attempt {attempt} of {len(retry.waits) + 1} at {source} {how}"
-    if turn.rule == "retry":
+    if model.rule == "retry":
         return f"{said}; the next starts {f'in {duration(wait)}' if wait else 'at once'}."
-    if turn.rule == "permanent-fault":
+    if model.rule == "permanent-fault":
         return f"{said} with a fault that no retry can mend."
     if attempt <= len(retry.waits):
-        asked = duration(fault.asked_wait(turn.at))
+        asked = duration(fault.asked_wait(model.at))
         return f"{said} and asks for a wait of {asked}; the limit is {duration(retry.max_wait)}."
     return f"{said}, and no retry is left."
 
@@ -129,12 +116,12 @@ def gave_up(reason: str, errors: Iterable[str], fault: Fault) -> Failure:
     return Failure(reason, attempts, _items([fault.message]), hint)
 
 
-def stop_error(turn: Turn, source: str, reason: str, outcome: Outcome | None = None) -> ErrorReport:
+def stop_error(model: Model, source: str, reason: str, outcome: Outcome | None = None) -> ErrorReport:
     """The run's own error report, for the stop that it has just reached."""
-    rule = "cancelled" if turn.rule == "cancel" else turn.rule
+    rule = "cancelled" if model.rule == "cancel" else model.rule
     details = _details(outcome) if outcome else []
     if rule == "blocking-error":
-        details += [f"{e.error_code}: {e.message} {e.recovery}" for e in turn.next.ledger.at(Severity.P1)]
+        details += [f"{e.error_code}: {e.message} {e.recovery}" for e in model.position.ledger.at(Severity.P1)]
     if rule in _RECOVERY:
         recovery = _RECOVERY[rule]
     elif isinstance(outcome, Missing):
@@ -144,7 +131,7 @@ def stop_error(turn: Turn, source: str, reason: str, outcome: Outcome | None = N
     else:
         recovery = f"Look at what {source} reported, {_RESUME}"
     return ErrorReport(
-        Status.BLOCKED if turn.state in (HALTED, ESCALATED) else Status.FAILED,
+        Status.BLOCKED if model.state in (HALTED, ESCALATED) else Status.FAILED,
         kebab(f"{source} {outcome.code}") if rule == "table" and outcome else rule,
         "\n".join([reason, *(line for line in _items(details) if line != reason)]),
         recovery,

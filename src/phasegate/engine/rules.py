@@ -1,218 +1,159 @@
-"""The rules, and their compilation to one `transitions` machine.
+"""The rules, as the guarded transitions of one `transitions` machine.
 
-Its triggers are the five codes, `fault`, `resume` and `cancel`. A trigger first runs the callbacks
-that admit and count an outcome. Then the transitions are tried in the order of the tables below,
-and the first whose guard holds decides. Diagrams and test paths are read from the same transitions.
+Its triggers are the five codes, `fault`, `resume` and `cancel`. A trigger first runs the callbacks that admit and count
+an outcome. Then the library tries the rules in the order of `rules_of`, and the first whose conditions hold moves the
+model. Diagrams, bounds and test paths are read from the same rules.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+import logging
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 import transitions
 from attrs import frozen
 
-from phasegate.contract.error_report import Severity
 from phasegate.contract.exceptions import InvalidOutcome
 from phasegate.contract.outcomes import CLASSES, Code
-from phasegate.definition.machine import (
-    CANCELLED,
-    ESCALATED,
-    FAILED,
-    HALTED,
-    RESUMABLE,
-    STOPS,
-    Machine,
-    State,
-)
-from phasegate.engine.model import Turn
+from phasegate.definition.machine import CANCELLED, ESCALATED, FAILED, HALTED, RESUMABLE, STOPS, Machine, State
+from phasegate.engine import guards
+from phasegate.engine.model import Model
 
 FAULT, RESUME, CANCEL = "fault", "resume", "cancel"
 
-Guard = Callable[[Turn], bool]
-
-
-def always(_: Turn) -> bool:
-    return True
-
-
-def _out_of_steps(turn: Turn) -> bool:
-    if turn.next.counters.steps < turn.machine.limits.steps:
-        return False
-    controller, plan = turn.machine.controller, turn.next.plan
-    if controller and turn.cell == controller.name:
-        return not (plan.current or plan.has_next or controller.finished in STOPS)
-    return True
-
-
-def _out_of_retries(turn: Turn) -> bool:
-    retry = turn.machine.states[turn.state].retry
-    return turn.fault is not None and (
-        turn.next.attempt > len(retry.waits) or turn.fault.asked_wait(turn.at) > retry.max_wait
-    )
-
-
-def _out_of_money(turn: Turn) -> bool:
-    return turn.fault is None and turn.next.spent >= (turn.machine.limits.cost or float("inf"))
+_NAME = "phasegate"
 
 
 @frozen
-class Limit:
-    """A rule that overrides a cell."""
+class Rule:
+    """On `trigger`, go from `source` to `target` if `guard` holds, and `cell` is the target that was picked."""
 
     name: str
+    trigger: str
+    source: str
     target: str
-    applies: Callable[[State, Code, str], bool]
-    """Whether it can ever hold for this state, code and cell."""
-    holds: Guard
+    guard: Callable[[Model], bool] = guards.always
+    cell: str | None = None
+
+    def transition(self) -> transitions.Transition:
+        conditions = [self.guard, self._is_picked] if self.cell else [self.guard]
+        return transitions.Transition(self.source, self.target, conditions=conditions, after=self._sign)  # type: ignore[arg-type]
+
+    def _is_picked(self, model: Model) -> bool:
+        return model.cell == self.cell
+
+    def _sign(self, model: Model) -> None:
+        model.rule = self.name
 
 
-LIMITS = (
-    Limit(
-        "missing",
-        HALTED,
-        lambda state, code, cell: code is Code.MISSING and cell not in STOPS and state.halt_on_missing,
-        always,
-    ),
-    Limit(
-        "failure-limit",
-        ESCALATED,
-        lambda state, code, cell: code is Code.FAILURE,
-        lambda turn: turn.streak >= turn.machine.limits.failures,
-    ),
-    Limit(
-        "timeout-limit",
-        ESCALATED,
-        lambda state, code, cell: code is Code.TIMEOUT,
-        lambda turn: turn.streak >= turn.machine.limits.timeouts,
-    ),
-    Limit(
-        "stall-limit",
-        ESCALATED,
-        lambda state, code, cell: code is Code.PARTIAL,
-        lambda turn: turn.next.counters.stalls(turn.state) >= turn.machine.limits.stalls,
-    ),
-    Limit(
-        "blocking-error",
-        ESCALATED,
-        lambda state, code, cell: cell not in RESUMABLE,
-        lambda turn: bool(turn.next.ledger.entries and turn.next.ledger.at(Severity.P1)),
-    ),
-    Limit("step-limit", ESCALATED, lambda state, code, cell: cell not in STOPS, _out_of_steps),
-)
-
-
-class Rule(transitions.Transition):
-    """A transition with a name and one guard. With `cell`, it is tried only when that target was picked."""
-
-    def __init__(self, name: str, source: str, dest: str, guard: Guard = always, cell: str | None = None) -> None:
-        super().__init__(source, dest, conditions=[lambda event: guard(event.model)])  # type: ignore[arg-type]
-        self.name, self.guard, self.cell, self.target = name, guard, cell, dest
-
-    def execute(self, event_data: Any) -> bool:
-        # The base class makes several calls and log records for each refused guard.
-        turn = event_data.model
-        if (self.cell is not None and self.cell != turn.cell) or not self.guard(turn):
-            return False
-        turn.state, turn.rule = self.target, self.name
-        return True
-
-
-class _Engine(transitions.Machine):
-    def callbacks(self, funcs: Iterable[Any], event_data: Any) -> None:
-        # The base class logs each callback at INFO, which would flood the host's log.
-        for func in funcs:
-            func(event_data)
-
-    def get_model_state(self, model: Any) -> transitions.State:
-        return self.states[model.state]
-
-
-def compile_machine(machine: Machine) -> transitions.Machine:
-    controller = [machine.controller.name] if machine.controller else []
-    engine = _Engine(
-        model=None,
-        states=[*machine.states, *controller, *STOPS],
-        initial=machine.initial,
-        auto_transitions=False,
-        send_event=True,
-        prepare_event=[_admit, _count],
-    )
-    for trigger in (*map(str, Code), FAULT, RESUME, CANCEL):
-        engine.events[trigger] = transitions.Event(trigger, engine)
-    for trigger, rule in _rules(machine):
-        engine.events[trigger].add_transition(rule)
-    return engine
-
-
-def rules_of(machine: Machine) -> Iterator[tuple[str, Rule]]:
-    """Each trigger and transition of the compiled machine, in the order in which they are tried."""
-    for trigger, event in machine.engine.events.items():
-        for rules in event.transitions.values():
-            yield from ((trigger, rule) for rule in rules if isinstance(rule, Rule))
-
-
-def _rules(machine: Machine) -> Iterator[tuple[str, Rule]]:
-    for name, state in machine.states.items():
-        for code in Code:
-            yield from ((code, rule) for rule in _cell_rules(state, code))
-        yield (
-            FAULT,
-            Rule("permanent-fault", name, HALTED, lambda turn: bool(turn.fault and turn.fault.permanent)),
-        )
-        yield FAULT, Rule("retries-exhausted", name, HALTED, _out_of_retries)
-        yield FAULT, Rule("retry", name, name, lambda turn: turn.fault is not None)
+def rules_of(machine: Machine) -> Iterator[Rule]:
+    """Every rule of a machine, in the order in which they are tried."""
+    for code in Code:
+        for state in machine.states.values():
+            yield from _outcome_rules(state, code)
+    for name in machine.states:
+        yield Rule("permanent-fault", FAULT, name, HALTED, guards.fault_is_permanent)
+        yield Rule("retries-exhausted", FAULT, name, HALTED, guards.out_of_retries)
+        yield Rule("retry", FAULT, name, name, guards.has_fault)
         if machine.limits.cost:
-            yield FAULT, Rule("cost-limit", name, HALTED, _out_of_money)
+            yield Rule("cost-limit", FAULT, name, HALTED, guards.out_of_money)
     if controller := machine.controller:
-        name = controller.name
-        yield Code.SUCCESS, Rule("table", name, controller.task, lambda turn: turn.next.plan.has_next)
-        yield Code.SUCCESS, Rule("all-skipped", name, FAILED, lambda turn: turn.next.plan.all_skipped)
-        yield Code.SUCCESS, Rule("table", name, controller.finished)
+        yield Rule("table", Code.SUCCESS, controller.name, controller.task, guards.has_next_task)
+        yield Rule("all-skipped", Code.SUCCESS, controller.name, FAILED, guards.skipped_every_task)
+        yield Rule("table", Code.SUCCESS, controller.name, controller.finished)
     for stop in RESUMABLE:
         for name in (*machine.states, *([controller.name] if controller else [])):
-            yield RESUME, Rule(RESUME, stop, name, cell=name)
+            yield Rule(RESUME, RESUME, stop, name, cell=name)
     for name in (*machine.states, *RESUMABLE):
-        yield CANCEL, Rule(CANCEL, name, CANCELLED)
+        yield Rule(CANCEL, CANCEL, name, CANCELLED)
 
 
-def _cell_rules(state: State, code: Code) -> Iterator[Rule]:
-    targets = state.on[code]
-    overruled = {_cell(state, code, None, reopens) for reopens in (False, True) if code is Code.FAILURE}
-    for cell in dict.fromkeys((*targets, *sorted(overruled))):
-        for limit in LIMITS:
-            if limit.applies(state, code, cell):
-                yield Rule(limit.name, state.name, limit.target, limit.holds, cell)
-        if cell in overruled:
-            yield Rule("overruled", state.name, cell, lambda turn: turn.overruled, cell)
-        if cell in targets:
-            yield Rule("table", state.name, cell, cell=cell)
+def _outcome_rules(state: State, code: Code) -> Iterator[Rule]:
+    """The rules for one code in one state: for each cell that it can pick, the limits and then the cell itself."""
+    listed = state.on[code]
+    if_overruled = {_cell(state, code, None, failed) for failed in (False, True) if code is Code.FAILURE}
+    for cell in dict.fromkeys((*listed, *sorted(if_overruled))):
+        halts = code is Code.MISSING and cell not in STOPS and state.halt_on_missing
+        # fmt: off
+        table = (
+            # rule             applies to this cell if  and holds when            leads to
+            ("missing",        halts,                   guards.always,            HALTED),
+            ("failure-limit",  code is Code.FAILURE,    guards.too_many_failures, ESCALATED),
+            ("timeout-limit",  code is Code.TIMEOUT,    guards.too_many_timeouts, ESCALATED),
+            ("stall-limit",    code is Code.PARTIAL,    guards.too_many_stalls,   ESCALATED),
+            ("blocking-error", cell not in RESUMABLE,   guards.has_open_p1,       ESCALATED),
+            ("step-limit",     cell not in STOPS,       guards.out_of_steps,      ESCALATED),
+            ("overruled",      cell in if_overruled,    guards.was_overruled,     cell),
+            ("table",          cell in listed,          guards.always,            cell),
+        )
+        # fmt: on
+        for name, applies, guard, target in table:
+            if applies:
+                yield Rule(name, code, state.name, target, guard, cell)
 
 
-def _cell(state: State, code: Code, return_to: str | None, reopens: bool) -> str:
+def _cell(state: State, code: Code, return_to: str | None, check_failed: bool) -> str:
+    """The target that an outcome picks. A failed check is work to put right, so it never fails the run at once."""
     target = state.target(code, return_to)
-    return state.name if reopens and target == FAILED else target
+    return state.name if check_failed and target == FAILED else target
 
 
-def _admit(event_data: Any) -> None:
+def _admit(model: Model) -> None:
     """Refuse anything but a valid outcome of the trigger's code. A controller's pass carries none."""
-    turn, trigger = event_data.model, event_data.event.name
-    if trigger not in CLASSES or turn.state not in turn.machine.states:
-        turn.outcome = None
-    elif not isinstance(outcome := turn.outcome, CLASSES[trigger]):
-        raise InvalidOutcome([f"The {trigger} trigger takes a {CLASSES[trigger].__name__} and nothing else."])
+    outcome, code = model.outcome, model.trigger
+    if code not in CLASSES or model.state not in model.machine.states:
+        model.outcome = None
+    elif not isinstance(outcome, CLASSES[code]):
+        raise InvalidOutcome([f"The {code} trigger takes a {CLASSES[code].__name__} and nothing else."])
     elif (tasks := getattr(outcome, "tasks", None)) or outcome.return_to:
-        terms = turn.machine.terms(turn.state, not turn.next.plan.total)
-        if problems := terms.problems(trigger, outcome.return_to, tasks):
+        required = model.machine.requirements(model.state, not model.position.plan.total)
+        if problems := required.problems(code, outcome.return_to, tasks):
             raise InvalidOutcome(problems)
 
 
-def _count(event_data: Any) -> None:
+def _count(model: Model) -> None:
     """Update the counters, and note the cell, before any guard looks at them."""
-    turn = event_data.model
-    if outcome := turn.outcome:
-        state, code = turn.state, outcome.code
-        counters = turn.next.counters = turn.next.counters.after(state, outcome)
-        turn.streak = counters.streak(state, code)
-        turn.cell = _cell(turn.machine.states[state], code, outcome.return_to, turn.reopens)
+    if outcome := model.outcome:
+        counters = model.position.counters = model.position.counters.after(model.state, outcome)
+        model.streak = counters.streak(model.state, outcome.code)
+        model.cell = _cell(model.machine.states[model.state], outcome.code, outcome.return_to, model.check_failed)
+
+
+@lru_cache(maxsize=256)
+def compiled(machine: Machine) -> transitions.Machine:
+    """The `transitions` machine that all the runs of a definition share. No model is ever added to it."""
+    engine = transitions.Machine(
+        model=None,
+        name=_NAME,
+        states=[*machine.states, *([machine.controller.name] if machine.controller else []), *STOPS],
+        initial=machine.initial,
+        auto_transitions=False,
+        prepare_event=[_admit, _count],
+    )
+    # `add_transition` would take states named `*` and `=` for wildcards.
+    engine.events |= {trigger: transitions.Event(trigger, engine) for trigger in (*Code, FAULT, RESUME, CANCEL)}
+    for rule in rules_of(machine):
+        engine.events[rule.trigger].add_transition(rule.transition())
+    return engine
+
+
+def try_trigger(model: Model, trigger: str) -> bool:
+    """Let the machine decide. False if no rule holds."""
+    model.trigger = trigger
+    # The library moves the first argument, and passes the second to each guard and callback.
+    return compiled(model.machine).events[trigger].trigger(model, model)
+
+
+def fire(model: Model, trigger: str) -> None:
+    """Let the machine decide something that the rules always have an answer to."""
+    if not try_trigger(model, trigger):
+        raise transitions.MachineError(f"No rule holds for {trigger} in {model.state}.")
+
+
+def _is_for_the_host(record: logging.LogRecord) -> bool:
+    """The library logs each callback at INFO, after its machine's name. Ours would flood the host's log."""
+    return record.levelno > logging.INFO or not (isinstance(record.args, tuple) and f"{_NAME}: " in record.args[:1])
+
+
+logging.getLogger("transitions.core").addFilter(_is_for_the_host)

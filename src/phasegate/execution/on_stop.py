@@ -2,20 +2,20 @@
 
 from contextlib import closing
 
-from phasegate.execution.workspace import Workspace
-from phasegate.runtime.live import Core, log
+from phasegate.execution.context import Context
+from phasegate.execution.workspace import Workspace, log
 from phasegate.text.json_data import dumps
 
 LIMIT = 60.0
 
 
-def run_on_stop(core: Core) -> None:
+def run_on_stop(context: Context) -> None:
     """The stop is already committed, so whatever goes wrong here is only logged."""
-    stop, command = core.position.stop, core.machine.on_stop
+    stop, command = context.position.stop, context.machine.on_stop
     if stop is None or command is None:
         return
     try:
-        with closing(Workspace(core, None, lambda: None)) as workspace:
+        with closing(Workspace(context, None, lambda: None)) as workspace:
             report = workspace.write("error.json", dumps(stop.error.to_dict()) + "\n")
             ended = workspace.execute(command, LIMIT, stdin=report)
     except Exception as error:

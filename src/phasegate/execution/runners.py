@@ -1,17 +1,19 @@
-"""Call users' functions, plain or async, from the one blocking driver.
+"""How the one driver waits: the `Runner` that it is given, and the runner that blocks.
 
-There is no second, async engine. An async call runs the blocking code in a thread, and that thread
-hands each coroutine back to the caller's event loop. asyncio is imported only when it is needed.
+The driver is written once, as coroutines that leave all waiting to a runner. This file's runner simply blocks, so under
+it they never suspend, and need no event loop. The one in `async_runner` awaits on the caller's loop.
 """
 
 from __future__ import annotations
 
 import contextvars
-import inspect
 import threading
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+import time
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import AbstractContextManager, suppress
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+from phasegate.system.changes import POLL, Wake
 
 if TYPE_CHECKING:
     import asyncio
@@ -19,106 +21,158 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-POLL = 0.1
-"""How often a long wait looks up to see whether it should end, in seconds."""
-
-Watch = Callable[[], None]
-"""Called during a long wait. It raises to end the wait."""
+CLEAN_UP = 5.0
+"""The seconds that a cancelled coroutine gets to clean up, before the run is handed to anyone else."""
 
 
 class OutOfTime(Exception):
-    """A function passed its time limit. `result` is what a coroutine returned on being cancelled."""
+    """A wait passed its time limit. `result` is what a coroutine returned on being cancelled."""
 
     def __init__(self, result: object = None) -> None:
         self.result = result
 
 
 class Abandoned(BaseException):
-    """The async call that this thread works for was cancelled."""
+    """The call that this work is for was cancelled."""
 
 
-class Bridge:
-    """Use as a context manager. With no `loop`, it starts one of its own for the first coroutine."""
+class Watch(Protocol):
+    """What can end a wait early."""
 
-    __slots__ = ("_close", "_loop", "abandoned", "blocked")
+    def __call__(self) -> None:
+        """Raise if the wait should end."""
 
-    def __init__(self, loop: asyncio.AbstractEventLoop | None = None) -> None:
-        self._loop = loop
-        self._close: Callable[[], None] | None = None
-        self.abandoned = False
-        self.blocked = False
-        """Whether a plain function is running, which nothing can cancel."""
+    def waking(self, wake: Wake) -> AbstractContextManager[object]:
+        """Call `wake` whenever it is worth looking again."""
 
-    def __enter__(self) -> Self:
-        return self
 
-    def __exit__(self, *_: object) -> None:
-        if self._close:
-            self._close()
+class Runner(Protocol):
+    @property
+    def abandoned(self) -> bool: ...
 
-    def call(self, function: Callable[..., Any], *arguments: object, limit: float | None, watch: Watch) -> Any:
-        """The function's result. A coroutine is cancelled at the limit; a plain function runs to its end."""
-        self.blocked = True
-        try:
-            result = function(*arguments)
-        finally:
-            self.blocked = False
-        return self.finish(result, limit, watch) if inspect.isawaitable(result) else result
+    async def briefly(self, work: Callable[[], T]) -> T:
+        """Do work that blocks for a moment, such as a commit."""
 
-    def finish(self, awaitable: Awaitable[T], limit: float | None, watch: Watch) -> T:
+    async def at_length(self, work: Callable[[], T]) -> T:
+        """Do work that blocks for long and ends when its watch raises, such as a command."""
+
+    async def call(self, function: Callable[..., T], *arguments: object) -> T:
+        """Call a user's function, which nothing can cancel."""
+
+    async def finish(self, awaitable: Awaitable[T], limit: float | None, watch: Watch) -> T:
+        """Await a user's coroutine, and cancel it at the limit with `OutOfTime`."""
+
+    async def wait(self, future: Future[T], limit: float | None, watch: Watch) -> T:
+        """Wait for another thread, which is left behind at the limit with `OutOfTime`."""
+
+    async def give_way(self) -> None:
+        """Let the caller's other work go on."""
+
+
+def blocking(work: Callable[[Runner], Coroutine[Any, Any, T]], abandoned: Callable[[], bool] = lambda: False) -> T:
+    """Do the work in this thread. `abandoned` says when another thread no longer wants it."""
+    runner = _BlockingRunner(abandoned)
+    try:
+        work(runner).send(None)
+    except StopIteration as ended:
+        result: T = ended.value
+        return result
+    finally:
+        runner.close()
+    raise RuntimeError("The work awaited something other than its runner.")
+
+
+class _BlockingRunner:
+    def __init__(self, abandoned: Callable[[], bool]) -> None:
+        self._abandoned = abandoned
+        self._loop: _LoopThread | None = None
+
+    @property
+    def abandoned(self) -> bool:
+        return self._abandoned()
+
+    async def briefly(self, work: Callable[[], T]) -> T:
+        return work()
+
+    at_length = briefly
+
+    async def call(self, function: Callable[..., T], *arguments: object) -> T:
+        return function(*arguments)
+
+    async def finish(self, awaitable: Awaitable[T], limit: float | None, watch: Watch) -> T:
         import asyncio
 
         ended = threading.Event()
 
         async def limited() -> T:
             try:
-                async with asyncio.timeout(limit) as timer:
-                    result = await awaitable
-            except Exception:
-                if timer.expired():
-                    raise OutOfTime from None
-                raise
+                return await within(asyncio.timeout(limit), awaitable)
             finally:
                 ended.set()
-            if timer.expired():
-                raise OutOfTime(result)
-            return result
 
-        future = asyncio.run_coroutine_threadsafe(limited(), self._loop or self._start_loop())
+        self._loop = self._loop or _LoopThread()
+        future = asyncio.run_coroutine_threadsafe(limited(), self._loop.loop)
         try:
-            return wait_for(future, watch)
+            return await self.wait(future, None, watch)
         finally:
             if future.cancel():
-                # Let the coroutine clean up before the run is handed to anyone else.
-                ended.wait(5)
+                ended.wait(CLEAN_UP)
 
-    def _start_loop(self) -> asyncio.AbstractEventLoop:
+    async def wait(self, future: Future[T], limit: float | None, watch: Watch) -> T:
+        done, deadline = threading.Event(), time.monotonic() + (float("inf") if limit is None else limit)
+        future.add_done_callback(lambda _: done.set())
+        while not done.wait(min(POLL, deadline - time.monotonic())):
+            watch()
+            if time.monotonic() >= deadline:
+                raise OutOfTime
+        return future.result()
+
+    async def give_way(self) -> None:
+        pass
+
+    def close(self) -> None:
+        if self._loop:
+            self._loop.close()
+
+
+class _LoopThread:
+    """An event loop for the coroutines of one blocking call. The caller's thread may be running another."""
+
+    def __init__(self) -> None:
         import asyncio
 
         runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
-        loop = self._loop = runner.get_loop()
-        closing = loop.create_future()
+        self.loop = runner.get_loop()
+        self._closing = self.loop.create_future()
 
-        async def serve() -> None:
-            await closing
-
-        def run() -> None:
+        def serve() -> None:
             with runner:
-                runner.run(serve())
+                self.loop.run_until_complete(self._closing)
 
-        served = in_thread(run)
+        self._served = in_thread(serve)
 
-        def close() -> None:
-            with suppress(RuntimeError, TimeoutError):
-                loop.call_soon_threadsafe(closing.set_result, None)
-                served.exception(5)
+    def close(self) -> None:
+        with suppress(RuntimeError, TimeoutError):
+            self.loop.call_soon_threadsafe(self._closing.set_result, None)
+            self._served.exception(CLEAN_UP)
 
-        self._close = close
-        return loop
+
+async def within(timer: asyncio.Timeout, awaitable: Awaitable[T]) -> T:
+    """Raises `OutOfTime` if the timer expires, whatever the coroutine makes of being cancelled."""
+    try:
+        async with timer:
+            result = await awaitable
+    except Exception:
+        if timer.expired():
+            raise OutOfTime from None
+        raise
+    if timer.expired():
+        raise OutOfTime(result)
+    return result
 
 
 def in_thread(work: Callable[[], T]) -> Future[T]:
-    """Start work in a thread of its own. A pool would let long drives starve everything else."""
+    """Start work in a thread of its own. In a pool, long work would starve everything else."""
     from concurrent.futures import Future
 
     future: Future[T] = Future()
@@ -128,33 +182,10 @@ def in_thread(work: Callable[[], T]) -> Future[T]:
     def run() -> None:
         try:
             future.set_result(context.run(work))
+        except StopIteration as error:  # asyncio would never hand this one on.
+            future.set_exception(RuntimeError(repr(error)))
         except BaseException as error:
             future.set_exception(error)
 
     threading.Thread(target=run, name="phasegate", daemon=True).start()
     return future
-
-
-def wait_for(future: Future[T], watch: Watch) -> T:
-    done = threading.Event()
-    future.add_done_callback(lambda _: done.set())
-    while not done.wait(POLL):
-        watch()
-    return future.result()
-
-
-async def off_loop(work: Callable[[Bridge], T]) -> T:
-    """Do blocking work without blocking the event loop. Cancelling it ends any command or coroutine."""
-    import asyncio
-
-    bridge = Bridge(asyncio.get_running_loop())
-    done = asyncio.wrap_future(in_thread(lambda: work(bridge)))
-    try:
-        await asyncio.wait([done])
-    except asyncio.CancelledError:
-        bridge.abandoned = True
-        done.add_done_callback(lambda future: future.cancelled() or future.exception())
-        while not (done.done() or bridge.blocked):
-            await asyncio.wait([done], timeout=POLL)
-        raise
-    return done.result()

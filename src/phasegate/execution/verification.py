@@ -10,26 +10,32 @@ from pathlib import Path
 
 from phasegate.contract.faults import describe
 from phasegate.contract.outcomes import Success
-from phasegate.definition.machine import DEFAULT_TIMEOUT, Command
+from phasegate.definition.machine import DEFAULT_TIMEOUT
 from phasegate.execution.attempt import Attempt
-from phasegate.execution.runners import OutOfTime, in_thread, wait_for
-from phasegate.runtime.live import Check
+from phasegate.execution.context import Check
+from phasegate.execution.runners import OutOfTime, in_thread
 from phasegate.text.phrases import clip, duration
 
 
-def objections(attempt: Attempt, claim: Success) -> tuple[str, ...]:
+async def objections(attempt: Attempt, claim: Success) -> tuple[str, ...]:
     """What each failed check found. All of them run, so that the agent hears of everything at once."""
-    core = attempt.core
-    state = core.machine.states[attempt.step.state]
+    context, state = attempt.context, attempt.state
     limit = state.timeout or DEFAULT_TIMEOUT
     found: list[str | None] = []
-    if not core.dry:
-        if state.verify_deliverables:
-            found += _deliverables(claim, Path(core.cwd), state.cwd)
-        found += (_command(attempt, command, limit) for command in state.verify)
-    found += (_function(attempt, check, claim, limit) for check in core.checks.get(state.name, ()))
-    secrets = core.secrets()
-    return tuple(clip(secrets.text(objection), 5_000) for objection in found if objection)[:100]
+    if (state.verify or state.verify_deliverables) and not context.dry:
+        found += await attempt.runner.at_length(lambda: list(_of_the_machine(attempt, claim, limit)))
+    for check in context.checks:
+        found.append(await _of_a_function(attempt, check, claim, limit))
+    return tuple(clip(context.secrets.text(objection), 5_000) for objection in found if objection)[:100]
+
+
+def _of_the_machine(attempt: Attempt, claim: Success, limit: float) -> Iterator[str]:
+    attempt.watch()
+    if attempt.state.verify_deliverables:
+        yield from _deliverables(claim, attempt.context.cwd, attempt.state.cwd)
+    for command in attempt.state.verify:
+        if (ended := attempt.workspace.execute(command, limit)).status != 0:
+            yield ended.account()
 
 
 def _deliverables(claim: Success, cwd: Path, state_cwd: str | None) -> Iterator[str]:
@@ -49,24 +55,16 @@ def _deliverables(claim: Success, cwd: Path, state_cwd: str | None) -> Iterator[
         yield "No deliverable is a file. List the files that you wrote."
 
 
-def _command(attempt: Attempt, command: Command, limit: float) -> str | None:
-    ended = attempt.workspace.execute(command, limit)
-    return None if ended.status == 0 else ended.account()
-
-
-def _function(attempt: Attempt, check: Check, claim: Success, limit: float) -> str | None:
+async def _of_a_function(attempt: Attempt, check: Check, claim: Success, limit: float) -> str | None:
     name, deadline = getattr(check, "__name__", type(check).__name__), time.monotonic() + limit
-
-    def watch() -> None:
-        attempt.watch()
-        if time.monotonic() > deadline:
-            raise OutOfTime
-
     try:
-        # Nothing can cancel a plain function, so it runs in a thread that can be left behind.
-        verdict = wait_for(in_thread(lambda: check(attempt.step, claim)), watch)
+        if inspect.iscoroutinefunction(check):
+            verdict: object = check(attempt.step, claim)
+        else:
+            # Nothing can cancel a plain function, so it runs in a thread that can be left behind.
+            verdict = await attempt.runner.wait(in_thread(lambda: check(attempt.step, claim)), limit, attempt.watch)
         if inspect.isawaitable(verdict):
-            verdict = attempt.bridge.finish(verdict, limit, watch)
+            verdict = await attempt.runner.finish(verdict, deadline - time.monotonic(), attempt.watch)
     except OutOfTime:
         return f"The check {name} did not finish within {duration(limit)}."
     except Exception as error:

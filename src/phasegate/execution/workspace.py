@@ -2,43 +2,42 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import shutil
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 from attrs import frozen
 
 from phasegate.contract import sizes
 from phasegate.contract.arguments import input_variable
-from phasegate.contract.step import Step
+from phasegate.contract.step import Step, step_data
 from phasegate.definition.machine import Command, shown
+from phasegate.execution.context import Context
 from phasegate.execution.masking import StreamMasker
-from phasegate.execution.runners import Watch
 from phasegate.execution.shell import argv_of
-from phasegate.runtime.live import Core, log
-from phasegate.storage.codec import step_data
-from phasegate.storage.database import storage_error
-from phasegate.storage.folder import file_name
+from phasegate.storage.advice import storage_error
+from phasegate.storage.folder import log_name
 from phasegate.system.child import LOST, native
-from phasegate.system.groups import MARKS, end_leftovers
+from phasegate.system.groups import MARKS
 from phasegate.system.output import Output
-from phasegate.system.process import Sink, run_process
+from phasegate.system.process import Sink, Watch, run_process
 from phasegate.text.decoding import Unreadable, read_limited
 from phasegate.text.json_data import dumps
 from phasegate.text.phrases import duration, one_line
 
-if TYPE_CHECKING:
-    from phasegate.execution.attempt import Echo
+log = logging.getLogger("phasegate")
 
 VARIABLE_BYTES = 32 * 1024
 
 _STEP, _PROMPT, _SCHEMA, _OUTCOME = "step.json", "prompt.md", "schema.json", "outcome.json"
-_CHECKPOINT, _PROCESS, _SUFFIX = "checkpoint", "process", ".attempt"
+_CHECKPOINT = "checkpoint"
+PROCESS_FILE, DRIVEN_SUFFIX = "process", ".attempt"
 _FILES = {
     "PHASEGATE_STEP": _STEP,
     "PHASEGATE_PROMPT": _PROMPT,
@@ -73,19 +72,18 @@ class Ended:
 class Workspace:
     """A private folder that lasts as long as the attempt. With a store, the log outlasts it."""
 
-    def __init__(self, core: Core, step: Step | None, watch: Watch, echo: Echo | None = None) -> None:
+    def __init__(self, context: Context, step: Step | None, watch: Watch) -> None:
         """With no step, it is the workspace of `on_stop`."""
-        self.core, self.step, self._watch, self._echo = core, step, watch, echo
-        self.state = core.machine.states[step.state] if step else None
-        self.cwd = Path(core.cwd, native((self.state and self.state.cwd) or ""))
-        self._secrets = core.secrets()
-        self.log_name = log_name(core) if core.stored else None
+        self.context, self.step, self._watch = context, step, watch
+        self.state = context.machine.states[step.state] if step else None
+        self.cwd = Path(context.cwd, native((self.state and self.state.cwd) or ""))
+        self.log_name = log_name(context.position) if context.folder else None
         # Only a driver's attempt can be left over. Someone else's check is none of the next driver's business.
-        self._suffix = _SUFFIX if step and core.stored and (core._driven or core._began) else ""
+        self._suffix = DRIVEN_SUFFIX if step and context.folder and context.driven else ""
         with self._writing():
-            logs = core.stored.folder.make_logs() if core.stored else None
-            self.folder = Path(tempfile.mkdtemp(self._suffix, f"{core.position.step}-", logs))
-            self._log = (logs / log_name(core) if logs else Path(os.devnull)).open("ab", buffering=0)
+            logs = context.folder.make_logs() if context.folder else None
+            self.folder = Path(tempfile.mkdtemp(self._suffix, f"{context.position.step}-", logs))
+            self._log = (logs / log_name(context.position) if logs else Path(os.devnull)).open("ab", buffering=0)
             self.prompt, self.outcome = self.folder / _PROMPT, self.folder / _OUTCOME
             if step:
                 self.write(_STEP, dumps(step_data(step)))
@@ -98,14 +96,14 @@ class Workspace:
         try:
             yield
         except OSError as error:
-            if stored := self.core.stored:
-                stored.is_stale()  # This raises the better error if the store was deleted along with the folder.
-            raise storage_error(stored.folder.logs if stored else Path(tempfile.gettempdir()), error) from error
+            self._watch()  # This raises the better error if the store was deleted along with the folder.
+            folder = self.context.folder
+            raise storage_error(folder.logs if folder else Path(tempfile.gettempdir()), error) from error
 
     def write(self, name: str, text: str) -> Path:
         """Write a file whole or not at all, so that a crash leaves no half of a checkpoint."""
-        (self.folder / "draft").write_bytes(text.encode(errors="replace"))
-        return (self.folder / "draft").replace(self.folder / name)
+        (self.folder / "partial").write_bytes(text.encode(errors="replace"))
+        return (self.folder / "partial").replace(self.folder / name)
 
     def spool(self) -> IO[bytes]:
         """A file with no name for an agent's reply, which is not masked until it has been verified."""
@@ -114,26 +112,26 @@ class Workspace:
 
     def execute(self, command: Command, limit: float, *, stdin: Path | None = None, spool: Sink | None = None) -> Ended:
         """Run a command to its end. Its standard output also goes to `spool`."""
-        text, output, began = one_line(self._secrets.text(shown(command)), 300), Output(), time.monotonic()
+        text, output, began = one_line(self.context.secrets.text(shown(command)), 300), Output(), time.monotonic()
         sinks = self._sink(output, spool), self._sink(output, None)
         with self._writing():
             self._put(f"$ {text}\n".encode())
             status = run_process(
-                argv_of(command, self.core.machine),
+                argv_of(command, self.context.machine),
                 cwd=self.cwd,
                 env=self._environment(),
                 stdin=stdin,
                 limit=limit,
                 sinks=sinks,
                 watch=self._watch,
-                record=self.folder / _PROCESS,
+                record=self.folder / PROCESS_FILE,
             )
             for sink in sinks:
                 sink(b"")
         return Ended(text, status, time.monotonic() - began, output.useful())
 
     def _sink(self, output: Output, spool: Sink | None) -> Sink:
-        masker = StreamMasker(self._secrets)
+        masker = StreamMasker(self.context.secrets)
 
         def sink(chunk: bytes) -> None:
             if spool:
@@ -145,18 +143,18 @@ class Workspace:
         return sink
 
     def _put(self, chunk: bytes) -> None:
-        if self._echo:
-            self._echo(chunk)
+        if self.context.echo:
+            self.context.echo(chunk)
         while chunk:
             chunk = chunk[self._log.write(chunk) :]
 
     def _environment(self) -> Mapping[str, str]:
-        position, step = self.core.position, self.step
+        position, step = self.context.position, self.step
         texts = {"PHASEGATE_RUN": position.run_id, "PHASEGATE_STATE": position.state}
         if step:
             texts |= {"PHASEGATE_STEP_ID": step.id, "PHASEGATE_ATTEMPT": str(step.attempt)}
             texts |= {"PHASEGATE_TASK": step.task or ""}
-        for name, value in self.core.brief.inputs.items():
+        for name, value in self.context.assignment.inputs.items():
             texts[input_variable(name)] = value if isinstance(value, str) else dumps(value)
         # A run inside another run's command must not see that run's inputs.
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(input_variable(""))}
@@ -170,7 +168,7 @@ class Workspace:
         }
 
     def new_checkpoint(self) -> str | None:
-        text = _checkpoint_in(self.folder)
+        text = checkpoint_in(self.folder)
         return None if self.step and text == self.step.checkpoint else text
 
     def close(self, *, keep: bool = False) -> None:
@@ -179,16 +177,11 @@ class Workspace:
             shutil.rmtree(self.folder, ignore_errors=True)
 
 
-def log_name(core: Core) -> str:
-    at = core.position
-    return "on_stop.log" if at.stop else f"{at.step:04}-{file_name(at.state)}-{at.attempt}.log"
-
-
 def _variable(text: str) -> str:
     return text.replace("\0", "").encode(errors="replace")[:VARIABLE_BYTES].decode(errors="ignore")
 
 
-def _checkpoint_in(folder: Path) -> str | None:
+def checkpoint_in(folder: Path) -> str | None:
     try:
         if not (folder / _CHECKPOINT).is_file():
             return None
@@ -198,32 +191,3 @@ def _checkpoint_in(folder: Path) -> str | None:
         log.warning("The command's checkpoint file was not kept: %s.", error)
         return None
     return text.rstrip("\r\n") if text.strip() else None
-
-
-class Leftovers:
-    """The workspaces of attempts that were cut off. Making this ends their commands."""
-
-    def __init__(self, core: Core) -> None:
-        self._core = core
-        self._folders = list(core.stored.folder.logs.glob(f"*{_SUFFIX}")) if core.stored else []
-        for folder in self._folders:
-            end_leftovers(folder / _PROCESS, folder.name)
-
-    def checkpoint(self) -> str | None:
-        """What the current step's last attempt saved."""
-        position = self._core.position
-        own = [folder for folder in self._folders if folder.name.startswith(f"{position.step}-")]
-        if not (own and position.attempts.starts):
-            return None
-        text = _checkpoint_in(max(own, key=_modified))
-        return text and self._core.secrets().text(text)
-
-    def clear(self) -> None:
-        while self._folders:
-            shutil.rmtree(self._folders.pop(), ignore_errors=True)
-
-
-def _modified(folder: Path) -> float:
-    with suppress(OSError):
-        return folder.stat().st_mtime
-    return 0

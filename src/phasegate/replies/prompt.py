@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from phasegate.contract.outcomes import Code, Failure, Missing, Success, Timeout
-from phasegate.contract.step import Step, Terms
+from phasegate.contract.step import Requirements, Step, briefing_of
 from phasegate.text.json_data import dumps
 from phasegate.text.phrases import clip, duration, one_line, printable
 
@@ -42,7 +42,7 @@ def build_prompt(step: Step) -> str:
 def _parts(step: Step) -> Iterator[str]:
     limit = f" You have {duration(step.timeout)}." if step.timeout else ""
     yield f"You are doing the {one_line(step.state)} step of a workflow.{limit}"
-    if rejected := step._rejected:
+    if rejected := briefing_of(step).rejected:
         yield _section(
             "Your last report was rejected",
             "Do not redo the work. Send the report again, with these put right:",
@@ -51,7 +51,7 @@ def _parts(step: Step) -> Iterator[str]:
         )
     if step.interrupted:
         yield "An earlier try at this step was cut off. See what it already did before you repeat anything."
-    yield _section("Instructions", _given(step._terms.instructions))
+    yield _section("Instructions", _given(briefing_of(step).requirements.instructions))
     yield _section("Your task", _given(step.task or ""))
     if step.goal != step.task:
         yield _section("The overall goal" if step.task else "Goal", _given(step.goal))
@@ -59,7 +59,7 @@ def _parts(step: Step) -> Iterator[str]:
     yield _section("Inputs", _quote("\n".join(inputs)))
     title = "A person's note" if len(step.notes) == 1 else "Notes from people, the newest last"
     yield _section(title, *map(_given, step.notes))
-    for state, failure in reversed(list(step._failures.items())):
+    for state, failure in reversed(list(briefing_of(step).failures.items())):
         yield _section(f"Put this right first (from {one_line(state)})", _quote(_failure(failure)))
     if isinstance(step.last, Missing):
         yield _section("What the last step lacked", _quote(_bullets(step.last.missing)))
@@ -71,17 +71,19 @@ def _parts(step: Step) -> Iterator[str]:
     yield _section("Open errors", _quote(_bullets(errors)))
     results = (_result(state, outcome) for state, outcome in step.outcomes.items())
     yield _section("Earlier results", _quote("\n".join(results)))
-    yield _section("How to reply", "\n".join([_CODES, *_conditions(step._terms, bool(step.errors)), _ERRORS]))
+    yield _section(
+        "How to reply", "\n".join([_CODES, *_conditions(briefing_of(step).requirements, bool(step.errors)), _ERRORS])
+    )
 
 
-def _conditions(terms: Terms, has_errors: bool) -> Iterator[str]:
-    if terms.verify_deliverables:
+def _conditions(required: Requirements, has_errors: bool) -> Iterator[str]:
+    if required.verify_deliverables:
         yield "Each deliverable must be a path inside the working directory, and one must be a file."
-    if terms.verify:
-        yield f"A SUCCESS stands only if these commands then pass:\n{_quote(_bullets(terms.verify))}\n"
-    if terms.planned_tasks:
-        yield f"To split the goal, add `tasks[]` to a SUCCESS: at most {terms.planned_tasks}, in order."
-    for code, (default, *others) in terms.choices.items():
+    if required.verify:
+        yield f"A SUCCESS stands only if these commands then pass:\n{_quote(_bullets(required.verify))}\n"
+    if required.planned_tasks:
+        yield f"To split the goal, add `tasks[]` to a SUCCESS: at most {required.planned_tasks}, in order."
+    for code, (default, *others) in required.choices.items():
         verb = "picks the next state" if code == Code.SUCCESS else "says where the work goes back to"
         yield f"With {code}, `return_to` {verb}: {default} (the default) or {' or '.join(others)}."
     if has_errors:

@@ -10,7 +10,7 @@ from phasegate.contract.error_report import ErrorReport, Severity
 from phasegate.contract.exceptions import InvalidOutcome
 from phasegate.contract.faults import Fault, rejection
 from phasegate.contract.outcomes import CLASSES, OPTIONAL, Code, Outcome, outcome_from
-from phasegate.contract.step import Step
+from phasegate.contract.step import Step, briefing_of
 from phasegate.replies import error_reply, spelling
 from phasegate.replies.json_values import pairs_of
 
@@ -104,7 +104,9 @@ class Draft:
                 outcome = outcome_from(_matched(data, step))
             except InvalidOutcome as error:
                 problems += error.problems
-            problems += step._terms.problems(code, data.get("return_to"), data.get("tasks")) if step else []
+            problems += (
+                briefing_of(step).requirements.problems(code, data.get("return_to"), data.get("tasks")) if step else []
+            )
         return rejection(problems) if problems else outcome
 
     def _exact(self, code: Code, problems: list[str]) -> dict[str, Any]:
@@ -159,7 +161,7 @@ def _settled(field: str, value: Any) -> Any:
 def _matched(data: dict[str, Any], step: Step | None) -> dict[str, Any]:
     """Spell `return_to`, in place, as the machine does."""
     if step and isinstance(given := data.get("return_to"), str):
-        targets = step._terms.choices.get(data["code"], ())
+        targets = briefing_of(step).requirements.choices.get(data["code"], ())
         name = given.strip().strip("`*")
         alike = [target for target in targets if target.casefold() == name.casefold()]
         data["return_to"] = alike[0] if len(alike) == 1 else name if name in alike else given.strip()

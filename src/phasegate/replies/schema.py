@@ -10,7 +10,7 @@ from typing import Any
 from phasegate.contract import fields
 from phasegate.contract.error_report import Severity, Status
 from phasegate.contract.outcomes import CLASSES, Code
-from phasegate.contract.step import Terms
+from phasegate.contract.step import Requirements
 
 Schema = dict[str, Any]
 
@@ -23,16 +23,16 @@ _WHEN = {
 }
 
 
-def build_schema(terms: Terms, *, resolves: bool) -> Schema:
+def build_schema(required: Requirements, *, resolves: bool) -> Schema:
     """The schema for one state. `resolves` says whether there is an open error to close."""
-    return _object({"result": {"anyOf": [_outcome(code, terms, resolves) for code in Code]}})
+    return _object({"result": {"anyOf": [_outcome(code, required, resolves) for code in Code]}})
 
 
-def _outcome(code: Code, terms: Terms, resolves: bool) -> Schema:
+def _outcome(code: Code, required: Requirements, resolves: bool) -> Schema:
     properties = {"code": _enum([code])} | {name: _field(rule) for name, rule in CLASSES[code].required}
-    if code is Code.SUCCESS and terms.planned_tasks:
-        properties["tasks"] = _optional(_texts(), f"The goal split into at most {terms.planned_tasks} tasks.")
-    if targets := terms.choices.get(code):
+    if code is Code.SUCCESS and required.planned_tasks:
+        properties["tasks"] = _optional(_texts(), f"The goal split into at most {required.planned_tasks} tasks.")
+    if targets := required.choices.get(code):
         properties["return_to"] = _optional(_enum(targets), f"The state to go to. Null means {targets[0]}.")
     properties["errors"] = _optional({"type": "array", "items": _error()}, "Problems found beside the result.")
     if resolves:

@@ -2,24 +2,34 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
-from attrs import define
+from attrs import frozen
 
 from phasegate.contract.clock import SYSTEM_CLOCK
-from phasegate.contract.events import Begin, Withhold
+from phasegate.contract.events import Begin, Event, Withhold
 from phasegate.contract.exceptions import InvalidArgument, RunStopped, StaleStep
 from phasegate.contract.step import Step
-from phasegate.definition.machine import Machine
-from phasegate.engine.routing import is_withheld
-from phasegate.execution.attempt import Attempt, Echo, Handler, require_checks
-from phasegate.execution.runners import POLL, Bridge, off_loop
-from phasegate.runtime.live import Core, by_state
+from phasegate.engine.actions import Action, next_action
+from phasegate.execution.context import Echo
+from phasegate.execution.executors import perform
+from phasegate.execution.runners import Abandoned, OutOfTime, Runner, blocking
+from phasegate.execution.settling import require_checks
+from phasegate.runtime.callbacks import Handlers, Listener, checked_handlers, require_doers
+from phasegate.runtime.live import LiveRun
 from phasegate.runtime.run import Run
+from phasegate.storage.folder import log_name
 
-Handlers = Mapping[str, Handler]
+Wanted = Callable[[Step], bool]
+
+_LONGEST_SLEEP = 10.0
+"""A timer stands still while a laptop sleeps, so a long wait looks at the wall clock this often."""
+
+
+def is_command(step: Step) -> bool:
+    """Whether the step is a `run` state's, which a driver does even for an agent that works outside."""
+    return step.kind == "run"
 
 
 def drive(run: Run, handlers: Handlers | None = None) -> Run:
@@ -28,106 +38,104 @@ def drive(run: Run, handlers: Handlers | None = None) -> Run:
     `handlers` maps a state to a function of the `Step`; the other states use their commands. A coroutine
     handler is cancelled at its state's time limit. A plain function cannot be.
     """
-    with Bridge() as bridge:
-        return _drive(run, handlers, bridge)
+    return blocking(lambda runner: _drive(run, handlers, runner))
 
 
 async def adrive(run: Run, handlers: Handlers | None = None) -> Run:
-    """`drive` for async code. Coroutine handlers run on the caller's event loop, and all else off it."""
-    return await off_loop(lambda bridge: _drive(run, handlers, bridge))
+    """`drive` for async code. Coroutine handlers run on the caller's event loop, and all that blocks off it."""
+    from phasegate.execution.async_runner import on_loop
+
+    return await on_loop(lambda runner: _drive(run, handlers, runner))
 
 
-def _drive(run: Run, handlers: Handlers | None, bridge: Bridge) -> Run:
+async def _drive(run: Run, handlers: Handlers | None, runner: Runner) -> Run:
     if not isinstance(run, Run):
         raise InvalidArgument(f"Expected a Run, not {type(run).__name__}.", "Make one with `Run.start`.")
-    with driving(run._core, bridge, handlers) as driver:
-        require_doers(run._core.machine, driver.handlers)
-        driver.advance()
+    with ExitStack() as stack:
+        driver = await run._live.unblocked(runner, lambda: stack.enter_context(driving(run, handlers)))
+        require_doers(run.machine, driver.handlers)
+        await driver.advance(runner)
     return run
 
 
-def require_doers(machine: Machine, handlers: Collection[str] = ()) -> None:
-    """Refuse a machine with a state that nothing would do."""
-    idle = [s.name for s in machine.states.values() if not (s.command or s.kind == "manual" or s.name in handlers)]
-    if idle:
-        raise InvalidArgument(
-            f"Nothing would do {', '.join(idle)} in the machine {machine.name}.",
-            "Give each a `run`, `agent` or `manual` key, or a handler in Python; "
-            "or report its steps yourself with `phasegate start`, `next` and `report`.",
-        )
-
-
 @contextmanager
-def driving(core: Core, bridge: Bridge, handlers: Handlers | None = None, echo: Echo | None = None) -> Iterator[Driver]:
-    """Take the run as its only driver, and end whatever a dead one left running."""
-    for state, handler in by_state(core.machine, handlers or {}).items():
-        if not callable(handler):
-            raise InvalidArgument(f"The handler for {state} must be a function, not {type(handler).__name__}.")
-    with core.stored.folder.driving() if core.stored else nullcontext(), core.claim():
-        core.refresh()
-        if core.stored and core.stored.folder.logs.exists():
-            _take_over(core)
-        yield Driver(core, bridge, handlers or {}, echo)
+def driving(
+    run: Run, handlers: Handlers | None = None, *, listeners: Iterable[Listener] = (), echo: Echo | None = None
+) -> Iterator[Driver]:
+    """Take the run as its only driver, and end whatever a dead one left running. `listeners` join its own."""
+    live = run._live
+    driver = Driver(live, checked_handlers(live.machine, handlers), echo)
+    with live.driving():
+        own, live.listeners = live.listeners, (*live.listeners, *listeners)
+        try:
+            live.refresh()
+            live.clear_leftovers()
+            yield driver
+        finally:
+            live.listeners = own
 
 
-def _take_over(core: Core) -> None:
-    from phasegate.execution.workspace import Leftovers
-
-    leftovers = Leftovers(core)
-    if (text := leftovers.checkpoint()) and (step := core.step()) and text != step.checkpoint:
-        step.save_checkpoint(text)
-    leftovers.clear()
-
-
-@define
+@frozen
 class Driver:
-    core: Core
-    bridge: Bridge
+    _live: LiveRun
     handlers: Handlers
     echo: Echo | None
 
-    def advance(self, wanted: Callable[[Step], bool] = lambda _: True) -> None:
+    async def advance(self, runner: Runner, wanted: Wanted = lambda _: True) -> None:
         """Do steps for as long as the next one is wanted and has a handler or a command."""
-        core = self.core
-        while (step := core.step()) and wanted(step):
-            if step.state not in self.handlers and core.machine.states[step.state].command is None:
-                return
+        live = self._live
+        while (step := live.step()) and wanted(step):
             try:
-                self.attempt(step)
+                if not await self.attempt(runner, step):
+                    return
             except (StaleStep, RunStopped):
-                core.refresh()
+                await live.unblocked(runner, live.refresh)
+            await runner.give_way()
 
-    def attempt(self, step: Step) -> None:
-        """Wait, record that the attempt starts, make it, and commit how it ended."""
-        core, handler = self.core, self.handlers.get(step.state)
-        require_checks(core, step.state)
-        core.require_own_folder(step.state, handled=handler is not None)
-        if step.attempt > 1 or self.bridge.abandoned:
-            self._wait(step)
-        if handler is None and is_withheld(core.machine, core.position):
-            core.apply(Withhold(), step)
-            return
-        core.apply(Begin(log=self._log(handler)), step)
-        if begun := core.step():
-            with Attempt(core, begun, self.bridge, self.echo) as attempt:
-                core.apply(attempt.perform(handler), begun)
+    async def attempt(self, runner: Runner, step: Step) -> bool:
+        """Carry out what is due for the step, up to one commit of how it ended. False if that is someone else's."""
+        live, handler = self._live, self.handlers.get(step.state)
+        if (action := next_action(live.machine, live.position, self.handlers)) is Action.IDLE:
+            return False
+        require_checks(live.assignment, step.state, live.checks.get(step.state))
+        live.require_own_folder(step.state, handled=handler is not None)
+        if action is Action.WAIT:
+            await self._wait(runner, step)
+            action = next_action(live.machine, live.position, self.handlers, waited=True)
+        if runner.abandoned:
+            raise Abandoned
+        if action is Action.WITHHOLD:
+            await self._apply(runner, Withhold(), step)
+            return True
+        log = log_name(live.position) if live.folder and not handler else None
+        if begun := await self._apply(runner, Begin(log=log), step):
+            async with live.attempt(begun, runner, self.echo) as attempt:
+                await self._apply(runner, await perform(attempt, handler), begun)
+        return True
 
-    def _log(self, handler: Handler | None) -> str | None:
-        if handler or not self.core.stored:
-            return None
-        from phasegate.execution.workspace import log_name
+    def require_own_folder(self) -> None:
+        """Refuse now what any later step would, in a project that was moved or copied."""
+        for state in self._live.machine.states:
+            self._live.require_own_folder(state, handled=state in self.handlers)
 
-        return log_name(self.core)
+    async def _apply(self, runner: Runner, event: Event, step: Step) -> Step | None:
+        """Commit an event, and give the step that the run is then at."""
 
-    def _wait(self, step: Step) -> None:
-        clock = self.core.clock
-        with Attempt(self.core, step, self.bridge) as waiting:
-            waiting.watch()
-            if clock is not SYSTEM_CLOCK:
-                clock.sleep(step.wait)
-                return
-            # By the wall clock, which goes on while a laptop sleeps, and in slices, so that a cancel ends it.
-            until = min(clock.now() + step.wait, self.core.position.attempts.not_before)
+        def commit() -> Step | None:
+            self._live.apply(event, step)
+            return self._live.step()
+
+        return await self._live.unblocked(runner, commit)
+
+    async def _wait(self, runner: Runner, step: Step) -> None:
+        from concurrent.futures import Future
+
+        clock = self._live.clock
+        if clock is not SYSTEM_CLOCK:
+            return await runner.call(clock.sleep, step.wait)
+        until = min(clock.now() + step.wait, self._live.position.attempts.not_before)
+        async with self._live.attempt(step, runner) as waiting:
             while (left := until - clock.now()) > 0:
-                time.sleep(min(left, POLL))
-                waiting.watch()
+                with suppress(OutOfTime):
+                    await runner.wait(Future(), min(left, _LONGEST_SLEEP), waiting.watch)
+        return None

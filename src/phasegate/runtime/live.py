@@ -1,97 +1,63 @@
-"""The state of one live run, and the only place where it changes: decide, commit, tell the listeners.
-
-`Run` is its public face. Drivers and adapters use it directly.
-"""
+"""One live run, and the only place where it changes: decide, commit, tell the listeners. `Run` is its public face."""
 
 from __future__ import annotations
 
-import copy
-import logging
 import math
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, TypeVar
 
-from phasegate.contract.arguments import Brief, checked_text
-from phasegate.contract.clock import Clock, checked_clock
+from attrs import Factory, define, field, frozen
+
+from phasegate.contract.arguments import checked_text
+from phasegate.contract.assignment import Assignment
+from phasegate.contract.clock import SYSTEM_CLOCK, Clock
 from phasegate.contract.events import Begin, Checkpoint, Event
-from phasegate.contract.exceptions import InvalidArgument, RunBusy, StaleStep
-from phasegate.contract.outcomes import Success
-from phasegate.contract.quick import quick
-from phasegate.contract.step import Step
+from phasegate.contract.exceptions import RunBusy, StaleStep
+from phasegate.contract.step import Briefing, Step, briefing_of
 from phasegate.contract.trail import Entry
-from phasegate.definition.machine import Machine
-from phasegate.engine import decide
+from phasegate.definition.machine import STOPS, Machine
+from phasegate.engine.decide import decide
 from phasegate.engine.metrics import Tally
 from phasegate.engine.position import Position
-from phasegate.execution.masking import Secrets, secrets_of
+from phasegate.engine.stops import refuse_if_stopped
+from phasegate.execution.attempt import Attempt, Overtaken
+from phasegate.execution.context import Check, Context, Echo
+from phasegate.execution.masking import secrets_of
+from phasegate.execution.runners import Abandoned, Runner
+from phasegate.runtime.callbacks import Listener, tell
+from phasegate.storage.folder import RunFolder
+from phasegate.storage.journal import Commit, Journal
 from phasegate.storage.location import require_own_folder
-from phasegate.storage.sqlite_journal import StoredRun
-from phasegate.text.json_data import EMPTY
-from phasegate.text.phrases import suggestion
+from phasegate.system.changes import Changes, Wake
 
-Listener = Callable[[Entry], object]
-Check = Callable[[Step, Success], object]
-Checks = Mapping[str, Check | Iterable[Check]]
-
-_new_step = quick(Step)
-
-log = logging.getLogger("phasegate")
+T = TypeVar("T")
 
 
-class Core:
-    __slots__ = (
-        "__weakref__",
-        "_began",
-        "_driven",
-        "_lock",
-        "_step",
-        "_stops",
-        "_tally",
-        "brief",
-        "checks",
-        "clock",
-        "dry",
-        "entries",
-        "listeners",
-        "machine",
-        "position",
-        "stored",
-        "tasks",
-    )
-
-    def __init__(
-        self,
-        machine: Machine,
-        brief: Brief,
-        position: Position,
-        listeners: Iterable[Listener] = (),
-        checks: Checks | None = None,
-        clock: Clock | None = None,
-        tally: Tally | None = None,
-    ) -> None:
-        self.machine, self.brief, self.position = machine, brief, position
-        self.listeners = checked_functions(listeners, "listener") if listeners else ()
-        self.checks: Mapping[str, Sequence[Check]] = EMPTY
-        if checks:
-            self.checks = {
-                state: checked_functions(given, "check") for state, given in by_state(machine, checks).items()
-            }
-        self.clock = checked_clock(clock)
-        self.stored: StoredRun | None = None
-        self.tasks: tuple[str, ...] = ()
-        """With no store, the tasks that were given or planned."""
-        self.entries: list[Entry] = []
-        """With no store, the trail since this object was made."""
-        self.dry = False
-        """Whether to start no command: no `verify` and no `on_stop`."""
-        self._lock = threading.RLock()
-        self._step: tuple[Position, Step] | None = None
-        self._tally = tally
-        self._stops: list[Core] = []
-        """The run as it stood at each stop that `on_stop` has yet to hear of."""
-        self._began = self._driven = False
+@define(eq=False)
+class LiveRun:
+    machine: Machine
+    assignment: Assignment
+    position: Position
+    journal: Journal
+    folder: RunFolder | None = None
+    """The run's logs and its driver's lock. A run in memory has neither."""
+    listeners: Sequence[Listener] = ()
+    checks: Mapping[str, Sequence[Check]] = Factory(dict)
+    clock: Clock = SYSTEM_CLOCK
+    dry: bool = False
+    """Whether to start no command: no `verify` and no `on_stop`."""
+    driven: bool = False
+    """Whether this object has a driver."""
+    began: bool = False
+    """Whether that driver has started the current attempt."""
+    _tally: Tally = Factory(Tally)
+    _lock: threading.RLock = field(init=False, factory=threading.RLock)
+    _changes: Changes = field(init=False, factory=Changes)
+    _step: tuple[Position, Step] | None = field(init=False, default=None)
+    _stops: list[Context] = field(init=False, factory=list)
+    """The run as it stood at each stop that `on_stop` has yet to hear of."""
 
     def apply(self, event: Event, step: Step | None = None, machine: Machine | None = None) -> list[Entry]:
         """Decide an event and commit it. If anything raises, the run is as it was.
@@ -99,87 +65,94 @@ class Core:
         `step` is the attempt that the event belongs to, and `machine` a resume's mended machine.
         """
         with self._lock:
-            before = self.position
+            before, machine = self.position, machine or self.machine
             if step is not None and not self.is_current(step):
-                decide.refuse_if_stopped(before)
+                refuse_if_stopped(before)
                 raise StaleStep(f"The step {step.id} has already been answered.", "Take the run's current step.")
-            position, entries = decide.decide(machine or self.machine, before, event, float(self.clock.now()))
+            position, entries = decide(machine, before, event, float(self.clock.now()))
             planned = getattr(entries[0].outcome, "tasks", ()) if position.plan.total != before.plan.total else ()
-            if self.stored:
-                self.stored.commit(position, entries, planned, machine)
-            else:
-                self.entries += entries
-                self.tasks = planned or self.tasks
-            self.position, self.machine, self._step = position, machine or self.machine, None
-            self._began = isinstance(event, Begin) or (self._began and isinstance(event, Checkpoint))
-            if position.stop and self.machine.on_stop and not self.dry:
-                self._stops.append(copy.copy(self))
-        if self.listeners:
-            self.tell(entries)
+            self.journal.append(Commit(machine, position, entries, planned))
+            self.machine, self.position = machine, position
+            self.began = isinstance(event, Begin) or (self.began and isinstance(event, Checkpoint))
+            if position.stop and machine.on_stop and not self.dry:
+                self._stops.append(self.context())
+        self._changes.announce()
+        tell(self.listeners, entries)
+        # A listener that acts on a stop comes through here first, and so keeps the stops in their order.
         while self._stops:
             from phasegate.execution.on_stop import run_on_stop
 
             run_on_stop(self._stops.pop(0))
         return entries
 
-    def tell(self, entries: Iterable[Entry]) -> None:
-        for entry in entries:
-            for listener in self.listeners:
-                try:
-                    listener(entry)
-                except KeyboardInterrupt:
-                    raise
-                except BaseException:
-                    log.exception("The listener %r raised on entry %d of run %s.", listener, entry.seq, entry.run_id)
+    async def unblocked(self, runner: Runner, work: Callable[[], T]) -> T:
+        """Do work that reads or changes the run, off the caller's event loop if it could block."""
+        if self.machine.on_stop:
+            return await runner.at_length(work)
+        return await runner.briefly(work) if self.journal.is_shared or self.listeners else work()
 
     def refresh(self) -> None:
         """Catch up with what other writers have committed."""
         with self._lock:
-            if self.stored:
-                seq = self.position.seq
-                self.machine, self.position = self.stored.load()
-                self._began = self._began and self.position.seq == seq
+            seq = self.position.seq
+            self.machine, self.position = self.journal.load()
+            self.began = self.began and self.position.seq == seq
 
     @contextmanager
-    def claim(self) -> Iterator[None]:
-        """Be this object's only driver. A stored run also has a lock that keeps out other processes."""
-        with self._lock:
-            if self._driven:
-                raise RunBusy(f"The run {self.position.run_id} is already being driven.", "Wait for that driver.")
-            self._driven = True
-        try:
-            yield
-        finally:
-            self._driven, self._began, self._step = False, False, None
+    def driving(self) -> Iterator[None]:
+        """Be the run's only driver."""
+        with self.folder.driving() if self.folder else nullcontext():
+            with self._lock:
+                if self.driven:
+                    raise RunBusy(f"The run {self.position.run_id} is already being driven.", "Wait for that driver.")
+                self.driven = True
+            try:
+                yield
+            finally:
+                self.driven, self.began, self._step = False, False, None
 
-    def refuse_if_driven(self, step: Step) -> None:
-        """A reply that names no step must not land on one that a driver has moved to, and is doing."""
-        driven = self._driven or (self.stored and self.stored.folder.driver() == "running")
-        if driven and (step.kind != "manual" or self.position.attempts.starts):
-            raise RunBusy(
-                f"A driver is at work on {step.state} in the run {step.run_id}.",
-                "Wait for it, or name the step that this answers with `step_id`.",
-            )
+    def clear_leftovers(self) -> None:
+        """End the commands that a dead driver left running, and keep their checkpoint."""
+        if self.folder and self.folder.logs.exists():
+            from phasegate.execution.leftovers import Leftovers
 
-    @property
-    def cwd(self) -> str:
-        return self.position.cwd or self.brief.cwd
+            leftovers = Leftovers(self.context())
+            if (text := leftovers.checkpoint()) and (step := self.step()) and text != step.checkpoint:
+                step.save_checkpoint(text)
+            leftovers.clear()
+
+    def driver(self) -> str | None:
+        """`running`, `died`, or None if no driver has the run."""
+        if self.position.state in STOPS:
+            return None
+        return "running" if self.driven else self.folder.driver() if self.folder else None
+
+    def is_current(self, step: Step) -> bool:
+        at = self.position
+        return step.id == f"{at.run_id}:{at.step}" and step.attempt == at.attempt and not at.stop
 
     def require_own_folder(self, state: str, *, handled: bool = False) -> None:
         """Refuse to use a working directory that is gone, or is that of the project which this one is a copy of."""
-        spec = self.machine.states[state]
-        if self.stored and (spec.verify or spec.verify_deliverables or (spec.command and not handled)):
-            require_own_folder(self.cwd, self.position.store or self.brief.store, self.stored.folder)
+        spec, at = self.machine.states[state], self.position
+        if self.folder and (spec.verify or spec.verify_deliverables or (spec.command and not handled)):
+            require_own_folder(at.cwd or self.assignment.cwd, at.store or self.assignment.store, self.folder)
 
-    def is_current(self, step: Step) -> bool:
-        position = self.position
-        return (
-            step.id == f"{position.run_id}:{position.step}" and step.attempt == position.attempt and not position.stop
+    def context(self, echo: Echo | None = None) -> Context:
+        return Context(
+            machine=self.machine,
+            assignment=self.assignment,
+            position=self.position,
+            secrets=secrets_of(self.machine),
+            clock=self.clock,
+            folder=self.folder,
+            checks=self.checks.get(self.position.state, ()),
+            driven=self.driven,
+            dry=self.dry,
+            echo=echo,
         )
 
-    def is_overtaken(self, step: Step) -> bool:
-        """Whether anyone, here or in another process, has answered the step or stopped the run."""
-        return not self.is_current(step) or bool(self.stored and self.stored.is_stale())
+    def attempt(self, step: Step, runner: Runner, echo: Echo | None = None) -> Attempt:
+        return Attempt(self.context(echo), step, runner, StepWatch(self, step, runner))
 
     def step(self) -> Step | None:
         position, cached = self.position, self._step
@@ -191,62 +164,51 @@ class Core:
         if attempts.wait and not attempts.starts:
             # What is left of the wait, in whole seconds, so that a restart neither skips nor repeats it.
             wait = min(attempts.wait, max(0, math.ceil(attempts.not_before - self.clock.now() - 1e-6)))
-        step = _new_step(
-            f"{position.run_id}:{position.step}",
-            position.run_id,
-            state.name,
-            state.kind,
-            self.brief.goal,
-            self.task(task) if task else None,
-            self.brief.inputs,
-            position.attempt,
-            wait,
-            state.timeout,
-            attempts.starts > 0 and attempts.starts > self._is_under_way(),
-            {**handoff.before_tasks, **handoff.outcomes},
-            handoff.last,
-            [*handoff.failures.values()][-1] if handoff.failures else None,
-            handoff.remaining,
-            handoff.checkpoints.get(state.name),
-            position.ledger.open,
-            handoff.note,
-            handoff.notes or ((handoff.note,) if handoff.note else ()),
-            self.machine.terms(state.name, not position.plan.total),
-            handoff.failures,
-            attempts.rejected,
-            self,
+        requirements = self.machine.requirements(state.name, not position.plan.total)
+        step = Step(
+            id=f"{position.run_id}:{position.step}",
+            run_id=position.run_id,
+            state=state.name,
+            kind=state.kind,
+            goal=self.assignment.goal,
+            task=self.task(task) if task else None,
+            inputs=self.assignment.inputs,
+            attempt=position.attempt,
+            wait=wait,
+            timeout=state.timeout,
+            interrupted=attempts.starts > 0 and attempts.starts > self._is_under_way(),
+            outcomes={**handoff.before_tasks, **handoff.outcomes},
+            last=handoff.last,
+            feedback=[*handoff.failures.values()][-1] if handoff.failures else None,
+            remaining=handoff.remaining,
+            checkpoint=handoff.checkpoints.get(state.name),
+            errors=position.ledger.open,
+            note=handoff.note,
+            notes=handoff.notes or ((handoff.note,) if handoff.note else ()),
+            briefing=Briefing(requirements, handoff.failures, attempts.rejected),
+            source=self,
         )
         self._step = None if wait else (position, step)
         return step
 
     def _is_under_way(self) -> bool:
         """Whether the latest start of this attempt is still going on, here or in another driver."""
-        return self._began or bool(self.stored and not self._driven and self.stored.folder.driver() == "running")
+        return self.began if self.driven else self.driver() == "running"
 
     def task(self, number: int) -> str:
         """A task's text. A run that was given no tasks and planned none has its goal as the only one."""
-        if self.stored:
-            return self.stored.task(number) or self.brief.goal
-        return self.tasks[number - 1] if self.tasks else self.brief.goal
+        return self.journal.task(number) or self.assignment.goal
 
-    def all_tasks(self) -> tuple[str, ...]:
-        if not self.position.plan.total:
-            return ()
-        return (self.stored.tasks() if self.stored else self.tasks) or (self.brief.goal,)
+    def tasks(self) -> Sequence[str]:
+        return (self.journal.tasks() or (self.assignment.goal,)) if self.position.plan.total else ()
 
-    def trail(self, after: int = 0) -> Iterable[Entry]:
-        if self.stored:
-            return self.stored.entries(after, self.position.seq)
-        return self.entries[max(0, after + 1 - self.entries[0].seq) :] if self.entries else ()
+    def entries(self, after: int = 0) -> Iterable[Entry]:
+        return self.journal.entries(after, self.position.seq)
 
     def tally(self) -> Tally:
         with self._lock:
-            tally = self._tally = self._tally or Tally()
-            tally.add(self.trail(tally.seq))
-            return tally
-
-    def secrets(self) -> Secrets:
-        return secrets_of(self.machine)
+            self._tally.add(self.entries(self._tally.seq))
+            return self._tally
 
     def prompt_for(self, step: Step) -> str:
         from phasegate.replies.prompt import build_prompt
@@ -256,30 +218,32 @@ class Core:
     def schema_for(self, step: Step) -> dict[str, Any]:
         from phasegate.replies.schema import build_schema
 
-        return build_schema(step._terms, resolves=bool(step.errors))
+        return build_schema(briefing_of(step).requirements, resolves=bool(step.errors))
 
     def save_checkpoint(self, step: Step, text: str) -> None:
-        self.apply(Checkpoint(self.secrets().text(checked_text(text, "A checkpoint"))), step)
+        self.apply(Checkpoint(secrets_of(self.machine).text(checked_text(text, "A checkpoint"))), step)
+
+    def latest_checkpoint(self) -> str | None:
+        return self.position.handoff.checkpoints.get(self.position.state)
+
+    def waking(self, wake: Wake) -> AbstractContextManager[object]:
+        """Call `wake` soon, and then after each commit to the run, from any thread."""
+        return self.journal.waking(wake) if self.journal.is_shared else self._changes.waking(wake)
 
 
-def by_state(machine: Machine, given: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A caller's mapping of states, refused if it names one that the machine lacks."""
-    if not isinstance(given, Mapping):
-        raise InvalidArgument(f"Expected a mapping of states to functions, not {type(given).__name__}.")
-    for state in given:
-        if state not in machine.states:
-            advice = suggestion(str(state), machine.states)
-            raise InvalidArgument(f"The machine {machine.name} has no working state {state!r}.", advice)
-    return given
+@frozen
+class StepWatch:
+    """Ends an attempt's waits once its caller has left, or anyone else has answered the step or stopped the run."""
 
+    live: LiveRun
+    step: Step
+    runner: Runner
 
-def checked_functions(given: Any, what: str) -> tuple[Any, ...]:
-    import inspect
+    def __call__(self) -> None:
+        if self.runner.abandoned:
+            raise Abandoned
+        if not self.live.is_current(self.step) or self.live.journal.is_stale():
+            raise Overtaken
 
-    functions = tuple(given) if isinstance(given, Iterable) and not callable(given) else (given,)
-    for function in functions:
-        if not callable(function):
-            raise InvalidArgument(f"A {what} must be a function, not {type(function).__name__}.")
-        if what == "listener" and inspect.iscoroutinefunction(function):
-            raise InvalidArgument("A listener cannot be a coroutine function.", "Have a plain one queue the entry.")
-    return functions
+    def waking(self, wake: Wake) -> AbstractContextManager[object]:
+        return self.live.waking(wake)

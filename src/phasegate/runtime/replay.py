@@ -13,9 +13,9 @@ from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import STOPS, Machine
 from phasegate.engine import decide
 from phasegate.engine.position import Position
-from phasegate.storage import rows
-from phasegate.storage.sqlite_journal import RunDamaged, StoredRun
-from phasegate.storage.store import Store
+from phasegate.engine.recorded import event_of
+from phasegate.storage.sqlite_journal import BrokenChain, RunDamaged, SqliteJournal
+from phasegate.storage.store import Store, database_of
 
 # A reason's wording may change between releases; these may not.
 _COUNTED = ("step", "attempt", "task", "streak", "stalls", "steps", "interrupted", "stop_code")
@@ -45,15 +45,12 @@ def replay(store: Store, run_id: str, machine: Machine | None = None) -> Replay:
     """With `machine`, a sound trail is also decided by that machine, to find the first difference."""
     trail: list[Entry] = []
     try:
-        stored, _ = StoredRun.find(store._database, run_id)
-        with store._database as connection:
-            # One read transaction, so that a live driver cannot move the run in between.
-            connection.execute("BEGIN")
-            tasks = stored.tasks()
-            trail = _checked_trail(stored, tasks)
-            current, position = stored.load()
-            connection.execute("COMMIT")
-        replayed = decide_again(trail, stored.machine)
+        journal = SqliteJournal.find(database_of(store), run_id)
+        with journal.reading():
+            tasks = journal.tasks()
+            trail = list(journal.checked_entries())
+            current, position = journal.load()
+        replayed = decide_again(trail, journal.machine)
         planned = _planned(trail)
         if _essence(replayed) != _essence(position) or (not trail[0].tasks and tasks != planned):
             raise _Found("damage", None, "The stored position or tasks are not those that the trail leads to.")
@@ -65,6 +62,8 @@ def replay(store: Store, run_id: str, machine: Machine | None = None) -> Replay:
             decide_again(trail, lambda _: machine, strict=False)
     except RunDamaged as error:
         return Replay(len(trail), Finding("damage", None, error.message))
+    except BrokenChain as broken:
+        return Replay(len(trail), Finding("damage", broken.seq, broken.message))
     except _Found as found:
         return Replay(len(trail), found.finding)
     return Replay(len(trail))
@@ -76,26 +75,6 @@ def _planned(trail: Sequence[Entry]) -> tuple[str, ...]:
         if isinstance(entry.outcome, Success) and entry.outcome.tasks and entry.target not in STOPS:
             return entry.outcome.tasks
     return ()
-
-
-def _checked_trail(stored: StoredRun, tasks: Sequence[str]) -> list[Entry]:
-    trail: list[Entry] = []
-    last = b""
-    for seq, (*row, digest) in enumerate(stored.rows(-(2**62), 2**62), 1):
-        if row[0] != seq:
-            raise _Found("damage", seq, f"Entry {seq} is missing from the trail.")
-        try:
-            trail.append(rows.entry_of(stored.id, row))
-        except ValueError:
-            raise _Found("damage", seq, f"Entry {seq} cannot be read.") from None
-        brief = stored.value("SELECT brief FROM runs WHERE number = ?") if seq == 1 else ""
-        last = rows.chained(last or rows.first_hash(stored.id, brief, tasks if trail[0].tasks else ()), row)
-        if last != digest:
-            what = "It, or the run's goal, inputs or tasks," if seq == 1 else "It"
-            raise _Found("damage", seq, f"Entry {seq} does not match its hash. {what} was edited or moved.")
-    if last != stored.value("SELECT hash FROM heads WHERE run = ? AND seq = ?", len(trail)):
-        raise _Found("damage", len(trail) + 1, f"The trail ends at entry {len(trail)}, and not where the run does.")
-    return trail
 
 
 def decide_again(trail: Sequence[Entry], machines: Callable[[str], Machine], *, strict: bool = True) -> Position:
@@ -112,7 +91,7 @@ def decide_again(trail: Sequence[Entry], machines: Callable[[str], Machine], *, 
                 position, fresh = decide.start(machine, first.run_id, first.tasks or 0, first.at)
             else:
                 machine = machines(entry.machine) if entry.machine else machine
-                position, fresh = decide.decide(machine, position, decide.event_of(entry), entry.at)
+                position, fresh = decide.decide(machine, position, event_of(entry), entry.at)
         except RunDamaged:
             raise
         except PhasegateError as error:

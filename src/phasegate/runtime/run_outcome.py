@@ -11,19 +11,19 @@ from phasegate.contract.ledger import LedgerEntry
 from phasegate.contract.outcomes import Failure, Missing, Outcome, Success
 from phasegate.definition.machine import HALTED, STOPS
 from phasegate.engine.metrics import Tally, gathered
-from phasegate.runtime.live import Core
+from phasegate.runtime.live import LiveRun
 from phasegate.text.json_data import dumps
 from phasegate.text.phrases import clip, counted
 
 
-def outcome_of(core: Core) -> Outcome:
-    position, name = core.position, f"The run {core.position.run_id} of {core.machine.name}"
+def outcome_of(live: LiveRun) -> Outcome:
+    position, name = live.position, f"The run {live.position.run_id} of {live.machine.name}"
     if position.state not in STOPS:
         raise InvalidArgument(f"{name} has not stopped: it is in {position.state}.", "Drive it to a stop first.")
     errors = list(_fitting(position.ledger.open))
     if position.stop is None:
         # A snapshot of format 1 has no deliverables in its tally, only those that its position holds.
-        results: list[Tally | Success] = [core.tally(), *position.handoff.outcomes.values()]
+        results: list[Tally | Success] = [live.tally(), *position.handoff.outcomes.values()]
         plan = position.plan
         left_out = ("Skipped", plan.skipped), ("Not started", range(plan.started + 1, plan.total + 1))
         done = f" {plan.finished - len(plan.skipped)} of {counted(plan.total, 'task')}" if plan.total else ""
@@ -31,7 +31,7 @@ def outcome_of(core: Core) -> Outcome:
             f"{name} completed{done}.",
             gathered(item for result in results for item in result.deliverables),
             gathered(item for result in results for item in result.checks_passed) or [f"{name} reached COMPLETED."],
-            gathered(f"{why}: {core.task(number)}" for why, numbers in left_out for number in numbers),
+            gathered(f"{why}: {live.task(number)}" for why, numbers in left_out for number in numbers),
             errors=errors,
         )
     error, last = position.stop.error, position.handoff.last

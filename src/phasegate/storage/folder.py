@@ -12,6 +12,7 @@ from pathlib import Path
 from attrs import frozen
 
 from phasegate.contract.exceptions import RunBusy
+from phasegate.engine.position import Position
 from phasegate.storage import locks
 from phasegate.storage.advice import is_busy, storage_error
 from phasegate.storage.database import make_private_folder
@@ -23,6 +24,11 @@ _PATIENCE = 0.25
 def file_name(text: str) -> str:
     """Any name as part of a file's."""
     return re.sub(r"[^A-Za-z0-9_-]+", "_", text)[:60]
+
+
+def log_name(at: Position) -> str:
+    """The name of the log of the commands that a run starts where it stands."""
+    return "on_stop.log" if at.stop else f"{at.step:04}-{file_name(at.state)}-{at.attempt}.log"
 
 
 @frozen

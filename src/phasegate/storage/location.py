@@ -16,11 +16,17 @@ def require_own_folder(cwd: str, first_store: str | None, folder: RunFolder) -> 
     remedy = "Say where it works now: `phasegate resume RUN --cwd DIR`, or `run.resume(note, cwd=...)`."
     if not Path(cwd).is_dir():
         raise WrongFolder(f"The run {folder.run_id} works in {cwd}, which is gone. Was the project moved?", remedy)
-    if copy := copied_to(cwd, first_store, folder):
+    if copy := _copied_to(cwd, first_store, folder):
         raise WrongFolder(f"The run {folder.run_id} works in {cwd}, and its store is now with a copy, {copy}.", remedy)
 
 
-def copied_to(cwd: str, first_store: str | None, folder: RunFolder) -> Path | None:
+def original_is_driven(first_store: str | None, folder: RunFolder) -> bool:
+    """Whether this store is a copy of one in which a driver has the same run."""
+    original = RunFolder(Path(first_store or folder.store), folder.number, folder.run_id)
+    return original != folder and original.driver() == "running"
+
+
+def _copied_to(cwd: str, first_store: str | None, folder: RunFolder) -> Path | None:
     """The folder that stands to the store as `cwd` did before, if the two were copied together."""
     if first_store == str(folder.store):
         return None

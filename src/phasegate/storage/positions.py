@@ -1,78 +1,69 @@
-"""A position as it is stored, at a size that does not grow with the run.
+"""A position as the store has it, at a size that does not grow with the run.
 
-Its outcomes are already in the trail, so it names their entries. Its ledger has a row for each error,
-which is written only when that error changes.
+Its outcomes are already in the trail, so it names their entries. Its ledger has a row for each error, which is written
+only when that error changes.
 """
 
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from attrs import define, evolve
+from attrs import Factory, evolve, frozen
 
 from phasegate.contract.ledger import Ledger
 from phasegate.contract.trail import Entry
-from phasegate.engine.position import NO_ERRORS, NO_HANDOFF, Position
+from phasegate.engine.position import Position
 from phasegate.storage.codec import from_data, to_data
-from phasegate.text.json_data import EMPTY, dumps
+from phasegate.text.json_data import dumps
 
 _BY_STATE = ("outcomes", "before_tasks", "failures")
 
 
-@define
-class Head:
-    hash: bytes
-    """That of the trail's last entry."""
+@frozen
+class StoredPosition:
     position: Position
-    places: dict[int, int]
-    """For the `id` of each outcome that the position holds, the number of its entry."""
+    numbers: dict[str, Any] = Factory(dict)
+    """The entry of `last`, and for each group of outcomes, each state's entry."""
 
-    def encode(self, position: Position, entries: Sequence[Entry]) -> tuple[str, dict[int, int]]:
-        """The next position's text, and its places."""
-        known, places = self.places | {id(entry.outcome): entry.seq for entry in entries}, {}
-        handoff, bare = position.handoff, position.copy()
-        bare.handoff, bare.ledger = NO_HANDOFF, NO_ERRORS
-        if handoff.checkpoints or handoff.note or handoff.notes or handoff.remaining:
-            bare.handoff = evolve(handoff, outcomes=EMPTY, before_tasks=EMPTY, last=None, failures=EMPTY)
+    def after(self, position: Position, entries: Sequence[Entry]) -> StoredPosition:
+        """The next one. An outcome that this one does not hold came with the entries."""
+        old, new = self.position.handoff, position.handoff
+        newest = next((entry.seq for entry in entries if entry.outcome), None)
 
-        def place(outcome: object) -> int:
-            seq = places[id(outcome)] = known[id(outcome)]
-            return seq
+        def number(state: str, outcome: object) -> Any:
+            held = (self.numbers[group][state] for group in _BY_STATE if getattr(old, group).get(state) is outcome)
+            return next(held, newest)
 
-        data = to_data(bare)
-        named: dict[str, Any] = {"last": place(handoff.last)} if handoff.last else {}
-        data["entries"] = named
-        for name in _BY_STATE:
-            if outcomes := getattr(handoff, name):
-                named[name] = {state: place(outcome) for state, outcome in outcomes.items()}
-        return dumps(data), places
+        numbers = {group: {state: number(state, o) for state, o in getattr(new, group).items()} for group in _BY_STATE}
+        return StoredPosition(position, numbers | {"last": new.last and (newest or self.numbers["last"])})
+
+    def text(self) -> str:
+        handoff = evolve(self.position.handoff, last=None, outcomes={}, before_tasks={}, failures={})
+        numbers = {group: [*self.numbers[group].items()] for group in _BY_STATE} | {"last": self.numbers["last"]}
+        data = to_data(evolve(self.position, handoff=handoff, ledger=Ledger()))
+        return dumps(data | {"entries": {name: held for name, held in numbers.items() if held}})
 
     def changed_errors(self, ledger: Ledger) -> list[tuple[int, str]]:
         """The number and text of each entry that the next ledger has changed or added."""
+        if ledger is self.position.ledger:
+            return []
         pairs = enumerate(zip_longest(ledger.entries, self.position.ledger.entries), 1)
         return [(number, dumps(to_data(new))) for number, (new, old) in pairs if new is not old]
 
 
-def decode(digest: bytes, text: str, errors: Iterable[str], outcome_at: Callable[[int], str]) -> Head:
+def read_position(text: str, errors: Iterable[str], outcome_at: Callable[[int], str]) -> StoredPosition:
     """Raises ValueError if it is damaged."""
     try:
         data = json.loads(text)
-        named: Mapping[str, Any] = data.pop("entries")
-        handoff = data.setdefault("handoff", {})
-        for name, where in named.items():
-            if name == "last":
-                handoff[name] = json.loads(outcome_at(where))
-            else:
-                handoff[name] = {state: json.loads(outcome_at(seq)) for state, seq in where.items()}
-        if entries := list(map(json.loads, errors)):
-            data["ledger"] = {"entries": entries}
+        named, handoff = data.pop("entries"), data.setdefault("handoff", {})
+        numbers = {group: dict(named.get(group, ())) for group in _BY_STATE}
+        for group, by_state in numbers.items():
+            handoff[group] = {state: json.loads(outcome_at(seq)) for state, seq in by_state.items()}
+        handoff["last"] = json.loads(outcome_at(named["last"])) if "last" in named else None
+        data["ledger"] = {"entries": list(map(json.loads, errors))}
     except (TypeError, KeyError, AttributeError) as error:
         raise ValueError(f"its position, or an outcome that it names, cannot be read: {error!r}") from error
-    position = from_data(data, Position)
-    places = {id(position.handoff.last): named["last"]} if "last" in named else {}
-    for name in _BY_STATE:
-        places |= {id(outcome): named[name][state] for state, outcome in getattr(position.handoff, name).items()}
-    return Head(digest, position, places)
+    return StoredPosition(from_data(data, Position), numbers | {"last": named.get("last")})

@@ -9,12 +9,9 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
-from operator import attrgetter
 from typing import Any
 
-import attrs
-
-from phasegate.contract.trail import DETAILS, Entry
+from phasegate.contract.trail import Entry
 from phasegate.storage.codec import from_data, to_data
 from phasegate.text.json_data import dumps
 
@@ -24,17 +21,12 @@ _PLAIN = (
 )  # fmt: skip
 COLUMNS = (*_PLAIN, "outcome", "detail")
 
-_DETAIL = {field.name: None for field in attrs.fields(Entry) if field.name not in (*COLUMNS, "run_id")} | DETAILS
-_NO_DETAIL = tuple(_DETAIL.values())
-_plain_of, _detail_of = attrgetter(*_PLAIN), attrgetter(*_DETAIL)
-
 
 def row_of(entry: Entry) -> tuple[Any, ...]:
-    detail = None
-    if (values := _detail_of(entry)) != _NO_DETAIL:
-        pairs = zip(_DETAIL, values, strict=True)
-        detail = dumps({name: to_data(value) for name, value in pairs if value != _DETAIL[name]})
-    return *_plain_of(entry), entry.outcome and dumps(entry.outcome.to_dict()), detail
+    data = to_data(entry)
+    plain, outcome = [data.pop(key, None) for key in _PLAIN], data.pop("outcome", None)
+    del data["run_id"]
+    return *plain, outcome and dumps(outcome), dumps(data) if data else None
 
 
 def entry_of(run_id: str, row: Sequence[Any]) -> Entry:

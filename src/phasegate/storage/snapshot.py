@@ -5,40 +5,40 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from attrs import define
+from attrs import evolve, frozen
 
-from phasegate.contract.arguments import Brief
+from phasegate.contract.assignment import Assignment
 from phasegate.contract.exceptions import InvalidArgument, StoreError
 from phasegate.definition.machine import STOPS, Machine
 from phasegate.engine.metrics import Tally
-from phasegate.engine.position import Handoff, Position
-from phasegate.runtime.live import Core
+from phasegate.engine.position import Position
 from phasegate.storage.codec import from_data, to_data
 from phasegate.text.phrases import one_line
 
 FORMAT = 2
 
 
-@define
+@frozen
 class Snapshot:
-    format: int
-    machine: str
-    routing: str
-    brief: Brief
+    assignment: Assignment
     tasks: tuple[str, ...]
     position: Position
     tally: Tally
 
 
-def take(core: Core) -> dict[str, Any]:
-    snapshot = Snapshot(
-        FORMAT, core.machine.name, core.machine.routing, core.brief, core.all_tasks(), core.position, core.tally()
-    )
-    data: dict[str, Any] = to_data(snapshot)
-    return data
+def write_snapshot(machine: Machine, snapshot: Snapshot) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "machine": machine.name,
+        "routing": machine.routing,
+        "brief": to_data(snapshot.assignment),
+        "tasks": list(snapshot.tasks),
+        "position": to_data(snapshot.position),
+        "tally": to_data(snapshot.tally),
+    }
 
 
-def read(machine: Machine, data: Mapping[str, Any]) -> Snapshot:
+def read_snapshot(machine: Machine, data: Mapping[str, Any]) -> Snapshot:
     """Refuses data that is not a snapshot, is newer than this release, or does not fit the machine."""
     version = data.get("format") if isinstance(data, Mapping) else None
     if type(version) is not int or version < 1:
@@ -49,24 +49,27 @@ def read(machine: Machine, data: Mapping[str, Any]) -> Snapshot:
             "Upgrade phasegate to restore it.",
         )
     try:
-        snapshot = from_data(dict(data), Snapshot)
-        position, plan = snapshot.position, snapshot.position.plan
-        if not 0 <= plan.finished <= plan.started <= plan.total == len(snapshot.tasks):
+        name, routing = from_data(data.get("machine"), str), from_data(data.get("routing"), str)
+        tasks, position = from_data(data.get("tasks"), tuple[str, ...]), from_data(data.get("position"), Position)
+        snapshot = Snapshot(
+            from_data(data.get("brief"), Assignment), tasks, position, from_data(data.get("tally"), Tally)
+        )
+        if not 0 <= position.plan.finished <= position.plan.started <= position.plan.total == len(tasks):
             raise ValueError("its tasks do not add up")
-        if snapshot.routing == machine.routing and position.state not in (*machine.states, *STOPS):
+        if routing == machine.routing and position.state not in (*machine.states, *STOPS):
             raise ValueError("its state is not one of the machine's")
     except ValueError as error:
         raise StoreError(f"The snapshot is damaged ({one_line(str(error))}).", "Restore an earlier one.") from error
-    if snapshot.routing != machine.routing:
+    if routing != machine.routing:
         raise InvalidArgument(
-            f"The snapshot's machine, {snapshot.machine}, has other states, cells or checks than this {machine.name}.",
+            f"The snapshot's machine, {name}, has other states, cells or checks than this {machine.name}.",
             "Restore it with the machine that the run follows. To change that, resume with a mended one.",
         )
-    if version == 1:
-        _settle_feedback(snapshot.position.handoff)
-    return snapshot
+    return _upgraded(snapshot) if version == 1 else snapshot
 
 
-def _settle_feedback(handoff: Handoff) -> None:
+def _upgraded(snapshot: Snapshot) -> Snapshot:
     """Format 1 kept the FAILUREs' order in an object's keys. If those were sorted, `last` may still tell the newest."""
-    handoff.failures = dict(sorted(handoff.failures.items(), key=lambda item: item[1] == handoff.last))
+    handoff = snapshot.position.handoff
+    failures = dict(sorted(handoff.failures.items(), key=lambda item: item[1] == handoff.last))
+    return evolve(snapshot, position=evolve(snapshot.position, handoff=evolve(handoff, failures=failures)))

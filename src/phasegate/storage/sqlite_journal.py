@@ -1,21 +1,25 @@
-"""One run's rows. A commit costs the same however long the run is, and however many tasks it has."""
+"""One run's rows in a store. A commit costs the same however long the run is, and however many tasks it has."""
 
 from __future__ import annotations
 
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
-from phasegate.contract.arguments import Brief
+from phasegate.contract.assignment import Assignment
 from phasegate.contract.exceptions import RunExists, RunNotFound, StaleStep, StoreError
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import Machine, machine_from_text
 from phasegate.engine.position import Position
-from phasegate.storage import positions, rows
+from phasegate.storage import lookout, rows
 from phasegate.storage.codec import from_data, to_data
 from phasegate.storage.database import Database
 from phasegate.storage.folder import RunFolder
+from phasegate.storage.journal import Commit
+from phasegate.storage.positions import StoredPosition, read_position
+from phasegate.system.changes import Wake
 from phasegate.text.json_data import dumps
 from phasegate.text.phrases import one_line
 
@@ -23,194 +27,190 @@ T = TypeVar("T")
 
 _COLUMNS = ", ".join(rows.COLUMNS)
 _APPEND = f"INSERT INTO trail (run, {_COLUMNS}, hash) VALUES (?, {'?, ' * len(rows.COLUMNS)}?)"
-_MOVE = "UPDATE heads SET (seq, hash, state, updated, position) = (?, ?, ?, ?, ?) WHERE run = ? AND hash = ?"
+_MOVE = (
+    "UPDATE heads SET (seq, hash, state, updated, machine, position) = (?, ?, ?, ?, ?, ?) WHERE run = ? AND hash = ?"
+)
 _PAGE = 500
 
 
-class StoredRun:
-    __slots__ = ("_head", "_task", "database", "id", "number")
+class RunDamaged(StoreError):
+    """The file is sound, and one run's rows are not."""
 
-    def __init__(self, database: Database, run_id: str, number: int = 0) -> None:
-        self.database, self.id, self.number = database, run_id, number
-        self._head = positions.Head(b"", Position(run_id, ""), {})
-        """The run as this object last saw it."""
+
+class BrokenChain(Exception):
+    """The trail does not match its hashes, from the entry `seq` on."""
+
+    def __init__(self, seq: int, message: str) -> None:
+        self.seq, self.message = seq, message
+
+
+class SqliteJournal:
+    is_shared = True
+
+    def __init__(self, database: Database, run_id: str, number: int, assignment: Assignment) -> None:
+        self._database, self._id, self._number, self.assignment = database, run_id, number, assignment
+        self.folder = RunFolder(database.path, number, run_id)
+        # The run as this object last saw it.
+        self._hash, self._digest, self._seen = b"", "", StoredPosition(Position(run_id, ""))
         self._task: tuple[int, str | None] = (0, None)
 
     @classmethod
-    def create(
-        cls,
-        database: Database,
-        machine: Machine,
-        brief: Brief,
-        tasks: Sequence[str],
-        position: Position,
-        entries: Sequence[Entry],
-    ) -> StoredRun:
-        run, text = cls(database, position.run_id), dumps(to_data(brief))
+    def create(cls, database: Database, assignment: Assignment, first: Commit) -> SqliteJournal:
+        run_id, text = first.position.run_id, dumps(to_data(assignment))
         with database as connection:
             connection.execute("BEGIN IMMEDIATE")
             added = connection.execute(
                 "INSERT INTO runs (id, started, brief) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-                (run.id, entries[0].at, text),
+                (run_id, first.entries[0].at, text),
             )
             if not added.rowcount:
-                raise RunExists(f"The store already has a run {run.id!r}.", "Open that run, or choose another id.")
-            run.number, run._head.hash = added.lastrowid or 0, rows.first_hash(run.id, text, tasks)
-            connection.execute("INSERT INTO heads VALUES (?, 0, ?, '', 0, '', '')", (run.number, run._head.hash))
-            run._write(connection, position, entries, tasks, machine)
-        return run
+                raise RunExists(f"The store already has a run {run_id!r}.", "Open that run, or choose another id.")
+            journal = cls(database, run_id, added.lastrowid or 0, assignment)
+            journal._hash = rows.first_hash(run_id, text, first.tasks)
+            connection.execute("INSERT INTO heads VALUES (?, 0, ?, '', 0, '', '')", (journal._number, journal._hash))
+            journal._commit(connection, first)
+        return journal
 
     @classmethod
-    def find(cls, database: Database, run_id: str) -> tuple[StoredRun, Brief]:
+    def find(cls, database: Database, run_id: str) -> SqliteJournal:
         row = None
         if isinstance(run_id, str) and run_id.isprintable():
             with database as connection:
                 row = connection.execute("SELECT number, brief FROM runs WHERE id = ?", (run_id,)).fetchone()
         if row is None:
-            raise RunNotFound(
-                f"There is no run {one_line(str(run_id))!r} in {database.path}.",
-                "`phasegate list` shows its runs.",
-            )
-        run = cls(database, run_id, row[0])
-        return run, run._decode(row[1], Brief)
+            message = f"There is no run {one_line(str(run_id))!r} in {database.path}."
+            raise RunNotFound(message, "`phasegate list` shows its runs.")
+        journal = cls(database, run_id, row[0], Assignment(""))
+        journal.assignment = journal._decode(row[1], Assignment)
+        return journal
 
-    @property
-    def folder(self) -> RunFolder:
-        return RunFolder(self.database.path, self.number, self.id)
-
-    def commit(
-        self,
-        position: Position,
-        entries: Sequence[Entry],
-        tasks: Sequence[str] = (),
-        machine: Machine | None = None,
-    ) -> None:
-        """Add entries and move the head, all or nothing. `tasks` and `machine` are given when they are new."""
-        with self.database as connection:
+    def append(self, commit: Commit) -> None:
+        with self._database as connection:
             connection.execute("BEGIN IMMEDIATE")
-            self._write(connection, position, entries, tasks, machine)
+            self._commit(connection, commit)
 
-    def _write(
-        self,
-        connection: sqlite3.Connection,
-        position: Position,
-        entries: Sequence[Entry],
-        tasks: Sequence[str],
-        machine: Machine | None,
-    ) -> None:
-        seen = self._head
-        if seen.position.seq != entries[0].seq - 1:
-            raise self.stale()
-        last, new = seen.hash, []
-        for entry in entries:
-            row = rows.row_of(entry)
+    def _commit(self, connection: sqlite3.Connection, commit: Commit) -> None:
+        position, machine, number = commit.position, commit.machine, self._number
+        last, new = self._hash, []
+        for row in map(rows.row_of, commit.entries):
             last = rows.chained(last, row)
-            new.append((self.number, *row, last))
-        text, places = seen.encode(position, entries)
-        now = position.seq, last, position.state, entries[-1].at, text
-        moved = connection.execute(_MOVE, (*now, self.number, seen.hash))
-        if not moved.rowcount:
-            raise self.stale()
-        connection.executemany(_APPEND, new)
-        if position.ledger is not seen.position.ledger:
-            changed = ((self.number, *error) for error in seen.changed_errors(position.ledger))
-            connection.executemany("INSERT OR REPLACE INTO errors VALUES (?, ?, ?)", changed)
-        if tasks:
-            numbered = ((self.number, number, dumps(task)) for number, task in enumerate(tasks, 1))
-            connection.executemany("INSERT INTO tasks VALUES (?, ?, ?)", numbered)
-        if machine:
-            connection.execute(
-                "INSERT OR IGNORE INTO machines VALUES (?, ?, ?)",
-                (machine.digest, machine.name, machine.text),
+            new.append((number, *row, last))
+        stored = self._seen.after(position, commit.entries)
+        head = position.seq, last, position.state, commit.entries[-1].at, machine.digest, stored.text()
+        if not connection.execute(_MOVE, (*head, number, self._hash)).rowcount:
+            raise StaleStep(
+                f"Another writer has moved the run {self._id} on.", "Open it again to get its current step."
             )
-            connection.execute("UPDATE heads SET machine = ? WHERE run = ?", (machine.digest, self.number))
+        connection.executemany(_APPEND, new)
+        for error in self._seen.changed_errors(position.ledger):
+            connection.execute("INSERT OR REPLACE INTO errors VALUES (?, ?, ?)", (number, *error))
+        for place, task in enumerate(commit.tasks, 1):
+            connection.execute("INSERT INTO tasks VALUES (?, ?, ?)", (number, place, dumps(task)))
+        if machine.digest != self._digest:
+            definition = machine.digest, machine.name, machine.text
+            connection.execute("INSERT OR IGNORE INTO machines VALUES (?, ?, ?)", definition)
         connection.execute("COMMIT")
-        self._head = positions.Head(last, position, places)
-
-    def stale(self) -> StaleStep:
-        return StaleStep(f"Another writer has moved the run {self.id} on.", "Open it again to get its current step.")
+        self._hash, self._digest, self._seen = last, machine.digest, stored
 
     def is_stale(self) -> bool:
-        return bool(self.value("SELECT hash FROM heads WHERE run = ?") != self._head.hash)
+        with self._database:  # This keeps out a commit of our own, which changes both.
+            return bool(self._value("SELECT hash FROM heads WHERE run = ?") != self._hash)
+
+    def waking(self, wake: Wake) -> AbstractContextManager[None]:
+        return lookout.waking(self._database, wake)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """One read transaction, so that no writer comes between the queries in it."""
+        with self._database as connection:
+            connection.execute("SAVEPOINT reading")
+            yield
+            connection.execute("RELEASE reading")
 
     def load(self) -> tuple[Machine, Position]:
-        """The run as it now stands."""
-        with self.database as connection:
-            # One read transaction, so that no writer comes between the two queries.
-            connection.execute("SAVEPOINT reading")
-            row = connection.execute(
-                "SELECT hash, position, machine FROM heads WHERE run = ?", (self.number,)
-            ).fetchone()
-            errors = self._texts("SELECT entry FROM errors WHERE run = ? ORDER BY number")
-            connection.execute("RELEASE reading")
-        if row is None:
-            raise self.damaged("its position is gone")
-        machine, query = self.machine(row[2]), "SELECT outcome FROM trail WHERE run = ? AND seq = ?"
+        with self.reading():
+            heads = self._rows("SELECT hash, position, machine FROM heads WHERE run = ?")
+            errors = [text for (text,) in self._rows("SELECT entry FROM errors WHERE run = ? ORDER BY number")]
+        if not heads:
+            raise self._damaged("its position is gone")
+        (last, text, digest), query = heads[0], "SELECT outcome FROM trail WHERE run = ? AND seq = ?"
+        machine = self.machine(digest)
         try:
-            self._head = positions.decode(row[0], row[1], errors, lambda seq: self.value(query, seq))
+            stored = read_position(text, errors, lambda seq: self._value(query, seq))
         except ValueError as error:
-            raise self.damaged(str(error)) from error
-        return machine, self._head.position
+            raise self._damaged(str(error)) from error
+        self._hash, self._digest, self._seen = last, digest, stored
+        return machine, stored.position
 
     def machine(self, digest: str) -> Machine:
-        with self.database as connection:
+        """One of the machines that the run has followed."""
+        with self._database as connection:
             row = connection.execute("SELECT definition, name FROM machines WHERE digest = ?", (digest,)).fetchone()
         try:
             if (machine := machine_from_text(*row)).digest == digest:
                 return machine
         except (ValueError, TypeError, KeyError, AttributeError):
             pass
-        raise self.damaged("its machine was changed or removed")
+        raise self._damaged("its machine was changed or removed")
 
     def task(self, number: int) -> str | None:
         if (known := self._task)[0] != number:
-            text = self.value("SELECT task FROM tasks WHERE run = ? AND number = ?", number)
+            text = self._value("SELECT task FROM tasks WHERE run = ? AND number = ?", number)
             known = self._task = number, None if text is None else self._decode(text, str)
         return known[1]
 
-    def tasks(self) -> tuple[str, ...]:
-        return tuple(
-            self._decode(text, str) for text in self._texts("SELECT task FROM tasks WHERE run = ? ORDER BY number")
-        )
-
-    def _texts(self, query: str) -> list[str]:
-        with self.database as connection:
-            return [text for (text,) in connection.execute(query, (self.number,))]
-
-    def rows(self, after: int, upto: int) -> Iterator[tuple[Any, ...]]:
-        """The trail's rows, each ending with its hash. They are read by the page, so no lock is held meanwhile."""
-        query = f"SELECT {_COLUMNS}, hash FROM trail WHERE run = ? AND seq > ? AND seq <= ? ORDER BY seq LIMIT {_PAGE}"
-        while True:
-            with self.database as connection:
-                page = connection.execute(query, (self.number, after, upto)).fetchall()
-            yield from page
-            if len(page) < _PAGE:
-                return
-            after = page[-1][0]
+    def tasks(self) -> Sequence[str]:
+        found = self._rows("SELECT task FROM tasks WHERE run = ? ORDER BY number")
+        return tuple(self._decode(text, str) for (text,) in found)
 
     def entries(self, after: int, upto: int) -> Iterator[Entry]:
-        for row in self.rows(after, upto):
+        for row in self._trail(after, upto):
             try:
-                yield rows.entry_of(self.id, row[:-1])
+                yield rows.entry_of(self._id, row[:-1])
             except ValueError as error:
-                raise self.damaged(f"entry {row[0]} cannot be read: {error}") from error
+                raise self._damaged(f"entry {row[0]} cannot be read: {error}") from error
 
-    def value(self, query: str, *arguments: object) -> Any:
-        """The one value of a query whose first parameter is this run."""
-        with self.database as connection:
-            row = connection.execute(query, (self.number, *arguments)).fetchone()
-        return row and row[0]
+    def checked_entries(self) -> Iterator[Entry]:
+        """The whole trail, each entry once it has matched its hash. Raises `BrokenChain`."""
+        seq, last = 0, b""
+        for seq, (*row, recorded) in enumerate(self._trail(-(2**62), 2**62), 1):
+            if row[0] != seq:
+                raise BrokenChain(seq, f"Entry {seq} is missing from the trail.")
+            try:
+                entry = rows.entry_of(self._id, row)
+            except ValueError:
+                raise BrokenChain(seq, f"Entry {seq} cannot be read.") from None
+            if seq == 1:
+                text = self._value("SELECT brief FROM runs WHERE number = ?")
+                last = rows.first_hash(self._id, text, self.tasks() if entry.tasks else ())
+            if (last := rows.chained(last, row)) != recorded:
+                what = "It, or the run's goal, inputs or tasks," if seq == 1 else "It"
+                raise BrokenChain(seq, f"Entry {seq} does not match its hash. {what} was edited or moved.")
+            yield entry
+        if last != self._value("SELECT hash FROM heads WHERE run = ? AND seq = ?", seq):
+            raise BrokenChain(seq + 1, f"The trail ends at entry {seq}, and not where the run does.")
+
+    def _trail(self, after: int, upto: int) -> Iterator[tuple[Any, ...]]:
+        """The trail's rows, each ending with its hash. They are read by the page, so no lock is held meanwhile."""
+        query = f"SELECT {_COLUMNS}, hash FROM trail WHERE run = ? AND seq > ? AND seq <= ? ORDER BY seq LIMIT {_PAGE}"
+        while page := self._rows(query, after, upto):
+            yield from page
+            after = page[-1][0]
+
+    def _rows(self, query: str, *arguments: object) -> list[Any]:
+        """The rows of a query whose first parameter is this run."""
+        with self._database as connection:
+            return connection.execute(query, (self._number, *arguments)).fetchall()
+
+    def _value(self, query: str, *arguments: object) -> Any:
+        return next((row[0] for row in self._rows(query, *arguments)), None)
 
     def _decode(self, text: str, cls: type[T]) -> T:
         try:
             return from_data(json.loads(text), cls)
         except (ValueError, TypeError) as error:
-            raise self.damaged(str(error)) from error
+            raise self._damaged(str(error)) from error
 
-    def damaged(self, cause: str) -> RunDamaged:
-        message = f"The run {self.id} in {self.database.path} is damaged ({one_line(cause)})."
+    def _damaged(self, cause: str) -> RunDamaged:
+        message = f"The run {self._id} in {self._database.path} is damaged ({one_line(cause)})."
         return RunDamaged(message, "Restore the store from a backup. Its other runs are not affected.")
-
-
-class RunDamaged(StoreError):
-    """The file is sound, and one run's rows are not."""

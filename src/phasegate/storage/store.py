@@ -77,24 +77,6 @@ class Store:
             for number, run_id, now, name, brief, started, updated in found
         ]
 
-    def _resolve(self, name: str) -> str:
-        """The id that a whole id, a unique prefix or `last` stands for."""
-        if not name or not name.isprintable():
-            return name
-        with self._database as connection:
-            found = [
-                row[0]
-                for row in connection.execute(
-                    "SELECT id FROM runs WHERE id >= ? AND id < ? ORDER BY id LIMIT 6",
-                    (name, f"{name}\U0010ffff"),
-                )
-            ]
-            if name == "last" and name not in found:
-                found = [row[0] for row in connection.execute("SELECT id FROM runs ORDER BY number DESC LIMIT 1")]
-        if len(found) > 1 and name not in found:
-            raise RunNotFound(f"{one_line(name)!r} begins several ids: {', '.join(found)}.", "Give more of the id.")
-        return found[0] if found else name
-
     def close(self) -> None:
         self._database.close()
 
@@ -106,6 +88,31 @@ class Store:
 
     def __repr__(self) -> str:
         return f"Store({str(self.path)!r})"
+
+
+def database_of(store: Store) -> Database:
+    if not isinstance(store, Store):
+        raise InvalidArgument(f"Expected a Store, not {type(store).__name__}.", "Open one with `Store(path)`.")
+    return store._database
+
+
+def resolve_id(store: Store, name: str) -> str:
+    """The id that a whole id, a unique prefix or `last` stands for."""
+    if not name or not name.isprintable():
+        return name
+    with store._database as connection:
+        found = [
+            row[0]
+            for row in connection.execute(
+                "SELECT id FROM runs WHERE id >= ? AND id < ? ORDER BY id LIMIT 6",
+                (name, f"{name}\U0010ffff"),
+            )
+        ]
+        if name == "last" and name not in found:
+            found = [row[0] for row in connection.execute("SELECT id FROM runs ORDER BY number DESC LIMIT 1")]
+    if len(found) > 1 and name not in found:
+        raise RunNotFound(f"{one_line(name)!r} begins several ids: {', '.join(found)}.", "Give more of the id.")
+    return found[0] if found else name
 
 
 def _goal(brief: str) -> str:

@@ -11,14 +11,16 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from phasegate.contract.exceptions import InvalidArgument
-from phasegate.execution.runners import POLL, Watch
 from phasegate.system import groups
+from phasegate.system.changes import POLL
 from phasegate.system.child import Child, native
 
 LINGER = 0.25
 """How long output may go on once the command itself has exited."""
 
 Sink = Callable[[bytes], None]
+Watch = Callable[[], None]
+"""Called while the command runs. It raises to end it."""
 
 
 def run_process(

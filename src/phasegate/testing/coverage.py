@@ -15,7 +15,7 @@ from attrs import frozen
 from phasegate.contract.outcomes import Code
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import Machine, machine_from_text
-from phasegate.runtime.live import Core
+from phasegate.runtime.live import LiveRun
 from phasegate.testing.explorer import Explorer
 from phasegate.text.phrases import one_line
 
@@ -60,21 +60,21 @@ class Coverage:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        """Count every run of this process. `Core` is wrapped only meanwhile, so it needs no switch of its own."""
-        create, apply = Core.__init__, Core.apply
+        """Count every run of this process. `LiveRun` is wrapped only meanwhile, so it needs no switch of its own."""
+        create, apply = LiveRun.__init__, LiveRun.apply
 
         @functools.wraps(create)
-        def created(core: Core, *arguments: Any, **options: Any) -> None:
-            create(core, *arguments, **options)
-            self.add(core.machine, ())
+        def created(live: LiveRun, *arguments: Any, **options: Any) -> None:
+            create(live, *arguments, **options)
+            self.add(live.machine, ())
 
         @functools.wraps(apply)
-        def applied(core: Core, *arguments: Any, **options: Any) -> list[Entry]:
-            entries = apply(core, *arguments, **options)
-            self.add(core.machine, entries)
+        def applied(live: LiveRun, *arguments: Any, **options: Any) -> list[Entry]:
+            entries = apply(live, *arguments, **options)
+            self.add(live.machine, entries)
             return entries
 
-        with mock.patch.multiple(Core, __init__=created, apply=applied):
+        with mock.patch.multiple(LiveRun, __init__=created, apply=applied):
             yield
 
     def add(self, machine: Machine, entries: Iterable[Entry]) -> None:

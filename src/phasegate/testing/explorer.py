@@ -111,12 +111,12 @@ def _report(code: Code, target: str | None, **fields: object) -> Move:
 def firings(machine: Machine) -> list[Firing]:
     """Each rule of each state, but for a person's resume and cancel."""
     found: dict[Firing, None] = {}
-    for trigger, rule in rules_of(machine):
-        if trigger in BUILDERS or trigger == FAULT:
-            found[Firing(str(rule.source), str(trigger), rule.name, rule.target)] = None
+    for rule in rules_of(machine):
+        if rule.trigger in BUILDERS or rule.trigger == FAULT:
+            found[Firing(rule.source, str(rule.trigger), rule.name, rule.target)] = None
         if rule.name == "missing" and rule.cell:
             # Such a cell is followed only when the halted run is resumed.
-            found[Firing(str(rule.source), str(trigger), RESUME, rule.cell)] = None
+            found[Firing(rule.source, str(rule.trigger), RESUME, rule.cell)] = None
     places = {state: number for number, state in enumerate(machine.states)}
     return sorted(found, key=lambda firing: places.get(firing.state, len(places)))
 

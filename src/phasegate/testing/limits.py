@@ -16,7 +16,7 @@ from attrs import evolve
 
 from phasegate.contract.outcomes import Code
 from phasegate.engine import decide
-from phasegate.engine.position import Counters
+from phasegate.engine.counters import Counters
 from phasegate.testing.explorer import TRANSIENT, Explorer, Firing, Move, Node, Place, firing_of
 
 SPARE_MOVES = 30_000
@@ -211,5 +211,7 @@ def _preference(node: Node, move: Move, to: Place) -> tuple[bool, int, bool]:
 def _streaks(node: Node) -> Hashable:
     """The place, and all that the failure and timeout limits look at."""
     counters = node.position.counters
-    lines = frozenset((state, line.code, line.count) for state, line in counters.lines.items() if line.code in _STREAKS)
+    lines = frozenset(
+        (state, line.code, line.count) for state, line in counters.by_state.items() if line.code in _STREAKS
+    )
     return node.place, lines, counters.code in _STREAKS and (counters.code, counters.count)

@@ -14,8 +14,9 @@ from phasegate.contract.trail import Entry, Kind
 from phasegate.definition import load_machine
 from phasegate.definition.loader import built_in_machines
 from phasegate.definition.machine import STOPS, Machine
-from phasegate.engine import decide
+from phasegate.engine.recorded import event_of
 from phasegate.runtime.run import Run
+from phasegate.runtime.view import view_of
 from phasegate.testing.builders import BUILDERS
 from phasegate.testing.items import attempt, cancel, overruled, rejected, resume, withheld
 from phasegate.testing.simulation import simulate
@@ -42,11 +43,10 @@ def as_test(run: Run, machine_file: str | None = None) -> str:
 
     The test holds the run's machines, unless it is to load `machine_file` in their place.
     """
-    trail, stored = run.trail, run._core.stored
-    assert stored
+    trail = run.trail
 
     def machine(digest: str | None) -> object:
-        return None if machine_file or not digest else _machine(stored.machine(digest))
+        return None if machine_file or not digest else _machine(view_of(run).machine_at(digest))
 
     play = Call(
         simulate,
@@ -86,7 +86,7 @@ def _machine(machine: Machine) -> Call:
 
 def _script(trail: list[Entry], machine: Callable[[str | None], object]) -> Iterator[Call]:
     for entry in filter(_is_an_input, trail):
-        event = decide.event_of(entry)
+        event = event_of(entry)
         if isinstance(event, Result):
             yield _answer(event, entry)
         elif isinstance(event, Withhold):

@@ -9,10 +9,11 @@ from phasegate.contract.events import Cancel, Withhold
 from phasegate.contract.exceptions import InvalidArgument, RunStopped
 from phasegate.contract.step import Step
 from phasegate.definition.machine import RESUMABLE
-from phasegate.execution.attempt import Attempt
-from phasegate.execution.runners import Bridge
-from phasegate.runtime.live import Checks, Listener
-from phasegate.runtime.run import Run
+from phasegate.execution.runners import Runner, blocking
+from phasegate.execution.settling import settle
+from phasegate.runtime.callbacks import Checks, Listener
+from phasegate.runtime.live import LiveRun
+from phasegate.runtime.run import Run, dry
 from phasegate.testing.clock import FakeClock
 from phasegate.testing.items import MachineSource, Resumption, checked_script, machine_of, result_of
 
@@ -40,35 +41,37 @@ def simulate(
     run = Run.start(
         machine_of(machine), goal=goal, tasks=tasks, inputs=inputs, listeners=listeners, checks=checks, clock=clock
     )
-    run._core.dry = True
-    with Bridge() as bridge:
+    live = dry(run)
+
+    async def play(runner: Runner) -> Run:
         for number, item in enumerate(items, 1):
             if isinstance(item, Resumption):
                 run.resume(item.note, to=item.to, skip=item.skip, resolves=item.resolves, machine=item.machine)
             elif isinstance(item, Cancel):
                 run.cancel(item.note)
             elif step := run.step:
-                _answer(run, step, item, bridge)
+                await _answer(live, runner, step, item)
             else:
                 why = f" ({run.error.error_code})" if run.error else ""
                 raise RunStopped(
                     f"The script goes on at item {number}, and the run is already {run.state}{why}.",
                     f"End the script there{', or resume the run first' if run.state in RESUMABLE else ''}.",
                 )
-    return run
+        return run
+
+    return blocking(play)
 
 
-def _answer(run: Run, step: Step, item: object, bridge: Bridge) -> None:
-    core = run._core
+async def _answer(live: LiveRun, runner: Runner, step: Step, item: object) -> None:
     if step.attempt > 1:
-        core.clock.sleep(step.wait)
+        live.clock.sleep(step.wait)
     if isinstance(item, Withhold):
-        core.apply(item, step)
+        live.apply(item, step)
         return
     result = result_of(item, step)
     scripted = result.objections
-    with Attempt(core, step, bridge) as attempt:
-        attempt.settle(result)
+    async with live.attempt(step, runner) as attempt:
+        await settle(attempt, result)
     # Python checks that pass do not undo an objection that the script makes.
     result.objections = result.objections or scripted
-    core.apply(result, step)
+    live.apply(result, step)

@@ -5,9 +5,10 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterator
 
+from phasegate.contract.step import briefing_of
 from phasegate.definition.machine import RESUMABLE
 from phasegate.runtime.run import Run
-from phasegate.views.run_data import driver_of
+from phasegate.runtime.view import view_of
 
 
 class Commands:
@@ -22,7 +23,7 @@ class Commands:
 
 def ways_on(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
     """Each piece of advice, and its command if it has one. A completed run has none."""
-    step, plan = run.step, run._core.position.plan
+    step, plan = run.step, view_of(run).position.plan
     if run.error:
         resumable = run.state in RESUMABLE
         yield run.error.recovery or "", commands("resume", '--note "what you changed"') if resumable else ""
@@ -30,11 +31,14 @@ def ways_on(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
             yield "Or leave this task out:", commands("resume", '--skip --note "why"')
     elif step is None:
         return
-    elif (driver := driver_of(run)) == "running":
+    elif (driver := view_of(run).driver) == "running":
         yield "A driver is running it. To see where it is:", commands("status")
     elif step.kind == "manual":
         options = '--by "your name" --code SUCCESS --summary "what you did" --check "how you know"'
-        yield f"It waits for a person. {step._terms.instructions} Then report it:", commands("report", options)
+        yield (
+            f"It waits for a person. {briefing_of(step).requirements.instructions} Then report it:",
+            commands("report", options),
+        )
     elif run.machine.states[step.state].command:
         yield "Its driver died. To pick up where it was:" if driver else "To go on from here:", commands("resume")
     else:

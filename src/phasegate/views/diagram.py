@@ -6,7 +6,7 @@ from typing import Literal, overload
 
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.definition.machine import Machine
-from phasegate.runtime.live import log
+from phasegate.runtime.callbacks import log
 from phasegate.runtime.run import Run
 from phasegate.text.phrases import suggestion
 

@@ -13,6 +13,7 @@ from rich.text import Text
 
 from phasegate.contract.outcomes import Code
 from phasegate.runtime.run import Run
+from phasegate.runtime.view import view_of
 from phasegate.text.phrases import duration, one_line
 from phasegate.views import terminal
 
@@ -44,7 +45,7 @@ class LiveProgress:
 
     def _draw(self) -> RenderableType:
         run = self._run()
-        position, step = run._core.position, run.step
+        position, step = view_of(run).position, run.step
         if step is None:
             return ""
         if self._since[0] != position.seq:

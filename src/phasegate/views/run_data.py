@@ -6,9 +6,10 @@ from typing import Any
 
 from attrs import asdict
 
+from phasegate.contract.step import step_data
 from phasegate.contract.trail import Decision
 from phasegate.runtime.run import Run
-from phasegate.storage.codec import step_data
+from phasegate.runtime.view import view_of
 
 
 def run_data(run: Run, decision: Decision | None = None) -> dict[str, Any]:
@@ -32,13 +33,5 @@ def status_data(run: Run) -> dict[str, Any]:
         "goal": run.goal,
         "tasks": [asdict(task) for task in run.tasks],
         "metrics": asdict(run.metrics),
-        "driver": driver_of(run),
+        "driver": view_of(run).driver,
     }
-
-
-def driver_of(run: Run) -> str | None:
-    """`running`, `died`, or None if no driver has the run."""
-    core = run._core
-    if run.exit_code is not None:
-        return None
-    return core.stored.folder.driver() if core.stored else "running" if core._driven else None

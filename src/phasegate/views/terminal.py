@@ -9,6 +9,7 @@ from phasegate.contract.outcomes import Code, Failure, gist
 from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import COMPLETED, RESUMABLE
 from phasegate.runtime.run import Run
+from phasegate.runtime.view import view_of
 from phasegate.text.phrases import clip, counted, duration, one_line, printable
 from phasegate.views.advice import Commands, ways_on
 
@@ -40,8 +41,14 @@ def _detail(entry: Entry, run: Run | None) -> str:
     if entry.kind is Kind.ATTEMPT:
         return f"number {entry.attempt}{', after an interruption' if entry.interrupted else ''}"
     if entry.outcome is None:
-        if run and entry.task and entry.code and run._core.position.plan.total and " starts in " in str(entry.reason):
-            return f"Task {entry.task} of {run._core.position.plan.total}: {run._core.task(entry.task)}"
+        if (
+            run
+            and entry.task
+            and entry.code
+            and view_of(run).position.plan.total
+            and " starts in " in str(entry.reason)
+        ):
+            return f"Task {entry.task} of {view_of(run).position.plan.total}: {view_of(run).task(entry.task)}"
         return " ".join(filter(None, (entry.reason or entry.checkpoint, entry.note and f"Note: {entry.note}")))
     rule = "" if entry.rule == "table" else f"[{entry.rule}] "
     said = gist(entry.outcome)
@@ -82,32 +89,32 @@ def standing(run: Run, commands: Commands) -> Iterator[str]:
         if command:
             yield f"  {command}"
     if run.state in RESUMABLE:
-        logs = run._core.stored.folder.logs if run._core.stored else None
+        logs = view_of(run).logs
         output = f"; the commands' output is in {logs}" if logs and logs.exists() else ""
         yield f"`{commands('log')}` shows every step{output}."
 
 
 def _loose_ends(run: Run) -> Iterator[str]:
-    position = run._core.position
+    position = view_of(run).position
     if lines := position.ledger.view():
         yield "Open errors:"
         yield from (f"  | {one_line(line, 1_000)}" for line in lines)
     if position.plan.skipped:
         yield "Skipped tasks:"
-        yield from (f"  {number}. {one_line(run._core.task(number))}" for number in position.plan.skipped)
+        yield from (f"  {number}. {one_line(view_of(run).task(number))}" for number in position.plan.skipped)
     if run.state == COMPLETED and (left := position.plan.total - position.plan.started):
         yield f"{counted(left, 'task')} never started: a SUCCESS led to COMPLETED, and not to the controller."
 
 
 def progress(run: Run) -> Iterator[str]:
     """The task, the state, the attempt and the streaks, as pieces of one line."""
-    position, limits = run._core.position, run.machine.limits
+    position, limits = view_of(run).position, run.machine.limits
     if task := position.plan.current:
         yield f"task {task}/{position.plan.total}"
     yield position.state + (f", attempt {position.attempt}" if position.attempt > 1 else "")
     counters = position.counters
     for code, limit in ((Code.FAILURE, limits.failures), (Code.TIMEOUT, limits.timeouts)):
-        streak = max((counters.streak(state, code) for state in counters.lines), default=0)
+        streak = max((counters.streak(state, code) for state in counters.by_state), default=0)
         yield f"{code.lower()}s {streak}/{limit}"
     if stalls := counters.stalls(position.state):
         yield f"stalls {stalls}/{limits.stalls}"
@@ -140,7 +147,7 @@ def status(run: Run, commands: Commands) -> Iterator[str]:
             yield f"Task:   {one_line(step.task)}"
         yield f"Now:    {'; '.join(progress(run))}"
         if step.wait:
-            yield f"Waits:  until {clock_time(run._core.position.attempts.not_before, '%a %H:%M:%S')}"
+            yield f"Waits:  until {clock_time(view_of(run).position.attempts.not_before, '%a %H:%M:%S')}"
     yield from figures(run)
     yield ""
     yield from standing(run, commands)

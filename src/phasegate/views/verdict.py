@@ -9,13 +9,14 @@ from phasegate.contract.outcomes import Code
 from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import COMPLETED
 from phasegate.runtime.run import Run
+from phasegate.runtime.view import view_of
 from phasegate.text.phrases import counted
 from phasegate.views.advice import Commands, ways_on
 
 
 def sentence(run: Run, trail: Sequence[Entry]) -> tuple[str | None, str]:
     """The rule that brought the run to its state, and why, with the count against the limit."""
-    position, last = run._core.position, next((entry for entry in reversed(trail) if entry.rule), None)
+    position, last = view_of(run).position, next((entry for entry in reversed(trail) if entry.rule), None)
     rule, plan = last.rule if last else None, position.plan
     if run.error:
         return rule, run.error.message.partition("\n")[0]
@@ -35,7 +36,7 @@ def _counted(number: int, noun: str) -> str:
 
 def advice(run: Run, commands: Commands) -> list[tuple[str, str]]:
     """What a person can do now, each with its command if it has one."""
-    ends = {"the open errors": run.open_errors, "the skipped tasks": run._core.position.plan.skipped}
+    ends = {"the open errors": run.open_errors, "the skipped tasks": view_of(run).position.plan.skipped}
     loose = " and ".join(name for name, found in ends.items() if found)
     return list(ways_on(run, commands)) or [
         (f"Look over {loose} below." if loose else "Nothing: the run is complete.", "")

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
+from typing import Any
 
 from attrs import frozen
 from temporalio import activity
@@ -12,17 +13,20 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from phasegate.adapters.temporal import limits
 from phasegate.adapters.temporal.messages import Job, Offer, pack, refusal, unpack
-from phasegate.adapters.temporal.worker_run import Desk
+from phasegate.adapters.temporal.worker_run import WorkerRun
 from phasegate.contract.events import Result
 from phasegate.contract.exceptions import PhasegateError
-from phasegate.contract.faults import Fault, PermanentError, classify, shortened
+from phasegate.contract.faults import Fault, PermanentError, classify
 from phasegate.definition.machine import Machine
-from phasegate.execution.attempt import Attempt, require_checks
+from phasegate.execution.async_runner import on_loop
+from phasegate.execution.attempt import Attempt
+from phasegate.execution.executors import perform
+from phasegate.execution.leftovers import Leftovers
 from phasegate.execution.on_stop import run_on_stop
-from phasegate.execution.runners import Bridge, off_loop
-from phasegate.execution.workspace import Leftovers
-from phasegate.runtime.driver import Handlers
-from phasegate.runtime.live import Checks
+from phasegate.execution.runners import Runner, in_thread
+from phasegate.execution.settling import require_checks, settle
+from phasegate.runtime.callbacks import Checks, Handlers
+from phasegate.runtime.reporting import step_named
 
 BEAT = 1.0
 """The seconds between heartbeats. A cancel arrives as the answer to one."""
@@ -51,72 +55,72 @@ class Activities:
     async def stopped(self, job: RawValue) -> RawValue:
         return await self._do(job, _stopped)
 
-    async def _do(self, job: RawValue, work: Callable[[Desk, Bridge], Result | None]) -> RawValue:
-        desk = Desk(self.machine, self.checks, self.cwd, activity.info().namespace, unpack(job, Job))
-        beating = asyncio.create_task(_beat(desk))
+    async def _do(self, job: RawValue, work: Callable[[WorkerRun, Runner], Coroutine[Any, Any, Any]]) -> RawValue:
+        run = WorkerRun(self.machine, self.checks, self.cwd, activity.info().namespace, unpack(job, Job))
+        beating = asyncio.create_task(_beat(run))
         try:
-            return pack(await off_loop(lambda bridge: work(desk, bridge)))
+            return pack(await on_loop(lambda runner: work(run, runner)))
         except asyncio.CancelledError:
             if (why := activity.cancellation_details()) and why.cancel_requested:
                 raise
             # Failing now hands the step on at once, where silence would take a heartbeat's time limit.
-            checkpoint, expected = desk.latest_checkpoint(), ApplicationErrorCategory.BENIGN
+            checkpoint, expected = run.latest_checkpoint(), ApplicationErrorCategory.BENIGN
             raise ApplicationError("The worker let go of the step.", checkpoint, category=expected) from None
         finally:
             beating.cancel()
 
-    def _attempt(self, desk: Desk, bridge: Bridge) -> Result:
+    async def _attempt(self, run: WorkerRun, runner: Runner) -> Result:
         """Whatever goes wrong is a fault in the result, so that the machine's retries are the only ones."""
         try:
-            result = self._perform(desk, bridge)
+            result = await self._perform(run, runner)
         except (Exception, SystemExit) as error:
             fault = Fault(str(error), error.exit_code) if isinstance(error, PhasegateError) else classify(error)
-            result = Result(fault)
-            desk.core.secrets().result(result)
-            result.content = shortened(result.content) if isinstance(result.content, Fault) else result.content
-        desk.keep(result.checkpoint)
-        result.checkpoint = desk.checkpoint
+            result = await settle(_attempt_at(run, runner), Result(fault))
+        run.keep(result.checkpoint)
+        result.checkpoint = run.journal.checkpoint
         return limits.sendable(result)
 
-    def _perform(self, desk: Desk, bridge: Bridge) -> Result:
-        core, state = desk.core, desk.job.position.state
+    async def _perform(self, run: WorkerRun, runner: Runner) -> Result:
+        state = run.job.position.state
         handler = self.handlers.get(state)
-        if handler is None and desk.job.handled:
+        if handler is None and run.job.handled:
             raise PermanentError(f"This worker has no handler for {state}. Give every worker the same handlers.")
-        require_checks(core, state)
-        leftovers = Leftovers(core)
-        # A lost worker's checkpoint file may be newer than its last heartbeat.
-        desk.keep(leftovers.checkpoint())
-        if desk.checkpoint and (interrupted := core.step()):
-            interrupted.save_checkpoint(desk.checkpoint)
-        leftovers.clear()
-        with _attempt_at(desk, bridge) as desk.attempt:
-            return desk.attempt.perform(handler)
+        require_checks(run.live.assignment, state, run.live.checks.get(state))
+        await runner.at_length(lambda: _take_over(run))
+        async with _attempt_at(run, runner) as run.attempt:
+            return await perform(run.attempt, handler)
 
 
-def _attempt_at(desk: Desk, bridge: Bridge) -> Attempt:
-    step = desk.core.step()
-    assert step
-    return Attempt(desk.core, step, bridge)
+def _take_over(run: WorkerRun) -> None:
+    """End what a lost worker left running. Its checkpoint file may be newer than its last heartbeat."""
+    leftovers = Leftovers(run.live.context())
+    run.keep(leftovers.checkpoint())
+    if run.journal.checkpoint and (interrupted := run.live.step()):
+        interrupted.save_checkpoint(run.journal.checkpoint)
+    leftovers.clear()
 
 
-def _verify(desk: Desk, bridge: Bridge) -> Result:
-    assert desk.job.result
+def _attempt_at(run: WorkerRun, runner: Runner) -> Attempt:
+    return run.live.attempt(step_named(run.live, None), runner)
+
+
+async def _verify(run: WorkerRun, runner: Runner) -> Result:
+    assert run.job.result
     try:
-        Leftovers(desk.core).clear()
-        with _attempt_at(desk, bridge) as attempt:
-            return limits.sendable(attempt.settle(desk.job.result))
+        await runner.at_length(lambda: Leftovers(run.live.context()).clear())
+        async with _attempt_at(run, runner) as attempt:
+            return limits.sendable(await settle(attempt, run.job.result))
     except PhasegateError as error:
         raise refusal(error) from None
 
 
-def _stopped(desk: Desk, _: Bridge) -> None:
-    Leftovers(desk.core).clear()
-    run_on_stop(desk.core)
+async def _stopped(run: WorkerRun, runner: Runner) -> None:
+    await runner.at_length(lambda: Leftovers(run.live.context()).clear())
+    await runner.at_length(lambda: run_on_stop(run.live.context()))
 
 
-async def _beat(desk: Desk) -> None:
+async def _beat(run: WorkerRun) -> None:
     while True:
         await asyncio.sleep(BEAT)
         # In a thread of its own: handlers can fill asyncio's pool, and a late heartbeat reads as a lost worker.
-        activity.heartbeat(await off_loop(lambda _: desk.latest_checkpoint()))
+        activity.heartbeat(await asyncio.wrap_future(in_thread(run.latest_checkpoint)))

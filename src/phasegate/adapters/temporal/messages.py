@@ -1,8 +1,9 @@
-"""What clients, the workflow and activities send to one another."""
+"""What clients, the workflow and activities send to one another. Histories keep these, so no field is renamed."""
 
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from attrs import define
@@ -11,16 +12,17 @@ from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError
 
 from phasegate.contract import exceptions
-from phasegate.contract.arguments import Brief
-from phasegate.contract.clock import Clock
+from phasegate.contract.assignment import Assignment
+from phasegate.contract.clock import SYSTEM_CLOCK, Clock
 from phasegate.contract.events import Cancel, Result, Resume
 from phasegate.contract.exceptions import InvalidOutcome, PhasegateError, RunBusy
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import machine_from_text
 from phasegate.engine.metrics import Tally
 from phasegate.engine.position import Position
-from phasegate.runtime.live import Core
+from phasegate.runtime.live import LiveRun
 from phasegate.storage.codec import from_data, to_data
+from phasegate.storage.journal import MemoryJournal
 from phasegate.text.json_data import dumps
 
 T = TypeVar("T")
@@ -50,19 +52,21 @@ class Saved:
     id: str
     machine: str
     """The whole definition. It decides; the commands in it are never run."""
-    brief: Brief
+    brief: Assignment
     tasks: list[str]
     handled: tuple[str, ...] = ()
     position: Position | None = None
     """None until the run has started."""
     tally: Tally | None = None
+    name: str | None = None
+    """The machine's name, which its definition may not have."""
 
-    def core(self, clock: Clock | None = None) -> Core:
-        """The run in memory, set to start no command."""
+    def live(self, clock: Clock = SYSTEM_CLOCK, entries: Iterable[Entry] = ()) -> LiveRun:
+        """The run in memory, set to start no command. `entries` are the part of its trail that it is to have."""
         assert self.position
-        core = Core(machine_from_text(self.machine), self.brief, self.position, clock=clock, tally=self.tally)
-        core.tasks, core.dry = tuple(self.tasks), True
-        return core
+        machine = machine_from_text(self.machine, self.name)
+        journal = MemoryJournal(machine, self.position, self.tasks, list(entries))
+        return LiveRun(machine, self.brief, self.position, journal, clock=clock, dry=True, tally=self.tally or Tally())
 
 
 @define
@@ -109,13 +113,15 @@ class Act:
     """A resume's mended machine."""
     handled: tuple[str, ...] = ()
     """At a resume, what the workers now offer."""
+    name: str | None = None
+    """The mended machine's name."""
 
 
 @define
 class Job:
     """What an activity is told. It names no machine, command or folder: the worker has its own."""
 
-    brief: Brief
+    brief: Assignment
     position: Position
     task: str | None = None
     handled: bool = False

@@ -6,7 +6,7 @@ import asyncio
 import math
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from attrs import evolve, frozen
@@ -44,7 +44,9 @@ from phasegate.adapters.temporal.server import (
 from phasegate.contract.exceptions import RunNotFound, RunStopped, StoreError
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import STOPS
+from phasegate.runtime.live import LiveRun
 from phasegate.runtime.run import Run
+from phasegate.runtime.view import view_of
 from phasegate.text.phrases import one_line
 
 T = TypeVar("T")
@@ -60,11 +62,15 @@ _LOOK_EVERY = 10.0
 """How often a follower makes sure that the run can go on at all, in seconds."""
 
 
-def copy_of(standing: Standing) -> Run:
+def live_copy(standing: Standing, entries: Iterable[Entry] = ()) -> LiveRun:
     """The run in memory. It starts no command, and whatever is done to it stays here."""
-    core = evolve(standing.run, brief=evolve(standing.run.brief, checked=())).core()
-    core._began = core._driven = standing.busy and core.position.state not in STOPS
-    return Run(core)
+    live = evolve(standing.run, brief=evolve(standing.run.brief, checked=())).live(entries=entries)
+    live.began = live.driven = standing.busy and live.position.state not in STOPS
+    return live
+
+
+def copy_of(standing: Standing, entries: Iterable[Entry] = ()) -> Run:
+    return Run(live_copy(standing, entries))
 
 
 @frozen
@@ -124,9 +130,8 @@ class Remote:
                     await self._require_a_way_on(pulse)
                 if not pulse.busy or (after is not None and pulse.seq != seq):
                     standing, pause = await self.standing(), _FIRST_PAUSE
-                    run = copy_of(standing)
-                    if after is not None:
-                        run._core.entries, after = await self.entries(standing, after), run._core.position.seq
+                    run = copy_of(standing, () if after is None else await self.entries(standing, after))
+                    after = None if after is None else view_of(run).position.seq
                     if not (news(run) and standing.busy):
                         return standing
                 seq, told = pulse.seq, told and pulse.seq == seq

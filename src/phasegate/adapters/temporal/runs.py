@@ -14,16 +14,17 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 
 from phasegate.adapters.temporal import discovery, limits
 from phasegate.adapters.temporal.messages import ID_PREFIX, WORKFLOW, Act, Offer, Saved, Standing, busy, pack
-from phasegate.adapters.temporal.remote import Remote, copy_of
+from phasegate.adapters.temporal.remote import Remote, copy_of, live_copy
 from phasegate.adapters.temporal.server import calling, task_queue_named
 from phasegate.contract.arguments import checked_id
 from phasegate.contract.events import Cancel, Result, Resume
 from phasegate.contract.exceptions import RunExists
 from phasegate.contract.trail import Decision
 from phasegate.definition.machine import Machine
-from phasegate.engine import decide
-from phasegate.runtime.live import Listener, checked_functions, log
-from phasegate.runtime.run import Run
+from phasegate.engine.recorded import decision_of, event_of
+from phasegate.runtime.callbacks import Listener, checked_listeners, log, tell
+from phasegate.runtime.run import Run, dry
+from phasegate.runtime.view import view_of
 
 _FRESH = 10.0
 """For this many seconds, one answer from the workers serves every start and report."""
@@ -36,9 +37,7 @@ class Runs:
     """
 
     def __init__(self, client: Client, *, task_queue: str | None = None) -> None:
-        self._client, self._task_queue = client, task_queue_named(task_queue)
-        self._offers: dict[tuple[str, Machine], tuple[float, Offer]] = {}
-        self._asking = asyncio.Lock()
+        self._client, self._task_queue, self._caller = client, task_queue_named(task_queue), Caller(client, task_queue)
 
     async def start(
         self,
@@ -50,11 +49,12 @@ class Runs:
         id: str | None = None,
     ) -> str:
         """Hand a new run to the workers, and return its id. Raises `NoWorker` unless one knows the machine."""
-        core = Run.start(machine, goal=goal, tasks=tasks, inputs=inputs, id=id)._core
-        saved = Saved(core.position.run_id, machine.text, evolve(core.brief, cwd=""), list(core.tasks))
+        trial = Run.start(machine, goal=goal, tasks=tasks, inputs=inputs, id=id)
+        assignment = evolve(view_of(trial).assignment, cwd="")
+        saved = Saved(trial.id, machine.text, assignment, list(dry(trial).journal.tasks()), name=machine.name)
         limits.require_room(saved, limits.START)
-        offer = await self._offer(machine)
-        saved.handled, saved.brief.checked = offer.handled, offer.checked
+        offer = await self._caller.offer(machine)
+        saved.handled, saved.brief = offer.handled, evolve(assignment, checked=offer.checked)
         try:
             with calling():
                 await self._client.start_workflow(
@@ -75,36 +75,19 @@ class Runs:
 
     async def wait(self, id: str, *, listeners: Iterable[Listener] = ()) -> Run:
         """`open`, once the run has stopped or waits for a report. Listeners get every entry from the first."""
-        remote, functions = self._remote(id), checked_functions(listeners, "listener")
+        remote, functions = self._remote(id), checked_listeners(listeners)
 
-        def tell(run: Run) -> bool:
-            run._core.listeners = functions
-            run._core.tell(run._core.entries)
+        def news(run: Run) -> bool:
+            tell(functions, run.trail)
             return True
 
-        return await with_trail(remote, await remote.follow(0 if functions else None, tell, log.warning))
+        return await with_trail(remote, await remote.follow(0 if functions else None, news, log.warning))
 
     async def report(
         self, id: str, reply: object, *, step_id: str | None = None, by: str | None = None, cost: float | None = None
     ) -> Decision:
         """Answer a step that has no handler and no command. A worker verifies a SUCCESS."""
-        return (await self._report(await self._remote(id).standing(), reply, step_id, by, cost))[1]
-
-    async def _report(
-        self, standing: Standing, reply: object, step_id: str | None, by: str | None, cost: float | None
-    ) -> tuple[Run, Decision]:
-        """The decision, and a copy of the run just after it."""
-        trial, run = copy_of(standing), copy_of(standing)
-        trial._current(step_id)
-        if standing.busy:
-            raise busy(run.id)
-        trial.report(reply, by=by, cost=cost)
-        result = decide.event_of(trial.trail[0])
-        assert isinstance(result, Result)
-        await self._offer(run.machine, standing.task_queue)
-        decided = (await self._remote(run.id).send(Act(run._core.position.seq, limits.sendable(result)))).result
-        assert decided
-        return run, decide.decision_of(run._core.apply(decided))
+        return (await self._caller.report(await self._remote(id).standing(), reply, step_id, by, cost))[1]
 
     async def resume(
         self,
@@ -119,14 +102,15 @@ class Runs:
         """Continue a FAILED, ESCALATED or HALTED run. A worker must know the machine that it goes on with."""
         remote = self._remote(id)
         trial = copy_of(standing := await remote.standing())
-        seq = trial._core.position.seq
+        seq = view_of(trial).position.seq
         trial.resume(note, to=to, skip=skip, resolves=resolves, machine=machine)
-        event = decide.event_of(trial.trail[0])
+        event = event_of(trial.trail[0])
         assert isinstance(event, Resume)
         limits.short(event.note, "The note")
         limits.require_room(evolve(standing.run, machine=trial.machine.text), limits.RESUMED)
         offer = await discovery.ask(self._client, standing.task_queue, trial.machine)
-        await remote.send(Act(seq, resume=event, machine=machine.text if machine else None, handled=offer.handled))
+        text, name = (machine.text, machine.name) if machine else (None, None)
+        await remote.send(Act(seq, resume=event, machine=text, name=name, handled=offer.handled))
 
     async def cancel(self, id: str, note: str) -> None:
         """End the run for good. A worker that is doing its step ends the command."""
@@ -138,7 +122,32 @@ class Runs:
     def _remote(self, id: str) -> Remote:
         return Remote(self._client, checked_id(id or ""))
 
-    async def _offer(self, machine: Machine, task_queue: str | None = None) -> Offer:
+
+class Caller:
+    """What `Runs` shares with the CLI: a report, and the workers' offers, which it remembers for a while."""
+
+    def __init__(self, client: Client, task_queue: str | None = None) -> None:
+        self._client, self._task_queue = client, task_queue_named(task_queue)
+        self._offers: dict[tuple[str, Machine], tuple[float, Offer]] = {}
+        self._asking = asyncio.Lock()
+
+    async def report(
+        self, standing: Standing, reply: object, step_id: str | None, by: str | None, cost: float | None
+    ) -> tuple[Run, Decision]:
+        """The decision, and a copy of the run just after it."""
+        trial, live = copy_of(standing), live_copy(standing)
+        view_of(trial).step_named(step_id)
+        if standing.busy:
+            raise busy(trial.id)
+        trial.report(reply, by=by, cost=cost)
+        result = event_of(trial.trail[0])
+        assert isinstance(result, Result)
+        await self.offer(live.machine, standing.task_queue)
+        decided = (await Remote(self._client, trial.id).send(Act(live.position.seq, limits.sendable(result)))).result
+        assert decided
+        return Run(live), decision_of(live.apply(decided))
+
+    async def offer(self, machine: Machine, task_queue: str | None = None) -> Offer:
         key = task_queue or self._task_queue, machine
         async with self._asking:
             if key not in self._offers or time.monotonic() > self._offers[key][0]:
@@ -148,6 +157,4 @@ class Runs:
 
 
 async def with_trail(remote: Remote, standing: Standing) -> Run:
-    run = copy_of(standing)
-    run._core.entries = await remote.entries(standing)
-    return run
+    return copy_of(standing, await remote.entries(standing))

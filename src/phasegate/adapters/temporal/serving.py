@@ -19,9 +19,7 @@ from phasegate.adapters.temporal.workflow import RunWorkflow
 from phasegate.contract.arguments import checked_cwd
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.definition.machine import Machine
-from phasegate.execution.runners import Bridge
-from phasegate.runtime.driver import Handlers, driving
-from phasegate.runtime.live import Checks, by_state
+from phasegate.runtime.callbacks import Checks, Handlers, by_state, checked_checks, checked_handlers
 from phasegate.runtime.run import Run, checked_machine
 
 _STICKY = timedelta(seconds=2)
@@ -80,8 +78,5 @@ def _share(given: Mapping[str, Any] | None, machine: Machine, known: list[Machin
 
 
 def _activities(machine: Machine, handlers: Handlers, checks: Checks, cwd: str) -> Activities:
-    # A run in memory refuses the same mistakes as a local one. It also does the slow imports before any workflow task.
-    trial = Run.start(machine, checks=checks)
-    trial.snapshot()
-    with driving(trial._core, Bridge(), handlers):
-        return Activities(machine, dict(handlers), trial._core.checks, cwd)
+    Run.start(machine).snapshot()  # This does the slow imports before any workflow task.
+    return Activities(machine, dict(checked_handlers(machine, handlers)), checked_checks(machine, checks), cwd)

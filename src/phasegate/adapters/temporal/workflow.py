@@ -39,9 +39,10 @@ from phasegate.contract.step import Step
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import CANCELLED, COMPLETED, Machine, machine_from_text
 from phasegate.engine import decide
+from phasegate.engine.actions import Action, next_action
 from phasegate.engine.position import Position
-from phasegate.engine.routing import is_withheld
-from phasegate.runtime.live import Core
+from phasegate.engine.stops import refuse_if_stopped
+from phasegate.runtime.live import LiveRun
 
 LOST_AFTER = timedelta(seconds=15)
 """A worker that has sent no heartbeat for this long is lost."""
@@ -66,31 +67,32 @@ class RunWorkflow:
         saved = unpack(given, Saved)
         entries: list[Entry] = []
         if saved.position is None:
-            machine = machine_from_text(saved.machine)
+            machine = machine_from_text(saved.machine, saved.name)
             saved.position, entries = decide.start(machine, saved.id, len(saved.tasks), workflow.time())
-        self._core, self._handled = saved.core(_Clock()), saved.handled
-        self._core.entries = entries
+        self._live, self._handled = saved.live(_Clock(), entries), saved.handled
+        self._first = saved.position.seq + 1 - len(entries)
+        """The number of this execution's first entry."""
         self._stops: list[tuple[Machine, Job]] = []
         """The stops that a worker has yet to see to."""
         self._verifying = False
 
     @workflow.run
     async def run(self, given: RawValue) -> str:
-        core = self._core
-        while self._stops or core.position.state not in (COMPLETED, CANCELLED):
+        live = self._live
+        while self._stops or live.position.state not in (COMPLETED, CANCELLED):
             try:
                 await self._go_on()
             except asyncio.CancelledError:
                 with suppress(RunStopped):
                     self._apply(Cancel("The workflow was cancelled through Temporal."))
         await workflow.wait_condition(workflow.all_handlers_finished)
-        return core.position.state
+        return live.position.state
 
     async def _go_on(self) -> None:
         if self._stops:
             await self._see_to_stop(*self._stops[0])
         elif self._is_long():
-            workflow.continue_as_new(pack(self._saved(self._core)))
+            workflow.continue_as_new(pack(self._saved(self._live)))
         elif step := self._workers_step():
             await self._attempt(step)
         else:
@@ -99,31 +101,33 @@ class RunWorkflow:
 
     def _is_long(self) -> bool:
         suggested = workflow.info().is_continue_as_new_suggested()
-        return suggested and bool(self._core.entries) and workflow.all_handlers_finished()
+        return suggested and self._live.position.seq >= self._first and workflow.all_handlers_finished()
 
     def _workers_step(self) -> Step | None:
         """The current step, if it has a handler or a command."""
-        step = self._core.step()
-        return step if step and (step.state in self._handled or self._core.machine.states[step.state].command) else None
+        return None if self._next_action() is Action.IDLE else self._live.step()
+
+    def _next_action(self, *, waited: bool = False) -> Action:
+        return next_action(self._live.machine, self._live.position, self._handled, waited=waited)
 
     def _moved(self) -> Callable[[], bool]:
-        seq = self._core.position.seq
-        return lambda: self._core.position.seq != seq
+        seq = self._live.position.seq
+        return lambda: self._live.position.seq != seq
 
     async def _attempt(self, step: Step) -> None:
-        core, handled, checkpoint = self._core, step.state in self._handled, None
-        if step.wait:
+        live, handled, checkpoint = self._live, step.state in self._handled, None
+        if self._next_action() is Action.WAIT and step.wait:
             with suppress(TimeoutError):
                 await workflow.wait_condition(self._moved(), timeout=step.wait)
-        if core.is_current(step) and not handled and is_withheld(core.machine, core.position):
+        if live.is_current(step) and self._next_action(waited=True) is Action.WITHHOLD:
             self._apply(Withhold())
-        while core.is_current(step):
+        while live.is_current(step):
             # After a lost worker this is a second Begin, which the pure step counts as an interruption.
             self._apply(Begin(checkpoint))
-            if not core.is_current(step):
+            if not live.is_current(step):
                 return
             try:
-                done = await self._ask("attempt", core.machine, self._job(handled=handled), 1, self._moved())
+                done = await self._ask("attempt", live.machine, self._job(handled=handled), 1, self._moved())
             except exceptions.ActivityError as error:
                 checkpoint = _checkpoint_in(error)
             else:
@@ -134,7 +138,7 @@ class RunWorkflow:
         # The machine may have no worker left. That must not hold up a mended one, nor may mere tidying wait long.
         with suppress(exceptions.ActivityError):
             pickup = None if machine.on_stop else timedelta(minutes=1)
-            await self._ask("stopped", machine, job, 3, lambda: self._core.machine != machine, pickup)
+            await self._ask("stopped", machine, job, 3, lambda: self._live.machine != machine, pickup)
         del self._stops[0]
 
     async def _ask(
@@ -143,10 +147,10 @@ class RunWorkflow:
         machine: Machine,
         job: Job,
         tries: int,
-        moot: Callable[[], bool],
+        pointless: Callable[[], bool],
         pickup: timedelta | None = None,
     ) -> Any:
-        """An activity's result, or None if it has become moot. Only a lost worker uses up one of the tries."""
+        """An activity's result, or None if it has become pointless. Only a lost worker uses up one of the tries."""
         activity = workflow.start_activity(
             name,
             pack(job),
@@ -160,32 +164,40 @@ class RunWorkflow:
             summary=job.position.state,
         )
         try:
-            await workflow.wait_condition(lambda: activity.done() or moot())
+            await workflow.wait_condition(lambda: activity.done() or pointless())
         except asyncio.CancelledError:
             await _end(activity)
             raise
-        return await _end(activity) if moot() else activity.result()
+        return await _end(activity) if pointless() else activity.result()
 
     def _apply(self, event: Event, machine: Machine | None = None) -> None:
-        core = self._core
+        live = self._live
         # An attempt that no worker finished may have left a command running, and its files.
-        unfinished = (core.position.attempts.starts or self._verifying) and not isinstance(event, Result)
-        core.apply(event, machine=machine)
-        _free_room(core.position)
-        if core.position.stop and (core.machine.on_stop or unfinished):
-            self._stops.append((core.machine, self._job()))
+        unfinished = (live.position.attempts.starts or self._verifying) and not isinstance(event, Result)
+        live.apply(event, machine=machine)
+        _free_room(live.position)
+        if live.position.stop and (live.machine.on_stop or unfinished):
+            self._stops.append((live.machine, self._job()))
 
     def _job(self, **fields: Any) -> Job:
-        core, task = self._core, self._core.position.plan.current
-        return Job(core.brief, core.position, core.task(task) if task else None, **fields)
+        live, task = self._live, self._live.position.plan.current
+        return Job(live.assignment, live.position, live.task(task) if task else None, **fields)
 
-    def _saved(self, core: Core) -> Saved:
-        tasks, position = list(core.tasks), core.position
-        return Saved(position.run_id, core.machine.text, core.brief, tasks, self._handled, position, self._core.tally())
+    def _saved(self, live: LiveRun) -> Saved:
+        return Saved(
+            id=live.position.run_id,
+            machine=live.machine.text,
+            brief=live.assignment,
+            tasks=list(live.journal.tasks()),
+            handled=self._handled,
+            position=live.position,
+            tally=self._live.tally(),
+            name=live.machine.name,
+        )
 
     def _after(self, event: Event, machine: Machine | None = None) -> Saved:
         """The run as an event would leave it. Raises if the event would be refused."""
-        trial = self._saved(self._core).core(_Clock())
+        trial = self._saved(self._live).live(_Clock())
         trial.apply(event, machine=machine)
         return self._saved(trial)
 
@@ -217,7 +229,7 @@ class RunWorkflow:
     @act.validator
     def _check(self, message: RawValue) -> None:
         """What is refused here leaves nothing in the history."""
-        act, position = unpack(message, Act), self._core.position
+        act, position = unpack(message, Act), self._live.position
         try:
             if act.result and self._is_busy():
                 raise busy(position.run_id)
@@ -233,12 +245,12 @@ class RunWorkflow:
     async def _report(self, result: Result) -> Result:
         self._verifying = True
         try:
-            done = await self._ask("verify", self._core.machine, self._job(result=result), 3, self._moved())
+            done = await self._ask("verify", self._live.machine, self._job(result=result), 3, self._moved())
         except exceptions.ActivityError as error:
             raise refused(error) or RunBusy("No worker finished verifying the report.", "Report it again.") from None
         finally:
             self._verifying = False
-        decide.refuse_if_stopped(self._core.position)
+        refuse_if_stopped(self._live.position)
         result = self._fitted(unpack(done, Result))
         if result.by and isinstance(result.content, Fault):
             raise InvalidOutcome(result.content.problems)
@@ -247,23 +259,22 @@ class RunWorkflow:
 
     @workflow.query
     def pulse(self) -> RawValue:
-        return pack(Pulse(self._core.position.seq, self._is_busy(), _queue_of(self._core.machine)))
+        return pack(Pulse(self._live.position.seq, self._is_busy(), _queue_of(self._live.machine)))
 
     @workflow.query
     def standing(self) -> RawValue:
         info = workflow.info()
-        return pack(Standing(self._saved(self._core), self._is_busy(), info.run_id, info.task_queue))
+        return pack(Standing(self._saved(self._live), self._is_busy(), info.run_id, info.task_queue))
 
     @workflow.query
     def entries(self, after: int) -> RawValue:
-        core, room = self._core, limits.PAGE
+        live, room = self._live, limits.PAGE
         page: list[Entry] = []
-        for entry in core.trail(after):
+        for entry in live.entries(after):
             if (room := room - size_of(entry)) < 0 and page:
                 break
             page.append(entry)
-        first = core.position.seq + 1 - len(core.entries)
-        return pack(Page(first, workflow.info().continued_run_id, tuple(page)))
+        return pack(Page(self._first, workflow.info().continued_run_id, tuple(page)))
 
 
 async def _end(activity: asyncio.Task[Any]) -> None:
@@ -284,7 +295,7 @@ def _queue_of(machine: Machine) -> str:
 
 
 def _mended(act: Act) -> Machine | None:
-    return machine_from_text(act.machine) if act.machine else None
+    return machine_from_text(act.machine, act.name) if act.machine else None
 
 
 def _checkpoint_in(error: exceptions.ActivityError) -> str | None:

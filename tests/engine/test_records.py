@@ -9,11 +9,14 @@ from attrs import evolve
 from phasegate import ErrorReport, InvalidArgument, RunStopped
 from phasegate.contract.events import Author, Begin, Cancel, Checkpoint, Result, Resume, Usage, Withhold
 from phasegate.contract.faults import Fault, rejection
-from phasegate.contract.trail import Decision, Entry
+from phasegate.contract.trail import Decision, Entry, entry_data
 from phasegate.definition.machine import machine_from_text
-from phasegate.engine.decide import decide, decision_of, event_of, start
-from phasegate.engine.position import Attempts, Counters, Handoff, Line, Plan, Position
-from phasegate.storage.codec import entry_data, from_data, to_data
+from phasegate.engine.counters import Counters, Streak
+from phasegate.engine.decide import decide, start
+from phasegate.engine.handoff import Handoff
+from phasegate.engine.position import Attempts, Plan, Position
+from phasegate.engine.recorded import decision_of, event_of
+from phasegate.storage.codec import from_data, to_data
 from phasegate.testing.builders import failure, missing, partial, success, timeout
 
 from support import error, standard
@@ -272,5 +275,5 @@ def test_what_the_engine_writes_about_huge_reports_is_still_a_valid_outcome():
 
 
 def test_the_defaults_that_a_stored_position_leaves_out():
-    assert (Line(), Counters()) == (Line(None, 0, None, 0, 0), Counters(0, None, 0, {}))
+    assert (Streak(), Counters()) == (Streak(None, 0, None, 0, 0), Counters(0, None, 0, {}))
     assert (Attempts(), Handoff()) == (Attempts((), 0, 0, 0, None, ()), Handoff({}, {}, None, {}, {}, None, ()))

@@ -74,12 +74,12 @@ def test_a_verified_state_shows_where_an_overruled_claim_goes():
 
 def test_all_rules_draws_every_compiled_transition_that_can_be_taken():
     machine = standard(limits={"cost": 1})
-    compiled = {(rule.source, rule.target) for _, rule in rules_of(machine)}
+    compiled = {(rule.source, rule.target) for rule in rules_of(machine)}
     drawn = arrows(machine, all_rules=True)
     assert set(drawn) == compiled
     assert "MISSING" not in drawn["WORK", "WORK"][1], "the `missing` rule always comes first"
     table = diagram(machine, format="table", all_rules=True)
-    assert all(f"| {rule.name} " in table for _, rule in rules_of(machine))
+    assert all(f"| {rule.name} " in table for rule in rules_of(machine))
 
 
 def test_a_run_adds_its_counts_and_where_it_is():

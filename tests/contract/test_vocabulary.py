@@ -7,16 +7,16 @@ import pytest
 
 from phasegate import ErrorReport, InvalidOutcome, Ledger, PermanentError, Run, Success, TransientError, exit_codes
 from phasegate.contract import exceptions, sizes
-from phasegate.contract.arguments import Brief
+from phasegate.contract.assignment import Assignment
 from phasegate.contract.client_errors import seconds
 from phasegate.contract.error_report import Status
 from phasegate.contract.events import Author, Result, Usage
 from phasegate.contract.faults import Fault, classify, http_fault, rejection, shortened
 from phasegate.contract.outcomes import NO_CHECKPOINT, gist, outcome_from
 from phasegate.contract.profiles import read_status
-from phasegate.contract.step import Terms
-from phasegate.contract.trail import Entry, Kind, entry_with
-from phasegate.storage.codec import from_data, step_data, to_data
+from phasegate.contract.step import Requirements, step_data
+from phasegate.contract.trail import Entry, Kind
+from phasegate.storage.codec import from_data, to_data
 from phasegate.testing.builders import BUILDERS, failure, missing, partial, success, timeout
 from phasegate.text.json_data import dumps
 
@@ -183,10 +183,10 @@ def test_each_outcomes_gist_and_text():
     ],
 )
 def test_what_a_state_lets_a_report_choose_and_plan(code, return_to, tasks, problems):
-    terms = Terms(choices={"SUCCESS": ("NEXT", "OTHER")}, planned_tasks=1, controller="NEXT")
-    found = terms.problems(code, return_to, tasks)
+    required = Requirements(choices={"SUCCESS": ("NEXT", "OTHER")}, planned_tasks=1, controller="NEXT")
+    found = required.problems(code, return_to, tasks)
     assert (len(found), all(found)) == (problems, True)
-    assert Terms().problems("SUCCESS", None, ["t"])
+    assert Requirements().problems("SUCCESS", None, ["t"])
 
 
 def test_a_ledger_entry_as_a_parent_run_gets_it():
@@ -264,7 +264,7 @@ def test_a_parent_run_is_told_the_tier_that_an_error_has_earned():
 
 def test_what_records_hold_when_they_are_given_nothing():
     assert attrs.astuple(Usage()) == (None, None, None)
-    assert Terms() == Terms("", (), False, {}, 0, None)
+    assert Requirements() == Requirements("", (), False, {}, 0, None)
     entry = Entry("r", 1, 0, Kind.START)
     assert (entry.target, entry.rule, entry.reason, entry.name, entry.note) == (None,) * 5
     assert timeout(checkpoint=NO_CHECKPOINT).checkpoint == "No checkpoint was saved."
@@ -296,7 +296,7 @@ def test_a_checkpoint_belongs_to_the_step_that_saves_it():
 
 def test_free_data_comes_back_read_only_and_goes_out_plain():
     deep = {"key": [list(range(100))]}
-    brief = from_data({"cwd": "", "inputs": deep, "checked": ("WORK",)}, Brief)
+    brief = from_data({"cwd": "", "inputs": deep, "checked": ("WORK",)}, Assignment)
     assert (brief.inputs, brief.checked) == (deep, ("WORK",))
     with pytest.raises(TypeError, match="read-only"):
         brief.inputs["key"].clear()
@@ -315,5 +315,5 @@ def test_an_error_report_has_one_form_as_data():
 
 def test_an_entry_inside_another_record_keeps_its_details():
     holder = attrs.make_class("Holder", {"entry": attrs.field(type=Entry)})
-    entry = entry_with({"run_id": "r", "seq": 1, "at": 0, "kind": Kind.CANCEL, "note": "Enough."})
+    entry = Entry(**{"run_id": "r", "seq": 1, "at": 0, "kind": Kind.CANCEL, "note": "Enough."})
     assert to_data(holder(entry))["entry"]["note"] == "Enough."

@@ -8,11 +8,12 @@ from attrs import evolve
 from phasegate import Code, InvalidOutcome, Ledger, Run, exit_codes
 from phasegate.contract.events import Result, Withhold
 from phasegate.definition.machine import machine_from_text
+from phasegate.engine.actions import Action, next_action
+from phasegate.engine.counters import Counters
 from phasegate.engine.decide import decide, start
-from phasegate.engine.position import Counters
-from phasegate.engine.routing import is_withheld
-from phasegate.engine.rules import rules_of
+from phasegate.engine.rules import compiled, rules_of
 from phasegate.engine.stops import exit_code_of
+from phasegate.runtime.view import view_of
 from phasegate.testing.builders import failure, missing, partial, success, timeout
 
 from support import error, play, standard
@@ -86,14 +87,18 @@ def test_cost_is_counted_to_a_billionth(cost, state):
 
 
 def test_a_rule_shows_transitions_its_target():
-    assert all(rule.dest == rule.target for _, rule in rules_of(standard()))
+    assert all(rule.transition().dest == rule.target for rule in rules_of(standard()))
 
 
 def held_at_done(**done):
     """A run that has reached DONE with a P2 open."""
     run = Run.start(standard(DONE=done))
     play(run, success(), success(), DEGRADED)
-    return run.machine, run._core.position
+    return run.machine, view_of(run).position
+
+
+def is_withheld(machine, position):
+    return next_action(machine, position) is Action.WITHHOLD
 
 
 def test_only_a_command_that_could_not_pass_is_withheld():
@@ -114,7 +119,7 @@ def test_a_halt_with_no_status_of_its_own_is_an_unmet_dependency():
 
 def test_the_transitions_library_sees_the_same_start_and_guards():
     machine = machine_from_text(standard(limits={"failures": 1}).text)
-    assert machine.engine.initial == "INIT"
-    rule = next(rule for _, rule in rules_of(machine) if rule.name == "failure-limit")
+    assert compiled(machine).initial == "INIT"
+    rule = next(rule for rule in rules_of(machine) if rule.name == "failure-limit")
     turns = [SimpleNamespace(machine=machine, streak=streak) for streak in (0, 1)]
-    assert [rule.conditions[0].func(SimpleNamespace(model=turn)) for turn in turns] == [False, True]
+    assert [rule.transition().conditions[0].func(turn) for turn in turns] == [False, True]

@@ -1,5 +1,6 @@
 """The cells, the controller, and `transitions` as the engine."""
 
+import itertools
 import logging
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,11 +8,11 @@ import pytest
 import transitions
 
 from phasegate import Code, InvalidArgument, InvalidOutcome, Run, RunStopped, load_machine, read_outcome
-from phasegate.engine.model import Turn
+from phasegate.engine.model import Model
 from phasegate.engine.position import Position
-from phasegate.engine.rules import rules_of
+from phasegate.engine.rules import compiled, fire, rules_of, try_trigger
 
-from support import error, play, sample, standard
+from support import SAMPLES, error, play, sample, standard
 
 CELLS = {
     "INIT": ["CONTROLLER", "FAILED", "INIT", "INIT", "HALTED"],
@@ -167,16 +168,16 @@ def test_the_step_limit_stops_a_pass_that_clears_nothing():
 
 def test_a_machine_compiles_to_one_transitions_machine_with_the_codes_as_triggers():
     machine = load_machine("standard")
-    assert isinstance(machine.engine, transitions.Machine)
-    assert machine.engine is load_machine("standard").engine
-    assert list(machine.engine.events) == [*Code, "fault", "resume", "cancel"]
-    tried = [rule.name for trigger, rule in rules_of(machine) if (trigger, rule.source) == ("FAILURE", "TEST")]
+    assert isinstance(compiled(machine), transitions.Machine)
+    assert compiled(machine) is compiled(load_machine("standard"))
+    assert list(compiled(machine).events) == [*Code, "fault", "resume", "cancel"]
+    tried = [rule.name for rule in rules_of(machine) if (rule.trigger, rule.source) == ("FAILURE", "TEST")]
     assert tried == ["failure-limit", "blocking-error", "step-limit", "overruled", "table"]
 
 
 def test_the_compiled_transitions_are_the_only_routing_table():
     machine = standard(name="rewired")
-    machine.engine.events["SUCCESS"].transitions["WORK"][-1].target = "DONE"
+    compiled(machine).events["SUCCESS"].transitions["WORK"][-1].dest = "DONE"
     assert play(at("WORK", machine), "SUCCESS").target == "DONE"
 
 
@@ -185,21 +186,20 @@ def test_the_compiled_transitions_are_the_only_routing_table():
     [None, sample("FAILURE"), read_outcome(sample("SUCCESS")), read_outcome(sample("FAILURE", return_to="INIT"))],
 )
 def test_a_trigger_refuses_anything_but_a_valid_outcome_of_its_code(payload):
-    turn = Turn(load_machine("standard"), Position("id", "DONE"), 0.0)
-    turn.outcome = payload
+    model = Model(load_machine("standard"), Position("id", "DONE"), 0.0, outcome=payload)
     with pytest.raises(InvalidOutcome):
-        turn.fire("FAILURE")
-    assert (turn.state, turn.next.counters.steps) == ("DONE", 0)
+        fire(model, "FAILURE")
+    assert (model.state, model.position.counters.steps) == ("DONE", 0)
 
 
 def test_transitions_returns_false_when_every_guard_refuses():
-    assert Turn(load_machine("standard"), Position("id", "WORK"), 0.0).fire("fault") is False
+    assert try_trigger(Model(load_machine("standard"), Position("id", "WORK"), 0.0), "fault") is False
 
 
 def test_threads_can_share_a_compiled_machine_that_holds_no_models():
     with ThreadPoolExecutor(8) as pool:
         assert {len(run.trail) for run in pool.map(at, ["COMPLETED"] * 200)} == {7}
-    assert load_machine("standard").engine.models == []
+    assert compiled(load_machine("standard")).models == []
 
 
 def test_a_host_that_logs_at_info_hears_nothing(caplog):
@@ -212,3 +212,25 @@ def test_a_host_that_logs_at_info_hears_nothing(caplog):
 def test_a_states_name_is_only_text(name):
     run = Run.start(load_machine({"states": {name: {"on": dict.fromkeys(Code, name) | {"SUCCESS": "COMPLETED"}}}}))
     assert [play(run, code).target for code in ("PARTIAL", "SUCCESS")] == [name, "COMPLETED"]
+
+
+@pytest.mark.parametrize("act", [*SAMPLES, "fault", "cancel"])
+def test_no_run_moves_when_the_library_finds_that_every_guard_refuses(act):
+    run = Run.start(standard(description=f"A machine of its own, for {act}."))
+    for event in compiled(run.machine).events.values():
+        for transition in itertools.chain(*event.transitions.values()):
+            assert type(transition) is transitions.Transition
+            for condition in transition.conditions:
+                condition.func = lambda model: False
+    acts = {"fault": lambda: run.fault(OSError()), "cancel": lambda: run.cancel("Enough.")}
+    with pytest.raises(transitions.MachineError, match="No rule holds"):
+        acts.get(act, lambda: run.report(sample(act)))()
+    assert (type(compiled(run.machine)), run.state, len(run.trail)) == (transitions.Machine, "INIT", 1)
+
+
+def test_our_machines_stay_out_of_the_hosts_log_and_its_own_do_not(caplog):
+    caplog.set_level(logging.DEBUG)
+    at("COMPLETED")
+    assert [record for record in caplog.records if record.name.startswith("transitions")] == []
+    transitions.Machine(states=["a", "b"], initial="a").to_b()
+    assert "Finished processing state b enter callbacks." in caplog.messages

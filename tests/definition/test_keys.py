@@ -9,7 +9,7 @@ from jsonschema import Draft202012Validator
 
 from phasegate import MachineError, load_machine
 from phasegate.contract.exceptions import MachineNotFound
-from phasegate.contract.step import Terms
+from phasegate.contract.step import Requirements
 from phasegate.definition.graph import Graph
 from phasegate.definition.keys import machine_schema
 from phasegate.definition.machine import Controller, Limits, Retry, State
@@ -37,7 +37,7 @@ def test_what_a_machine_has_when_its_file_says_nothing():
     }
     assert (machine.name, machine.description, machine.gates, machine.on_stop) == ("machine", "", (), None)
     assert (machine.limits, machine.controller) == (Limits(3, 2, 3, 50, 50, None), None)
-    assert machine.terms("WORK", True) == Terms("", (), False, {}, 0, None)
+    assert machine.requirements("WORK", True) == Requirements("", (), False, {}, 0, None)
 
 
 def test_what_each_key_becomes():
@@ -59,10 +59,13 @@ def test_what_each_key_becomes():
     ]
     assert (machine.description, machine.on_stop, machine.limits) == ("All.", ("tell",), Limits(**limits))
     assert machine.controller == Controller("CONTROLLER", "WORK", "COMPLETED")
-    assert machine.terms("INIT", True) == Terms(
+    assert machine.requirements("INIT", True) == Requirements(
         "Do.", ("a", "b c"), True, {"FAILURE": cells["FAILURE"]}, 7, "CONTROLLER"
     )
-    assert (machine.terms("INIT", False).planned_tasks, machine.terms("WORK", True).planned_tasks) == (0, 0)
+    assert (machine.requirements("INIT", False).planned_tasks, machine.requirements("WORK", True).planned_tasks) == (
+        0,
+        0,
+    )
 
 
 def test_machines_are_equal_by_their_text_and_a_digest_never_changes():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from attrs import evolve
 
@@ -26,38 +26,45 @@ _FILE_CLOCK_LAG = 0.02
 """How far a file's time can be behind the clock, in seconds."""
 
 
-def run_state_command(workspace: Workspace) -> Result:
+def run_tool(workspace: Workspace) -> Result:
+    """Do a `run` state. Its exit status is its report, unless it writes one."""
+    return _run(workspace, lambda command, limit: (workspace.execute(command, limit), None, False))
+
+
+def run_agent(workspace: Workspace) -> Result:
+    """Do an `agent` state. It reads the prompt on its standard input, and prints its reply."""
+    return _run(workspace, lambda command, limit: _converse(workspace, command, limit))
+
+
+def _run(workspace: Workspace, start: Callable[[Command, float], tuple[Ended, Result | None, bool]]) -> Result:
     state, step = workspace.state, workspace.step
     assert state and step and state.command  # noqa: PT018
     if not workspace.cwd.is_dir():
         return Result(Fault(f"The working directory {workspace.cwd} does not exist.", PermanentError.exit_code))
     try:
         for command in (state.command, *state.verify):
-            argv_of(command, workspace.core.machine)
+            argv_of(command, workspace.context.machine)
     except InvalidArgument as error:
         return Result(Fault(f"{error.message} {error.recovery}", exit_codes.EXIT_BLOCKER_MISSING_ENV))
     limit = state.timeout or DEFAULT_TIMEOUT
     deadline = time.time() + limit
-    if state.kind == "agent":
-        ended, printed, late = _run_agent(workspace, step, state.command, limit)
-    else:
-        ended, printed, late = workspace.execute(state.command, limit), None, False
+    ended, printed, late = start(state.command, limit)
     if written := _written(workspace, step):
         late = ended.status is None and workspace.outcome.stat().st_mtime > deadline - _FILE_CLOCK_LAG
     reports = [report for report in (written, printed) if report]
     if reports and not (late and _is_success(reports[0])) and _stands(reports[0], ended, state):
         result = reports.pop(0)
     else:
-        result = _from_status(ended, state, step, workspace.core.clock.now())
+        result = _from_status(ended, state, step, workspace.context.clock.now())
     result = _with_errors(result, reports)
     result.usage = result.usage or (printed.usage if printed else None)
     result.checkpoint = workspace.new_checkpoint()
     return result
 
 
-def _run_agent(workspace: Workspace, step: Step, command: Command, limit: float) -> tuple[Ended, Result | None, bool]:
+def _converse(workspace: Workspace, command: Command, limit: float) -> tuple[Ended, Result | None, bool]:
     """How the agent ended, what it printed, and whether that is a SUCCESS which came after the time limit."""
-    deadline, in_time = time.monotonic() + limit, 0
+    step, deadline, in_time = workspace.step, time.monotonic() + limit, 0
     with workspace.spool() as spool:
 
         def keep(chunk: bytes) -> None:

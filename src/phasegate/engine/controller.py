@@ -1,0 +1,33 @@
+"""The controller: the state that the engine passes through by itself, to finish one task and start the next."""
+
+from phasegate.contract.events import Author
+from phasegate.contract.outcomes import Code
+from phasegate.contract.trail import Kind
+from phasegate.definition.machine import STOPS
+from phasegate.engine import reasons, stops
+from phasegate.engine.counters import Counters
+from phasegate.engine.handoff import Handoff
+from phasegate.engine.model import Model
+from phasegate.engine.position import Plan
+from phasegate.engine.rules import fire
+
+
+def pass_through(model: Model, came_from: str, planned: int = 0) -> None:
+    """Finish the task in progress, and start the next or leave. `planned` counts a SUCCESS's `tasks`."""
+    position, controller, before = model.position, model.state, model.position.plan
+    fire(model, Code.SUCCESS)
+    plan = position.plan = Plan(
+        total=before.total or planned or 1,
+        started=before.started + before.has_next,
+        finished=before.started,
+        skipped=before.skipped,
+    )
+    if task := plan.current or before.current:
+        position.counters = Counters()
+        if model.state in model.machine.states:
+            old = position.handoff
+            position.handoff = Handoff(before_tasks=old.before_tasks if before.started else old.outcomes, last=old.last)
+    reason = reasons.passed(before, plan, model.state)
+    model.record_move(Kind.TRANSITION, controller, reason, task=task, code=Code.SUCCESS, author=Author.ENGINE)
+    if model.state in STOPS:
+        stops.settle(model, controller, reason, resumes_in=came_from)

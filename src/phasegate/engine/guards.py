@@ -1,0 +1,66 @@
+"""The conditions of the rules. Each only looks at the model, in which the outcome is already counted."""
+
+from phasegate.contract.error_report import Severity
+from phasegate.definition.machine import STOPS
+from phasegate.engine.model import Model
+
+
+def always(_: Model) -> bool:
+    return True
+
+
+def too_many_failures(model: Model) -> bool:
+    return model.streak >= model.machine.limits.failures
+
+
+def too_many_timeouts(model: Model) -> bool:
+    return model.streak >= model.machine.limits.timeouts
+
+
+def too_many_stalls(model: Model) -> bool:
+    return model.position.counters.stalls(model.state) >= model.machine.limits.stalls
+
+
+def has_open_p1(model: Model) -> bool:
+    return bool(model.position.ledger.at(Severity.P1))
+
+
+def out_of_steps(model: Model) -> bool:
+    """The limit spares a controller pass that clears the counters or ends the run."""
+    if model.position.counters.steps < model.machine.limits.steps:
+        return False
+    controller, plan = model.machine.controller, model.position.plan
+    if controller and model.cell == controller.name:
+        return not (plan.current or plan.has_next or controller.finished in STOPS)
+    return True
+
+
+def was_overruled(model: Model) -> bool:
+    return model.overruled
+
+
+def has_fault(model: Model) -> bool:
+    return model.fault is not None
+
+
+def fault_is_permanent(model: Model) -> bool:
+    return model.fault is not None and model.fault.permanent
+
+
+def out_of_retries(model: Model) -> bool:
+    retry = model.machine.states[model.state].retry
+    return model.fault is not None and (
+        model.position.attempt > len(retry.waits) or model.fault.asked_wait(model.at) > retry.max_wait
+    )
+
+
+def out_of_money(model: Model) -> bool:
+    return model.fault is None and model.position.spent >= (model.machine.limits.cost or float("inf"))
+
+
+def has_next_task(model: Model) -> bool:
+    return model.position.plan.has_next
+
+
+def skipped_every_task(model: Model) -> bool:
+    return model.position.plan.all_skipped

@@ -1,0 +1,57 @@
+"""What the next step is told of the steps before it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+from attrs import Factory, evolve, frozen
+
+from phasegate.contract.events import Author
+from phasegate.contract.outcomes import Failure, Outcome, Partial, Success, Timeout
+
+T = TypeVar("T")
+
+
+@frozen
+class Handoff:
+    outcomes: Mapping[str, Success] = Factory(dict)
+    """Each state's latest SUCCESS in this task."""
+    before_tasks: Mapping[str, Success] = Factory(dict)
+    """Each state's latest SUCCESS before the first task."""
+    last: Outcome | None = None
+    failures: Mapping[str, Failure] = Factory(dict)
+    """Each FAILURE whose state has not passed since, the newest last."""
+    checkpoints: Mapping[str, str] = Factory(dict)
+    note: str | None = None
+    """The latest resume's note, until a step succeeds."""
+    remaining: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """All that people have said during this task."""
+
+    def after(self, state: str, outcome: Outcome, author: Author) -> Handoff:
+        if isinstance(outcome, Success):
+            return evolve(
+                self,
+                last=outcome,
+                outcomes={**self.outcomes, state: outcome},
+                failures=_without(self.failures, state),
+                checkpoints=_without(self.checkpoints, state),
+                note=None,
+                remaining=(),
+            )
+        if isinstance(outcome, Failure):
+            return evolve(self, last=outcome, failures={**_without(self.failures, state), state: outcome}, remaining=())
+        if isinstance(outcome, Timeout) and author is Author.ENGINE:
+            # The engine's own TIMEOUT only quotes what is already kept.
+            return evolve(self, last=outcome)
+        if isinstance(outcome, Timeout):
+            return evolve(self.with_checkpoint(state, outcome.checkpoint), last=outcome, remaining=outcome.remaining)
+        return evolve(self, last=outcome, remaining=outcome.remaining if isinstance(outcome, Partial) else ())
+
+    def with_checkpoint(self, state: str, text: str | None) -> Handoff:
+        return self if text is None else evolve(self, checkpoints={**self.checkpoints, state: text})
+
+
+def _without(items: Mapping[str, T], state: str) -> Mapping[str, T]:
+    return {key: value for key, value in items.items() if key != state} if state in items else items

@@ -1,0 +1,45 @@
+"""All that an attempt knows of its run. Nothing in `execution` can change the run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from attrs import frozen
+
+from phasegate.contract.assignment import Assignment
+from phasegate.contract.clock import Clock
+from phasegate.contract.outcomes import Success
+from phasegate.contract.step import Step
+from phasegate.definition.machine import Machine
+from phasegate.engine.position import Position
+from phasegate.execution.masking import Secrets
+from phasegate.storage.folder import RunFolder
+
+Handler = Callable[[Step], object]
+Check = Callable[[Step, Success], object]
+Echo = Callable[[bytes], None]
+"""Gets a command's output as it arrives, with secrets masked."""
+
+
+@frozen(kw_only=True)
+class Context:
+    machine: Machine
+    assignment: Assignment
+    position: Position
+    secrets: Secrets
+    clock: Clock
+    folder: RunFolder | None
+    """Where the run's logs and other files go. A run in memory has no such place."""
+    checks: Sequence[Check] = ()
+    """The state's Python checks."""
+    driven: bool = False
+    """Whether a driver makes the attempt, so that the next one must clear up after it if it dies."""
+    dry: bool = False
+    """Whether to start no command, as in a simulation."""
+    echo: Echo | None = None
+
+    @property
+    def cwd(self) -> Path:
+        """The run's working directory. A state's own `cwd` starts from it."""
+        return Path(self.position.cwd or self.assignment.cwd)

@@ -1,0 +1,17 @@
+"""One executor for each kind of state. It does the work, and says what was reported."""
+
+from phasegate.contract.events import Result
+from phasegate.execution.attempt import Attempt
+from phasegate.execution.context import Handler
+from phasegate.execution.executors.handler import call_handler
+from phasegate.execution.settling import settle
+
+
+async def perform(attempt: Attempt, handler: Handler | None) -> Result:
+    """Do the step with its handler, or else as its kind of state is done. The result is ready to be decided."""
+    if handler:
+        return await settle(attempt, await call_handler(attempt, handler))
+    from phasegate.execution.executors.command import run_agent, run_tool
+
+    executor = {"agent": run_agent, "run": run_tool}[attempt.state.kind]
+    return await settle(attempt, await attempt.runner.at_length(lambda: executor(attempt.workspace)))

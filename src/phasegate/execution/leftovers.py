@@ -1,0 +1,43 @@
+"""Clear up after attempts whose driver died."""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from phasegate.execution.context import Context
+from phasegate.execution.workspace import DRIVEN_SUFFIX, PROCESS_FILE, checkpoint_in
+from phasegate.storage.location import original_is_driven
+from phasegate.system.groups import end_leftovers
+
+
+class Leftovers:
+    """The workspaces of attempts that were cut off. Making this ends their commands."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._folders = list(context.folder.logs.glob(f"*{DRIVEN_SUFFIX}")) if context.folder else []
+        # In a copy of a project, they may be those of a driver that is still at work in the original.
+        if context.folder and not original_is_driven(
+            context.position.store or context.assignment.store, context.folder
+        ):
+            for folder in self._folders:
+                end_leftovers(folder / PROCESS_FILE, folder.name)
+
+    def checkpoint(self) -> str | None:
+        """What the current step's last attempt saved."""
+        position = self._context.position
+        own = [folder for folder in self._folders if folder.name.startswith(f"{position.step}-")]
+        if not (own and position.attempts.starts):
+            return None
+        text = checkpoint_in(max(own, key=_modified))
+        return text and self._context.secrets.text(text)
+
+    def clear(self) -> None:
+        while self._folders:
+            shutil.rmtree(self._folders.pop(), ignore_errors=True)
+
+
+def _modified(folder: Path) -> float:
+    with suppress(OSError):
+        return folder.stat().st_mtime
+    return 0

@@ -1,0 +1,80 @@
+"""The functions that a caller gives a run: listeners, checks and handlers."""
+
+from __future__ import annotations
+
+import inspect
+import logging
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any
+
+from phasegate.contract.exceptions import InvalidArgument
+from phasegate.contract.trail import Entry
+from phasegate.definition.machine import Machine
+from phasegate.execution.context import Check, Handler
+from phasegate.text.phrases import suggestion
+
+Listener = Callable[[Entry], object]
+Checks = Mapping[str, Check | Iterable[Check]]
+Handlers = Mapping[str, Handler]
+
+log = logging.getLogger("phasegate")
+
+
+def tell(listeners: Collection[Listener], entries: Iterable[Entry]) -> None:
+    """The entries are committed, so a listener that raises harms nothing."""
+    for entry in entries:
+        for listener in listeners:
+            try:
+                listener(entry)
+            except KeyboardInterrupt:
+                raise
+            except BaseException:
+                log.exception("The listener %r raised on entry %d of run %s.", listener, entry.seq, entry.run_id)
+
+
+def checked_listeners(given: Iterable[Listener]) -> tuple[Listener, ...]:
+    listeners = _functions(given or (), "listener")
+    if any(map(inspect.iscoroutinefunction, listeners)):
+        raise InvalidArgument("A listener cannot be a coroutine function.", "Have a plain one queue the entry.")
+    return listeners
+
+
+def checked_checks(machine: Machine, given: Checks | None) -> dict[str, tuple[Check, ...]]:
+    return {state: _functions(checks, "check") for state, checks in by_state(machine, given).items()}
+
+
+def checked_handlers(machine: Machine, given: Handlers | None) -> Handlers:
+    for state, handler in by_state(machine, given).items():
+        if not callable(handler):
+            raise InvalidArgument(f"The handler for {state} must be a function, not {type(handler).__name__}.")
+    return given or {}
+
+
+def require_doers(machine: Machine, handled: Collection[str] = ()) -> None:
+    """Refuse a machine with a state that nothing would do."""
+    idle = [s.name for s in machine.states.values() if not (s.command or s.kind == "manual" or s.name in handled)]
+    if idle:
+        raise InvalidArgument(
+            f"Nothing would do {', '.join(idle)} in the machine {machine.name}.",
+            "Give each a `run`, `agent` or `manual` key, or a handler in Python; "
+            "or report its steps yourself with `phasegate start`, `next` and `report`.",
+        )
+
+
+def by_state(machine: Machine, given: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    """A caller's mapping of states, refused if it names one that the machine lacks."""
+    if given and not isinstance(given, Mapping):
+        raise InvalidArgument(f"Expected a mapping of states to functions, not {type(given).__name__}.")
+    for state in given or ():
+        if state not in machine.states:
+            advice = suggestion(str(state), machine.states)
+            raise InvalidArgument(f"The machine {machine.name} has no working state {state!r}.", advice)
+    return given or {}
+
+
+def _functions(given: Any, what: str) -> tuple[Any, ...]:
+    functions = tuple(given) if isinstance(given, Iterable) and not callable(given) else (given,)
+    for function in functions:
+        if not callable(function):
+            raise InvalidArgument(f"A {what} must be a function, not {type(function).__name__}.")
+    return functions

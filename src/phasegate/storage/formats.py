@@ -1,0 +1,73 @@
+"""The stored formats: each record's keys, and what a key that is left out stands for.
+
+This table is the format, and the live classes are not. A field that is renamed keeps its key here, and one whose
+default changes keeps the value here. A new field needs a key, and a value for the data that was written without it.
+"""
+
+from typing import Any
+
+from phasegate.contract.assignment import Assignment
+from phasegate.contract.events import Cancel, Result, Resume, Usage
+from phasegate.contract.faults import Fault
+from phasegate.contract.ledger import Ledger, LedgerEntry
+from phasegate.contract.trail import Entry
+from phasegate.engine.counters import Counters, Streak
+from phasegate.engine.handoff import Handoff
+from phasegate.engine.metrics import Tally
+from phasegate.engine.position import Attempts, Plan, Position, Stop
+
+
+def keys(required: str = "", *, null: str = "", empty: str = "", zero: str = "", false: str = "", **other: Any) -> Any:
+    """Keys by what their absence means. `empty` is an empty list, and `...` marks a key that is always there."""
+    groups: list[tuple[str, Any]] = [(required, ...), (null, None), (empty, []), (zero, 0), (false, False)]
+    return {key: absent for names, absent in groups for key in names.split()} | other
+
+
+KEYS: dict[type, dict[str, Any]] = {
+    Assignment: keys("cwd", null="store", empty="checked", goal="", inputs={}),
+    Usage: keys(null="cost input_tokens output_tokens"),
+    Fault: keys("message exit_code", null="retry_after retry_at reply", empty="problems errors"),
+    Result: keys("content", null="usage by exit_code checkpoint log", empty="objections", author="agent"),
+    Resume: keys("note", null="to machine cwd store", empty="resolves", false="skip"),
+    Cancel: keys("note"),
+    Entry: keys(
+        "run_id seq at kind",
+        null="""
+            source step attempt task code target rule reason outcome author streak stalls steps stop_code machine name
+            tasks by usage exit_code checkpoint log claim fault wait note to cwd store
+        """,
+        empty="objections resolves",
+        false="withheld interrupted skip",
+    ),
+    LedgerEntry: keys("error_code", empty="latest files messages origins", zero="occurrences strikes"),
+    Ledger: keys(empty="entries"),
+    Streak: keys(null="code percent", zero="count remaining stalls"),
+    Counters: keys(null="code", zero="steps count", empty="lines"),
+    Plan: keys(zero="total started finished", empty="skipped"),
+    Handoff: keys(null="last note", empty="outcomes before_tasks failures checkpoints remaining notes"),
+    Attempts: keys(null="rejected", zero="starts wait not_before", empty="errors held"),
+    Stop: keys("error exit_code resumes_in"),
+    Position: keys(
+        "run_id state",
+        null="stop cwd store",
+        zero="seq spent",
+        empty="visited",
+        step=1,
+        counters={},
+        plan={},
+        handoff={},
+        attempts={},
+        ledger={},
+    ),
+    Tally: keys(
+        null="state since_pass",
+        zero="seq at retries overruled task_seconds",
+        empty="deliverables checks_passed",
+        counts={},
+        seconds={},
+        usage={},
+    ),
+}
+
+RENAMED: dict[type, dict[str, str]] = {Counters: {"by_state": "lines"}}
+"""The key of each field that is not stored under its own name."""

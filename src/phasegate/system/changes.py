@@ -1,0 +1,30 @@
+"""Tell whoever waits that something has changed, so that they need not keep looking."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+POLL = 0.1
+"""How often a thread that is blocked looks up to see whether it should stop, in seconds."""
+
+Wake = Callable[[], object]
+
+
+class Changes:
+    def __init__(self) -> None:
+        self._waiting: set[Wake] = set()
+
+    @contextmanager
+    def waking(self, wake: Wake) -> Iterator[None]:
+        """Call `wake` at once, and then at each change, from the thread that makes it."""
+        self._waiting.add(wake)
+        try:
+            wake()
+            yield
+        finally:
+            self._waiting.discard(wake)
+
+    def announce(self) -> None:
+        for wake in list(self._waiting):
+            wake()
