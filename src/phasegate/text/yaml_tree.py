@@ -95,7 +95,7 @@ def parse(
 
 
 def _json_as_yaml(text: str) -> str:
-    """Rewrite, line for line, the two things that JSON allows and YAML does not: tabs and surrogate pairs."""
+    """Rewrite, line for line, what JSON allows and YAML does not: tabs, surrogate pairs and some raw characters."""
     if not text.lstrip().startswith(("{", "[")):
         return text
     try:
@@ -103,7 +103,8 @@ def _json_as_yaml(text: str) -> str:
     except (ValueError, RecursionError):
         return text
     escapes = r"(?i)(\\ud[89ab]..\\ud[c-f]..)|\\."
-    return re.sub(escapes, lambda m: json.loads(f'"{m[1]}"') if m[1] else m[0], text.replace("\t", " "))
+    text = re.sub(escapes, lambda m: json.loads(f'"{m[1]}"') if m[1] else m[0], text.replace("\t", " "))
+    return re.sub(r"[\x7f-\x9f\u2028\u2029\ufffe\uffff]", lambda m: f"\\u{ord(m[0]):04x}", text)
 
 
 class _Builder:
