@@ -25,6 +25,7 @@ from phasegate.engine.stops import EXIT_CANCELLED
 _COMMANDS = {
     "init": "init:init",
     "check": "check:check",
+    "tasks": "tasks:tasks",
     "run": "run:run",
     "start": "run:start",
     "next": "status:next_step",

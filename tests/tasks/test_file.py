@@ -1,11 +1,14 @@
 import json
+from pathlib import Path
 
 import pytest
+import yaml
 
-from phasegate.cli.tasks_file import read_tasks
 from phasegate.contract import sizes
 from phasegate.contract.exceptions import InvalidArgument
+from phasegate.tasks.file import read_tasks
 
+CASES = yaml.safe_load((Path(__file__).parents[1] / "cases" / "tasks.yaml").read_text(encoding="utf-8"))
 TWO = ["Fix the café page", "Add tests"]
 READS = {
     "lines.txt": ("\nFix the café page  \n\n# later\nAdd tests", TWO),
@@ -34,6 +37,8 @@ READS = {
         ["One\n- a\n  - b\n\nMore.", "Two\nruns on"],
     ),
     "groups.md": ("- Done\n\t- [x] a\n- Open\n\t- [x] a\n\t- [ ] b\n", ["Open\n- [x] a\n- [ ] b"]),
+    "half.md": ("- a\n- [x] b\n  - [ ] c\n", ["a", "b\n- [ ] c"]),
+    "ticked.md": ("- [x] a\n- [x] b\n", []),
     "fenced.md": ("```\n- no\n```\n- Run\n  ```\n  # it\n  ```\n", ["Run\n```\n# it\n```"]),
     "pasted.md": ("-\xa0[\xa0]\xa0Fix the café page\n\x1b[32m- [ ] Add tests\x1b[0m\n", TWO),
     "list.json": (json.dumps(TWO, indent="\t"), TWO),
@@ -47,14 +52,14 @@ READS = {
 REFUSALS = {
     "empty.txt": ("\n# Title\n", "holds no tasks"),
     "empty.json": ("[]", "holds no tasks"),
-    "ticked.md": ("- [x] a\n- [x] b\n", "Every task in .* is ticked"),
     "mixed.txt": ("- a\n- b\nc\n", "line 3, has a plain line"),
-    "half.md": ("- a\n- [x] b\n  - [ ] c\n", "line 2, has a ticked task with an unticked item"),
     "table.md": ("# T\n| Task | Who |\n", "line 2, has a table"),
     "fence.md": ("- a\n```\n- b\n", "line 2, opens a code fence"),
     "comment.md": ("- a\n<!-- x\n- b\n", "line 2, opens a comment"),
     "cut.txt": ('["a",\n"b', "line 2, is not valid YAML or JSON"),
-    "objects.yaml": ("- a\n- name: b\n  done: true\n", "line 2, has an item that is a list or an object"),
+    "objects.yaml": ("- a\n- owner: b\n  done: true\n", "line 2, has a record with no title"),
+    "lists.yaml": ("- a\n- [b, c]\n", "line 2, has an item that is a list"),
+    "vast.md": ("- a\n" * 200_000, "limit of 100,000 lines"),
     "blank.json": ('["a",\n" "]', "line 2, has an empty item"),
     "mapping.yaml": ("a: b\n", "holds no list"),
     "many.txt": ("a\n" * (sizes.TASKS + 1), "limit of 10,000 tasks"),
@@ -63,12 +68,30 @@ REFUSALS = {
 }
 
 
+def texts_in(path):
+    return [task.text for task in read_tasks(path).tasks]
+
+
 @pytest.mark.parametrize("name", READS)
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
 def test_a_file_gives_its_open_tasks_however_it_was_saved(tmp_path, name, encoding, newline):
     text, tasks = READS[name]
     (tmp_path / name).write_text(text, encoding=encoding, newline=newline)
-    assert read_tasks(tmp_path / name) == tasks
+    assert texts_in(tmp_path / name) == tasks
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def test_each_kind_of_backlog_is_read_as_its_author_meant(read, case):
+    if case["tasks"] == "refused":
+        with pytest.raises(InvalidArgument, match=case["file"]):
+            read(case["file"], case["text"])
+        return
+    tasks = read(case["file"], case["text"]).tasks
+    assert len(tasks) == len(case["tasks"])
+    for task, words in zip(tasks, case["tasks"], strict=True):
+        assert words in task.text
+        assert not [banned for banned in case.get("never", ()) if banned in task.text]
+    assert {task.id: list(task.needs) for task in tasks if task.needs} == case.get("needs", {})
 
 
 @pytest.mark.parametrize("name", REFUSALS)
@@ -83,7 +106,7 @@ def test_an_unclear_file_is_refused_with_its_name_and_the_cause(tmp_path, name):
 
 def test_ticked_tasks_do_not_count_towards_the_limit(tmp_path):
     (tmp_path / "t.md").write_text("- [x] a\n- [ ] b\n" * sizes.TASKS)
-    assert read_tasks(tmp_path / "t.md") == ["b"] * sizes.TASKS
+    assert texts_in(tmp_path / "t.md") == ["b"] * sizes.TASKS
 
 
 @pytest.mark.parametrize(("data", "cause"), [(b"a\ncaf\xe9", "line 2, is not UTF-8"), (b"PK\3\4\0\0\0", "not a text")])
@@ -107,7 +130,7 @@ def test_a_missing_file_is_refused(tmp_path):
 )
 def test_a_plain_task_is_not_taken_for_a_title(tmp_path, text, tasks):
     (tmp_path / "tasks.txt").write_text(text)
-    assert read_tasks(tmp_path / "tasks.txt") == tasks
+    assert texts_in(tmp_path / "tasks.txt") == tasks
 
 
 @pytest.mark.parametrize(

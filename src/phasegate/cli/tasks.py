@@ -1,0 +1,71 @@
+"""`tasks`, and what `run` and `start` say of a tasks file."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+
+import click
+from attrs import asdict
+
+from phasegate.cli.session import Session, command, say
+from phasegate.contract.exceptions import InvalidArgument
+from phasegate.contract.tasks import TaskSpec
+from phasegate.tasks.file import Reading, read_tasks
+from phasegate.text.phrases import counted, one_line
+
+
+@command("tasks")
+@click.argument("file", type=click.Path(path_type=Path))
+def tasks(session: Session, file: Path) -> None:
+    """Show how a tasks file is read, and start nothing."""
+    reading = read_tasks(file)
+    if session.json:
+        session.print_json([asdict(task) for task in reading.tasks])
+    else:
+        say(*_task_lines(reading))
+    if left_out := list(_left_out_lines(reading)):
+        say(*left_out, error=session.json)
+
+
+def tasks_to_run(file: Path, first: Sequence[str]) -> tuple[TaskSpec, ...]:
+    """The tasks given with `--task`, and then the file's. Says how much of the file that is."""
+    reading = read_tasks(file, first=first)
+    command_line = f"`phasegate tasks {shlex.quote(str(file))}`"
+    taken = len(reading.tasks) - len(first)
+    if not taken:
+        raise InvalidArgument(
+            f"Every task in {file} is ticked as done, or otherwise closed.",
+            f"Untick a task, or add one. {command_line} shows what was left out.",
+        )
+    why = f" {command_line} says why." if reading.left_out else ""
+    say(f"Took {counted(taken, 'task')} from {file}, and left out {reading.amount_left_out}.{why}", error=True)
+    return reading.tasks
+
+
+def _task_lines(reading: Reading) -> Iterator[str]:
+    if not reading.tasks:
+        yield f"Every task in {reading.path} is done, or otherwise closed."
+        return
+    yield f"{counted(len(reading.tasks), 'task')} in {reading.path}:"
+    width = max(len(task.id) for task in reading.tasks)
+    for task in reading.tasks:
+        title, *more = filter(str.strip, task.text.split("\n"))
+        rest = f" (and {counted(len(more), 'more line')})" if more else ""
+        yield f"  {task.id:{width}}  {one_line(title.removeprefix(task.id + ' '), 100)}{rest}"
+        if task.needs:
+            yield f"  {'':{width}}    needs {', '.join(task.needs)}"
+
+
+def _left_out_lines(reading: Reading) -> Iterator[str]:
+    if reading.left_out:
+        yield f"Left out {reading.amount_left_out}:"
+    for reason, parts in groupby(sorted(reading.left_out, key=lambda part: part.reason), lambda part: part.reason):
+        yield f"  {reason}"
+        for part in parts:
+            title = one_line(part.text.strip().partition("\n")[0], 80)
+            yield f"    line {part.line}: {title}"
+    if reading.unread_fields:
+        yield f"Fields that were not read: {one_line(', '.join(reading.unread_fields), 500)}"

@@ -1,0 +1,131 @@
+"""JSON, JSON Lines and YAML: find the list of tasks, and hand over each of its items."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from phasegate.contract import sizes
+from phasegate.tasks.items import Contents, LeftOut
+from phasegate.tasks.records import add_item, holds_wording, role_of
+from phasegate.tasks.statuses import names, plain_name
+from phasegate.text.decoding import Unreadable
+from phasegate.text.json_data import freeze
+from phasegate.text.yaml_tree import Node, parse
+
+_LIST_NAMES = names("tasks, user stories, stories, issues, items, features, tickets, backlog, to do, todos")
+
+Keys = tuple[str, ...]
+
+
+def read_document(text: str) -> Contents:
+    """A JSON or YAML list, alone or under a key."""
+    root = parse(text, size=sizes.TASKS_FILE_BYTES, depth=sizes.DEPTH, values=sizes.TASKS_FILE_VALUES)
+    if root.is_null:
+        return Contents()
+    lists = dict(_lists_in(root, ()))
+    hashes = _text_after_hashes(text)
+    read = {keys: _read_list(lists[keys], hashes) for keys in _lists_of_tasks(root, lists)}
+    unfinished = [keys for keys, found in read.items() if not all(item.closed for item in found.items)]
+    if len(unfinished) > 1:
+        first, second = (".".join(keys) for keys in unfinished[:2])
+        cause = f"has open tasks under both `{first}` and `{second}`; give each list a file of its own"
+        raise Unreadable(cause, lists[unfinished[1]].line)
+    chosen = (unfinished or list(read))[0]
+    for keys, node in lists.items():
+        if keys != chosen and node.content:
+            other = LeftOut(line=node.line or 1, text=".".join(keys), reason="another list", size=len(node.content))
+            read[chosen].left_out.append(other)
+    return read[chosen]
+
+
+def read_json_lines(text: str) -> Contents:
+    """One JSON record, or one text, on each line."""
+    found = Contents()
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.strip():
+            try:
+                value = json.loads(line.strip(), parse_int=str, parse_float=str, object_pairs_hook=_without_duplicates)
+                value = freeze(value, depth=sizes.DEPTH, size=sizes.TASKS_FILE_BYTES)
+            except json.JSONDecodeError as error:
+                raise Unreadable(f"is not valid JSON Lines: {error.msg}, at column {error.colno}", number) from None
+            except RecursionError:
+                raise Unreadable(f"is nested deeper than the limit of {sizes.DEPTH} levels", number) from None
+            except ValueError as error:
+                raise Unreadable(str(error), number) from None
+            add_item(found, value, number)
+    return found
+
+
+def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        raise ValueError(f"has the duplicate key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r}")
+    return record
+
+
+def _lists_in(node: Node, keys: Keys) -> Iterator[tuple[Keys, Node]]:
+    """Each list that is not inside another, with the keys that lead to it."""
+    if isinstance(node.content, list):
+        yield keys, node
+    elif isinstance(node.content, dict):
+        for key, inner in node.content.items():
+            is_empty_list = inner.is_null and key == "tasks"
+            yield from _lists_in(Node([], inner.line) if is_empty_list else inner, (*keys, key))
+
+
+def _lists_of_tasks(root: Node, lists: dict[Keys, Node]) -> list[Keys]:
+    """The lists that could be the tasks: `tasks` itself, or those with a usual name, or else those of records."""
+    for keys in ((), ("tasks",)):
+        if keys in lists:
+            return [keys]
+    if named := [keys for keys in lists if plain_name(keys[-1]) in _LIST_NAMES]:
+        return named
+    # The lists of a lone record are its labels and comments.
+    if isinstance(root.content, dict) and not any(key == "title" or role_of(key) == "id" for key in root.content):
+        of_records = [keys for keys, node in lists.items() if any(isinstance(n.content, dict) for n in _items(node))]
+        if of_records:
+            return of_records
+    raise Unreadable("holds no list, either alone or under `tasks`", root.line)
+
+
+def _items(node: Node) -> list[Node]:
+    return node.content if isinstance(node.content, list) else []
+
+
+def _text_after_hashes(text: str) -> dict[int | None, tuple[str, str]]:
+    """By line, what comes before a `#` that has no space after it, and the words that YAML takes for a comment."""
+    found: dict[int | None, tuple[str, str]] = {}
+    for number, line in enumerate(text.split("\n"), 1):
+        before, _, after = line.partition(" #")
+        if after[:1].strip():
+            found[number] = before.rstrip(), " #" + after.partition(" # ")[0].rstrip()
+    return found
+
+
+def _read_list(node: Node, hashes: dict[int | None, tuple[str, str]]) -> Contents:
+    def plain(node: Node, is_wording: bool) -> Any:
+        """Ordinary data, with each scalar as it was written."""
+        if isinstance(node.content, list):
+            return [plain(part, is_wording) for part in node.content]
+        if isinstance(node.content, dict):
+            if is_wording and len(node.content) == 1:
+                # YAML takes `- Fix: the thing` for a mapping.
+                ((key, part),) = node.content.items()
+                if not holds_wording(key) and isinstance(part.content, str) and not part.is_null:
+                    return f"{key}: {plain(part, True).strip()}"
+            return {key: plain(part, _is_prose(key)) for key, part in node.content.items()}
+        if node.is_null:
+            return None
+        # YAML takes the end of `- Fix #12` for a comment.
+        before, after = hashes.get(node.line, ("", ""))
+        return node.content + (after if is_wording and not node.quoted and before.endswith(node.content) else "")
+
+    found = Contents(unit="item")
+    for item in _items(node):
+        add_item(found, plain(item, True), item.line or 1)
+    return found
+
+
+def _is_prose(key: str) -> bool:
+    return role_of(key) in ("title", "description", "criteria", "subtasks")

@@ -1,0 +1,47 @@
+"""What a reader finds in a tasks file, whatever its form."""
+
+from attrs import field, frozen
+
+DONE = "done"
+POSTPONED = "put off until later"
+
+
+@frozen(kw_only=True)
+class LeftOut:
+    """A part of the file that is in no task. `size` counts its lines that are not blank; a record counts as one."""
+
+    line: int
+    text: str
+    reason: str
+    size: int = 1
+
+
+@frozen(kw_only=True, eq=False)
+class Item:
+    """A task as the file has it, open or not."""
+
+    line: int
+    text: str
+    size: int = 1
+    closed: str | None = None
+    """Why it is not to be done, or None while it is open."""
+    id: str | None = None
+    id_is_guess: bool = False
+    """Whether the id may be mere numbering, or a version that the text starts with."""
+    aliases: tuple[str, ...] = ()
+    """Other ids by which a need can name it, such as those of its subtasks."""
+    needs: tuple[str, ...] = ()
+    needed_ranges: tuple[tuple[str, str], ...] = ()
+    parallel: bool = False
+    priority: float | None = None
+
+
+@frozen
+class Contents:
+    """All that a reader found."""
+
+    items: list[Item] = field(factory=list)
+    left_out: list[LeftOut] = field(factory=list)
+    unread_fields: set[str] = field(factory=set)
+    unit: str = "line"
+    """What the sizes count."""

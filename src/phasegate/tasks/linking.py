@@ -1,0 +1,105 @@
+"""From a file's items to the tasks of a run: their order, their ids and what each needs."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, count
+
+from attrs import evolve
+
+from phasegate.contract import sizes
+from phasegate.contract.tasks import TaskSpec, is_task_id
+from phasegate.tasks.items import POSTPONED, Item
+from phasegate.text.decoding import Unreadable
+from phasegate.text.phrases import one_line
+
+
+def linked_tasks(items: Sequence[Item], first: Sequence[str] = ()) -> list[TaskSpec]:
+    """The texts in `first`, and then the open items. A need that is no longer open is met, and so is not listed."""
+    items = _without_false_ids(items)
+    still_open = [item for item in items if not item.closed]
+    if len(still_open) > sizes.TASKS:
+        raise Unreadable(f"has more than the limit of {sizes.TASKS:,} tasks")
+    _check_ids(still_open)
+    still_open.sort(key=lambda item: math.inf if item.priority is None else item.priority)
+    ids = _ids([*(Item(line=0, text=text) for text in first), *still_open])
+    places = _places(items)
+    implied = _implied_needs(items)
+    tasks = []
+    for item, task_id in ids.items():
+        needed = chain(implied.get(item, ()), _written_needs(item, items, places))
+        tasks.append(TaskSpec(item.text, task_id, tuple(dict.fromkeys(ids[need] for need in needed if need in ids))))
+    return tasks
+
+
+def _without_false_ids(items: Sequence[Item]) -> Sequence[Item]:
+    """Leading numbers that repeat, as when each list starts again at 1, are no ids unless a need relies on them."""
+    guesses = Counter(item.id for item in items if item.id and item.id_is_guess)
+    if max(guesses.values(), default=1) == 1 or any(need in guesses for item in items for need in item.needs):
+        return items
+    return [evolve(item, id=None) if item.id_is_guess else item for item in items]
+
+
+def _check_ids(items: Sequence[Item]) -> None:
+    seen: dict[str, Item] = {}
+    for item in items:
+        if item.id is not None:
+            shown = one_line(item.id, 60)
+            if not is_task_id(item.id):
+                raise Unreadable(f"has the id {shown!r}; an id is one short line with no '/'", item.line)
+            if seen.setdefault(item.id, item) is not item:
+                raise Unreadable(f"repeats the id {shown!r} of line {seen[item.id].line}; change one", item.line)
+
+
+def _ids(items: Sequence[Item]) -> dict[Item, str]:
+    """Each item's own id, or else its number. Where another task has that for its id, `3` becomes `3-2`."""
+    taken = {item.id for item in items}
+
+    def free(number: int) -> str:
+        choices = chain([str(number)], (f"{number}-{suffix}" for suffix in count(2)))
+        return next(choice for choice in choices if choice not in taken)
+
+    return {item: item.id or free(number) for number, item in enumerate(items, 1)}
+
+
+def _places(items: Sequence[Item]) -> dict[str, int]:
+    """Where in the file each name that a need may use leads. Each line below overrides those above it."""
+    places = {str(place + 1): place for place, item in enumerate(items) if not item.id}
+    places |= {alias: place for place, item in enumerate(items) for alias in item.aliases}
+    places |= {item.id: place for place, item in enumerate(items) if item.id}
+    return places | {item.id: place for place, item in enumerate(items) if item.id and not item.closed}
+
+
+def _written_needs(item: Item, items: Sequence[Item], places: dict[str, int]) -> Iterator[Item]:
+    for need in item.needs:
+        shown = one_line(need, 60)
+        if need not in places:
+            raise Unreadable(f"needs {shown!r}, which is no task's id; add that task, or remove the need", item.line)
+        needed = items[places[need]]
+        if needed.closed == POSTPONED:
+            raise Unreadable(f"needs {shown!r}, which is {POSTPONED}; open that, or put this off too", item.line)
+        if need not in item.aliases:
+            yield needed
+    for start, end in item.needed_ranges:
+        yield from (needed for needed in items[places[start] : places[end]] if needed is not item)
+
+
+def _implied_needs(items: Sequence[Item]) -> dict[Item, list[Item]]:
+    """In a file that uses `[P]`, an unmarked task needs all before it, and a marked one the last unmarked one.
+
+    An unmarked task lists those back to the last open unmarked one, which itself needs all the rest.
+    """
+    if not any(item.parallel for item in items):
+        return {}
+    implied: dict[Item, list[Item]] = {}
+    last_unmarked: list[Item] = []
+    latest: list[Item] = []
+    for item in items:
+        if item.parallel:
+            implied[item] = last_unmarked
+            latest.append(item)
+        else:
+            last_unmarked = [item]
+            if not item.closed:
+                implied[item], latest = latest, [item]
+    return implied

@@ -1,0 +1,81 @@
+"""What people write round a task's words: a bullet, a box, an id, `[P]` and `(depends on ...)`."""
+
+import re
+from collections.abc import Iterable
+
+from phasegate.tasks.items import Item
+
+BULLET = r"(?:[-*+•\u2013]|\d{1,9}[.)])"
+# A capital or a digit in brackets, such as `[P]` or `[1]`, is a label. A star after a box marks an optional task.
+BOX = r"(?:\[(?P<mark> {0,2}(?:X|[^\]A-Z\d])?\ufe0f? {0,2})\]\*?(?=\s|$)|\[(?P<tight>[ xX])\](?![(:]))"
+_TICKS = ("x", "X", "✓", "✔", "✅", "☑")
+_START = re.compile(rf"\s*(?:{BULLET}(?:\s+|$|(?=\[)))?(?:{BOX}\s*)?")
+
+_CERTAIN_ID = r"T\d{1,9}(?:\.\d{1,9}){0,9}[a-z]?"
+_ID = rf"(?:{_CERTAIN_ID}|[A-Z]{{1,9}}-\d{{1,9}}[a-z]?|\d{{1,9}}(?:\.\d{{1,9}}){{0,9}}[a-z]?)"
+# A bare number needs its full stop: `3. Add tests` has an id, and `3 tests fail` has none.
+_LEADING_ID = re.compile(rf"[*_`\[]{{0,3}}(?:(?i:task) #?|(?!\d+[a-z]?(?![.\w])))({_ID})[*_`\].:)]{{0,4}}(?:\s|$)")
+_DEPENDS = re.compile(r"(?i:[(;,] ?(?:depends on|blocked by):?\s+(?:tasks? )?)([^()]{1,2000})[()]")
+_TO = r" ?(?:-|\u2013|\.\.|to|through) ?"
+_ID_LIST = re.compile(rf"{_ID}(?:(?:{_TO}|,? and |\s*[,&+/]\s*){_ID})*(?=\s*(?:$|[,;:\u2013\u2014]))")
+
+
+def words_of(line: str) -> str:
+    """The line without its bullet and its box."""
+    return _START.sub("", line, count=1)
+
+
+def number_of(line: str) -> str | None:
+    """The line's number in a numbered list."""
+    found = re.match(r" *(\d+)[.)]", line)
+    return found[1] if found else None
+
+
+def tick_of(line: str) -> bool | None:
+    """Whether the line's box is ticked, or None if it has no box. A box whose words are struck out is ticked."""
+    start = _START.match(line)
+    mark = start and (start["tight"] or start["mark"])
+    return None if mark is None else mark.strip(" \ufe0f") in _TICKS or is_struck_out(words_of(line))
+
+
+def is_struck_out(words: str) -> bool:
+    return bool(re.fullmatch(r"~~[^~]+~~", words))
+
+
+def id_of(words: str) -> str | None:
+    found = _LEADING_ID.match(words)
+    return found[1] if found else None
+
+
+def marked_item(
+    text: str,
+    line: int,
+    *,
+    size: int = 1,
+    closed: str | None = None,
+    number: str | None = None,
+    parts: Iterable[str] = (),
+) -> Item:
+    """An item with the id and needs that its text gives. `parts` are the first lines of the items under it."""
+    first = text.partition("\n")[0]
+    written = id_of(first)
+    clauses = [_ids_in(clause) for clause in _DEPENDS.findall(re.sub(r"(?s)```.*?```|[`*]", "", text))]
+    return Item(
+        line=line,
+        text=text,
+        size=size,
+        closed=closed,
+        id=written or number,
+        id_is_guess=not re.fullmatch(_CERTAIN_ID, written or ""),
+        aliases=tuple(filter(None, map(id_of, parts))),
+        needs=tuple(need for clause in clauses for need in re.findall(_ID, clause)),
+        needed_ranges=tuple(pair for clause in clauses for pair in re.findall(rf"({_ID}){_TO}({_ID})", clause)),
+        parallel=bool(re.search(r"\[P\](?![`(])", first)),
+    )
+
+
+def _ids_in(clause: str) -> str:
+    """The parts of a `depends on` clause that name tasks. Among other words, a number may be a version or a count."""
+    leading = _ID_LIST.match(clause)
+    certain = re.findall(rf"\b{_CERTAIN_ID}(?:{_TO}{_CERTAIN_ID})?\b", clause)
+    return ", ".join([leading[0] if leading else "", *certain])

@@ -1,0 +1,147 @@
+"""A text file cut into its headings, top list items and plain lines, by a Markdown parser."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from attrs import define, field
+from markdown_it.token import Token
+
+from phasegate.tasks import marks
+from phasegate.tasks.items import LeftOut
+from phasegate.tasks.parsing import parsed, span_of
+from phasegate.text.decoding import Unreadable
+
+Kind = Literal["heading", "item", "plain", "fence", "rule"]
+
+_FRONT_MATTER = r"\s*---[ \t]*\n[\w-]+:(?s:.*?)\n(?:---|\.\.\.)[ \t]*(?=\n|\Z)"
+_RULE = r"\s*(?:[-*_=]\s*){3,}"
+
+
+@define
+class Block:
+    """A heading, a top item or a plain line, with the lines that belong to it."""
+
+    kind: Kind
+    line: int
+    lines: list[str]
+    level: int = 0
+    """A heading's level, from 1."""
+    prose: list[str] = field(factory=list)
+    """Its lines that are not in a fence."""
+
+    @property
+    def indent(self) -> int:
+        return len(self.lines[0]) - len(self.lines[0].lstrip())
+
+    @property
+    def words(self) -> str:
+        """Its first line, without the marks of a heading or an item."""
+        first = self.lines[0].strip()
+        if self.kind == "heading":
+            return first.strip("#").strip()
+        return marks.words_of(first) if self.kind == "item" else first
+
+    @property
+    def text(self) -> str:
+        return "\n".join([self.words, textwrap.dedent("\n".join(self.lines[1:]))]).strip()
+
+    @property
+    def size(self) -> int:
+        return sum(1 for line in self.lines if line)
+
+    @property
+    def ticks(self) -> list[bool]:
+        """For each of its boxes, whether it is ticked."""
+        return [tick for line in self.prose if (tick := marks.tick_of(line.lstrip("#"))) is not None]
+
+    def left_out(self, reason: str) -> LeftOut:
+        return LeftOut(line=self.line, text=self.lines[0], reason=reason, size=self.size)
+
+
+def outline(text: str, *, markdown: bool) -> tuple[list[Block], list[LeftOut]]:
+    """The file's blocks, and its front matter and comments. Only in `markdown` can an item run on at the margin."""
+    lines = [_with_plain_spaces(line) for line in text.split("\n")]
+    hidden = []
+    if front := re.match(_FRONT_MATTER, text):
+        count = front[0].count("\n") + 1
+        hidden.append(Block("plain", 1, lines[:count]).left_out("front matter"))
+        lines[:count] = [""] * count
+    tokens = parsed("\n".join(lines), markdown=markdown)
+    fenced = {index for token in tokens if token.type == "fence" for index in _closed_fence(token)}
+    hidden += _remove_comments(tokens, lines, fenced)
+
+    blocks: list[Block] = []
+    for kind, span, level in _top_spans(tokens, lines):
+        block = Block(kind, span.start + 1, lines[span.start : span.stop], level)
+        block.prose = [lines[index] for index in span if index not in fenced]
+        if blocks and _belongs(block, blocks[-1]):
+            above = blocks[-1]
+            above.lines += lines[above.line - 1 + len(above.lines) : span.stop]
+            above.prose += block.prose
+        elif block.size:
+            blocks.append(block)
+    return blocks, hidden
+
+
+def _with_plain_spaces(line: str) -> str:
+    """The line with ordinary spaces for the tabs and no-break spaces round its bullet and box."""
+    start = re.match(r"[\s\W\dxX]*", line)
+    cut = start.end() if start else 0
+    return (re.sub(r"[^\S\t]", " ", line[:cut]).expandtabs(4) + line[cut:]).rstrip()
+
+
+def _closed_fence(token: Token) -> range:
+    span = span_of(token)
+    if len(span) != token.content.count("\n") + 2:
+        raise Unreadable("opens a code fence and never closes it", span.start + 1)
+    return span
+
+
+def _remove_comments(tokens: Sequence[Token], lines: list[str], fenced: set[int]) -> Iterator[LeftOut]:
+    """Take comments out of `lines`, and give those that had lines of their own."""
+    for token in tokens:
+        if token.type == "html_block":
+            span = span_of(token)
+            written = lines[span.start : span.stop]
+            before, _, rest = "\n".join(written).partition("<!--")
+            _, closed, after = rest.partition("-->")
+            if not closed:
+                raise Unreadable("opens a comment with `<!--` and never closes it", span.start + 1)
+            kept = (before + after.lstrip()).rstrip()
+            lines[span.start : span.stop] = [kept, *[""] * (len(span) - 1)]
+            if not kept:
+                yield Block("plain", span.start + 1, written).left_out("a comment")
+    for index, line in enumerate(lines):
+        before, opened, _ = line.rpartition(" <!--")
+        if opened and line.endswith("-->") and index not in fenced:
+            lines[index] = before.rstrip()
+
+
+def _top_spans(tokens: Sequence[Token], lines: list[str]) -> Iterator[tuple[Kind, range, int]]:
+    """The kind, the lines and the heading level of each outermost block. A paragraph gives a block for each line."""
+    for token in tokens:
+        span = span_of(token)
+        if token.type == "list_item_open" and token.level == 1:
+            yield "item", span, 0
+        elif token.level or token.type.endswith("list_open"):
+            continue
+        elif token.type == "fence":
+            yield "fence", span, 0
+        else:
+            # An underline makes a heading of only the line above it.
+            heading = span[-2:] if token.type == "heading_open" else range(0)
+            for index in span[: len(span) - len(heading)]:
+                yield "rule" if re.fullmatch(_RULE, lines[index]) else "plain", range(index, index + 1), 0
+            if heading:
+                yield "heading", heading, int(token.tag[1])
+
+
+def _belongs(block: Block, above: Block) -> bool:
+    """Whether the block goes on from the one above it, as a fence does, or a line that is indented under it."""
+    if above.kind not in ("item", "plain") or (above.kind, block.kind) == ("plain", "item"):
+        return False
+    return block.kind == "fence" or block.indent > above.indent + 1

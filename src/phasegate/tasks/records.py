@@ -1,0 +1,172 @@
+"""A record from a tracker or a spreadsheet, read through one table of the usual names for its fields."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from phasegate.tasks import statuses
+from phasegate.tasks.items import DONE, POSTPONED, Contents, Item
+from phasegate.tasks.marks import marked_item
+from phasegate.tasks.statuses import names, plain_name
+from phasegate.text.decoding import Unreadable
+from phasegate.text.phrases import one_line
+
+# Where a record has several names of one row, the earlier comes first.
+_FIELDS = {
+    "id": names("number, issue key, id, task id, story id, issue id, ticket id, item id, key, ticket, ref"),
+    "title": names("title, task name, task title, summary, text, task, name, subject, user story, story, content"),
+    "description": names("description, task description, desc, body, prompt, details, design, steps, notes, note"),
+    "criteria": names("acceptance criteria, acceptance, acceptance test, criteria, definition of done, test strategy"),
+    "subtasks": names("subtasks, tasks, children, stories, user stories, checklist"),
+    "status": names("status, state, task status"),
+    "done": names("done, passes, passed, complete, completed, closed, finished, checked, is done, is completed"),
+    "done at": names("closed at, completed at"),
+    "needs": names("needs, dependencies, depends on, depends, deps, blocked by, requires, after, predecessors"),
+    "priority": names("priority"),
+}
+_PLACES = {name: (role, rank) for role, listed in _FIELDS.items() for rank, name in enumerate(listed)}
+_YES = ("true", "yes", "y", "x", "1", "✓", "✔", "✅", "☑", "[x]")
+_NO = ("false", "no", "n", "0", "☐", "❌", "[ ]")
+_NOTHING = ("", "none", "na", "null")
+_NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+_DATE = r"(?!0001)\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4}.*"  # Go writes the year 1 for no date.
+
+
+def role_of(name: str) -> str | None:
+    """What a field of this name holds, or None if it is not read."""
+    return "id" if name.strip() == "#" else _PLACES.get(plain_name(name), (None, 0))[0]
+
+
+def holds_wording(name: str) -> bool:
+    """Whether a field of this name is enough to say what a task is."""
+    return role_of(name) in ("title", "description")
+
+
+def add_item(found: Contents, value: Any, line: int) -> None:
+    """Add a text or a record, whose numbers must be text, as they were written."""
+    if isinstance(value, Mapping):
+        found.items.append(_Record(value, line).item())
+        found.unread_fields.update(name for name in value if not role_of(name))
+    elif isinstance(value, list):
+        raise Unreadable("has an item that is a list, where a task's text or record should be", line)
+    elif text := _as_text(value):
+        found.items.append(marked_item(text, line))
+    else:
+        raise Unreadable("has an empty item", line)
+
+
+class _Record:
+    def __init__(self, given: Mapping[str, Any], line: int) -> None:
+        self.given, self.line = given, line
+        self.roles: dict[str | None, list[Any]] = {}
+        for name in sorted(given, key=lambda name: _PLACES.get(plain_name(name), ("", 0))[1]):
+            if _as_text(given[name]):
+                self.roles.setdefault(role_of(name), []).append(given[name])
+
+    def texts(self, role: str) -> list[str]:
+        return [_as_text(value) for value in self.roles.get(role, ())]
+
+    def item(self) -> Item:
+        ids = [_as_id(text) for text in self.texts("id")]
+        subtask_ids = [_as_id(text) for subtask in self.subtasks() for text in subtask.texts("id")]
+        priorities = [text for text in self.texts("priority") if re.fullmatch(_NUMBER, text)]
+        return Item(
+            line=self.line,
+            text=self.text(),
+            closed=self.closed(),
+            id=ids[0] if ids else None,
+            # Task Master calls the first subtask of task 2 `2.1`.
+            aliases=(*ids[1:], *(f"{ids[0]}.{part}" if ids and part.isdigit() else part for part in subtask_ids)),
+            needs=tuple(need for value in self.roles.get("needs", ()) for need in self.needs_in(value)),
+            priority=float(priorities[0].replace(",", ".")) if priorities else None,
+        )
+
+    def text(self) -> str:
+        parts = list(dict.fromkeys(self.texts("title") + self.texts("description")))
+        if not parts:
+            fields = one_line(", ".join(self.given), 100)
+            raise Unreadable(f"has a record with no title or description (its fields are: {fields})", self.line)
+        if criteria := self.texts("criteria"):
+            parts.append("\n".join(["Acceptance criteria:", *criteria]))
+        if subtasks := [_bulleted(f"[{'x' if part.closed() else ' '}] {part.text()}") for part in self.subtasks()]:
+            parts.append("\n".join(["Subtasks:", *subtasks]))
+        return "\n\n".join(parts)
+
+    def subtasks(self) -> list[_Record]:
+        return [
+            _Record(part if isinstance(part, Mapping) else {"title": part}, self.line)
+            for value in self.roles.get("subtasks", ())
+            for part in (value if isinstance(value, list) else [value])
+        ]
+
+    def closed(self) -> str | None:
+        """Why the record is not to be done, or None if it is."""
+        said = [self.by_status(text) for text in self.texts("status")] + [self.by_flag(t) for t in self.texts("done")]
+        if any(said) and not all(said) and set(said) <= {DONE, None}:
+            raise Unreadable("has a record that one field calls done and another open; make them agree", self.line)
+        subtasks = [part.closed() for part in self.subtasks()]
+        if said:
+            reason = next(filter(None, said), None)
+            return f"{DONE}, though a subtask is open" if reason == DONE and not all(subtasks) else reason
+        is_dated = any(re.fullmatch(_DATE, text) for text in self.texts("done at"))
+        return DONE if is_dated or (subtasks and all(subtasks)) else None
+
+    def by_status(self, status: str) -> str | None:
+        name = plain_name(status)
+        if name in statuses.FINISHED or (not name and status in _YES):
+            return DONE
+        if name in statuses.DROPPED:
+            return f"its status is {one_line(status, 40)!r}"
+        if name in statuses.DEFERRED:
+            return POSTPONED
+        if name in statuses.OPEN or name in _NOTHING:
+            return None
+        cause = f"has the status {one_line(status, 40)!r}, which may or may not mean done; write `open` or `done`"
+        raise Unreadable(cause, self.line)
+
+    def by_flag(self, flag: str) -> str | None:
+        if flag.lower() in _YES or re.fullmatch(_DATE, flag):
+            return DONE
+        return None if flag.lower() in _NO else self.by_status(flag)
+
+    def needs_in(self, value: Any) -> Iterator[str]:
+        if isinstance(value, list):
+            for part in value:
+                yield from self.needs_in(part)
+        elif isinstance(value, Mapping):
+            yield from self.needs_in_link(value)
+        else:
+            # Spaces part `T1 T2`, and not `Task 1`.
+            for piece in re.split(r"[,;|\n]| and |(?<=\d) +(?=\S{0,20}\d)", _as_text(value)):
+                if plain_name(piece) not in _NOTHING:
+                    yield _as_id(piece)
+
+    def needs_in_link(self, link: Mapping[str, Any]) -> Iterator[str]:
+        """The need in a link to another record. Beads has links of other types too, such as `related`."""
+        other = _Record(link, self.line)
+        if (link.get("dependency_type") or link.get("type") or "blocks") != "blocks" or other.closed() == DONE:
+            return
+        target = link.get("depends_on_id") or link.get("nodes", other.texts("id")[:1] or None)
+        if target is None:
+            raise Unreadable("has a dependency with no id", self.line)
+        yield from self.needs_in(target)
+
+
+def _as_id(text: str) -> str:
+    """The id in `#12`, or in the `12.0` that a spreadsheet makes of 12."""
+    return re.sub(r"^(\d+)\.0$", r"\1", text.strip().removeprefix("#"))
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "\n".join(f"{name}: {_as_text(part)}" for name, part in value.items())
+    if isinstance(value, list):
+        return "\n".join(_bulleted(text) for text in map(_as_text, value) if text)
+    return "" if value is None else str(value).replace("\r\n", "\n").strip()
+
+
+def _bulleted(text: str) -> str:
+    return "- " + textwrap.indent(text, "  ").lstrip()

@@ -1,0 +1,82 @@
+"""CSV and TSV, as a spreadsheet or a tracker exports them."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from phasegate.tasks.items import Contents, LeftOut
+from phasegate.tasks.records import add_item, holds_wording, role_of
+from phasegate.text.decoding import Unreadable
+
+_DELIMITERS = ",;\t|"
+_ROWS_ABOVE_HEADER = 20
+
+Row = tuple[int, list[str]]
+
+
+def starts_with_header(text: str) -> bool:
+    """Whether the first line names the columns of a sheet, whatever the file is called."""
+    cells = [cell.strip('" ') for cell in re.split(r"[,;\t]", text.lstrip()[:2000].partition("\n")[0])]
+    return any(map(holds_wording, cells)) and sum(1 for cell in cells if role_of(cell)) > max(1, len(cells) / 2)
+
+
+def read_sheet(text: str) -> Contents:
+    """A task for each row under the header. A single column needs no header."""
+    delimiter, header_line, header = _header(text)
+    found = Contents()
+    for line, cells in _rows(text, delimiter, strict=True):
+        if line < header_line:
+            found.left_out.append(LeftOut(line=line, text=" ".join(cells), reason="above the header"))
+        elif cells != header:
+            add_item(found, _record(header, cells, line) if header else _only_cell(cells, line), line)
+    return found
+
+
+def _rows(text: str, delimiter: str, *, strict: bool) -> Iterator[Row]:
+    """Each row that is not blank, with its line, and without the empty cells at its end."""
+    lines = (line.rstrip(" \n") + "\n" for line in io.StringIO(text))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line = 1
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        if strict:
+            raise Unreadable(f"is not valid CSV ({error}); check the quotes in this row", line) from None
+
+
+def _header(text: str) -> tuple[str, int, list[str]]:
+    """The delimiter, and the line and cells of the first row that names a column of titles or descriptions."""
+    candidates = [
+        (delimiter, line, cells)
+        for delimiter in _DELIMITERS
+        for line, cells in islice(_rows(text, delimiter, strict=False), _ROWS_ABOVE_HEADER)
+        if any(map(holds_wording, cells)) and not any(cell.isdigit() for cell in cells)
+    ]
+    if not candidates:
+        return next((mark for mark in "\t;" if mark in text.lstrip().partition("\n")[0]), ","), 0, []
+    # A lone cell such as `Description` may be a title above the real header.
+    return min(candidates, key=lambda row: (len(row[2]) == 1, row[1], -len(row[2])))
+
+
+def _record(header: list[str], cells: list[str], line: int) -> dict[str, str]:
+    if len(cells) > len(header):
+        raise Unreadable("has more cells than the header has names; quote a cell that holds the separator", line)
+    record: dict[str, str] = {}
+    for name, cell in zip(header, cells, strict=False):
+        # Jira repeats a column for each of its values.
+        record[name] = f"{record.get(name, '')}\n{cell}".strip()
+    return record
+
+
+def _only_cell(cells: list[str], line: int) -> str:
+    if len(cells) > 1:
+        raise Unreadable("has several columns, and no header that calls one `title` or `description`", line)
+    return cells[0]
