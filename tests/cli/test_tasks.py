@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from phasegate import Run, Store
+
 from support import cli
 
 TODO = (
@@ -55,4 +57,6 @@ def test_a_file_in_which_all_is_done_can_be_shown_and_cannot_be_run(folder):
 def test_start_says_how_many_tasks_it_took_and_how_many_lines_it_left_out(folder):
     result = cli("start", "standard", "--task", "Mine", "--tasks-file", "TODO.md", "--json", cwd=folder)
     assert "Took 2 tasks from TODO.md, and left out 2 lines. `phasegate tasks TODO.md` says why." in result.stderr
-    assert len(json.loads(result.stdout)["tasks"]) == 3
+    with Store(folder / ".phasegate" / "runs.db") as store:
+        texts = [task.text for task in Run.open(store, json.loads(result.stdout)["id"]).tasks]
+    assert sorted(text[:4] for text in texts) == ["Mine", "T2 A", "T3 A"]

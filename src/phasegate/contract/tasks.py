@@ -9,6 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from attrs import frozen
 
 from phasegate.contract import sizes
+from phasegate.contract.arguments import checked_text
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.fields import kind_of
 from phasegate.text.phrases import one_line, suggestion
@@ -89,7 +90,7 @@ def _checked_task(item: object, number: int) -> TaskSpec:
     if isinstance(item, TaskSpec):
         item = {"text": item.text, "id": item.id, "needs": item.needs}
     if not isinstance(item, Mapping):
-        return TaskSpec(_checked_text(item, what), str(number))
+        return TaskSpec(checked_text(item, what), str(number))
     for key in item:
         if key not in _KEYS:
             raise InvalidArgument(
@@ -101,20 +102,10 @@ def _checked_task(item: object, number: int) -> TaskSpec:
     if not isinstance(needs, list | tuple | None):
         raise InvalidArgument(f"{what}'s `needs` must be a list of ids, not {kind_of(needs)}.")
     return TaskSpec(
-        _checked_text(item["text"], what),
+        checked_text(item["text"], what),
         _checked_id(number if task_id is None else task_id, f"{what}'s id"),
         tuple(dict.fromkeys(_checked_id(need, f"{what}'s need") for need in needs or ())),
     )
-
-
-def _checked_text(text: object, what: str) -> str:
-    if not isinstance(text, str):
-        raise InvalidArgument(f"{what} must be text, not {kind_of(text)}.")
-    if not text.strip():
-        raise InvalidArgument(f"{what} must not be blank.")
-    if len(text) > sizes.OUTCOME_BYTES:
-        raise InvalidArgument(f"{what} is larger than the limit of 1 MiB.", "Put it in a file, and name the file.")
-    return text
 
 
 def _checked_id(value: object, what: str) -> str:

@@ -3,8 +3,6 @@
 import json
 from typing import IO
 
-encoding_of = json.detect_encoding
-
 
 class Unreadable(ValueError):
     """Text that cannot be read. The message completes a sentence about its file."""
