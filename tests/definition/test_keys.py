@@ -150,7 +150,7 @@ def test_each_bound_has_a_side_that_loads_and_one_that_is_one_fault(loads, refus
         {"WORK": {"on": {"PARTIAL": "COMPLETED"}}},
         {"WORK": {"on": {"SUCCESS": ["TEST", "CANCELLED"]}}},
         {"WORK": {"on": {"PARTIAL": ["WORK", "WORK"]}}},
-        {"WORK": {"on": {"TIMEOUT": None}}},
+        {"WORK": {"on": {"FAILURE": None}}},
         {"WORK": {"on": None}},
         {"WORK": {"halt_on_missing": False}},
         {"WORK": "text"},

@@ -124,7 +124,7 @@ states:
     timeout: 1:30
     timeout: 5m
   TEST:
-    on: {FAILURE: WROK, PARTIAL: null}
+    on: {PARTIAL: WROK, FAILURE: null}
   EXTRA:
     on: {SUCCESS: EXTRA, FAILURE: EXTRA, PARTIAL: EXTRA, TIMEOUT: EXTRA, MISSING: EXTRA}
 """
@@ -133,8 +133,8 @@ states:
         "machine.yaml:5: states.WORK.timout: unknown key 'timout'. Did you mean 'timeout'?",
         "machine.yaml:6: states.WORK.timeout: expected seconds, or a duration like 90s, 20m or 1h30m, found '1:30'.",
         "machine.yaml:2: limts: unknown key 'limts'. Did you mean 'limits'?",
-        "machine.yaml:9: states.TEST.on.FAILURE: unknown state 'WROK'. Did you mean 'WORK'?",
-        "machine.yaml:9: states.TEST.on: the PARTIAL cell is missing. Add `PARTIAL:` and the state it leads to.",
+        "machine.yaml:9: states.TEST.on: the FAILURE cell is missing. Add `FAILURE:` and the state it leads to.",
+        "machine.yaml:9: states.TEST.on.PARTIAL: unknown state 'WROK'. Did you mean 'WORK'?",
         "machine.yaml:10: states.EXTRA: is unreachable from INIT. Lead a cell to it, or remove it.",
         "machine.yaml:10: states.EXTRA: cannot reach COMPLETED. Lead a SUCCESS cell on towards it.",
     ]

@@ -11,3 +11,5 @@ TASKS_FILE_VALUES = 200_000
 REPLY_BYTES = 64 * MIB
 OUTCOME_BYTES = MIB
 DEPTH = 32
+NESTING = 10
+"""The most levels of machines below a root."""

@@ -7,18 +7,21 @@ They go on past a fault, and keep quiet about what merely follows from it.
 from typing import Any
 
 from phasegate.contract.outcomes import Code
-from phasegate.definition import gates
+from phasegate.definition import delegation, gates
 from phasegate.definition.graph import Graph, reachable
 from phasegate.definition.keys import Path, Problems
 from phasegate.definition.machine import CANCELLED, COMPLETED, STOPS
 from phasegate.text.phrases import suggestion
+
+_OPTIONAL_CELLS = (Code.PARTIAL, Code.TIMEOUT, Code.MISSING)
+"""Left out, these lead to the state itself."""
 
 _MOST_SUGGESTIONS = 100
 """Each one compares a name with every state's, so a machine with thousands of faults gets only so many."""
 
 
 def check(data: dict[str, Any], problems: Problems) -> None:
-    """Note the machine's faults, and fill in `initial` if it is left out."""
+    """Note the machine's faults, and fill in `initial` and the cells that are left out."""
     if data.get("states"):
         _Checks(data, problems).run()
     elif data.get("states", {}) is not None:
@@ -86,14 +89,15 @@ class _Checks:
 
     def working(self, name: str, spec: dict[str, Any]) -> None:
         path = ("states", name)
-        if len(doers := [key for key in ("run", "agent", "manual") if spec.get(key)]) > 1:
-            self.add(path, f"has both `{doers[0]}` and `{doers[1]}`. Keep one; null removes an inherited key.")
+        delegation.check_keys(spec, path, self.problems)
         if "on" not in spec:
             near = suggestion(name, (other for other, its in self.specs.items() if its and "on" in its))
-            advice = near if near.startswith("Did") else f"Give it a cell for each of {', '.join(Code)}."
-            self.add(path, f"has no `on`, so all five of its cells are missing. {advice}")
+            advice = near if near.startswith("Did") else "Give it a cell for SUCCESS and one for FAILURE."
+            self.add(path, f"has no `on`, so its cells are missing. {advice}")
         for code in Code:
-            if spec.get("on") is not None and code not in spec["on"]:
+            if spec.get("on") is not None and code in _OPTIONAL_CELLS:
+                spec["on"].setdefault(code.value, [name])
+            elif spec.get("on") is not None and code not in spec["on"]:
                 self.add((*path, "on"), f"the {code} cell is missing. Add `{code}:` and the state it leads to.")
             targets = [self.target(t, (*path, "on", code)) for t in (spec.get("on") or {}).get(code) or ()]
             self.cells[name][code] = [target for target in targets if target]
@@ -118,6 +122,18 @@ class _Checks:
             return target
         return None
 
+    def source_of_items(self, name: str, source: str, graph: Graph) -> None:
+        path = ("states", name, "each")
+        if source == "inputs":
+            if source in self.specs:
+                self.add(path, "`inputs` means the run's inputs here, and is also a state. Rename the state.")
+        elif self.known(source, path, stops=()) != source:
+            return
+        elif source in self.controllers:
+            self.add(path, f"{source} is the controller, which reports no data. Name a working state.")
+        elif way := gates.way_before(graph, source, name):
+            self.add(path, f"{source} must succeed before {name} on every way, and on this one it does not: {way}.")
+
     def ways(self, graph: Graph, gate_names: list[str]) -> None:
         reached = reachable([graph.initial], graph.successors)
         finishing = reachable([COMPLETED, *self.unclear], graph.predecessors)
@@ -131,6 +147,9 @@ class _Checks:
                 self.add(("states", name), "cannot reach COMPLETED. Lead a SUCCESS cell on towards it.")
         if not in_view:
             return
+        for name, spec in self.specs.items():
+            if spec and spec.get("each"):
+                self.source_of_items(name, spec["each"].rpartition(".")[0], graph)
         for gate in dict.fromkeys(gate_names):
             if gate == graph.controller:
                 self.add(("gates",), f"{gate} is the controller, and a gate must be a working state.")

@@ -59,6 +59,24 @@ def way_around(graph: Graph, gate: str, gates: Collection[str]) -> Way | None:
     return None
 
 
+def way_before(graph: Graph, source: str, user: str) -> Way | None:
+    """The shortest way to `user` on which no SUCCESS of `source` is at hand. A task's results end with the task."""
+    came_from: dict[_Place, tuple[_Place, str] | None] = {(graph.initial, False): None}
+    queue = deque(came_from)
+    while queue:
+        state, holds = place = queue.popleft()
+        if state == user and not holds:
+            return _way_to(place, came_from, graph) if came_from[place] else Way([], user, (user, ""))
+        holds = holds and not (state == graph.controller and source in graph.task_loop)
+        for code, targets in graph.cells.get(state, {}).items():
+            for target in targets:
+                after = target, holds or (state, code) == (source, Code.SUCCESS)
+                if after not in came_from:
+                    came_from[after] = place, code
+                    queue.append(after)
+    return None
+
+
 def _comes_before(graph: Graph, gate: str, state: str) -> bool:
     places = graph.main_path
     # A repair state in the task loop is on no all-SUCCESS path, yet it surely comes after the controller.

@@ -22,13 +22,15 @@ class Problems:
 
     root: Node
     found: list[str]
+    within: Path = ()
+    """The keys that lead to the machine, if it is written inside another."""
 
     def add(self, path: Path, message: str) -> None:
         node = self.root
         for key in path:
             if isinstance(node.content, dict) and key in node.content:
                 node = node.content[key]
-        where = f"{one_line('.'.join(path))}: " if path else ""
+        where = f"{one_line('.'.join(self.within + path))}: " if self.within + path else ""
         self.found.append(f"{place(node.file, node.line)}{where}{message}")
 
 
@@ -199,6 +201,20 @@ def _profile(node: Node, path: Path, problems: Problems) -> Any:
     return _choice(*profiles.NAMED)(node)
 
 
+def _nested(node: Node) -> Node:
+    """A machine inside another is left as it is written, for the loader to read."""
+    if not isinstance(node.content, dict):
+        _text(node)
+    return node
+
+
+def _list_source(node: Node) -> str:
+    if not re.fullmatch(_SOURCE, _raw(node)):
+        raise Wrong("Write, for example, PLAN.stories.")
+    return _raw(node)
+
+
+_SOURCE = r"^.+\.[^.]+$"
 _SCALAR = {"type": ["string", "number", "boolean"]}
 _SPAN = {"anyOf": [{"type": "number", "minimum": 0}, {"type": "string", "pattern": _DURATION}]}
 _TIME = "seconds, or a duration like 90s, 20m or 1h30m"
@@ -225,12 +241,29 @@ _STATUSES = _table(
     ),
 )
 
-_STATE = _record(
+_STATE: Shape = _record(
     on=_record(**{code.value: _many(_NAME, "a state or a list of states", least=1) for code in Code}),
     controller=_record(task=_NAME, finished=_NAME),
     run=_COMMAND,
     agent=_COMMAND,
     manual=_FLAG,
+    machine=_leaf("a built-in machine's name, a path or a mapping", {"anyOf": [_SCALAR, {"$ref": "#"}]}, _nested),
+    parallel=_table(
+        "a mapping of branches",
+        r"^[^\s./]([^./]{0,98}[^\s./])?$",
+        "A branch's name is one line of at most 100 printable characters, with no '.' or '/'.",
+        Shape(
+            "a state's keys, less `on`",
+            {"$ref": "#/properties/states/anyOf/0/additionalProperties"},
+            lambda node, path, problems: _STATE.parse(node, path, problems),
+        ),
+    ),
+    each=_leaf("STATE.key or inputs.key", {"type": "string", "pattern": _SOURCE}, _list_source),
+    jobs=_COUNT,
+    need=_COUNT,
+    keep_going=_FLAG,
+    require_return_to=_FLAG,
+    instructions_file=_leaf("a path", _SCALAR, lambda node: _text(node) and node),
     instructions=_TEXT,
     timeout=_leaf(_TIME, _SPAN, _time_limit),
     retry=_RETRY,
@@ -257,6 +290,7 @@ MACHINE = _record(
         stalls=_COUNT,
         steps=_COUNT,
         planned_tasks=_leaf(_COUNT.wanted, _COUNT.schema, lambda n: _number(n, (int,), sizes.TASKS)),
+        items=_leaf(_COUNT.wanted, _COUNT.schema, lambda n: _number(n, (int,), sizes.TASKS)),
         cost=_leaf(
             "an amount of US dollars above 0",
             {"type": "number", "exclusiveMinimum": 0},
@@ -282,4 +316,5 @@ def machine_schema() -> dict[str, Any]:
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "phasegate machine",
+        "patternProperties": {"^x-": {"description": "ignored; a place for YAML anchors"}},
     } | MACHINE.schema

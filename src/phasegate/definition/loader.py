@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from itertools import permutations
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
+
+from attrs import evolve
 
 from phasegate.contract import sizes
 from phasegate.contract.exceptions import MachineError, MachineNotFound
-from phasegate.definition import checks, keys
+from phasegate.definition import checks, delegation, keys
 from phasegate.definition.machine import Machine, machine_from_text
 from phasegate.text import yaml_tree
 from phasegate.text.decoding import Unreadable, decode, read_limited
@@ -21,33 +24,108 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel has the built-in machines inside the package, and a checkout has them at its top level.
 _BUILT_IN = _PACKAGE / "machines" if (_PACKAGE / "machines").is_dir() else _PACKAGE.parents[1] / "machines"
 
+_Files = tuple[Path | None, ...]
+"""The file of each machine from the root down to the one being read, or None where it has none of its own."""
+
 
 def built_in_machines() -> dict[str, Path]:
     return {path.stem: path for path in sorted(_BUILT_IN.glob("*.yaml"))}
 
 
 def load(source: str | os.PathLike[str] | Mapping[str, Any]) -> Machine:
-    found: list[str] = []
+    loading = _Loading()
     if isinstance(source, Mapping):
         path, root = None, _from_mapping(source)
     elif isinstance(source, str | os.PathLike):
         path = _locate(source, Path(), "")
-        root = _read(path, found)
+        root = _read(path, loading.found)
     else:
         raise MachineError([f"A machine is a built-in name, a path or a mapping, not {type(source).__name__}."])
     own_name = root.content.get("name") if isinstance(root.content, dict) else None
-    root = _with_bases(root, path, found)
-    problems = keys.Problems(root, found)
-    data = keys.MACHINE.read(root, (), problems)
-    data.pop("extends", None)
-    data.setdefault("name", path.stem if path else "machine")
-    checks.check(data, problems)
-    if len(dumps(data)) > 2 * sizes.MACHINE_BYTES:
-        problems.add((), "with what it extends, the machine is larger than the limit of 1 MiB.")
-    if found:
-        raise MachineError(dict.fromkeys(found))
+    data = loading.machine(root, path.stem if path else "machine", (path,))
+    if loading.found:
+        raise MachineError(dict.fromkeys(loading.found))
     # An inherited name stays in the definition, which the digest is of.
     return machine_from_text(dumps(data), path.stem if path and own_name is None else None)
+
+
+class _Loading:
+    """The reading of one machine and of all that is nested in it."""
+
+    def __init__(self) -> None:
+        self.found: list[str] = []
+        self.size = 0
+
+    def machine(self, root: Node, name: str, files: _Files, within: keys.Path = ()) -> dict[str, Any]:
+        root = _with_bases(root, files[-1], self.found)
+        if isinstance(root.content, dict):
+            root = evolve(root, content={key: node for key, node in root.content.items() if not key.startswith("x-")})
+        problems = keys.Problems(root, self.found, within)
+        data: dict[str, Any] = keys.MACHINE.read(root, (), problems)
+        data.pop("extends", None)
+        data.setdefault("name", name)
+        size = self.size
+        for path, spec in delegation.specs(data):
+            if "instructions_file" in spec:
+                self.instructions(spec, path, problems)
+            if node := spec.get("machine"):
+                spec["machine"] = self.nested(node, (*path, "machine"), files, problems)
+        checks.check(data, problems)
+        self.size = size
+        self.charge(len(dumps(data)) + delegation.inherited_size(data), (), problems)
+        return data
+
+    def nested(self, node: Node, path: keys.Path, files: _Files, problems: keys.Problems) -> dict[str, Any] | None:
+        if len(files) > sizes.NESTING:
+            self.give_up(path, f"machines are nested more than {sizes.NESTING} levels deep. Use fewer.", problems)
+        if not isinstance(node.content, str):
+            return self.machine(node, path[-2], (*files, None), problems.within + path)
+        try:
+            file = _locate(node.content, _folder_of(node), f"{keys.place(node.file, node.line)}machine: ")
+            root = _read(file, self.found)
+        except MachineError as error:
+            self.found += error.problems
+            return None
+        if any(above and above.samefile(file) for above in files):
+            cycle = " -> ".join(str(above) for above in (*files, file) if above)
+            self.give_up(path, f"this makes a cycle: {cycle}. A machine cannot hold itself.", problems)
+        return self.machine(root, file.stem, (*files, file))
+
+    def instructions(self, spec: dict[str, Any], path: keys.Path, problems: keys.Problems) -> None:
+        """Put the text of a state's `instructions_file` in the key's place."""
+        node, path = spec.pop("instructions_file"), (*path, "instructions_file")
+        if node is None:
+            return
+        if "instructions" in spec:
+            problems.add(path, "the state has `instructions` too. Keep one.")
+        file = _folder_of(node) / os.path.expanduser(node.content)  # noqa: PTH111
+        try:
+            spec["instructions"] = _text_of(file)
+        except OSError as error:
+            problems.add(path, f"{file} cannot be read ({error.strerror}). A path starts from this file's folder.")
+        except Unreadable as fault:
+            problems.add(path, f"{file} {fault}.")
+        self.charge(len(spec.get("instructions") or ""), path, problems)
+
+    def charge(self, size: int, path: keys.Path, problems: keys.Problems) -> None:
+        self.size += size
+        if self.size > 2 * sizes.MACHINE_BYTES:
+            fault = "with what it extends and holds, the machine is larger than the limit of 1 MiB."
+            self.give_up(path, fault, problems)
+
+    def give_up(self, path: keys.Path, message: str, problems: keys.Problems) -> NoReturn:
+        """Stop at a fault past which there may be no end to the reading."""
+        problems.add(path, message)
+        raise MachineError(dict.fromkeys(self.found))
+
+
+def _folder_of(node: Node) -> Path:
+    return Path(node.file).parent if node.file else Path()
+
+
+def _text_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return decode(read_limited(file, sizes.MACHINE_BYTES))
 
 
 def _locate(source: str | os.PathLike[str], folder: Path, where: str) -> Path:
@@ -70,8 +148,7 @@ def _read(path: Path, found: list[str]) -> Node:
 
     duplicates: list[Unreadable] = []
     try:
-        with path.open("rb") as file:
-            text = decode(read_limited(file, sizes.MACHINE_BYTES))
+        text = _text_of(path)
         root = yaml_tree.parse(text, size=sizes.MACHINE_BYTES, depth=sizes.DEPTH, file=str(path), duplicates=duplicates)
         if not isinstance(root.content, dict):
             raise Unreadable("holds no mapping of keys; the shortest machine is `extends: standard`", root.line)
@@ -116,7 +193,7 @@ def _with_bases(root: Node, path: Path | None, found: list[str]) -> Node:
         where = f"{keys.place(base.file, base.line)}extends: "
         if not isinstance(base.content, str):
             raise MachineError([*found, f"{where}expected one built-in machine's name or one path."])
-        path = _locate(base.content, path.parent if path else Path(), where)
+        path = _locate(base.content, _folder_of(base), where)
         if path.resolve() in seen:
             cycle = " -> ".join(map(str, [*seen.values(), path]))
             raise MachineError([*found, f"{where}this makes a cycle: {cycle}. Remove one `extends`."])
@@ -132,4 +209,7 @@ def _merge(base: Node | None, over: Node) -> Node:
     if base is None or not isinstance(base.content, dict) or not isinstance(over.content, dict):
         return over
     content = base.content | {key: _merge(base.content.get(key), node) for key, node in over.content.items()}
+    for given, replaced in permutations(("instructions", "instructions_file")):
+        if given in over.content and replaced not in over.content and not over.content[given].is_null:
+            content.pop(replaced, None)
     return Node(content, over.line, over.file)

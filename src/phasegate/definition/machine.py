@@ -13,6 +13,7 @@ from attrs import astuple, field, frozen
 
 from phasegate.contract.profiles import Profile
 from phasegate.contract.step import Requirements
+from phasegate.definition import derived
 from phasegate.text.json_data import EMPTY, FrozenDict, dumps
 
 COMPLETED, FAILED, ESCALATED, HALTED, CANCELLED = "COMPLETED", "FAILED", "ESCALATED", "HALTED", "CANCELLED"
@@ -20,6 +21,7 @@ STOPS = (COMPLETED, FAILED, ESCALATED, HALTED, CANCELLED)
 RESUMABLE = (FAILED, ESCALATED, HALTED)
 
 DEFAULT_TIMEOUT = 3600.0
+DEFAULT_JOBS = 4
 
 Command = str | tuple[str, ...]
 """A shell string, or a program and its arguments."""
@@ -38,6 +40,7 @@ class Limits:
     steps: int = 50
     planned_tasks: int = 50
     cost: float | None = None
+    items: int = 100
 
 
 @frozen
@@ -51,6 +54,31 @@ class Controller:
     name: str
     task: str
     finished: str
+
+
+@frozen
+class Delegation:
+    """How a state is done by child runs."""
+
+    machines: Mapping[str, Machine]
+    """Each branch's machine in the order written, or else the one machine under the state's own name."""
+    parallel: bool
+    each: tuple[str, str] | None
+    """Where the list of items is: a state or `inputs`, and the key."""
+    jobs: int
+    need: int | None
+    keep_going: bool
+
+    @property
+    def runs_commands(self) -> bool:
+        """Whether any machine below holds a `run` state."""
+        return any(state.kind == "run" for child in self.machines.values() for state in child.paths().values())
+
+    def prefix(self, path: str, name: str) -> str:
+        """What stands before a state's name in the paths of the child `name`, if the parent state is at `path`."""
+        if self.machines[name].is_branch:
+            return f"{path}." if self.parallel else path.removesuffix(name)
+        return f"{path}.{name}." if self.parallel else f"{path}."
 
 
 @frozen
@@ -71,6 +99,8 @@ class State:
     halt_on_missing: bool
     cwd: str | None
     env: Mapping[str, str]
+    delegation: Delegation | None = None
+    """How the children do it, if its kind is `children`."""
 
     def target(self, code: str, return_to: str | None = None) -> str:
         """The target that an outcome picks from its cell."""
@@ -97,6 +127,8 @@ class Machine:
     """The variables whose values are always masked."""
     text: str
     """The whole definition as JSON, with nothing left to extend. It is a valid machine file."""
+    is_branch: bool = field(default=False, eq=False)
+    """Whether it is the machine of one state that is derived for a branch or an item."""
 
     @cached_property
     def digest(self) -> str:
@@ -107,7 +139,26 @@ class Machine:
         """A digest of the ways that work can go and of what guards a SUCCESS. Limits and wording are not in it."""
         states = [(s.name, sorted(s.on.items()), s.kind, s.verify, s.verify_deliverables) for s in self.states.values()]
         controller = self.controller and astuple(self.controller)
-        return hashlib.sha256(dumps([sorted(states), controller]).encode()).hexdigest()[:16]
+        children = sorted(
+            (name, how.parallel, how.each, how.need, sorted((key, m.routing) for key, m in how.machines.items()))
+            for name, how in self.delegations.items()
+        )
+        return hashlib.sha256(dumps([sorted(states), controller, *children]).encode()).hexdigest()[:16]
+
+    @cached_property
+    def delegations(self) -> Mapping[str, Delegation]:
+        """The states that children do, and how."""
+        return FrozenDict((name, state.delegation) for name, state in self.states.items() if state.delegation)
+
+    def paths(self, prefix: str = "") -> dict[str, State]:
+        """Every working state of the tree by its path. An item with no `machine` stands in its parent's place."""
+        found = {}
+        for name, state in self.states.items():
+            found[prefix + name] = state
+            if how := state.delegation:
+                for key, child in how.machines.items():
+                    found |= child.paths(how.prefix(prefix + name, key))
+        return found
 
     def requirements(self, name: str, unplanned: bool) -> Requirements:
         """What a state asks of a report. `unplanned` says that the run has no tasks yet."""
@@ -146,11 +197,14 @@ def machine_from_text(text: str, name: str | None = None) -> Machine:
         strict_shell=data.get("shell") == "strict",
         secrets=tuple(data.get("secrets", ())),
         text=text,
+        is_branch=derived.BRANCH_MARK in data,
     )
 
 
 def _state(name: str, spec: Mapping[str, Any], machine: Mapping[str, Any]) -> State:
-    kind = "manual" if spec.get("manual") else "run" if "run" in spec else "agent"
+    delegation = _delegation(name, spec, machine) if derived.delegates(spec) else None
+    spec = derived.own_keys(spec)
+    kind = "children" if delegation else "manual" if spec.get("manual") else "run" if "run" in spec else "agent"
     profile = spec.get("exit_codes")
     return State(
         name=name,
@@ -158,7 +212,7 @@ def _state(name: str, spec: Mapping[str, Any], machine: Mapping[str, Any]) -> St
         kind=kind,
         command=_command(spec.get("run") or spec.get("agent")),
         instructions=spec.get("instructions", ""),
-        timeout=spec.get("timeout", None if kind == "manual" else DEFAULT_TIMEOUT),
+        timeout=None if delegation else spec.get("timeout", None if kind == "manual" else DEFAULT_TIMEOUT),
         retry=Retry(**machine.get("retry", {}) | spec.get("retry", {})),
         verify=tuple(map(_command, spec.get("verify", ()))),
         verify_deliverables=spec.get("verify_deliverables", False),
@@ -166,6 +220,20 @@ def _state(name: str, spec: Mapping[str, Any], machine: Mapping[str, Any]) -> St
         halt_on_missing=spec.get("halt_on_missing", True),
         cwd=spec.get("cwd"),
         env=FrozenDict(spec["env"]) if "env" in spec else EMPTY,
+        delegation=delegation,
+    )
+
+
+def _delegation(name: str, spec: Mapping[str, Any], machine: Mapping[str, Any]) -> Delegation:
+    children = derived.children_of(name, spec, machine)
+    source, _, key = spec.get("each", "").rpartition(".")
+    return Delegation(
+        machines=FrozenDict((child, machine_from_text(dumps(data))) for child, data in children.items()),
+        parallel="parallel" in spec,
+        each=(source, key) if source else None,
+        jobs=spec.get("jobs", DEFAULT_JOBS if source else len(children)),
+        need=spec.get("need"),
+        keep_going=spec.get("keep_going", False),
     )
 
 

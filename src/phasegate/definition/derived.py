@@ -1,0 +1,75 @@
+"""The definitions of a state's children, derived as data from the state and the machine that holds it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+Data = Mapping[str, Any]
+
+BRANCH_MARK = "x-branch"
+"""Marks the text of a derived machine. Loading drops every `x-` key, so no file can set it."""
+
+_DELEGATING = ("machine", "parallel", "each")
+_PARENT_ONLY = ("on", "require_return_to", "each", "jobs", "need", "keep_going")
+_JUDGING_THE_JOIN = ("verify", "verify_deliverables", "read_only", "must_change")
+_SHARED = ("retry", "env", "cwd", "timeout", "instructions", "protect")
+_BUDGETS = ("cost", "tokens", "time")
+"""These bind a child through the tree of runs, so it needs no copy of them."""
+
+
+def delegates(spec: Data) -> bool:
+    """Whether a state is done by child runs."""
+    return any(key in spec for key in _DELEGATING)
+
+
+def has_plain_items(spec: Data) -> bool:
+    """Whether a state's own keys say how each of its items is done."""
+    return "each" in spec and "machine" not in spec
+
+
+def own_keys(spec: Data) -> Data:
+    """A state's keys, less those that are its items'."""
+    kept = _PARENT_ONLY + _JUDGING_THE_JOIN + _SHARED
+    return {key: value for key, value in spec.items() if key in kept} if has_plain_items(spec) else spec
+
+
+def children_of(name: str, spec: Data, parent: Data) -> dict[str, Data]:
+    """The whole definition of each kind of child that a state has, by name."""
+    if "parallel" in spec:
+        return {branch: _branch(branch, own, spec, parent) for branch, own in spec["parallel"].items()}
+    if "machine" in spec:
+        return {name: _nested(spec["machine"], spec, parent)}
+    item = {key: value for key, value in spec.items() if key not in _PARENT_ONLY + _JUDGING_THE_JOIN}
+    return {name: _of_one_state(name, item, spec, parent)}
+
+
+def _branch(name: str, own: Data, spec: Data, parent: Data) -> Data:
+    if own.keys() == {"machine"}:
+        return _nested(own["machine"], spec, parent)
+    state = {key: spec[key] for key in _SHARED if key in spec} | dict(own)
+    for key in {"retry", "env"} & spec.keys() & own.keys():
+        state[key] = spec[key] | own[key]
+    if spec.get("instructions") and own.get("instructions"):
+        state["instructions"] = f"{spec['instructions'].rstrip()}\n\n{own['instructions']}"
+    return _of_one_state(name, state, spec, parent)
+
+
+def _of_one_state(name: str, state: dict[str, Any], spec: Data, parent: Data) -> Data:
+    cells = {"SUCCESS": ["COMPLETED"], "FAILURE": ["FAILED"], "PARTIAL": [name], "TIMEOUT": [name], "MISSING": [name]}
+    machine = {
+        "name": name,
+        BRANCH_MARK: True,
+        "initial": name,
+        "limits": {key: limit for key, limit in parent.get("limits", {}).items() if key not in _BUDGETS},
+        "states": {name: state | {"on": cells}},
+    }
+    return _nested(machine | {key: parent[key] for key in ("retry", "shell") if key in parent}, spec, parent)
+
+
+def _nested(machine: Data, spec: Data, parent: Data) -> Data:
+    """A machine as a child runs it: under its parent's protections, and with the root alone to call a person."""
+    child = {key: value for key, value in machine.items() if key not in ("on_stop", "notify")}
+    inherited = {"protect": spec.get("protect", parent.get("protect")), "secrets": parent.get("secrets")}
+    for key, names in inherited.items():
+        if names:
+            child[key] = list(dict.fromkeys([*names, *child.get(key, ())]))
+    return child
