@@ -55,7 +55,7 @@ class Telemetry:
                 self._attempt(run, entry, fields)
             elif entry.kind in (Kind.ATTEMPT, Kind.CANCEL):
                 self._cut_off(run, entry.at)
-            if entry.kind is not Kind.CHECKPOINT:
+            if entry.kind not in (Kind.CHECKPOINT, Kind.NOTE):
                 run.last = entry
             if entry.target in STOPS:
                 run.span.set_attributes(_some(fields, "state", "code", "target", "rule", "exit_code"))

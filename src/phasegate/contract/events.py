@@ -88,4 +88,11 @@ class Cancel:
     note: str
 
 
-Event = Result | Begin | Withhold | Checkpoint | Resume | Cancel
+@frozen
+class Note:
+    """A person's hint for the next steps. It leaves the attempt under way alone."""
+
+    text: str
+
+
+Event = Result | Begin | Withhold | Checkpoint | Resume | Cancel | Note

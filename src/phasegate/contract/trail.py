@@ -23,6 +23,7 @@ class Kind(StrEnum):
     TRANSITION = "transition"
     RESUME = "resume"
     CANCEL = "cancel"
+    NOTE = "note"
 
 
 @frozen(repr=False)

@@ -26,7 +26,8 @@ def pass_through(model: Model, came_from: str, planned: int = 0) -> None:
         position.counters = Counters()
         if model.state in model.machine.states:
             old = position.handoff
-            position.handoff = Handoff(before_tasks=old.before_tasks if before.started else old.outcomes, last=old.last)
+            before_tasks = old.before_tasks if before.started else old.outcomes
+            position.handoff = Handoff(before_tasks=before_tasks, last=old.last, notes=old.unread)
     reason = reasons.passed(before, plan, model.state)
     model.record_move(Kind.TRANSITION, controller, reason, task=task, code=Code.SUCCESS, author=Author.ENGINE)
     if model.state in STOPS:

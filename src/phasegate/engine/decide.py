@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from attrs import evolve
 
-from phasegate.contract.events import Begin, Cancel, Checkpoint, Event, Result, Resume, Withhold
+from phasegate.contract.events import Begin, Cancel, Checkpoint, Event, Note, Result, Resume, Withhold
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import Fault
 from phasegate.contract.trail import Entry, Kind
@@ -34,7 +34,7 @@ def start(machine: Machine, run_id: str, tasks: int, at: float) -> Effects:
 def decide(machine: Machine, position: Position, event: Event, at: float) -> Effects:
     """What follows from an event. For a resume with a mended machine, `machine` is the mended one."""
     model = Model(machine, evolve(position), at)
-    if not isinstance(event, Resume | Cancel):
+    if not isinstance(event, Resume | Cancel | Note):
         stops.refuse_if_stopped(position)
     match event:
         case Result():
@@ -52,6 +52,8 @@ def decide(machine: Machine, position: Position, event: Event, at: float) -> Eff
             interventions.resume(model, event)
         case Cancel():
             interventions.cancel(model, event)
+        case Note():
+            interventions.note(model, event)
     return model.position, model.entries
 
 

@@ -28,6 +28,8 @@ class Handoff:
     remaining: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     """All that people have said during this task."""
+    unread: tuple[str, ...] = ()
+    """The notes that no step of a task has started with. If this task ends first, the next one gets them."""
 
     def after(self, state: str, outcome: Outcome, author: Author) -> Handoff:
         if isinstance(outcome, Success):

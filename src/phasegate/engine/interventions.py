@@ -1,11 +1,11 @@
-"""Decide what only a person may do: resume a run, and cancel it."""
+"""Decide what only a person may do: resume a run, cancel it, and give it a note."""
 
 from __future__ import annotations
 
 from attrs import asdict, evolve
 
 from phasegate.contract.error_report import Severity
-from phasegate.contract.events import Author, Cancel, Resume
+from phasegate.contract.events import Author, Cancel, Note, Resume
 from phasegate.contract.exceptions import InvalidArgument, RunStopped
 from phasegate.contract.trail import Kind
 from phasegate.definition.machine import CANCELLED, COMPLETED, STOPS
@@ -98,6 +98,15 @@ def cancel(model: Model, event: Cancel) -> None:
     reason = f"A person cancelled the run{'' if source in STOPS else f' in {source}'}."
     model.record_move(Kind.CANCEL, source, reason, task=task, author=Author.PERSON, note=event.note)
     stops.settle(model, source, f"{reason}\n{event.note}")
+
+
+def note(model: Model, event: Note) -> None:
+    position, handoff = model.position, model.position.handoff
+    _refuse_if_over(model.state, "given a note")
+    if position.stop:
+        raise RunStopped(f"The run is {model.state}, so no step would read the note.", "Resume it with that note.")
+    model.record(Kind.NOTE, model.state, **model.attempt, author=Author.PERSON, note=event.text)
+    position.handoff = evolve(handoff, notes=(*handoff.notes, event.text), unread=(*handoff.unread, event.text))
 
 
 def _refuse_if_over(state: str, verb: str) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from phasegate.contract.events import Author, Begin, Cancel, Checkpoint, Event, Result, Resume, Withhold
+from phasegate.contract.events import Author, Begin, Cancel, Checkpoint, Event, Note, Result, Resume, Withhold
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.trail import Decision, Entry, Kind
 
@@ -17,6 +17,8 @@ def event_of(entry: Entry) -> Event:
         return Resume(entry.note or "", entry.to, entry.skip, entry.resolves, entry.machine, entry.cwd, entry.store)
     if entry.kind is Kind.CANCEL:
         return Cancel(entry.note or "")
+    if entry.kind is Kind.NOTE:
+        return Note(entry.note or "")
     if entry.withheld:
         return Withhold()
     if (content := entry.fault or entry.claim or entry.outcome) is None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from attrs import evolve
+
 from phasegate.contract.error_report import Severity
 from phasegate.contract.events import Author, Result
 from phasegate.contract.exceptions import InvalidArgument
@@ -84,3 +86,5 @@ def _route(
         stops.settle(model, source, reason, outcome, exit_code=exit_code, resumes_in=resumes_in)
     elif model.state not in model.machine.states:
         controller.pass_through(model, source, len(getattr(outcome, "tasks", ())))
+    elif position.handoff.unread and (position.plan.current or not model.machine.controller):
+        position.handoff = evolve(position.handoff, unread=())

@@ -13,7 +13,7 @@ from attrs import Factory, define, field, frozen
 from phasegate.contract.arguments import checked_text
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.clock import SYSTEM_CLOCK, Clock
-from phasegate.contract.events import Begin, Checkpoint, Event
+from phasegate.contract.events import Begin, Checkpoint, Event, Note
 from phasegate.contract.exceptions import RunBusy, StaleStep
 from phasegate.contract.step import Briefing, Step, briefing_of
 from phasegate.contract.trail import Entry
@@ -73,7 +73,7 @@ class LiveRun:
             planned = getattr(entries[0].outcome, "tasks", ()) if position.plan.total != before.plan.total else ()
             self.journal.append(Commit(machine, position, entries, planned))
             self.machine, self.position = machine, position
-            self.began = isinstance(event, Begin) or (self.began and isinstance(event, Checkpoint))
+            self.began = isinstance(event, Begin) or (self.began and isinstance(event, Checkpoint | Note))
             if position.stop and machine.on_stop and not self.dry:
                 self._stops.append(self.context())
         self._changes.announce()

@@ -14,7 +14,7 @@ from phasegate.contract.arguments import checked_cwd, checked_id, checked_inputs
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.clock import Clock, checked_clock
 from phasegate.contract.error_report import ErrorReport
-from phasegate.contract.events import Cancel, Resume
+from phasegate.contract.events import Cancel, Event, Note, Resume
 from phasegate.contract.exceptions import InvalidArgument, StaleStep
 from phasegate.contract.ledger import LedgerEntry
 from phasegate.contract.outcomes import Outcome
@@ -172,14 +172,21 @@ class Run:
 
     def cancel(self, note: str) -> None:
         """End the run for good. Its driver, in this process or another, stops and ends its command."""
-        live, event = self._live, Cancel(self._note(note))
-        while True:
-            live.refresh()
-            with suppress(StaleStep):
-                live.apply(event)
-                break
+        live = self._live
+        self._apply_wherever_it_stands(Cancel(self._note(note)))
         if live.folder and live.folder.driver() != "running":
             live.clear_leftovers()
+
+    def note(self, text: str) -> None:
+        """Give a hint to the next steps of this task. The attempt under way goes on undisturbed."""
+        self._apply_wherever_it_stands(Note(self._note(text)))
+
+    def _apply_wherever_it_stands(self, event: Event) -> None:
+        while True:
+            self._live.refresh()
+            with suppress(StaleStep):
+                self._live.apply(event)
+                return
 
     def _note(self, note: str) -> str:
         return secrets_of(self.machine).text(checked_text(note, "The note"))

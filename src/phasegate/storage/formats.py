@@ -44,7 +44,7 @@ KEYS: dict[type, dict[str, Any]] = {
     Streak: keys(null="code percent", zero="count remaining stalls"),
     Counters: keys(null="code", zero="steps count", empty="lines"),
     Plan: keys(zero="total started finished", empty="skipped"),
-    Handoff: keys(null="last note", empty="outcomes before_tasks failures checkpoints remaining notes"),
+    Handoff: keys(null="last note", empty="outcomes before_tasks failures checkpoints remaining notes unread"),
     Attempts: keys(null="rejected", zero="starts wait not_before", empty="errors held"),
     Stop: keys("error exit_code resumes_in"),
     Position: keys(

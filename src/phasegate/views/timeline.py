@@ -94,7 +94,7 @@ def rows_of(trail: Sequence[Entry]) -> Iterator[Row]:
         if entry.kind is not Kind.ATTEMPT or entry.interrupted:
             is_attempt = began is not None and bool(entry.steps or entry.fault)
             yield Row(entry, max(entry.at - (began or 0), 0) if is_attempt else None, before)
-        if entry.kind is not Kind.CHECKPOINT:
+        if entry.kind not in (Kind.CHECKPOINT, Kind.NOTE):
             began = entry.at
         before = entry if entry.outcome else before
 
