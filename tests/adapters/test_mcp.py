@@ -68,7 +68,8 @@ def test_results_are_the_clis_objects(call):
     assert (reported.pop("decision")["target"], reported) == ("WORK", command("next", run))
     assert "rows" in reported["step"]["prompt"]
     status = call(standard(), "run_status", run=run).structured_content
-    assert (status.keys(), status["tasks"]) == (command("status", run).keys(), [{"text": "rows", "status": "active"}])
+    assert status.keys() == command("status", run).keys()
+    assert status["tasks"] == [{"text": "rows", "status": "active", "id": "1", "needs": []}]
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ _REPORT: dict[str, type] = {"by": str, "result": object}
 class _Input(TypedDict, total=False):
     # They last for one step, so that a thread's next run does not inherit them.
     goal: Annotated[str, EphemeralValue]
-    tasks: Annotated[list[str], EphemeralValue]
+    tasks: Annotated[list[str | dict[str, Any]], EphemeralValue]
     inputs: Annotated[dict[str, Any], EphemeralValue]
     run_id: Annotated[str, EphemeralValue]
     cwd: Annotated[str, EphemeralValue]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from phasegate.contract import sizes
@@ -31,19 +31,6 @@ def checked_id(run_id: str | None) -> str:
     if len(checked_text(run_id, "A run's id")) > 200 or not run_id.isprintable() or run_id.startswith("-"):
         raise InvalidArgument("A run's id must be one line of at most 200 printable characters, with no leading '-'.")
     return run_id
-
-
-def checked_tasks(tasks: Iterable[str]) -> tuple[str, ...]:
-    if tasks == ():
-        return ()
-    if isinstance(tasks, str | bytes | Mapping) or not isinstance(tasks, Iterable):
-        raise InvalidArgument(f"`tasks` must be a list of text, not {kind_of(tasks)}.")
-    checked = []
-    for number, task in enumerate(tasks, 1):
-        if number > sizes.TASKS:
-            raise InvalidArgument(f"There are more tasks than the limit of {sizes.TASKS:,}.", "Use several runs.")
-        checked.append(checked_text(task, f"Task {number}"))
-    return tuple(checked)
 
 
 def checked_cwd(cwd: str | os.PathLike[str] | None) -> str:

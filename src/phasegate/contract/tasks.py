@@ -27,7 +27,21 @@ class TaskSpec:
     needs: tuple[str, ...] = ()
 
 
-def checked_tasks(given: Iterable[str | TaskSpec | Mapping[str, object]]) -> tuple[TaskSpec, ...]:
+GivenTask = str | TaskSpec | Mapping[str, object]
+
+StoredTask = str | TaskSpec
+"""A task that needs none, and whose id is its number, is kept as its text alone."""
+
+
+def packed(tasks: Iterable[TaskSpec]) -> tuple[StoredTask, ...]:
+    return tuple(task.text if task == unpacked(task.text, n) else task for n, task in enumerate(tasks, 1))
+
+
+def unpacked(task: StoredTask, number: int) -> TaskSpec:
+    return TaskSpec(task, str(number)) if isinstance(task, str) else task
+
+
+def checked_tasks(given: Iterable[GivenTask]) -> tuple[TaskSpec, ...]:
     """The tasks in the order given, each with an id: by default its number from 1. Raises `InvalidArgument`."""
     if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
         raise InvalidArgument(f"`tasks` must be a list of text, not {kind_of(given)}.")
@@ -49,12 +63,15 @@ def checked_tasks(given: Iterable[str | TaskSpec | Mapping[str, object]]) -> tup
                     f"Task {task.id!r} needs {need!r}, which is no task's id.", suggestion(need, tasks)
                 )
     checked = tuple(tasks.values())
-    _sorter(checked)
+    if any(task.needs for task in checked):
+        _sorter(checked)
     return checked
 
 
 def in_order(tasks: Sequence[TaskSpec]) -> tuple[TaskSpec, ...]:
     """Checked tasks in the order of doing them: the next is always the first listed whose needs are done."""
+    if not any(task.needs for task in tasks):
+        return tuple(tasks)
     position = {task.id: index for index, task in enumerate(tasks)}
     sorter = _sorter(tasks)
     ready: list[int] = []

@@ -16,6 +16,7 @@ from phasegate.contract.clock import SYSTEM_CLOCK, Clock
 from phasegate.contract.events import Begin, Checkpoint, Event, Note
 from phasegate.contract.exceptions import RunBusy, StaleStep
 from phasegate.contract.step import Briefing, Step, briefing_of
+from phasegate.contract.tasks import TaskSpec, unpacked
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import STOPS, Machine
 from phasegate.engine.decide import decide
@@ -197,10 +198,11 @@ class LiveRun:
 
     def task(self, number: int) -> str:
         """A task's text. A run that was given no tasks and planned none has its goal as the only one."""
-        return self.journal.task(number) or self.assignment.goal
+        return unpacked(self.journal.task(number) or self.assignment.goal, number).text
 
-    def tasks(self) -> Sequence[str]:
-        return (self.journal.tasks() or (self.assignment.goal,)) if self.position.plan.total else ()
+    def tasks(self) -> Sequence[TaskSpec]:
+        stored = (self.journal.tasks() or (self.assignment.goal,)) if self.position.plan.total else ()
+        return [unpacked(task, number) for number, task in enumerate(stored, 1)]
 
     def entries(self, after: int = 0) -> Iterable[Entry]:
         return self.journal.entries(after, self.position.seq)

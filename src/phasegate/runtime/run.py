@@ -10,7 +10,7 @@ from typing import Any
 from attrs import frozen
 
 from phasegate.contract import exit_codes
-from phasegate.contract.arguments import checked_cwd, checked_id, checked_inputs, checked_tasks, checked_text
+from phasegate.contract.arguments import checked_cwd, checked_id, checked_inputs, checked_text
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.clock import Clock, checked_clock
 from phasegate.contract.error_report import ErrorReport
@@ -19,6 +19,7 @@ from phasegate.contract.exceptions import InvalidArgument, StaleStep
 from phasegate.contract.ledger import LedgerEntry
 from phasegate.contract.outcomes import Outcome
 from phasegate.contract.step import Step
+from phasegate.contract.tasks import GivenTask, checked_tasks, in_order, packed
 from phasegate.contract.trail import Decision, Entry
 from phasegate.definition.machine import COMPLETED, Machine
 from phasegate.engine import decide
@@ -40,6 +41,9 @@ class Task:
     text: str
     status: str
     """`pending`, `active`, `done` or `skipped`."""
+    id: str
+    needs: tuple[str, ...]
+    """The ids of the tasks that must be done first."""
 
 
 class Run:
@@ -56,7 +60,7 @@ class Run:
         machine: Machine,
         *,
         goal: str = "",
-        tasks: Iterable[str] = (),
+        tasks: Iterable[GivenTask] = (),
         inputs: Mapping[str, Any] | None = None,
         id: str | None = None,
         cwd: str | os.PathLike[str] | None = None,
@@ -75,7 +79,7 @@ class Run:
             checked=tuple(state for state, functions in options["checks"].items() if functions),
             store=str(database.path) if database else None,
         )
-        given = checked_tasks(tasks)
+        given = packed(in_order(checked_tasks(tasks)))
         position, entries = decide.start(machine, checked_id(id), len(given), float(options["clock"].now()))
         if database:
             journal = SqliteJournal.create(database, assignment, Commit(machine, position, entries, given))
@@ -121,8 +125,8 @@ class Run:
 
     def snapshot(self) -> dict[str, Any]:
         """The run as plain JSON data, without its trail."""
-        live = self._live
-        return write_snapshot(live.machine, Snapshot(live.assignment, tuple(live.tasks()), live.position, live.tally()))
+        live, tasks = self._live, packed(self._live.tasks())
+        return write_snapshot(live.machine, Snapshot(live.assignment, tasks, live.position, live.tally()))
 
     def report(
         self, reply: object, *, step_id: str | None = None, by: str | None = None, cost: float | None = None
@@ -219,7 +223,7 @@ class Run:
     @property
     def tasks(self) -> list[Task]:
         plan = self._live.position.plan
-        return [Task(text, plan.status(number)) for number, text in enumerate(self._live.tasks(), 1)]
+        return [Task(t.text, plan.status(n), t.id, t.needs) for n, t in enumerate(self._live.tasks(), 1)]
 
     @property
     def error(self) -> ErrorReport | None:

@@ -14,6 +14,7 @@ from phasegate.contract import sizes
 from phasegate.contract.error_report import ErrorReport
 from phasegate.contract.faults import Fault
 from phasegate.contract.outcomes import CLASSES, Outcome, outcome_from
+from phasegate.contract.tasks import StoredTask, TaskSpec
 from phasegate.storage.formats import KEYS, RENAMED
 from phasegate.text.json_data import freeze, thaw
 
@@ -60,6 +61,7 @@ def _converter() -> "cattrs.Converter":
     converter.register_structure_hook(
         Outcome | Fault, lambda value, _: outcome_from(value) if "code" in value else from_data(value, Fault)
     )
+    converter.register_structure_hook(StoredTask, _read_task)
     converter.register_structure_hook(ErrorReport, lambda value, _: ErrorReport.from_dict(value))
     converter.register_unstructure_hook(ErrorReport, ErrorReport.to_dict)
     converter.register_structure_hook_func(_is_json, lambda value, _: freeze(value, depth=2 * sizes.DEPTH, size=2**40))
@@ -82,6 +84,10 @@ def _read_outcome(value: Any, annotation: Any) -> Any:
     if not isinstance(outcome, annotation):
         raise TypeError(f"expected {annotation}, found {type(outcome).__name__}")
     return outcome
+
+
+def _read_task(value: Any, _: Any) -> StoredTask:
+    return value if isinstance(value, str) else from_data(value, TaskSpec)
 
 
 def _fields(cls: Any) -> list[tuple[str, Any, str, Any]]:

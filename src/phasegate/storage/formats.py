@@ -10,6 +10,7 @@ from phasegate.contract.assignment import Assignment
 from phasegate.contract.events import Cancel, Result, Resume, Usage
 from phasegate.contract.faults import Fault
 from phasegate.contract.ledger import Ledger, LedgerEntry
+from phasegate.contract.tasks import TaskSpec
 from phasegate.contract.trail import Entry
 from phasegate.engine.counters import Counters, Streak
 from phasegate.engine.handoff import Handoff
@@ -25,6 +26,7 @@ def keys(required: str = "", *, null: str = "", empty: str = "", zero: str = "",
 
 KEYS: dict[type, dict[str, Any]] = {
     Assignment: keys("cwd", null="store", empty="checked", goal="", inputs={}),
+    TaskSpec: keys("text id", empty="needs"),
     Usage: keys(null="cost input_tokens output_tokens"),
     Fault: keys("message exit_code", null="retry_after retry_at reply", empty="problems errors"),
     Result: keys("content", null="usage by exit_code checkpoint log", empty="objections", author="agent"),

@@ -8,6 +8,7 @@ from typing import Protocol
 
 from attrs import Factory, define, frozen
 
+from phasegate.contract.tasks import StoredTask
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import Machine
 from phasegate.engine.position import Position
@@ -21,7 +22,7 @@ class Commit:
     machine: Machine
     position: Position
     entries: Sequence[Entry]
-    tasks: Sequence[str] = ()
+    tasks: Sequence[StoredTask] = ()
     """The run's tasks, in the one commit that makes them known."""
 
 
@@ -45,9 +46,9 @@ class Journal(Protocol):
     def entries(self, after: int, upto: int) -> Iterable[Entry]:
         """The trail's entries with numbers above `after`, as far as `upto`."""
 
-    def task(self, number: int) -> str | None: ...
+    def task(self, number: int) -> StoredTask | None: ...
 
-    def tasks(self) -> Sequence[str]: ...
+    def tasks(self) -> Sequence[StoredTask]: ...
 
 
 @define
@@ -56,7 +57,7 @@ class MemoryJournal:
 
     machine: Machine
     position: Position
-    known_tasks: Sequence[str] = ()
+    known_tasks: Sequence[StoredTask] = ()
     trail: list[Entry] = Factory(list)
     is_shared = False
 
@@ -81,8 +82,8 @@ class MemoryJournal:
         before = self.trail[0].seq - 1 if self.trail else 0
         return self.trail[max(after - before, 0) : max(upto - before, 0)]
 
-    def task(self, number: int) -> str | None:
+    def task(self, number: int) -> StoredTask | None:
         return self.known_tasks[number - 1] if self.known_tasks else None
 
-    def tasks(self) -> Sequence[str]:
+    def tasks(self) -> Sequence[StoredTask]:
         return self.known_tasks

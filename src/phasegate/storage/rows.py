@@ -11,6 +11,7 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from phasegate.contract.tasks import StoredTask
 from phasegate.contract.trail import Entry
 from phasegate.storage.codec import from_data, to_data
 from phasegate.text.json_data import dumps
@@ -40,10 +41,10 @@ def entry_of(run_id: str, row: Sequence[Any]) -> Entry:
     return from_data(data, Entry)
 
 
-def first_hash(run_id: str, brief: str, tasks: Iterable[str]) -> bytes:
+def first_hash(run_id: str, brief: str, tasks: Iterable[StoredTask]) -> bytes:
     """Where a run's chain starts, so that it also covers what the run was started with."""
     # Escaped, a task reads the same before it is stored and after.
-    return chained(b"", [run_id, brief, *map(json.dumps, tasks)])
+    return chained(b"", [run_id, brief, *(json.dumps(to_data(task)) for task in tasks)])
 
 
 def chained(previous: bytes, row: Sequence[Any]) -> bytes:

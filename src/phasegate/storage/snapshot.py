@@ -9,6 +9,7 @@ from attrs import evolve, frozen
 
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.exceptions import InvalidArgument, StoreError
+from phasegate.contract.tasks import StoredTask
 from phasegate.definition.machine import STOPS, Machine
 from phasegate.engine.metrics import Tally
 from phasegate.engine.position import Position
@@ -21,7 +22,7 @@ FORMAT = 2
 @frozen
 class Snapshot:
     assignment: Assignment
-    tasks: tuple[str, ...]
+    tasks: tuple[StoredTask, ...]
     position: Position
     tally: Tally
 
@@ -32,7 +33,7 @@ def write_snapshot(machine: Machine, snapshot: Snapshot) -> dict[str, Any]:
         "machine": machine.name,
         "routing": machine.routing,
         "brief": to_data(snapshot.assignment),
-        "tasks": list(snapshot.tasks),
+        "tasks": [to_data(task) for task in snapshot.tasks],
         "position": to_data(snapshot.position),
         "tally": to_data(snapshot.tally),
     }
@@ -50,7 +51,8 @@ def read_snapshot(machine: Machine, data: Mapping[str, Any]) -> Snapshot:
         )
     try:
         name, routing = from_data(data.get("machine"), str), from_data(data.get("routing"), str)
-        tasks, position = from_data(data.get("tasks"), tuple[str, ...]), from_data(data.get("position"), Position)
+        tasks = from_data(data.get("tasks"), tuple[StoredTask, ...])
+        position = from_data(data.get("position"), Position)
         snapshot = Snapshot(
             from_data(data.get("brief"), Assignment), tasks, position, from_data(data.get("tally"), Tally)
         )

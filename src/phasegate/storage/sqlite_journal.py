@@ -6,10 +6,11 @@ import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.exceptions import RunExists, RunNotFound, StaleStep, StoreError
+from phasegate.contract.tasks import StoredTask
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import Machine, machine_from_text
 from phasegate.engine.position import Position
@@ -52,7 +53,7 @@ class SqliteJournal:
         self.folder = RunFolder(database.path, number, run_id)
         # The run as this object last saw it.
         self._hash, self._digest, self._seen = b"", "", StoredPosition(Position(run_id, ""))
-        self._task: tuple[int, str | None] = (0, None)
+        self._task: tuple[int, StoredTask | None] = (0, None)
 
     @classmethod
     def create(cls, database: Database, assignment: Assignment, first: Commit) -> SqliteJournal:
@@ -105,7 +106,7 @@ class SqliteJournal:
         for error in self._seen.changed_errors(position.ledger):
             connection.execute("INSERT OR REPLACE INTO errors VALUES (?, ?, ?)", (number, *error))
         for place, task in enumerate(commit.tasks, 1):
-            connection.execute("INSERT INTO tasks VALUES (?, ?, ?)", (number, place, dumps(task)))
+            connection.execute("INSERT INTO tasks VALUES (?, ?, ?)", (number, place, dumps(to_data(task))))
         if machine.digest != self._digest:
             definition = machine.digest, machine.name, machine.text
             connection.execute("INSERT OR IGNORE INTO machines VALUES (?, ?, ?)", definition)
@@ -153,15 +154,18 @@ class SqliteJournal:
             pass
         raise self._damaged("its machine was changed or removed")
 
-    def task(self, number: int) -> str | None:
+    def task(self, number: int) -> StoredTask | None:
         if (known := self._task)[0] != number:
             text = self._value("SELECT task FROM tasks WHERE run = ? AND number = ?", number)
-            known = self._task = number, None if text is None else self._decode(text, str)
+            known = self._task = number, None if text is None else self._decode_task(text)
         return known[1]
 
-    def tasks(self) -> Sequence[str]:
+    def tasks(self) -> Sequence[StoredTask]:
         found = self._rows("SELECT task FROM tasks WHERE run = ? ORDER BY number")
-        return tuple(self._decode(text, str) for (text,) in found)
+        return tuple(self._decode_task(text) for (text,) in found)
+
+    def _decode_task(self, text: str) -> StoredTask:
+        return self._decode(text, cast("type[StoredTask]", StoredTask))
 
     def entries(self, after: int, upto: int) -> Iterator[Entry]:
         for row in self._trail(after, upto):

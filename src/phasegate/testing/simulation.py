@@ -8,6 +8,7 @@ from typing import Any
 from phasegate.contract.events import Cancel, Withhold
 from phasegate.contract.exceptions import InvalidArgument, RunStopped
 from phasegate.contract.step import Step
+from phasegate.contract.tasks import GivenTask
 from phasegate.definition.machine import RESUMABLE
 from phasegate.execution.runners import Runner, blocking
 from phasegate.execution.settling import settle
@@ -23,7 +24,7 @@ def simulate(
     script: Iterable[object],
     *,
     goal: str = "",
-    tasks: Iterable[str] = (),
+    tasks: Iterable[GivenTask] = (),
     inputs: Mapping[str, Any] | None = None,
     listeners: Iterable[Listener] = (),
     checks: Checks | None = None,

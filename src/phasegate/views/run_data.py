@@ -31,7 +31,7 @@ def status_data(run: Run) -> dict[str, Any]:
     """`run_data`, with the goal, the tasks, the metrics and the driver."""
     return run_data(run) | {
         "goal": run.goal,
-        "tasks": [asdict(task) for task in run.tasks],
+        "tasks": [asdict(task) | {"needs": list(task.needs)} for task in run.tasks],
         "metrics": asdict(run.metrics),
         "driver": view_of(run).driver,
     }

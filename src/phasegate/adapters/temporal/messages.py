@@ -16,6 +16,7 @@ from phasegate.contract.assignment import Assignment
 from phasegate.contract.clock import SYSTEM_CLOCK, Clock
 from phasegate.contract.events import Cancel, Result, Resume
 from phasegate.contract.exceptions import InvalidOutcome, PhasegateError, RunBusy
+from phasegate.contract.tasks import StoredTask
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import machine_from_text
 from phasegate.engine.metrics import Tally
@@ -53,7 +54,7 @@ class Saved:
     machine: str
     """The whole definition. It decides; the commands in it are never run."""
     brief: Assignment
-    tasks: list[str]
+    tasks: list[StoredTask]
     handled: tuple[str, ...] = ()
     position: Position | None = None
     """None until the run has started."""

@@ -19,6 +19,7 @@ from phasegate.adapters.temporal.server import calling, task_queue_named
 from phasegate.contract.arguments import checked_id
 from phasegate.contract.events import Cancel, Result, Resume
 from phasegate.contract.exceptions import RunExists
+from phasegate.contract.tasks import GivenTask
 from phasegate.contract.trail import Decision
 from phasegate.definition.machine import Machine
 from phasegate.engine.recorded import decision_of, event_of
@@ -44,7 +45,7 @@ class Runs:
         machine: Machine,
         *,
         goal: str = "",
-        tasks: Iterable[str] = (),
+        tasks: Iterable[GivenTask] = (),
         inputs: Mapping[str, Any] | None = None,
         id: str | None = None,
     ) -> str:
