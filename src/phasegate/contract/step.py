@@ -26,6 +26,27 @@ class Requirements:
     planned_tasks: int = 0
     """The most `tasks` that a SUCCESS may carry here."""
     controller: str | None = None
+    lists: Mapping[str, int] = field(factory=dict, hash=False)
+    """The keys of a SUCCESS's `data` that must hold a list, for an `each`, with the most items of each."""
+    must_choose: bool = False
+    """Whether a report must give `return_to` where its cell lists several targets."""
+
+    def omissions(self, code: str, return_to: object, data: object) -> list[str]:
+        """What a report leaves out that this state asks of whoever does it."""
+        found = self.lacking_lists(data) if code == Success.code else []
+        if self.must_choose and not return_to and (targets := self.choices.get(code)):
+            found.append(f"A {code} here needs `return_to`: {' or '.join(targets)}.")
+        return found
+
+    def lacking_lists(self, data: object) -> list[str]:
+        found = []
+        for key, most in self.lists.items():
+            items = data.get(key) if isinstance(data, Mapping) else None
+            if not isinstance(items, list | tuple):
+                found.append(f"A SUCCESS here needs `data`, an object whose `{key}` is a list, even an empty one.")
+            elif len(items) > most:
+                found.append(f"`data.{key}` lists {len(items):,} items, and the limit is {most:,}.")
+        return found
 
     def problems(self, code: str, return_to: object, tasks: object) -> list[str]:
         """What is wrong with a report's `return_to` and `tasks` in this state."""

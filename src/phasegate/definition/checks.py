@@ -7,7 +7,7 @@ They go on past a fault, and keep quiet about what merely follows from it.
 from typing import Any
 
 from phasegate.contract.outcomes import Code
-from phasegate.definition import delegation, gates
+from phasegate.definition import delegation, derived, gates
 from phasegate.definition.graph import Graph, reachable
 from phasegate.definition.keys import Path, Problems
 from phasegate.definition.machine import CANCELLED, COMPLETED, STOPS
@@ -122,9 +122,9 @@ class _Checks:
             return target
         return None
 
-    def source_of_items(self, name: str, source: str, graph: Graph) -> None:
-        path = ("states", name, "each")
-        if source == "inputs":
+    def source_of_items(self, name: str, source: str, key: str, graph: Graph) -> None:
+        path, spec = ("states", name, "each"), self.specs.get(source) or {}
+        if source == derived.INPUTS:
             if source in self.specs:
                 self.add(path, "`inputs` means the run's inputs here, and is also a state. Rename the state.")
         elif self.known(source, path, stops=()) != source:
@@ -133,6 +133,10 @@ class _Checks:
             self.add(path, f"{source} is the controller, which reports no data. Name a working state.")
         elif way := gates.way_before(graph, source, name):
             self.add(path, f"{source} must succeed before {name} on every way, and on this one it does not: {way}.")
+        elif "parallel" in spec:
+            self.add(path, f"the data of {source} has an object for each branch. Let a later state make the list.")
+        elif "each" in spec and key != "items":
+            self.add(path, f"the data of {source} has one list, its children's results. Write {source}.items.")
 
     def ways(self, graph: Graph, gate_names: list[str]) -> None:
         reached = reachable([graph.initial], graph.successors)
@@ -148,8 +152,8 @@ class _Checks:
         if not in_view:
             return
         for name, spec in self.specs.items():
-            if spec and spec.get("each"):
-                self.source_of_items(name, spec["each"].rpartition(".")[0], graph)
+            if spec and (each := derived.source_of(spec)):
+                self.source_of_items(name, *each, graph)
         for gate in dict.fromkeys(gate_names):
             if gate == graph.controller:
                 self.add(("gates",), f"{gate} is the controller, and a gate must be a working state.")

@@ -8,6 +8,12 @@ Data = Mapping[str, Any]
 BRANCH_MARK = "x-branch"
 """Marks the text of a derived machine. Loading drops every `x-` key, so no file can set it."""
 
+_OWED = "x-lists"
+"""The lists that the parent takes from the SUCCESS that completes this machine."""
+
+DEFAULT_ITEMS = 100
+INPUTS = "inputs"
+
 _DELEGATING = ("machine", "parallel", "each")
 _PARENT_ONLY = ("on", "require_return_to", "each", "jobs", "need", "keep_going")
 _JUDGING_THE_JOIN = ("verify", "verify_deliverables", "read_only", "must_change")
@@ -19,6 +25,22 @@ _BUDGETS = ("cost", "tokens", "time")
 def delegates(spec: Data) -> bool:
     """Whether a state is done by child runs."""
     return any(key in spec for key in _DELEGATING)
+
+
+def source_of(spec: Data) -> tuple[str, str] | None:
+    """Where a state's items are listed: a state or `inputs`, and the key."""
+    source, _, key = (spec.get("each") or "").rpartition(".")
+    return (source, key) if source else None
+
+
+def lists_owed(name: str, machine: Data) -> dict[str, int]:
+    """The lists that a state's SUCCESS must carry, with the most items of each."""
+    states, most = machine["states"], machine.get("limits", {}).get("items", DEFAULT_ITEMS)
+    sources = (source_of(spec) for spec in states.values() if "each" in spec)
+    owed = {source[1]: most for source in sources if source and source[0] == name}
+    for key, limit in machine.get(_OWED, {}).items() if "COMPLETED" in states[name]["on"]["SUCCESS"] else ():
+        owed[key] = min(limit, owed.get(key, limit))
+    return owed
 
 
 def has_plain_items(spec: Data) -> bool:
@@ -37,7 +59,8 @@ def children_of(name: str, spec: Data, parent: Data) -> dict[str, Data]:
     if "parallel" in spec:
         return {branch: _branch(branch, own, spec, parent) for branch, own in spec["parallel"].items()}
     if "machine" in spec:
-        return {name: _nested(spec["machine"], spec, parent)}
+        owed = {} if "each" in spec else lists_owed(name, parent)
+        return {name: _nested(spec["machine"] | ({_OWED: owed} if owed else {}), spec, parent)}
     item = {key: value for key, value in spec.items() if key not in _PARENT_ONLY + _JUDGING_THE_JOIN}
     return {name: _of_one_state(name, item, spec, parent)}
 

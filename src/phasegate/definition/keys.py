@@ -299,6 +299,7 @@ MACHINE = _record(
     ),
     retry=_RETRY,
     gates=_many(_NAME, "a list of states"),
+    require_return_to=_FLAG,
     on_stop=_COMMAND,
     shell=_leaf("`strict`", {"enum": ["strict"]}, _choice("strict")),
     secrets=_many(_NAME, "a list of variables' names"),

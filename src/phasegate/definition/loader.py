@@ -100,7 +100,9 @@ class _Loading:
             problems.add(path, "the state has `instructions` too. Keep one.")
         file = _folder_of(node) / os.path.expanduser(node.content)  # noqa: PTH111
         try:
-            spec["instructions"] = _text_of(file)
+            spec["instructions"] = text = _text_of(file)
+            if not text.strip() or "\0" in text:
+                raise Unreadable("holds a NUL character, so it is not text" if text.strip() else "is empty")
         except OSError as error:
             problems.add(path, f"{file} cannot be read ({error.strerror}). A path starts from this file's folder.")
         except Unreadable as fault:

@@ -40,7 +40,7 @@ class Limits:
     steps: int = 50
     planned_tasks: int = 50
     cost: float | None = None
-    items: int = 100
+    items: int = derived.DEFAULT_ITEMS
 
 
 @frozen
@@ -99,6 +99,9 @@ class State:
     halt_on_missing: bool
     cwd: str | None
     env: Mapping[str, str]
+    lists: Mapping[str, int] = EMPTY
+    """The lists that its SUCCESS owes to an `each`: their keys, and the most items of each."""
+    require_return_to: bool = False
     delegation: Delegation | None = None
     """How the children do it, if its kind is `children`."""
 
@@ -170,6 +173,8 @@ class Machine:
             choices={code: targets for code, targets in state.on.items() if len(targets) > 1},
             planned_tasks=self.limits.planned_tasks if unplanned and controller in state.on["SUCCESS"] else 0,
             controller=controller,
+            lists=state.lists,
+            must_choose=state.require_return_to,
         )
 
     def __repr__(self) -> str:
@@ -220,18 +225,19 @@ def _state(name: str, spec: Mapping[str, Any], machine: Mapping[str, Any]) -> St
         halt_on_missing=spec.get("halt_on_missing", True),
         cwd=spec.get("cwd"),
         env=FrozenDict(spec["env"]) if "env" in spec else EMPTY,
+        lists=FrozenDict(derived.lists_owed(name, machine)),
+        require_return_to=spec.get("require_return_to", machine.get("require_return_to", False)),
         delegation=delegation,
     )
 
 
 def _delegation(name: str, spec: Mapping[str, Any], machine: Mapping[str, Any]) -> Delegation:
-    children = derived.children_of(name, spec, machine)
-    source, _, key = spec.get("each", "").rpartition(".")
+    children, each = derived.children_of(name, spec, machine), derived.source_of(spec)
     return Delegation(
         machines=FrozenDict((child, machine_from_text(dumps(data))) for child, data in children.items()),
         parallel="parallel" in spec,
-        each=(source, key) if source else None,
-        jobs=spec.get("jobs", DEFAULT_JOBS if source else len(children)),
+        each=each,
+        jobs=spec.get("jobs", DEFAULT_JOBS if each else len(children)),
         need=spec.get("need"),
         keep_going=spec.get("keep_going", False),
     )

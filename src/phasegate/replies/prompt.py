@@ -85,7 +85,13 @@ def _conditions(required: Requirements, has_errors: bool) -> Iterator[str]:
         yield f"To split the goal, add `tasks[]` to a SUCCESS: at most {required.planned_tasks}, in order."
     for code, (default, *others) in required.choices.items():
         verb = "picks the next state" if code == Code.SUCCESS else "says where the work goes back to"
-        yield f"With {code}, `return_to` {verb}: {default} (the default) or {' or '.join(others)}."
+        needed, unless = (" is required, and", "") if required.must_choose else ("", " (the default)")
+        yield f"With {code}, `return_to`{needed} {verb}: {default}{unless} or {' or '.join(others)}."
+    for key, most in required.lists.items():
+        yield (
+            f"A SUCCESS needs `data`, an object with the list `{key}[]?`: at most {most} items. "
+            "Each is handed on by itself, so make it complete."
+        )
     if has_errors:
         yield "List the code of each open error that you have fixed in `resolves[]`."
 

@@ -104,9 +104,10 @@ class Draft:
                 outcome = outcome_from(_matched(data, step))
             except InvalidOutcome as error:
                 problems += error.problems
-            problems += (
-                briefing_of(step).requirements.problems(code, data.get("return_to"), data.get("tasks")) if step else []
-            )
+            if step:
+                required, return_to = briefing_of(step).requirements, data.get("return_to")
+                problems += required.problems(code, return_to, data.get("tasks"))
+                problems += required.omissions(code, return_to, data.get("data"))
         return rejection(problems) if problems else outcome
 
     def _exact(self, code: Code, problems: list[str]) -> dict[str, Any]:

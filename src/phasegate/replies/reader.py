@@ -19,7 +19,7 @@ from phasegate.contract.error_report import ErrorReport, Severity
 from phasegate.contract.events import Author, Result
 from phasegate.contract.faults import Fault, rejection
 from phasegate.contract.outcomes import CLASSES, NO_CHECKPOINT, Outcome, Success, Timeout, outcome_from
-from phasegate.contract.step import Step
+from phasegate.contract.step import Step, briefing_of
 from phasegate.replies.json_values import TOO_MANY, is_crowded, whole_value
 from phasegate.replies.spelling import NONE_STARTS, says_none
 from phasegate.text.decoding import decode
@@ -50,7 +50,7 @@ def read_outcome(reply: object, *, step: Step | None = None) -> Outcome:
 
 def read_reply(reply: object, step: Step | None = None) -> Result:
     """The outcome or the fault in a reply, with any usage that it states. Never raises."""
-    if outcome := _exact(reply):
+    if outcome := _exact(reply, step):
         return Result(outcome)
     if isinstance(reply, str):
         if len(reply) <= sizes.REPLY_BYTES // 4:
@@ -59,7 +59,8 @@ def read_reply(reply: object, step: Step | None = None) -> Result:
     if isinstance(reply, bytes | bytearray):
         return read_output(io.BytesIO(reply), step)
     if isinstance(reply, Result):
-        read = read_reply(reply.content, step)
+        # What the engine wrote, for an exit status or a time limit, could not make the step's choices.
+        read = read_reply(reply.content, None if reply.author is Author.ENGINE else step)
         author = reply.author if read.author is Author.AGENT else read.author
         return evolve(reply, content=read.content, usage=reply.usage or read.usage, author=author)
     if isinstance(reply, Fault):
@@ -90,7 +91,7 @@ def read_output(stream: IO[bytes], step: Step | None = None) -> Result:
     return _read_text(decode(stream.read(size), errors="replace"), step)
 
 
-def _exact(reply: Any) -> Outcome | None:
+def _exact(reply: Any, step: Step | None) -> Outcome | None:
     """The short cut: an outcome that needs no respelling, and has nothing for the step to check."""
     if type(reply) is dict:
         try:
@@ -101,6 +102,8 @@ def _exact(reply: Any) -> Outcome | None:
             return None
     lists = _LISTS.get(type(reply))
     if lists is None or reply.extra or reply.return_to or reply.resolves or getattr(reply, "tasks", None):
+        return None
+    if step and briefing_of(step).requirements.omissions(reply.code, None, reply.data):
         return None
     for name in lists:
         items = getattr(reply, name)
@@ -114,7 +117,7 @@ def _read_text(text: str, step: Step | None) -> Result:
     data = whole_value(plain)
     if data is None and is_crowded(plain):
         return Result(rejection([f"The reply is too large: {TOO_MANY}. Send only the report."]))
-    if outcome := _exact(data):
+    if outcome := _exact(data, step):
         return Result(outcome)
     if result := _read_envelope(data, step):
         return result

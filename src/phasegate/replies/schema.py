@@ -32,7 +32,12 @@ def _outcome(code: Code, required: Requirements, resolves: bool) -> Schema:
     properties = {"code": _enum([code])} | {name: _field(rule) for name, rule in CLASSES[code].required}
     if code is Code.SUCCESS and required.planned_tasks:
         properties["tasks"] = _optional(_texts(), f"The goal split into at most {required.planned_tasks} tasks.")
-    if targets := required.choices.get(code):
+    if code is Code.SUCCESS and required.lists:
+        lists = {key: _texts() | {"description": f"At most {most} items."} for key, most in required.lists.items()}
+        properties["data"] = _object(lists)
+    if (targets := required.choices.get(code)) and required.must_choose:
+        properties["return_to"] = _enum(targets) | {"description": "The state to go to."}
+    elif targets:
         properties["return_to"] = _optional(_enum(targets), f"The state to go to. Null means {targets[0]}.")
     properties["errors"] = _optional({"type": "array", "items": _error()}, "Problems found beside the result.")
     if resolves:

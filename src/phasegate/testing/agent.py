@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.step import Step
-from phasegate.testing.items import Answer, checked_script, is_act, reply_of, result_of
+from phasegate.testing.items import Answer, checked_item, checked_script, is_act, reply_of, result_of
 
 
 class ScriptEnded(BaseException):
@@ -22,7 +22,7 @@ class ScriptedAgent:
 
     def __init__(self, script: Iterable[object]) -> None:
         self.steps: list[Step] = []
-        self._left = deque(map(reply_of, checked_script(script)))
+        self._left = deque(map(checked_item, checked_script(script)))
         if any(is_act(item) or (isinstance(item, Answer) and item.objections) for item in self._left):
             raise InvalidArgument(
                 "An agent cannot overrule, withhold, resume or cancel.",
@@ -31,7 +31,7 @@ class ScriptedAgent:
 
     @property
     def unused(self) -> list[object]:
-        return list(self._left)
+        return list(map(reply_of, self._left))
 
     def __call__(self, step: Step) -> object:
         self.steps.append(step)
@@ -40,4 +40,4 @@ class ScriptedAgent:
         item = self._left.popleft()
         if isinstance(item, BaseException):
             raise item
-        return result_of(item, step) if isinstance(item, Answer) else item
+        return result_of(item, step) if isinstance(item, Answer) else reply_of(item, step)

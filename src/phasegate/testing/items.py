@@ -14,11 +14,11 @@ from phasegate.contract.events import Cancel, Result, Usage, Withhold
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import Fault, classify, rejection
 from phasegate.contract.outcomes import Success
-from phasegate.contract.step import Step
+from phasegate.contract.step import Requirements, Step, briefing_of
 from phasegate.definition import load_machine
 from phasegate.definition.machine import Machine
 from phasegate.replies.reader import read_reply
-from phasegate.testing.builders import BUILDERS, success
+from phasegate.testing.builders import BUILDERS
 
 MachineSource = Machine | str | os.PathLike[str] | Mapping[str, Any]
 
@@ -47,7 +47,7 @@ def overruled(*objections: str, claim: Success | None = None) -> Answer:
     if not isinstance(claim, Success | None):
         raise InvalidArgument(f"Only a SUCCESS can be overruled, not {type(claim).__name__}.", "Use `success(...)`.")
     found = tuple(checked_text(objection, "An objection") for objection in objections)
-    return Answer(claim or success(), found or ("A check failed.",))
+    return Answer(claim or Success.code, found or ("A check failed.",))
 
 
 def rejected(*problems: str, errors: Iterable[ErrorReport | Mapping[str, Any]] = ()) -> Fault:
@@ -108,19 +108,35 @@ def checked_script(script: Iterable[object]) -> Iterable[object]:
     return script
 
 
-def reply_of(item: object) -> object:
-    """A bare code stands for its builder's outcome."""
+def asked_for(required: Requirements, code: str) -> dict[str, Any]:
+    """The least that a state asks of a report beyond its code's own fields: one item a list, and the first target."""
+    fields: dict[str, Any] = {}
+    if required.lists and code == Success.code:
+        fields["data"] = {key: ["An item"] for key in required.lists}
+    if required.must_choose and code in required.choices:
+        fields["return_to"] = required.choices[code][0]
+    return fields
+
+
+def checked_item(item: object) -> object:
     if callable(item):
         # Read as a reply, a forgotten call would pass for an agent's nonsense.
         name = getattr(item, "__name__", type(item).__name__)
         raise InvalidArgument(f"The script holds `{name}` itself.", f"Call it: `{name}(...)`.")
-    return BUILDERS[item]() if isinstance(item, str) and item in BUILDERS else item
+    return item
+
+
+def reply_of(item: object, step: Step | None = None) -> object:
+    """A bare code stands for its builder's outcome, with what the step asks for."""
+    if isinstance(item, str) and item in BUILDERS:
+        return BUILDERS[item](**asked_for(briefing_of(step).requirements, item) if step else {})
+    return checked_item(item)
 
 
 def result_of(item: object, step: Step | None = None) -> Result:
     """How the attempt that an item stands for ends."""
     if not isinstance(item, Answer):
-        return Result(classify(item)) if isinstance(item, BaseException) else read_reply(reply_of(item), step)
+        return Result(classify(item)) if isinstance(item, BaseException) else read_reply(reply_of(item, step), step)
     result = result_of(item.reply, step)
     if item.cost is not None:
         result.usage = evolve(result.usage or Usage(), cost=item.cost)

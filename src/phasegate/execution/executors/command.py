@@ -12,7 +12,7 @@ from phasegate.contract.events import Author, Result
 from phasegate.contract.exceptions import InvalidArgument, InvalidOutcome
 from phasegate.contract.faults import Fault, PermanentError, rejection
 from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Success
-from phasegate.contract.step import Step
+from phasegate.contract.step import Step, briefing_of
 from phasegate.definition.machine import DEFAULT_TIMEOUT, Command, State
 from phasegate.execution.attempt import timed_out
 from phasegate.execution.shell import argv_of
@@ -121,6 +121,8 @@ def _from_status(ended: Ended, state: State, step: Step, now: float) -> Result:
         code, exit_code = profiles.read_status(ended.status, state.exit_codes or "plain")
     if code == Code.TIMEOUT:
         return timed_out(step, ended.account(), now)
+    if code == Code.SUCCESS and (omitted := briefing_of(step).requirements.lacking_lists(None)):
+        return Result(rejection([*omitted, "The command can write such a report to the file $PHASEGATE_OUTCOME."]))
     if code == profiles.RETRY:
         return Result(Fault(ended.account(), exit_code or exit_codes.EXIT_EXEC_AGENT_FAILED))
     return Result(_outcome(code, exit_code, ended, step), author=Author.ENGINE, exit_code=exit_code)
