@@ -56,6 +56,17 @@ def test_an_escalated_run_waits_and_goes_on_with_the_output_of_a_local_one(team,
     assert "Mended." in (here / "run.html").read_text()
 
 
+def test_a_manual_state_is_rejected_and_approved_and_what_needs_a_store_is_refused(team, here):
+    team.write(MACHINE)
+    team.hire()
+    (here / "mended").touch()
+    assert team("run", "--id", team.id).returncode == 8
+    assert "no note" in team("note", team.id, "A hint.").stderr
+    assert "Leave --wait out." in team("resume", team.id, "--wait").stderr
+    assert "DONE FAILURE -> WORK" in team("reject", team.id, "--note", "Again.").stdout
+    assert json.loads(team("approve", team.id, "--json").stdout)["state"] == "COMPLETED"
+
+
 def test_ctrl_c_leaves_the_run_with_the_workers(team, here):
     team.write(single(run="echo $$ > pid; until [ -f go ]; do sleep 0.1; done"))
     team.hire()

@@ -63,7 +63,7 @@ def test_a_spent_budget_counts_what_cost_money_since_the_last_resume():
     [
         ([], {}, "The run has used 0 of its 50 steps.", "phasegate next r1"),
         ([S], {"WORK": {"run": "true"}}, "Task 1 of 2 has used 0 of its 50 steps.", "phasegate resume r1"),
-        ([S, S], {"TEST": {"manual": True}}, "(step 1 of 50)", "phasegate report r1 --by"),
+        ([S, S], {"TEST": {"manual": True}}, "(step 1 of 50)", "phasegate approve r1"),
         ([S, T, T], {}, "2 TIMEOUTs in a row; the limit is 2.", "phasegate resume r1 --note"),
         ([S] * 7, {}, "2 of 2 tasks done in 7 steps.", ""),
     ],

@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import click
 
-from phasegate.cli.progress import shown_driver
+from phasegate.cli.progress import driver_if_free
 from phasegate.cli.session import Session, command, refuse_own_commands, say
 from phasegate.contract import fields, sizes
 from phasegate.contract.exceptions import InvalidArgument
@@ -73,7 +73,7 @@ def report(
         refuse_own_commands(run.id, "report with --by")
     seen = view_of(run).step_named(step_id)
     reply = reply_from(file, flags, seen)
-    with shown_driver(session, run, live=False) as driver:
+    with driver_if_free(session, run, live=False) as driver:
         try:
             decision = run.report(reply, step_id=seen.id, by=by, cost=cost)
         except KeyboardInterrupt as interrupt:
@@ -81,7 +81,7 @@ def report(
                 interrupt.add_note("The report was not recorded. Send it again.")
             raise
         refused = exit_code_of_refusal(session, run, decision)
-        if decision.accepted:
+        if driver and decision.accepted:
             blocking(lambda runner: driver.advance(runner, is_command))
     session.conclude(run, decision)
     return run.exit_code or refused

@@ -4,11 +4,17 @@ from __future__ import annotations
 
 import click
 
-from phasegate.cli.progress import exit_code_after_driving, shown_driver, verbose_option
+from phasegate.cli.progress import (
+    drive_on,
+    driver_if_free,
+    exit_code_after_driving,
+    shown_driver,
+    verbose_option,
+    wait_option,
+)
 from phasegate.cli.session import Session, command, machine_from, refuse_own_commands, say
 from phasegate.contract.exceptions import InvalidArgument, RunStopped
 from phasegate.definition.machine import RESUMABLE
-from phasegate.execution.runners import blocking
 from phasegate.runtime.run import Run
 from phasegate.views.run_data import run_data
 
@@ -21,6 +27,7 @@ from phasegate.views.run_data import run_data
 @click.option("--resolves", multiple=True, metavar="CODE", help="Close this open error as well.")
 @click.option("--machine", metavar="MACHINE", help="Follow this mended machine from here on.")
 @click.option("--cwd", metavar="DIR", help="Work in this folder from here on, after the project was moved or copied.")
+@wait_option
 @verbose_option
 def resume(
     session: Session,
@@ -31,20 +38,26 @@ def resume(
     resolves: tuple[str, ...],
     machine: str | None,
     cwd: str | None,
+    wait: bool,
     verbose: bool,
 ) -> int:
     """Lift a stop, or pick up after a crash. Then drive as far as the machine's commands go."""
     run = session.open(name)
     refuse_own_commands(run.id, "resume a run")
     mended = machine_from(machine) if machine else None
-    with shown_driver(session, run, verbose=verbose) as driver:
-        if lifts_a_stop(session, run, None if cwd and run.step else note, bool(to or skip or resolves or machine)):
-            if cwd is None:
+    hands_over = run.state in RESUMABLE and not wait
+    with (driver_if_free if hands_over else shown_driver)(session, run, verbose=verbose) as driver:
+        lifts = bool(to or skip or resolves or machine)
+        if wait and run.state in RESUMABLE and not (note or lifts or cwd):
+            pass  # The stop is for someone else to lift.
+        elif lifts_a_stop(session, run, None if cwd and run.step else note, lifts):
+            if driver and cwd is None:
                 driver.require_own_folder()
             run.resume(note or "", to=to, skip=skip, resolves=resolves, machine=mended, cwd=cwd)
         elif cwd is not None:
             run.resume(note or "The project was moved.", cwd=cwd)
-        blocking(driver.advance)
+        if driver:
+            drive_on(session, run, driver, wait=wait)
     session.conclude(run)
     return exit_code_after_driving(run)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from phasegate.cli.progress import exit_code_after_driving, shown_driver, verbose_option
+from phasegate.cli.progress import drive_on, exit_code_after_driving, shown_driver, verbose_option, wait_option
 from phasegate.cli.session import DEFAULT_MACHINE, Session, command, machine_from, say
 from phasegate.contract.exceptions import InvalidArgument, MachineError, RunExists, RunNotFound
 from phasegate.definition.machine import COMPLETED, Machine
@@ -60,12 +60,13 @@ def start_arguments(
 
 @command("run", temporal=True)
 @_start_options
+@wait_option
 @verbose_option
-def run(session: Session, machine: str, verbose: bool, **options: Any) -> int:
+def run(session: Session, machine: str, wait: bool, verbose: bool, **options: Any) -> int:
     """Start a run and drive it. With the --id of a run that exists, carry on with that."""
     current = _existing(session, machine, options) or _new(session, machine, options)
     with shown_driver(session, current, verbose=verbose) as driver:
-        blocking(driver.advance)
+        drive_on(session, current, driver, wait=wait)
     session.conclude(current)
     return exit_code_after_driving(current)
 

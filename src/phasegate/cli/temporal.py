@@ -20,7 +20,10 @@ from phasegate.cli.session import Session, machine_from, refuse_own_commands, sa
 from phasegate.cli.status import show_log, show_status
 from phasegate.contract.arguments import checked_id
 from phasegate.contract.exceptions import InvalidArgument, RunExists, RunNotFound, RunStopped
+from phasegate.contract.outcomes import Outcome
 from phasegate.contract.step import Step
+from phasegate.contract.trail import Decision
+from phasegate.runtime.approvals import approval, manual_step, rejection
 from phasegate.runtime.callbacks import require_doers
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import view_of
@@ -44,6 +47,8 @@ def _remote(function: Callable[..., Coroutine[Any, Any, int | None]]) -> Callabl
 
     @functools.wraps(function)
     def invoke(session: Session, **arguments: Any) -> int | None:
+        if arguments.pop("wait", False):
+            raise InvalidArgument("On Temporal, the workers go on as soon as a person acts.", "Leave --wait out.")
         if arguments.pop("verbose", False):
             say("The commands' output is with the workers, in .phasegate/temporal-files.", error=True)
 
@@ -127,13 +132,46 @@ async def report(
         refuse_own_commands(remote.id, "report with --by")
     reply = reply_from(file, flags, view_of(copy_of(standing)).step_named(step_id))
     run, decision = await Caller(client).report(standing, reply, step_id, by, cost)
+    return await _show_report(session, remote, run, decision, lambda step: step.kind == "run")
+
+
+async def _show_report(
+    session: Session, remote: Remote, run: Run, decision: Decision, wanted: Callable[[Step], bool] | None
+) -> int:
     with Progress(session, lambda: run, live=False) as progress:
         for entry in run.trail:
             progress.entry(entry)
     refused = exit_code_of_refusal(session, run, decision)
-    run = await _follow(session, remote, view_of(run).position.seq, lambda step: step.kind == "run")
+    run = await _follow(session, remote, view_of(run).position.seq, wanted)
     session.conclude(run, decision)
     return run.exit_code or refused
+
+
+@_remote
+async def approve(session: Session, client: Client, name: str, note: str | None, by: str, step_id: str | None) -> int:
+    return await _answer(session, client, name, approval(by, note), by, step_id)
+
+
+@_remote
+async def reject(
+    session: Session, client: Client, name: str, note: str, to: str | None, by: str, step_id: str | None
+) -> int:
+    return await _answer(session, client, name, rejection(by, note, to), by, step_id)
+
+
+async def _answer(session: Session, client: Client, name: str, outcome: Outcome, by: str, step_id: str | None) -> int:
+    remote, standing = await find(client, name)
+    refuse_own_commands(remote.id, "approve or reject work")
+    step = manual_step(copy_of(standing), step_id)
+    run, decision = await Caller(client).report(standing, outcome, step.id, by, None)
+    return await _show_report(session, remote, run, decision, None)
+
+
+def note(session: Session, name: str, text: str) -> None:
+    raise InvalidArgument(
+        "On Temporal, a run takes no act but a cancel while a worker has its step, so it takes no note.",
+        "Give the hint with `reject --note` or `resume --note`, when the run waits for you.",
+    )
 
 
 @_remote

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from phasegate.contract.step import briefing_of
 from phasegate.definition.machine import RESUMABLE
+from phasegate.runtime.approvals import is_for_a_person
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import view_of
 
@@ -31,14 +32,14 @@ def ways_on(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
             yield "Or leave this task out:", commands("resume", '--skip --note "why"')
     elif step is None:
         return
+    elif is_for_a_person(run):
+        asked = briefing_of(step).requirements.instructions
+        yield f"It waits for a person. {asked} Then approve it:", commands("approve")
+        yield "Or send it back:", commands("reject", '--note "what is wrong"')
+        options = '--by "your name" --code SUCCESS --summary "what you did" --check "how you know"'
+        yield "Or report it in full:", commands("report", options)
     elif (driver := view_of(run).driver) == "running":
         yield "A driver is running it. To see where it is:", commands("status")
-    elif step.kind == "manual":
-        options = '--by "your name" --code SUCCESS --summary "what you did" --check "how you know"'
-        yield (
-            f"It waits for a person. {briefing_of(step).requirements.instructions} Then report it:",
-            commands("report", options),
-        )
     elif run.machine.states[step.state].command:
         yield "Its driver died. To pick up where it was:" if driver else "To go on from here:", commands("resume")
     else:

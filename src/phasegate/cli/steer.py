@@ -1,0 +1,70 @@
+"""`approve`, `reject` and `note`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import click
+
+from phasegate.cli.progress import driver_if_free, verbose_option
+from phasegate.cli.report import exit_code_of_refusal
+from phasegate.cli.session import Session, command, refuse_own_commands, say
+from phasegate.contract.outcomes import Outcome
+from phasegate.execution.runners import blocking
+from phasegate.runtime.approvals import approval, manual_step, rejection, user_name
+from phasegate.views.run_data import run_data
+
+
+def _answer_options(function: Callable[..., int]) -> Callable[..., int]:
+    options = (
+        click.argument("name", metavar="RUN"),
+        click.option("--by", metavar="NAME", default=user_name, help="Who says so. [default: your user name]"),
+        click.option("--step", "step_id", metavar="ID", help="Change nothing unless this is the step that waits."),
+        verbose_option,
+    )
+    for option in reversed(options):
+        function = option(function)
+    return function
+
+
+@command("approve", temporal=True)
+@click.option("--note", help="What you looked at. The next step is told it.")
+@_answer_options
+def approve(session: Session, name: str, note: str | None, by: str, step_id: str | None, verbose: bool) -> int:
+    """Pass the manual state that a run waits at. Then drive on, if nobody else is driving."""
+    return _answer(session, name, approval(by, note), by, step_id, verbose)
+
+
+@command("reject", temporal=True)
+@click.option("--note", required=True, help="What is wrong. The next step is told to put it right.")
+@click.option("--to", metavar="STATE", help="Where to send it, if the state's FAILURE has several targets.")
+@_answer_options
+def reject(session: Session, name: str, note: str, to: str | None, by: str, step_id: str | None, verbose: bool) -> int:
+    """Send the work back from the manual state that a run waits at. Then drive on, if nobody else is driving."""
+    return _answer(session, name, rejection(by, note, to), by, step_id, verbose)
+
+
+def _answer(session: Session, name: str, outcome: Outcome, by: str, step_id: str | None, verbose: bool) -> int:
+    run = session.open(name)
+    refuse_own_commands(run.id, "approve or reject work")
+    step = manual_step(run, step_id)
+    with driver_if_free(session, run, verbose=verbose) as driver:
+        exit_code_of_refusal(session, run, decision := run.report(outcome, step_id=step.id, by=by))
+        if driver:
+            blocking(driver.advance)
+    session.conclude(run, decision)
+    return run.exit_code or 0
+
+
+@command("note", temporal=True)
+@click.argument("name", metavar="RUN")
+@click.argument("text")
+def note(session: Session, name: str, text: str) -> None:
+    """Give a hint to the next steps of a live run or task. The attempt under way goes on."""
+    run = session.open(name)
+    refuse_own_commands(run.id, "give a run a note")
+    run.note(text)
+    if session.json:
+        session.print_json(run_data(run))
+    else:
+        say(f"Run {run.id} has the note. Each step of this task that starts from now on is told it.")

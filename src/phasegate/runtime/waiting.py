@@ -1,0 +1,27 @@
+"""Let a driver stay with a run while a person acts on it from elsewhere."""
+
+from __future__ import annotations
+
+import threading
+
+from phasegate.definition.machine import RESUMABLE
+from phasegate.runtime.approvals import is_for_a_person
+from phasegate.runtime.callbacks import tell
+from phasegate.runtime.run import Run
+from phasegate.system.changes import POLL
+
+
+def awaits_a_person(run: Run) -> bool:
+    return run.state in RESUMABLE or is_for_a_person(run)
+
+
+def wait_for_an_act(run: Run) -> None:
+    """Block until someone else has committed to the run. Its listeners hear what they did."""
+    live, woken = run._live, threading.Event()
+    seen = live.position.seq
+    with live.waking(woken.set):
+        while live.position.seq == seen:
+            if woken.wait(POLL):
+                woken.clear()
+                live.refresh()
+    tell(live.listeners, live.entries(seen))
