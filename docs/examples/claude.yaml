@@ -9,8 +9,8 @@ states:
     run: command -v claude
     exit_codes: {1: MISSING}
   WORK:
-    # It may edit files. To let it run commands too, add --allowedTools.
-    agent: claude -p --permission-mode acceptEdits --output-format stream-json --verbose
+    # It may edit files and run the tests. Allow more in the same way.
+    agent: claude -p --permission-mode acceptEdits --allowedTools 'Bash(pytest:*)' --output-format stream-json --verbose ${PHASEGATE_SESSION:+--resume "$PHASEGATE_SESSION"}
     instructions: Make the smallest change that does the task.
     timeout: 30m
     verify_deliverables: true  # a SUCCESS must name files that exist
@@ -18,5 +18,5 @@ states:
     run: pytest -q
     exit_codes: pytest
   DONE:
-    agent: claude -p --output-format stream-json --verbose
+    agent: claude -p --output-format stream-json --verbose ${PHASEGATE_SESSION:+--resume "$PHASEGATE_SESSION"}
     timeout: 10m

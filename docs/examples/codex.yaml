@@ -7,8 +7,9 @@ states:
     run: command -v codex
     exit_codes: {1: MISSING}
   WORK:
-    # Codex wants a git repository. It reports tokens and no cost, so `limits.cost` cannot stop it.
-    agent: codex exec --json --sandbox workspace-write -
+    # It may edit files and run the tests, in a sandbox with no network. It wants a git repository.
+    # It reports tokens and no cost, so `limits.cost` cannot stop it.
+    agent: codex exec --json --sandbox workspace-write ${PHASEGATE_SESSION:+resume "$PHASEGATE_SESSION"} -
     instructions: Make the smallest change that does the task.
     timeout: 30m
     verify_deliverables: true  # a SUCCESS must name files that exist
@@ -16,5 +17,5 @@ states:
     run: pytest -q
     exit_codes: pytest
   DONE:
-    agent: codex exec --json --sandbox read-only -
+    agent: codex exec --json --sandbox read-only ${PHASEGATE_SESSION:+resume "$PHASEGATE_SESSION"} -
     timeout: 10m

@@ -7,8 +7,9 @@ states:
     run: command -v gemini
     exit_codes: {1: MISSING}
   WORK:
-    # --skip-trust trusts this folder. Gemini CLI reports no cost, so `limits.cost` cannot stop it.
-    agent: gemini --approval-mode auto_edit --skip-trust --output-format stream-json
+    # It may edit files and run the tests. Allow more in the same way.
+    # --skip-trust trusts this folder. It reports tokens and no cost, so `limits.cost` cannot stop it.
+    agent: gemini --approval-mode auto_edit --allowed-tools 'run_shell_command(pytest)' --skip-trust --output-format stream-json ${PHASEGATE_SESSION:+--resume "$PHASEGATE_SESSION"}
     exit_codes: {1: retry, 41: MISSING, 53: TIMEOUT}  # 41: not signed in; 53: its turn limit
     instructions: Make the smallest change that does the task.
     timeout: 30m
@@ -17,6 +18,6 @@ states:
     run: pytest -q
     exit_codes: pytest
   DONE:
-    agent: gemini --skip-trust --output-format stream-json
+    agent: gemini --skip-trust --output-format stream-json ${PHASEGATE_SESSION:+--resume "$PHASEGATE_SESSION"}
     exit_codes: {1: retry, 41: MISSING, 53: TIMEOUT}  # 41: not signed in; 53: its turn limit
     timeout: 10m

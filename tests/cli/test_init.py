@@ -23,6 +23,10 @@ EVENTS = {
         {"type": "message", "role": "assistant", "content": REPORT, "delta": True},
         {"type": "result", "status": "success", "stats": {}},
     ],
+    "opencode": [
+        {"type": "text", "sessionID": "s", "part": {"type": "text", "text": REPORT}},
+        {"type": "step_finish", "sessionID": "s", "part": {"type": "step-finish", "reason": "stop"}},
+    ],
 }
 
 
@@ -63,6 +67,13 @@ def test_init_leaves_the_work_to_a_person_and_never_overwrites(tmp_path):
 @pytest.mark.parametrize("agent", [*AGENTS, "adw"])
 def test_the_example_machines_are_what_init_writes(agent):
     assert (ROOT / "docs" / "examples" / f"{agent}.yaml").read_text() == starter(agent, agent, "pytest -q")
+
+
+@pytest.mark.parametrize(("agent", "leave"), [("claude", "'Bash(npm test:*)'"), ("gemini", "_command(npm test)'")])
+def test_an_agent_that_needs_leave_to_run_the_tests_gets_it_or_a_comment_on_how(agent, leave):
+    assert leave in starter("p", agent, "npm test")
+    mentions = [line.strip() for line in starter("p", agent, None).splitlines() if "--allowed" in line]
+    assert [line[0] for line in mentions] == ["#"]
 
 
 @pytest.mark.parametrize("agent", [*AGENTS, "adw"])

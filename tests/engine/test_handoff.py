@@ -47,4 +47,4 @@ def test_a_step_has_the_open_errors_the_goal_and_the_inputs():
     assert (step.run_id, step.goal, step.inputs, step.kind) == ("night", "The goal", {"issue": 7}, "agent")
     assert [entry.error_code for entry in step.errors] == ["slow-query"]
     assert "slow-query: Takes 9 s." in step.prompt
-    assert "`resolves[]`" in step.prompt
+    assert "`resolves`" in step.prompt

@@ -196,4 +196,4 @@ def test_a_reask_that_the_budget_held_back_is_still_a_reask():
     run = working(standard(limits={"cost": 1}))
     run.report(sample("SUCCESS", summary=""), cost=1)
     run.resume("More money.")
-    assert "Do not redo the work" in run.step.prompt
+    assert "The last report was rejected" in run.step.prompt

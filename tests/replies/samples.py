@@ -5,7 +5,9 @@ import re
 from pathlib import Path
 
 import yaml
+from attrs import evolve
 
+from phasegate.contract.events import Usage
 from phasegate.contract.faults import Fault
 from phasegate.contract.step import Briefing, Requirements, Step
 from phasegate.replies.prompt import build_prompt
@@ -27,6 +29,7 @@ def make_step(required=None, **changes):
     times = {"attempt": 1, "wait": 0, "timeout": 3600}
     rest["notes"] = ()
     briefing = Briefing(required or Requirements(), changes.pop("failures", {}), changes.pop("rejected", None))
+    briefing = evolve(briefing, session_usage=changes.pop("session_usage", Usage()))
     return Step(**plain | empty | rest | times | changes, briefing=briefing, source=_Source())
 
 
@@ -53,6 +56,6 @@ def lines(*events):
 
 CASES = [
     case
-    for path in (TESTS / "cases/replies.yaml", TESTS / "replies/forms.yaml")
+    for path in (TESTS / "cases/replies.yaml", TESTS / "cases/more-replies.yaml", TESTS / "replies/forms.yaml")
     for case in yaml.safe_load(path.read_text(encoding="utf-8"))
 ]

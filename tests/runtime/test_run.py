@@ -235,7 +235,7 @@ def test_the_prompt_puts_the_work_first_and_the_reply_format_last():
 def test_a_reask_shows_the_rejected_report_and_every_problem():
     run = Run.start(standard())
     run.report(json.dumps({"code": "FAILURE", "reason": "The disk is odd.", "attempted": []}))
-    for text in ("Do not redo the work", "The disk is odd.", "`attempted`", "`blocking_issues`", "`remediation`"):
+    for text in ("Look at the work", "The disk is odd.", "`attempted`", "`blocking_issues`", "`remediation`"):
         assert text in run.step.prompt.partition("## How to reply")[0]
 
 

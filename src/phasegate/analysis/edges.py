@@ -26,6 +26,7 @@ _LABELS = {
     "missing": "MISSING",
     "retries-exhausted": "no retry left",
     "permanent-fault": "permanent fault",
+    "fallback": "fallback takes over",
     "cost-limit": "budget spent",
     "overruled": "overruled SUCCESS",
     "all-skipped": "all tasks skipped",

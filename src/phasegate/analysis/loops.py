@@ -17,6 +17,7 @@ from phasegate.contract.outcomes import Code
 from phasegate.definition.gates import Way
 from phasegate.definition.graph import reachable
 from phasegate.definition.machine import STOPS, Machine
+from phasegate.engine.fallback import most_attempts
 
 STEP_LIMIT, TASKS, RETRIES = "step-limit", "tasks", "retries-exhausted"
 OVERRULED, FAULT = "overruled SUCCESS", "fault"
@@ -72,7 +73,7 @@ def loops_of(machine: Machine) -> list[Loop]:
         for target, code in targets.items()
         if finished[target] >= finished[state]
     )
-    loops += (Loop(s.name, FAULT, s.name, RETRIES, len(s.retry.waits) + 1, every) for s in machine.states.values())
+    loops += (Loop(s.name, FAULT, s.name, RETRIES, most_attempts(s), every) for s in machine.states.values())
     if controller and controller.name in reachable([controller.task], every.__getitem__):
         loops.append(Loop(controller.name, "next task", controller.task, TASKS, None, every))
     return [loop for loop in loops if (loop.bound, loop.limit) != (RETRIES, 1)]

@@ -1,7 +1,7 @@
 """The most agent calls that one task can cost.
 
 A task is a walk of at most `steps` outcomes, and a step in an agent's state costs every attempt that its retries
-allow. The heaviest walk is looked for in up to three graphs:
+allow, and those of a fallback that takes it over. The heaviest walk is looked for in up to three graphs:
 
 1. The compiled rules, with no regard to streaks. No task costs more.
 2. What the engine decides for SUCCESS and for PARTIAL with progress. An agent can do all of this, and in most
@@ -21,6 +21,7 @@ from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Partial
 from phasegate.definition.machine import Machine
 from phasegate.engine.counters import Counters
 from phasegate.engine.decide import decide
+from phasegate.engine.fallback import is_fallbacks_turn, most_attempts
 from phasegate.engine.position import Plan, Position
 
 # Each search gives up after a fixed amount of work, so that the answer is the same on every computer.
@@ -44,7 +45,8 @@ class WorstCase:
 class _Graph:
     """Places by number. A task starts in the first."""
 
-    states: list[str]
+    calls: list[int]
+    """What a step in each place can cost."""
     moves: list[set[int]]
     whole: bool = True
 
@@ -68,7 +70,7 @@ def _by_rules(machine: Machine, start: str) -> _Graph:
     for _, rule in live_rules(machine):
         if rule.name in CELL_RULES and rule.source in numbers and rule.target in numbers:
             moves[numbers[str(rule.source)]].add(numbers[rule.target])
-    return _Graph(list(numbers), moves)
+    return _Graph([_calls(machine, name) for name in numbers], moves)
 
 
 def _by_engine(machine: Machine, start: str, outcomes: Sequence[Outcome]) -> _Graph:
@@ -89,7 +91,14 @@ def _by_engine(machine: Machine, start: str, outcomes: Sequence[Outcome]) -> _Gr
                 if number == len(places):
                     places.append(Position("", after.state, counters=counters, plan=plan))
                 moves[-1].add(number)
-    return _Graph([place.state for place in places], moves, work <= _MOST_DECISIONS)
+    calls = [_calls(machine, place.state, is_fallbacks_turn(machine, place)) for place in places]
+    return _Graph(calls, moves, work <= _MOST_DECISIONS)
+
+
+def _calls(machine: Machine, name: str, by_fallback: bool = False) -> int:
+    """A step that is the fallback's from its start has no one to take it over."""
+    state = machine.states[name]
+    return 0 if state.kind != "agent" else len(state.retry.waits) + 1 if by_fallback else most_attempts(state)
 
 
 def _results(machine: Machine, state: str, outcomes: Sequence[Outcome]) -> Iterator[Result]:
@@ -116,8 +125,7 @@ def _key(state: str, counters: Counters) -> Hashable:
 
 def _heaviest(machine: Machine, graph: _Graph) -> tuple[int, int]:
     """The calls of the heaviest walk found, and a number that no walk exceeds. They differ if the search gave up."""
-    states = (machine.states[name] for name in graph.states)
-    calls = [len(state.retry.waits) + 1 if state.kind == "agent" else 0 for state in states]
+    calls = graph.calls
     walks, left, dearest = {0: calls[0]}, machine.limits.steps - 1, max(calls)
     found = work = 0
     while walks:

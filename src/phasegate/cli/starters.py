@@ -15,29 +15,61 @@ from phasegate.text.phrases import one_line
 @frozen
 class Agent:
     edits: str
-    """The command for WORK."""
+    """The command for WORK. ALLOW marks the place for `allow_tests`, and SESSION that for `resume`."""
     reads: str
     """The command for DONE, which must not change the work."""
-    remark: str
+    resume: str
+    """The word before the id of a session to continue."""
+    remarks: tuple[str, ...]
+    allow_tests: str | None = None
+    """The option that lets it run a command, if it needs one."""
     exit_codes: str | None = None
 
+    def command(self, template: str, tests: str | None) -> str:
+        # The leave is for any arguments, since the agent will choose its own.
+        allow = self.allow_tests.format(tests.removesuffix(" -q")) if self.allow_tests and tests else ""
+        marks = {"ALLOW": allow, "SESSION": f'${{PHASEGATE_SESSION:+{self.resume} "$PHASEGATE_SESSION"}}'}
+        return " ".join(filter(None, (marks.get(word, word) for word in template.split())))
+
+    def remark_on_tests(self, tests: str | None) -> list[str]:
+        if self.allow_tests and not tests:
+            return [f"It may edit files. To let it run your tests, add: {self.allow_tests.format('make test')}"]
+        return ["It may edit files and run the tests. Allow more in the same way."] if self.allow_tests else []
+
+
+_NO_COST = "It reports tokens and no cost, so `limits.cost` cannot stop it."
+_OPENCODE = "opencode run --format json --title phasegate --print-logs --log-level ERROR"
 
 AGENTS = {
     "claude": Agent(
-        "claude -p --permission-mode acceptEdits --output-format stream-json --verbose",
-        "claude -p --output-format stream-json --verbose",
-        "It may edit files. To let it run commands too, add --allowedTools.",
+        "claude -p --permission-mode acceptEdits ALLOW --output-format stream-json --verbose SESSION",
+        "claude -p --output-format stream-json --verbose SESSION",
+        "--resume",
+        (),
+        "--allowedTools 'Bash({}:*)'",
     ),
     "codex": Agent(
-        "codex exec --json --sandbox workspace-write -",
-        "codex exec --json --sandbox read-only -",
-        "Codex wants a git repository. It reports tokens and no cost, so `limits.cost` cannot stop it.",
+        "codex exec --json --sandbox workspace-write SESSION -",
+        "codex exec --json --sandbox read-only SESSION -",
+        "resume",
+        ("It may edit files and run the tests, in a sandbox with no network. It wants a git repository.", _NO_COST),
     ),
     "gemini": Agent(
-        "gemini --approval-mode auto_edit --skip-trust --output-format stream-json",
-        "gemini --skip-trust --output-format stream-json",
-        "--skip-trust trusts this folder. Gemini CLI reports no cost, so `limits.cost` cannot stop it.",
+        "gemini --approval-mode auto_edit ALLOW --skip-trust --output-format stream-json SESSION",
+        "gemini --skip-trust --output-format stream-json SESSION",
+        "--resume",
+        (f"--skip-trust trusts this folder. {_NO_COST}",),
+        "--allowed-tools 'run_shell_command({})'",
         "{1: retry, 41: MISSING, 53: TIMEOUT}  # 41: not signed in; 53: its turn limit",
+    ),
+    "opencode": Agent(
+        f"{_OPENCODE} SESSION",
+        f"{_OPENCODE} --agent plan SESSION",
+        "--session",
+        (
+            "It may edit files and run the tests or any other command, unless `permission` in opencode.json says no.",
+            "--print-logs lets phasegate see when it is only waiting for a usage limit to end.",
+        ),
     ),
 }
 
@@ -71,10 +103,11 @@ def starter(name: str, agent: str | None, tests: str | None) -> str:
         tool = AGENTS[agent]
         codes = [f"exit_codes: {tool.exit_codes}"] if tool.exit_codes else []
         init = [f"run: command -v {agent}", "exit_codes: {1: MISSING}"]
-        work = [f"# {tool.remark}", f"agent: {tool.edits}", *codes]
+        work = [f"# {remark}" for remark in (*tool.remark_on_tests(tests), *tool.remarks)]
+        work += [f"agent: {tool.command(tool.edits, tests)}", *codes]
         work += ["instructions: Make the smallest change that does the task.", "timeout: 30m"]
         work += ["verify_deliverables: true  # a SUCCESS must name files that exist"]
-        done = [f"agent: {tool.reads}", *codes, "timeout: 10m"]
+        done = [f"agent: {tool.command(tool.reads, tests)}", *codes, "timeout: 10m"]
     else:
         init = ['run: "true"  # or what must hold before work starts, as in `git diff --quiet`']
         work = ["manual: true  # or a program that reads a prompt and prints a report, as in `agent: ./my-agent`"]
@@ -84,7 +117,7 @@ def starter(name: str, agent: str | None, tests: str | None) -> str:
         "extends: standard",
         f"name: {json.dumps(one_line(name) or 'project', ensure_ascii=False)}",
         "shell: strict  # bash, in which a command fails if any of its lines, or any part of a pipe, does",
-        *(["limits:", "  cost: 20  # US dollars, then the run halts"] if agent == "claude" else []),
+        *(["limits:", "  cost: 20  # US dollars, then the run halts"] if agent in ("claude", "opencode") else []),
         "states:",
     ]
     for state, keys in (("INIT", init), ("WORK", work), ("TEST", test), ("DONE", done)):

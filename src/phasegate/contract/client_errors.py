@@ -72,7 +72,12 @@ def asked_time(error: BaseException) -> dict[str, float | None]:
     """The wait that it names, as `retry_after`, or the time, as `retry_at`."""
     milliseconds, header = seconds(_header(error, "retry-after-ms")), _header(error, "retry-after")
     delays = (delay.removesuffix("s") for delay in _stated(error, "retryDelay"))
-    for asked in (milliseconds and milliseconds / 1000, _get(error, "retry_after"), header, *delays):
+    return first_time(milliseconds and milliseconds / 1000, _get(error, "retry_after"), header, *delays)
+
+
+def first_time(*values: object) -> dict[str, float | None]:
+    """The first value that is a number of seconds, as `retry_after`, or an HTTP date, as `retry_at`."""
+    for asked in values:
         if (wait := seconds(asked)) is not None:
             return {"retry_after": wait}
         if isinstance(asked, str):

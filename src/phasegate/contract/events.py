@@ -28,6 +28,16 @@ class Usage:
     output_tokens: int | None = None
 
 
+def added(*usages: Usage | None) -> Usage:
+    """The sum of each figure that any of them knows."""
+
+    def total(figure: str) -> Any:
+        known = [value for usage in usages if (value := getattr(usage, figure, None)) is not None]
+        return round(sum(known), 9) if known else None
+
+    return Usage(total("cost"), total("input_tokens"), total("output_tokens"))
+
+
 @define
 class Result:
     """How an attempt ended. It is filled in as it is read and verified, and then decided."""
@@ -43,11 +53,17 @@ class Result:
     checkpoint: str | None = None
     """What the command left in its checkpoint file."""
     log: str | None = None
+    session: str | None = None
+    """The agent program's session, if it can be continued."""
+    denied: tuple[str, ...] = ()
+    """The tool calls that the agent program refused its agent."""
+    last_words: str | None = None
+    """What the agent last said, if a program's events were read. It is not recorded."""
 
     @property
     def facts(self) -> dict[str, Any]:
         """What the attempt's entry records, whether it gave an outcome or a fault."""
-        return {"usage": self.usage, "checkpoint": self.checkpoint, "log": self.log}
+        return {name: getattr(self, name) for name in ("usage", "checkpoint", "log", "session", "denied")}
 
 
 @frozen

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from attrs import astuple, evolve, field, frozen
 
+from phasegate.contract.events import Usage
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import Fault
 from phasegate.contract.ledger import LedgerEntry
@@ -72,6 +73,8 @@ class Briefing:
     """Each FAILURE whose state has not passed since, the newest last."""
     rejected: Fault | None = None
     """Why the last report was rejected, if this attempt only asks for it again."""
+    session_usage: Usage = field(factory=Usage)
+    """What has been counted for the step's session so far."""
 
 
 class StepSource(Protocol):
@@ -114,6 +117,10 @@ class Step:
     """All that people have said during this task, the newest last."""
     _briefing: Briefing = field(repr=False)
     _source: StepSource = field(repr=False, eq=False)
+    session: str | None = None
+    """The agent program's session to continue, for a re-ask or after PARTIAL or TIMEOUT."""
+    fallback: bool = False
+    """Whether this attempt is for the state's `fallback` to make."""
 
     @property
     def prompt(self) -> str:
@@ -178,5 +185,7 @@ def step_data(step: Step) -> dict[str, Any]:
         "errors": [entry.to_dict() for entry in step.errors],
         "note": step.note,
         "notes": list(step.notes),
+        "session": step.session,
+        "fallback": step.fallback,
         "prompt": step.prompt,
     }

@@ -11,6 +11,9 @@ from phasegate.contract.events import Author, Usage
 from phasegate.contract.faults import Fault
 from phasegate.contract.outcomes import Code, Outcome, Success
 
+RETRY_RULES = ("retry", "fallback")
+"""The rules after which the same step is tried again."""
+
 _TRANSITION_KEYS = ("source", "code", "target", "rule", "reason", "outcome")
 
 
@@ -81,6 +84,12 @@ class Entry:
     """The working directory from here on."""
     store: str | None = None
     """Where the store was when the working directory was changed."""
+    fallback: bool = False
+    """Whether the attempt was made by the state's `fallback`, and not by its `agent`."""
+    session: str | None = None
+    """The agent program's session."""
+    denied: tuple[str, ...] = ()
+    """The tool calls that the agent program refused its agent."""
 
     def __repr__(self) -> str:
         names = ("source", "code", "target", "rule")

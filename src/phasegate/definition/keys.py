@@ -246,6 +246,7 @@ _STATE: Shape = _record(
     controller=_record(task=_NAME, finished=_NAME),
     run=_COMMAND,
     agent=_COMMAND,
+    fallback=_COMMAND,
     manual=_FLAG,
     machine=_leaf("a built-in machine's name, a path or a mapping", {"anyOf": [_SCALAR, {"$ref": "#"}]}, _nested),
     parallel=_table(

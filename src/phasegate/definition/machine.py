@@ -104,6 +104,8 @@ class State:
     require_return_to: bool = False
     delegation: Delegation | None = None
     """How the children do it, if its kind is `children`."""
+    fallback: Command | None = None
+    """Another agent, tried before a person is called."""
 
     def target(self, code: str, return_to: str | None = None) -> str:
         """The target that an outcome picks from its cell."""
@@ -228,6 +230,7 @@ def _state(name: str, spec: Mapping[str, Any], machine: Mapping[str, Any]) -> St
         lists=FrozenDict(derived.lists_owed(name, machine)),
         require_return_to=spec.get("require_return_to", machine.get("require_return_to", False)),
         delegation=delegation,
+        fallback=_command(spec.get("fallback")),
     )
 
 

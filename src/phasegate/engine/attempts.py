@@ -7,8 +7,8 @@ from attrs import evolve
 from phasegate.contract.events import Author, Begin, Checkpoint, Result
 from phasegate.contract.faults import Fault, PermanentError
 from phasegate.contract.outcomes import Code
-from phasegate.contract.trail import Kind
-from phasegate.engine import reasons, stops
+from phasegate.contract.trail import RETRY_RULES, Kind
+from phasegate.engine import reasons, sessions, stops
 from phasegate.engine.model import Model
 from phasegate.engine.position import Attempts
 from phasegate.engine.rules import FAULT, fire
@@ -44,12 +44,14 @@ def retry_or_give_up(model: Model, result: Result, fault: Fault) -> None:
     errors, held = (*before.errors, fault.message), (*before.held, *fault.errors)
     model.fault = fault
     fire(model, FAULT)
-    if model.rule == "retry":
-        wait = max(model.machine.states[source].retry.waits[len(before.errors)], fault.asked_wait(model.at))
+    if model.rule in RETRY_RULES:
+        wait, before_fallback = (model.next_wait, before.before_fallback) if model.rule == "retry" else (0, len(errors))
         reason = reasons.faulted(model, source, fault, wait)
         model.record_move(kind, source, reason, **model.attempt, fault=fault, wait=wait, **result.facts)
         rejected = evolve(fault, errors=()) if fault.problems else before.rejected
-        position.attempts = Attempts(errors, wait=wait, not_before=model.at + wait, rejected=rejected, held=held)
+        position.attempts = Attempts(
+            errors, wait=wait, not_before=model.at + wait, rejected=rejected, held=held, before_fallback=before_fallback
+        )
         return
     reason = reasons.faulted(model, source, fault, 0)
     failure = reasons.gave_up(reason, errors, fault)
@@ -57,6 +59,6 @@ def retry_or_give_up(model: Model, result: Result, fault: Fault) -> None:
     model.record_move(
         Kind.TRANSITION, source, reason, **model.attempt, code=Code.FAILURE, outcome=failure, author=Author.ENGINE
     )
-    position.handoff = evolve(position.handoff, last=failure)
+    position.handoff = evolve(sessions.without_sessions(position.handoff, source), last=failure)
     position.step, position.attempts = position.step + 1, Attempts(held=held)
     stops.settle(model, source, reason, failure, exit_code=fault.exit_code)

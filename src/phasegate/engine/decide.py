@@ -9,7 +9,8 @@ from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import Fault
 from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import Machine
-from phasegate.engine import attempts, controller, interventions, routing, stops
+from phasegate.engine import attempts, controller, interventions, routing, sessions, stops
+from phasegate.engine.fallback import is_fallbacks_turn
 from phasegate.engine.model import Model
 from phasegate.engine.position import Plan, Position
 
@@ -34,6 +35,7 @@ def start(machine: Machine, run_id: str, tasks: int, at: float) -> Effects:
 def decide(machine: Machine, position: Position, event: Event, at: float) -> Effects:
     """What follows from an event. For a resume with a mended machine, `machine` is the mended one."""
     model = Model(machine, evolve(position), at)
+    model.by_fallback = is_fallbacks_turn(machine, position) and not (isinstance(event, Result) and event.by)
     if not isinstance(event, Resume | Cancel | Note):
         stops.refuse_if_stopped(position)
     match event:
@@ -61,6 +63,7 @@ def _end_attempt(model: Model, result: Result) -> None:
     position = model.position
     _visit(position)
     position.handoff = position.handoff.with_checkpoint(model.state, result.checkpoint)
+    position.handoff = sessions.after_attempt(position.handoff, model.state, model.by_fallback, result)
     if result.usage and result.usage.cost:
         # Rounding lets ten reports of 0.1 reach a limit of 1.
         position.spent = round(position.spent + result.usage.cost, 9)

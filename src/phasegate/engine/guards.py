@@ -2,6 +2,7 @@
 
 from phasegate.contract.error_report import Severity
 from phasegate.definition.machine import STOPS
+from phasegate.engine.fallback import LONGEST_WAIT
 from phasegate.engine.model import Model
 
 
@@ -50,8 +51,15 @@ def fault_is_permanent(model: Model) -> bool:
 def out_of_retries(model: Model) -> bool:
     retry = model.machine.states[model.state].retry
     return model.fault is not None and (
-        model.position.attempt > len(retry.waits) or model.fault.asked_wait(model.at) > retry.max_wait
+        model.position.attempts.retries >= len(retry.waits) or model.fault.asked_wait(model.at) > retry.max_wait
     )
+
+
+def needs_fallback(model: Model) -> bool:
+    """Whether the agent's fault would halt the run, or keep it waiting for long."""
+    if model.fault is None or model.by_fallback:
+        return False
+    return fault_is_permanent(model) or out_of_retries(model) or model.next_wait > LONGEST_WAIT
 
 
 def out_of_money(model: Model) -> bool:

@@ -7,10 +7,22 @@ from typing import TypeVar
 
 from attrs import Factory, evolve, frozen
 
-from phasegate.contract.events import Author
+from phasegate.contract.events import Author, Usage
 from phasegate.contract.outcomes import Failure, Outcome, Partial, Success, Timeout
 
 T = TypeVar("T")
+
+
+@frozen
+class Session:
+    """An agent program's session that a state's next attempt may continue."""
+
+    state: str
+    id: str
+    fallback: bool = False
+    """Whether it belongs to the state's `fallback`, and not to its `agent`."""
+    usage: Usage = Factory(Usage)
+    """What has been counted for it so far."""
 
 
 @frozen
@@ -30,6 +42,9 @@ class Handoff:
     """All that people have said during this task."""
     unread: tuple[str, ...] = ()
     """The notes that no step of a task has started with. If this task ends first, the next one gets them."""
+    sessions: tuple[Session, ...] = ()
+    denied: tuple[str, ...] = ()
+    """The latest tool calls that an agent's program refused, in this task and since the last resume."""
 
     def after(self, state: str, outcome: Outcome, author: Author) -> Handoff:
         if isinstance(outcome, Success):

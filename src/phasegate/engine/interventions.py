@@ -50,7 +50,9 @@ def _lift(model: Model, event: Resume, stop: Stop) -> None:
     if model.state != stop.resumes_in:
         position.step, position.attempts = position.step + 1, Attempts()
     position.counters, position.spent, position.stop = Counters(), 0, None
-    position.handoff = evolve(position.handoff, note=event.note, notes=(*position.handoff.notes, event.note))
+    position.handoff = evolve(position.handoff, note=event.note, notes=(*position.handoff.notes, event.note), denied=())
+    if event.machine or event.cwd:  # A session belongs to one command in one folder.
+        position.handoff = evolve(position.handoff, sessions=())
     if event.skip:
         controller.pass_through(model, stop.resumes_in)
 

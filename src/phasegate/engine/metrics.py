@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 from attrs import Factory, define, frozen
 
-from phasegate.contract.events import Usage
+from phasegate.contract.events import Usage, added
 from phasegate.contract.outcomes import Code, Success
-from phasegate.contract.trail import Entry, Kind
+from phasegate.contract.trail import RETRY_RULES, Entry, Kind
 from phasegate.definition.machine import COMPLETED, STOPS
 from phasegate.engine.position import Position
 from phasegate.text.phrases import clip
@@ -66,13 +66,13 @@ class Tally:
                 if self.since_pass is not None:
                     self.since_pass += entry.at - self.at
             self.seq, self.at, self.state = entry.seq, entry.at, entry.target or self.state
-            self.retries += entry.rule == "retry"
+            self.retries += entry.rule in RETRY_RULES
             self.overruled += entry.withheld or entry.claim is not None
             if isinstance(entry.outcome, Success):
                 self.deliverables = gathered([*self.deliverables, *entry.outcome.deliverables])
                 self.checks_passed = gathered([*self.checks_passed, *entry.outcome.checks_passed])
             if entry.usage:
-                self.usage = _sum(self.usage, entry.usage)
+                self.usage = added(self.usage, entry.usage)
             if entry.source and entry.code and entry.steps:
                 counts = self.counts.setdefault(entry.source, {})
                 counts[entry.code.value] = counts.get(entry.code, 0) + 1
@@ -108,14 +108,6 @@ class Tally:
             success_rate=by_code[Code.SUCCESS] / steps if steps else None,
             time_left=time_left,
         )
-
-
-def _sum(a: Usage, b: Usage) -> Usage:
-    return Usage(
-        a.cost if b.cost is None else round((a.cost or 0) + b.cost, 9),
-        a.input_tokens if b.input_tokens is None else (a.input_tokens or 0) + b.input_tokens,
-        a.output_tokens if b.output_tokens is None else (a.output_tokens or 0) + b.output_tokens,
-    )
 
 
 def gathered(items: Iterable[str]) -> tuple[str, ...]:

@@ -32,6 +32,8 @@ class Model:
     streak: int = 0
     rule: str = ""
     """The rule that decided."""
+    by_fallback: bool = False
+    """Whether the attempt that the event is about is made by the state's fallback."""
 
     @property
     def state(self) -> str:
@@ -44,7 +46,14 @@ class Model:
     @property
     def attempt(self) -> dict[str, Any]:
         """The fields of an entry that say which attempt it is about."""
-        return {"step": self.position.step, "attempt": self.position.attempt, "task": self.position.plan.current}
+        at = self.position
+        return {"step": at.step, "attempt": at.attempt, "task": at.plan.current, "fallback": self.by_fallback}
+
+    @property
+    def next_wait(self) -> float:
+        """The seconds before the retry that follows the fault, if one is left."""
+        scheduled = self.machine.states[self.state].retry.waits[self.position.attempts.retries]
+        return max(scheduled, self.fault.asked_wait(self.at) if self.fault else 0)
 
     def record(self, kind: Kind, source: str | None, **fields: Any) -> None:
         """Add an entry to the trail."""

@@ -55,6 +55,13 @@ class Attempts:
     rejected: Fault | None = None
     held: tuple[ErrorReport, ...] = ()
     """The errors of rejected reports, until an accepted outcome or a stop takes them to the ledger."""
+    before_fallback: int = 0
+    """How many attempts the agent had made when the fallback took over. 0 if it has not."""
+
+    @property
+    def retries(self) -> int:
+        """How many of its own retries the command that makes the current attempt has used."""
+        return len(self.errors) - self.before_fallback
 
 
 @frozen

@@ -64,9 +64,12 @@ def passed(before: Plan, after: Plan, target: str) -> str:
 
 def faulted(model: Model, source: str, fault: Fault, wait: float) -> str:
     """What came of a fault."""
-    retry, attempt = model.machine.states[source].retry, model.position.attempt
+    retry, attempt = model.machine.states[source].retry, model.position.attempts.retries + 1
     how = "was rejected" if fault.problems else "failed"
-    said = f"Attempt {attempt} of {len(retry.waits) + 1} at {source} {how}"
+    whose = "The fallback's attempt" if model.by_fallback else "Attempt"
+    said = f"{whose} {attempt} of {len(retry.waits) + 1} at {source} {how}"
+    if model.rule == "fallback":
+        return f"{said}; the fallback takes over at once."
     if model.rule == "retry":
         return f"{said}; the next starts {f'in {duration(wait)}' if wait else 'at once'}."
     if model.rule == "permanent-fault":
@@ -113,7 +116,8 @@ def gave_up(reason: str, errors: Iterable[str], fault: Fault) -> Failure:
     hint = exit_codes.get_recovery_hint(fault.exit_code) or "Remove the cause."
     if fault.problems:
         hint = "Make the agent end its reply with a report in the format that the prompt gives."
-    return Failure(reason, attempts, _items([fault.message]), hint)
+    said = [f"The agent last said: {one_line(fault.reply, 1_000)}"] if fault.reply else []
+    return Failure(reason, attempts, _items([fault.message, *said]), hint)
 
 
 def stop_error(model: Model, source: str, reason: str, outcome: Outcome | None = None) -> ErrorReport:
@@ -122,6 +126,8 @@ def stop_error(model: Model, source: str, reason: str, outcome: Outcome | None =
     details = _details(outcome) if outcome else []
     if rule == "blocking-error":
         details += [f"{e.error_code}: {e.message} {e.recovery}" for e in model.position.ledger.at(Severity.P1)]
+    if denied := model.position.handoff.denied:
+        details.append(f"The agent's program refused it these tool calls: {', '.join(denied)}")
     if rule in _RECOVERY:
         recovery = _RECOVERY[rule]
     elif isinstance(outcome, Missing):

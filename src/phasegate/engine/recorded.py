@@ -32,6 +32,8 @@ def event_of(entry: Entry) -> Event:
         exit_code=entry.exit_code,
         checkpoint=entry.checkpoint,
         log=entry.log,
+        session=entry.session,
+        denied=entry.denied,
     )
 
 

@@ -53,6 +53,8 @@ def rules_of(machine: Machine) -> Iterator[Rule]:
         for state in machine.states.values():
             yield from _outcome_rules(state, code)
     for name in machine.states:
+        if machine.states[name].fallback:
+            yield Rule("fallback", FAULT, name, name, guards.needs_fallback)
         yield Rule("permanent-fault", FAULT, name, HALTED, guards.fault_is_permanent)
         yield Rule("retries-exhausted", FAULT, name, HALTED, guards.out_of_retries)
         yield Rule("retry", FAULT, name, name, guards.has_fault)

@@ -73,6 +73,9 @@ class Secrets:
         result.content = self._fault(content) if isinstance(content, Fault) else self._outcome(content, states)
         result.objections = result.objections and tuple(map(self.text, result.objections))
         result.checkpoint = result.checkpoint and self.text(result.checkpoint)
+        result.denied = tuple(map(self.text, result.denied))
+        if result.session and self.text(result.session) != result.session:
+            result.session = None
 
     def _outcome(self, outcome: Outcome, states: Container[str]) -> Outcome:
         if not (outcome.errors or outcome.resolves or outcome.return_to or outcome.data or outcome.extra):

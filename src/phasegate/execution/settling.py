@@ -17,9 +17,10 @@ from phasegate.execution.context import Check
 from phasegate.execution.runners import Runner
 from phasegate.execution.verification import objections
 from phasegate.replies.reader import read_reply
-from phasegate.text.phrases import clip
+from phasegate.text.phrases import clip, one_line
 
 _LONG_REPLY = 10_000
+_MOST_DENIED = 20
 
 
 async def read(runner: Runner, reply: object, step: Step) -> Result:
@@ -36,6 +37,7 @@ async def settle(attempt: Attempt, result: Result) -> Result:
         require_checks(context.assignment, attempt.step.state, context.checks)
         result.objections = await objections(attempt, result.content)
     context.secrets.result(result, context.machine.states)
+    result.denied, result.last_words = tuple(one_line(call, 200) for call in result.denied[-_MOST_DENIED:]), None
     if isinstance(result.content, Fault):
         result.content = shortened(result.content)
     elif isinstance(result.content, Timeout) and result.author is Author.ENGINE:

@@ -153,7 +153,7 @@ class Workspace:
         texts = {"PHASEGATE_RUN": position.run_id, "PHASEGATE_STATE": position.state}
         if step:
             texts |= {"PHASEGATE_STEP_ID": step.id, "PHASEGATE_ATTEMPT": str(step.attempt)}
-            texts |= {"PHASEGATE_TASK": step.task or ""}
+            texts |= {"PHASEGATE_TASK": step.task or "", "PHASEGATE_SESSION": step.session or ""}
         for name, value in self.context.assignment.inputs.items():
             texts[input_variable(name)] = value if isinstance(value, str) else dumps(value)
         # A run inside another run's command must not see that run's inputs.

@@ -25,6 +25,15 @@ _AFTERTHOUGHT = re.compile(
     r"[^\w\n]{0,8}+(?:FAILURE|FAILED|PARTIAL|TIMEOUT|MISSING)[*_. ]{0,4}+(?:$|[-(|<\u2013\u2014])"
 )
 _PAST = re.compile(r"(?i)\b(?:previous|prior|old|earlier|last|original|initial|before|was|expected)\b")
+# "When the tests pass, I would reply with:", or "I cannot report that yet."
+_WISH = re.compile(
+    r"(?i)\b(?:when|once|if|after)\b[^.]{0,120}\b(?:I|we)(?: will| would|\Wll|\Wd) (?:then )?"
+    r"(?:reply|respond|report|answer|return|send)\b[^.]{0,40}:\W{0,4}$"
+    r"|\b(?:I|we) (?:cannot|can\Wt|will not|won\Wt) (?:\w{1,12} )?(?:report|claim) "
+    r"(?:success\b|(?:that|this|it)(?: yet)?(?:[.!]|$))"
+)
+# "Review result: SUCCESS". As a heading it may be the result of anything, as in "## Audit verdict: FAILURE".
+_VERDICT = re.compile(r"(?:(?P<own>review|task|step)|[a-z]{2,20})(?:result|verdict|outcome|status)")
 _UNINDENTED = re.compile(rf"^([^{LITERAL} \t\n].{{8,}})", re.MULTILINE)
 _YAML_KEY = re.compile(r"(?!result$|report$)[a-z_]+")
 _CODE = "code"
@@ -107,9 +116,10 @@ def _error_reports(fields: list[_Field]) -> Iterator[Draft]:
 
 
 def afterthoughts(prose: str) -> bool:
-    """Whether a sentence ends by giving a code other than SUCCESS."""
+    """Whether a sentence ends by giving a code other than SUCCESS, or says that the report is only a wish."""
     return any(
-        (said := _AFTERTHOUGHT.search(line)) and not _PAST.search(line[: said.start()][-40:])
+        ((said := _AFTERTHOUGHT.search(line)) and not _PAST.search(line[: said.start()][-40:]))
+        or _WISH.search(line[-400:])
         for (line,) in map(re.Match.groups, _UNINDENTED.finditer(prose))
     )
 
@@ -144,13 +154,18 @@ def _label(line: re.Match[str]) -> _Label:
     whole = line[0][line.end("hashes" if level else "indent") - line.start() :]
     underlined = line.string.startswith(("\n--", "\n=="), line.end())
     is_label = level or underlined or not no_colon or text.rstrip().endswith(("**", "__"))
-    if name in spelling.CODE_NAMES:
+    if name in spelling.CODE_NAMES or (not bulleted and _is_verdict(text, value, level)):
         name = _CODE
     elif not bulleted and _CODE_FIRST.match(whole) and (name != "missing" or (no_colon and not level)):
         name, text, value = _CODE, "status", whole
     elif not (is_label and (name in spelling.FIELDS or name in error_reply.KEYS)):
         name, text = "", "" if no_colon else text
     return _Label(name, text, value, line.start(), line.end(), len(line["indent"]), bulleted, level)
+
+
+def _is_verdict(label: str, value: str, level: int) -> bool:
+    named = _VERDICT.fullmatch(spelling.plain_name(label))
+    return bool(named and (named["own"] or (level and not _PAST.search(label))) and spelling.code_in(value))
 
 
 def _undecorated(label: str, value: str) -> str:

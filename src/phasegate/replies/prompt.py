@@ -1,7 +1,7 @@
 """The prompt: what to do first, then what is known, then how to reply.
 
-A prompt must never read as a report, or an agent that echoes it would advance. So the reply format
-has no example, and text that could hold a report goes in block quotes, which the reader skips.
+A prompt must never read as a report, or an agent that echoes it would advance. So the shapes of a
+reply are not valid JSON, and they and any text that could hold a report go in block quotes, which the reader skips.
 """
 
 import re
@@ -16,23 +16,45 @@ _REPORT_LIKE = r"(?i)success|fail|partial|time.?out|missing|blocked|error|result
 _MOST_ITEMS = 30
 
 _CODES = """\
-End with exactly one JSON object: a `code`, and all four fields of that code. `[]` marks a list of text, \
-and `[]?` one that may be empty.
-- SUCCESS, when the step is done and you have checked it. Give `summary`, `deliverables[]?`, \
-`checks_passed[]?` and `observations[]?`, with at least one deliverable or check.
-- FAILURE, when you tried and the step cannot pass as things stand. Give `reason`, `attempted[]`, \
-`blocking_issues[]` and `remediation`.
-- PARTIAL, when some is done and another turn would do more. Give `completed[]?`, `remaining[]`, \
-`percent` (0 to 100) and `reason`.
-- TIMEOUT, when you ran out of time. Give `last_operation`, `timed_out_at`, `remaining[]` and \
-`checkpoint` (where to pick up).
-- MISSING, when you need something that only a person can provide. Give `missing[]`, `searched[]`, \
-`needed_for` and `alternatives[]?`."""
+End your reply with exactly one JSON object, in one of these five shapes. Put your own values in place of each \
+<...>, leave out the > at the start of the line, and give every field. A list needs at least one item, unless it \
+says that it may be empty.
+
+When the step is done and you have checked it, with at least one deliverable or check:
+> {"code": "SUCCESS", "summary": <text>, "deliverables": <list of text, may be empty>, \
+"checks_passed": <list of text, may be empty>, "observations": <list of text, may be empty>}
+
+When you tried, and the step cannot pass as things stand:
+> {"code": "FAILURE", "reason": <text>, "attempted": <list of text>, "blocking_issues": <list of text>, \
+"remediation": <text>}
+
+When some is done, and another turn would do more:
+> {"code": "PARTIAL", "completed": <list of text, may be empty>, "remaining": <list of text>, \
+"percent": <number from 0 to 100>, "reason": <text>}
+
+When you ran out of time:
+> {"code": "TIMEOUT", "last_operation": <text>, "timed_out_at": <text>, "remaining": <list of text>, \
+"checkpoint": <text that says where to pick up>}
+
+When you need something that only a person can provide:
+> {"code": "MISSING", "missing": <list of text>, "searched": <list of text>, "needed_for": <text>, \
+"alternatives": <list of text, may be empty>}
+"""
 
 _ERRORS = """\
-To flag a problem beside your result, add `errors`: objects with `status` (success, partial, failed or \
-blocked), a kebab-case `error_code`, `message` and `severity` (P1 stops the run, P2 must be fixed before \
-the task ends, P3 is cosmetic)."""
+To flag a problem beside your result, add `errors`, a list of objects. Each has `status` (success, partial, failed \
+or blocked), a kebab-case `error_code`, `message` and `severity` (P1 stops the run, P2 must be fixed before the task \
+ends, P3 is cosmetic)."""
+
+# A command may ignore the session that it is offered, so neither wording assumes that the agent remembers.
+_IN_SESSION = (
+    "Do not redo the work that you did in this conversation. If you cannot see that work here, look at it as it "
+    "stands, and report what you find."
+)
+_AFRESH = (
+    "This step has been tried before, perhaps in a conversation that you cannot see. Look at the work as it stands, "
+    "do whatever is left, and report what you find. Claim only what you have checked yourself."
+)
 
 
 def build_prompt(step: Step) -> str:
@@ -44,10 +66,10 @@ def _parts(step: Step) -> Iterator[str]:
     yield f"You are doing the {one_line(step.state)} step of a workflow.{limit}"
     if rejected := briefing_of(step).rejected:
         yield _section(
-            "Your last report was rejected",
-            "Do not redo the work. Send the report again, with these put right:",
+            "The last report was rejected",
+            f"{_IN_SESSION if step.session else _AFRESH} Your report must put these right:",
             _quote(_bullets(rejected.problems, most=None)),
-            *(("What you sent:", _quote(rejected.reply)) if rejected.reply else ()),
+            *(("What was sent:", _quote(rejected.reply)) if rejected.reply else ()),
         )
     if step.interrupted:
         yield "An earlier try at this step was cut off. See what it already did before you repeat anything."
@@ -82,7 +104,7 @@ def _conditions(required: Requirements, has_errors: bool) -> Iterator[str]:
     if required.verify:
         yield f"A SUCCESS stands only if these commands then pass:\n{_quote(_bullets(required.verify))}\n"
     if required.planned_tasks:
-        yield f"To split the goal, add `tasks[]` to a SUCCESS: at most {required.planned_tasks}, in order."
+        yield f"To split the goal, add `tasks` to a SUCCESS: a list of up to {required.planned_tasks} texts, in order."
     for code, (default, *others) in required.choices.items():
         verb = "picks the next state" if code == Code.SUCCESS else "says where the work goes back to"
         needed, unless = (" is required, and", "") if required.must_choose else ("", " (the default)")
@@ -93,7 +115,7 @@ def _conditions(required: Requirements, has_errors: bool) -> Iterator[str]:
             "Each is handed on by itself, so make it complete."
         )
     if has_errors:
-        yield "List the code of each open error that you have fixed in `resolves[]`."
+        yield "Add `resolves`, a list with the code of each open error that you have fixed."
 
 
 def _failure(failure: Failure) -> str:

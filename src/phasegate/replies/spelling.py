@@ -81,10 +81,14 @@ _DISSENT = (
     r"|^[\W_]*success\b.*(?:\?|~~|\b(?:not|cannot|false|no$|or|partial\w*|failed|failure)\b))"
     r"|\b(?:FAILURE|PARTIAL|TIMEOUT|MISSING)\b"
 )
-_NONE = r"(?i)[ \t\n(\[*_`]{0,8}(?:none|n/a|nothing|null|nil|not applicable)"
-_ONLY_NONE = _NONE + r"(?: (?:found|noted|encountered|needed|known|run|yet|to (?:report|note)))?[\s.!)\]*_`]*$"
+_NONE_WORDS = (
+    "none|n/a|nothing|null|nil|not applicable|无|無|没有|沒有|暂无|なし|無し|特になし|없음|нет|ничего|"
+    "keine|nichts|geen|aucun|aucune|rien|néant|ninguno|ninguna|nada|nenhum|nenhuma|nessuno|nessuna|niente"
+)
+_NONE = rf"(?i)[ \t\n(\[*_`]{{0,8}}(?:{_NONE_WORDS})"
+_ONLY_NONE = _NONE + r"(?: (?:found|noted|encountered|needed|known|run|yet|to (?:report|note)))?[\s.\u3002!)\]*_`]*$"
 _NONE_WITH_REMARK = _NONE + r"[*_`]*(?:[.,;:]\s|\s+[-(\u2013\u2014]|[\u2013\u2014])"
-NONE_STARTS = frozenset("nN \t\n([*_`")
+NONE_STARTS = frozenset(" \t\n([*_`").union(*(word[0] + word[0].upper() for word in _NONE_WORDS.split("|")))
 """Text that says `none` begins with one of these."""
 
 _NUMBER = r"(?<![\d.,])-?\d{1,9}(?:[.,]\d{1,9})?"
@@ -142,3 +146,9 @@ def percent_in(text: str) -> float | None:
         return None
     value = values.pop()
     return int(value) if value.is_integer() else value
+
+
+def plain(text: str) -> str:
+    """The text with no colour codes or byte-order mark, and with one kind of line end."""
+    text = without_escapes(text).removeprefix("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

@@ -1,4 +1,4 @@
-"""Pick a tool's events out of its output, a piece at a time, however long the output is."""
+"""Pick an agent program's events out of its output, a piece at a time, however long the output is."""
 
 import io
 import re
@@ -7,13 +7,22 @@ from collections.abc import Generator, Iterable
 from typing import IO, Any
 
 from phasegate.contract import sizes
-from phasegate.replies.envelopes import Envelope, envelope_of, is_unmistakable
+from phasegate.contract.events import Result
+from phasegate.contract.faults import rejection
+from phasegate.contract.step import Step
 from phasegate.replies.json_values import whole_value
+from phasegate.replies.programs import envelope_of, is_unmistakable
+from phasegate.replies.programs.envelope import Envelope, Exit
+from phasegate.replies.programs.unwrap import unwrap
 from phasegate.text.phrases import without_escapes
 
 LONGEST_EVENT = 2 * sizes.MIB
 """In output past the size of a reply, a longer event is passed over unread."""
 
+_TOO_LARGE = (
+    f"The reply is larger than the limit of {sizes.REPLY_BYTES // sizes.MIB} MiB. "
+    "Put long material in a file, and send only the report."
+)
 _PIECE = 2**16
 _NOISE_KEPT = sizes.MIB // 4
 _MOST_STRANGERS = 10_000
@@ -30,7 +39,7 @@ _TOOL_OUTPUT = re.compile(
 
 
 class Transcript:
-    """An output as one tool's envelope, and the last of the noise around it."""
+    """An output as one program's envelope, and the last of the noise around it."""
 
     def __init__(self, longest: int = sizes.REPLY_BYTES) -> None:
         self.envelope: Envelope | None = None
@@ -46,6 +55,12 @@ class Transcript:
     @property
     def noise(self) -> str:
         return "".join(self._noise)
+
+    def result(self, step: Step | None, ended: Exit | None = None) -> Result:
+        """What the envelope comes to. Only output that is too large for a plain reply is asked this with none."""
+        if self.envelope is None:
+            return Result(rejection([_TOO_LARGE]))
+        return unwrap(self.envelope, self.noise, step, ended or Exit())
 
     def read(self, pieces: Iterable[str]) -> None:
         """Each piece is whole lines. Reading stops once it is plain that this is no envelope."""

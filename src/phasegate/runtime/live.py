@@ -13,15 +13,17 @@ from attrs import Factory, define, field, frozen
 from phasegate.contract.arguments import checked_text
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.clock import SYSTEM_CLOCK, Clock
-from phasegate.contract.events import Begin, Checkpoint, Event, Note
+from phasegate.contract.events import Begin, Checkpoint, Event, Note, Usage
 from phasegate.contract.exceptions import RunBusy, StaleStep
 from phasegate.contract.step import Briefing, Step, briefing_of
 from phasegate.contract.tasks import TaskSpec, unpacked
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import STOPS, Machine
 from phasegate.engine.decide import decide
+from phasegate.engine.fallback import is_fallbacks_turn
 from phasegate.engine.metrics import Tally
 from phasegate.engine.position import Position
+from phasegate.engine.sessions import session_for
 from phasegate.engine.stops import refuse_if_stopped
 from phasegate.execution.attempt import Attempt, Overtaken
 from phasegate.execution.context import Check, Context, Echo
@@ -166,6 +168,8 @@ class LiveRun:
             # What is left of the wait, in whole seconds, so that a restart neither skips nor repeats it.
             wait = min(attempts.wait, max(0, math.ceil(attempts.not_before - self.clock.now() - 1e-6)))
         requirements = self.machine.requirements(state.name, not position.plan.total)
+        fallback = is_fallbacks_turn(self.machine, position)
+        session = session_for(handoff, state.name, fallback)
         step = Step(
             id=f"{position.run_id}:{position.step}",
             run_id=position.run_id,
@@ -186,8 +190,10 @@ class LiveRun:
             errors=position.ledger.open,
             note=handoff.note,
             notes=handoff.notes or ((handoff.note,) if handoff.note else ()),
-            briefing=Briefing(requirements, handoff.failures, attempts.rejected),
+            briefing=Briefing(requirements, handoff.failures, attempts.rejected, session.usage if session else Usage()),
             source=self,
+            session=session.id if session else None,
+            fallback=fallback,
         )
         self._step = None if wait else (position, step)
         return step

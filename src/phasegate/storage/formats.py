@@ -13,7 +13,7 @@ from phasegate.contract.ledger import Ledger, LedgerEntry
 from phasegate.contract.tasks import TaskSpec
 from phasegate.contract.trail import Entry
 from phasegate.engine.counters import Counters, Streak
-from phasegate.engine.handoff import Handoff
+from phasegate.engine.handoff import Handoff, Session
 from phasegate.engine.metrics import Tally
 from phasegate.engine.position import Attempts, Plan, Position, Stop
 
@@ -29,25 +29,33 @@ KEYS: dict[type, dict[str, Any]] = {
     TaskSpec: keys("text id", empty="needs"),
     Usage: keys(null="cost input_tokens output_tokens"),
     Fault: keys("message exit_code", null="retry_after retry_at reply", empty="problems errors"),
-    Result: keys("content", null="usage by exit_code checkpoint log", empty="objections", author="agent"),
+    Result: keys(
+        "content",
+        null="usage by exit_code checkpoint log session last_words",
+        empty="objections denied",
+        author="agent",
+    ),
     Resume: keys("note", null="to machine cwd store", empty="resolves", false="skip"),
     Cancel: keys("note"),
     Entry: keys(
         "run_id seq at kind",
         null="""
             source step attempt task code target rule reason outcome author streak stalls steps stop_code machine name
-            tasks by usage exit_code checkpoint log claim fault wait note to cwd store
+            tasks by usage exit_code checkpoint log claim fault wait note to cwd store session
         """,
-        empty="objections resolves",
-        false="withheld interrupted skip",
+        empty="objections resolves denied",
+        false="withheld interrupted skip fallback",
     ),
     LedgerEntry: keys("error_code", empty="latest files messages origins", zero="occurrences strikes"),
     Ledger: keys(empty="entries"),
     Streak: keys(null="code percent", zero="count remaining stalls"),
     Counters: keys(null="code", zero="steps count", empty="lines"),
     Plan: keys(zero="total started finished", empty="skipped"),
-    Handoff: keys(null="last note", empty="outcomes before_tasks failures checkpoints remaining notes unread"),
-    Attempts: keys(null="rejected", zero="starts wait not_before", empty="errors held"),
+    Handoff: keys(
+        null="last note", empty="outcomes before_tasks failures checkpoints remaining notes unread sessions denied"
+    ),
+    Session: keys("state id", false="fallback", usage={}),
+    Attempts: keys(null="rejected", zero="starts wait not_before before_fallback", empty="errors held"),
     Stop: keys("error exit_code resumes_in"),
     Position: keys(
         "run_id state",

@@ -195,6 +195,8 @@ class Explorer:
                 self.edges[node.place].append((move, after.place))
             yield after
         halted = self.play(node, _PERMANENT)
+        if not halted.position.stop:  # The state's fallback has taken over.
+            halted = self.play(halted, _PERMANENT)
         yield self.play(halted, _RESUME)
         controller = self.machine.controller
         if controller and plan.current:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 
 from phasegate.contract.outcomes import Code, Failure, gist
-from phasegate.contract.trail import Entry, Kind
+from phasegate.contract.trail import RETRY_RULES, Entry, Kind
 from phasegate.definition.machine import COMPLETED, RESUMABLE
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import view_of
@@ -22,24 +22,25 @@ def clock_time(at: float, pattern: str = "%H:%M:%S") -> str:
 
 def entry_line(entry: Entry, run: Run | None = None) -> str:
     """One entry on one line. With the run, a task that starts is shown by its text."""
-    return (
-        f"{clock_time(entry.at)}  {one_line(headline(entry), 250):<31}  {one_line(_detail(entry, run), 240)}".rstrip()
-    )
+    detail = one_line(_detail(entry, run), 240)
+    denied = f" Denied: {one_line(', '.join(entry.denied), 120)}" if entry.denied else ""
+    return f"{clock_time(entry.at)}  {one_line(headline(entry), 250):<31}  {detail}{denied}".rstrip()
 
 
 def headline(entry: Entry) -> str:
     if entry.kind is Kind.START:
         return f"start in {entry.target}"
     what = f"{entry.source} {entry.code or entry.kind}" if entry.rule != "cost-limit" else f"{entry.source}"
-    return f"{what} -> {entry.target}" if entry.target and entry.rule != "retry" else what
+    return f"{what} -> {entry.target}" if entry.target and entry.rule not in RETRY_RULES else what
 
 
 def _detail(entry: Entry, run: Run | None) -> str:
     if entry.fault:
         until = f" Waiting until {clock_time(entry.at + entry.wait, '%a %H:%M:%S')}." if entry.wait else ""
         return f"{entry.reason}{until} {' '.join(entry.fault.problems) or entry.fault.message}"
+    by = f" (by {entry.by or 'the fallback'})" if entry.by or entry.fallback else ""
     if entry.kind is Kind.ATTEMPT:
-        return f"number {entry.attempt}{', after an interruption' if entry.interrupted else ''}"
+        return f"number {entry.attempt}{', after an interruption' if entry.interrupted else ''}{by}"
     if entry.outcome is None:
         if (
             run
@@ -57,7 +58,6 @@ def _detail(entry: Entry, run: Run | None) -> str:
     elif isinstance(entry.outcome, Failure) and entry.exit_code:
         # A command's last line is usually its summary.
         said = f"{said} {entry.outcome.blocking_issues[-1].splitlines()[-1]}"
-    by = f" (by {entry.by})" if entry.by else ""
     return f"{rule}{one_line(said.strip().splitlines()[0], 120)}{by}"
 
 

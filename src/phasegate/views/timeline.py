@@ -63,6 +63,8 @@ class Row:
             counts.append(f"steps {entry.steps:,}")
         if entry.attempt and (entry.fault or entry.attempt > 1):
             counts.append(f"attempt {entry.attempt}")
+        if entry.fallback:
+            counts.append("by the fallback")
         return ", ".join(counts)
 
 

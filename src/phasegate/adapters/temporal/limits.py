@@ -54,4 +54,4 @@ def sendable(result: Result) -> Result:
 def overflowing(result: Result) -> Result:
     """The rejection of a result that the run has no room for."""
     problem = f"With this report the run would carry more than {CARRIED // KIB:,} KiB, the limit on Temporal. {_ADVICE}"
-    return Result(rejection([problem]), result.usage, by=result.by, log=result.log)
+    return Result(rejection([problem]), result.usage, by=result.by, log=result.log, session=result.session)

@@ -15,6 +15,7 @@ from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Success
 from phasegate.contract.step import Step, briefing_of
 from phasegate.definition.machine import DEFAULT_TIMEOUT, Command, State
 from phasegate.execution.attempt import timed_out
+from phasegate.execution.executors.agent_output import in_words, read_printed
 from phasegate.execution.shell import argv_of
 from phasegate.execution.workspace import Ended, Workspace
 from phasegate.replies.reader import read_output
@@ -38,7 +39,10 @@ def run_agent(workspace: Workspace) -> Result:
 
 def _run(workspace: Workspace, start: Callable[[Command, float], tuple[Ended, Result | None, bool]]) -> Result:
     state, step = workspace.state, workspace.step
-    assert state and step and state.command  # noqa: PT018
+    assert state and step  # noqa: PT018
+    if step.fallback:  # The state's `exit_codes` describe its first agent's program.
+        state = evolve(state, command=state.fallback, exit_codes=None)
+    assert state.command
     if not workspace.cwd.is_dir():
         return Result(Fault(f"The working directory {workspace.cwd} does not exist.", PermanentError.exit_code))
     try:
@@ -54,10 +58,15 @@ def _run(workspace: Workspace, start: Callable[[Command, float], tuple[Ended, Re
     reports = [report for report in (written, printed) if report]
     if reports and not (late and _is_success(reports[0])) and _stands(reports[0], ended, state):
         result = reports.pop(0)
+    elif _could_not_continue(step, printed, ended, state):
+        message = f"The session {step.session} could not be continued, so the next attempt starts a new one."
+        result = Result(Fault(f"{message} {ended.account()}", exit_codes.EXIT_EXEC_AGENT_FAILED))
     else:
         result = _from_status(ended, state, step, workspace.context.clock.now())
     result = _with_errors(result, reports)
-    result.usage = result.usage or (printed.usage if printed else None)
+    if printed:
+        result.usage, result.session = result.usage or printed.usage, result.session or printed.session
+        result.denied = result.denied or printed.denied
     result.checkpoint = workspace.new_checkpoint()
     return result
 
@@ -74,8 +83,8 @@ def _converse(workspace: Workspace, command: Command, limit: float) -> tuple[End
             in_time += len(chunk) if time.monotonic() < deadline else 0
 
         ended = workspace.execute(command, limit, stdin=workspace.prompt, spool=keep)
-        spool.seek(0)
-        printed = read_output(spool, step)
+        printed = read_printed(workspace, spool, ended)
+        ended = in_words(workspace, printed, ended)
         if ended.status is not None or not _is_success(printed):
             return ended, printed, False
         spool.seek(0)
@@ -109,6 +118,12 @@ def _stands(reported: Result, ended: Ended, state: State) -> bool:
     # A stream that merely breaks off says less than the exit status does. An envelope's own error says more.
     broke_off = content.exit_code == exit_codes.EXIT_EXEC_AGENT_FAILED
     return not (broke_off and (status is None or status in _SHELL_STATUSES))
+
+
+def _could_not_continue(step: Step, printed: Result | None, ended: Ended, state: State) -> bool:
+    """Whether the program gave up before it took up its session, with a status that has no meaning of its own."""
+    meant = (None, 0, *_SHELL_STATUSES, *(state.exit_codes if isinstance(state.exit_codes, Mapping) else ()))
+    return bool(step.session and printed and printed.session is None and ended.status not in meant)
 
 
 def _from_status(ended: Ended, state: State, step: Step, now: float) -> Result:

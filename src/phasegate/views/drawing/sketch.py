@@ -42,7 +42,7 @@ COLOURS = {
 
 TONES = {COMPLETED: "green", FAILED: "red", ESCALATED: "amber", HALTED: "violet", CANCELLED: "grey"}
 
-_RARE = ("retry", "resume", "cancel", "all-skipped")
+_RARE = ("retry", "fallback", "resume", "cancel", "all-skipped")
 _LONGEST_ROW = 7
 _LONGEST_LINE = 22
 

@@ -1,0 +1,42 @@
+"""Read an event's fields, any of which may be absent or of the wrong type."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from phasegate.contract.events import Usage
+
+Event = Mapping[str, Any]
+
+
+def part(event: Event, key: str) -> Event:
+    return value if isinstance(value := event.get(key), Mapping) else {}
+
+
+def objects(value: object) -> list[Event]:
+    return [item for item in value if isinstance(item, Mapping)] if isinstance(value, list) else []
+
+
+def text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def amount(value: object) -> float | None:
+    """A finite number that is not negative."""
+    if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 2**53:
+        return value
+    return None
+
+
+def total(*counts: object) -> int | None:
+    known = [count for count in map(amount, counts) if count is not None]
+    return int(sum(known)) if known else None
+
+
+def http_status(value: object) -> int | None:
+    return value if isinstance(value, int) and 400 <= value < 600 else None
+
+
+def usage(cost: object, inputs: int | None, outputs: int | None) -> Usage | None:
+    """None if nothing is known."""
+    known = Usage(amount(cost), inputs, outputs)
+    return None if known == Usage() else known
