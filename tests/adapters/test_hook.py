@@ -112,12 +112,24 @@ def test_the_hosts_own_helpers_are_not_the_agent(start, decided):
     assert hook(SUCCESS, hook_event_name="SubagentStop", agent_type="worker")["decision"] == "block"
 
 
-def test_a_pause_for_a_background_subagent_uses_no_attempt(start, decided):
+@pytest.mark.parametrize(
+    "pending",
+    [
+        *({"background_tasks": [{"type": kind}]} for kind in ("subagent", "shell", "monitor", "teammate", "MCP task")),
+        {"background_tasks": [], "session_crons": [{"schedule": "5 9 * * *", "recurring": False}]},
+    ],
+)
+def test_a_pause_of_the_host_uses_no_attempt_and_a_report_is_still_taken(start, decided, pending):
     start()
-    assert "background" in hook("I will wait.", background_tasks=[{"type": "subagent"}])["systemMessage"]
-    hook("I will wait.", background_tasks=[{"type": "shell"}])
-    hook(SUCCESS, background_tasks=[{"type": "subagent"}])
-    assert decided()[:2] == [("INIT", None), ("INIT", "SUCCESS")]
+    assert ("not reported yet" in hook("I will wait.", **pending)["systemMessage"], decided()) == (True, [])
+    hook(SUCCESS, **pending)
+    assert decided()[0] == ("INIT", "SUCCESS")
+
+
+def test_a_subagents_stop_is_no_pause_though_its_parent_lists_it(start, decided):
+    start()
+    hook("Done!", hook_event_name="SubagentStop", background_tasks=[{"type": "subagent"}])
+    assert decided() == [("INIT", None)]
 
 
 THINKING = {"type": "assistant", "message": {"content": [{"type": "thinking", "thinking": json.dumps(FAILURE)}]}}
@@ -150,6 +162,33 @@ def test_a_subagents_own_transcript_is_the_one_read(start, decided, here):
     }
     hook("", hook_event_name="SubagentStop", last_assistant_message=None, **paths)
     assert decided()[0] == ("INIT", "SUCCESS")
+
+
+def handback(report, call="1", refused=False, **fields):
+    use = {"type": "tool_use", "id": call, "name": "SubagentHandback", "input": {"message": json.dumps(report)}}
+    result = {"type": "tool_result", "tool_use_id": call, "is_error": refused}
+    return [
+        {"type": "assistant", "isSidechain": True, "message": {"content": [use]}} | fields,
+        {"type": "user", "isSidechain": True, "message": {"content": [result]}} | fields,
+    ]
+
+
+@pytest.mark.parametrize("closing", ["Handed back.", None])
+@pytest.mark.parametrize(
+    ("lines", "code"),
+    [
+        ([said("Go.", "user"), *handback(SUCCESS), said("Handed back.")], "SUCCESS"),
+        ([*handback(SUCCESS), *handback(PARTIAL, "2")], "PARTIAL"),
+        ([*handback(PARTIAL), *handback(SUCCESS, "2", refused=True)], "PARTIAL"),
+        ([*handback(SUCCESS), said("Stop hook feedback", "user"), said("Handed back.")], None),
+        (handback(SUCCESS, timestamp=LONG_AGO), None),
+    ],
+)
+def test_a_subagents_report_is_what_it_handed_back_in_this_turn(start, decided, here, lines, code, closing):
+    start()
+    path = transcript(here / "own.jsonl", *lines)
+    hook("", hook_event_name="SubagentStop", last_assistant_message=closing, agent_transcript_path=path)
+    assert decided()[0] == ("INIT", code)
 
 
 @pytest.mark.parametrize(
