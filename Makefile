@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE PHASEGATE_STORE
 
 .PHONY: test lint demo temporal-demo bench temporal-bench soak mutation pictures compat lock
 
-test: $(READY) ## Run the tests. Those that need Chromium, Node.js or Temporal are skipped by name without it.
+test: $(READY) ## Run the tests. Those that need Chromium, Node.js, Temporal or an agent program are skipped by name without it.
 	"$(BIN)/pytest" -n auto --maxprocesses 4 --dist worksteal -q -rs
 
 lint: $(READY) ## Check the style, the types and the layers.

@@ -122,6 +122,11 @@ def test_it_needs_an_agent_command(keys):
         load_machine(single(fallback="second", **keys))
 
 
+def test_it_needs_an_agent_command_in_a_branch_too():
+    with pytest.raises(MachineError, match=r"review\.fallback: stands in for"):
+        standard(TEST={"parallel": {"review": {"fallback": "second"}}})
+
+
 def test_the_worst_case_counts_it_and_an_agent_can_cost_that_much():
     machine = load_machine(single(**BOTH) | {"limits": {"steps": 3}})
     run, calls = Run.start(machine, clock=FakeClock()), 0

@@ -90,11 +90,6 @@ class _Checks:
     def working(self, name: str, spec: dict[str, Any]) -> None:
         path = ("states", name)
         delegation.check_keys(spec, path, self.problems)
-        if "fallback" in spec and "agent" not in spec:
-            self.add(
-                (*path, "fallback"),
-                "stands in for an `agent` command, and there is none. Add one, or remove this key.",
-            )
         if "on" not in spec:
             near = suggestion(name, (other for other, its in self.specs.items() if its and "on" in its))
             advice = near if near.startswith("Did") else "Give it a cell for SUCCESS and one for FAILURE."

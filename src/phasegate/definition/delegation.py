@@ -61,6 +61,8 @@ def _misplaced(spec: dict[str, Any], is_branch: bool) -> Iterator[tuple[str, str
     """The keys that this state or branch must not have, each with what to say if it does."""
     if is_branch:
         yield from ((key, f"a branch takes no `{key}`: {why}") for key, why in _NOT_IN_A_BRANCH.items())
+    if not spec.keys() & {"agent", "machine", "parallel"}:
+        yield "fallback", "stands in for an `agent` command, and there is none. Add one, or remove this key."
     if spec.get("parallel") == {}:
         yield "parallel", "names no branch. Add one, such as `tests: {run: pytest}`, or `review: {}` for a handler."
     if "parallel" in spec:
