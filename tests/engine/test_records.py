@@ -56,6 +56,7 @@ class Played:
             assert (data.pop("run_id"), data.pop("at"), data.pop("seq")) == ("r", AT, entry.seq)
             assert "None" not in json.dumps(data)
             assert bool(data.pop("reason", None)) == (entry.kind not in ("start", "attempt", "checkpoint"))
+            data.pop("warning", None)  # The tests of the budgets have it.
             found.append({key: value for key, value in data.items() if key not in ("outcome", "claim", "fault")})
         return found
 

@@ -28,6 +28,8 @@ _LABELS = {
     "permanent-fault": "permanent fault",
     "fallback": "fallback takes over",
     "cost-limit": "budget spent",
+    "token-limit": "tokens used up",
+    "time-limit": "time is up",
     "overruled": "overruled SUCCESS",
     "all-skipped": "all tasks skipped",
 }

@@ -59,11 +59,13 @@ class Result:
     """The tool calls that the agent program refused its agent."""
     last_words: str | None = None
     """What the agent last said, if a program's events were read. It is not recorded."""
+    seconds: float | None = None
+    """How long a driver worked on it, if the run has a time limit."""
 
     @property
     def facts(self) -> dict[str, Any]:
         """What the attempt's entry records, whether it gave an outcome or a fault."""
-        return {name: getattr(self, name) for name in ("usage", "checkpoint", "log", "session", "denied")}
+        return {name: getattr(self, name) for name in ("usage", "checkpoint", "log", "session", "denied", "seconds")}
 
 
 @frozen

@@ -64,6 +64,10 @@ class Entry:
     """How many tasks the run was started with."""
     by: str | None = None
     usage: Usage | None = None
+    seconds: float | None = None
+    """How long a driver worked on the attempt, if the run has a time limit."""
+    warning: str | None = None
+    """What a person should know, though it decides nothing."""
     exit_code: int | None = None
     """What a command's exit status was read as."""
     checkpoint: str | None = None

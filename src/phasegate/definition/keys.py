@@ -223,6 +223,11 @@ _TEXT = _leaf("text", _SCALAR, _raw)
 _NAME = _leaf("a name", _SCALAR, _text)
 _FLAG = _leaf("true or false", {"type": "boolean"}, _flag)
 _COUNT = _leaf("a whole number from 1", {"type": "integer", "minimum": 1}, lambda n: _number(n, (int,), 10**9))
+_DOLLARS = _leaf(
+    "an amount of US dollars above 0",
+    {"type": "number", "exclusiveMinimum": 0},
+    lambda n: _number(n, (int, float), 10**9),
+)
 _COMMAND = _leaf(
     "a command: a shell string or a list of arguments",
     {"anyOf": [_SCALAR, {"type": "array", "items": _SCALAR, "minItems": 1}]},
@@ -292,11 +297,10 @@ MACHINE = _record(
         steps=_COUNT,
         planned_tasks=_leaf(_COUNT.wanted, _COUNT.schema, lambda n: _number(n, (int,), sizes.TASKS)),
         items=_leaf(_COUNT.wanted, _COUNT.schema, lambda n: _number(n, (int,), sizes.TASKS)),
-        cost=_leaf(
-            "an amount of US dollars above 0",
-            {"type": "number", "exclusiveMinimum": 0},
-            lambda n: _number(n, (int, float), 10**9),
-        ),
+        cost=_DOLLARS,
+        task_cost=_DOLLARS,
+        tokens=_leaf(_COUNT.wanted, _COUNT.schema, lambda n: _number(n, (int,), 10**15)),
+        time=_leaf(_TIME, _SPAN, _time_limit),
     ),
     retry=_RETRY,
     gates=_many(_NAME, "a list of states"),

@@ -41,6 +41,9 @@ class Limits:
     planned_tasks: int = 50
     cost: float | None = None
     items: int = derived.DEFAULT_ITEMS
+    task_cost: float | None = None
+    tokens: int | None = None
+    time: float | None = None
 
 
 @frozen

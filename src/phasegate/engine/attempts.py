@@ -8,7 +8,7 @@ from phasegate.contract.events import Author, Begin, Checkpoint, Result
 from phasegate.contract.faults import Fault, PermanentError
 from phasegate.contract.outcomes import Code
 from phasegate.contract.trail import RETRY_RULES, Kind
-from phasegate.engine import reasons, sessions, stops
+from phasegate.engine import budgets, reasons, sessions, stops
 from phasegate.engine.model import Model
 from phasegate.engine.position import Attempts
 from phasegate.engine.rules import FAULT, fire
@@ -48,6 +48,7 @@ def retry_or_give_up(model: Model, result: Result, fault: Fault) -> None:
         wait, before_fallback = (model.next_wait, before.before_fallback) if model.rule == "retry" else (0, len(errors))
         reason = reasons.faulted(model, source, fault, wait)
         model.record_move(kind, source, reason, **model.attempt, fault=fault, wait=wait, **result.facts)
+        budgets.charge_wait(model, wait)
         rejected = evolve(fault, errors=()) if fault.problems else before.rejected
         position.attempts = Attempts(
             errors, wait=wait, not_before=model.at + wait, rejected=rejected, held=held, before_fallback=before_fallback

@@ -23,7 +23,7 @@ def pass_through(model: Model, came_from: str, planned: int = 0) -> None:
         skipped=before.skipped,
     )
     if task := plan.current or before.current:
-        position.counters = Counters()
+        position.counters, position.task_spent = Counters(), 0
         if model.state in model.machine.states:
             old = position.handoff
             before_tasks = old.before_tasks if before.started else old.outcomes

@@ -9,7 +9,7 @@ from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import Fault
 from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import Machine
-from phasegate.engine import attempts, controller, interventions, routing, sessions, stops
+from phasegate.engine import attempts, budgets, controller, interventions, routing, sessions, stops
 from phasegate.engine.fallback import is_fallbacks_turn
 from phasegate.engine.model import Model
 from phasegate.engine.position import Plan, Position
@@ -64,13 +64,12 @@ def _end_attempt(model: Model, result: Result) -> None:
     _visit(position)
     position.handoff = position.handoff.with_checkpoint(model.state, result.checkpoint)
     position.handoff = sessions.after_attempt(position.handoff, model.state, model.by_fallback, result)
-    if result.usage and result.usage.cost:
-        # Rounding lets ten reports of 0.1 reach a limit of 1.
-        position.spent = round(position.spent + result.usage.cost, 9)
+    budgets.charge(model, result)
     if isinstance(result.content, Fault):
         attempts.retry_or_give_up(model, result, result.content)
     else:
         routing.accept(model, result, result.content)
+    budgets.notice_unpriced(model, result)
     stops.check_budget(model)
 
 

@@ -1,7 +1,10 @@
 """The conditions of the rules. Each only looks at the model, in which the outcome is already counted."""
 
+from collections.abc import Callable
+
 from phasegate.contract.error_report import Severity
 from phasegate.definition.machine import STOPS
+from phasegate.engine.budgets import Spending
 from phasegate.engine.fallback import LONGEST_WAIT
 from phasegate.engine.model import Model
 
@@ -62,8 +65,9 @@ def needs_fallback(model: Model) -> bool:
     return fault_is_permanent(model) or out_of_retries(model) or model.next_wait > LONGEST_WAIT
 
 
-def out_of_money(model: Model) -> bool:
-    return model.fault is None and model.position.spent >= (model.machine.limits.cost or float("inf"))
+def out_of(budget: str) -> Callable[[Model], bool]:
+    """The guard of one budget's rule."""
+    return lambda model: model.fault is None and budget in Spending.of(model.position).reached(model.machine.limits)
 
 
 def has_next_task(model: Model) -> bool:

@@ -9,7 +9,7 @@ from phasegate.contract.events import Author, Cancel, Note, Resume
 from phasegate.contract.exceptions import InvalidArgument, RunStopped
 from phasegate.contract.trail import Kind
 from phasegate.definition.machine import CANCELLED, COMPLETED, STOPS
-from phasegate.engine import controller, stops
+from phasegate.engine import budgets, controller, stops
 from phasegate.engine.counters import Counters
 from phasegate.engine.model import Model
 from phasegate.engine.position import Attempts, Position, Stop
@@ -49,7 +49,8 @@ def _lift(model: Model, event: Resume, stop: Stop) -> None:
     # A step that the budget held back keeps its id, as long as it is still the same step.
     if model.state != stop.resumes_in:
         position.step, position.attempts = position.step + 1, Attempts()
-    position.counters, position.spent, position.stop = Counters(), 0, None
+    position.counters, position.stop = Counters(), None
+    budgets.renew(position)
     position.handoff = evolve(position.handoff, note=event.note, notes=(*position.handoff.notes, event.note), denied=())
     if event.machine or event.cwd:  # A session belongs to one command in one folder.
         position.handoff = evolve(position.handoff, sessions=())

@@ -89,6 +89,12 @@ class Position:
     """For each state that has reported, how many tasks had started when it last did."""
     spent: float = 0
     """The cost reported since the start or the last resume."""
+    task_spent: float = 0
+    """The part of it that is this task's. This and the next two are counted only under their limits."""
+    tokens: int = 0
+    worked: float = 0
+    unpriced: bool = False
+    """Whether the run has warned of an attempt with no cost."""
     stop: Stop | None = None
     """Set in every stop but COMPLETED."""
     cwd: str | None = None

@@ -9,7 +9,8 @@ from phasegate.contract.error_report import ErrorReport, Severity, Status, kebab
 from phasegate.contract.faults import Fault
 from phasegate.contract.ledger import LedgerEntry
 from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Partial, Success, Timeout
-from phasegate.definition.machine import ESCALATED, HALTED, Machine
+from phasegate.definition.machine import ESCALATED, HALTED
+from phasegate.engine import budgets
 from phasegate.engine.model import Model
 from phasegate.engine.position import Plan
 from phasegate.text.phrases import clip, counted, duration, one_line
@@ -21,7 +22,7 @@ _RECOVERY = {
     "stall-limit": f"Find out what holds up the remaining items, {_RESUME}",
     "blocking-error": f"Put the P1 errors right, {_RESUME}",
     "step-limit": f"See whether the work is going in circles or only needs more steps, {_RESUME}",
-    "cost-limit": "Resume the run with a note to allow the same amount again.",
+    **dict.fromkeys(budgets.RULES, "Resume the run with a note to allow the same amount again."),
     "all-skipped": "Start a new run, or resume this one with a note to take up its last task again.",
     "cancelled": "Start a new run if the work is still wanted.",
 }
@@ -78,10 +79,6 @@ def faulted(model: Model, source: str, fault: Fault, wait: float) -> str:
         asked = duration(fault.asked_wait(model.at))
         return f"{said} and asks for a wait of {asked}; the limit is {duration(retry.max_wait)}."
     return f"{said}, and no retry is left."
-
-
-def overspent(machine: Machine, spent: float) -> str:
-    return f"The run has spent ${spent:g} since it started or last resumed; the limit is ${machine.limits.cost:g}."
 
 
 def _items(texts: Iterable[str], limit: int = 5_000) -> list[str]:

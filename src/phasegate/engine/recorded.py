@@ -34,6 +34,7 @@ def event_of(entry: Entry) -> Event:
         log=entry.log,
         session=entry.session,
         denied=entry.denied,
+        seconds=entry.seconds,
     )
 
 

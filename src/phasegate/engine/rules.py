@@ -17,7 +17,7 @@ from attrs import frozen
 from phasegate.contract.exceptions import InvalidOutcome
 from phasegate.contract.outcomes import CLASSES, Code
 from phasegate.definition.machine import CANCELLED, ESCALATED, FAILED, HALTED, RESUMABLE, STOPS, Machine, State
-from phasegate.engine import guards
+from phasegate.engine import budgets, guards
 from phasegate.engine.model import Model
 
 FAULT, RESUME, CANCEL = "fault", "resume", "cancel"
@@ -58,8 +58,8 @@ def rules_of(machine: Machine) -> Iterator[Rule]:
         yield Rule("permanent-fault", FAULT, name, HALTED, guards.fault_is_permanent)
         yield Rule("retries-exhausted", FAULT, name, HALTED, guards.out_of_retries)
         yield Rule("retry", FAULT, name, name, guards.has_fault)
-        if machine.limits.cost:
-            yield Rule("cost-limit", FAULT, name, HALTED, guards.out_of_money)
+        for budget in budgets.rules_for(machine.limits):
+            yield Rule(budget, FAULT, name, HALTED, guards.out_of(budget))
     if controller := machine.controller:
         yield Rule("table", Code.SUCCESS, controller.name, controller.task, guards.has_next_task)
         yield Rule("all-skipped", Code.SUCCESS, controller.name, FAILED, guards.skipped_every_task)

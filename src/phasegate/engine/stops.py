@@ -10,7 +10,7 @@ from phasegate.contract.exceptions import RunStopped
 from phasegate.contract.outcomes import Outcome
 from phasegate.contract.trail import Kind
 from phasegate.definition.machine import CANCELLED, COMPLETED, ESCALATED, FAILED, RESUMABLE, STOPS
-from phasegate.engine import reasons
+from phasegate.engine import budgets, reasons
 from phasegate.engine.handoff import Handoff
 from phasegate.engine.model import Model
 from phasegate.engine.position import Attempts, Position, Stop
@@ -56,10 +56,10 @@ def exit_code_of(state: str, read: int = 0) -> int:
 
 def check_budget(model: Model) -> None:
     """Halt a run that would go on, if its budget is spent."""
-    source, position = model.state, model.position
+    source, position, limits = model.state, model.position, model.machine.limits
     model.fault = None
-    if model.machine.limits.cost and source in model.machine.states and try_trigger(model, FAULT):
-        reason = reasons.overspent(model.machine, position.spent)
+    if budgets.rules_for(limits) and source in model.machine.states and try_trigger(model, FAULT):
+        reason = budgets.Spending.of(position).reached(limits)[model.rule]
         model.record_move(Kind.TRANSITION, source, reason, task=position.plan.current, author=Author.ENGINE)
         rejected = position.attempts.rejected
         settle(model, source, reason, exit_code=exit_codes.EXIT_BLOCKER_BUDGET_SPENT)

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeVar
 
-from attrs import Factory, define, field, frozen
+from attrs import Factory, define, evolve, field, frozen
 
 from phasegate.contract.arguments import checked_text
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.clock import SYSTEM_CLOCK, Clock
-from phasegate.contract.events import Begin, Checkpoint, Event, Note, Usage
+from phasegate.contract.events import Begin, Checkpoint, Event, Note, Result, Usage
 from phasegate.contract.exceptions import RunBusy, StaleStep
 from phasegate.contract.step import Briefing, Step, briefing_of
 from phasegate.contract.tasks import TaskSpec, unpacked
@@ -55,6 +55,7 @@ class LiveRun:
     """Whether this object has a driver."""
     began: bool = False
     """Whether that driver has started the current attempt."""
+    _began_at: float = field(init=False, default=0)
     _tally: Tally = Factory(Tally)
     _lock: threading.RLock = field(init=False, factory=threading.RLock)
     _changes: Changes = field(init=False, factory=Changes)
@@ -72,7 +73,8 @@ class LiveRun:
             if step is not None and not self.is_current(step):
                 refuse_if_stopped(before)
                 raise StaleStep(f"The step {step.id} has already been answered.", "Take the run's current step.")
-            position, entries = decide(machine, before, event, float(self.clock.now()))
+            now = float(self.clock.now())
+            position, entries = decide(machine, before, self._timed(event, now), now)
             planned = getattr(entries[0].outcome, "tasks", ()) if position.plan.total != before.plan.total else ()
             self.journal.append(Commit(machine, position, entries, planned))
             self.machine, self.position = machine, position
@@ -87,6 +89,14 @@ class LiveRun:
 
             run_on_stop(self._stops.pop(0))
         return entries
+
+    def _timed(self, event: Event, now: float) -> Event:
+        """The event, with its length if it ends an attempt that this driver began under a time limit."""
+        if isinstance(event, Begin):
+            self._began_at = now
+        elif isinstance(event, Result) and self.began and self.machine.limits.time:
+            return evolve(event, seconds=max(now - self._began_at, 0))
+        return event
 
     async def unblocked(self, runner: Runner, work: Callable[[], T]) -> T:
         """Do work that reads or changes the run, off the caller's event loop if it could block."""

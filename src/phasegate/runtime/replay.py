@@ -11,7 +11,7 @@ from phasegate.contract.exceptions import PhasegateError
 from phasegate.contract.outcomes import Success
 from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import STOPS, Machine
-from phasegate.engine import decide
+from phasegate.engine import budgets, decide
 from phasegate.engine.position import Position
 from phasegate.engine.recorded import event_of
 from phasegate.storage.sqlite_journal import BrokenChain, RunDamaged, SqliteJournal
@@ -84,7 +84,7 @@ def decide_again(trail: Sequence[Entry], machines: Callable[[str], Machine], *, 
     position: Position | None = None
     while position is None or index < len(trail):
         entry = trail[index]
-        if position and entry.kind is Kind.TRANSITION and entry.rule == "cost-limit":
+        if position and entry.kind is Kind.TRANSITION and entry.rule in budgets.RULES:
             raise _Found(kind, entry.seq, f"{_recorded(entry)}, and {machine.name} goes on.")
         try:
             if position is None:
@@ -134,7 +134,7 @@ def _essence(at: Position) -> tuple[object, ...]:
         at.plan,
         at.attempts,
         at.visited,
-        at.spent,
+        budgets.Spending.of(at),
         at.cwd,
         stop,
         errors,

@@ -31,7 +31,7 @@ KEYS: dict[type, dict[str, Any]] = {
     Fault: keys("message exit_code", null="retry_after retry_at reply", empty="problems errors"),
     Result: keys(
         "content",
-        null="usage by exit_code checkpoint log session last_words",
+        null="usage by exit_code checkpoint log session last_words seconds",
         empty="objections denied",
         author="agent",
     ),
@@ -41,7 +41,7 @@ KEYS: dict[type, dict[str, Any]] = {
         "run_id seq at kind",
         null="""
             source step attempt task code target rule reason outcome author streak stalls steps stop_code machine name
-            tasks by usage exit_code checkpoint log claim fault wait note to cwd store session
+            tasks by usage exit_code checkpoint log claim fault wait note to cwd store session seconds warning
         """,
         empty="objections resolves denied",
         false="withheld interrupted skip fallback",
@@ -60,7 +60,8 @@ KEYS: dict[type, dict[str, Any]] = {
     Position: keys(
         "run_id state",
         null="stop cwd store",
-        zero="seq spent",
+        zero="seq spent task_spent tokens worked",
+        false="unpriced",
         empty="visited",
         step=1,
         counters={},

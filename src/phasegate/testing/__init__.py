@@ -3,7 +3,7 @@
 from phasegate.testing.agent import ScriptedAgent
 from phasegate.testing.builders import failure, missing, partial, success, timeout
 from phasegate.testing.clock import FakeClock
-from phasegate.testing.items import attempt, cancel, overruled, rejected, resume, withheld
+from phasegate.testing.items import attempt, cancel, overruled, rejected, resume, using, withheld
 from phasegate.testing.scripts import Script, paths
 from phasegate.testing.simulation import simulate
 
@@ -23,5 +23,6 @@ __all__ = [
     "simulate",
     "success",
     "timeout",
+    "using",
     "withheld",
 ]

@@ -20,12 +20,12 @@ from phasegate.contract.events import Event, Resume
 from phasegate.contract.faults import PermanentError, TransientError
 from phasegate.contract.outcomes import Code
 from phasegate.contract.trail import Entry
-from phasegate.definition.machine import Machine
-from phasegate.engine import decide
+from phasegate.definition.machine import Limits, Machine
+from phasegate.engine import budgets, decide
 from phasegate.engine.position import Position
 from phasegate.engine.rules import FAULT, RESUME, rules_of
 from phasegate.testing.builders import BUILDERS, PERCENT, success
-from phasegate.testing.items import Resumption, attempt, overruled, result_of, resume
+from phasegate.testing.items import Resumption, attempt, overruled, result_of, resume, using
 
 _P1 = (ErrorReport("blocked", "blocking-error", "Nothing can go on.", severity="P1"),)
 _P2 = (ErrorReport("partial", "degraded", "It works, but badly.", severity="P2"),)
@@ -44,7 +44,7 @@ class Firing(NamedTuple):
 
     def __str__(self) -> str:
         rule = "" if self.rule == "table" else f" by {self.rule}"
-        trigger = "" if self.rule == "cost-limit" else f" {self.trigger}"
+        trigger = "" if self.rule in budgets.RULES else f" {self.trigger}"
         return f"{self.state}{trigger} -> {self.target}{rule}"
 
 
@@ -106,6 +106,16 @@ def _report(code: Code, target: str | None, **fields: object) -> Move:
     if target:
         fields["return_to"] = target
     return _move(BUILDERS[code](**fields) if fields else str(code), code, target)
+
+
+def _overspending(item: object, limits: Limits) -> Iterator[object]:
+    """The item, as an attempt that uses up one budget, for each that the machine has."""
+    if cost := limits.cost or limits.task_cost:
+        yield attempt(item, cost=math.ceil(cost))
+    if limits.tokens:
+        yield using(item, tokens=limits.tokens)
+    if limits.time:
+        yield using(item, seconds=limits.time)
 
 
 def firings(machine: Machine) -> list[Firing]:
@@ -211,7 +221,7 @@ class Explorer:
         """The moves that fire a rule and open no new way."""
         state = node.position.state
         probes = [*self.moves(state, errors=_P1), *self.moves(state, Code.SUCCESS, errors=_P2), _OVERRULED_WITH_P1]
-        if cost := self.machine.limits.cost:
-            probes += [_move(attempt(move.item, cost=math.ceil(cost))) for move in (*self.moves(state), TRANSIENT)]
+        for item in (move.item for move in (*self.moves(state), TRANSIENT)):
+            probes += map(_move, _overspending(item, self.machine.limits))
         for move in (*probes, TRANSIENT):
             self.play(node, move)

@@ -31,6 +31,8 @@ class Answer:
     objections: tuple[str, ...] = ()
     cost: float | None = None
     exit_code: int | None = None
+    tokens: int | None = None
+    seconds: float | None = None
 
 
 @frozen
@@ -73,6 +75,13 @@ def attempt(reply: object, *, cost: float | None = None, exit_code: int | None =
     answer = reply if isinstance(reply, Answer) else Answer(reply)
     cost = answer.cost if cost is None else checked_cost(cost)
     return evolve(answer, cost=cost, exit_code=exit_code or answer.exit_code)
+
+
+def using(reply: object, *, tokens: int | None = None, seconds: float | None = None) -> Answer:
+    """An attempt that uses this many tokens, or this much of a driver's time."""
+    if not isinstance(tokens, int | None) or not isinstance(seconds, int | float | None):
+        raise InvalidArgument("`tokens` must be a whole number, and `seconds` a number.")
+    return evolve(attempt(reply), tokens=tokens, seconds=seconds)
 
 
 def resume(
@@ -140,6 +149,9 @@ def result_of(item: object, step: Step | None = None) -> Result:
     result = result_of(item.reply, step)
     if item.cost is not None:
         result.usage = evolve(result.usage or Usage(), cost=item.cost)
+    if item.tokens is not None:
+        result.usage = evolve(result.usage or Usage(), input_tokens=item.tokens, output_tokens=None)
+    result.seconds = item.seconds
     if isinstance(result.content, Fault):
         result.content = evolve(result.content, exit_code=item.exit_code or result.content.exit_code)
     else:

@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 
-from phasegate.contract.events import Cancel, Result, Resume, Withhold
+from phasegate.contract.events import Cancel, Result, Resume, Usage, Withhold
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import Fault, PermanentError, TransientError
 from phasegate.contract.outcomes import Outcome
@@ -18,7 +18,7 @@ from phasegate.engine.recorded import event_of
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import view_of
 from phasegate.testing.builders import BUILDERS
-from phasegate.testing.items import attempt, cancel, overruled, rejected, resume, withheld
+from phasegate.testing.items import attempt, cancel, overruled, rejected, resume, using, withheld
 from phasegate.testing.simulation import simulate
 from phasegate.testing.source import INDENT, Call, source
 
@@ -117,7 +117,10 @@ def _answer(result: Result, entry: Entry) -> Call:
         asked = None if content.permanent else content.asked_wait(entry.at)
         call = Call(error, content.message, retry_after=asked or None)
         exit_code = content.exit_code if content.exit_code != error.exit_code else None
-    cost = result.usage and result.usage.cost
+    usage = result.usage or Usage()
+    cost, tokens = usage.cost, (usage.input_tokens or 0) + (usage.output_tokens or 0)
+    if tokens or result.seconds:
+        call = Call(using, call, tokens=tokens or None, seconds=result.seconds)
     return Call(attempt, call, cost=cost, exit_code=exit_code) if cost or exit_code else call
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from phasegate.contract.outcomes import Code, Failure, gist
 from phasegate.contract.trail import RETRY_RULES, Entry, Kind
 from phasegate.definition.machine import COMPLETED, RESUMABLE
+from phasegate.engine import budgets
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import view_of
 from phasegate.text.phrases import clip, counted, duration, one_line, printable
@@ -24,13 +25,14 @@ def entry_line(entry: Entry, run: Run | None = None) -> str:
     """One entry on one line. With the run, a task that starts is shown by its text."""
     detail = one_line(_detail(entry, run), 240)
     denied = f" Denied: {one_line(', '.join(entry.denied), 120)}" if entry.denied else ""
-    return f"{clock_time(entry.at)}  {one_line(headline(entry), 250):<31}  {detail}{denied}".rstrip()
+    warning = f" Warning: {one_line(entry.warning, 500)}" if entry.warning else ""
+    return f"{clock_time(entry.at)}  {one_line(headline(entry), 250):<31}  {detail}{denied}{warning}".rstrip()
 
 
 def headline(entry: Entry) -> str:
     if entry.kind is Kind.START:
         return f"start in {entry.target}"
-    what = f"{entry.source} {entry.code or entry.kind}" if entry.rule != "cost-limit" else f"{entry.source}"
+    what = f"{entry.source} {entry.code or entry.kind}" if entry.rule not in budgets.RULES else f"{entry.source}"
     return f"{what} -> {entry.target}" if entry.target and entry.rule not in RETRY_RULES else what
 
 
@@ -121,6 +123,8 @@ def progress(run: Run) -> Iterator[str]:
     yield f"steps {counters.steps}/{limits.steps}"
     if limits.cost:
         yield f"${position.spent:.2f}/${limits.cost:.2f}"
+    if limits.tokens:
+        yield f"tokens {position.tokens:,}/{limits.tokens:,}"
 
 
 def figures(run: Run) -> Iterator[str]:

@@ -12,6 +12,7 @@ from phasegate.contract.events import Author
 from phasegate.contract.outcomes import Code, Partial, gist
 from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import STOPS
+from phasegate.engine import budgets
 from phasegate.runtime.run import Run
 
 _MOST_ITEMS = 100
@@ -33,7 +34,7 @@ class Row:
         if entry.outcome:
             return str(entry.code)
         names = {Kind.REJECTION: "rejected", Kind.ATTEMPT: "restarted", Kind.TRANSITION: "next"}
-        return "budget" if entry.rule == "cost-limit" else names.get(entry.kind, str(entry.kind))
+        return "budget" if entry.rule in budgets.RULES else names.get(entry.kind, str(entry.kind))
 
     @property
     def author(self) -> str:

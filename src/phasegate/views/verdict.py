@@ -8,6 +8,7 @@ from phasegate.analysis.edges import count_of
 from phasegate.contract.outcomes import Code
 from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import COMPLETED
+from phasegate.engine import budgets
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import view_of
 from phasegate.text.phrases import counted
@@ -43,6 +44,12 @@ def advice(run: Run, commands: Commands) -> list[tuple[str, str]]:
     ]
 
 
+def _is_charged(entry: Entry, budget: str) -> bool:
+    if budget == budgets.TIME:
+        return bool(entry.seconds or entry.wait)
+    return bool(entry.usage and (entry.usage.cost or budget == budgets.TOKENS))
+
+
 def counted_attempts(run: Run, trail: Sequence[Entry]) -> list[Entry]:
     """The entries that the rule which stopped the run looked at, the oldest first."""
     if not (trail and run.error):
@@ -50,9 +57,9 @@ def counted_attempts(run: Run, trail: Sequence[Entry]) -> list[Entry]:
     last = trail[-1]
     if last.rule in ("retries-exhausted", "permanent-fault"):
         return [entry for entry in trail if entry.fault and entry.step == last.step]
-    if last.rule == "cost-limit":
+    if last.rule in budgets.RULES:
         resumed = max((entry.seq for entry in trail if entry.kind is Kind.RESUME), default=0)
-        return [entry for entry in trail if entry.seq > resumed and entry.usage and entry.usage.cost]
+        return [entry for entry in trail if entry.seq > resumed and _is_charged(entry, last.rule)]
     if last.steps is None:
         return [last]
     accepted = [entry for entry in trail if entry.steps]

@@ -1,0 +1,82 @@
+"""The budgets: what a run has used of its money, tokens and time, and which of those limits it has reached."""
+
+from __future__ import annotations
+
+from attrs import evolve, frozen
+
+from phasegate.contract.events import Author, Result, Usage
+from phasegate.contract.faults import Fault
+from phasegate.definition.machine import Limits
+from phasegate.engine.model import Model
+from phasegate.engine.position import Position
+from phasegate.text.phrases import duration
+
+COST, TOKENS, TIME = RULES = "cost-limit", "token-limit", "time-limit"
+
+_SINCE = "since it started or last resumed; the limit is"
+_UNPRICED = "An agent's attempt reported no cost, so the cost limit does not count it. `limits.time` binds any agent."
+
+
+@frozen
+class Spending:
+    """What has been used since the start or the last resume."""
+
+    cost: float = 0
+    tokens: int = 0
+    seconds: float = 0
+    task_cost: float = 0
+
+    @classmethod
+    def of(cls, position: Position) -> Spending:
+        return cls(position.spent, position.tokens, position.worked, position.task_spent)
+
+    def reached(self, limits: Limits) -> dict[str, str]:
+        """The rule of each budget that is used up, with its reason."""
+        found = {}
+        if limits.cost and self.cost >= limits.cost:
+            found[COST] = f"The run has spent ${self.cost:g} {_SINCE} ${limits.cost:g}."
+        elif limits.task_cost and self.task_cost >= limits.task_cost:
+            found[COST] = f"The task has spent ${self.task_cost:g} {_SINCE} ${limits.task_cost:g}."
+        if limits.tokens and self.tokens >= limits.tokens:
+            found[TOKENS] = f"The run has used {self.tokens:,} tokens {_SINCE} {limits.tokens:,}."
+        if limits.time and self.seconds >= limits.time:
+            found[TIME] = f"The run has worked for {duration(self.seconds)} {_SINCE} {duration(limits.time)}."
+        return found
+
+
+def rules_for(limits: Limits) -> list[str]:
+    """The rules of the budgets that a machine sets."""
+    amounts = limits.cost or limits.task_cost, limits.tokens, limits.time
+    return [rule for rule, amount in zip(RULES, amounts, strict=True) if amount]
+
+
+def charge(model: Model, result: Result) -> None:
+    """Count what an attempt used."""
+    position, limits, usage = model.position, model.machine.limits, result.usage or Usage()
+    if usage.cost:
+        # Rounding lets ten reports of 0.1 reach a limit of 1.
+        position.spent = round(position.spent + usage.cost, 9)
+        if limits.task_cost and (position.plan.current or not model.machine.controller):
+            position.task_spent = round(position.task_spent + usage.cost, 9)
+    if limits.tokens:
+        position.tokens += (usage.input_tokens or 0) + (usage.output_tokens or 0)
+    position.worked += result.seconds or 0
+
+
+def charge_wait(model: Model, wait: float) -> None:
+    """A wait is counted before it begins, so that the run never sleeps past its time."""
+    if model.machine.limits.time:
+        model.position.worked += wait
+
+
+def renew(position: Position) -> None:
+    position.spent = position.task_spent = position.worked = position.tokens = 0
+
+
+def notice_unpriced(model: Model, result: Result) -> None:
+    """Say once, on the attempt's own entry, that a cost limit cannot see this agent."""
+    position, limits, entry = model.position, model.machine.limits, model.entries[0]
+    is_agents = result.author is Author.AGENT and model.machine.states[entry.source or ""].kind == "agent"
+    is_unpriced = not isinstance(result.content, Fault) and (result.usage or Usage()).cost is None
+    if (limits.cost or limits.task_cost) and is_agents and is_unpriced and not position.unpriced:
+        position.unpriced, model.entries[0] = True, evolve(entry, warning=_UNPRICED)
