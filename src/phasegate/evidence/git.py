@@ -1,0 +1,122 @@
+"""Run the `git` program, so that neither the caller's environment nor the user's settings change what it does."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from attrs import frozen
+
+from phasegate.contract import exit_codes
+from phasegate.contract.exceptions import PhasegateError
+from phasegate.text.phrases import one_line
+
+TIME_LIMIT = 600.0
+
+_SETTINGS = (
+    # Nothing else is started, signed or tidied.
+    "gc.auto=0",
+    "maintenance.auto=0",
+    "commit.gpgsign=false",
+    f"core.hooksPath={os.devnull}",
+    "core.fsmonitor=false",
+    "core.safecrlf=false",
+    # An index is one whole file, and every file's own status is compared with it.
+    "core.splitIndex=false",
+    "core.untrackedCache=false",
+    "core.ignoreStat=false",
+    "core.trustctime=true",
+    "core.checkStat=default",
+)
+
+_KEPT_VARIABLES = ("GIT_CONFIG_", "GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_EXEC_PATH", "GIT_CEILING_", "GIT_LFS_")
+"""Git's other variables, such as those that a hook inherits, would point it at the user's own index."""
+
+
+class GitError(PhasegateError):
+    """Git failed, so nothing is known about the files."""
+
+    exit_code = exit_codes.EXIT_RESOURCE_GIT_ERROR
+
+
+class RepositoryNotFound(PhasegateError):
+    """The working directory is in no git repository, or is ignored by it."""
+
+    exit_code = exit_codes.EXIT_BLOCKER_MISSING_WORKTREE
+
+
+def run_git(
+    *arguments: str, cwd: Path, env: Mapping[str, str] | None = None, stdin: bytes = b""
+) -> subprocess.CompletedProcess[bytes]:
+    """Run git to its end, whatever its status. Paths among the arguments are never read as patterns."""
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT_VARIABLES)}
+    fixed = {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", "GIT_NO_REPLACE_OBJECTS": "1", "LC_ALL": "C"}
+    command = ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments]
+    try:
+        return subprocess.run(
+            command, cwd=cwd, env={**inherited, **fixed, **(env or {})}, input=stdin, capture_output=True,
+            timeout=TIME_LIMIT,
+        )  # fmt: skip
+    except (OSError, subprocess.TimeoutExpired) as error:
+        cause = error if isinstance(error, OSError) else "it did not finish in time"
+        raise GitError(f"Git could not be run in {cwd}: {cause}.", "Check that git and that folder exist.") from error
+
+
+def git(*arguments: str, cwd: Path, env: Mapping[str, str] | None = None, stdin: bytes = b"") -> bytes:
+    """What git prints. Raises `GitError` unless it succeeds."""
+    ended = run_git(*arguments, cwd=cwd, env=env, stdin=stdin)
+    if ended.returncode:
+        verb = next(word for word in arguments if not word.startswith("-") and "=" not in word)
+        raise GitError(f"`git {verb}` exited {ended.returncode} in {cwd}: {_complaint(ended)}")
+    return ended.stdout
+
+
+def split(output: bytes) -> list[str]:
+    """The items that git prints with `-z`."""
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def joined(items: Iterable[str]) -> bytes:
+    """Items as git reads them with `-z`."""
+    return os.fsencode("".join(f"{item}\0" for item in items))
+
+
+def _complaint(ended: subprocess.CompletedProcess[bytes]) -> str:
+    return one_line(ended.stderr.decode(errors="replace"), 500).rstrip(".") + "."
+
+
+@frozen
+class Repository:
+    """Where a folder stands in its repository."""
+
+    top: Path
+    """The root of its worktree."""
+    prefix: str
+    """The way from there to the folder, such as `services/api/`. Empty at the root."""
+    git_dir: Path
+    """Holds the worktree's own index and HEAD."""
+    common_dir: Path
+    """Holds what all worktrees share: objects, branches and settings."""
+
+    @classmethod
+    def find(cls, folder: Path) -> Repository:
+        """Raises `RepositoryNotFound` if git would see no file in the folder."""
+        questions = ("--show-toplevel", "--show-prefix", "--git-dir", "--git-common-dir")
+        ended = run_git("rev-parse", "--path-format=absolute", *questions, cwd=folder)
+        answers = os.fsdecode(ended.stdout).split("\n")[:-1]
+        if ended.returncode or len(answers) != len(questions):
+            raise RepositoryNotFound(
+                f"This machine watches the files, and git finds no repository at {folder}: {_complaint(ended)}",
+                "Run `git init` there, or start the run in a repository. It needs git 2.31 or later.",
+            )
+        top, prefix, git_dir, common_dir = answers
+        # Without `--no-index`, one tracked file would hide that every new file there is ignored.
+        asked = ("check-ignore", "-q", "--no-index", f"./{prefix.rstrip('/')}")
+        if prefix and run_git(*asked, cwd=Path(top), env={"GIT_LITERAL_PATHSPECS": "0"}).returncode == 0:
+            raise RepositoryNotFound(
+                f"This machine watches the files, and the repository at {top} ignores {prefix}.",
+                "Run `git init` in that folder, or start the run in one that is not ignored.",
+            )
+        return cls(Path(top), prefix, Path(git_dir), Path(common_dir))

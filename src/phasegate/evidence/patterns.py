@@ -1,0 +1,30 @@
+"""Patterns for paths, written as in `.gitignore`."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from pathspec import GitIgnoreSpec
+
+CACHES = (
+    "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox", ".venv",
+    ".coverage", ".coverage.*", "htmlcov", "*.egg-info", ".ipynb_checkpoints",
+    "node_modules", ".eslintcache", ".nyc_output", ".turbo", ".parcel-cache", "*.tsbuildinfo",
+    ".gradle", ".DS_Store", ".phasegate",
+)  # fmt: skip
+"""What tools leave behind, which is never part of the work."""
+
+TEST_FILES = (
+    "test_*", "*_test.*", "*_spec.*", "*.test.*", "*.spec.*", "*Test.*", "*Tests.*", "conftest.py",
+    "test/", "tests/", "__tests__/",
+)  # fmt: skip
+"""Where tests are usually kept."""
+
+
+def matches(patterns: tuple[str, ...], path: str) -> bool:
+    return _compiled(patterns).match_file(path)
+
+
+@lru_cache(maxsize=256)
+def _compiled(patterns: tuple[str, ...]) -> GitIgnoreSpec:
+    return GitIgnoreSpec.from_lines(patterns)
