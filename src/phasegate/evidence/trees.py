@@ -42,6 +42,8 @@ class Trees:
         self._own = [self.folder, *(path.resolve() for path in own)]
         self._home = self.folder / hashlib.sha256(os.fsencode(self.cwd)).hexdigest()[:16]
         self._index = self._home / "index"
+        self._latest = self._home / "tree"
+        """Holds the id of the private index's tree, or is absent."""
 
     @cached_property
     def repository(self) -> Repository:
@@ -57,22 +59,23 @@ class Trees:
 
     def take(self) -> str:
         """The id of the tree of the files as they now are."""
-        with self._working_index() as index:
+        with self._locked():
             try:
-                self._update(index)
+                return self._take()
             except GitError:
                 # Git refuses a file that is being written as it reads it.
-                self._update(index)
-            return self._write_tree(index)
+                return self._take()
 
     def leave_out(self, changes: Sequence[Change]) -> None:
         """From now on, take these files to be as they were before their changes."""
         if not changes:
             return
         prefix = self.repository.prefix
-        with self._working_index(leaving_out=[prefix + change.path for change in changes]) as index:
-            entries = joined(f"{change.old}\t{prefix}{change.path}" for change in changes)
-            self._git(index, "update-index", "-z", "--index-info", stdin=entries)
+        with self._locked():
+            with self._editing(self._index) as index:
+                entries = joined(f"{change.old}\t{prefix}{change.path}" for change in changes)
+                self._git(index, "update-index", "-z", "--index-info", stdin=entries)
+            self._add_left_out([prefix + change.path for change in changes])
 
     def tracked(self) -> set[str]:
         """The paths in the user's own index."""
@@ -89,79 +92,85 @@ class Trees:
             vars(self).pop(name, None)
 
     @contextmanager
-    def _working_index(self, leaving_out: Collection[str] = ()) -> Iterator[Path]:
-        """A copy of the private index, which then replaces it. So a kill leaves no lock and no half of a change."""
-        _ = self.repository
+    def _locked(self) -> Iterator[None]:
+        """Have the private index, which is made if need be, to oneself."""
+        repository = self.repository
         try:
             self._home.mkdir(parents=True, exist_ok=True)
             with (self._home / "lock").open("w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
-                for leftover in self._home.glob("*.work"):
-                    shutil.rmtree(leftover, ignore_errors=True)
-                with tempfile.TemporaryDirectory(".work", dir=self._home) as scratch:
-                    index = Path(scratch, "index")
-                    if self._index.exists():
-                        # Git trusts an entry only if it is older than the index, so the copy keeps its time.
-                        shutil.copy2(self._index, index)
-                    else:
-                        self._begin(index)
-                    yield index
-                    index.replace(self._index)
-                self._add_left_out(leaving_out)
+                if not self._index.exists():
+                    self._begin(repository)
+                yield
         except OSError as error:
             raise GitError(f"The files in {self.cwd} could not be looked at: {error}.") from error
 
-    def _begin(self, index: Path) -> None:
-        repository, prefix = self.repository, self.repository.prefix
+    @contextmanager
+    def _editing(self, source: Path) -> Iterator[Path]:
+        """A copy of an index, which then becomes the private one. So a kill leaves no lock and no half of a change."""
+        for leftover in self._home.glob("*.work"):
+            shutil.rmtree(leftover, ignore_errors=True)
+        with tempfile.TemporaryDirectory(".work", dir=self._home) as scratch:
+            index = Path(scratch, "index")
+            if source.exists():
+                # Git trusts an entry only if it is older than the index, so the copy keeps its time.
+                shutil.copy2(source, index)
+            yield index
+            self._latest.unlink(missing_ok=True)
+            index.replace(self._index)
+
+    def _begin(self, repository: Repository) -> None:
         self.objects.create()
+        write_whole(self._home / "repository.json", json.dumps([*map(str, astuple(repository))]).encode())
         listed = ("--porcelain", "-z", "--no-renames", "--ignore-submodules=all", "--ignored=matching", "-uall", ".")
         rows = split(git("status", *listed, cwd=self.cwd))
         self._add_left_out([row[3:].rstrip("/") for row in rows if row.startswith("!!")])
-        with suppress(FileNotFoundError):
-            shutil.copy2(repository.git_dir / "index", index)
-        # A split index has its other half beside the original, and is made whole by being written once.
-        own = {"GIT_DIR": str(repository.git_dir)}
-        self._git(index, "update-index", "--force-write-index", env=own)
-        rows = split(self._git(index, "ls-files", "-v", "-z"))
-        hidden = [row[2:] for row in rows if row[0] in "hsS"]
-        outside = [row[2:] for row in reversed(rows) if not row.startswith(prefix, 2)]
-        for flag, paths in (
-            ("--no-assume-unchanged", hidden),
-            ("--no-skip-worktree", hidden),
-            ("--force-remove", outside),
-        ):
-            self._update_index(index, paths, flag)
-        write_whole(self._home / "repository.json", json.dumps([*map(str, astuple(repository))]).encode())
+        with self._editing(repository.git_dir / "index") as index:
+            # A split index has its other half beside the original, and is made whole by being written once.
+            self._git(index, "update-index", "--force-write-index", env={"GIT_DIR": str(repository.git_dir)})
+            rows = split(self._git(index, "ls-files", "-v", "-z"))
+            hidden = [row[2:] for row in rows if row[0] in "hsS"]
+            self._update_index(index, hidden, "--no-assume-unchanged")
+            self._update_index(index, hidden, "--no-skip-worktree")
+            outside = [row[2:] for row in reversed(rows) if not row.startswith(repository.prefix, 2)]
+            self._update_index(index, outside, "--force-remove")
 
-    def _update(self, index: Path) -> None:
-        top, prefix = self.repository.top, self.repository.prefix
+    def _take(self) -> str:
+        gone, present = self._differences()
+        if not (gone or present) and self._latest.exists():
+            return self._latest.read_text()
+        with self._editing(self._index) as index:
+            self._update_index(index, gone, "--force-remove")
+            self._update_index(index, present, "--add", "--remove", "--replace")
+            tree = self._write_tree(index)
+        write_whole(self._latest, tree.encode())
+        return tree
+
+    def _differences(self) -> tuple[list[str], list[str]]:
+        """The watched paths that may differ from the private index: those that are gone, and the others."""
+        prefix = self.repository.prefix
         self.cwd.stat()
         others = ("--others", "--exclude-standard", *(f"--exclude={cache}" for cache in CACHES), "--", prefix or ".")
         with ThreadPoolExecutor(1) as pool:
-            listing = pool.submit(self._git, index, "ls-files", "-z", *others)
-            items = split(self._git(index, "diff-files", "--name-status", "-z", "--ignore-submodules=dirty"))
-            new = split(listing.result())
-        left_out = self._left_out()
-
-        def is_watched(path: str) -> bool:
+            listing = pool.submit(self._git, self._index, "ls-files", "-z", *others)
+            items = split(self._git(self._index, "diff-files", "--name-status", "-z", "--ignore-submodules=dirty"))
+            marks = dict(zip(items[1::2], items[::2], strict=True)) | dict.fromkeys(split(listing.result()), "new")
+        left_out, outputs, gone, present = self._left_out(), _own_outputs(), [], []
+        for path, mark in marks.items():
             # A path that ends in a slash is a repository of its own.
-            return not (path.endswith("/") or _is_under(path, left_out) or matches(CACHES, path[len(prefix) :]))
-
-        gone = {path for status, path in zip(items[::2], items[1::2], strict=True) if status == "D"}
-        outputs, present, fresh = _own_outputs(), [], set(new)
-        for path in filter(is_watched, dict.fromkeys([*items[1::2], *new])):
-            found = None if path in gone else _status(top / path)
-            if found is None:
-                gone.add(path)
-            elif path in fresh and (found.st_dev, found.st_ino) in outputs:
+            if path.endswith("/") or _is_under(path, left_out) or matches(CACHES, path.removeprefix(prefix)):
+                continue
+            if mark == "D" or (found := _status(self.repository.top / path)) is None:
+                gone.append(path)
+            elif mark == "new" and (found.st_dev, found.st_ino) in outputs:
                 self._add_left_out([path])
             else:
                 present.append(path)
-                if path in fresh and found.st_size > LARGE_FILE:
-                    size = found.st_size // 2**20
-                    log.warning("%s is %d MB, and is copied each time it changes. Have git ignore it.", path, size)
-        self._update_index(index, [*filter(is_watched, sorted(gone, reverse=True))], "--force-remove")
-        self._update_index(index, present, "--add", "--remove", "--replace")
+                if mark == "new" and (size := found.st_size) > LARGE_FILE:
+                    log.warning(
+                        "%s is %d MB, and is copied each time it changes. Have git ignore it.", path, size >> 20
+                    )
+        return gone[::-1], present
 
     def _write_tree(self, index: Path) -> str:
         tree = self._git(index, "write-tree", "--missing-ok").decode().strip()
