@@ -3,6 +3,7 @@ import pytest
 from phasegate.evidence.baselines import Baseline, Baselines
 from phasegate.evidence.git import GitError
 from phasegate.evidence.junit import BadReport, Case, Ending, read_report
+
 from repositories import write
 
 PYTEST = """<?xml version="1.0" encoding="utf-8"?>

@@ -10,6 +10,7 @@ from phasegate.evidence import trees as trees_module
 from phasegate.evidence.git import GitError, RepositoryNotFound
 from phasegate.evidence.patterns import matches
 from phasegate.evidence.trees import Trees
+
 from repositories import commit, contents, git, repository, write
 
 FILES = {"a.py": "one\n", "sub/b.py": "two\n", ".gitignore": "*.log\n.env\nbuild/\n"}
