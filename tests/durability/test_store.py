@@ -86,7 +86,7 @@ def test_a_rival_report_is_stale_and_changes_nothing(store):
 
 def test_a_driver_goes_on_from_a_rivals_report(store):
     def overtaken(step):
-        play(Run.open(store, step.run_id), "SUCCESS")
+        Run.open(store, step.run_id).report(sample("SUCCESS"), step_id=step.id)
         return sample("FAILURE")
 
     run = drive(Run.start(standard(), store=store), dict.fromkeys(standard().states, overtaken))

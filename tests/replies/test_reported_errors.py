@@ -126,3 +126,10 @@ def test_an_error_that_is_only_quoted_is_not_reported(reply):
     run = started()
     run.report(reply)
     assert (run.state, ledger(run)) == ("COMPLETED", {})
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_two_errors_with_one_code_and_message_are_each_read_once(order):
+    sent = [OTHER | {"files": ["a.py"]}, OTHER | {"severity": "P1", "files": ["b.py"]}][::order]
+    read = read_outcome(json.dumps(FAILURE | {"errors": sent}))
+    assert [list(report.files) for report in read.errors] == [report["files"] for report in sent]

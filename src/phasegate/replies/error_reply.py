@@ -1,5 +1,6 @@
 """Error reports in a reply: beside an outcome, or as the whole of it."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -52,13 +53,13 @@ def standing_alone(pairs: Iterable[tuple[Any, Any]], unrated: Severity | None) -
 
 def joined(content: Outcome | Fault, errors: Iterable[ErrorReport]) -> Outcome | Fault:
     """What a reply comes to, with the errors that were reported anywhere else in it."""
-    said = {(report.error_code, report.message): report for report in content.errors}
+    said = defaultdict(list)
+    for report in content.errors:
+        said[report.error_code, report.message].append(report)
     others = [
         report
         for report in well_formed([list(errors)])
-        if not (same := said.get((report.error_code, report.message)))
-        or report.severity < same.severity
-        or not set(report.files) <= set(same.files)
+        if not any(_covers(same, report) for same in said[report.error_code, report.message])
     ]
     if not others:
         return content
@@ -85,6 +86,11 @@ def work_of(step: Step | None) -> str:
         return "The step"
     aim = clip((step.task or step.goal).strip(), 500)
     return f"The {step.state} step: {aim}" if aim else f"The {step.state} step"
+
+
+def _covers(known: ErrorReport, again: ErrorReport) -> bool:
+    """Whether a repeat of an error adds neither gravity nor a file."""
+    return known.severity <= again.severity and set(again.files) <= set(known.files)
 
 
 def _content(report: ErrorReport, errors: list[ErrorReport], step: Step | None) -> Outcome | Fault:
