@@ -86,3 +86,17 @@ def test_a_markdown_parser_reads_every_name_in_the_table_as_text(machine):
     cells = [token.children for token in tokens if token.type == "inline"]
     assert {child.type for cell in cells for child in cell} == {"text"}
     assert set(machine.states) <= {"".join(child.content for child in cell) for cell in cells}
+
+
+@pytest.mark.parametrize("kind", ["words", "quotes", "markup", "syntax"])
+def test_mermaid_draws_clusters_of_any_name(mermaid, kind):
+    names = [name for name in NAMES[kind] if not {".", "/"} & set(name)]
+    ends = {"SUCCESS": "COMPLETED", "FAILURE": "FAILED"}
+    branches = {name: {"machine": {"name": name, "states": {name: {"on": ends}}}} for name in names}
+    text = diagram(phasegate.load_machine({"states": {"end": {"parallel": branches, "on": ends}}}))
+    draw = """async text => {
+        document.body.innerHTML = (await mermaid.render("picture", text)).svg;
+        return [...document.querySelectorAll(".cluster")].map(node => node.textContent);
+    }"""
+    shown = {"".join(title.split()) for title in mermaid.evaluate(draw, text)}
+    assert shown == {"end(allatonce)", *(f"{name}(machine{name})".replace(" ", "") for name in names)}

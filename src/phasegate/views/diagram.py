@@ -34,8 +34,7 @@ def diagram(
 
     `run` adds the edges that it took, their counts and where it is. `all_rules` draws every rule from its own state.
     """
-    from phasegate.analysis import edges
-    from phasegate.views.drawing import dot, mermaid, sketch, table
+    from phasegate.views.drawing import clusters, dot, journeys, mermaid, table
 
     if not isinstance(machine, Machine):
         raise InvalidArgument(f"Only a Machine can be drawn, not {type(machine).__name__}.", "Use `load_machine`.")
@@ -43,10 +42,10 @@ def diagram(
         raise InvalidArgument(f"`run` must be a Run, not {type(run).__name__}.", "Open one with `Run.open`.")
     if format not in FORMATS:
         raise InvalidArgument(f"There is no diagram format {format!r}.", suggestion(str(format), FORMATS))
-    journey = sketch.Journey(edges.edges_taken(machine, run.trail), run.state) if run else None
+    journey = journeys.journey_of(machine, run) if run else None
     if format == "table":
         return table.markdown(machine, journey, all_rules)
-    drawn = sketch.sketch(machine, journey, all_rules)
+    drawn = clusters.sketch(machine, journey, all_rules)
     if format == "dot":
         return dot.dot(drawn)
     if format == "mermaid":

@@ -12,7 +12,6 @@ import jinja2
 from attrs import evolve
 from markupsafe import Markup
 
-from phasegate.analysis.edges import edges_taken
 from phasegate.contract.extras import MissingExtra
 from phasegate.contract.outcomes import Outcome
 from phasegate.engine.metrics import Metrics
@@ -21,7 +20,9 @@ from phasegate.text.phrases import clip, counted, duration, one_line, printable
 from phasegate.views import timeline, verdict
 from phasegate.views.advice import Commands
 from phasegate.views.drawing import dot, table
-from phasegate.views.drawing.sketch import COLOURS, TONES, Journey, Sketch, sketch
+from phasegate.views.drawing.clusters import sketch
+from phasegate.views.drawing.journeys import journey_of
+from phasegate.views.drawing.sketch import COLOURS, TONES, Sketch
 from phasegate.views.terminal import clock_time
 
 _LONGEST_TEXT = 6_000
@@ -33,7 +34,7 @@ _MOST_ARROWS = 120
 def page(run: Run, commands: Commands) -> str:
     trail, metrics = run.trail, run.metrics
     rows = {row.entry.seq: row for row in timeline.rows_of(trail)}
-    journey = Journey(edges_taken(run.machine, trail), run.state)
+    journey = journey_of(run.machine, run)
     pictures = _pictures(sketch(run.machine, journey))
     rule, sentence = verdict.sentence(run, trail)
     html = _template().render(
@@ -73,7 +74,7 @@ def _path_alone(drawn: Sketch) -> Sketch:
     """A phone has room only for the edges that were taken, from top to bottom."""
     arrows = [evolve(arrow, back=False) for arrow in drawn.arrows if arrow.taken]
     ends = {end for arrow in arrows for end in (arrow.source, arrow.target)}
-    return Sketch([node for node in drawn.nodes if node.id in ends or node.here], arrows, across=False)
+    return evolve(drawn, nodes=[n for n in drawn.nodes if n.id in ends or n.here], arrows=arrows, across=False)
 
 
 def _by_state(metrics: Metrics) -> Iterator[list[str]]:

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import html
 import threading
+from collections.abc import Iterator
 
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.extras import needs
 from phasegate.definition.machine import FAILED
-from phasegate.views.drawing.sketch import ANY, START, Arrow, Node, Sketch, light
+from phasegate.views.drawing.sketch import ANY, FORK, START, WASHES, Arrow, Node, Sketch, light
 
 _SHAPES = {
     "start": "shape=circle, style=filled, width=0.13, height=0.13, fixedsize=true",
     "state": 'style="rounded,filled"',
     "controller": 'shape=hexagon, style=filled, margin="0.07,0"',
     "stop": 'shape=ellipse, style=filled, margin="0.1,0.04"',
+    "bar": "style=filled, fixedsize=true",
     "any": 'style="rounded,dashed"',
 }
+_BARS = {True: ", width=0.06, height=0.7", False: ", width=0.9, height=0.06"}
+"""A bar stands across the flow."""
+_BREAK = '<br align="left"/>'
 _LARGE = 150
 """With more arrows than this, a careful layout could take minutes."""
 _MOST_ARROWS = 300
@@ -34,11 +39,35 @@ def dot(sketch: Sketch) -> str:
         f"nodesep=0.3, ranksep=0.25{hurry}]",
         'node [shape=box, fontname="Helvetica,Arial,sans-serif", fontsize=12, height=0.55, margin="0.16,0.06"]',
         'edge [fontname="Helvetica,Arial,sans-serif", fontsize=10.5, arrowsize=0.7]',
-        *map(_node, sketch.nodes),
-        *map(_arrow, sketch.arrows),
+        *_contents(sketch, None),
+        *map(_arrow, _in_order(sketch)),
         *_band(sketch),
     ]
     return "digraph machine {\n" + "".join(f"    {line}\n" for line in lines) + "}\n"
+
+
+def _in_order(sketch: Sketch) -> list[Arrow]:
+    """From left to right, Graphviz stacks a fork's branches upwards. Given last first, they read as written."""
+    forking = [arrow for arrow in sketch.arrows if sketch.across and arrow.source.endswith(FORK)]
+    return [*(arrow for arrow in sketch.arrows if arrow not in forking), *reversed(forking)]
+
+
+def _contents(sketch: Sketch, inside: str | None, depth: int = 0) -> Iterator[str]:
+    """The nodes and the clusters that are directly in a cluster, or in none."""
+    yield from (_node(node, sketch.across) for node in sketch.nodes if node.cluster == inside)
+    for cluster in sketch.clusters:
+        if cluster.parent == inside:
+            # From top to bottom, the way in would cross a long line.
+            notes = (", " if sketch.across else _BREAK).join(map(_text, cluster.notes))
+            label = f'<<b>{_text(cluster.name)}</b>{_BREAK}<font point-size="10">{notes}</font>{_BREAK}>'
+            yield f'subgraph "cluster_{cluster.id}" {{'
+            yield (
+                f"    graph [label={label}, labeljust=l, margin=14, "
+                f'fontname="Helvetica,Arial,sans-serif", fontsize=12, fontcolor="{light("ink")}", '
+                f'style="rounded,filled", color="{light(cluster.line)}", fillcolor="{light(WASHES[depth % 2])}"]'
+            )
+            yield from (f"    {line}" for line in _contents(sketch, cluster.id, depth + 1))
+            yield "}"
 
 
 def _band(sketch: Sketch) -> list[str]:
@@ -58,13 +87,14 @@ def _band(sketch: Sketch) -> list[str]:
     ]
 
 
-def _node(node: Node) -> str:
+def _node(node: Node, across: bool) -> str:
     name = _text(node.name) if node.shape == "any" else f"<b>{_text(node.name)}</b>"
     notes = "".join(f'<br/><font point-size="10">{_text(note)}</font>' for note in node.notes)
     label = f"<{name}{notes}>" if node.name else '""'
     colours = f'color="{light(node.line)}", fillcolor="{light(node.fill)}", fontcolor="{light(node.text)}"'
     group = ", group=main" if node.main and node.shape != "stop" else ""
-    return f'"{node.id}" [label={label}, {_SHAPES[node.shape]}, {colours}, penwidth={node.width}{group}]'
+    size = _BARS[across] if node.shape == "bar" else ""
+    return f'"{node.id}" [label={label}, {_SHAPES[node.shape]}{size}, {colours}, penwidth={node.width}{group}]'
 
 
 def _arrow(arrow: Arrow) -> str:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 
-from phasegate.views.drawing.sketch import Arrow, Node, Sketch, light
+from phasegate.views.drawing.sketch import WASHES, Arrow, Node, Sketch, light
 
 _SHAPES = {"state": '("{}")', "controller": '{{{{"{}"}}}}', "stop": '(["{}"])', "any": '("{}")', "start": '((" "))'}
 _ARROWS = {"plain": "-->", "main": "==>", "guard": "-.->"}
@@ -14,7 +15,7 @@ _ARROWS = {"plain": "-->", "main": "==>", "guard": "-.->"}
 def mermaid(sketch: Sketch) -> str:
     # Mermaid 11 puts the label of an arrow to itself on top of other labels, so a node lists its own.
     repeats = {arrow.source: arrow for arrow in sketch.arrows if arrow.source == arrow.target}
-    lines = [_node(node, repeats.get(node.id)) for node in sketch.nodes]
+    lines = list(_contents(sketch, repeats, None))
     node_styles, arrow_styles = defaultdict(list), defaultdict(list)
     for node in sketch.nodes:
         style = f"fill:{light(node.fill)},stroke:{light(node.line)},color:{light(node.text)}"
@@ -33,6 +34,18 @@ def mermaid(sketch: Sketch) -> str:
     return f"flowchart {'LR' if sketch.across else 'TB'}\n" + "".join(f"    {line}\n" for line in lines)
 
 
+def _contents(sketch: Sketch, repeats: dict[str, Arrow], inside: str | None, depth: int = 0) -> Iterator[str]:
+    """The nodes and the clusters that are directly in a cluster, or in none."""
+    yield from (_node(node, repeats.get(node.id)) for node in sketch.nodes if node.cluster == inside)
+    for cluster in sketch.clusters:
+        if cluster.parent == inside:
+            yield f'subgraph {cluster.id}["{_text(cluster.name)} ({_text(", ".join(cluster.notes))})"]'
+            yield from (f"    {line}" for line in _contents(sketch, repeats, cluster.id, depth + 1))
+            yield "end"
+            fill = light(WASHES[depth % 2])
+            yield f"style {cluster.id} fill:{fill},stroke:{light(cluster.line)},color:{light('ink')}"
+
+
 def _in_order(sketch: Sketch) -> list[Arrow]:
     """The arrows between nodes. Mermaid's layout follows their order, and this one gives few crossings."""
     place = {node.id: number for number, node in enumerate(sketch.nodes)}
@@ -41,6 +54,8 @@ def _in_order(sketch: Sketch) -> list[Arrow]:
 
 
 def _node(node: Node, repeat: Arrow | None) -> str:
+    if node.shape == "bar":
+        return f"{node.id}@{{ shape: fork }}"
     lines = [node.name, *(f"({note})" for note in node.notes)]
     if repeat:
         lines += (text if text.startswith("(") else f"\u21bb {text}" for text, _ in repeat.labels)

@@ -9,9 +9,9 @@ from phasegate.definition.machine import Machine
 
 def mime_bundle(machine: Machine, **_: object) -> dict[str, str]:
     """The default picture by media type, for the notebook to pick from."""
-    from phasegate.views.drawing import dot, mermaid, sketch
+    from phasegate.views.drawing import clusters, dot, mermaid
 
-    drawn = sketch.sketch(machine)
+    drawn = clusters.sketch(machine)
     bundle = {"text/markdown": f"```mermaid\n{mermaid.mermaid(drawn)}```\n"}
     with suppress(MissingExtra, InvalidArgument):
         bundle["image/svg+xml"] = dot.render(drawn, "svg").decode()

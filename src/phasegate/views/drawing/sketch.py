@@ -11,7 +11,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from phasegate.analysis.edges import CELL_RULES, Edge, edges_of, graph_of
 from phasegate.contract.outcomes import Code
@@ -21,12 +21,16 @@ from phasegate.text.phrases import counted
 START, ANY = "start", "any_state"
 """The ids of the nodes that are no states. A state's id is in upper case, or like `s1`."""
 
+FORK, JOIN = "_fork", "_join"
+"""What follows a state's id in those of its fork and its join."""
+
 COLOURS = {
     "paper": ("#ffffff", "#161a20"),
     "ink": ("#1c2430", "#e7ebf0"),
     "grey": ("#5b6675", "#9ba6b4"),
     "faint": ("#c2c9d2", "#48515d"),
     "grey-wash": ("#f3f5f8", "#20262e"),
+    "frame-wash": ("#f6f9ff", "#19202b"),
     "blue": ("#1d5bd0", "#79adff"),
     "blue-wash": ("#e8f0fe", "#172a47"),
     "green": ("#17723b", "#5fd08a"),
@@ -40,10 +44,13 @@ COLOURS = {
 }
 """Each colour on a light page and on a dark one."""
 
+WASHES = ("frame-wash", "paper")
+"""What fills a cluster, by turns as they nest."""
+
 TONES = {COMPLETED: "green", FAILED: "red", ESCALATED: "amber", HALTED: "violet", CANCELLED: "grey"}
 
 _RARE = ("retry", "fallback", "resume", "cancel", "all-skipped")
-_LONGEST_ROW = 7
+LONGEST_ROW = 7
 _LONGEST_LINE = 22
 
 
@@ -52,7 +59,10 @@ class Journey:
     """Where a run has been."""
 
     taken: Mapping[Edge, int]
-    state: str
+    here: tuple[str, ...]
+    """The state that it is in. Several children of one kind can be in several."""
+    below: Mapping[tuple[str, str], Journey] = field(factory=dict)
+    """Where its children have been, by the state that they did and the name of their machine there."""
 
 
 @frozen
@@ -60,7 +70,7 @@ class Node:
     id: str
     name: str
     shape: str
-    """`start`, `state`, `controller`, `stop` or `any`."""
+    """`start`, `state`, `controller`, `stop`, `any`, or `bar` for a fork or a join."""
     notes: tuple[str, ...] = ()
     line: str = "grey"
     fill: str = "paper"
@@ -68,6 +78,18 @@ class Node:
     width: float = 1.2
     main: bool = False
     here: bool = False
+    cluster: str | None = None
+
+
+@frozen
+class Cluster:
+    """A frame around the children of a state, or around a branch's machine."""
+
+    id: str
+    name: str
+    notes: tuple[str, ...]
+    line: str
+    parent: str | None = None
 
 
 @frozen
@@ -92,26 +114,31 @@ class Sketch:
     arrows: list[Arrow]
     across: bool
     """Whether the main path is short enough to run from left to right."""
+    clusters: list[Cluster] = field(factory=list)
 
 
 def light(colour: str) -> str:
     return COLOURS[colour][0]
 
 
-def sketch(machine: Machine, journey: Journey | None = None, all_rules: bool = False) -> Sketch:
+def level(machine: Machine, journey: Journey | None, all_rules: bool, *, is_child: bool = False) -> Sketch:
+    """One machine, with a node for each state. In a child, the edges that every state has are left to the root."""
     taken = journey.taken if journey else {}
     edges = [edge for edge in edges_of(machine) if all_rules or _is_usual(machine, edge)]
-    own, shared = (edges, []) if all_rules else _fold(machine, edges)
+    if not all_rules:
+        edges = [edge for edge in edges if not (is_child and _goes_without_saying(edge))]
+    own, shared = (edges, []) if all_rules or is_child else _fold(machine, edges)
     own = list(dict.fromkeys([*own, *taken]))
     path = _main_path(machine)
     met = [*path, *(name for edge in own for name in edge[:2]), *(edge.target for edge in shared if edge.target)]
-    names = list(dict.fromkeys([*met, *([journey.state] if journey else [])]))
+    names = list(dict.fromkeys([*met, *(journey.here if journey else ())]))
     ids = {name: name if re.fullmatch("[A-Z][A-Z0-9_]*", name) else f"s{n}" for n, name in enumerate(names, 1)}
-    been = {machine.initial, *(name for edge in taken for name in edge[:2])}
+    been = {*(journey.here if journey else ()), *(name for edge in taken for name in edge[:2])}
 
     nodes = [Node(START, "", "start", fill="ink", line="ink", main=True)]
     nodes += (_node(machine, ids[name], name, name in path, journey, name in been) for name in names)
-    arrows = [Arrow(START, ids[machine.initial], (), "main", "blue" if journey else "ink", 2.2, bool(journey), True)]
+    first = "blue" if been else "faint" if journey else "ink"
+    arrows = [Arrow(START, ids[machine.initial], (), "main", first, 1.1 if first == "faint" else 2.2, bool(been), True)]
     first_to_fail = min((path.get(edge.source, 0) for edge in own if edge.target == FAILED), default=0)
     for (source, target), group in _parallel(own).items():
         forward = any(edge.label in (Code.SUCCESS, "next task", "no task left") for edge in group)
@@ -129,7 +156,7 @@ def sketch(machine: Machine, journey: Journey | None = None, all_rules: bool = F
         labels = [*_in_lines([edge.label for edge in group]), *([] if target else ["(the same state again)"])]
         arrow = _arrow(ANY, ids.get(target, ANY), [Edge("", target, "", label) for label in labels], journey)
         arrows.append(evolve(arrow, straight=bool(target), back=target == before))
-    return Sketch(nodes, arrows, len(path) <= _LONGEST_ROW)
+    return Sketch(nodes, arrows, len(path) <= LONGEST_ROW)
 
 
 def _is_usual(machine: Machine, edge: Edge) -> bool:
@@ -137,6 +164,11 @@ def _is_usual(machine: Machine, edge: Edge) -> bool:
         return edge.rule not in _RARE
     state = machine.states[edge.source]
     return bool(state.verify or state.verify_deliverables) and edge.target not in state.on[Code.FAILURE]
+
+
+def _goes_without_saying(edge: Edge) -> bool:
+    repeats = edge.source == edge.target and edge.label in (Code.PARTIAL, Code.TIMEOUT)
+    return repeats or edge.rule not in CELL_RULES
 
 
 def _fold(machine: Machine, edges: list[Edge]) -> tuple[list[Edge], list[Edge]]:
@@ -179,7 +211,7 @@ def _parallel(edges: list[Edge]) -> dict[tuple[str, str], list[Edge]]:
 
 
 def _node(machine: Machine, id: str, name: str, main: bool, journey: Journey | None, been: bool) -> Node:
-    here, idle = bool(journey and journey.state == name), bool(journey and not been)
+    here, idle = bool(journey and name in journey.here), bool(journey and not been)
     notes = (*_notes(machine, name), *(["the run is here"] if here else []))
     controls = machine.controller and machine.controller.name == name
     shape = "stop" if name in STOPS else "controller" if controls else "state"
