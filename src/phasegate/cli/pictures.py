@@ -7,9 +7,9 @@ from pathlib import Path
 
 import click
 
+from phasegate.cli.backend import backend_of
 from phasegate.cli.session import DEFAULT_MACHINE, Session, command, flushed, machine_from, say
 from phasegate.contract.exceptions import InvalidArgument
-from phasegate.runtime.run import Run
 from phasegate.views.diagram import FORMATS
 from phasegate.views.diagram import diagram as draw
 
@@ -41,12 +41,9 @@ def diagram(
 @click.option("-o", "--output", metavar="FILE", required=True, help="The file to write, or - for standard output.")
 def view(session: Session, name: str, output: str) -> None:
     """Write one HTML file that explains a run."""
-    write_view(session, session.open(name), output)
-
-
-def write_view(session: Session, run: Run, output: str) -> None:
     from phasegate.views.page import page
 
+    run = backend_of(session).open(name).with_trail()
     _deliver(session, page(run, session.commands(run)), "html", output)
 
 

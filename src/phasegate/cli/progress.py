@@ -1,23 +1,19 @@
-"""Drive a run from the command line, and show it as it goes."""
+"""Show a run as it goes."""
 
 from __future__ import annotations
 
 import codecs
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
 import click
 
-from phasegate.cli.session import Session, say
+from phasegate.cli.session import Session, say, store_only
 from phasegate.contract import exit_codes
-from phasegate.contract.exceptions import RunBusy
 from phasegate.contract.trail import Entry, Kind
-from phasegate.execution.runners import blocking
-from phasegate.runtime.driver import Driver, driving
 from phasegate.runtime.run import Run
-from phasegate.runtime.waiting import awaits_a_person, wait_for_an_act
 from phasegate.text.phrases import printable
 from phasegate.views import terminal
 
@@ -27,7 +23,12 @@ if TYPE_CHECKING:
 _LONGEST_LINE = 8_192
 
 verbose_option = click.option("-v", "--verbose", is_flag=True, help="Show the commands' output as it arrives.")
-wait_option = click.option("--wait", is_flag=True, help="Stay through manual states and stops, until a person acts.")
+wait_option = store_only(
+    "--wait",
+    is_flag=True,
+    help="Stay through manual states and stops, until a person acts.",
+    on_temporal="the workers go on as soon as a person acts",
+)
 
 
 class Progress:
@@ -66,44 +67,6 @@ class Progress:
             text = "\n".join(f"  | {printable(line)}" for line in lines)
             with suppress(OSError):
                 self._live.print(text, dim=True) if self._live else say(text, error=True)
-
-
-@contextmanager
-def shown_driver(session: Session, run: Run, *, verbose: bool = False, live: bool = True) -> Iterator[Driver]:
-    """Take the run as its only driver, with its progress on show."""
-    try:
-        with (
-            Progress(session, lambda: run, live=live) as progress,
-            driving(run, listeners=[progress.entry], echo=progress.output if verbose else None) as driver,
-        ):
-            yield driver
-    except KeyboardInterrupt as interrupt:
-        command = "resume" if run.step else "status"
-        interrupt.add_note(f"Every finished step is stored. To go on: {session.commands(run)(command)}")
-        raise
-
-
-@contextmanager
-def driver_if_free(session: Session, run: Run, *, verbose: bool = False, live: bool = True) -> Iterator[Driver | None]:
-    """`shown_driver`, or None if another process has the run and waits for a person, whose act it will take up."""
-    with ExitStack() as stack:
-        try:
-            driver = stack.enter_context(shown_driver(session, run, verbose=verbose, live=live))
-        except RunBusy:
-            if not awaits_a_person(run):
-                raise
-            driver = None
-        yield driver
-
-
-def drive_on(session: Session, run: Run, driver: Driver, *, wait: bool = False) -> None:
-    """Do the run's steps. With `wait`, go on again after each act of a person, until the run is over."""
-    blocking(driver.advance)
-    while wait and awaits_a_person(run):
-        with suppress(OSError):
-            say(*terminal.standing(run, session.commands(run)), "Waiting for a person.", error=session.json)
-        wait_for_an_act(run)
-        blocking(driver.advance)
 
 
 def exit_code_after_driving(run: Run) -> int:

@@ -11,16 +11,14 @@ from typing import IO, Any
 
 import click
 
-from phasegate.cli.progress import driver_if_free
+from phasegate.cli.backend import backend_of
 from phasegate.cli.session import Session, command, refuse_own_commands, say
 from phasegate.contract import fields, sizes
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.outcomes import CLASSES, Code
 from phasegate.contract.step import Step
 from phasegate.contract.trail import Decision
-from phasegate.execution.runners import blocking
 from phasegate.replies.reader import read_output
-from phasegate.runtime.driver import is_command
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import view_of
 from phasegate.views import terminal
@@ -68,23 +66,18 @@ def report(
     session: Session, name: str, file: str | None, step_id: str | None, by: str | None, cost: float | None, **flags: Any
 ) -> int:
     """Report the current step, from FILE, standard input or flags. Then run any `run` states that follow."""
-    run = session.open(name)
+    handle = backend_of(session).open(name)
     if by is not None:
-        refuse_own_commands(run.id, "report with --by")
-    seen = view_of(run).step_named(step_id)
-    reply = reply_from(file, flags, seen)
-    with driver_if_free(session, run, live=False) as driver:
-        try:
-            decision = run.report(reply, step_id=seen.id, by=by, cost=cost)
-        except KeyboardInterrupt as interrupt:
-            if view_of(run).is_current(seen):
-                interrupt.add_note("The report was not recorded. Send it again.")
-            raise
-        refused = exit_code_of_refusal(session, run, decision)
-        if driver and decision.accepted:
-            blocking(lambda runner: driver.advance(runner, is_command))
-    session.conclude(run, decision)
-    return run.exit_code or refused
+        refuse_own_commands(handle.run.id, "report with --by")
+    seen = view_of(handle.run).step_named(step_id)
+    reply = _reply_from(file, flags, seen)
+    with handle.shown(live=False, shared=True):
+        decision = handle.report(reply, step_id=seen.id, by=by, cost=cost)
+        refused = exit_code_of_refusal(session, handle.run, decision)
+        if decision.accepted:
+            handle.advance(only_commands=True)
+    session.conclude(handle.run, decision)
+    return handle.run.exit_code or refused
 
 
 def exit_code_of_refusal(session: Session, run: Run, decision: Decision) -> int:
@@ -99,7 +92,7 @@ def exit_code_of_refusal(session: Session, run: Run, decision: Decision) -> int:
     return fault.exit_code if fault else 0
 
 
-def reply_from(file: str | None, flags: dict[str, Any], step: Step) -> object:
+def _reply_from(file: str | None, flags: dict[str, Any], step: Step) -> object:
     """The reply that the command line gives."""
     given = {name: value for name, value in flags.items() if value not in (None, ())}
     if given and (file or "code" not in given):

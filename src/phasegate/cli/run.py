@@ -9,14 +9,12 @@ from typing import Any
 
 import click
 
-from phasegate.cli.progress import drive_on, exit_code_after_driving, shown_driver, verbose_option, wait_option
-from phasegate.cli.session import DEFAULT_MACHINE, Session, command, machine_from, say
-from phasegate.contract.exceptions import InvalidArgument, MachineError, RunExists, RunNotFound
+from phasegate.cli.backend import Backend, Handle, backend_of
+from phasegate.cli.progress import exit_code_after_driving, verbose_option, wait_option
+from phasegate.cli.session import DEFAULT_MACHINE, Session, command, cwd_option, machine_from, say
+from phasegate.contract.exceptions import InvalidArgument, MachineError, RunExists
 from phasegate.definition.machine import COMPLETED, Machine
-from phasegate.execution.runners import blocking
 from phasegate.execution.shell import shell_warnings
-from phasegate.runtime.callbacks import require_doers
-from phasegate.runtime.driver import is_command
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import view_of
 from phasegate.text.phrases import one_line
@@ -30,7 +28,7 @@ def _start_options(function: Callable[..., int]) -> Callable[..., int]:
         click.option("--task", "tasks", multiple=True, help="A task. Give it once for each."),
         click.option("--tasks-file", type=click.Path(path_type=Path), help="Tasks: lines, Markdown, JSON or YAML."),
         click.option("--input", "inputs", multiple=True, metavar="K=V", help="A named input for every step."),
-        click.option("--cwd", metavar="DIR", help="The working directory. [default: this one]"),
+        cwd_option("The working directory. [default: this one]"),
         click.option("--id", "run_id", metavar="ID", help="The run's id. [default: a random one]"),
     )
     for option in reversed(options):
@@ -64,27 +62,18 @@ def start_arguments(
 @verbose_option
 def run(session: Session, machine: str, wait: bool, verbose: bool, **options: Any) -> int:
     """Start a run and drive it. With the --id of a run that exists, carry on with that."""
-    current = _existing(session, machine, options) or _new(session, machine, options)
-    with shown_driver(session, current, verbose=verbose) as driver:
-        drive_on(session, current, driver, wait=wait)
-    session.conclude(current)
-    return exit_code_after_driving(current)
+    backend = backend_of(session)
+    if options["run_id"] is not None and (handle := backend.existing(options["run_id"])):
+        _say_it_exists(handle.run, machine, options)
+    else:
+        handle = _new(session, backend, machine, options)
+    with handle.shown(verbose=verbose):
+        handle.advance(wait=wait)
+    session.conclude(handle.run)
+    return exit_code_after_driving(handle.run)
 
 
-def _existing(session: Session, source: str, options: dict[str, Any]) -> Run | None:
-    if (run_id := options["run_id"]) is None or not session.store_path.exists():
-        return None
-    try:
-        found = Run.open(session.store(), run_id)
-    except RunNotFound:
-        return None
-    if found.step:
-        require_doers(found.machine)
-    say_it_exists(found, source, options)
-    return found
-
-
-def say_it_exists(found: Run, source: str, options: dict[str, Any]) -> None:
+def _say_it_exists(found: Run, source: str, options: dict[str, Any]) -> None:
     """Say what becomes of the options. New work for a completed run is refused, since exit 0 would claim it done."""
     if not found.step:
         if new := _new_work(found, start_arguments(**options)):
@@ -95,7 +84,7 @@ def say_it_exists(found: Run, source: str, options: dict[str, Any]) -> None:
             say(f"{fact} {remedy}", error=True)
         return
     say(f"Run {found.id} exists, and goes on with the goal and tasks that it started with.", error=True)
-    warn_of_shell(found.machine)
+    _warn_of_shell(found.machine)
     with suppress(MachineError):
         if machine_from(source) != found.machine:
             say(f"It keeps its own machine, from which {source} differs.", error=True)
@@ -110,23 +99,24 @@ def _new_work(found: Run, given: dict[str, Any]) -> str:
     return " and ".join(what for what, differs in new.items() if differs)
 
 
-def warn_of_shell(machine: Machine) -> None:
+def _warn_of_shell(machine: Machine) -> None:
     for warning in shell_warnings(machine):
         say(f"Warning: {warning}", error=True)
 
 
-def _new(session: Session, source: str, options: dict[str, Any]) -> Run:
+def _new(session: Session, backend: Backend, source: str, options: dict[str, Any]) -> Handle:
     machine = machine_from(source)
-    require_doers(machine)
-    arguments = start_arguments(**options)
+    backend.require_doers(machine)
     try:
-        started = Run.start(machine, store=session.store(), **arguments)
+        started = backend.start(machine, **start_arguments(**options))
     except RunExists:
-        return Run.open(session.store(), arguments["id"])
-    say(f"Run {started.id} of {one_line(machine.name)}", error=True)
-    warn_of_shell(machine)
-    for entry in started.trail[1:]:
-        say(terminal.entry_line(entry, started), error=session.json)
+        if raced := backend.existing(options["run_id"]):
+            return raced
+        raise
+    say(f"Run {started.run.id} of {one_line(machine.name)}", error=True)
+    _warn_of_shell(machine)
+    for entry in started.run.trail[1:]:
+        say(terminal.entry_line(entry, started.run), error=session.json)
     return started
 
 
@@ -134,10 +124,9 @@ def _new(session: Session, source: str, options: dict[str, Any]) -> Run:
 @_start_options
 def start(session: Session, machine: str, **options: Any) -> int:
     """Start a run for an outside driver, which then uses `next` and `report`."""
-    loaded, arguments = machine_from(machine), start_arguments(**options)
-    started = Run.start(loaded, store=session.store(), **arguments)
-    warn_of_shell(loaded)
-    with shown_driver(session, started, live=False) as driver:
-        blocking(lambda runner: driver.advance(runner, is_command))
-    session.conclude(started)
-    return started.exit_code or 0
+    started = backend_of(session).start(machine_from(machine), **start_arguments(**options))
+    _warn_of_shell(started.run.machine)
+    with started.shown(live=False):
+        started.advance(only_commands=True)
+    session.conclude(started.run)
+    return started.run.exit_code or 0

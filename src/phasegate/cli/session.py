@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import json
 import os
 import re
@@ -16,7 +15,7 @@ from typing import Any, TextIO, TypeVar
 import click
 from attrs import define
 
-from phasegate.contract.exceptions import MachineNotFound, PersonRequired, RunNotFound
+from phasegate.contract.exceptions import InvalidArgument, MachineNotFound, PersonRequired, RunNotFound
 from phasegate.contract.trail import Decision
 from phasegate.definition import load_machine
 from phasegate.definition.machine import Machine
@@ -161,19 +160,41 @@ def shared_options(function: F) -> F:
     return _setting("--store", "store_option", metavar="PATH", help=store)(function)
 
 
+class _StoreOnly(click.Option):
+    def __init__(self, names: list[str], *, on_temporal: str, **settings: Any) -> None:
+        super().__init__(names, **settings)
+        self.on_temporal = on_temporal
+
+
+def store_only(*names: str, on_temporal: str, **settings: Any) -> Callable[[F], F]:
+    """A `click.option` that is refused with `--temporal`. The reason completes the sentence "On Temporal, ..."."""
+    return click.option(*names, cls=_StoreOnly, on_temporal=on_temporal, **settings)
+
+
+def cwd_option(help: str) -> Callable[[F], F]:
+    return store_only("--cwd", metavar="DIR", help=help, on_temporal="commands run in each worker's own folder")
+
+
+def _refuse_store_only(context: click.Context) -> None:
+    for option in context.command.params:
+        given = context.get_parameter_source(option.name or "") is click.core.ParameterSource.COMMANDLINE
+        if given and isinstance(option, _StoreOnly):
+            raise InvalidArgument(f"On Temporal, {option.on_temporal}.", f"Leave {option.opts[-1]} out.")
+
+
 def command(name: str, *, temporal: bool = False) -> Callable[[Callable[..., int | None]], click.Command]:
     """Declare a subcommand. It takes the `Session` first, and returns its exit code.
 
-    With `temporal`, it has `--temporal`, which hands the call to the function of its name in `cli.temporal`.
+    With `temporal`, it has `--temporal`, and must reach its run through `backend_of(session)`.
     """
 
     def declare(function: Callable[..., int | None]) -> click.Command:
         @functools.wraps(function)
         def invoke(**arguments: Any) -> int | None:
-            session = click.get_current_context().ensure_object(Session)
+            context = click.get_current_context()
+            session = context.ensure_object(Session)
             if session.temporal:
-                remote: Callable[..., int | None] = getattr(importlib.import_module("phasegate.cli.temporal"), name)
-                return remote(session, **arguments)
+                _refuse_store_only(context)
             return function(session, **arguments)
 
         declared = shared_options(click.command(name)(invoke))

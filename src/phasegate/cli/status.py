@@ -5,9 +5,9 @@ from __future__ import annotations
 import click
 from attrs import asdict
 
+from phasegate.cli.backend import backend_of
 from phasegate.cli.session import Session, command, say
 from phasegate.contract.trail import entry_data
-from phasegate.runtime.run import Run
 from phasegate.runtime.view import view_of
 from phasegate.text.phrases import duration, one_line
 from phasegate.views import terminal
@@ -33,10 +33,7 @@ def next_step(session: Session, name: str) -> None:
 @click.argument("name", metavar="RUN")
 def status(session: Session, name: str) -> None:
     """Show where a run stands, and what to do next."""
-    show_status(session, session.open(name))
-
-
-def show_status(session: Session, run: Run) -> None:
+    run = backend_of(session).open(name).with_driver()
     if session.json:
         session.print_json(status_data(run))
     else:
@@ -47,10 +44,7 @@ def show_status(session: Session, run: Run) -> None:
 @click.argument("name", metavar="RUN")
 def log(session: Session, name: str) -> None:
     """Show a run's trail."""
-    show_log(session, session.open(name))
-
-
-def show_log(session: Session, run: Run) -> None:
+    run = backend_of(session).open(name).with_trail()
     for entry in view_of(run).entries():
         if session.json:
             session.print_json(entry_data(entry))

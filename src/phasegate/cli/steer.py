@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 import click
 
-from phasegate.cli.progress import driver_if_free, verbose_option
+from phasegate.cli.backend import backend_of
+from phasegate.cli.progress import verbose_option
 from phasegate.cli.report import exit_code_of_refusal
 from phasegate.cli.session import Session, command, refuse_own_commands, say
 from phasegate.contract.outcomes import Outcome
-from phasegate.execution.runners import blocking
 from phasegate.runtime.approvals import approval, manual_step, rejection, user_name
 from phasegate.views.run_data import run_data
 
@@ -45,15 +45,15 @@ def reject(session: Session, name: str, note: str, to: str | None, by: str, step
 
 
 def _answer(session: Session, name: str, outcome: Outcome, by: str, step_id: str | None, verbose: bool) -> int:
-    run = session.open(name)
-    refuse_own_commands(run.id, "approve or reject work")
-    step = manual_step(run, step_id)
-    with driver_if_free(session, run, verbose=verbose) as driver:
-        exit_code_of_refusal(session, run, decision := run.report(outcome, step_id=step.id, by=by))
-        if driver:
-            blocking(driver.advance)
-    session.conclude(run, decision)
-    return run.exit_code or 0
+    handle = backend_of(session).open(name)
+    refuse_own_commands(handle.run.id, "approve or reject work")
+    step = manual_step(handle.run, step_id)
+    with handle.shown(verbose=verbose, shared=True):
+        decision = handle.report(outcome, step_id=step.id, by=by, cost=None)
+        refused = exit_code_of_refusal(session, handle.run, decision)
+        handle.advance()
+    session.conclude(handle.run, decision)
+    return handle.run.exit_code or refused
 
 
 @command("note", temporal=True)
@@ -61,9 +61,10 @@ def _answer(session: Session, name: str, outcome: Outcome, by: str, step_id: str
 @click.argument("text")
 def note(session: Session, name: str, text: str) -> None:
     """Give a hint to the next steps of a live run or task. The attempt under way goes on."""
-    run = session.open(name)
+    handle = backend_of(session).open(name)
+    run = handle.run
     refuse_own_commands(run.id, "give a run a note")
-    run.note(text)
+    handle.note(text)
     if session.json:
         session.print_json(run_data(run))
     else:

@@ -32,7 +32,7 @@ def worker(session: Session, sources: tuple[str, ...], address: str, concurrency
 async def _serve(machines: list[Machine], address: str, concurrency: int) -> None:
     from phasegate.adapters import temporal
     from phasegate.adapters.temporal.server import task_queue_named
-    from phasegate.cli.temporal import connected
+    from phasegate.cli.temporal_backend import connected
 
     client, ending = await connected(address), asyncio.Event()
     async with temporal.worker(client, *machines, concurrency=concurrency):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import time
 
 from temporalio import workflow
 from temporalio.client import Client, WorkflowFailureError
@@ -16,6 +17,9 @@ from phasegate.text.phrases import one_line
 
 _LOOKS = 10
 """At five a second. A worker that has just started needs a moment to show."""
+
+_FRESH = 10.0
+"""For this many seconds, one answer from the workers serves every start and report."""
 
 
 @workflow.defn(name="phasegate-offer", sandboxed=False)
@@ -50,6 +54,22 @@ async def ask(client: Client, task_queue: str, machine: Machine) -> Offer:
     except WorkflowFailureError:
         raise unknown(machine, task_queue) from None
     return unpack(offer, Offer)
+
+
+class Offers:
+    """`ask`, with each answer remembered for a while."""
+
+    def __init__(self, client: Client) -> None:
+        self._client, self._asking = client, asyncio.Lock()
+        self._known: dict[tuple[str, Machine], tuple[float, Offer]] = {}
+
+    async def get(self, task_queue: str, machine: Machine) -> Offer:
+        key = task_queue, machine
+        async with self._asking:
+            if key not in self._known or time.monotonic() > self._known[key][0]:
+                offer = await ask(self._client, *key)
+                self._known[key] = time.monotonic() + _FRESH, offer
+            return self._known[key][1]
 
 
 def unknown(machine: Machine, task_queue: str) -> NoWorker:

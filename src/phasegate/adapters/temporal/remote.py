@@ -20,7 +20,7 @@ from temporalio.client import (
 from temporalio.common import RawValue
 from temporalio.service import RPCError, RPCStatusCode
 
-from phasegate.adapters.temporal import discovery
+from phasegate.adapters.temporal import discovery, limits
 from phasegate.adapters.temporal.messages import (
     ID_PREFIX,
     WORKFLOW,
@@ -28,6 +28,7 @@ from phasegate.adapters.temporal.messages import (
     Page,
     Pulse,
     Standing,
+    busy,
     pack,
     refused,
     unpack,
@@ -41,9 +42,11 @@ from phasegate.adapters.temporal.server import (
     is_polled,
     none_running,
 )
+from phasegate.contract.events import Result
 from phasegate.contract.exceptions import RunNotFound, RunStopped, StoreError
-from phasegate.contract.trail import Entry
+from phasegate.contract.trail import Decision, Entry
 from phasegate.definition.machine import STOPS
+from phasegate.engine.recorded import decision_of, event_of
 from phasegate.runtime.live import LiveRun
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import view_of
@@ -94,6 +97,31 @@ class Remote:
             parts.append([entry for entry in part if entry.seq <= last])
             execution, last = page.previous or "", page.first - 1
         return [entry for part in reversed(parts) for entry in part]
+
+    async def with_trail(self, standing: Standing) -> Run:
+        return copy_of(standing, await self.entries(standing))
+
+    async def report(
+        self,
+        standing: Standing,
+        offers: discovery.Offers,
+        reply: object,
+        step_id: str | None,
+        by: str | None,
+        cost: float | None,
+    ) -> tuple[Run, Decision]:
+        """A copy of the run just after the report, and the decision."""
+        trial, live = copy_of(standing), live_copy(standing)
+        view_of(trial).step_named(step_id)
+        if standing.busy:
+            raise busy(trial.id)
+        trial.report(reply, by=by, cost=cost)
+        result = event_of(trial.trail[0])
+        assert isinstance(result, Result)
+        await offers.get(standing.task_queue, live.machine)
+        decided = (await self.send(Act(live.position.seq, limits.sendable(result)))).result
+        assert decided
+        return Run(live), decision_of(live.apply(decided))
 
     async def send(self, act: Act) -> Act:
         handle = self.client.get_workflow_handle(ID_PREFIX + self.id)

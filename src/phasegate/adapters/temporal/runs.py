@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
-import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -13,22 +11,19 @@ from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
 from phasegate.adapters.temporal import discovery, limits
-from phasegate.adapters.temporal.messages import ID_PREFIX, WORKFLOW, Act, Offer, Saved, Standing, busy, pack
-from phasegate.adapters.temporal.remote import Remote, copy_of, live_copy
+from phasegate.adapters.temporal.messages import ID_PREFIX, WORKFLOW, Act, Saved, pack
+from phasegate.adapters.temporal.remote import Remote, copy_of
 from phasegate.adapters.temporal.server import calling, task_queue_named
 from phasegate.contract.arguments import checked_id
-from phasegate.contract.events import Cancel, Result, Resume
+from phasegate.contract.events import Cancel, Resume
 from phasegate.contract.exceptions import RunExists
 from phasegate.contract.tasks import GivenTask
 from phasegate.contract.trail import Decision
 from phasegate.definition.machine import Machine
-from phasegate.engine.recorded import decision_of, event_of
+from phasegate.engine.recorded import event_of
 from phasegate.runtime.callbacks import Listener, checked_listeners, log, tell
 from phasegate.runtime.run import Run, dry
 from phasegate.runtime.view import view_of
-
-_FRESH = 10.0
-"""For this many seconds, one answer from the workers serves every start and report."""
 
 
 class Runs:
@@ -38,7 +33,7 @@ class Runs:
     """
 
     def __init__(self, client: Client, *, task_queue: str | None = None) -> None:
-        self._client, self._task_queue, self._caller = client, task_queue_named(task_queue), Caller(client, task_queue)
+        self._client, self._task_queue, self._offers = client, task_queue_named(task_queue), discovery.Offers(client)
 
     async def start(
         self,
@@ -54,7 +49,7 @@ class Runs:
         assignment = evolve(view_of(trial).assignment, cwd="")
         saved = Saved(trial.id, machine.text, assignment, list(dry(trial).journal.tasks()), name=machine.name)
         limits.require_room(saved, limits.START)
-        offer = await self._caller.offer(machine)
+        offer = await self._offers.get(self._task_queue, machine)
         saved.handled, saved.brief = offer.handled, evolve(assignment, checked=offer.checked)
         try:
             with calling():
@@ -72,7 +67,7 @@ class Runs:
     async def open(self, id: str) -> Run:
         """A copy of the run as it now stands, with its whole trail. Changing the copy changes nothing else."""
         remote = self._remote(id)
-        return await with_trail(remote, await remote.standing())
+        return await remote.with_trail(await remote.standing())
 
     async def wait(self, id: str, *, listeners: Iterable[Listener] = ()) -> Run:
         """`open`, once the run has stopped or waits for a report. Listeners get every entry from the first."""
@@ -82,13 +77,14 @@ class Runs:
             tell(functions, run.trail)
             return True
 
-        return await with_trail(remote, await remote.follow(0 if functions else None, news, log.warning))
+        return await remote.with_trail(await remote.follow(0 if functions else None, news, log.warning))
 
     async def report(
         self, id: str, reply: object, *, step_id: str | None = None, by: str | None = None, cost: float | None = None
     ) -> Decision:
         """Answer a step that has no handler and no command. A worker verifies a SUCCESS."""
-        return (await self._caller.report(await self._remote(id).standing(), reply, step_id, by, cost))[1]
+        remote = self._remote(id)
+        return (await remote.report(await remote.standing(), self._offers, reply, step_id, by, cost))[1]
 
     async def resume(
         self,
@@ -122,40 +118,3 @@ class Runs:
 
     def _remote(self, id: str) -> Remote:
         return Remote(self._client, checked_id(id or ""))
-
-
-class Caller:
-    """What `Runs` shares with the CLI: a report, and the workers' offers, which it remembers for a while."""
-
-    def __init__(self, client: Client, task_queue: str | None = None) -> None:
-        self._client, self._task_queue = client, task_queue_named(task_queue)
-        self._offers: dict[tuple[str, Machine], tuple[float, Offer]] = {}
-        self._asking = asyncio.Lock()
-
-    async def report(
-        self, standing: Standing, reply: object, step_id: str | None, by: str | None, cost: float | None
-    ) -> tuple[Run, Decision]:
-        """The decision, and a copy of the run just after it."""
-        trial, live = copy_of(standing), live_copy(standing)
-        view_of(trial).step_named(step_id)
-        if standing.busy:
-            raise busy(trial.id)
-        trial.report(reply, by=by, cost=cost)
-        result = event_of(trial.trail[0])
-        assert isinstance(result, Result)
-        await self.offer(live.machine, standing.task_queue)
-        decided = (await Remote(self._client, trial.id).send(Act(live.position.seq, limits.sendable(result)))).result
-        assert decided
-        return Run(live), decision_of(live.apply(decided))
-
-    async def offer(self, machine: Machine, task_queue: str | None = None) -> Offer:
-        key = task_queue or self._task_queue, machine
-        async with self._asking:
-            if key not in self._offers or time.monotonic() > self._offers[key][0]:
-                offer = await discovery.ask(self._client, *key)
-                self._offers[key] = time.monotonic() + _FRESH, offer
-            return self._offers[key][1]
-
-
-async def with_trail(remote: Remote, standing: Standing) -> Run:
-    return copy_of(standing, await remote.entries(standing))
