@@ -7,7 +7,7 @@ They go on past a fault, and keep quiet about what merely follows from it.
 from typing import Any
 
 from phasegate.contract.outcomes import Code
-from phasegate.definition import delegation, derived, gates
+from phasegate.definition import backlog, delegation, derived, gates
 from phasegate.definition.graph import Graph, reachable
 from phasegate.definition.keys import Path, Problems
 from phasegate.definition.machine import CANCELLED, COMPLETED, STOPS
@@ -52,12 +52,22 @@ class _Checks:
                 self.controller(name, spec)
             else:
                 self.working(name, spec)
+        if self.data.get("backlog") is not None:
+            self.backlog(self.data["backlog"])
         named = self.data.setdefault("initial", next(iter(self.specs), None))
         initial = named and self.known(named, ("initial",), stops=())
         gate_names = [self.known(name, ("gates",), stops=()) for name in self.data.get("gates") or ()]
         if initial:
             controller = next((name for name in self.controllers if name in self.cells), None)
             self.ways(Graph(initial, self.cells, controller), [name for name in gate_names if name])
+
+    def backlog(self, spec: dict[str, Any]) -> None:
+        if "verify" not in spec:
+            self.add(("backlog",), "`verify` is missing. List the commands that every commit must pass.")
+        if not self.controllers:
+            self.add(("backlog",), "a backlog needs a controller, to hand out its tasks. Use `extends: standard`.")
+        if backlog.LAND in self.specs:
+            self.add(("states", backlog.LAND), "the backlog adds a state of this name. Give yours another.")
 
     def known(self, name: str, path: Path, stops: tuple[str, ...] = STOPS) -> str | None:
         """The state that a name means: itself, or after a fault is noted, its nearest spelling."""
@@ -151,6 +161,9 @@ class _Checks:
                 self.add(("states", name), "cannot reach COMPLETED. Lead a SUCCESS cell on towards it.")
         if not in_view:
             return
+        if graph.controller and "backlog" in self.data:
+            for path, fault in backlog.ways_past_the_controller(graph):
+                self.add(path, fault)
         for name, spec in self.specs.items():
             if spec and (each := derived.source_of(spec)):
                 self.source_of_items(name, *each, graph)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from pathlib import PurePosixPath
 from typing import Any
 
 from attrs import define, frozen
@@ -214,6 +215,13 @@ def _list_source(node: Node) -> str:
     return _raw(node)
 
 
+def _inner_path(node: Node) -> str:
+    parts = PurePosixPath(_text(node)).parts
+    if not parts or {"/", "..", ".git"} & set(parts):
+        raise Wrong
+    return "/".join(parts)
+
+
 _SOURCE = r"^.+\.[^.]+$"
 _SCALAR = {"type": ["string", "number", "boolean"]}
 _SPAN = {"anyOf": [{"type": "number", "minimum": 0}, {"type": "string", "pattern": _DURATION}]}
@@ -304,6 +312,13 @@ MACHINE = _record(
     ),
     retry=_RETRY,
     gates=_many(_NAME, "a list of states"),
+    backlog=_record(
+        verify=_many(_COMMAND, "a list of commands", least=1),
+        setup=_COMMAND,
+        copy=_many(_leaf("a path inside the working directory", _SCALAR, _inner_path), "a list of paths"),
+        jobs=_COUNT,
+        keep_going=_FLAG,
+    ),
     require_return_to=_FLAG,
     on_stop=_COMMAND,
     shell=_leaf("`strict`", {"enum": ["strict"]}, _choice("strict")),

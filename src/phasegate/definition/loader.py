@@ -70,6 +70,8 @@ class _Loading:
                 self.instructions(spec, path, problems)
             if node := spec.get("machine"):
                 spec["machine"] = self.nested(node, (*path, "machine"), files, problems)
+        if "backlog" in data and len(files) > 1:
+            problems.add(("backlog",), "only the outermost machine can have a backlog. Move the key there.")
         checks.check(data, problems)
         self.size = size
         self.charge(len(dumps(data)) + delegation.inherited_size(data), (), problems)

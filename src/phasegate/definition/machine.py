@@ -13,7 +13,7 @@ from attrs import astuple, field, frozen
 
 from phasegate.contract.profiles import Profile
 from phasegate.contract.step import Requirements
-from phasegate.definition import derived
+from phasegate.definition import backlog, derived
 from phasegate.text.json_data import EMPTY, FrozenDict, dumps
 
 COMPLETED, FAILED, ESCALATED, HALTED, CANCELLED = "COMPLETED", "FAILED", "ESCALATED", "HALTED", "CANCELLED"
@@ -57,6 +57,17 @@ class Controller:
     name: str
     task: str
     finished: str
+
+
+@frozen
+class Backlog:
+    """How tasks are done as child runs, each in a worktree, and landed on a branch."""
+
+    verify: tuple[Command, ...]
+    setup: Command | None
+    copy: tuple[str, ...]
+    jobs: int
+    keep_going: bool
 
 
 @frozen
@@ -137,6 +148,18 @@ class Machine:
     """The whole definition as JSON, with nothing left to extend. It is a valid machine file."""
     is_branch: bool = field(default=False, eq=False)
     """Whether it is the machine of one state that is derived for a branch or an item."""
+    backlog: Backlog | None = field(default=None, eq=False)
+    is_task: bool = field(default=False, eq=False)
+    """Whether it is the machine that is derived for one task of a backlog."""
+
+    @cached_property
+    def of_one_task(self) -> Machine:
+        """The machine that each task of this backlog follows."""
+        return machine_from_text(dumps(backlog.of_one_task(json.loads(self.text))), self.name)
+
+    def is_landing(self, state: str) -> bool:
+        """Whether the state is a backlog's LAND, which only the engine may do."""
+        return self.backlog is not None and state == backlog.LAND
 
     @cached_property
     def digest(self) -> str:
@@ -193,6 +216,8 @@ class Machine:
 def machine_from_text(text: str, name: str | None = None) -> Machine:
     """The machine whose `text` this is. `name` is the one that it is known by, if that is not in the text."""
     data = json.loads(text)
+    if "backlog" in data:
+        data = backlog.with_landing(data)
     specs = data["states"].items()
     controllers = [Controller(name, **spec["controller"]) for name, spec in specs if "controller" in spec]
     return Machine(
@@ -208,6 +233,18 @@ def machine_from_text(text: str, name: str | None = None) -> Machine:
         secrets=tuple(data.get("secrets", ())),
         text=text,
         is_branch=derived.BRANCH_MARK in data,
+        backlog=_backlog(data["backlog"]) if "backlog" in data else None,
+        is_task=backlog.TASK_MARK in data,
+    )
+
+
+def _backlog(spec: Mapping[str, Any]) -> Backlog:
+    return Backlog(
+        verify=tuple(map(_command, spec["verify"])),
+        setup=_command(spec.get("setup")),
+        copy=tuple(spec.get("copy", ())),
+        jobs=spec.get("jobs", 1),
+        keep_going=spec.get("keep_going", False),
     )
 
 

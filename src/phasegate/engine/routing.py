@@ -23,7 +23,7 @@ def is_held_back(machine: Machine, position: Position, return_to: str | None = N
     target = machine.states[position.state].target(Code.SUCCESS, return_to)
     if machine.controller and target == machine.controller.name:
         return bool(position.plan.current) or (not position.plan.has_next and machine.controller.finished == COMPLETED)
-    return target == COMPLETED
+    return target == COMPLETED or machine.is_landing(target)
 
 
 def accept(model: Model, result: Result, outcome: Outcome) -> None:
