@@ -19,6 +19,16 @@ NEEDS = {
         "- T1 a\n- T2 b\n- T3 c\n- T4 d (depends on T1-T3)",
         {"T1": "", "T2": "", "T3": "", "T4": "T1 T2 T3"},
     ),
+    "a capital after an id": ("- T1 a\n- T1A b\n- T2 c (depends on T1A)", {"T1": "", "T1A": "", "T2": "T1A"}),
+    "no-break spaces": ("- T1 a\n- T2\xa0b\xa0(depends\xa0on\xa0T1)", {"T1": "", "T2": "T1"}),
+    "each need called a task": ("1. a\n2. b\n3. c (depends on Task 1 and Task 2)", {"1": "", "2": "", "3": "1 2"}),
+    "a line of needs in a section": (
+        "## Task 1\nDependencies: none\n## Task 2\n**Depends on:** Task 1.\n"
+        "## Task 3\n* **Dependencies**: Task 1 (the model), Task 2",
+        {"1": "", "2": "1", "3": "1 2"},
+    ),
+    "a line of needs under an item": ("- [ ] 1.1 a\n- [ ] 1.2 b\n  - _Blocked by: 1.1_", {"1.1": "", "1.2": "1.1"}),
+    "a line of needs that names no task": ("- a\n  - Dependencies: Python 3.11, 2 servers", {"1": ""}),
     "a clause that names no task": ("- a (depends on Python 3.11)\n- b (depends on 2 people)", {"1": "", "2": ""}),
     "a need of a subtask is one of its task": (
         "- [ ] 1. a\n  - [ ] 1.1 b\n  - [ ] 1.2 c (depends on 1.1)\n- [ ] 2. d\n  - [ ] 2.1 e (depends on 1.2)",

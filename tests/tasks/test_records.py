@@ -99,3 +99,17 @@ def test_github_issues_go_by_their_number_and_keep_any_character(read):
 def test_a_hash_in_a_yaml_title_is_kept_and_a_comment_is_not(read):
     tasks = read("t.yaml", "- title: Close #12 # soon\n  status: open #really\n").tasks
     assert tasks == (TaskSpec("Close #12", "1"),)
+
+
+def test_an_open_subtasks_need_of_another_task_is_its_holders_need(read):
+    parts = [{"id": 1, "title": "p", "status": "done", "dependencies": ["2.1"]}]
+    parts += [{"id": 2, "title": "q", "dependencies": [1, "3.1"]}, {"id": 3, "title": "r", "dependencies": [2, "4.2"]}]
+    records = [{"id": n, "title": "Other", "subtasks": [{"id": 1, "title": "o"}]} for n in (1, 2, 3)]
+    tasks = read("tasks.json", json.dumps([*records, {"id": 4, "title": "Last", "subtasks": parts}])).tasks
+    assert tasks[3].needs == ("3",)
+
+
+def test_a_priority_whose_comma_may_mark_thousands_is_refused(read):
+    assert [task.text for task in read("t.csv", "Title;Priority\nLate;2,5\nSoon;1,25").tasks] == ["Soon", "Late"]
+    with pytest.raises(InvalidArgument, match="line 3, has the priority 1,000, whose comma"):
+        read("t.csv", "Title;Priority\nSoon;2\nLate;1,000")

@@ -11,11 +11,12 @@ BOX = r"(?:\[(?P<mark> {0,2}(?:X|[^\]A-Z\d])?\ufe0f? {0,2})\]\*?(?=\s|$)|\[(?P<t
 _TICKS = ("x", "X", "✓", "✔", "✅", "☑")
 _START = re.compile(rf"\s*(?:{BULLET}(?:\s+|$|(?=\[)))?(?:{BOX}\s*)?")
 
-_CERTAIN_ID = r"T\d{1,9}(?:\.\d{1,9}){0,9}[a-z]?"
+_CERTAIN_ID = r"T\d{1,9}(?:\.\d{1,9}){0,9}[a-zA-Z]?"
 _ID = rf"(?:{_CERTAIN_ID}|[A-Z]{{1,9}}-\d{{1,9}}[a-z]?|\d{{1,9}}(?:\.\d{{1,9}}){{0,9}}[a-z]?)"
 # A bare number needs its full stop: `3. Add tests` has an id, and `3 tests fail` has none.
 _LEADING_ID = re.compile(rf"[*_`\[]{{0,3}}(?:(?i:task) #?|(?!\d+[a-z]?(?![.\w])))({_ID})[*_`\].:)]{{0,4}}(?:\s|$)")
-_DEPENDS = re.compile(r"(?i:[(;,] ?(?:depends on|blocked by):?\s+(?:tasks? )?)([^()]{1,2000})[()]")
+_DEPENDS = re.compile(r"(?i:[(;,] ?(?:depends on|blocked by):?\s+)([^()]{1,2000})[()]")
+_DEPENDS_LINE = re.compile(rf"(?im)^ *(?:{BULLET} +)?_*(?:depends on|blocked by|dependencies)[_:]* +(.{{1,2000}})$")
 _TO = r" ?(?:-|\u2013|\.\.|to|through) ?"
 _ID_LIST = re.compile(rf"{_ID}(?:(?:{_TO}|,? and |\s*[,&+/]\s*){_ID})*(?=\s*(?:$|[,;:\u2013\u2014]))")
 
@@ -57,9 +58,11 @@ def marked_item(
     parts: Iterable[str] = (),
 ) -> Item:
     """An item with the id and needs that its text gives. `parts` are the first lines of the items under it."""
-    first = text.partition("\n")[0]
+    spaced = re.sub(r"[^\S\n]", " ", text)  # Text that is copied from a web page has no-break spaces.
+    first = spaced.partition("\n")[0]
     written = id_of(first)
-    clauses = [_ids_in(clause) for clause in _DEPENDS.findall(re.sub(r"(?s)```.*?```|[`*]", "", text))]
+    bare = re.sub(r"(?s)```.*?```|[`*]", "", spaced)
+    clauses = [_ids_in(clause) for clause in _DEPENDS.findall(bare) + _DEPENDS_LINE.findall(bare.partition("\n")[2])]
     return Item(
         line=line,
         text=text,
@@ -76,6 +79,7 @@ def marked_item(
 
 def _ids_in(clause: str) -> str:
     """The parts of a `depends on` clause that name tasks. Among other words, a number may be a version or a count."""
-    leading = _ID_LIST.match(clause)
+    clause = re.sub(r"(?i)\btasks? #?", "", clause.rstrip("_. "))
+    leading = _ID_LIST.match(re.sub(r" ?\([^()]*\)", "", clause))
     certain = re.findall(rf"\b{_CERTAIN_ID}(?:{_TO}{_CERTAIN_ID})?\b", clause)
     return ", ".join([leading[0] if leading else "", *certain])

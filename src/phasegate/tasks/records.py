@@ -72,7 +72,6 @@ class _Record:
     def item(self) -> Item:
         ids = [_as_id(text) for text in self.texts("id")]
         subtask_ids = [_as_id(text) for subtask in self.subtasks() for text in subtask.texts("id")]
-        priorities = [text for text in self.texts("priority") if re.fullmatch(_NUMBER, text)]
         return Item(
             line=self.line,
             text=self.text(),
@@ -80,9 +79,15 @@ class _Record:
             id=ids[0] if ids else None,
             # Task Master calls the first subtask of task 2 `2.1`.
             aliases=(*ids[1:], *(f"{ids[0]}.{part}" if ids and part.isdigit() else part for part in subtask_ids)),
-            needs=tuple(need for value in self.roles.get("needs", ()) for need in self.needs_in(value)),
-            priority=float(priorities[0].replace(",", ".")) if priorities else None,
+            needs=tuple(self.needs()),
+            priority=self.priority(),
         )
+
+    def priority(self) -> float | None:
+        written = next((text for text in self.texts("priority") if re.fullmatch(_NUMBER, text)), None)
+        if written and re.fullmatch(r"[1-9]\d{0,2},\d{3}", written):
+            raise Unreadable(f"has the priority {written}, whose comma may mark thousands; write it without", self.line)
+        return float(written.replace(",", ".")) if written else None
 
     def text(self) -> str:
         parts = list(dict.fromkeys(self.texts("title") + self.texts("description")))
@@ -131,6 +136,13 @@ class _Record:
         if flag.lower() in _YES or re.fullmatch(_DATE, flag):
             return DONE
         return None if flag.lower() in _NO else self.by_status(flag)
+
+    def needs(self) -> Iterator[str]:
+        """Its own needs, and those of its open subtasks. In a subtask, a bare number names one beside it."""
+        yield from self.needs_in(self.roles.get("needs", []))
+        for subtask in self.subtasks():
+            if not subtask.closed():
+                yield from (need for need in subtask.needs() if not need.isdigit())
 
     def needs_in(self, value: Any) -> Iterator[str]:
         if isinstance(value, list):
