@@ -25,7 +25,7 @@ _unfinished: WeakKeyDictionary[object, tuple[tuple[str, type], Any]] = WeakKeyDi
 
 
 class Exchange(ABC):
-    """One call of an agent, in a framework's own required."""
+    """One call of an agent, made through one framework's API."""
 
     def __init__(self, step: Step) -> None:
         self.step = step

@@ -20,7 +20,7 @@ with needs("opentelemetry"):
 __all__ = ["Telemetry"]
 
 MOST_OPEN = 1_000
-"""No entry says that a run was dropped. Past this many open spans, that of the run longest silent is ended."""
+"""The most runs with an open span. No entry says that a run was dropped, so the one longest silent is ended."""
 
 
 @define
@@ -90,7 +90,7 @@ class Telemetry:
         return self._runs[entry.run_id]
 
     def _attempt(self, run: _Followed, entry: Entry, fields: dict[str, Any]) -> None:
-        """Its span is made whole when it ends. With no `attempt` entry, it began when its step was handed out."""
+        """Record the span of an attempt that has ended. With no `attempt` entry, it began with its step."""
         span = self._open("agent", entry.source, min(run.last.at + (run.last.wait or 0), entry.at), run.span)
         span.set_attributes(fields)
         if entry.fault:

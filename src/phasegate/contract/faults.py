@@ -19,7 +19,7 @@ _MOST_PROBLEMS = 50
 
 
 class TransientError(PhasegateError):
-    """For a handler to raise when another attempt may work. `retry_after` asks for a wait, in seconds."""
+    """A handler raises this when another attempt may work. `retry_after` asks for a wait, in seconds."""
 
     exit_code = exit_codes.EXIT_RESOURCE_NETWORK_ERROR
 
@@ -29,7 +29,7 @@ class TransientError(PhasegateError):
 
 
 class PermanentError(PhasegateError):
-    """For a handler to raise when another attempt cannot work."""
+    """A handler raises this when another attempt cannot work."""
 
     exit_code = exit_codes.EXIT_BLOCKER_RESOURCE_UNAVAILABLE
 

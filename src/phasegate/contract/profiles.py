@@ -6,7 +6,7 @@ from phasegate.contract import exit_codes as codes
 from phasegate.contract.outcomes import Code
 
 RETRY = "retry"
-"""In place of a code: the status is a transient fault."""
+"""What a profile gives, in place of a code, for a status that is a transient fault."""
 
 Reading = tuple[str, int | None]
 """A code or `retry`, and the exit code that the status is read as."""

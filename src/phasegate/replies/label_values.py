@@ -10,7 +10,7 @@ from phasegate.replies.yaml_form import yaml_field
 
 BULLET = r"(?:[-*+•]|\d{1,3}[.)])[ \t]++"
 UNCLOSED: Any = object()
-"""In place of a value that opens a bracket or a quotation and does not close it."""
+"""Stands for a value that opens a bracket or a quotation and does not close it."""
 
 _BULLET = re.compile(rf"{BULLET}(?:\[[xX]\] )?")
 _RULE = re.compile(r"[-*_=]{3,}|\.\.\.")

@@ -10,7 +10,7 @@ from phasegate.contract.error_report import Status
 from phasegate.contract.outcomes import Code
 from phasegate.replies import error_reply, spelling
 from phasegate.replies.label_values import BULLET, UNCLOSED, bare, value_of
-from phasegate.replies.raw_report import Draft
+from phasegate.replies.raw_report import RawReport
 from phasegate.replies.scanner import LITERAL
 
 _LINE = re.compile(
@@ -63,11 +63,11 @@ class _Label:
 
 @define
 class Labelled:
-    drafts: list[tuple[int, Draft]] = Factory(list)
-    """A draft for each line that states a code, with its place."""
+    raw_reports: list[tuple[int, RawReport]] = Factory(list)
+    """A raw report for each line that states a code, with its place."""
     asides: list[str] = Factory(list)
     """What the other status lines say. They can contradict a report, and never make one."""
-    errors: list[Draft] = Factory(list)
+    errors: list[RawReport] = Factory(list)
     """Each error report that stands outside an `errors` field."""
 
 
@@ -97,14 +97,14 @@ def read_labels(prose: str) -> Labelled:
                 runs[-1].append((label.name, value))
                 every.append(runs[-1][-1])
     for label, before, after in zip(codes, runs, runs[1:], strict=False):
-        found.drafts.append((label.start, _around(label.value, before, after)))
+        found.raw_reports.append((label.start, _around(label.value, before, after)))
     if not codes and (statuses or runs[0]):
-        found.drafts.append((0, _without_code(statuses, runs[0])))
+        found.raw_reports.append((0, _without_code(statuses, runs[0])))
     found.errors += _error_reports(every)
     return found
 
 
-def _error_reports(fields: list[_Field]) -> Iterator[Draft]:
+def _error_reports(fields: list[_Field]) -> Iterator[RawReport]:
     """The error reports among some fields. A label that comes again starts the next."""
     reports: list[dict[str, Any]] = [{}]
     for name, value in fields:
@@ -190,24 +190,24 @@ def _is_nested(label: _Label, above: _Label) -> bool:
     return label.bulleted and not above.bulleted and not opens_report
 
 
-def _around(code: str, before: list[_Field], after: list[_Field]) -> Draft:
+def _around(code: str, before: list[_Field], after: list[_Field]) -> RawReport:
     """The report of a code line: the fields after it, and those before it if they are needed."""
     errors = [(name, value) for name, value in before if name == "errors" and error_reply.well_formed([value])]
-    draft = _draft([(_CODE, code), *errors, *after])
-    return draft if draft.is_whole else _draft([(_CODE, code), *before, *after])
+    raw = _raw_report([(_CODE, code), *errors, *after])
+    return raw if raw.is_whole else _raw_report([(_CODE, code), *before, *after])
 
 
-def _without_code(statuses: list[_Field], run: list[_Field]) -> Draft:
+def _without_code(statuses: list[_Field], run: list[_Field]) -> RawReport:
     """A report with no clear code, or an error report, whose fields are nearly all one text."""
     texts = error_reply.KEYS.keys() - {"files", "file"}
     joined = [
         (name, "\n".join(map(str, value)) if name in texts and isinstance(value, list) else value)
         for name, value in run
     ]
-    return _draft([*statuses[-1:], *joined])
+    return _raw_report([*statuses[-1:], *joined])
 
 
-def _draft(pairs: list[_Field]) -> Draft:
+def _raw_report(pairs: list[_Field]) -> RawReport:
     """A label that comes again adds to a list, and replaces a text."""
     merged: dict[str, Any] = {}
     problems = []
@@ -222,4 +222,4 @@ def _draft(pairs: list[_Field]) -> Draft:
     kept = (
         (name, value) for name, value in merged.items() if value or spelling.FIELDS.get(name, ("",))[0] not in filled
     )
-    return Draft(kept, problems)
+    return RawReport(kept, problems)

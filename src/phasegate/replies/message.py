@@ -13,7 +13,7 @@ from phasegate.contract.outcomes import Outcome
 from phasegate.contract.step import Step
 from phasegate.replies.error_reply import well_formed
 from phasegate.replies.json_values import whole_value
-from phasegate.replies.raw_report import NO_REPORT, Draft
+from phasegate.replies.raw_report import NO_REPORT, RawReport
 from phasegate.replies.spelling import plain
 from phasegate.text.json_data import dumps, freeze
 
@@ -28,7 +28,9 @@ def read_message(text: str, step: Step | None) -> Result:
 
 
 def read_data(data: object, step: Step | None, text: str | None = None) -> Result:
-    content = Draft.of(data).read(step) if isinstance(data, Mapping) else rejection([NO_REPORT], None, errors_of(data))
+    content = (
+        RawReport.of(data).read(step) if isinstance(data, Mapping) else rejection([NO_REPORT], None, errors_of(data))
+    )
     if text is None and data is not None and isinstance(content, Fault):
         with suppress(ValueError):
             text = dumps(freeze(data, depth=2 * sizes.DEPTH, size=sizes.OUTCOME_BYTES))
@@ -39,7 +41,7 @@ def errors_of(data: object) -> list[ErrorReport]:
     """The errors in data that is not the report that stands: one report of any kind, or a list of them."""
     items = data if isinstance(data, list | tuple) else [data]
     reports = (item.to_dict() if isinstance(item, Outcome | ErrorReport) else item for item in items)
-    return well_formed(Draft.of(item).errors(Severity.P3) for item in reports if isinstance(item, Mapping))
+    return well_formed(RawReport.of(item).errors(Severity.P3) for item in reports if isinstance(item, Mapping))
 
 
 def _result(content: Outcome | Fault, text: str | None) -> Result:

@@ -11,7 +11,7 @@ from phasegate.contract.outcomes import Code, Outcome
 from phasegate.contract.step import Step
 from phasegate.replies import error_reply, spelling
 from phasegate.replies.labels import afterthoughts, read_labels
-from phasegate.replies.raw_report import DENIED, NO_REPORT, Draft, two_codes
+from phasegate.replies.raw_report import DENIED, NO_REPORT, RawReport, two_codes
 from phasegate.replies.scanner import LITERAL, Fence, split
 from phasegate.replies.yaml_form import yaml_report
 
@@ -24,11 +24,11 @@ _OPEN_FENCE = "The reply ends inside a code fence, so its report may be cut off.
 
 @define
 class _Findings:
-    drafts: list[Draft] = Factory(list)
+    raw_reports: list[RawReport] = Factory(list)
     """The agent's own reports, whole or not, in order."""
-    examples: list[Draft] = Factory(list)
+    examples: list[RawReport] = Factory(list)
     """What is not the agent's word, but is the best that there is to explain if it gave no report."""
-    asides: list[Draft] = Factory(list)
+    asides: list[RawReport] = Factory(list)
     """Error reports in labels, which may stand beside any other report."""
     codes: set[Code] = Factory(set)
     denied: bool = False
@@ -36,46 +36,46 @@ class _Findings:
     problems: list[str] = Factory(list)
 
     @property
-    def whole(self) -> list[Draft]:
-        return [draft for draft in self.drafts if draft.is_whole]
+    def whole(self) -> list[RawReport]:
+        return [raw for raw in self.raw_reports if raw.is_whole]
 
-    def errors(self, chosen: Draft | None = None, resolved: Container[str] = ()) -> list[ErrorReport]:
+    def errors(self, chosen: RawReport | None = None, resolved: Container[str] = ()) -> list[ErrorReport]:
         """Every error that was reported. A displaced one that states no severity is a P3, so that it is listed."""
-        own = [report for draft in self.drafts for report in draft.errors(None if draft is chosen else Severity.P3)]
+        own = [report for raw in self.raw_reports for report in raw.errors(None if raw is chosen else Severity.P3)]
         unrated = Severity.P3 if len(self.asides) > 1 or self.whole else None
-        own += (report for draft in self.asides for report in draft.errors(unrated))
+        own += (report for raw in self.asides for report in raw.errors(unrated))
         # A fence may only quote the error that the report resolves.
-        fenced = (report for draft in self.examples for report in draft.errors())
+        fenced = (report for raw in self.examples for report in raw.errors())
         return own + [report for report in fenced if report.error_code not in resolved]
 
-    def add(self, draft: Draft) -> None:
-        self.drafts.append(draft)
-        self.problems += draft.problems
-        if not draft.is_error_report:
-            self.codes |= draft.codes
-            self.denied |= draft.denies_success
+    def add(self, raw: RawReport) -> None:
+        self.raw_reports.append(raw)
+        self.problems += raw.problems
+        if not raw.is_error_report:
+            self.codes |= raw.codes
+            self.denied |= raw.denies_success
 
     def add_fence(self, fence: Fence, depth: int) -> None:
         inner = _find(fence.body, depth + 1, cut=not fence.closed)
         if inner.whole or not fence.closed:
-            self.drafts += inner.drafts
+            self.raw_reports += inner.raw_reports
             self.examples += inner.examples
             self.asides += inner.asides
             self.codes |= inner.codes
             self.denied |= inner.denied
             self.problems += inner.problems
             return
-        self.examples += inner.examples + inner.asides + inner.drafts
+        self.examples += inner.examples + inner.asides + inner.raw_reports
         # Broken JSON after a report may be its correction. Broken JSON before one may be a quotation.
-        if self.drafts and fence.body.lstrip().startswith("{") and re.search(spelling.ANY_CODE, fence.body):
+        if self.raw_reports and fence.body.lstrip().startswith("{") and re.search(spelling.ANY_CODE, fence.body):
             self.problems += inner.problems
 
 
 def read_prose(text: str, step: Step | None) -> Outcome | Fault:
     """The outcome or the fault in a text. A rejection does not yet have the reply's text."""
     found = _find(text.replace(LITERAL, ""))
-    reports = [draft for draft in found.drafts if not draft.is_error_report]
-    alone = [draft for draft in found.drafts if draft.is_error_report]
+    reports = [raw for raw in found.raw_reports if not raw.is_error_report]
+    alone = [raw for raw in found.raw_reports if raw.is_error_report]
     chosen = _choose(found, reports, alone)
     problems = found.problems
     if not found.whole and found.examples:
@@ -102,25 +102,25 @@ def speaks_against_success(text: str) -> bool:
     return found.denied or bool(found.problems or found.codes - {Code.SUCCESS})
 
 
-def _choose(found: _Findings, reports: list[Draft], alone: list[Draft]) -> Draft | None:
-    """The last whole report. Failing that, the draft whose faults are most worth naming."""
+def _choose(found: _Findings, reports: list[RawReport], alone: list[RawReport]) -> RawReport | None:
+    """The last whole report. Failing that, the raw report whose faults are most worth naming."""
     if whole := found.whole:
         return whole[-1]
-    coded = [draft for draft in reports if draft.codes]
-    errors = alone or [draft for draft in found.examples if draft.is_error_report]
+    coded = [raw for raw in reports if raw.codes]
+    errors = alone or [raw for raw in found.examples if raw.is_error_report]
     if errors and not coded:
         return errors[-1]
-    attempts = [draft for draft in found.examples + reports if draft.stated or len(draft.fields) >= 3]
-    return max(reversed(attempts), key=lambda draft: len(draft.fields) + len(draft.codes), default=None)
+    attempts = [raw for raw in found.examples + reports if raw.stated or len(raw.fields) >= 3]
+    return max(reversed(attempts), key=lambda raw: len(raw.fields) + len(raw.codes), default=None)
 
 
-def _unclaimed(alone: list[Draft], chosen: Draft) -> bool:
+def _unclaimed(alone: list[RawReport], chosen: RawReport) -> bool:
     """Whether an error report stands by itself, and not among the outcome's `errors`."""
     claimed = {report.error_code for report in chosen.errors()}
     return any(
-        draft.denies_success and name == "errorcode" and not (isinstance(value, str) and value in claimed)
-        for draft in alone
-        for name, _, value in draft.entries
+        raw.denies_success and name == "errorcode" and not (isinstance(value, str) and value in claimed)
+        for raw in alone
+        for name, _, value in raw.entries
     )
 
 
@@ -129,12 +129,12 @@ def _find(text: str, depth: int = 0, *, cut: bool = False) -> _Findings:
     found = _Findings()
     if depth > _FENCE_DEPTH or (depth and not _WORTH_READING.search(text)):
         return found
-    if not cut and (draft := yaml_report(text)):
-        found.add(draft)
+    if not cut and (raw := yaml_report(text)):
+        found.add(raw)
         return found
-    passage = split(text)
-    labelled = read_labels(passage.prose)
-    for _, item in sorted([*passage.found, *labelled.drafts], key=lambda placed: placed[0]):
+    scanned = split(text)
+    labelled = read_labels(scanned.prose)
+    for _, item in sorted([*scanned.found, *labelled.raw_reports], key=lambda placed: placed[0]):
         if isinstance(item, Fence):
             found.add_fence(item, depth)
         else:
@@ -142,9 +142,9 @@ def _find(text: str, depth: int = 0, *, cut: bool = False) -> _Findings:
     found.asides += labelled.errors
     found.codes.update(filter(None, map(spelling.code_in, labelled.asides)))
     unclear = (aside for aside in labelled.asides if not spelling.code_in(aside))
-    found.denied |= any(map(spelling.denies_success, unclear)) or afterthoughts(passage.prose)
-    if cut and any(draft.codes or draft.is_error_report for _, draft in labelled.drafts):
+    found.denied |= any(map(spelling.denies_success, unclear)) or afterthoughts(scanned.prose)
+    if cut and any(raw.codes or raw.is_error_report for _, raw in labelled.raw_reports):
         found.problems.append(_OPEN_FENCE)
-    if passage.in_thought:
+    if scanned.in_thought:
         found.problems.append(_OPEN_THOUGHT)
     return found

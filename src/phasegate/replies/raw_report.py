@@ -22,7 +22,7 @@ def two_codes(codes: Iterable[Code]) -> str:
     return f"The reply gives different codes ({' and '.join(sorted(codes))}). Send one report, with one code."
 
 
-class Draft:
+class RawReport:
     """Keys and values that may be a report. `problems` has what was wrong with the way it was written."""
 
     def __init__(self, pairs: Iterable[tuple[Any, Any]], problems: Sequence[str] = ()) -> None:
@@ -39,8 +39,8 @@ class Draft:
         self.is_whole = any(spelling.REQUIRED[code] <= self.fields for code in self.codes)
 
     @classmethod
-    def of(cls, mapping: Mapping[Any, Any]) -> Draft:
-        """The draft in a mapping, bare or under `result`."""
+    def of(cls, mapping: Mapping[Any, Any]) -> RawReport:
+        """The raw report in a mapping, bare or under `result`."""
         pairs = list(pairs_of(mapping))
         if any(spelling.plain_name(key) in spelling.FIRM_CODE_NAMES for key, _ in pairs):
             return cls(pairs)

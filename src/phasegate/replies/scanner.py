@@ -11,10 +11,10 @@ from attrs import Factory, define
 
 from phasegate.contract import sizes
 from phasegate.replies import json_values, spelling
-from phasegate.replies.raw_report import Draft
+from phasegate.replies.raw_report import RawReport
 
 LITERAL = "\0"
-"""Starts each line of a fence in `Passage.prose`, so that it is never taken for a label."""
+"""Starts each line of a fence in `ScannedText.prose`, so that it is never taken for a label."""
 
 _TAGS = "think|thinking|thought|thoughts|reasoning|scratchpad|tool_result|tool_response|function_results"
 _TAG = rf"(?<!`)<(?P<closes>/)?(?P<tag>(?i:(?:\w{{1,12}}:)?(?:{_TAGS})))(?:\s[^<>\n]{{0,200}})?(?<!/)>"
@@ -44,17 +44,17 @@ class Fence(NamedTuple):
 
 
 @define
-class Passage:
+class ScannedText:
     prose: str = ""
     """The agent's own lines, without the reports that they hold as JSON."""
-    found: list[tuple[int, Draft | Fence]] = Factory(list)
+    found: list[tuple[int, RawReport | Fence]] = Factory(list)
     """The JSON objects and the fences, each with its place in `prose`."""
     in_thought: bool = False
     """Whether the text ends inside a thinking tag."""
 
 
-def split(text: str) -> Passage:
-    passage = Passage()
+def split(text: str) -> ScannedText:
+    scanned = ScannedText()
     parts: list[str] = []
     position = length = 0
     while mark := _MARK.search(text, position):
@@ -62,24 +62,24 @@ def split(text: str) -> Passage:
         here, position = length + len(before), mark.end()
         if mark["closes"]:
             # Some models print only the end of their thinking.
-            passage.found.clear()
+            scanned.found.clear()
             parts, before, here = [], "", 0
         elif mark["tag"]:
-            position, passage.in_thought = _end_of_tag(text, position, mark["tag"])
+            position, scanned.in_thought = _end_of_tag(text, position, mark["tag"])
         elif mark["fence"]:
             fence, position = _fence(text, position + 1, mark["fence"])
-            passage.found.append((here, fence))
+            scanned.found.append((here, fence))
             kept = LITERAL + fence.body.replace("\n", "\n" + LITERAL)
         elif mark["json"]:
-            drafts, position = _json(text, mark.start(), inside=bool(_MEMBER.search(before[-20:])))
-            passage.found += [(here, draft) for draft in drafts]
+            raw_reports, position = _json(text, mark.start(), inside=bool(_MEMBER.search(before[-20:])))
+            scanned.found += [(here, raw) for raw in raw_reports]
             is_vast = position - mark.start() > sizes.OUTCOME_BYTES  # If it is broken too, no label needs it.
-            is_report = any(draft.is_report or (is_vast and draft.problems) for draft in drafts)
+            is_report = any(raw.is_report or (is_vast and raw.problems) for raw in raw_reports)
             kept = "\n---\n" if is_report else text[mark.start() : position].replace("\n", " ")
         parts += (before, kept)
         length = here + len(kept)
-    passage.prose = "".join([*parts, text[position:]])
-    return passage
+    scanned.prose = "".join([*parts, text[position:]])
+    return scanned
 
 
 def _end_of_tag(text: str, start: int, name: str) -> tuple[int, bool]:
@@ -100,20 +100,20 @@ def _fence(text: str, start: int, opening: str) -> tuple[Fence, int]:
     return Fence(text[start:], closed=False), len(text)
 
 
-def _json(text: str, start: int, *, inside: bool) -> tuple[list[Draft], int]:
-    """The drafts in the JSON at `start`, and where to go on. `inside` says that it follows a key."""
+def _json(text: str, start: int, *, inside: bool) -> tuple[list[RawReport], int]:
+    """The raw reports in the JSON at `start`, and where to go on. `inside` says that it follows a key."""
     value, end, error = json_values.value_at(text, start)
     if error is None:
         items = value if isinstance(value, list) else [value]
-        objects = (Draft.of(item) for item in items if isinstance(item, dict) and item)
+        objects = (RawReport.of(item) for item in items if isinstance(item, dict) and item)
         # Of anything else, such as `{"errors": [...]}`, only the errors are kept.
-        drafts = [
-            draft if draft.is_report or draft.is_error_report else Draft([("errors", draft.errors())])
-            for draft in objects
-            if draft.is_report or draft.is_error_report or draft.errors()
+        raw_reports = [
+            raw if raw.is_report or raw.is_error_report else RawReport([("errors", raw.errors())])
+            for raw in objects
+            if raw.is_report or raw.is_error_report or raw.errors()
         ]
-        if not (inside and any(draft.is_report for draft in drafts)):
-            return drafts, end
+        if not (inside and any(raw.is_report for raw in raw_reports)):
+            return raw_reports, end
         error = "it stands inside another object"
     elif error == json_values.TOO_DEEP:
         error = f"it is nested deeper than the limit of {sizes.DEPTH} levels"
@@ -122,9 +122,9 @@ def _json(text: str, start: int, *, inside: bool) -> tuple[list[Draft], int]:
         ahead = text[end : end + _LOOK_AHEAD].partition("{")[0]
         if not _REPORT_KEY.search(text, start, end + len(ahead)):
             errors = list(_whole_errors(text[start:end]))
-            return [Draft([("errors", errors)])] if errors else [], end
+            return [RawReport([("errors", errors)])] if errors else [], end
     problem = f"The report is not one whole, valid JSON object: {error}. Send all of it again."
-    return [Draft([("errors", list(_whole_errors(text[start:end])))], [problem])], end
+    return [RawReport([("errors", list(_whole_errors(text[start:end])))], [problem])], end
 
 
 def _whole_errors(broken: str) -> Iterator[Any]:

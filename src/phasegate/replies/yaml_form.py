@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from phasegate.contract import sizes
 from phasegate.replies import spelling
-from phasegate.replies.raw_report import Draft
+from phasegate.replies.raw_report import RawReport
 from phasegate.text.decoding import Unreadable
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ _OPENS = re.compile(rf"""(?:\{{\s*+'?{_KEY}'?|["']?{_KEY}["']?):\s|---\s|#.*\n["
 _NOT_A_COMMENT = re.compile(r" #\w")
 
 
-def yaml_report(text: str) -> Draft | None:
+def yaml_report(text: str) -> RawReport | None:
     """The whole report that a text is, if all of it is YAML with keys such as a program writes."""
     if not _OPENS.match(text.lstrip()) or _NOT_A_COMMENT.search(text) or not (root := _tree(text)):
         return None
@@ -29,8 +29,8 @@ def yaml_report(text: str) -> Draft | None:
     # An empty field may be where the text was cut, and a report under another key may be the real one.
     if any(value is None or (key != "data" and _holds_report(value)) for key, value in pairs):
         return None
-    draft = Draft(pairs)
-    return draft if draft.is_whole else None
+    raw = RawReport(pairs)
+    return raw if raw.is_whole else None
 
 
 def yaml_field(name: str, source: str) -> Any:
@@ -42,7 +42,7 @@ def yaml_field(name: str, source: str) -> Any:
 
 
 def _holds_report(value: object) -> bool:
-    return isinstance(value, dict) and Draft.of(value).is_report
+    return isinstance(value, dict) and RawReport.of(value).is_report
 
 
 def _tree(text: str) -> "Node | None":

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 LOST = -1_000
-"""In place of an exit status that cannot be known. No process ends with it, so it is never read as a pass."""
+"""Stands for an exit status that cannot be known. No process ends with it, so it is never read as a pass."""
 
 _RELAY = ("/bin/sh", "-c", 'file=$1; shift; (exec "$@"); echo $? > "$file"', "sh")
 

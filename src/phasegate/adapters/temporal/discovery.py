@@ -16,7 +16,7 @@ from phasegate.definition.machine import Machine
 from phasegate.text.phrases import one_line
 
 _LOOKS = 10
-"""At five a second. A worker that has just started needs a moment to show."""
+"""How many times to look for a worker, at five a second. One that has just started needs a moment to show."""
 
 _FRESH = 10.0
 """For this many seconds, one answer from the workers serves every start and report."""

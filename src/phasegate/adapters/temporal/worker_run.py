@@ -37,7 +37,7 @@ class HeartbeatJournal(MemoryJournal):
 
 
 class WorkerRun:
-    """It has a folder, so logs, checkpoints and a dead worker's commands are dealt with as they are locally."""
+    """The run has a folder, so logs, checkpoints and a dead worker's commands are dealt with as they are locally."""
 
     def __init__(self, machine: Machine, checks: Checks, cwd: str, namespace: str, job: Job) -> None:
         self.job, run_id = job, job.position.run_id

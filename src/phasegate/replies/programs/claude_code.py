@@ -43,9 +43,9 @@ class ClaudeCode(Envelope):
         self._costs: dict[str, float] = {}
         """The latest total of each session."""
         self._tokens = Usage()
-        """Those of the turns that have ended."""
+        """The tokens of the turns that have ended."""
         self._open_tokens: dict[str, Usage] = {}
-        """Those of each message since. Every block of a message repeats them."""
+        """The tokens of each message of the turn under way. Every block of a message repeats them."""
 
     @classmethod
     def prints(cls, event: Event) -> bool:

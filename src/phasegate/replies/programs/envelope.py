@@ -83,7 +83,7 @@ class Envelope:
         self.worked = False
         """Whether a tool has run since the agent last spoke."""
         self.errors: list[ErrorReport] = []
-        """Those reported in the messages that have been let go."""
+        """The errors that were reported in earlier messages, whose text is no longer kept."""
         self.message, self.lost = bytearray(), False
 
     @classmethod

@@ -37,6 +37,6 @@ def http_status(value: object) -> int | None:
 
 
 def usage(cost: object, inputs: int | None, outputs: int | None) -> Usage | None:
-    """None if nothing is known."""
+    """The usage that these figures make, or None if none of them is known."""
     known = Usage(amount(cost), inputs, outputs)
     return None if known == Usage() else known
