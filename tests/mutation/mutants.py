@@ -1,4 +1,4 @@
-"""The mutants of contract/ and machine/, made by mutmut's operators.
+"""The mutants of contract/, definition/ and engine/, made by mutmut's operators.
 
 `mutmut run` leaves out decorated functions and all that stands outside a function. Here those are the guards of the
 limits, the ledger's severities and every default, so the operators are applied to the whole of each file.
@@ -15,8 +15,8 @@ from mutmut.mutation.mutators import mutation_operators
 
 PACKAGE = Path(__file__).resolve().parents[2] / "src" / "phasegate"
 
-DECIDE_NOTHING = {"dot", "edges", "extras", "loops", "mermaid", "notebook", "sketch", "table", "worst_case"}
-"""The modules that only describe a machine, or word an error."""
+MUTATED = ("contract", "definition", "engine")
+"""The packages that decide. Each is tried against the folder of tests that has its name."""
 
 # Changing a string's case asks the same of the tests as wrapping it in XX.
 OPERATORS = [(kind, make) for kind, name, make in mutation_operators if name not in ("string.lower", "string.upper")]
@@ -55,8 +55,8 @@ class Mutant:
 
 
 def files():
-    found = [*PACKAGE.glob("contract/*.py"), *PACKAGE.glob("machine/*.py")]
-    return sorted(path for path in found if path.stem not in DECIDE_NOTHING)
+    # extras.py only words an error.
+    return sorted(path for package in MUTATED for path in PACKAGE.glob(f"{package}/*.py") if path.stem != "extras")
 
 
 def mutants_of(path):

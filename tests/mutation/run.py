@@ -1,4 +1,4 @@
-"""Mutation testing of contract/ and machine/. Fails if a mutant survives that survivors.txt does not account for.
+"""Mutation testing of the packages that decide. Fails if a mutant survives that survivors.txt does not account for.
 
 python tests/mutation/run.py [--new] [PATTERN...]
 """

@@ -20,13 +20,12 @@ from unittest import mock
 
 import pytest
 from _pytest.runner import runtestprotocol
-from mutants import PACKAGE, files
+from mutants import MUTATED, PACKAGE, files
 
 ROOT = PACKAGE.parents[1]
-TESTS = ["tests/mutation", "tests/contract", "tests/machine"]
-SLOW = ("diagrams", "bounds", "properties")
+TESTS = [f"tests/{package}" for package in MUTATED]
 QUIET = ["-x", "-q", "--assert=plain", "--tb=no", "--disable-plugin-autoload", "-p", "no:cacheprovider"]
-QUIET += ["-k", "not threads", *(f"--ignore=tests/machine/test_{name}.py" for name in SLOW)]
+QUIET += ["-k", "not threads and not process_pool", "--ignore=tests/engine/test_properties.py"]
 
 CPU_SECONDS = 10
 """A mutant that takes longer is in an endless loop, which counts as being caught."""
@@ -98,8 +97,9 @@ def _import_and_test(mutant):
 
     with mock.patch.object(SourceFileLoader, "get_code", mutated):
         _import_all()
-        # Collecting is most of the cost, and this folder's few tests catch most mutants.
-        for tests in (TESTS[:1], TESTS[1:]):
+        # Collecting is most of the cost, and a package's own tests catch most of its mutants.
+        own = f"tests/{mutant.path.parent.name}"
+        for tests in ([own], [other for other in TESTS if other != own]):
             if pytest.main([*tests, *QUIET], [_EndAtFailure()]):
                 return KILLED
     return SURVIVED
@@ -162,7 +162,7 @@ class _Swapper:
             self.tests.append((sum(report.duration for report in reports), item, lines))
         if session.testsfailed or not self.tests:
             return True
-        self.tests.sort(key=lambda test: (test[1].path.parent.name != "mutation", test[0]))
+        self.tests.sort(key=lambda test: test[0])
         self.last_kill = multiprocessing.Array("i", len(self.tests), lock=False)
         self.functions = [
             f for f in gc.get_objects() if type(f) is FunctionType and f.__code__.co_filename in self.paths
