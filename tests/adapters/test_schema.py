@@ -97,3 +97,19 @@ def test_what_follows_its_descriptions_too_reads_back_exactly(step):
         assert read == {name: value for name, value in sent.items() if value is not None}
 
     check()
+
+
+def unions_in(schema):
+    if isinstance(schema, list):
+        return sum(map(unions_in, schema))
+    if not isinstance(schema, dict):
+        return 0
+    return ("anyOf" in schema or isinstance(schema.get("type"), list)) + unions_in(list(schema.values()))
+
+
+def test_it_leaves_ten_of_anthropics_sixteen_unions_for_data():
+    cells = {code: ["WORK", "FAILED"] for code in ("FAILURE", "PARTIAL", "TIMEOUT", "MISSING")}
+    run = Run.start(standard(INIT={"on": cells | {"SUCCESS": ["CONTROLLER", "INIT"]}}))
+    play(run, SUCCESS | {"errors": [error()], "return_to": "INIT"})
+    assert {"tasks", "resolves"} <= run.step.schema["properties"]["result"]["anyOf"][0]["properties"].keys()
+    assert unions_in(run.step.schema) == 6

@@ -80,7 +80,7 @@ def test_null_or_empty_means_absent_for_optional_fields(code, nothing):
     assert outcome_from(sample(code, **optional)) == outcome_from(sample(code))
 
 
-@pytest.mark.parametrize("data", [{"a": {1}}, {1: "a"}, {"a": float("inf")}, {"a": 10**400}, {"a": b"b"}])
+@pytest.mark.parametrize("data", [{"a": {1j}}, {1: "a"}, {"a": float("inf")}, {"a": 10**400}, {"a": int}])
 def test_data_must_be_json(data):
     assert problems(sample("SUCCESS", data=data))
 

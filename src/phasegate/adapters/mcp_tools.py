@@ -7,7 +7,8 @@ from typing import Any
 from phasegate.contract.outcomes import CLASSES, Code
 from phasegate.contract.step import Requirements
 from phasegate.definition.machine import Machine
-from phasegate.replies.schema import Schema, build_schema
+from phasegate.replies.schema import build_schema
+from phasegate.replies.strict import Schema
 
 INSTRUCTIONS = (
     "phasegate takes you through a workflow one step at a time. Call start_run, do what `step.prompt` says, and "

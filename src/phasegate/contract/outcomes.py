@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from enum import StrEnum
 from operator import itemgetter
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
-from attrs import field, frozen
+from attrs import AttrsInstance, field, frozen
 
 from phasegate.contract import fields, sizes
 from phasegate.contract.error_report import ErrorReport, sort_reports
@@ -36,6 +36,42 @@ TOO_LARGE = (
 )
 
 
+class _Dataclass(Protocol):
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+
+class Dumpable(Protocol):
+    """A Pydantic model."""
+
+    def model_dump(self) -> dict[str, Any]: ...
+
+
+Data = Mapping[str, Any] | _Dataclass | AttrsInstance | Dumpable
+"""What may be given as an outcome's `data`. It is kept as JSON."""
+
+
+def _as_given(data: Data | None) -> Mapping[str, Any]:
+    """Tells a type checker that `data` takes more than it keeps."""
+    return data  # type: ignore[return-value]
+
+
+def frozen_data(given: object) -> Mapping[str, Any]:
+    """An outcome's `data` as read-only JSON. Raises `InvalidOutcome`."""
+    try:
+        data = freeze({"data": given}, depth=sizes.DEPTH, size=sizes.OUTCOME_BYTES, convert=_json_of)["data"]
+    except ValueError as error:
+        raise InvalidOutcome([f"The report {error}."]) from None
+    if data not in (None, "", []) and not isinstance(data, Mapping):
+        raise InvalidOutcome([f"`data` must be an object, not {fields.kind_of(given)}."])
+    return data or EMPTY
+
+
+def _json_of(value: object) -> Any:
+    from phasegate.contract.typed import json_of  # Only a program that gives its own objects pays for loading it.
+
+    return json_of(value)
+
+
 @frozen(kw_only=True, repr=False)
 class _Outcome:
     code: ClassVar[Code]
@@ -44,7 +80,7 @@ class _Outcome:
     errors: Sequence[ErrorReport] = ()
     resolves: Sequence[str] = ()
     return_to: str | None = None
-    data: Mapping[str, Any] = field(default=EMPTY, hash=False)
+    data: Mapping[str, Any] = field(default=EMPTY, hash=False, converter=_as_given)
     extra: Mapping[str, Any] = field(default=EMPTY, hash=False)
     """The report's other keys. They are kept in the trail and mean nothing to the engine."""
 
@@ -71,18 +107,16 @@ class _Outcome:
         object.__setattr__(self, "resolves", as_optional_tuple(self.resolves))
         object.__setattr__(self, "return_to", as_optional_text(self.return_to))
         problems += fields.problems(self, (("resolves", texts), ("return_to", fields.optional_text)))
-        given: object = self.data
-        data = EMPTY if given in (None, "", [], ()) else given
-        if not isinstance(data, Mapping):
-            return [*problems, f"`data` must be an object, not {fields.kind_of(data)}."]
+        try:
+            object.__setattr__(self, "data", frozen_data(self.data))
+        except InvalidOutcome as error:
+            return [*problems, *error.problems]
         if not isinstance(self.extra, Mapping) or not _KEYS[self.code].isdisjoint(self.extra):
             return [*problems, "`extra` must be an object of keys that the outcome does not have."]
         try:
-            rest = freeze({**self.extra, "data": data}, depth=sizes.DEPTH, size=sizes.OUTCOME_BYTES)
+            object.__setattr__(self, "extra", freeze(self.extra, depth=sizes.DEPTH, size=sizes.OUTCOME_BYTES) or EMPTY)
         except ValueError as error:
             return [*problems, f"The report {error}."]
-        object.__setattr__(self, "data", dict.pop(rest, "data") or EMPTY)
-        object.__setattr__(self, "extra", rest or EMPTY)
         return problems
 
     def all_text(self) -> str:

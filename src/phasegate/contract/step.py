@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from attrs import astuple, evolve, field, frozen
 
 from phasegate.contract.events import Usage
-from phasegate.contract.exceptions import InvalidArgument
+from phasegate.contract.exceptions import InvalidArgument, InvalidOutcome
 from phasegate.contract.faults import Fault
 from phasegate.contract.ledger import LedgerEntry
-from phasegate.contract.outcomes import Failure, Outcome, Success
+from phasegate.contract.outcomes import Failure, Outcome, Success, frozen_data
+from phasegate.contract.results import typed_data
 from phasegate.text.json_data import thaw
+
+T = TypeVar("T")
 
 
 @frozen
@@ -29,20 +32,31 @@ class Requirements:
     controller: str | None = None
     lists: Mapping[str, int] = field(factory=dict, hash=False)
     """The keys of a SUCCESS's `data` that must hold a list, for an `each`, with the most items of each."""
+    data: tuple[Mapping[str, Any], ...] = field(default=(), hash=False)
+    """The JSON Schemas that a SUCCESS's `data` must meet."""
     must_choose: bool = False
     """Whether a report must give `return_to` where its cell lists several targets."""
 
     def omissions(self, code: str, return_to: object, data: object) -> list[str]:
         """What a report leaves out that this state asks of whoever does it."""
-        found = self.lacking_lists(data) if code == Success.code else []
+        found = self.data_problems(data) if code == Success.code else []
         if self.must_choose and not return_to and (targets := self.choices.get(code)):
             found.append(f"A {code} here needs `return_to`: {' or '.join(targets)}.")
         return found
 
-    def lacking_lists(self, data: object) -> list[str]:
+    def data_problems(self, given: object) -> list[str]:
+        """What a SUCCESS's `data` lacks here."""
+        try:
+            data = frozen_data(given) if self.lists or self.data else {}
+        except InvalidOutcome:  # The outcome says so itself.
+            data = {}
         found = []
+        for schema in self.data:
+            from phasegate.contract.data_schema import mismatches
+
+            found += mismatches(schema, data)
         for key, most in self.lists.items():
-            items = data.get(key) if isinstance(data, Mapping) else None
+            items = data.get(key)
             if not isinstance(items, list | tuple):
                 found.append(f"A SUCCESS here needs `data`, an object whose `{key}` is a list, even an empty one.")
             elif len(items) > most:
@@ -131,6 +145,14 @@ class Step:
     def schema(self) -> dict[str, Any]:
         """The reply's JSON Schema, in the form that strict structured output accepts."""
         return self._source.schema_for(self)
+
+    def data(self, state: str, cls: type[T]) -> T:
+        """The `data` of that state's SUCCESS in `outcomes`, as an instance of the type."""
+        return typed_data(self.outcomes, state, cls)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON data, as commands get it."""
+        return step_data(self)
 
     def save_checkpoint(self, text: str) -> None:
         """Record how far the work has got. It survives a timeout and, with a store, a crash."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from phasegate.definition import derived
 from phasegate.definition.keys import Path, Problems
-from phasegate.definition.machine import STOPS
+from phasegate.definition.machine import COMPLETED, STOPS
 from phasegate.text.json_data import dumps
 
 _ONE_DOER = ("run", "agent", "manual", "machine", "parallel")
@@ -57,6 +57,10 @@ def check_keys(state: dict[str, Any], state_path: Path, problems: Problems) -> N
                 problems.add((*path, key), fault)
 
 
+def _completes_the_tasks(spec: dict[str, Any] | None) -> bool:
+    return ((spec or {}).get("controller") or {}).get("finished") == COMPLETED
+
+
 def _misplaced(spec: dict[str, Any], is_branch: bool) -> Iterator[tuple[str, str]]:
     """The keys that this state or branch must not have, each with what to say if it does."""
     if is_branch:
@@ -67,6 +71,9 @@ def _misplaced(spec: dict[str, Any], is_branch: bool) -> Iterator[tuple[str, str
         yield "parallel", "names no branch. Add one, such as `tests: {run: pytest}`, or `review: {}` for a handler."
     if "parallel" in spec:
         yield "each", "a state has `parallel` or `each`, not both. Put one of them in a `machine`."
+        yield "data", "each branch has data of its own, so `data` belongs in a branch. Move it."
+    if any(map(_completes_the_tasks, ((spec.get("machine") or {}).get("states") or {}).values())):
+        yield "data", "this machine ends at its controller, which reports no data. Give the key to one of its states."
     if "each" not in spec:
         yield "need", "goes with `each` only. Every branch, and a lone machine, must complete."
         yield "keep_going", "goes with `each` only. Add `each`, or remove this key."

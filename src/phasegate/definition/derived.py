@@ -11,6 +11,9 @@ BRANCH_MARK = "x-branch"
 _OWED = "x-lists"
 """The lists that the parent takes from the SUCCESS that completes this machine."""
 
+_OWED_DATA = "x-data"
+"""The schemas that the parent gives for the `data` of that SUCCESS."""
+
 DEFAULT_ITEMS = 100
 INPUTS = "inputs"
 
@@ -44,6 +47,13 @@ def lists_owed(name: str, machine: Data) -> dict[str, int]:
     return owed
 
 
+def schemas_owed(name: str, machine: Data) -> list[Data]:
+    """The schemas that the `data` of a state's SUCCESS must meet. With `each`, its own key is for the items."""
+    spec = machine["states"][name]
+    own = [spec["data"]] if "data" in spec and "each" not in spec else []
+    return own + (machine.get(_OWED_DATA, []) if "COMPLETED" in spec["on"]["SUCCESS"] else [])
+
+
 def has_plain_items(spec: Data) -> bool:
     """Whether a state's own keys say how each of its items is done."""
     return "each" in spec and "machine" not in spec
@@ -60,8 +70,10 @@ def children_of(name: str, spec: Data, parent: Data) -> dict[str, Data]:
     if "parallel" in spec:
         return {branch: _branch(branch, own, spec, parent) for branch, own in spec["parallel"].items()}
     if "machine" in spec:
-        owed = {} if "each" in spec else lists_owed(name, parent)
-        return {name: _nested(spec["machine"] | ({_OWED: owed} if owed else {}), spec, parent)}
+        owed: Data = {_OWED: lists_owed(name, parent), _OWED_DATA: schemas_owed(name, parent)}
+        if "each" in spec:
+            owed = {_OWED_DATA: [spec["data"]] if "data" in spec else []}
+        return {name: _nested(spec["machine"] | {key: part for key, part in owed.items() if part}, spec, parent)}
     item = {key: value for key, value in spec.items() if key not in _PARENT_ONLY + _JUDGING_THE_JOIN}
     return {name: _of_one_state(name, item, spec, parent)}
 

@@ -209,6 +209,17 @@ def _nested(node: Node) -> Node:
     return node
 
 
+def _data_schema(node: Node, path: Path, problems: Problems) -> Any:
+    from phasegate.contract.data_schema import flaw_in  # Only a machine with this key pays for loading it.
+
+    if not isinstance(node.content, dict):
+        raise Wrong("Write `type: object`, and list its fields under `properties`.")
+    if flaw := flaw_in(schema := node.value):
+        problems.add(path, flaw)
+        return None
+    return schema
+
+
 def _list_source(node: Node) -> str:
     if not re.fullmatch(_SOURCE, _raw(node)):
         raise Wrong("Write, for example, PLAN.stories.")
@@ -273,6 +284,7 @@ _STATE: Shape = _record(
         ),
     ),
     each=_leaf("STATE.key or inputs.key", {"type": "string", "pattern": _SOURCE}, _list_source),
+    data=Shape("a JSON Schema", {"type": "object"}, _data_schema),
     jobs=_COUNT,
     need=_COUNT,
     keep_going=_FLAG,

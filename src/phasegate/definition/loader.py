@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from itertools import permutations
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, get_origin
 
 from attrs import evolve
 
@@ -174,7 +174,8 @@ def _from_mapping(source: Mapping[str, Any]) -> Node:
             raise MachineError([f"The machine is past the limits of 1 MiB and {sizes.DEPTH} levels."])
         if isinstance(value, Mapping):
             # A mapping that came through PyYAML has True where its file had `on`.
-            return Node({"on" if key is True else str(key): node(v, level + 1) for key, v in value.items()})
+            given = {key: _as_schema(part) if key == "data" else part for key, part in value.items()}
+            return Node({"on" if key is True else str(key): node(v, level + 1) for key, v in given.items()})
         if isinstance(value, list | tuple):
             return Node([node(item, level + 1) for item in value])
         if isinstance(value, str | os.PathLike):
@@ -186,6 +187,19 @@ def _from_mapping(source: Mapping[str, Any]) -> Node:
         raise MachineError([f"A machine is data only, and this one holds a {type(value).__name__}."])
 
     return node(source, 0)
+
+
+def _as_schema(value: object) -> object:
+    """A type stands for its JSON Schema."""
+    if not (isinstance(value, type) or get_origin(value)):
+        return value
+    from phasegate.contract.typed import schema_of
+
+    try:
+        return schema_of(value)
+    except ValueError as error:
+        name = getattr(value, "__name__", value)
+        raise MachineError([f"data: the type {name} has no JSON Schema ({error}). Change that field's type."]) from None
 
 
 def _with_bases(root: Node, path: Path | None, found: list[str]) -> Node:
@@ -209,10 +223,12 @@ def _with_bases(root: Node, path: Path | None, found: list[str]) -> Node:
     return merged
 
 
-def _merge(base: Node | None, over: Node) -> Node:
+def _merge(base: Node | None, over: Node, under: str = "") -> Node:
     if base is None or not isinstance(base.content, dict) or not isinstance(over.content, dict):
         return over
-    content = base.content | {key: _merge(base.content.get(key), node) for key, node in over.content.items()}
+    # A schema is replaced whole. Parts of two would describe something that nobody wrote.
+    inherited = {key: node for key, node in base.content.items() if key != "data" or under in ("states", "parallel")}
+    content = base.content | {key: _merge(inherited.get(key), node, key) for key, node in over.content.items()}
     for given, replaced in permutations(("instructions", "instructions_file")):
         if given in over.content and replaced not in over.content and not over.content[given].is_null:
             content.pop(replaced, None)

@@ -120,6 +120,8 @@ class State:
     """How the children do it, if its kind is `children`."""
     fallback: Command | None = None
     """Another agent, tried before a person is called."""
+    data: tuple[Mapping[str, Any], ...] = ()
+    """The JSON Schemas that its SUCCESS's `data` must meet: its own, and any that a parent gives."""
 
     def target(self, code: str, return_to: str | None = None) -> str:
         """The target that an outcome picks from its cell."""
@@ -202,6 +204,7 @@ class Machine:
             planned_tasks=self.limits.planned_tasks if unplanned and controller in state.on["SUCCESS"] else 0,
             controller=controller,
             lists=state.lists,
+            data=state.data,
             must_choose=state.require_return_to,
         )
 
@@ -268,6 +271,7 @@ def _state(name: str, spec: Mapping[str, Any], machine: Mapping[str, Any]) -> St
         cwd=spec.get("cwd"),
         env=FrozenDict(spec["env"]) if "env" in spec else EMPTY,
         lists=FrozenDict(derived.lists_owed(name, machine)),
+        data=tuple(derived.schemas_owed(name, machine)),
         require_return_to=spec.get("require_return_to", machine.get("require_return_to", False)),
         delegation=delegation,
         fallback=_command(spec.get("fallback")),

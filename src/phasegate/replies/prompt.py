@@ -7,13 +7,17 @@ reply are not valid JSON, and they and any text that could hold a report go in b
 import re
 from collections.abc import Iterable, Iterator
 
-from phasegate.contract.outcomes import Code, Failure, Missing, Success, Timeout
+from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Success, Timeout
 from phasegate.contract.step import Requirements, Step, briefing_of
+from phasegate.replies.schema import written_out
 from phasegate.text.json_data import dumps
 from phasegate.text.phrases import clip, duration, one_line, printable
 
 _REPORT_LIKE = r"(?i)success|fail|partial|time.?out|missing|blocked|error|result|response|status|code|```|~~~|[<{\\]"
 _MOST_ITEMS = 30
+
+MOST_DATA = 200_000
+"""The most characters of one outcome's `data` that a prompt holds."""
 
 _CODES = """\
 End your reply with exactly one JSON object, in one of these five shapes. Put your own values in place of each \
@@ -109,6 +113,8 @@ def _conditions(required: Requirements, has_errors: bool) -> Iterator[str]:
         verb = "picks the next state" if code == Code.SUCCESS else "says where the work goes back to"
         needed, unless = (" is required, and", "") if required.must_choose else ("", " (the default)")
         yield f"With {code}, `return_to`{needed} {verb}: {default}{unless} or {' or '.join(others)}."
+    for schema in written_out(required):
+        yield f"A SUCCESS also needs `data`, an object that meets this JSON Schema:\n{_quote(dumps(schema))}\n"
     for key, most in required.lists.items():
         yield (
             f"A SUCCESS needs `data`, an object with the list `{key}[]?`: at most {most} items. "
@@ -120,7 +126,7 @@ def _conditions(required: Requirements, has_errors: bool) -> Iterator[str]:
 
 def _failure(failure: Failure) -> str:
     issues = _bullets(failure.blocking_issues, limit=4_000)
-    return f"{clip(failure.reason, 2_000)}\n{issues}\n{clip(failure.remediation, 2_000)}"
+    return f"{clip(failure.reason, 2_000)}\n{issues}\n{clip(failure.remediation, 2_000)}{_data(failure)}"
 
 
 def _result(state: str, outcome: Success) -> str:
@@ -128,9 +134,18 @@ def _result(state: str, outcome: Success) -> str:
     for label, items in (("Delivered", outcome.deliverables), ("Noted", outcome.observations)):
         if items:
             lines.append(f"  {label}: {clip('; '.join(items), 1_000)}")
-    if outcome.data:
-        lines.append(f"  Data: {clip(dumps(outcome.data), 2_000)}")
-    return "\n".join(lines)
+    return "\n".join(lines) + _data(outcome)
+
+
+def _data(outcome: Outcome) -> str:
+    if not outcome.data:
+        return ""
+    if len(text := dumps(outcome.data)) <= MOST_DATA:
+        return f"\n  Data: {text}"
+    return (
+        f"\n  Data, NOT WHOLE: it has {len(text):,} characters, and these are only the first {MOST_DATA:,}. "
+        f"If this step needs the rest, say that it is missing.\n  {text[:MOST_DATA]}"
+    )
 
 
 def _section(title: str, *paragraphs: str) -> str:

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 _EVENT_KEYS = ("type", "response", "error")
 """Every event of an agent program has one of these."""
+_RESPONSE_KEYS = ("type", "object", "role")
+"""And every response of an SDK has one of these."""
 _LISTS = {
     cls: tuple(name for name, rule in cls.required if rule in (fields.texts, fields.some_texts))
     for cls in CLASSES.values()
@@ -64,10 +66,26 @@ def read_reply(reply: object, step: Step | None = None) -> Result:
     from phasegate.replies.message import read_data
 
     try:
-        data = reply.to_dict() if isinstance(reply, Outcome | ErrorReport) else reply
+        data = reply.to_dict() if isinstance(reply, Outcome | ErrorReport) else _dump_of(reply)
         return _read_events(data, step) or read_data(data, step)
     except Exception as error:  # The caller's own objects can raise anything when they are looked at.
         return Result(rejection([f"The reply could not be read ({type(error).__name__}). Send JSON data."]))
+
+
+def is_reply(value: object) -> bool:
+    """Whether the value is of a type that is read at all, whatever it says."""
+    plain_types = (Outcome | ErrorReport | Result | Fault, str, bytes, bytearray, Mapping, list, tuple)
+    return isinstance(value, plain_types) or _dump_of(value) is not value
+
+
+def _dump_of(reply: Any) -> object:
+    """The dump of an SDK's response. Anything else stays as it is."""
+    if not hasattr(type(reply), "model_dump"):
+        return reply
+    from phasegate.replies.responses import response_in
+
+    # The SDKs fill their objects without validating them, which Pydantic would warn of here.
+    return dump if response_in(dump := reply.model_dump(warnings=False)) else reply
 
 
 def read_output(stream: IO[bytes], step: Step | None = None, ended: Exit | None = None) -> Result:
@@ -138,7 +156,12 @@ def _read_text(text: str, step: Step | None, ended: Exit | None = None) -> Resul
 
 
 def _read_events(data: object, step: Step | None, ended: Exit | None = None) -> Result | None:
-    """What an event or a list of events comes to. None if the data is neither."""
+    """What an SDK's response, or a program's event or list of events, comes to. None if the data is none of them."""
+    if isinstance(data, Mapping) and any(key in data for key in _RESPONSE_KEYS):
+        from phasegate.replies.responses import response_in
+
+        if response := response_in(data):
+            return response.result(step)
     if not (isinstance(data, list | tuple) or (isinstance(data, Mapping) and any(key in data for key in _EVENT_KEYS))):
         return None
     from phasegate.replies.transcript import Transcript

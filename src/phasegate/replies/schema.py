@@ -1,18 +1,17 @@
 """The JSON Schema of a reply.
 
 Strict structured output wants every field required, no extra properties, and no `oneOf`, `const` or
-bounds. So an optional field is one that may be null, and the bounds are told in descriptions.
+bounds. So the bounds are told in descriptions, and an optional field is one that may be empty. Only `return_to` may be
+null: Anthropic allows 16 unions in a request, and the rest are left for the state's `data`.
 """
 
 from collections.abc import Iterable
-from typing import Any
 
 from phasegate.contract import fields
 from phasegate.contract.error_report import Severity, Status
 from phasegate.contract.outcomes import CLASSES, Code
 from phasegate.contract.step import Requirements
-
-Schema = dict[str, Any]
+from phasegate.replies.strict import Schema, closed, strict
 
 _WHEN = {
     Code.SUCCESS: "The step is done and checked. Needs at least one deliverable or check.",
@@ -25,24 +24,44 @@ _WHEN = {
 
 def build_schema(required: Requirements, *, resolves: bool) -> Schema:
     """The schema for one state. `resolves` says whether there is an open error to close."""
-    return _object({"result": {"anyOf": [_outcome(code, required, resolves) for code in Code]}})
+    return closed({"result": {"anyOf": [_outcome(code, required, resolves) for code in Code]}})
 
 
 def _outcome(code: Code, required: Requirements, resolves: bool) -> Schema:
     properties = {"code": _enum([code])} | {name: _field(rule) for name, rule in CLASSES[code].required}
     if code is Code.SUCCESS and required.planned_tasks:
-        properties["tasks"] = _optional(_texts(), f"The goal split into at most {required.planned_tasks} tasks.")
-    if code is Code.SUCCESS and required.lists:
-        lists = {key: _texts() | {"description": f"At most {most} items."} for key, most in required.lists.items()}
-        properties["data"] = _object(lists)
+        properties["tasks"] = _texts(f"The goal split into at most {required.planned_tasks} tasks. May be empty.")
+    if code is Code.SUCCESS and (required.lists or required.data):
+        properties["data"] = _data(required)
     if (targets := required.choices.get(code)) and required.must_choose:
         properties["return_to"] = _enum(targets) | {"description": "The state to go to."}
     elif targets:
         properties["return_to"] = _optional(_enum(targets), f"The state to go to. Null means {targets[0]}.")
-    properties["errors"] = _optional({"type": "array", "items": _error()}, "Problems found beside the result.")
+    properties["errors"] = {"type": "array", "items": _error(), "description": "Other problems found. May be empty."}
     if resolves:
-        properties["resolves"] = _optional(_texts(), "The codes of the open errors that are now fixed.")
-    return _object(properties) | {"description": _WHEN[code]}
+        properties["resolves"] = _texts("The codes of the open errors that are now fixed. May be empty.")
+    return closed(properties) | {"description": _WHEN[code]}
+
+
+def _data(required: Requirements) -> Schema:
+    """One object with the fields of each of the state's schemas, and with its lists."""
+    parts = list(map(strict, written_out(required)))
+    if len(parts) == 1 and not required.lists:
+        return parts[0]
+    properties = {name: field for part in reversed(parts) for name, field in part.get("properties", {}).items()}
+    for key, most in required.lists.items():
+        given = properties.get(key, _texts())
+        properties[key] = given | {"description": f"{given.get('description', '')} At most {most} items.".lstrip()}
+    return closed(properties)
+
+
+def written_out(required: Requirements) -> list[Schema]:
+    """The state's schemas for `data`, with no reference left in them."""
+    if not required.data:
+        return []
+    from phasegate.contract.data_schema import inlined
+
+    return list(map(inlined, required.data))
 
 
 def _field(rule: fields.Rule) -> Schema:
@@ -50,38 +69,29 @@ def _field(rule: fields.Rule) -> Schema:
         return {"type": "string"}
     if rule is fields.percentage:
         return {"type": "number", "description": "From 0 to 100."}
-    return _texts() | ({"description": "At least one item."} if rule is fields.some_texts else {})
+    return _texts("At least one item." if rule is fields.some_texts else "")
 
 
 def _error() -> Schema:
     tiers = "P1 stops the run, P2 must be fixed before the task ends, P3 is cosmetic."
-    return _object(
+    return closed(
         {
             "status": _enum(Status),
             "error_code": {"type": "string", "description": "In kebab-case, like slow-query."},
             "message": {"type": "string"},
-            "recovery": _optional({"type": "string"}, "What to do about it."),
+            "recovery": {"type": "string", "description": "What to do about it. May be empty."},
             "severity": _enum(Severity) | {"description": tiers},
             "files": _texts(),
         }
     )
 
 
-def _object(properties: dict[str, Schema]) -> Schema:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
-
-
 def _enum(values: Iterable[str]) -> Schema:
     return {"type": "string", "enum": [str(value) for value in values]}
 
 
-def _texts() -> Schema:
-    return {"type": "array", "items": {"type": "string"}}
+def _texts(description: str = "") -> Schema:
+    return {"type": "array", "items": {"type": "string"}} | ({"description": description} if description else {})
 
 
 def _optional(schema: Schema, description: str) -> Schema:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from typing import Any, NoReturn
 
@@ -41,8 +41,8 @@ class FrozenList(list[Any]):
 EMPTY = FrozenDict()
 
 
-def freeze(value: object, *, depth: int, size: int) -> Any:
-    """A read-only copy of JSON data. Raises ValueError for anything else.
+def freeze(value: object, *, depth: int, size: int, convert: Callable[[object], Any] | None = None) -> Any:
+    """A read-only copy of JSON data. Anything else goes through `convert`, or raises ValueError.
 
     `size` bounds its values and their characters, since shared parts can make a small object a vast tree.
     """
@@ -60,6 +60,8 @@ def freeze(value: object, *, depth: int, size: int) -> Any:
                 raise ValueError("holds a number that JSON cannot carry")
             return item
         if not isinstance(item, Mapping | list | tuple):
+            if convert:
+                return copy(convert(item), level)
             raise ValueError(f"holds a {type(item).__name__}, which is not JSON data")
         if level > depth:
             raise ValueError(f"is nested deeper than the limit of {depth} levels")

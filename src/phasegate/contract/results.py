@@ -1,0 +1,39 @@
+"""What earlier steps achieved, as a later step or the run's caller asks for it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, TypeVar, get_origin
+
+from phasegate.contract.exceptions import InvalidArgument
+from phasegate.contract.outcomes import Success
+from phasegate.text.phrases import one_line, suggestion
+
+T = TypeVar("T")
+
+
+def typed_data(outcomes: Mapping[str, Success], state: str, cls: type[T]) -> T:
+    """The `data` of a state's SUCCESS, or of one branch's, as an instance of the type."""
+    from phasegate.contract.typed import as_type
+
+    data = _data_of(outcomes, str(state))
+    if list in (cls, get_origin(cls)) and data.keys() == {"items"}:
+        data = data["items"]
+    try:
+        return as_type(data, cls)
+    except ValueError as error:
+        name = cls.__name__ if isinstance(cls, type) else cls
+        raise InvalidArgument(
+            f"The data of {state} is not a {name}: {one_line(str(error), 1_000)}",
+            "Name the type in that state's `data` key, so that a report without it is rejected.",
+        ) from error
+
+
+def _data_of(outcomes: Mapping[str, Success], path: str) -> Any:
+    if path in outcomes:
+        return outcomes[path].data
+    state, _, branch = path.rpartition(".")
+    if state in outcomes and isinstance(data := outcomes[state].data.get(branch), Mapping):
+        return data
+    advice = suggestion(path, outcomes) if outcomes else "No state has succeeded so far."
+    raise InvalidArgument(f"There is no SUCCESS of {one_line(path)!r} to take data from.", advice)

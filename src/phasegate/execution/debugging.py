@@ -1,0 +1,53 @@
+"""What becomes of an exception in a user's own code: it is logged and placed, or in a test let through."""
+
+import logging
+import os
+import site
+import sysconfig
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+
+from phasegate.contract.faults import PermanentError, TransientError
+from phasegate.contract.step import Step
+
+log = logging.getLogger("phasegate")
+
+_PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
+_raising = ContextVar("raising", default=False)
+
+
+@contextmanager
+def raising_errors(wanted: bool) -> Iterator[None]:
+    """The setting follows the work into its threads, its tasks and its child runs."""
+    token = _raising.set(wanted)
+    try:
+        yield
+    finally:
+        _raising.reset(token)
+
+
+def noticed(error: Exception, step: Step, who: str) -> str:
+    """Log an exception that has been caught, and say where it was raised, in words to put after its message.
+
+    The two that a handler raises on purpose, to say whether to try again, are no bugs: they are never let through.
+    """
+    is_meant = isinstance(error, TransientError | PermanentError)
+    if _raising.get() and not is_meant:
+        raise error
+    level = logging.INFO if is_meant else logging.ERROR
+    log.log(level, "%s raised in %s, on attempt %d of %s.", who, step.state, step.attempt, step.id, exc_info=error)
+    return "" if is_meant else _place(error)
+
+
+def _place(error: BaseException) -> str:
+    """The last line of the user's own that it came through; or else the last that is not ours."""
+    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        error = error.exceptions[0]
+    lines = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    libraries = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages(), "<attrs", "<frozen")
+    others = [(file, line) for file, line in lines if not file.startswith(_PACKAGE)]
+    own = [(file, line) for file, line in others if not file.startswith(libraries)]
+    return next((f" (at {file}:{line})" for file, line in reversed(own or others)), "")
