@@ -6,6 +6,7 @@ import attrs
 import pytest
 
 from phasegate import ErrorReport, InvalidOutcome, Ledger, PermanentError, Run, Success, TransientError, exit_codes
+from phasegate.analysis.samples import BUILDERS, failure, missing, partial, success, timeout
 from phasegate.contract import exceptions, sizes
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.client_errors import seconds
@@ -17,7 +18,6 @@ from phasegate.contract.profiles import read_status
 from phasegate.contract.step import Requirements, step_data
 from phasegate.contract.trail import Entry, Kind
 from phasegate.storage.codec import from_data, to_data
-from phasegate.testing.builders import BUILDERS, failure, missing, partial, success, timeout
 from phasegate.text.json_data import dumps
 
 from support import error, play, standard

@@ -7,6 +7,7 @@ import pytest
 from attrs import evolve
 
 from phasegate import ErrorReport, InvalidArgument, RunStopped
+from phasegate.analysis.samples import failure, missing, partial, success, timeout
 from phasegate.contract.events import Author, Begin, Cancel, Checkpoint, Result, Resume, Usage, Withhold
 from phasegate.contract.faults import Fault, rejection
 from phasegate.contract.trail import Decision, Entry, entry_data
@@ -17,7 +18,6 @@ from phasegate.engine.handoff import Handoff
 from phasegate.engine.position import Attempts, Plan, Position
 from phasegate.engine.recorded import decision_of, event_of
 from phasegate.storage.codec import from_data, to_data
-from phasegate.testing.builders import failure, missing, partial, success, timeout
 
 from support import error, standard
 

@@ -6,6 +6,7 @@ import pytest
 from attrs import evolve
 
 from phasegate import Code, InvalidOutcome, Ledger, Run, exit_codes
+from phasegate.analysis.samples import failure, missing, partial, success, timeout
 from phasegate.contract.events import Result, Withhold
 from phasegate.definition.machine import machine_from_text
 from phasegate.engine.actions import Action, next_action
@@ -14,7 +15,6 @@ from phasegate.engine.decide import decide, start
 from phasegate.engine.rules import compiled, rules_of
 from phasegate.engine.stops import exit_code_of
 from phasegate.runtime.view import view_of
-from phasegate.testing.builders import failure, missing, partial, success, timeout
 
 from support import error, play, standard
 

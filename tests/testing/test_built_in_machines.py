@@ -5,8 +5,8 @@ import json
 import pytest
 
 from phasegate import Code, MachineError, RunStopped, TransientError, load_machine
+from phasegate.analysis.samples import BUILDERS
 from phasegate.testing import FakeClock, failure, partial, resume, simulate, success
-from phasegate.testing.builders import BUILDERS
 
 # A cell with several targets has the default first. `!` marks one that is followed only after a halt.
 TABLES = {

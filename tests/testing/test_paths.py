@@ -10,13 +10,14 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from phasegate import Code, InvalidArgument, PermanentError, TransientError, load_machine
+from phasegate.analysis import limits
+from phasegate.analysis.explorer import firing_of, firings
+from phasegate.analysis.samples import BUILDERS
 from phasegate.contract.events import Resume
 from phasegate.definition.loader import built_in_machines
 from phasegate.engine import decide
-from phasegate.testing import attempt, limits, overruled, partial, paths, simulate, success
-from phasegate.testing.builders import BUILDERS
+from phasegate.testing import attempt, overruled, partial, paths, simulate, success
 from phasegate.testing.coverage import Coverage
-from phasegate.testing.explorer import firing_of, firings
 from phasegate.testing.items import result_of
 
 from strategies import machines

@@ -16,6 +16,9 @@ from phasegate.engine.rules import Rule, rules_of
 CELL_RULES = ("table", "overruled")
 """The rules that follow a cell. The other rules of a code override it."""
 
+JOINED = (Code.SUCCESS, Code.FAILURE)
+"""The codes that a join gives to the table."""
+
 _LIMITS = {"failure-limit": "failures", "timeout-limit": "timeouts", "stall-limit": "stalls", "step-limit": "steps"}
 _LABELS = {
     "failure-limit": "{}x FAILURE",

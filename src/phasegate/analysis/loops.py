@@ -7,15 +7,14 @@ What still goes round without such moves has only the step limit.
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 
 from attrs import field, frozen
 
-from phasegate.analysis.edges import CELL_RULES, limit_of, live_rules
+from phasegate.analysis.edges import CELL_RULES, JOINED, limit_of, live_rules
 from phasegate.contract.outcomes import Code
-from phasegate.definition.gates import Way
-from phasegate.definition.graph import reachable
+from phasegate.definition.graph import Way, reachable, shortest_way
 from phasegate.definition.machine import STOPS, Machine
 from phasegate.engine.fallback import most_attempts
 
@@ -38,19 +37,8 @@ class Loop:
 
     def way(self) -> Way:
         """The shortest way round."""
-        came_from = {self.target: self.target}
-        queue = deque(came_from)
-        while self.state not in came_from:
-            state = queue.popleft()
-            fresh = [target for target in self._moves[state] if target not in came_from]
-            came_from |= dict.fromkeys(fresh, state)
-            queue += fresh
-        back, state = [], self.state
-        while state != self.target:
-            back.append((came_from[state], self._moves[came_from[state]][state]))
-            state = came_from[state]
-        first = self.state, self.code
-        return Way([first, *reversed(back)], self.state, first)
+        back = shortest_way(self.target, self._moves.__getitem__, self.state.__eq__)
+        return Way([(self.state, self.code), *((at, self._moves[at][to]) for at, to in pairwise(back))], self.state)
 
 
 def loops_of(machine: Machine) -> list[Loop]:
@@ -73,7 +61,8 @@ def loops_of(machine: Machine) -> list[Loop]:
         for target, code in targets.items()
         if finished[target] >= finished[state]
     )
-    loops += (Loop(s.name, FAULT, s.name, RETRIES, most_attempts(s), every) for s in machine.states.values())
+    attempted = (state for state in machine.states.values() if not state.delegation)
+    loops += (Loop(state.name, FAULT, state.name, RETRIES, most_attempts(state), every) for state in attempted)
     if controller and controller.name in reachable([controller.task], every.__getitem__):
         loops.append(Loop(controller.name, "next task", controller.task, TASKS, None, every))
     return [loop for loop in loops if (loop.bound, loop.limit) != (RETRIES, 1)]
@@ -89,6 +78,8 @@ def _moves_of(machine: Machine) -> Iterator[tuple[str, str, str, str | None]]:
     own: dict[tuple[str, str], str] = {}
     for code, rule in live_rules(machine):
         state = str(rule.source)
+        if state in machine.delegations and code not in JOINED:
+            continue
         if rule.name != STEP_LIMIT and limit_of(machine, rule.name):
             own[state, code] = rule.name
         elif rule.name in CELL_RULES and rule.target not in STOPS and state in machine.states:

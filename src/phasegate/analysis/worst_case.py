@@ -1,37 +1,38 @@
 """The most agent calls that one task can cost.
 
-A task is a walk of at most `steps` outcomes, and a step in an agent's state costs every attempt that its retries
-allow, and those of a fallback that takes it over. The heaviest walk is looked for in up to three graphs:
+A task is a walk of at most `steps` outcomes. A step in an agent's state costs every attempt that its retries allow, and
+those of a fallback that takes it over; a step that children do costs the whole run of each. The search lengthens all
+the walks a step at a time, asks the engine where each outcome leads, and keeps the dearest walk to each place.
 
-1. The compiled rules, with no regard to streaks. No task costs more.
-2. What the engine decides for SUCCESS and for PARTIAL with progress. An agent can do all of this, and in most
-   machines it already costs as much as the first.
-3. What the engine decides for every outcome, with the streaks kept. This is exact, but can be too large to build.
+A place is a state with the streaks that could stop the run. There can be too many of those, so after a fixed amount of
+work the search forgets the streaks of further places. A walk through such a place may be one that no agent can take.
 """
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
 
 from attrs import evolve, frozen
 
-from phasegate.analysis.edges import CELL_RULES, live_rules
+from phasegate.analysis.edges import JOINED, graph_of
+from phasegate.analysis.samples import BUILDERS
+from phasegate.analysis.streaks import NO_STREAKS, Streaks, streaks_of
 from phasegate.contract.events import Result
-from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Partial, Success, Timeout
-from phasegate.definition.machine import Machine
-from phasegate.engine.counters import Counters
+from phasegate.contract.outcomes import Code
+from phasegate.definition.graph import reachable
+from phasegate.definition.machine import Machine, State
 from phasegate.engine.decide import decide
 from phasegate.engine.fallback import is_fallbacks_turn, most_attempts
 from phasegate.engine.position import Plan, Position
 
-# Each search gives up after a fixed amount of work, so that the answer is the same on every computer.
+# Amounts of work and not of time, so that the answer is the same on every computer.
 _MOST_DECISIONS = 10_000
 _MOST_MOVES = 500_000
 
-_SUCCESS = Success("-", ["-"], [], [])
-_STEADY = (_SUCCESS, Partial([], ["-"], 0, "-"))
-_EVERY = (*_STEADY, Failure("-", ["-"], ["-"], "-"), Timeout("-", "-", ["-"], "-"), Missing(["-"], ["-"], "-", []))
-_STREAKS = (Code.FAILURE, Code.TIMEOUT)
+_OUTCOMES = {code: build() for code, build in BUILDERS.items()}
+_IN_A_TASK, _AFTER_THE_TASKS = Plan(total=1, started=1), Plan(total=1, started=1, finished=1)
 
 
 @frozen
@@ -41,103 +42,110 @@ class WorstCase:
     """Whether an agent can cost just that many. Otherwise it is only sure to cost no more."""
 
 
-@frozen
-class _Graph:
-    """Places by number. A task starts in the first."""
-
-    calls: list[int]
-    """What a step in each place can cost."""
-    moves: list[set[int]]
-    whole: bool = True
+class _Place(NamedTuple):
+    state: str
+    streaks: Streaks | None
+    """None once they are forgotten."""
 
 
 def worst_case(machine: Machine) -> WorstCase:
     """For a machine with no controller, the one task is the whole run."""
-    start = machine.controller.task if machine.controller else machine.initial
-    least, most = 0, _heaviest(machine, _by_rules(machine, start))[1]
-    for outcomes in (_STEADY, _EVERY):
-        if least < most:
-            graph = _by_engine(machine, start, outcomes)
-            low, high = _heaviest(machine, graph)
-            least = max(least, low)
-            most = min(most, high) if outcomes is _EVERY and graph.whole else most
-    return WorstCase(most, least == most)
+    if machine.controller:
+        return _Search(machine, _IN_A_TASK).dearest_from(machine.controller.task)
+    return _Search(machine, Plan()).dearest_from(machine.initial)
 
 
-def _by_rules(machine: Machine, start: str) -> _Graph:
-    numbers = {name: number for number, name in enumerate(dict.fromkeys([start, *machine.states]))}
-    moves: list[set[int]] = [set() for _ in numbers]
-    for _, rule in live_rules(machine):
-        if rule.name in CELL_RULES and rule.source in numbers and rule.target in numbers:
-            moves[numbers[str(rule.source)]].add(numbers[rule.target])
-    return _Graph([_calls(machine, name) for name in numbers], moves)
+def whole_run(machine: Machine) -> int:
+    """No run that starts with no tasks, as a child does, makes more calls than this."""
+    task, controller = worst_case(machine).calls, machine.controller
+    if controller is None:
+        return task
+    before = _Search(machine, Plan()).dearest_from(machine.initial).calls
+    after = _Search(machine, _AFTER_THE_TASKS).dearest_from(controller.finished).calls
+    return before + task * (machine.limits.planned_tasks if machine.initial in machine.states else 1) + after
 
 
-def _by_engine(machine: Machine, start: str, outcomes: Sequence[Outcome]) -> _Graph:
-    plan = Plan(total=1, started=1) if machine.controller else Plan()
-    places = [Position("", start, plan=plan)]
-    numbers = {_key(start, Counters()): 0}
-    moves: list[set[int]] = []
-    work = 0
-    for place in places:
-        moves.append(set())
-        for result in _results(machine, place.state, outcomes):
-            if (work := work + 1 + len(place.counters.by_state) // 8) > _MOST_DECISIONS:
-                break
-            after, entries = decide(machine, place, result, 0)
-            if entries[0].target in machine.states:
-                counters = _streaks(after.counters)
-                number = numbers.setdefault(_key(after.state, counters), len(places))
-                if number == len(places):
-                    places.append(Position("", after.state, counters=counters, plan=plan))
-                moves[-1].add(number)
-    calls = [_calls(machine, place.state, is_fallbacks_turn(machine, place)) for place in places]
-    return _Graph(calls, moves, work <= _MOST_DECISIONS)
+def most_children(machine: Machine, state: State) -> int:
+    """How many runs of each of its machines one visit to a state can start."""
+    return machine.limits.items if state.delegation and state.delegation.each else 1
 
 
-def _calls(machine: Machine, name: str, by_fallback: bool = False) -> int:
-    """A step that is the fallback's from its start has no one to take it over."""
-    state = machine.states[name]
-    return 0 if state.kind != "agent" else len(state.retry.waits) + 1 if by_fallback else most_attempts(state)
+def calls_in(machine: Machine, state: State) -> int:
+    """The most calls that one step in a state can cost."""
+    if state.delegation:
+        return most_children(machine, state) * sum(map(whole_run, state.delegation.machines.values()))
+    return most_attempts(state) if state.kind == "agent" else 0
 
 
-def _results(machine: Machine, state: str, outcomes: Sequence[Outcome]) -> Iterator[Result]:
-    for outcome in outcomes:
-        yield Result(outcome)
-        yield from (Result(evolve(outcome, return_to=to)) for to in machine.states[state].on[outcome.code][1:])
-    if outcomes is _EVERY:
-        # Any state can be given a check when a run starts.
-        yield Result(_SUCCESS, objections=("-",))
+class _Search:
+    """The walks that keep to one plan: those before the tasks, in one task, or after them."""
 
+    def __init__(self, machine: Machine, plan: Plan) -> None:
+        self.machine, self.plan, self.decisions = machine, plan, 0
+        self.moves, self.calls = cache(self._moves), cache(self._calls)
 
-def _streaks(counters: Counters) -> Counters:
-    """The counters that can stop the worst agent. It always makes progress, and the walk counts its steps."""
-    lines = {
-        state: type(line)(line.code, line.count) for state, line in counters.by_state.items() if line.code in _STREAKS
-    }
-    return Counters(0, counters.code, counters.count, lines) if counters.code in _STREAKS else Counters(by_state=lines)
+    def dearest_from(self, start: str) -> WorstCase:
+        machine, graph = self.machine, graph_of(self.machine)
+        if start not in machine.states:
+            return WorstCase(0, True)
+        ends = None if self.plan.finished else graph.controller
+        states = reachable([start], lambda state: () if state == ends else graph.successors(state))
+        dearest = {name: self.calls(_Place(name, NO_STREAKS)) for name in states if name in machine.states}
+        sure, most = self._walk(_Place(start, NO_STREAKS), max(dearest.values()))
+        # The child that costs the most is one that a limit stops, and that would stop its parent too.
+        return WorstCase(most, sure == most and not any(dearest.get(name) for name in machine.delegations))
 
+    def _walk(self, start: _Place, dearest_step: int) -> tuple[int, int]:
+        """The calls of the dearest walk that an agent can surely take, and a number that no walk exceeds."""
+        walks, sure, most, work = {start: self.calls(start)}, 0, 0, 0
+        for left in reversed(range(self.machine.limits.steps)):
+            for at, cost in walks.items():
+                # A walk that can stay where it is may do so for all the steps that are left.
+                whole = cost + left * self.calls(at) * (at in self.moves(at))
+                sure, most = sure if at.streaks is None else max(sure, whole), max(most, whole)
+            walks = {at: cost for at, cost in walks.items() if cost + left * dearest_step > sure}
+            work += 10 + sum(5 + len(self.moves(at)) for at in walks)
+            if not walks or work > _MOST_MOVES:
+                return sure, max([most, *(cost + left * dearest_step for cost in walks.values())])
+            walks = self._longer(walks)
+        return sure, most
 
-def _key(state: str, counters: Counters) -> Hashable:
-    lines = frozenset((name, line.code, line.count) for name, line in counters.by_state.items())
-    return state, counters.code, counters.count, lines
-
-
-def _heaviest(machine: Machine, graph: _Graph) -> tuple[int, int]:
-    """The calls of the heaviest walk found, and a number that no walk exceeds. They differ if the search gave up."""
-    calls = graph.calls
-    walks, left, dearest = {0: calls[0]}, machine.limits.steps - 1, max(calls)
-    found = work = 0
-    while walks:
-        # A walk that can stay where it is may do so for all the steps that are left.
-        found = max(found, *(cost + left * calls[at] * (at in graph.moves[at]) for at, cost in walks.items()))
-        walks = {at: cost for at, cost in walks.items() if cost + left * dearest > found}
-        work += sum(5 + len(graph.moves[at]) for at in walks) + 10
-        if walks and work > _MOST_MOVES:
-            return found, max(walks.values()) + left * dearest
-        longer: dict[int, int] = {}
+    def _longer(self, walks: dict[_Place, int]) -> dict[_Place, int]:
+        longer: dict[_Place, int] = {}
         for at, cost in walks.items():
-            for to in graph.moves[at]:
-                longer[to] = max(longer.get(to, 0), cost + calls[to])
-        walks, left = longer, left - 1
-    return found, found
+            for to in self.moves(at):
+                longer[to] = max(longer.get(to, 0), cost + self.calls(to))
+        # A streak only ever stops a run, so a walk that has one must cost more than one without to be of any use.
+        free = {at.state: cost for at, cost in longer.items() if at.streaks == NO_STREAKS}
+        return {at: cost for at, cost in longer.items() if at.streaks == NO_STREAKS or cost > free.get(at.state, -1)}
+
+    def _position(self, place: _Place) -> Position:
+        return Position("", place.state, counters=(place.streaks or NO_STREAKS).counters(), plan=self.plan)
+
+    def _calls(self, place: _Place) -> int:
+        state = self.machine.states[place.state]
+        if place.streaks != NO_STREAKS and not is_fallbacks_turn(self.machine, self._position(place)):
+            return self.calls(_Place(place.state, NO_STREAKS))
+        # A step that is the fallback's from its start has no one to take it over.
+        return calls_in(self.machine, state if place.streaks == NO_STREAKS else evolve(state, fallback=None))
+
+    def _moves(self, place: _Place) -> list[_Place]:
+        position, found = self._position(place), []
+        for result in _results(self.machine.states[place.state]):
+            self.decisions += 1 + len(position.counters.by_state) // 8
+            after = decide(self.machine, position, result, 0)[0]
+            if after.state in self.machine.states and after.plan == self.plan:
+                streaks = streaks_of(after.counters)
+                forgets = place.streaks is None or (streaks != NO_STREAKS and self.decisions > _MOST_DECISIONS)
+                found.append(_Place(after.state, None if forgets else streaks))
+        return list(dict.fromkeys(found))
+
+
+def _results(state: State) -> Iterator[Result]:
+    """Every way in which a step can end. A join picks no target."""
+    for code in JOINED if state.delegation else Code:
+        yield Result(_OUTCOMES[code])
+        others = () if state.delegation else state.on[code][1:]
+        yield from (Result(evolve(_OUTCOMES[code], return_to=target)) for target in others)
+    # Any state can be given a check when a run starts.
+    yield Result(_OUTCOMES[Code.SUCCESS], objections=("-",))

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 import click
 
 from phasegate import testing
+from phasegate.analysis.samples import BUILDERS
 from phasegate.cli.session import Session, command, machine_from, say
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import PermanentError, TransientError
 from phasegate.contract.outcomes import Code
 from phasegate.contract.trail import entry_data
 from phasegate.runtime.run import Run
-from phasegate.testing.builders import BUILDERS
 from phasegate.text.phrases import one_line, suggestion
 from phasegate.views import terminal
 from phasegate.views.run_data import run_data

@@ -152,7 +152,7 @@ class _Checks:
         reached = reachable([graph.initial], graph.successors)
         finishing = reachable([COMPLETED, *self.unclear], graph.predecessors)
         # Any state might lie beyond one whose SUCCESS cell could not be read.
-        in_view = all(self.cells[name].get(Code.SUCCESS) for name in reached & self.cells.keys())
+        in_view = all(self.cells[name].get(Code.SUCCESS) for name in reached.keys() & self.cells.keys())
         in_view = in_view and graph.controller not in self.unclear
         for name, spec in self.specs.items():
             if in_view and name not in reached and spec and (spec.get("on") or spec.get("controller")):
@@ -167,12 +167,11 @@ class _Checks:
         for name, spec in self.specs.items():
             if spec and (each := derived.source_of(spec)):
                 self.source_of_items(name, *each, graph)
-        for gate in dict.fromkeys(gate_names):
-            if gate == graph.controller:
-                self.add(("gates",), f"{gate} is the controller, and a gate must be a working state.")
-            elif way := gates.way_around(graph, gate, gate_names):
-                state, code = way.blamed
-                self.add(
-                    ("states", state, "on", code),
-                    f"there is a way around the gate {gate}: {way}. Lead it through the gate.",
-                )
+        if graph.controller in gate_names:
+            self.add(("gates",), f"{graph.controller} is the controller, and a gate must be a working state.")
+        for gate, way in gates.ways_around(graph, [gate for gate in gate_names if gate != graph.controller]):
+            state, code = gates.blamed(graph, way)
+            self.add(
+                ("states", state, "on", code),
+                f"there is a way around the gate {gate}: {way}. Lead it through the gate.",
+            )

@@ -1,95 +1,91 @@
-"""Search for a way around a gate.
+"""Search for a way around a gate, or to a state on which another has not succeeded.
 
-The search walks pairs of a state and whether the gate's SUCCESS still holds. It stops holding when
-work is sent back, since the work that the gate passed is about to change.
+Along a way, a gate is owed until it succeeds. It is owed again when work is sent back, since the work that it passed is
+about to change. A set of gates is kept as the bits of a number, so that one walk settles all the gates of a machine.
 """
 
 from collections import deque
-from collections.abc import Collection
-
-from attrs import frozen
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import reduce
+from itertools import accumulate, pairwise
+from operator import or_
 
 from phasegate.contract.outcomes import Code
-from phasegate.definition.graph import Graph
+from phasegate.definition.graph import Graph, Way, shortest_way
 from phasegate.definition.machine import COMPLETED
 
-_Place = tuple[str, bool]
+_Owing = Callable[[int, str, str, str], int]
+"""What is owed after a move, from what was owed before it and the move's state, code and target."""
 
 
-@frozen
-class Way:
-    moves: list[tuple[str, str]]
-    """Each state on the way, and the code that leaves it."""
-    end: str
-    blamed: tuple[str, str]
-    """The cell to look at first."""
-
-    def __str__(self) -> str:
-        moves = [f"{state} -{code}->" for state, code in self.moves]
-        if len(moves) > 24:
-            moves[12:-12] = ["..."]
-        return " ".join([*moves, self.end])
-
-
-def way_around(graph: Graph, gate: str, gates: Collection[str]) -> Way | None:
-    """The shortest way to finish without the gate's SUCCESS holding, if there is one."""
-    start, ends = graph.initial, {COMPLETED}
-    if graph.controller and gate in graph.task_loop:
-        start, ends = graph.cells[graph.controller][Code.SUCCESS][0], {COMPLETED, graph.controller}
-    exempt = set(gates)
-    came_from: dict[_Place, tuple[_Place, str] | None] = {(start, False): None}
-    queue = deque(came_from)
-    while queue:
-        state, holds = place = queue.popleft()
-        if state in ends:
-            if not holds:
-                return _way_to(place, came_from, graph)
-            continue
-        for code, targets in graph.cells.get(state, {}).items():
-            for target in targets:
-                if code == Code.SUCCESS:
-                    after = target, holds or state == gate
-                elif holds and code in (Code.FAILURE, Code.MISSING) and target != state and target not in exempt:
-                    after = target, _comes_before(graph, gate, target)
-                else:
-                    after = target, holds
-                if after not in came_from:
-                    came_from[after] = place, code
-                    queue.append(after)
-    return None
+def ways_around(graph: Graph, gates: Sequence[str]) -> Iterator[tuple[str, Way]]:
+    """Each gate that can still be owed where it must have succeeded, with the shortest such way."""
+    bits = {gate: 1 << number for number, gate in enumerate(dict.fromkeys(gates))}
+    owing = _owing(graph, bits)
+    whole_run = one_task = graph.initial, frozenset([COMPLETED])
+    if graph.controller:
+        one_task = graph.cells[graph.controller][Code.SUCCESS][0], frozenset([COMPLETED, graph.controller])
+    owed = {span: _owed_at_the_end(graph, *span, owing, sum(bits.values())) for span in {whole_run, one_task}}
+    for gate, bit in bits.items():
+        span = one_task if gate in graph.task_loop else whole_run
+        if owed[span] & bit and (way := _way_owing(graph, *span, owing, bit)):
+            yield gate, way
 
 
 def way_before(graph: Graph, source: str, user: str) -> Way | None:
     """The shortest way to `user` on which no SUCCESS of `source` is at hand. A task's results end with the task."""
-    came_from: dict[_Place, tuple[_Place, str] | None] = {(graph.initial, False): None}
-    queue = deque(came_from)
+
+    def owing(owed: int, state: str, code: str, _: str) -> int:
+        is_forgotten = state == graph.controller and source in graph.task_loop
+        return is_forgotten or (owed and (state, code) != (source, Code.SUCCESS))
+
+    return _way_owing(graph, graph.initial, [user], owing, 1, passes_ends=True)
+
+
+def blamed(graph: Graph, way: Way) -> tuple[str, str]:
+    """The cell to look at first: the last one that leaves the all-SUCCESS path."""
+    unusual = [(s, code) for s, code in way.moves if code != Code.SUCCESS or len(graph.cells[s][code]) > 1]
+    return ([move for move in unusual if move[0] != graph.controller] or way.moves)[-1]
+
+
+def _owing(graph: Graph, bits: dict[str, int]) -> _Owing:
+    every, path = sum(bits.values()), graph.main_path
+    earlier = dict(zip(path, accumulate((bits.get(state, 0) for state in path), initial=0), strict=False))
+
+    def owing(owed: int, state: str, code: str, target: str) -> int:
+        if code == Code.SUCCESS:
+            return owed & ~bits.get(state, 0)
+        if code not in (Code.FAILURE, Code.MISSING) or target == state or target in bits:
+            return owed
+        # A repair state in the task loop is on no all-SUCCESS path, yet it surely comes after the controller.
+        stand_in = graph.controller if target not in path and target in graph.task_loop else target
+        return owed | (every & ~earlier.get(stand_in or "", 0))
+
+    return owing
+
+
+def _owed_at_the_end(graph: Graph, start: str, ends: Collection[str], owing: _Owing, every: int) -> int:
+    """The gates that are owed at the end of at least one way."""
+    owed, queue = {start: every}, deque([start])
     while queue:
-        state, holds = place = queue.popleft()
-        if state == user and not holds:
-            return _way_to(place, came_from, graph) if came_from[place] else Way([], user, (user, ""))
-        holds = holds and not (state == graph.controller and source in graph.task_loop)
-        for code, targets in graph.cells.get(state, {}).items():
-            for target in targets:
-                after = target, holds or (state, code) == (source, Code.SUCCESS)
-                if after not in came_from:
-                    came_from[after] = place, code
-                    queue.append(after)
-    return None
+        state = queue.popleft()
+        for code, target in () if state in ends else graph.moves(state):
+            after = owed.get(target, 0) | owing(owed[state], state, code, target)
+            if after != owed.get(target):
+                owed[target] = after
+                queue.append(target)
+    return reduce(or_, (owed.get(end, 0) for end in ends))
 
 
-def _comes_before(graph: Graph, gate: str, state: str) -> bool:
-    places = graph.main_path
-    # A repair state in the task loop is on no all-SUCCESS path, yet it surely comes after the controller.
-    stand_in = graph.controller if state not in places and state in graph.task_loop else state
-    return gate in places and stand_in in places and places[gate] < places[stand_in]
+def _way_owing(
+    graph: Graph, start: str, ends: Collection[str], owing: _Owing, bit: int, passes_ends: bool = False
+) -> Way | None:
+    def moves(place: tuple[str, int]) -> dict[tuple[str, int], str]:
+        state, owed = place
+        found: dict[tuple[str, int], str] = {}
+        for code, target in graph.moves(state) if passes_ends or state not in ends else ():
+            found.setdefault((target, owing(owed, state, code, target) & bit), code)
+        return found
 
-
-def _way_to(place: _Place, came_from: dict[_Place, tuple[_Place, str] | None], graph: Graph) -> Way:
-    end, moves = place[0], []
-    while earlier := came_from[place]:
-        place, code = earlier
-        moves.append((place[0], code))
-    moves.reverse()
-    unusual = [(s, code) for s, code in moves if code != Code.SUCCESS or len(graph.cells[s][code]) > 1]
-    working = [move for move in unusual if move[0] != graph.controller]
-    return Way(moves, end, (working or moves)[-1])
+    places = shortest_way((start, bit), moves, lambda place: place[0] in ends and place[1] == bit)
+    return Way([(at[0], moves(at)[to]) for at, to in pairwise(places)], places[-1][0]) if places else None

@@ -1,4 +1,4 @@
-"""A machine's cells as a graph, for the checks made at load time."""
+"""A machine's cells as a graph, and the one search that every walk of a graph uses."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
@@ -11,15 +11,38 @@ from phasegate.contract.outcomes import Code
 T = TypeVar("T")
 
 
-def reachable(starts: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> set[T]:
-    """The starts, and all that they lead to."""
-    queue = list(starts)
-    seen = set(queue)
-    while queue:
-        fresh = set(neighbours(queue.pop())) - seen
-        seen |= fresh
+def reachable(starts: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> dict[T, T | None]:
+    """The starts and all that they lead to, the nearest first, each with the one that it was first reached from."""
+    came_from: dict[T, T | None] = dict.fromkeys(starts)
+    queue = list(came_from)
+    for place in queue:
+        fresh = [other for other in dict.fromkeys(neighbours(place)) if other not in came_from]
+        came_from.update(dict.fromkeys(fresh, place))
         queue += fresh
-    return seen
+    return came_from
+
+
+def shortest_way(start: T, neighbours: Callable[[T], Iterable[T]], is_end: Callable[[T], bool]) -> list[T]:
+    """The places from the start to the nearest end. It is empty if there is no way."""
+    came_from = reachable([start], neighbours)
+    way, place = [], next(filter(is_end, came_from), None)
+    while place is not None:
+        way.append(place)
+        place = came_from[place]
+    return way[::-1]
+
+
+@frozen
+class Way:
+    moves: list[tuple[str, str]]
+    """Each state on the way, and the code that leaves it."""
+    end: str
+
+    def __str__(self) -> str:
+        moves = [f"{state} -{code}->" for state, code in self.moves]
+        if len(moves) > 24:
+            moves[12:-12] = ["..."]
+        return " ".join([*moves, self.end])
 
 
 @frozen(eq=False)
@@ -29,8 +52,12 @@ class Graph:
     """Each state's targets by code. The controller has a SUCCESS cell: `task`, then `finished`."""
     controller: str | None
 
+    def moves(self, state: str) -> list[tuple[str, str]]:
+        """Each code and target that leaves a state."""
+        return [(code, target) for code, targets in self.cells.get(state, {}).items() for target in targets]
+
     def successors(self, state: str) -> list[str]:
-        return [target for targets in self.cells.get(state, {}).values() for target in targets]
+        return [target for _, target in self.moves(state)]
 
     def predecessors(self, state: str) -> list[str]:
         return self._incoming.get(state, [])
@@ -50,7 +77,7 @@ class Graph:
             return set()
         first = self.cells[self.controller][Code.SUCCESS][:1]
         found = reachable(first, lambda state: [] if state == self.controller else self.successors(state))
-        return found & self.cells.keys() - {self.controller}
+        return found.keys() & self.cells.keys() - {self.controller}
 
     @cached_property
     def main_path(self) -> dict[str, int]:

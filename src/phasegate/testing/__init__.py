@@ -1,7 +1,7 @@
 """Test a machine, or its handlers, with no agent."""
 
+from phasegate.analysis.samples import failure, missing, partial, success, timeout
 from phasegate.testing.agent import ScriptedAgent
-from phasegate.testing.builders import failure, missing, partial, success, timeout
 from phasegate.testing.clock import FakeClock
 from phasegate.testing.items import attempt, cancel, overruled, rejected, resume, using, withheld
 from phasegate.testing.scripts import Script, paths

@@ -12,11 +12,11 @@ from unittest import mock
 
 from attrs import frozen
 
+from phasegate.analysis.explorer import Explorer
 from phasegate.contract.outcomes import Code
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import Machine, machine_from_text
 from phasegate.runtime.live import LiveRun
-from phasegate.testing.explorer import Explorer
 from phasegate.text.phrases import one_line
 
 Cell = tuple[str, str]

@@ -8,17 +8,17 @@ from typing import Any
 
 from attrs import evolve, frozen
 
+from phasegate.analysis.samples import BUILDERS
 from phasegate.contract.arguments import checked_cost, checked_text
 from phasegate.contract.error_report import ErrorReport, sort_reports
-from phasegate.contract.events import Cancel, Result, Usage, Withhold
+from phasegate.contract.events import Cancel, Event, Result, Resume, Usage, Withhold
 from phasegate.contract.exceptions import InvalidArgument
-from phasegate.contract.faults import Fault, classify, rejection
+from phasegate.contract.faults import Fault, PermanentError, TransientError, classify, rejection
 from phasegate.contract.outcomes import Success
 from phasegate.contract.step import Requirements, Step, briefing_of
 from phasegate.definition import load_machine
 from phasegate.definition.machine import Machine
 from phasegate.replies.reader import read_reply
-from phasegate.testing.builders import BUILDERS
 
 MachineSource = Machine | str | os.PathLike[str] | Mapping[str, Any]
 
@@ -157,3 +157,21 @@ def result_of(item: object, step: Step | None = None) -> Result:
     else:
         result.objections, result.exit_code = item.objections, item.exit_code
     return result
+
+
+def item_of(event: Event, required: Requirements) -> object:
+    """The plainest item that stands for an event of the search, in a state that asks this of a report."""
+    if isinstance(event, Resume):
+        return resume(event.note, to=event.to, skip=event.skip)
+    assert isinstance(event, Result)
+    content, usage = event.content, event.usage or Usage()
+    reply: object
+    if isinstance(content, Fault):
+        reply = (PermanentError if content.permanent else TransientError)(content.message)
+    elif content == BUILDERS[content.code]():
+        reply = str(content.code)
+    else:
+        asked = asked_for(required, content.code)
+        reply = evolve(content, **{key: value for key, value in asked.items() if not getattr(content, key)})
+    answer = Answer(reply, event.objections, usage.cost, None, usage.input_tokens, event.seconds)
+    return reply if answer == Answer(reply) else answer

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 
+from phasegate.analysis.samples import BUILDERS
 from phasegate.contract.events import Cancel, Result, Resume, Usage, Withhold
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import Fault, PermanentError, TransientError
@@ -17,7 +18,6 @@ from phasegate.definition.machine import STOPS, Machine
 from phasegate.engine.recorded import event_of
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import view_of
-from phasegate.testing.builders import BUILDERS
 from phasegate.testing.items import attempt, cancel, overruled, rejected, resume, using, withheld
 from phasegate.testing.simulation import simulate
 from phasegate.testing.source import INDENT, Call, source

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 
 from attrs import field, frozen
 
+from phasegate.analysis.explorer import Explorer, Node, firings
+from phasegate.analysis.limits import LimitSearch
 from phasegate.contract.exceptions import InvalidArgument
-from phasegate.testing.explorer import Explorer, firings
-from phasegate.testing.items import MachineSource, machine_of
-from phasegate.testing.limits import LimitSearch
+from phasegate.contract.step import Requirements
+from phasegate.definition.machine import Machine
+from phasegate.testing.items import MachineSource, item_of, machine_of
 
 
 @frozen
@@ -54,9 +56,16 @@ def paths(machine: MachineSource, *, longest: int = 1_000) -> Scripts:
     scripts.impossible, scripts.skipped = [], {}
     for firing in wanted:
         if node := explorer.fired.get(firing):
-            scripts.append(Script(str(firing), node.position.state, node.script()))
+            scripts.append(Script(str(firing), node.position.state, _items(explorer.machine, node)))
         elif firing in search.skipped:
             scripts.skipped[str(firing)] = search.skipped[firing]
         else:
             scripts.impossible.append(str(firing))
     return scripts
+
+
+def _items(machine: Machine, node: Node) -> tuple[object, ...]:
+    return tuple(
+        item_of(event, Requirements() if at.stop else machine.requirements(at.state, unplanned=False))
+        for at, event in node.way()
+    )

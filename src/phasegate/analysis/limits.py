@@ -9,21 +9,22 @@ from __future__ import annotations
 import heapq
 import itertools
 import math
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping
 
 from attrs import evolve
 
+from phasegate.analysis.explorer import TRANSIENT, Explorer, Firing, Move, Node, Place, firing_of
+from phasegate.analysis.streaks import STREAK_CODES, streaks_of
 from phasegate.contract.outcomes import Code
+from phasegate.definition.graph import reachable
 from phasegate.engine import decide
 from phasegate.engine.counters import Counters
-from phasegate.testing.explorer import TRANSIENT, Explorer, Firing, Move, Node, Place, firing_of
 
 SPARE_MOVES = 30_000
 """What all the searches of one machine may spend on ways that turn out to be blocked."""
 
 _GAVE_UP = "The search gave up: other limits stop every way that it tried."
-_STREAKS = (Code.FAILURE, Code.TIMEOUT)
 
 
 class LimitSearch:
@@ -66,14 +67,9 @@ class LimitSearch:
 
     def _distances(self, goals: Iterable[Place]) -> dict[Place, int]:
         """The fewest reports from each place to a goal, for the places that lead to one."""
-        distances = dict.fromkeys(goals, 0)
-        queue = deque(distances)
-        while queue:
-            place = queue.popleft()
-            for source in self._incoming[place]:
-                if source not in distances:
-                    distances[source] = distances[place] + 1
-                    queue.append(source)
+        distances: dict[Place, int] = {}
+        for place, nearer in reachable(goals, self._incoming.__getitem__).items():
+            distances[place] = distances[nearer] + 1 if nearer else 0
         return distances
 
     def _streak(self, firings: list[Firing], times: int) -> None:
@@ -86,7 +82,7 @@ class LimitSearch:
                 for place in self._places[firing.state]:
                     if firing not in self.explorer.fired:
                         self._laps(starts[place], firing, times)
-            if (firings := self._unfired(firings)) and firings[0].trigger in _STREAKS:
+            if (firings := self._unfired(firings)) and firings[0].trigger in STREAK_CODES:
                 self._chains(starts, firings, times)
 
     def _laps(self, start: Node, firing: Firing, times: int) -> None:
@@ -205,13 +201,8 @@ class LimitSearch:
 
 def _preference(node: Node, move: Move, to: Place) -> tuple[bool, int, bool]:
     """First the moves that start no streak, then the scripts that read best."""
-    return move.code in _STREAKS, node.resumes, to != node.place
+    return move.code in STREAK_CODES, node.resumes, to != node.place
 
 
 def _streaks(node: Node) -> Hashable:
-    """The place, and all that the failure and timeout limits look at."""
-    counters = node.position.counters
-    lines = frozenset(
-        (state, line.code, line.count) for state, line in counters.by_state.items() if line.code in _STREAKS
-    )
-    return node.place, lines, counters.code in _STREAKS and (counters.code, counters.count)
+    return node.place, streaks_of(node.position.counters)

@@ -1,6 +1,6 @@
-"""Try moves on the real engine, and remember the first script that fires each rule.
+"""Try moves on the real engine, and remember the first way that fires each rule.
 
-It calls the pure `decide` and makes no run, so scripts share their beginnings and coverage sees none of it.
+It calls the pure `decide` and makes no run, so ways share their beginnings and coverage sees none of it.
 """
 
 from __future__ import annotations
@@ -13,19 +13,18 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from attrs import frozen
+from attrs import evolve, frozen
 
+from phasegate.analysis.samples import BUILDERS, PERCENT, success
 from phasegate.contract.error_report import ErrorReport
-from phasegate.contract.events import Event, Resume
-from phasegate.contract.faults import PermanentError, TransientError
+from phasegate.contract.events import Event, Result, Resume, Usage
+from phasegate.contract.faults import PermanentError, TransientError, classify
 from phasegate.contract.outcomes import Code
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import Limits, Machine
 from phasegate.engine import budgets, decide
 from phasegate.engine.position import Position
 from phasegate.engine.rules import FAULT, RESUME, rules_of
-from phasegate.testing.builders import BUILDERS, PERCENT, success
-from phasegate.testing.items import Resumption, attempt, overruled, result_of, resume, using
 
 _P1 = (ErrorReport("blocked", "blocking-error", "Nothing can go on.", severity="P1"),)
 _P2 = (ErrorReport("partial", "degraded", "It works, but badly.", severity="P2"),)
@@ -58,9 +57,6 @@ class Place(NamedTuple):
 
 @frozen
 class Move:
-    """An item of a script, and the event that it is to the engine."""
-
-    item: object
     event: Event
     code: Code | None = None
     target: str | None = None
@@ -73,7 +69,7 @@ class Node:
 
     position: Position
     parent: Node | None = None
-    item: object = None
+    event: Event | None = None
     length: int = 0
     resumes: int = 0
 
@@ -81,41 +77,35 @@ class Node:
     def place(self) -> Place:
         return Place(self.position.state, self.position.plan.started, self.position.plan.finished)
 
-    def script(self) -> tuple[object, ...]:
-        items, node = [], self
-        while node.parent:
-            items.append(node.item)
+    def way(self) -> list[tuple[Position, Event]]:
+        """Each event from the start, with where the run stood before it."""
+        way, node = [], self
+        while node.parent and node.event:
+            way.append((node.parent.position, node.event))
             node = node.parent
-        return tuple(reversed(items))
+        return way[::-1]
 
 
-def _move(item: object, code: Code | None = None, target: str | None = None) -> Move:
-    if isinstance(item, Resumption):
-        return Move(item, Resume(item.note, item.to, item.skip))
-    return Move(item, result_of(item), code, target)
-
-
-TRANSIENT = _move(TransientError("The service is busy."))
-_PERMANENT = _move(PermanentError("The key was refused."))
-_RESUME, _SKIP = _move(resume()), _move(resume("Leave it out.", skip=True))
-_OVERRULED = _move(overruled(), Code.FAILURE)
-_OVERRULED_WITH_P1 = _move(overruled(claim=success(errors=_P1)))
+TRANSIENT = Move(Result(classify(TransientError("The service is busy."))))
+_PERMANENT = Move(Result(classify(PermanentError("The key was refused."))))
+_RESUME, _SKIP = Move(Resume("Go on.")), Move(Resume("Leave it out.", skip=True))
+_OVERRULED = Move(Result(success(), objections=("A check failed.",)), Code.FAILURE)
+_OVERRULED_WITH_P1 = Move(Result(success(errors=_P1), objections=("A check failed.",)))
 
 
 def _report(code: Code, target: str | None, **fields: object) -> Move:
-    if target:
-        fields["return_to"] = target
-    return _move(BUILDERS[code](**fields) if fields else str(code), code, target)
+    return Move(Result(BUILDERS[code](return_to=target, **fields)), code, target)
 
 
-def _overspending(item: object, limits: Limits) -> Iterator[object]:
-    """The item, as an attempt that uses up one budget, for each that the machine has."""
+def _overspending(event: Event, limits: Limits) -> Iterator[Move]:
+    """The attempt as one that uses up a budget, for each that the machine has."""
+    assert isinstance(event, Result)
     if cost := limits.cost or limits.task_cost:
-        yield attempt(item, cost=math.ceil(cost))
+        yield Move(evolve(event, usage=Usage(math.ceil(cost))))
     if limits.tokens:
-        yield using(item, tokens=limits.tokens)
+        yield Move(evolve(event, usage=Usage(input_tokens=limits.tokens)))
     if limits.time:
-        yield using(item, seconds=limits.time)
+        yield Move(evolve(event, seconds=limits.time))
 
 
 def firings(machine: Machine) -> list[Firing]:
@@ -155,7 +145,7 @@ class Explorer:
 
     def play(self, node: Node, move: Move) -> Node:
         position, entries = decide.decide(self.machine, node.position, move.event, 0)
-        after = Node(position, node, move.item, node.length + 1, node.resumes + isinstance(move.event, Resume))
+        after = Node(position, node, move.event, node.length + 1, node.resumes + isinstance(move.event, Resume))
         return self._noted(after, entries)
 
     def _noted(self, node: Node, entries: list[Entry]) -> Node:
@@ -215,13 +205,13 @@ class Explorer:
             # After the last task a person may go back, and every earlier state lies behind one of these two.
             for earlier in (self.machine.initial, controller.task):
                 if earlier in halted.position.visited:
-                    yield self.play(halted, _move(resume(to=earlier)))
+                    yield self.play(halted, Move(Resume("Go on.", earlier)))
 
     def _probe(self, node: Node) -> None:
         """The moves that fire a rule and open no new way."""
         state = node.position.state
         probes = [*self.moves(state, errors=_P1), *self.moves(state, Code.SUCCESS, errors=_P2), _OVERRULED_WITH_P1]
-        for item in (move.item for move in (*self.moves(state), TRANSIENT)):
-            probes += map(_move, _overspending(item, self.machine.limits))
+        for move in (*self.moves(state), TRANSIENT):
+            probes += _overspending(move.event, self.machine.limits)
         for move in (*probes, TRANSIENT):
             self.play(node, move)

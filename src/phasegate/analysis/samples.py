@@ -1,4 +1,4 @@
-"""Valid outcomes, for tests that care about only some of the fields."""
+"""Valid outcomes, for searches and tests that care about only some of the fields."""
 
 from collections.abc import Callable
 from typing import Any
