@@ -19,6 +19,7 @@ from attrs import evolve, frozen
 from phasegate.analysis.edges import JOINED, graph_of
 from phasegate.analysis.samples import BUILDERS
 from phasegate.analysis.streaks import NO_STREAKS, Streaks, streaks_of
+from phasegate.analysis.tree import most_children
 from phasegate.contract.events import Result
 from phasegate.contract.outcomes import Code
 from phasegate.definition.graph import reachable
@@ -63,11 +64,6 @@ def whole_run(machine: Machine) -> int:
     before = _Search(machine, Plan()).dearest_from(machine.initial).calls
     after = _Search(machine, _AFTER_THE_TASKS).dearest_from(controller.finished).calls
     return before + task * (machine.limits.planned_tasks if machine.initial in machine.states else 1) + after
-
-
-def most_children(machine: Machine, state: State) -> int:
-    """How many runs of each of its machines one visit to a state can start."""
-    return machine.limits.items if state.delegation and state.delegation.each else 1
 
 
 def calls_in(machine: Machine, state: State) -> int:

@@ -12,11 +12,15 @@ from attrs import asdict
 
 from phasegate.analysis.edges import graph_of
 from phasegate.analysis.loops import RETRIES, STEP_LIMIT, TASKS, Loop, loops_of, only_steps_bound
-from phasegate.analysis.worst_case import worst_case
+from phasegate.analysis.tree import clashing, levels, most_children
+from phasegate.analysis.worst_case import calls_in, worst_case
 from phasegate.cli.session import DEFAULT_MACHINE, Session, command, machine_from, say
 from phasegate.definition.machine import Machine, State, shown
 from phasegate.execution.shell import shell_warnings
 from phasegate.text.phrases import counted, one_line
+
+_Loops = list[tuple[str, Machine, Loop]]
+"""Each loop of the tree, with its machine and what stands before the paths of that machine's states."""
 
 _MOST_ROWS = 40
 _BOUNDS = {
@@ -34,13 +38,13 @@ _BOUNDS = {
 def check(session: Session, source: str) -> None:
     """Load a machine, and show its gates, what bounds each loop, and the most that a task can cost."""
     machine = machine_from(source)
-    loops = loops_of(machine)
+    loops = [(prefix, level, loop) for prefix, level in levels(machine) for loop in loops_of(level)]
     if session.json:
         session.print_json(
             {
                 "name": machine.name,
-                "gates": list(machine.gates),
-                "loops": [_loop_data(machine, loop) for loop in loops],
+                "gates": [prefix + gate for prefix, level in levels(machine) for gate in level.gates],
+                "loops": [_loop_data(*loop) for loop in loops],
                 "warnings": list(_warnings(machine, loops)),
                 "worst_case": asdict(worst_case(machine)),
             }
@@ -53,35 +57,34 @@ def check(session: Session, source: str) -> None:
 
 
 def _gates(machine: Machine) -> Iterator[str]:
-    if not machine.gates:
-        yield "Gates: none."
-        return
-    in_task = graph_of(machine).task_loop
-    yield "Gates:"
-    yield from _columns(
-        [
-            (gate, f"{'every task' if gate in in_task else 'the run'} must pass it; {_judge(machine.states[gate])}")
-            for gate in machine.gates
-        ]
-    )
+    rows = []
+    for prefix, level in levels(machine):
+        in_task, run = graph_of(level).task_loop, "each child run" if prefix else "the run"
+        for gate in level.gates:
+            who = "every task" if gate in in_task else run
+            rows.append((prefix + gate, f"{who} must pass it; {_judge(level.states[gate])}"))
+    yield "Gates:" if rows else "Gates: none."
+    yield from _columns(rows)
 
 
 def _judge(state: State) -> str:
     who = "a person decides" if state.kind == "manual" else "an agent decides"
     if state.kind == "run" and state.command:
         who = f"`{one_line(shown(state.command), 60)}` decides"
+    if how := state.delegation:
+        who = f"{', '.join(how.machines)} must all complete" if how.parallel else "its child runs decide"
     checks = len(state.verify) + state.verify_deliverables
     return f"{who}, and {counted(checks, 'check')} can overrule it" if checks else who
 
 
-def _loops(machine: Machine, loops: list[Loop]) -> Iterator[str]:
+def _loops(machine: Machine, loops: _Loops) -> Iterator[str]:
     repeats, rounds = defaultdict(list), []
-    for loop in loops:
+    for prefix, _, loop in loops:
         if loop.state == loop.target:
-            repeats[loop.code, _bound(loop)].append(loop.state)
+            repeats[loop.code, _bound(loop)].append(prefix + loop.state)
         else:
-            rounds.append(loop)
-    rows = [(str(loop.way()), _bound(loop)) for loop in rounds[:_MOST_ROWS]]
+            rounds.append((prefix, loop))
+    rows = [(_way(prefix, loop), _bound(loop)) for prefix, loop in rounds[:_MOST_ROWS]]
     for (code, bound), states in repeats.items():
         rows.append((f"{one_line(', '.join(states), 60)}: again after {code}", bound))
     yield "Loops, and what bounds each:" if rows else "Loops: none."
@@ -91,46 +94,81 @@ def _loops(machine: Machine, loops: list[Loop]) -> Iterator[str]:
     if rows:
         steps = machine.limits.steps
         yield f"  PARTIALs that make progress, and a mix of codes, go on until the step-limit: {steps:,} in all."
+    for prefix, level in levels(machine):
+        if level.limits.steps != machine.limits.steps and not level.is_branch:
+            yield f"  In {prefix[:-1]}, the step-limit is {level.limits.steps:,} for each child run."
+
+
+def _way(prefix: str, loop: Loop) -> str:
+    return f"in {prefix[:-1]}: {loop.way()}" if prefix else str(loop.way())
 
 
 def _bound(loop: Loop) -> str:
     return _BOUNDS[loop.bound].format(f"{loop.limit or 0:,}")
 
 
-def _loop_data(machine: Machine, loop: Loop) -> dict[str, Any]:
+def _loop_data(prefix: str, machine: Machine, loop: Loop) -> dict[str, Any]:
     data = asdict(loop, recurse=False, filter=lambda field, _: not field.name.startswith("_"))
-    return data | {"only_step_limit": only_steps_bound(machine, loop)}
+    paths = {"state": prefix + loop.state, "target": prefix + loop.target}
+    return data | paths | {"only_step_limit": only_steps_bound(machine, loop)}
 
 
-def _warnings(machine: Machine, loops: list[Loop]) -> Iterator[str]:
+def _warnings(machine: Machine, loops: _Loops) -> Iterator[str]:
     yield from shell_warnings(machine)
-    for state in machine.states.values():
-        if state.kind == "manual" and state.timeout:
-            rest = "It limits only the state's checks." if state.verify else "Take it out."
-            yield f"the `timeout` of {state.name} never fires, since a person has no time limit. {rest}"
-    bounds = f"only the step limit ({machine.limits.steps:,}) bounds"
-    for bound, limit in {loop.bound: loop.limit for loop in loops if only_steps_bound(machine, loop)}.items():
-        if bound != STEP_LIMIT:
-            yield f"{bounds} the loops of {bound}, since its {limit:,} is never reached. Lower it."
-    free = [loop for loop in loops if loop.bound == STEP_LIMIT]
-    for loop in free[:_MOST_ROWS]:
-        yield f"{bounds} {loop.way()}. If this sends work back, do so on FAILURE, which has a limit of its own."
+    for prefix, level in levels(machine):
+        for name, state in level.states.items():
+            if state.kind == "manual" and state.timeout:
+                rest = "It limits only the state's checks." if state.verify else "Take it out."
+                yield f"the `timeout` of {prefix}{name} never fires, since a person has no time limit. {rest}"
+    for path in clashing(machine):
+        yield f"several children of {path} work at once in one folder, and may change the same files. Set `jobs: 1`."
+    yield from _loop_warnings([found for found in loops if only_steps_bound(*found[1:])])
+
+
+def _loop_warnings(loops: _Loops) -> Iterator[str]:
+    def bounds(machine: Machine) -> str:
+        return f"only the step limit ({machine.limits.steps:,}) bounds"
+
+    yield from dict.fromkeys(
+        f"{bounds(level)} the loops of {loop.bound}, since its {loop.limit:,} is never reached. Lower it."
+        for _, level, loop in loops
+        if loop.bound != STEP_LIMIT
+    )
+    free = [found for found in loops if found[2].bound == STEP_LIMIT]
+    advice = "If this sends work back, do so on FAILURE, which has a limit of its own."
+    for prefix, level, loop in free[:_MOST_ROWS]:
+        yield f"{bounds(level)} {loop.way()}{f' in {prefix[:-1]}' if prefix else ''}. {advice}"
     if len(free) > _MOST_ROWS:
-        yield f"{bounds} {counted(len(free) - _MOST_ROWS, 'more loop')}."
+        yield f"only the step limit bounds {counted(len(free) - _MOST_ROWS, 'more loop')}."
 
 
 def _cost(machine: Machine) -> Iterator[str]:
     worst = worst_case(machine)
     what = "one task" if machine.controller else "one run"
     yield f"Most agent calls for {what}: {'' if worst.exact else 'at most '}{worst.calls:,}"
+    yield from _columns(
+        [
+            (f"each visit to {prefix}{name}", _children_cost(level, level.states[name]))
+            for prefix, level in levels(machine)
+            for name in level.delegations
+        ]
+    )
+    why = "The machine has too many ways to try them all"
+    if machine.delegations:
+        why = "Every child run is counted at its worst"
     notes = [
-        "" if worst.exact else "The machine has too many ways to try them all, so the true figure may be lower.",
+        "" if worst.exact else f"{why}, so the true figure may be lower.",
         "This counts every attempt in an agent's state, retries included, for the worst mix of codes and overruled",
         "claims. It leaves out `run` and manual states,",
         "the states outside the task," if machine.controller else "",
         "and attempts that a crash cuts off. A resume allows as many again.",
     ]
     yield from textwrap.wrap(" ".join(filter(None, notes)), 100, initial_indent="  ", subsequent_indent="  ")
+
+
+def _children_cost(machine: Machine, state: State) -> str:
+    calls, items = calls_in(machine, state), most_children(machine, state)
+    return f"{calls:,}, from {items:,} items of {calls // items:,}" if items > 1 else f"{calls:,}"
 
 
 def _columns(rows: list[tuple[str, str]]) -> Iterator[str]:

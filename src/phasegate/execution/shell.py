@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from phasegate.analysis.tree import levels
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.definition.machine import Command, Machine
 
@@ -31,15 +32,20 @@ def argv_of(command: Command, machine: Machine) -> Sequence[str]:
 
 
 def shell_warnings(machine: Machine) -> Iterator[str]:
-    """A sentence for each `run` or `verify` command that can pass although a part of it fails."""
+    """A sentence for each `run` or `verify` command of the tree that can pass although a part of it fails."""
+    for prefix, level in levels(machine):
+        yield from _own_warnings(prefix, level)
+
+
+def _own_warnings(prefix: str, machine: Machine) -> Iterator[str]:
     for state in () if machine.strict_shell else machine.states.values():
         commands = {"run": [state.command] if state.kind == "run" else [], "verify": state.verify}
         for key, listed in commands.items():
             for shape in dict.fromkeys(_lenient_shape(command) for command in listed if isinstance(command, str)):
                 if shape:
                     yield (
-                        f"a `{key}` command of {state.name} has {shape}, and passes whenever its last part does. "
-                        "Add `shell: strict` to the machine."
+                        f"a `{key}` command of {prefix}{state.name} has {shape}, and passes whenever its last part "
+                        "does. Add `shell: strict` to the machine."
                     )
 
 

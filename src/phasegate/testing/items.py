@@ -19,6 +19,7 @@ from phasegate.contract.step import Requirements, Step, briefing_of
 from phasegate.definition import load_machine
 from phasegate.definition.machine import Machine
 from phasegate.replies.reader import read_reply
+from phasegate.testing.made_up import data_for
 
 MachineSource = Machine | str | os.PathLike[str] | Mapping[str, Any]
 
@@ -120,8 +121,8 @@ def checked_script(script: Iterable[object]) -> Iterable[object]:
 def asked_for(required: Requirements, code: str) -> dict[str, Any]:
     """The least that a state asks of a report beyond its code's own fields: one item a list, and the first target."""
     fields: dict[str, Any] = {}
-    if required.lists and code == Success.code:
-        fields["data"] = {key: ["An item"] for key in required.lists}
+    if (required.lists or required.data) and code == Success.code:
+        fields["data"] = data_for(required)
     if required.must_choose and code in required.choices:
         fields["return_to"] = required.choices[code][0]
     return fields
