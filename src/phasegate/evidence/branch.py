@@ -1,0 +1,152 @@
+"""A backlog's branch, and the engine's own record of where its tip is.
+
+A move is written down before it is made, so whoever next takes the branch finishes one that a crash cut off.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from attrs import asdict, evolve, frozen
+
+from phasegate.contract import exit_codes
+from phasegate.contract.exceptions import PhasegateError
+from phasegate.evidence.git import Repository, git, run_git, split
+from phasegate.evidence.objects import write_whole
+from phasegate.evidence.worktrees import worktrees_still
+
+
+class BranchError(PhasegateError):
+    """The branch cannot be made, or is not the engine's to move."""
+
+    exit_code = exit_codes.EXIT_BLOCKER_RESOURCE_UNAVAILABLE
+
+
+def fit_for_git(name: str) -> str:
+    """Any name as one part of a ref's or a folder's. One that had to change ends in a digest, so no two meet."""
+    fit = re.sub(r"[^A-Za-z0-9_.-]+|\.{2,}|\.lock$", "-", name)[:60].strip(".-")
+    fit = re.sub(r"\.lock$", "", fit)
+    return name if fit == name else f"{fit}-{hashlib.sha256(name.encode()).hexdigest()[:6]}".lstrip("-")
+
+
+def branch_name(run_id: str) -> str:
+    return f"phasegate/{fit_for_git(run_id)}"
+
+
+def commit_at(repository: Repository, ref: str) -> str | None:
+    ended = run_git("rev-parse", "-q", "--verify", f"{ref}^{{commit}}", cwd=repository.top)
+    return ended.stdout.decode().strip() or None
+
+
+@frozen
+class _Record:
+    tip: str
+    is_made: bool = False
+    """Whether the branch has been created."""
+    moving_to: str | None = None
+    mover: str = ""
+
+
+@frozen
+class Branch:
+    """Only one thread or process at a time may change it. The caller sees to that."""
+
+    repository: Repository
+    name: str
+    base: str
+    """The commit that it starts from."""
+    folder: Path
+    """Where the record is kept."""
+
+    @property
+    def ref(self) -> str:
+        return f"refs/heads/{self.name}"
+
+    def tip(self) -> str:
+        """The last commit that is known to be on the branch. Reading it needs no lock."""
+        return self._read().tip
+
+    def settle(self) -> str:
+        """Create the branch, or finish a move that was cut off, if either is due. Gives the recorded tip."""
+        record = self._read()
+        if not record.is_made:
+            if commit_at(self.repository, self.ref) is None:
+                self._update("", record.tip)
+            self._write(_Record(record.tip, True))
+        elif record.moving_to:
+            self._finish(record)
+        return self.tip()
+
+    def elsewhere(self) -> str | None:
+        """The commit that someone else has moved the branch to. One that is gone is put back."""
+        tip, found = self.tip(), commit_at(self.repository, self.ref)
+        if found is None:
+            self._update("", tip)
+        return None if found in (None, tip) else found
+
+    def require_in_place(self) -> None:
+        if found := self.elsewhere():
+            raise BranchError(
+                f"The branch {self.name} is at {found[:10]}, and the engine left it at {self.tip()[:10]}.",
+                "Move it back, or resume the run: it then adopts the new tip, if `verify` passes there.",
+            )
+        self._require_not_checked_out()
+
+    def move(self, commit: str, mover: str) -> None:
+        """Move the branch from the recorded tip. `landed(mover)` then gives the commit, even after a crash."""
+        self.require_in_place()
+        self._write(record := evolve(self._read(), moving_to=commit, mover=mover))
+        self._finish(record)
+        if self.landed(mover) is None:
+            self.require_in_place()
+
+    def adopt(self, commit: str) -> None:
+        self._write(_Record(commit, True))
+
+    def landed(self, mover: str) -> str | None:
+        with suppress(FileNotFoundError):
+            return self._mark(mover).read_text()
+        return None
+
+    def _finish(self, record: _Record) -> None:
+        commit = record.moving_to
+        assert commit
+        if commit_at(self.repository, self.ref) == record.tip:
+            self._require_not_checked_out()
+            self._update(record.tip, commit)
+        elif run_git("merge-base", "--is-ancestor", commit, self.ref, cwd=self.repository.top).returncode:
+            self._write(_Record(record.tip, True))
+            return
+        write_whole(self._mark(record.mover), commit.encode())
+        self._write(_Record(commit, True))
+
+    def _require_not_checked_out(self) -> None:
+        """Moving it then would change what that checkout's HEAD means."""
+        with worktrees_still(self.repository):
+            listed, place = git("worktree", "list", "--porcelain", "-z", cwd=self.repository.top), ""
+        for line in split(listed):
+            place = line.removeprefix("worktree ") if line.startswith("worktree ") else place
+            if line == f"branch {self.ref}":
+                raise BranchError(
+                    f"The branch {self.name} is checked out in {place}, so the engine cannot move it.",
+                    "Switch to another branch there, or look at this one with `git switch --detach`.",
+                )
+
+    def _update(self, old: str, new: str) -> None:
+        git("update-ref", "-m", "phasegate", self.ref, new, old, cwd=self.repository.top)
+
+    def _mark(self, mover: str) -> Path:
+        return self.folder / "landed" / fit_for_git(mover)
+
+    def _read(self) -> _Record:
+        with suppress(FileNotFoundError):
+            return _Record(**json.loads((self.folder / "branch.json").read_text()))
+        return _Record(self.base)
+
+    def _write(self, record: _Record) -> None:
+        (self.folder / "landed").mkdir(parents=True, exist_ok=True)
+        write_whole(self.folder / "branch.json", json.dumps(asdict(record)).encode())

@@ -1,0 +1,113 @@
+"""A detached git worktree of phasegate's own. Each operation can be repeated after a crash."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from attrs import frozen
+
+from phasegate.evidence.git import GitError, Repository, git, joined
+from phasegate.evidence.objects import WHOLE_INDEX, Objects
+
+
+@frozen
+class Worktree:
+    repository: Repository
+    """The user's checkout, which is only read."""
+    path: Path
+
+    @property
+    def cwd(self) -> Path:
+        """The folder that stands for the run's working directory."""
+        return self.path / self.repository.prefix
+
+    def check_out(self, commit: str) -> None:
+        """Make it hold this commit's files and no others, whatever was there."""
+        if (self.path / ".git").is_file():
+            with suppress(GitError):
+                self._fill(commit)
+                self._git("clean", "-qffdx")
+                return
+        self.remove()
+        with worktrees_still(self.repository):
+            adding = ("worktree", "add", "-q", "--detach", "--no-checkout", str(self.path), commit)
+            git(*WHOLE_INDEX, *adding, cwd=self.repository.top)
+        self._fill(commit)
+
+    def _fill(self, commit: str) -> None:
+        # `git checkout` and `git reset` would read the other worktrees' records, or move a branch.
+        self._git("read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
+        self._git("update-ref", "--no-deref", "HEAD", commit)
+
+    def copy_in(self, names: Sequence[str]) -> None:
+        """Copy files and folders from the user's working directory."""
+        try:
+            self.cwd.mkdir(parents=True, exist_ok=True)
+            for name in names:
+                source, target = self.repository.top / self.repository.prefix / name, self.cwd / name
+                if not target.resolve().is_relative_to(self.path.resolve()):
+                    raise GitError(f"`copy` names {name}, which a link in the worktree leads out of it.")
+                target.parent.mkdir(parents=True, exist_ok=True)
+                if source.is_dir():
+                    shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True)
+                else:
+                    shutil.copy2(source, target)
+        except OSError as error:
+            raise GitError(f"A `copy` file could not be copied: {error}.") from error
+
+    def change_files(self, objects: Objects, before: str, after: str, *, head: str) -> None:
+        """Write what differs between two trees, touch no other file, and detach HEAD at `head`."""
+        changes = objects.changes(before, after)
+        with tempfile.TemporaryDirectory() as scratch:
+            env = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_OBJECT_DIRECTORY": str(objects.folder)}
+
+            def index(entries: list[str]) -> None:
+                Path(scratch, "index").unlink(missing_ok=True)
+                self._git("update-index", "-z", "--index-info", env=env, stdin=joined(entries))
+
+            index([f"{change.new}\t{change.path}" for change in changes])
+            wanted = self._git("write-tree", "--missing-ok", env=env).decode().strip()
+            index([f"{change.old}\t{change.path}" for change in changes])
+            self._git("read-tree", "--reset", "-u", "--no-recurse-submodules", wanted, env=env)
+        self._git("update-ref", "--no-deref", "HEAD", head)
+        self._git("reset", "-q", "--mixed", "--no-recurse-submodules")
+
+    def remove(self) -> None:
+        """Delete it and git's record of it. `git worktree prune` would also take the user's own that are away."""
+        with worktrees_still(self.repository):
+            if git_dir := self._git_dir():
+                shutil.rmtree(git_dir, ignore_errors=True)
+        shutil.rmtree(self.path, ignore_errors=True)
+
+    def _git_dir(self) -> Path | None:
+        """It is found from the repository's side, since a command may have changed the worktree's own `.git`."""
+        own = self.path.resolve() / ".git"
+        for record in (self.repository.common_dir / "worktrees").glob("*/gitdir"):
+            with suppress(OSError):
+                if Path(os.path.normpath(record.parent / os.fsdecode(record.read_bytes()).rstrip("\n"))) == own:
+                    return record.parent
+        return None
+
+    def _git(self, *arguments: str, env: dict[str, str] | None = None, stdin: bytes = b"") -> bytes:
+        # Left to search, git would find the user's checkout above a worktree that has lost its `.git`.
+        if (git_dir := self._git_dir()) is None:
+            raise GitError(f"Git no longer knows the worktree {self.path}.")
+        place = {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(self.path)}
+        return git(*WHOLE_INDEX, *arguments, cwd=self.path, env=place | (env or {}), stdin=stdin)
+
+
+@contextmanager
+def worktrees_still(repository: Repository) -> Iterator[None]:
+    """Keep other threads and runs from adding or removing a worktree: git fails on one that is half made."""
+    descriptor = os.open(repository.common_dir, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
