@@ -9,6 +9,7 @@ from attrs import define, frozen
 
 from phasegate.contract.faults import Fault
 from phasegate.contract.outcomes import Outcome
+from phasegate.contract.sights import Sight
 
 
 class Author(StrEnum):
@@ -38,6 +39,15 @@ def added(*usages: Usage | None) -> Usage:
     return Usage(total("cost"), total("input_tokens"), total("output_tokens"))
 
 
+@frozen
+class Report:
+    """An outcome, and whose it is."""
+
+    outcome: Outcome
+    author: Author = Author.AGENT
+    by: str | None = None
+
+
 @define
 class Result:
     """How an attempt ended. It is filled in as it is read and verified, and then decided."""
@@ -61,11 +71,16 @@ class Result:
     """What the agent last said, if a program's events were read. It is not recorded."""
     seconds: float | None = None
     """How long a driver worked on it, if the run has a time limit."""
+    sight: Sight | None = None
+    """The files after it, if the machine watches them."""
+    unjudged: Report | None = None
+    """What it reported, if it is a fault only because git then failed."""
 
     @property
     def facts(self) -> dict[str, Any]:
         """What the attempt's entry records, whether it gave an outcome or a fault."""
-        return {name: getattr(self, name) for name in ("usage", "checkpoint", "log", "session", "denied", "seconds")}
+        names = ("usage", "checkpoint", "log", "session", "denied", "seconds", "unjudged")
+        return {name: getattr(self, name) for name in names} | (self.sight.facts if self.sight else {})
 
 
 @frozen
@@ -78,8 +93,16 @@ class Begin:
 
 
 @frozen
+class Look:
+    """The files were looked at between attempts."""
+
+    sight: Sight
+    warning: str | None = None
+
+
+@frozen
 class Withhold:
-    """A `run` command is not started, because an open P2 would overrule its SUCCESS."""
+    """A `run` command is not started, because an open P2 or a broken seal would overrule its SUCCESS."""
 
 
 @frozen
@@ -99,6 +122,7 @@ class Resume:
     """The working directory from here on."""
     store: str | None = None
     """Where the store is, if there is a new working directory."""
+    unprotect: bool = False
 
 
 @frozen
@@ -113,4 +137,4 @@ class Note:
     text: str
 
 
-Event = Result | Begin | Withhold | Checkpoint | Resume | Cancel | Note
+Event = Result | Begin | Look | Withhold | Checkpoint | Resume | Cancel | Note

@@ -13,6 +13,7 @@ from phasegate.contract.faults import Fault
 from phasegate.contract.ledger import LedgerEntry
 from phasegate.contract.outcomes import Failure, Outcome, Success, frozen_data
 from phasegate.contract.results import typed_data
+from phasegate.contract.sights import FileBriefing
 from phasegate.text.json_data import thaw
 
 T = TypeVar("T")
@@ -89,6 +90,7 @@ class Briefing:
     """Why the last report was rejected, if this attempt only asks for it again."""
     session_usage: Usage = field(factory=Usage)
     """What has been counted for the step's session so far."""
+    files: FileBriefing = field(factory=FileBriefing)
 
 
 class StepSource(Protocol):

@@ -7,9 +7,10 @@ import attrs
 from attrs import frozen
 
 from phasegate.contract.error_report import ErrorReport
-from phasegate.contract.events import Author, Usage
+from phasegate.contract.events import Author, Report, Usage
 from phasegate.contract.faults import Fault
 from phasegate.contract.outcomes import Code, Outcome, Success
+from phasegate.contract.sights import Findings
 
 RETRY_RULES = ("retry", "fallback")
 """The rules after which the same step is tried again."""
@@ -27,6 +28,7 @@ class Kind(StrEnum):
     RESUME = "resume"
     CANCEL = "cancel"
     NOTE = "note"
+    LOOK = "look"
 
 
 @frozen(repr=False)
@@ -94,6 +96,15 @@ class Entry:
     """The agent program's session."""
     denied: tuple[str, ...] = ()
     """The tool calls that the agent program refused its agent."""
+    tree: str | None = None
+    """Git's id for the files after the attempt, or at the look, if the machine watches them."""
+    changed: tuple[str, ...] = ()
+    """The first 200 paths that differ from the tree before."""
+    findings: Findings | None = None
+    unjudged: Report | None = None
+    """What the attempt reported, if it is a fault only because git then failed."""
+    unprotect: bool = False
+    """Whether the resume lifted `protect` and the comparison of `keep_tests` for its task."""
 
     def __repr__(self) -> str:
         names = ("source", "code", "target", "rule")
@@ -112,7 +123,7 @@ def _plain(value: Any) -> Any:
         return value.to_dict()
     if attrs.has(type(value)):
         given = ((field, getattr(value, field.name)) for field in attrs.fields(type(value)))
-        return {field.name: _plain(part) for field, part in given if part != field.default}
+        return {field.name: _plain(part) for field, part in given if part not in (field.default, {})}
     if isinstance(value, tuple):
         return [_plain(part) for part in value]
     return str(value) if isinstance(value, StrEnum) else value

@@ -67,6 +67,10 @@ def _misplaced(spec: dict[str, Any], is_branch: bool) -> Iterator[tuple[str, str
         yield from ((key, f"a branch takes no `{key}`: {why}") for key, why in _NOT_IN_A_BRANCH.items())
     if not spec.keys() & {"agent", "machine", "parallel"}:
         yield "fallback", "stands in for an `agent` command, and there is none. Add one, or remove this key."
+    if spec.get("keep_tests") and not spec.keys() & {"run", "machine", "parallel"}:
+        yield "keep_tests", "reads the report of a `run` command, and there is none. Add one, or remove this key."
+    if spec.get("read_only") and spec.get("must_change"):
+        yield "must_change", "a `read_only` state changes nothing, so it could never pass. Keep one of the two."
     if spec.get("parallel") == {}:
         yield "parallel", "names no branch. Add one, such as `tests: {run: pytest}`, or `review: {}` for a handler."
     if "parallel" in spec:

@@ -220,6 +220,18 @@ def _data_schema(node: Node, path: Path, problems: Problems) -> Any:
     return schema
 
 
+def _pattern(node: Node) -> str:
+    """One that could match nothing would protect nothing, and no one would know."""
+    text = _text(node).strip()
+    if "\n" in text or text.startswith("#"):
+        raise Wrong("Give each pattern as an item of the list, and no comment.")
+    if ".." in text.split("/") or text.startswith("~/") or not text.strip("!/."):
+        raise Wrong("A pattern names files inside the working directory.")
+    if re.search(r"\\(?![#!*?\[\] ])", text):
+        raise Wrong("Write / between folders.")
+    return re.sub(r"^(!?)\./", r"\1/", text)
+
+
 def _list_source(node: Node) -> str:
     if not re.fullmatch(_SOURCE, _raw(node)):
         raise Wrong("Write, for example, PLAN.stories.")
@@ -252,6 +264,7 @@ _COMMAND = _leaf(
     {"anyOf": [_SCALAR, {"type": "array", "items": _SCALAR, "minItems": 1}]},
     _command,
 )
+_PATTERNS = _many(_leaf("a pattern, as in .gitignore", _SCALAR, _pattern), "a list of patterns")
 _WAIT = _leaf(_TIME, _SPAN, _duration)
 _RETRY = _record(waits=_many(_WAIT, "a list of waits"), max_wait=_WAIT)
 _STATUSES = _table(
@@ -295,6 +308,10 @@ _STATE: Shape = _record(
     retry=_RETRY,
     verify=_many(_COMMAND, "a list of commands"),
     verify_deliverables=_FLAG,
+    must_change=_FLAG,
+    read_only=_FLAG,
+    protect=_PATTERNS,
+    keep_tests=_FLAG,
     exit_codes=Shape(
         "a profile's name or a mapping of exit statuses",
         {"anyOf": [{"enum": list(profiles.NAMED)}, _STATUSES.schema]},
@@ -324,6 +341,7 @@ MACHINE = _record(
     ),
     retry=_RETRY,
     gates=_many(_NAME, "a list of states"),
+    protect=_PATTERNS,
     backlog=_record(
         verify=_many(_COMMAND, "a list of commands", least=1),
         setup=_COMMAND,

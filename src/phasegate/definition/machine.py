@@ -120,6 +120,18 @@ class State:
     """How the children do it, if its kind is `children`."""
     fallback: Command | None = None
     """Another agent, tried before a person is called."""
+    must_change: bool = False
+    read_only: bool = False
+    keep_tests: bool = False
+    protect: tuple[str, ...] = ()
+    """The patterns of the files that an agent may not change here: its own, or else the machine's."""
+    has_own_protect: bool = False
+
+    @property
+    def file_keys(self) -> tuple[str, ...]:
+        """Those of the keys that judge the work itself which are in force here."""
+        return tuple(key for key in ("must_change", "read_only", "protect", "keep_tests") if getattr(self, key))
+
     data: tuple[Mapping[str, Any], ...] = ()
     """The JSON Schemas that its SUCCESS's `data` must meet: its own, and any that a parent gives."""
 
@@ -176,7 +188,18 @@ class Machine:
             (name, how.parallel, how.each, how.need, sorted((key, m.routing) for key, m in how.machines.items()))
             for name, how in self.delegations.items()
         )
-        return hashlib.sha256(dumps([sorted(states), controller, *children]).encode()).hexdigest()[:16]
+        judged = sorted((s.name, s.file_keys, s.protect) for s in self.states.values() if s.file_keys)
+        return hashlib.sha256(dumps([sorted(states), controller, *children, *judged]).encode()).hexdigest()[:16]
+
+    @cached_property
+    def watches(self) -> bool:
+        """Whether its runs look at the files. Those of any other machine never call git."""
+        return any(state.file_keys for state in self.paths().values())
+
+    @cached_property
+    def protections(self) -> frozenset[tuple[str, ...]]:
+        """Each state's patterns for `protect`."""
+        return frozenset(state.protect for state in self.states.values() if state.protect)
 
     @cached_property
     def delegations(self) -> Mapping[str, Delegation]:
@@ -275,6 +298,11 @@ def _state(name: str, spec: Mapping[str, Any], machine: Mapping[str, Any]) -> St
         require_return_to=spec.get("require_return_to", machine.get("require_return_to", False)),
         delegation=delegation,
         fallback=_command(spec.get("fallback")),
+        must_change=spec.get("must_change", False),
+        read_only=spec.get("read_only", False),
+        keep_tests=spec.get("keep_tests", False),
+        protect=tuple(spec.get("protect", machine.get("protect", ()))),
+        has_own_protect="protect" in spec,
     )
 
 

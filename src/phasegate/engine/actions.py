@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from phasegate.definition.machine import Machine
 from phasegate.engine.position import Position
-from phasegate.engine.routing import is_held_back
+from phasegate.engine.routing import is_withheld
 
 
 class Action(Enum):
@@ -26,6 +26,6 @@ def next_action(machine: Machine, position: Position, handled: Container[str] = 
         return Action.IDLE
     if position.attempt > 1 and not waited:
         return Action.WAIT
-    if state.kind == "run" and state.name not in handled and is_held_back(machine, position):
+    if state.kind == "run" and state.name not in handled and is_withheld(machine, position):
         return Action.WITHHOLD
     return Action.PERFORM

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from attrs import evolve
 
-from phasegate.contract.events import Begin, Cancel, Checkpoint, Event, Note, Result, Resume, Withhold
+from phasegate.contract.events import Begin, Cancel, Checkpoint, Event, Look, Note, Result, Resume, Withhold
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import Fault
 from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import Machine
-from phasegate.engine import attempts, budgets, controller, interventions, routing, sessions, stops
+from phasegate.engine import attempts, budgets, controller, interventions, routing, sessions, stops, watching
 from phasegate.engine.fallback import is_fallbacks_turn
 from phasegate.engine.model import Model
 from phasegate.engine.position import Plan, Position
@@ -29,6 +29,8 @@ def start(machine: Machine, run_id: str, tasks: int, at: float) -> Effects:
     model.record(Kind.START, None, target=model.state, machine=machine.digest, name=machine.name, tasks=tasks)
     if model.state not in machine.states:
         controller.pass_through(model, model.state)
+    if machine.watches:
+        watching.start(model)
     return model.position, model.entries
 
 
@@ -45,6 +47,8 @@ def decide(machine: Machine, position: Position, event: Event, at: float) -> Eff
             _end_attempt(model, result)
         case Begin():
             attempts.begin(model, event)
+        case Look():
+            watching.look(model, event)
         case Checkpoint():
             attempts.save_checkpoint(model, event)
         case Withhold():
@@ -56,6 +60,8 @@ def decide(machine: Machine, position: Position, event: Event, at: float) -> Eff
             interventions.cancel(model, event)
         case Note():
             interventions.note(model, event)
+    if machine.watches or position.files.tree:
+        watching.follow(model, position, event)
     return model.position, model.entries
 
 
@@ -65,6 +71,8 @@ def _end_attempt(model: Model, result: Result) -> None:
     position.handoff = position.handoff.with_checkpoint(model.state, result.checkpoint)
     position.handoff = sessions.after_attempt(position.handoff, model.state, model.by_fallback, result)
     budgets.charge(model, result)
+    if result.sight:
+        position.files = position.files.seeing(result.sight)
     if isinstance(result.content, Fault):
         attempts.retry_or_give_up(model, result, result.content)
     else:

@@ -39,6 +39,10 @@ def out_of_steps(model: Model) -> bool:
     return True
 
 
+def is_stale(model: Model) -> bool:
+    return model.stale
+
+
 def was_overruled(model: Model) -> bool:
     return model.overruled
 

@@ -44,6 +44,7 @@ def _lift(model: Model, event: Resume, stop: Stop) -> None:
     model.cell = _skip_task(model, event) if event.skip else _chosen_state(model, event, stop)
     fire(model, RESUME)
     did = f"skipped task {plan.current}" if event.skip else f"resumed the run in {model.state}"
+    did += ", and lifted the protection of files and tests for this task" if event.unprotect else ""
     given = asdict(event, recurse=False) | {"name": model.machine.name}
     model.record_move(Kind.RESUME, source, f"A person {did}.", task=plan.current, author=Author.PERSON, **given)
     # A step that the budget held back keeps its id, as long as it is still the same step.
@@ -81,6 +82,8 @@ def _skip_task(model: Model, event: Resume) -> str:
     position, passes = model.position, model.machine.controller
     if event.to:
         raise InvalidArgument("A resume cannot both skip the task and name a state.", "Choose one.")
+    if event.unprotect:
+        raise InvalidArgument("A resume cannot both skip the task and lift its protection.", "Choose one.")
     if passes is None or position.plan.current is None:
         raise InvalidArgument("No task is in progress, so none can be skipped.", "Resume without skipping.")
     plan = position.plan = evolve(position.plan, skipped=(*position.plan.skipped, position.plan.current))

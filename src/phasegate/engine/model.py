@@ -27,6 +27,8 @@ class Model:
     fault: Fault | None = None
     overruled: bool = False
     check_failed: bool = False
+    stale: bool = False
+    """Whether all that stands against a SUCCESS is a broken seal, which the seal's state can make good."""
     cell: str = ""
     """The target that the outcome, or the person, picked."""
     streak: int = 0

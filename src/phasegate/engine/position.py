@@ -10,6 +10,7 @@ from phasegate.contract.error_report import ErrorReport
 from phasegate.contract.faults import Fault
 from phasegate.contract.ledger import Ledger
 from phasegate.engine.counters import Counters
+from phasegate.engine.files import NO_FILES, Files
 from phasegate.engine.handoff import Handoff
 
 
@@ -101,6 +102,7 @@ class Position:
     """The working directory, if a resume has changed it."""
     store: str | None = None
     """Where the store was at that resume."""
+    files: Files = NO_FILES
 
     @property
     def attempt(self) -> int:

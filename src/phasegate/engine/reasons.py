@@ -9,6 +9,7 @@ from phasegate.contract.error_report import ErrorReport, Severity, Status, kebab
 from phasegate.contract.faults import Fault
 from phasegate.contract.ledger import LedgerEntry
 from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Partial, Success, Timeout
+from phasegate.contract.sights import STALE_GATE
 from phasegate.definition.machine import ESCALATED, HALTED
 from phasegate.engine import budgets
 from phasegate.engine.model import Model
@@ -48,6 +49,8 @@ def routed(model: Model, source: str, outcome: Outcome) -> str:
         return f"{said} {counted(count, 'time')} in a row with no progress; the limit is {limit}."
     if rule.endswith("-limit"):
         return f"{said}, which makes {counted(count, code)} in a row; the limit is {limit}."
+    if rule == STALE_GATE:
+        said = f"The files have changed since {model.state} saw them"
     tally = f"{counter} {count} of {limit}" if count else "with progress"
     return f"{said} ({tally}), so the run {'stays in' if model.state == source else 'goes to'} {model.state}."
 

@@ -2,19 +2,32 @@
 
 from collections.abc import Sequence
 
-from phasegate.contract.events import Author, Begin, Cancel, Checkpoint, Event, Note, Result, Resume, Withhold
+from phasegate.contract.events import Author, Begin, Cancel, Checkpoint, Event, Look, Note, Result, Resume, Withhold
 from phasegate.contract.exceptions import InvalidArgument
+from phasegate.contract.sights import Findings, Sight
 from phasegate.contract.trail import Decision, Entry, Kind
 
 
 def event_of(entry: Entry) -> Event:
     """The event that an entry records, if it is the first of those that one event gave."""
+    sight = None if entry.tree is None else Sight(entry.tree, entry.changed, entry.findings or Findings())
+    if sight and entry.kind is Kind.LOOK:
+        return Look(sight, entry.warning)
     if entry.kind is Kind.ATTEMPT:
         return Begin(entry.checkpoint, entry.log)
     if entry.kind is Kind.CHECKPOINT:
         return Checkpoint(entry.checkpoint or "")
     if entry.kind is Kind.RESUME:
-        return Resume(entry.note or "", entry.to, entry.skip, entry.resolves, entry.machine, entry.cwd, entry.store)
+        return Resume(
+            entry.note or "",
+            entry.to,
+            entry.skip,
+            entry.resolves,
+            entry.machine,
+            entry.cwd,
+            entry.store,
+            entry.unprotect,
+        )
     if entry.kind is Kind.CANCEL:
         return Cancel(entry.note or "")
     if entry.kind is Kind.NOTE:
@@ -35,6 +48,8 @@ def event_of(entry: Entry) -> Event:
         session=entry.session,
         denied=entry.denied,
         seconds=entry.seconds,
+        sight=sight,
+        unjudged=entry.unjudged,
     )
 
 

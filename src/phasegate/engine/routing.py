@@ -10,7 +10,7 @@ from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.outcomes import Code, Outcome, Success
 from phasegate.contract.trail import Kind
 from phasegate.definition.machine import COMPLETED, STOPS, Machine
-from phasegate.engine import controller, reasons, stops
+from phasegate.engine import controller, objections, reasons, stops
 from phasegate.engine.model import Model
 from phasegate.engine.position import Attempts, Position
 from phasegate.engine.rules import fire
@@ -26,16 +26,22 @@ def is_held_back(machine: Machine, position: Position, return_to: str | None = N
     return target == COMPLETED or machine.is_landing(target)
 
 
+def is_withheld(machine: Machine, position: Position) -> bool:
+    """Whether a command is not to be started here: it may commit or deploy, and could not pass."""
+    return is_held_back(machine, position) or objections.broken_seal(position) is not None
+
+
 def accept(model: Model, result: Result, outcome: Outcome) -> None:
-    """Take a valid outcome. A SUCCESS is only a claim, which a failed check or an open P2 overrules."""
+    """Take a valid outcome. A SUCCESS is only a claim, which a check, the files or an open P2 can overrule."""
     position = model.position
     claim = outcome if isinstance(outcome, Success) else None
-    model.check_failed = bool(claim and result.objections)
-    errors, resolves = (*position.attempts.held, *outcome.errors), () if model.check_failed else outcome.resolves
+    checked = reasons.failed_checks(claim, result.objections) if claim and result.objections else None
+    failure = claim and objections.to_claim(model, claim, result.sight, checked)
+    errors, resolves = (*position.attempts.held, *outcome.errors), () if failure else outcome.resolves
     if errors or resolves:
         position.ledger = position.ledger.after(errors, resolves=resolves, origin=model.state)
-    if claim and model.check_failed:
-        _route(model, result, reasons.failed_checks(claim, result.objections), claim)
+    if failure:
+        _route(model, result, failure, claim)
     elif claim and is_held_back(model.machine, position, claim.return_to):
         _route(model, result, reasons.held_back(claim, position.ledger.at(Severity.P2)), claim)
     else:
@@ -45,9 +51,12 @@ def accept(model: Model, result: Result, outcome: Outcome) -> None:
 def withhold(model: Model) -> None:
     """Write the FAILURE of a command that is not started."""
     position = model.position
-    if not is_held_back(model.machine, position):
-        raise InvalidArgument(f"No open P2 holds {model.state} back, so its command would have run.")
-    failure = reasons.held_back(None, position.ledger.at(Severity.P2))
+    if is_held_back(model.machine, position):
+        failure = reasons.held_back(None, position.ledger.at(Severity.P2))
+    elif seal := objections.broken_seal(position):
+        failure, model.stale = objections.stale(seal, model.state, None), True
+    else:
+        raise InvalidArgument(f"No open P2 or broken seal holds {model.state} back, so its command would have run.")
     position.ledger = position.ledger.after(position.attempts.held, origin=model.state)
     _route(model, Result(failure), failure, withheld=True)
 

@@ -16,7 +16,9 @@ from attrs import frozen
 
 from phasegate.contract.exceptions import InvalidOutcome
 from phasegate.contract.outcomes import CLASSES, Code
+from phasegate.contract.sights import STALE_GATE
 from phasegate.definition.machine import CANCELLED, ESCALATED, FAILED, HALTED, RESUMABLE, STOPS, Machine, State
+from phasegate.definition.seals import stale_targets
 from phasegate.engine import budgets, guards
 from phasegate.engine.model import Model
 
@@ -51,7 +53,7 @@ def rules_of(machine: Machine) -> Iterator[Rule]:
     """Every rule of a machine, in the order in which they are tried."""
     for code in Code:
         for state in machine.states.values():
-            yield from _outcome_rules(state, code)
+            yield from _outcome_rules(state, code, stale_targets(machine, state.name) if code is Code.FAILURE else ())
     for name in machine.states:
         if machine.states[name].fallback:
             yield Rule("fallback", FAULT, name, name, guards.needs_fallback)
@@ -71,11 +73,11 @@ def rules_of(machine: Machine) -> Iterator[Rule]:
         yield Rule(CANCEL, CANCEL, name, CANCELLED)
 
 
-def _outcome_rules(state: State, code: Code) -> Iterator[Rule]:
+def _outcome_rules(state: State, code: Code, if_stale: tuple[str, ...]) -> Iterator[Rule]:
     """The rules for one code in one state: for each cell that it can pick, the limits and then the cell itself."""
     listed = state.on[code]
     if_overruled = {_cell(state, code, None, failed) for failed in (False, True) if code is Code.FAILURE}
-    for cell in dict.fromkeys((*listed, *sorted(if_overruled))):
+    for cell in dict.fromkeys((*listed, *sorted(if_overruled), *if_stale)):
         halts = code is Code.MISSING and cell not in STOPS and state.halt_on_missing
         # fmt: off
         table = (
@@ -86,6 +88,7 @@ def _outcome_rules(state: State, code: Code) -> Iterator[Rule]:
             ("stall-limit",    code is Code.PARTIAL,    guards.too_many_stalls,   ESCALATED),
             ("blocking-error", cell not in RESUMABLE,   guards.has_open_p1,       ESCALATED),
             ("step-limit",     cell not in STOPS,       guards.out_of_steps,      ESCALATED),
+            (STALE_GATE,       cell in if_stale,        guards.is_stale,          cell),
             ("overruled",      cell in if_overruled,    guards.was_overruled,     cell),
             ("table",          cell in listed,          guards.always,            cell),
         )
@@ -120,6 +123,8 @@ def _count(model: Model) -> None:
         counters = model.position.counters = model.position.counters.after(model.state, outcome)
         model.streak = counters.streak(model.state, outcome.code)
         model.cell = _cell(model.machine.states[model.state], outcome.code, outcome.return_to, model.check_failed)
+        if model.stale and (seal := model.position.files.seal):
+            model.cell = seal.state
 
 
 @lru_cache(maxsize=256)

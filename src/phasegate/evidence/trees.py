@@ -77,6 +77,11 @@ class Trees:
                 self._git(index, "update-index", "-z", "--index-info", stdin=entries)
             self._add_left_out([prefix + change.path for change in changes])
 
+    def has(self, trees: Iterable[str]) -> bool:
+        """Whether these trees can still be read, as they cannot once their folder or repository is another."""
+        with self._locked():
+            return self.objects.has(trees)
+
     def tracked(self) -> set[str]:
         """The paths in the user's own index."""
         return set(split(git("ls-files", "-z", cwd=self.cwd)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -43,3 +44,15 @@ class Context:
     def cwd(self) -> Path:
         """The run's working directory. A state's own `cwd` starts from it."""
         return Path(self.position.cwd or self.assignment.cwd)
+
+    @property
+    def trees_folder(self) -> Path:
+        """Where the trees of the files are kept. A run in memory needs one too, to be restored elsewhere."""
+        if self.folder:
+            return self.folder.logs / "trees"
+        return self.cwd / ".phasegate" / "trees" / hashlib.sha256(self.position.run_id.encode()).hexdigest()[:16]
+
+    @property
+    def only_looks(self) -> bool:
+        """Whether the current step is to change no file."""
+        return self.machine.states[self.position.state].read_only

@@ -72,6 +72,8 @@ class Secrets:
         content = result.content
         result.content = self._fault(content) if isinstance(content, Fault) else self._outcome(content, states)
         result.objections = result.objections and tuple(map(self.text, result.objections))
+        if report := result.unjudged:
+            result.unjudged = evolve(report, outcome=self._outcome(report.outcome, states))
         result.checkpoint = result.checkpoint and self.text(result.checkpoint)
         result.denied = tuple(map(self.text, result.denied))
         if result.session and self.text(result.session) != result.session:

@@ -31,11 +31,21 @@ async def read(runner: Runner, reply: object, step: Step) -> Result:
 
 
 async def settle(attempt: Attempt, result: Result) -> Result:
-    """Verify a SUCCESS, and then mask the result."""
+    """Verify a SUCCESS, look at the files if the machine watches them, and then mask the result."""
     context = attempt.context
     if isinstance(result.content, Success):
         require_checks(context.assignment, attempt.step.state, context.checks)
-        result.objections = await objections(attempt, result.content)
+
+    async def verify() -> None:
+        if isinstance(result.content, Success):
+            result.objections = await objections(attempt, result.content)
+
+    if context.machine.watches and not context.dry:
+        from phasegate.execution.judging import judge
+
+        await judge(attempt, result, verify)
+    else:
+        await verify()
     context.secrets.result(result, context.machine.states)
     result.denied, result.last_words = tuple(one_line(call, 200) for call in result.denied[-_MOST_DENIED:]), None
     if isinstance(result.content, Fault):

@@ -72,19 +72,20 @@ class Ended:
 class Workspace:
     """A private folder that lasts as long as the attempt. With a store, the log outlasts it."""
 
-    def __init__(self, context: Context, step: Step | None, watch: Watch) -> None:
-        """With no step, it is the workspace of `on_stop`."""
+    def __init__(self, context: Context, step: Step | None, watch: Watch, log: str | None = None) -> None:
+        """With no step, it is the workspace of `on_stop`. `log` names a log other than the attempt's."""
         self.context, self.step, self._watch = context, step, watch
         self.state = context.machine.states[step.state] if step else None
         self.cwd = Path(context.cwd, native((self.state and self.state.cwd) or ""))
-        self.log_name = log_name(context.position) if context.folder else None
+        self.log_name = (log or log_name(context.position)) if context.folder else None
         # Only a driver's attempt can be left over. Someone else's check is none of the next driver's business.
         self._suffix = DRIVEN_SUFFIX if step and context.folder and context.driven else ""
         with self._writing():
             logs = context.folder.make_logs() if context.folder else None
             self.folder = Path(tempfile.mkdtemp(self._suffix, f"{context.position.step}-", logs))
-            self._log = (logs / log_name(context.position) if logs else Path(os.devnull)).open("ab", buffering=0)
+            self._log = (logs / self.log_name if logs and self.log_name else Path(os.devnull)).open("ab", buffering=0)
             self.prompt, self.outcome = self.folder / _PROMPT, self.folder / _OUTCOME
+            self.junit = self.folder / "junit.xml"
             if step:
                 self.write(_STEP, dumps(step_data(step)))
                 self.write(_PROMPT, step.prompt)
@@ -150,7 +151,7 @@ class Workspace:
 
     def _environment(self) -> Mapping[str, str]:
         position, step = self.context.position, self.step
-        texts = {"PHASEGATE_RUN": position.run_id, "PHASEGATE_STATE": position.state}
+        texts = {"PHASEGATE_RUN": position.run_id, "PHASEGATE_STATE": step.state if step else position.state}
         if step:
             texts |= {"PHASEGATE_STEP_ID": step.id, "PHASEGATE_ATTEMPT": str(step.attempt)}
             texts |= {"PHASEGATE_TASK": step.task or "", "PHASEGATE_SESSION": step.session or ""}
@@ -165,6 +166,7 @@ class Workspace:
             **(self.state.env if self.state else {}),
             **{name: _variable(text) for name, text in texts.items()},
             **{name: str(self.folder / file) for name, file in _FILES.items() if step},
+            **({"PHASEGATE_JUNIT": str(self.junit)} if self.state and self.state.keep_tests else {}),
         }
 
     def new_checkpoint(self) -> str | None:

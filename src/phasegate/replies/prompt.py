@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Success, Timeout
+from phasegate.contract.sights import IF_NOTHING_TO_DO, WAY_OUT, FileBriefing
 from phasegate.contract.step import Requirements, Step, briefing_of
 from phasegate.replies.schema import written_out
 from phasegate.text.json_data import dumps
@@ -75,6 +76,8 @@ def _parts(step: Step) -> Iterator[str]:
             _quote(_bullets(rejected.problems, most=None)),
             *(("What was sent:", _quote(rejected.reply)) if rejected.reply else ()),
         )
+    if briefing_of(step).files.unjudged:
+        yield "Git failed, so the last report could not be checked. Do not redo the work: send the report again."
     if step.interrupted:
         yield "An earlier try at this step was cut off. See what it already did before you repeat anything."
     yield _section("Instructions", _given(briefing_of(step).requirements.instructions))
@@ -97,9 +100,26 @@ def _parts(step: Step) -> Iterator[str]:
     yield _section("Open errors", _quote(_bullets(errors)))
     results = (_result(state, outcome) for state, outcome in step.outcomes.items())
     yield _section("Earlier results", _quote("\n".join(results)))
+    yield _section("Files that this task has changed", _quote(_bullets(briefing_of(step).files.changed, most=None)))
+    yield _section("Rules for the files", *_file_rules(briefing_of(step).files))
     yield _section(
         "How to reply", "\n".join([_CODES, *_conditions(briefing_of(step).requirements, bool(step.errors)), _ERRORS])
     )
+
+
+def _file_rules(files: FileBriefing) -> Iterator[str]:
+    if files.read_only:
+        yield "Change no file: a SUCCESS is overruled if one changes. If one needs to, report FAILURE and say how."
+        return
+    if files.must_change:
+        yield f"A SUCCESS stands only if a file has changed. {IF_NOTHING_TO_DO}"
+    if files.protect:
+        yield "Do not change, rename or remove the files that are there and match these patterns. New files are free."
+        yield _quote(_bullets(files.protect, most=None))
+    if files.keeps_tests:
+        yield "Every test that ran before this task must still run, under its name. Do not remove, skip or hide one."
+    if files.protect or files.keeps_tests:
+        yield WAY_OUT
 
 
 def _conditions(required: Requirements, has_errors: bool) -> Iterator[str]:

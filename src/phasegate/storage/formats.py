@@ -7,12 +7,14 @@ default changes keeps the value here. A new field needs a key, and a value for t
 from typing import Any
 
 from phasegate.contract.assignment import Assignment
-from phasegate.contract.events import Cancel, Result, Resume, Usage
+from phasegate.contract.events import Cancel, Look, Report, Result, Resume, Usage
 from phasegate.contract.faults import Fault
 from phasegate.contract.ledger import Ledger, LedgerEntry
+from phasegate.contract.sights import Findings, Sight
 from phasegate.contract.tasks import TaskSpec
 from phasegate.contract.trail import Entry
 from phasegate.engine.counters import Counters, Streak
+from phasegate.engine.files import Files, Seal
 from phasegate.engine.handoff import Handoff, Session
 from phasegate.engine.metrics import Tally
 from phasegate.engine.position import Attempts, Plan, Position, Stop
@@ -31,20 +33,34 @@ KEYS: dict[type, dict[str, Any]] = {
     Fault: keys("message exit_code", null="retry_after retry_at reply", empty="problems errors"),
     Result: keys(
         "content",
-        null="usage by exit_code checkpoint log session last_words seconds",
+        null="usage by exit_code checkpoint log session last_words seconds sight unjudged",
         empty="objections denied",
         author="agent",
     ),
-    Resume: keys("note", null="to machine cwd store", empty="resolves", false="skip"),
+    Resume: keys("note", null="to machine cwd store", empty="resolves", false="skip unprotect"),
+    Report: keys("outcome", null="by", author="agent"),
+    Look: keys("sight", null="warning"),
+    Sight: keys("tree", empty="changed", findings={}),
+    Findings: keys(null="protected", empty="unsealed violations rebased summary tests", false="afresh"),
+    Seal: keys("state tree", empty="broken_by"),
+    Files: keys(
+        null="seal due unjudged",
+        empty="entered summary baselines passed",
+        false="unseen waived unprotected adds_tests had_baseline",
+        tree="",
+        start="",
+        protected="",
+    ),
     Cancel: keys("note"),
     Entry: keys(
         "run_id seq at kind",
         null="""
             source step attempt task code target rule reason outcome author streak stalls steps stop_code machine name
             tasks by usage exit_code checkpoint log claim fault wait note to cwd store session seconds warning
+            tree findings unjudged
         """,
-        empty="objections resolves denied",
-        false="withheld interrupted skip fallback",
+        empty="objections resolves changed denied",
+        false="withheld interrupted skip unprotect fallback",
     ),
     LedgerEntry: keys("error_code", empty="latest files messages origins", zero="occurrences strikes"),
     Ledger: keys(empty="entries"),
@@ -69,6 +85,7 @@ KEYS: dict[type, dict[str, Any]] = {
         handoff={},
         attempts={},
         ledger={},
+        files={},
     ),
     Tally: keys(
         null="state since_pass",

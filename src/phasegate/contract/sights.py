@@ -1,0 +1,63 @@
+"""What was seen of the files and the tests. It enters a decision as data, so a replay needs no repository."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from attrs import Factory, field, frozen
+
+NO_CHANGE, STALE_GATE, PATH_VIOLATION = "no-change", "stale-gate", "path-violation"
+"""The word that begins the reason for overruling a SUCCESS by `must_change`, by `read_only` and by `protect`."""
+
+WAY_OUT = "Put new tests in new files. If an old test is itself wrong, report MISSING and say why."
+IF_NOTHING_TO_DO = "If nothing needs to change, report MISSING and say why."
+
+
+@frozen
+class Findings:
+    """What a tree comes to, beside the earlier trees that the run remembers."""
+
+    unsealed: tuple[str, ...] = ()
+    """The first few paths that differ from the seal's tree."""
+    violations: Mapping[str, str] = field(factory=dict, hash=False)
+    """The first few protected files that are not as they were, each with the change to undo."""
+    protected: str | None = None
+    """The tree that holds the protected files from now on, if a change to one was accepted."""
+    rebased: Mapping[str, str] = field(factory=dict, hash=False)
+    """The trees that take the place of those that the task is measured from, after a change that is not its own."""
+    summary: tuple[str, ...] = ()
+    """A line for each of the first few files that the task has changed, if that list is not what it was."""
+    tests: Mapping[str, str] = field(factory=dict, hash=False)
+    """The digest of the list of tests that ran, for each state whose command was run."""
+    afresh: bool = False
+    """Whether the task is measured from this tree."""
+
+
+@frozen
+class Sight:
+    tree: str
+    changed: tuple[str, ...] = ()
+    """The first paths that differ from the tree before."""
+    findings: Findings = Factory(Findings)
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What an entry records of it."""
+        return {
+            "tree": self.tree,
+            "changed": self.changed,
+            "findings": self.findings if self.findings != Findings() else None,
+        }
+
+
+@frozen
+class FileBriefing:
+    """What a step is told of the files."""
+
+    must_change: bool = False
+    read_only: bool = False
+    protect: tuple[str, ...] = ()
+    keeps_tests: bool = False
+    changed: tuple[str, ...] = ()
+    """A line for each file that the task has changed."""
+    unjudged: bool = False
+    """Whether the work was reported, and git then failed."""

@@ -1,0 +1,94 @@
+"""What a run remembers of the files. A tree is git's id for all of them at one moment."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from enum import StrEnum
+
+from attrs import Factory, evolve, frozen
+
+from phasegate.contract.events import Report
+from phasegate.contract.sights import Sight
+
+
+class Due(StrEnum):
+    """Why the files must be looked at before the next step."""
+
+    AFRESH = "afresh"
+    """The task starts from whatever is there."""
+    STOPPED = "stopped"
+    """Whatever has changed was changed by a person, while the run was stopped."""
+    UNSEEN = "unseen"
+    """The run was stopped too, but an attempt before the stop may have changed them unseen."""
+
+
+@frozen
+class Seal:
+    """The files that the read-only states in a row are all to pass, and the first of those states."""
+
+    state: str
+    tree: str
+    broken_by: tuple[str, ...] = ()
+
+
+@frozen
+class Files:
+    tree: str = ""
+    """The latest one. Empty before the first look, and in a simulation."""
+    start: str = ""
+    """The one that the task started from."""
+    protected: str = ""
+    """The one that holds the protected files as they must be."""
+    entered: Mapping[str, str] = Factory(dict)
+    """The one with which each `must_change` state was first entered in this task."""
+    seal: Seal | None = None
+    summary: tuple[str, ...] = ()
+    """A line for each file that the task has changed."""
+    due: Due | None = None
+    unseen: bool = False
+    """Whether work may have been done since the latest tree."""
+    waived: bool = False
+    """Whether a person has waived `must_change` for this task."""
+    unprotected: bool = False
+    baselines: Mapping[str, str] = Factory(dict)
+    """For each `keep_tests` state, the digest of the list of tests that must go on running."""
+    passed: Mapping[str, str] = Factory(dict)
+    """The same for the latest report that passed in this task."""
+    adds_tests: bool = False
+    """Whether a state with its own `protect` has passed since the baselines were taken."""
+    had_baseline: bool = False
+    unjudged: Report | None = None
+    """What the current step reported before git failed. The next attempt only judges it."""
+
+    def seeing(self, sight: Sight) -> Files:
+        found, tree = sight.findings, sight.tree
+        seen = evolve(self, tree=tree, due=None, unseen=False)
+        if found.afresh:
+            seal = self.seal and Seal(self.seal.state, tree)
+            return evolve(
+                seen, start=tree, protected=tree, entered=dict.fromkeys(self.entered, tree), seal=seal, summary=()
+            )
+        return evolve(
+            seen,
+            start=found.rebased.get(self.start, self.start),
+            protected=found.protected or self.protected,
+            entered={state: found.rebased.get(first, first) for state, first in self.entered.items()},
+            seal=self.seal and evolve(self.seal, broken_by=found.unsealed),
+            summary=found.summary if tree != self.tree or found.rebased else self.summary,
+        )
+
+    def for_next_task(self, *, skipped: bool) -> Files:
+        """The report that passed one task is the next one's baseline. After a skipped task there is none."""
+        return Files(
+            self.tree,
+            start=self.tree,
+            protected=self.tree,
+            due=Due.AFRESH if skipped else self.due,
+            unseen=self.unseen,
+            baselines={} if skipped else {**self.baselines, **self.passed},
+            had_baseline=self.had_baseline,
+        )
+
+
+NO_FILES = Files()
+"""What a run remembers if its machine does not watch the files."""

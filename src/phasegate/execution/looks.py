@@ -1,0 +1,85 @@
+"""Look at the files between attempts, and take the baselines that are due."""
+
+from __future__ import annotations
+
+from attrs import evolve
+
+from phasegate.contract.events import Look, Result
+from phasegate.contract.exceptions import InvalidArgument
+from phasegate.contract.faults import Fault
+from phasegate.contract.sights import Findings, Sight
+from phasegate.definition.machine import DEFAULT_TIMEOUT
+from phasegate.engine.files import Due
+from phasegate.engine.watching import baselines_due
+from phasegate.evidence.baselines import Baseline
+from phasegate.evidence.git import GitError, RepositoryNotFound
+from phasegate.evidence.junit import BadReport, read_report
+from phasegate.execution.attempt import Attempt
+from phasegate.execution.watcher import Watcher
+from phasegate.execution.workspace import Workspace
+from phasegate.storage.folder import file_name
+
+
+def look(attempt: Attempt) -> Look | Result | None:
+    """The next thing to record before the attempt's step: a look, or the fault of git's failing. None if nothing."""
+    context = attempt.context
+    try:
+        watcher = Watcher(context)
+        if not watcher.files.due and (states := baselines_due(context.machine, context.position)):
+            return _take_baselines(attempt, watcher, states)
+        return _look(watcher)
+    except (GitError, RepositoryNotFound) as error:
+        return Result(Fault(context.secrets.text(str(error)), GitError.exit_code))
+
+
+def _look(watcher: Watcher) -> Look | None:
+    files, position = watcher.files, watcher.context.position
+    if files.due is Due.AFRESH or not files.tree:
+        return _afresh(watcher)
+    if files.due and not watcher.trees.has([files.tree, files.start, files.protected, *files.entered.values()]):
+        return evolve(_afresh(watcher), warning="The task's earlier trees are lost, so it is measured from here.")
+    changes = watcher.take()
+    if files.due is Due.STOPPED:
+        watcher.accept(changes, over_violations=True)
+    elif position.attempts.starts and watcher.state.kind == "run" and watcher.context.only_looks:
+        watcher.leave_out_untracked(changes)  # The command was cut off, and had no time to account for them.
+    return Look(watcher.sight()) if files.due or watcher.tree != files.tree else None
+
+
+def _afresh(watcher: Watcher) -> Look:
+    return Look(Sight(watcher.trees.take(), findings=Findings(afresh=True)))
+
+
+def _take_baselines(attempt: Attempt, watcher: Watcher, states: list[str]) -> Look:
+    """Whatever has changed since the latest tree is the commands' doing, if only that of a try which was cut off."""
+    files, tests, lacking = watcher.files, {}, []
+    watcher.take()
+    for state in states:
+        baseline = watcher.baseline(files.baselines.get(state)) | _run_tests(attempt, state)
+        tests[state] = watcher.baselines.save(baseline)
+        lacking += [] if baseline else [state]
+    written = watcher.take()
+    if not files.had_baseline:
+        written = watcher.leave_out_untracked(watcher.since(files.tree), rewritten=True)
+    elif all(attempt.context.machine.states[state].read_only for state in states):
+        written = watcher.leave_out_untracked(written)
+    watcher.set_aside(written)
+    watcher.accept(written)
+    warning = f"The baseline of {' and '.join(lacking)} has no tests, so a test that goes missing will not be noticed."
+    return Look(watcher.sight(tests=tests), warning if lacking else None)
+
+
+def _run_tests(attempt: Attempt, name: str) -> Baseline:
+    context = attempt.context
+    state, log = context.machine.states[name], f"{context.position.step:04}-{file_name(name)}-baseline.log"
+    workspace = Workspace(context, evolve(attempt.step, state=name, kind=state.kind), attempt.watch, log)
+    try:
+        assert state.command
+        if not workspace.cwd.is_dir():
+            return Baseline()
+        workspace.execute(state.command, state.timeout or DEFAULT_TIMEOUT)
+        return Baseline.of(read_report(workspace.junit))
+    except (BadReport, InvalidArgument):
+        return Baseline()
+    finally:
+        workspace.close()

@@ -1,0 +1,146 @@
+"""Take a run's tree, and compare it with those that the run remembers. This only looks, and may raise `GitError`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from phasegate.contract.sights import Findings, Sight
+from phasegate.evidence.baselines import Baseline, Baselines
+from phasegate.evidence.objects import Change
+from phasegate.evidence.patterns import TEST_FILES, matches
+from phasegate.evidence.trees import Trees
+from phasegate.execution.context import Context
+from phasegate.storage.advice import storage_error
+from phasegate.storage.database import make_private_folder
+from phasegate.text.phrases import clip, printable
+
+MOST_CHANGED = 200
+"""An entry's `changed` has at most this many paths. Its tree has the rest."""
+_MOST_NAMED, _MOST_VIOLATIONS, _MOST_LISTED = 20, 10, 30
+
+
+def trees_of(context: Context) -> Trees:
+    """The trees of the run's working directory. This makes nothing."""
+    store = context.folder.store if context.folder else None
+    own = [Path(f"{store}{suffix}") for suffix in ("", "-wal", "-shm", "-journal", "-files")] if store else []
+    return Trees(context.cwd, context.trees_folder, own)
+
+
+class Watcher:
+    """One look at the files, made in a few moves: `take` the tree, set `aside` what is not the task's, then `sight`."""
+
+    def __init__(self, context: Context) -> None:
+        self.context, self.files = context, context.position.files
+        self.state = context.machine.states[context.position.state]
+        self.trees = trees_of(context)
+        self.trees.repository  # noqa: B018 (no folder is made where there is no repository)
+        try:
+            make_private_folder(context.trees_folder.parents[1])
+        except OSError as error:
+            raise storage_error(context.trees_folder, error) from error
+        self.baselines = Baselines(self.trees.folder / "baselines")
+        self.tree = self.files.tree
+        self._protected = self.files.protected
+        self._rebased = {tree: tree for tree in (self.files.start, *self.files.entered.values()) if tree}
+        self._compared: dict[tuple[str, str], list[Change]] = {}
+
+    def take(self) -> list[Change]:
+        """Take the tree, and say how it differs from the one before."""
+        before, self.tree = self.tree, self.trees.take()
+        return self.since(before)
+
+    def since(self, tree: str) -> list[Change]:
+        if (pair := (tree, self.tree)) not in self._compared:
+            self._compared[pair] = self.trees.objects.changes(*pair) if tree else []
+        return self._compared[pair]
+
+    def leave_out_untracked(self, changes: Sequence[Change], *, rewritten: bool = False) -> list[Change]:
+        """Stop watching the untracked files that these changes made, or else rewrote. Gives the other changes."""
+        candidates = [change for change in changes if change.is_new or (rewritten and not change.is_removed)]
+        tracked = self.trees.tracked() if candidates else set()
+        if not (untracked := {change for change in candidates if change.path not in tracked}):
+            return list(changes)
+        self.trees.leave_out(list(untracked))
+        self.tree = self.trees.take()
+        return [change for change in changes if change not in untracked]
+
+    def set_aside(self, changes: Sequence[Change]) -> None:
+        """Take these changes to have been there when the task started."""
+        self._rebased = {old: self.trees.objects.with_changes(new, changes) for old, new in self._rebased.items()}
+
+    def accept(self, changes: Iterable[Change], *, over_violations: bool = False) -> None:
+        """Protect the files as these changes left them. New files stay free, and so does a violation stay one."""
+        if not (guarded := [change for change in changes if self._is_guarded(change.path)]):
+            return
+        differing = {change.path: change for change in self.since(self._protected)}
+        accepted = [
+            differing[change.path]
+            for change in guarded
+            if change.path in differing
+            and not differing[change.path].is_new
+            and (over_violations or differing[change.path].old == change.old)
+        ]
+        self._protected = self.trees.objects.with_changes(self._protected, accepted)
+
+    def protect_new_files(self) -> None:
+        """Protect from later states the new files that this state's own patterns leave it free to change."""
+        made = [change for change in self.since(self._protected) if change.is_new and self._is_guarded(change.path)]
+        free = [change for change in made if not self.is_protected(change.path)]
+        self._protected = self.trees.objects.with_changes(self._protected, free)
+
+    def is_protected(self, path: str) -> bool:
+        return not self.files.unprotected and matches(self.state.protect, path)
+
+    def _is_guarded(self, path: str) -> bool:
+        """Whether any state protects the file."""
+        return any(matches(patterns, path) for patterns in self.context.machine.protections)
+
+    def violations(self) -> dict[str, str]:
+        changes = self.since(self._protected) if self.state.protect else []
+        paths = [change.path for change in changes if not change.is_new and self.is_protected(change.path)]
+        patches = (self.trees.objects.patch(self._protected, self.tree, [path], binary=False) for path in paths)
+        return {
+            self._shown(path): clip(self._shown(patch.decode(errors="replace")), 3_500)
+            for path, patch in zip(paths[:_MOST_VIOLATIONS], patches, strict=False)
+        }
+
+    def sight(self, *, violations: Mapping[str, str] | None = None, tests: Mapping[str, str] | None = None) -> Sight:
+        files = self.files
+        rebased = {old: new for old, new in self._rebased.items() if old != new}
+        findings = Findings(
+            unsealed=self._paths(self.since(files.seal.tree)[:_MOST_NAMED]) if files.seal else (),
+            violations=violations or {},
+            protected=self._protected if self._protected != files.protected else None,
+            rebased=rebased,
+            summary=self._summary(rebased.get(files.start, files.start)) if rebased or self.tree != files.tree else (),
+            tests=tests or {},
+        )
+        return Sight(self.tree, self._paths(self.since(files.tree)[:MOST_CHANGED]), findings)
+
+    def _summary(self, start: str) -> tuple[str, ...]:
+        """The task's changes, first those to files that held tests, since a reviewer most needs to see them."""
+        if not (changes := self.since(start)):
+            return ()
+        old = [change.path for change in changes if not change.is_new]
+        held = {path for path in old if matches(TEST_FILES, path)}
+        for digest in self.files.baselines.values() if old else ():
+            held |= self.baseline(digest).holders(old)
+        listed = sorted(changes, key=lambda change: change.path not in held)[:_MOST_LISTED]
+        counts = self.trees.objects.line_counts(start, self.tree, [change.path for change in listed])
+        lines = [self._line(change, counts[change.path], change.path in held) for change in listed]
+        return (*lines, *([f"and {len(changes) - len(listed):,} more"] if len(changes) > len(listed) else []))
+
+    def _line(self, change: Change, counts: tuple[int, int] | None, held_tests: bool) -> str:
+        how = ["new"] if change.is_new else ["removed"] if change.is_removed else []
+        how += ["+{} -{}".format(*counts) if counts else "binary", *(["held tests before"] if held_tests else [])]
+        return f"{self._shown(change.path)} ({', '.join(how)})"
+
+    def baseline(self, digest: str | None) -> Baseline:
+        return self.baselines.load(digest) if digest and not self.files.unprotected else Baseline()
+
+    def _paths(self, changes: Iterable[Change]) -> tuple[str, ...]:
+        return tuple(self._shown(change.path) for change in changes)
+
+    def _shown(self, text: str) -> str:
+        return self.context.secrets.text(printable(text))

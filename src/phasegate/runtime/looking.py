@@ -1,0 +1,42 @@
+"""Commit the looks at the files that are due before a step. Only a machine that watches them loads any git code."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from phasegate.contract.events import Look
+from phasegate.contract.step import Step
+from phasegate.definition.machine import Machine
+from phasegate.engine.watching import is_look_due
+from phasegate.execution.context import Echo
+from phasegate.execution.runners import Runner
+from phasegate.runtime.live import LiveRun
+
+
+def require_repository(machine: Machine, cwd: str) -> None:
+    """Refuse a working directory in which the machine could see no file."""
+    if machine.watches:
+        from phasegate.evidence.git import Repository
+
+        Repository.find(Path(cwd))
+
+
+async def look_before(live: LiveRun, runner: Runner, step: Step, echo: Echo | None = None) -> bool:
+    """Look at the files, and take any baseline. False if git failed, which is a fault of the step's attempt."""
+    from phasegate.execution.looks import look
+
+    while True:
+        async with live.attempt(step, runner, echo) as attempt:
+            event = await runner.at_length(lambda: look(attempt))
+        if event:
+            await live.unblocked(runner, lambda: live.apply(event, step))  # noqa: B023 (it is awaited at once)
+        if event and not isinstance(event, Look):
+            return False
+        if not is_look_due(live.machine, live.position):
+            return True
+
+
+async def prepare(live: LiveRun, runner: Runner, echo: Echo | None = None) -> None:
+    """Make the looks that are due, for a step that someone other than a driver may start on at once."""
+    while not live.dry and is_look_due(live.machine, live.position) and (step := live.step()):
+        await look_before(live, runner, step, echo)
