@@ -1,10 +1,16 @@
 import os
+import shutil
+import subprocess
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import phasegate
 from phasegate.testing import FakeClock
+
+from support import CLI
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
@@ -52,3 +58,30 @@ def store(here):
 @pytest.fixture
 def clock():
     return FakeClock()
+
+
+@pytest.fixture
+def background(here):
+    """Start `phasegate` and leave it running. Its output is in the file `out`."""
+    started = []
+
+    def start(*arguments, env=None):
+        with (here / "out").open("w") as out:
+            environment = os.environ | (env or {})
+            started.append(subprocess.Popen([*CLI, *arguments], env=environment, stdout=out, stderr=out))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.terminate()
+        process.wait()
+
+
+# Not for the whole session: while playwright is open, its event loop is running in this thread.
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium, args=QUIET)

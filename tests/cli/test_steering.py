@@ -3,13 +3,12 @@
 import getpass
 import json
 import signal
-import subprocess
 
 import pytest
 
 import phasegate
 
-from support import CLI, cli, eventually, sample
+from support import cli, eventually, sample
 
 AGENT = f"cat \"$PHASEGATE_PROMPT\" >> prompts; echo '{json.dumps(sample('SUCCESS'))}'"
 
@@ -22,22 +21,6 @@ def machine(here):
 
     write()
     return write
-
-
-@pytest.fixture
-def background(here):
-    """Start `phasegate` and leave it running. Its output is in the file `out`."""
-    started = []
-
-    def start(*arguments):
-        with (here / "out").open("w") as out:
-            started.append(subprocess.Popen([*CLI, *arguments], stdout=out, stderr=subprocess.STDOUT))
-        return started[-1]
-
-    yield start
-    for process in started:
-        process.terminate()
-        process.wait()
 
 
 def waits(here, times):

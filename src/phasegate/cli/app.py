@@ -42,6 +42,7 @@ _COMMANDS = {
     "simulate": "simulate:simulate",
     "diagram": "pictures:diagram",
     "view": "pictures:view",
+    "ui": "ui:ui",
     "schema": "reference:schema",
     "exit-code": "reference:exit_code",
     "mcp": "mcp:mcp",

@@ -1,0 +1,69 @@
+"""What a run is doing now, and what it has just done."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from attrs import frozen
+
+from phasegate.contract.trail import Entry, Kind
+from phasegate.runtime.run import Run
+from phasegate.runtime.view import view_of
+from phasegate.storage import overview
+from phasegate.storage.store import Store
+from phasegate.text.phrases import printable
+from phasegate.views import timeline, verdict
+from phasegate.views.timeline import Row
+
+_TAIL_BYTES, _TAIL_LINES = 16_000, 200
+_RECENT = 60
+"""How many entries make a page of the timeline."""
+
+
+@frozen
+class Work:
+    """A step that is due or under way."""
+
+    run: Run
+    began: float | None
+    """When its attempt began, if one has."""
+    output: str
+
+
+def work_of(run: Run) -> Work:
+    view = view_of(run)
+    attempts = (entry for entry in reversed(_recent(run)) if entry.kind is Kind.ATTEMPT)
+    if not (view.position.attempts.starts and (attempt := next(attempts, None))):
+        return Work(run, None, "")
+    return Work(run, attempt.at, _tail(view.logs / attempt.log) if view.logs and attempt.log else "")
+
+
+def _tail(log: Path) -> str:
+    """A command's latest output. Its secrets were masked as it was written."""
+    with suppress(OSError), log.open("rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
+        lines = file.read(_TAIL_BYTES).decode(errors="replace").split("\n")[-_TAIL_LINES:]
+        # A progress bar writes over its own line.
+        return printable("\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)).rstrip()
+    return ""
+
+
+def deciding_entry(run: Run) -> Entry | None:
+    """The last of the entries that stopped the run."""
+    return next(reversed(verdict.counted_attempts(run, _recent(run))), None)
+
+
+def _recent(run: Run) -> list[Entry]:
+    return list(view_of(run).entries(max(view_of(run).position.seq - _RECENT, 0)))
+
+
+def timeline_page(store: Store, runs: Sequence[Run], before: int | None) -> tuple[list[Row], int | None]:
+    """The latest rows of these runs, the newest first, and the place at which the older ones begin."""
+    found = overview.latest_entries(store, [run.id for run in runs], before, _RECENT + 1)
+    older = found[1][0] if len(found) > _RECENT else None
+    # The entry before the page is read only to tell how long the first one took.
+    rows = list(timeline.rows_of([entry for _, entry in found]))
+    return [row for row in reversed(rows) if not (older and row.entry is found[0][1])], older

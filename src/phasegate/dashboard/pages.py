@@ -1,0 +1,124 @@
+"""The dashboard's pages, drawn with the run page's own templates."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections import Counter
+from functools import cache
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
+
+from phasegate.analysis.edges import Edge, edges_taken
+from phasegate.contract.exceptions import InvalidArgument, PhasegateError
+from phasegate.dashboard import activity, board, listing
+from phasegate.dashboard.acts import mark_of
+from phasegate.dashboard.site import Site
+from phasegate.runtime.callbacks import require_doers
+from phasegate.runtime.run import Run
+from phasegate.runtime.view import view_of
+from phasegate.storage import overview
+from phasegate.storage.store import Store
+from phasegate.text.phrases import duration
+from phasegate.views import attention, terminal
+from phasegate.views.drawing import table
+from phasegate.views.drawing.clusters import sketch
+from phasegate.views.drawing.sketch import Journey
+from phasegate.views.pictures import pictures
+from phasegate.views.summary import summarized
+from phasegate.views.templating import compact, environment
+
+_graphviz = threading.Lock()
+"""It draws for one thread at a time."""
+
+
+class Page(NamedTuple):
+    html: str
+    has_output: bool = False
+    """Whether it shows a command's output, which changes with no commit."""
+
+
+def runs(site: Site, only: str | None, page: int) -> Page:
+    if only not in (None, *listing.TITLES):
+        raise InvalidArgument(f"`group` in the address must be one of {', '.join(listing.TITLES)}.")
+    groups = list(listing.groups(site.store, only, page)) if site.store else []
+    return Page(_render(site, "runs", groups=groups, titles=listing.TITLES, only=only, page=page))
+
+
+def run(site: Site, run_id: str, before: int | None, *, whole_board: bool) -> Page:
+    store, run = site.find(run_id)
+    summary, driver = summarized(store, run), overview.driver_of(store, run.id)
+    work = [activity.work_of(run)] if run.step and not summary.held_up else []
+    rows, older = activity.timeline_page(store, [run], before)
+    journey = Journey(_edges(store, run), (run.state,))
+    with _graphviz:
+        drawn = pictures(sketch(run.machine, journey))
+    html = _render(
+        site,
+        "run",
+        run=run,
+        summary=summary,
+        driver=driver,
+        can_be_driven=_can_be_driven(run),
+        work=work,
+        columns=board.columns(run, summary.held_up, whole=whole_board),
+        pictures=drawn,
+        tables=table.tables(run.machine, journey),
+        rows=rows,
+        before=before,
+        older=older,
+    )
+    return Page(html, driver == "running" and any(each.began for each in work))
+
+
+def _can_be_driven(run: Run) -> bool:
+    try:
+        require_doers(run.machine)
+    except InvalidArgument:
+        return False
+    return True
+
+
+def _edges(store: Store, run: Run) -> Counter[Edge]:
+    taken: Counter[Edge] = Counter()
+    for entry, count in overview.moves(store, [run.id]):
+        taken.update(dict.fromkeys(edges_taken(run.machine, [entry]), count))
+    return taken
+
+
+def problem(site: Site, error: PhasegateError) -> str:
+    return _render(site, "problem", error=error)
+
+
+@cache
+def style() -> str:
+    return environment("phasegate.dashboard").get_template("style.css.jinja").render()
+
+
+def _render(site: Site, name: str, **values: Any) -> str:
+    template = environment("phasegate.dashboard").get_template(f"{name}.html.jinja")
+    return compact(template.render(_HELPERS | values, site=site))
+
+
+def _link(run_id: str, **query: object) -> str:
+    return f"run?{urlencode({'id': run_id, **query})}"
+
+
+def _since(at: float) -> str:
+    """How long ago, in a unit or two."""
+    seconds = max(time.time() - at, 0)
+    if seconds >= 86_400:
+        return f"{seconds // 86_400:.0f}d"
+    return duration(int(seconds) if seconds < 600 else seconds // 60 * 60)
+
+
+_HELPERS = {
+    "link": _link,
+    "since": _since,
+    "mark_of": mark_of,
+    "view_of": view_of,
+    "reason_of": attention.reason_of,
+    "label_of": attention.label_of,
+    "deciding_entry": activity.deciding_entry,
+    "progress": terminal.progress,
+}

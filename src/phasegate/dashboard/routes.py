@@ -1,0 +1,83 @@
+"""The dashboard's addresses."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from phasegate.contract.exceptions import InvalidArgument, PhasegateError, RunNotFound
+from phasegate.dashboard import acts, pages
+from phasegate.dashboard.guard import Guard
+from phasegate.dashboard.site import Site
+from phasegate.storage import overview
+from phasegate.text.phrases import printable
+
+_FRESH_SECONDS = 5
+"""A page is drawn again this often even with no commit, since time passes and drivers die."""
+
+
+def application(site: Site, token: str) -> ASGIApp:
+    def live(draw: Callable[[Request], pages.Page]) -> Callable[[Request], Response]:
+        """An open tab keeps asking for its page, with the version that it has. Mostly nothing has changed."""
+
+        def endpoint(request: Request) -> Response:
+            try:
+                version = f"{site.store and overview.version(site.store)} {time.time() // _FRESH_SECONDS}"
+                if request.headers.get("x-version") == version:
+                    return Response(status_code=204)
+                page = draw(request)
+            except PhasegateError as error:
+                return HTMLResponse(pages.problem(site, error), 404 if isinstance(error, RunNotFound) else 400)
+            return HTMLResponse(page.html, headers={} if page.has_output else {"X-Version": version})
+
+        return endpoint
+
+    def runs(request: Request) -> pages.Page:
+        return pages.runs(site, request.query_params.get("group"), _number(request, "page") or 1)
+
+    def run(request: Request) -> pages.Page:
+        query = request.query_params
+        return pages.run(site, query.get("id", ""), _number(request, "before"), whole_board="all" in query)
+
+    async def act(request: Request) -> Response:
+        try:
+            given = await _texts(request, "run", "act", "seen", "note", "to")
+            said = await run_in_threadpool(acts.act, site, *given)
+        except PhasegateError as error:
+            # A refusal is an answer for the person, and no fault for the browser to log.
+            return JSONResponse({"done": False, "message": printable(str(error))})
+        return JSONResponse({"done": True, "message": printable(said)})
+
+    routes = [
+        Route("/", live(runs)),
+        Route("/run", live(run)),
+        Route("/act", act, methods=["POST"]),
+        Route("/style.css", lambda _: Response(pages.style(), media_type="text/css")),
+        Mount("/static", StaticFiles(packages=[("phasegate.dashboard", "static")])),
+    ]
+    return Guard(Starlette(routes=[Mount(f"/{token}", routes=routes)]), token)
+
+
+def _number(request: Request, name: str) -> int | None:
+    text = request.query_params.get(name)
+    if text is not None and not (text.isdecimal() and len(text) < 16):
+        raise InvalidArgument(f"`{name}` in the address must be a whole number.")
+    return None if text is None else int(text)
+
+
+async def _texts(request: Request, *names: str) -> list[str]:
+    try:
+        data = await request.json()
+    except ValueError:
+        data = None
+    if not isinstance(data, dict) or not all(isinstance(data.get(name), str) for name in names):
+        raise InvalidArgument(f"An act is a JSON object with the texts {', '.join(names)}.")
+    return [data[name] for name in names]

@@ -1,0 +1,53 @@
+"""What one dashboard shows, and for whom it acts."""
+
+from __future__ import annotations
+
+import shlex
+import threading
+from pathlib import Path
+
+from attrs import define, field
+
+from phasegate.contract.exceptions import RunNotFound
+from phasegate.runtime.run import Run
+from phasegate.storage.store import Store
+from phasegate.views.advice import Commands
+
+
+@define
+class Site:
+    path: Path
+    """The store's file. The dashboard may be opened before the first run has made it."""
+    person: str
+    where: tuple[str, ...] = ()
+    """The options with which a command finds the store."""
+    _store: Store | None = field(init=False, default=None)
+    _opening: threading.Lock = field(init=False, factory=threading.Lock)
+
+    @property
+    def store(self) -> Store | None:
+        with self._opening:
+            if self._store is None and self.path.exists():
+                self._store = Store(self.path)
+            return self._store
+
+    def find(self, run_id: str) -> tuple[Store, Run]:
+        if (store := self.store) is None:
+            raise RunNotFound(f"There is no store at {self.path}.", "Start a run.")
+        return store, Run.open(store, run_id)
+
+    def commands(self, run: Run) -> Commands:
+        return Commands(run.id, self.where)
+
+    def command(self, *words: str) -> str:
+        return shlex.join(["phasegate", *words, *self.where])
+
+    @property
+    def project(self) -> str:
+        """A name for the store that tells two dashboards apart."""
+        folder = self.path.parent
+        return folder.parent.name if folder.name == ".phasegate" else f"{folder.name}/{self.path.name}"
+
+    def close(self) -> None:
+        if self._store:
+            self._store.close()

@@ -1,0 +1,38 @@
+"""A stored run in one line of a list. It costs about the same however long the run is."""
+
+from __future__ import annotations
+
+from attrs import frozen
+
+from phasegate.runtime.run import Run
+from phasegate.runtime.view import view_of
+from phasegate.storage import overview
+from phasegate.storage.sqlite_journal import RunDamaged
+from phasegate.storage.store import Store
+from phasegate.views.attention import held_up, reason_of
+
+
+@frozen
+class Summary:
+    run: Run | None
+    """None if it is damaged, which must not hide the others."""
+    reason: str | None
+    """Why it has stopped, or what it waits for."""
+    held_up: tuple[Run, ...] = ()
+    tasks_done: int = 0
+    tasks_total: int = 0
+    cost: float | None = None
+
+
+def summary_of(store: Store, run_id: str) -> Summary:
+    try:
+        return summarized(store, Run.open(store, run_id))
+    except RunDamaged as error:
+        return Summary(None, error.message)
+
+
+def summarized(store: Store, run: Run) -> Summary:
+    plan, waiting = view_of(run).position.plan, held_up(run)
+    reason = reason_of(run) if run.error or waiting else None
+    done = plan.finished - len(plan.skipped)
+    return Summary(run, reason, tuple(waiting), done, plan.total, overview.cost_of(store, run.id))
