@@ -32,7 +32,8 @@ def test_the_size_limits():
 
 
 def test_the_words_that_are_stored():
-    assert list(Kind) == ["start", "attempt", "checkpoint", "rejection", "fault", "transition", "resume", "cancel"]
+    released = ["start", "attempt", "checkpoint", "rejection", "fault", "transition", "resume", "cancel"]
+    assert list(Kind) == [*released, "note", "look"]
     assert list(Author) == ["agent", "engine", "person"]
     for status in ("success", "partial", "failed", "blocked"):
         assert ErrorReport(status, "a", "b").to_dict() == {
@@ -164,7 +165,7 @@ def test_optional_fields_are_kept_and_written_back():
 
 def test_each_outcomes_gist_and_text():
     outcomes = [success(summary="a"), failure(reason="a"), partial(reason="a"), timeout(last_operation="a")]
-    assert [*map(gist, outcomes), gist(missing(missing=["a"]))] == [*"aaaa", "Missing a"]
+    assert [*map(gist, outcomes), gist(missing(missing=["a"]))] == [*"aaaa", "Missing: a"]
     for build in BUILDERS.values():
         values = [value for name, value in build().to_dict().items() if name not in ("code", "percent")]
         assert build().all_text().split("\n") == [t for v in values for t in ([v] if isinstance(v, str) else v)]
@@ -221,7 +222,7 @@ def test_a_step_as_a_command_gets_it():
         **{"attempt": 1, "wait": 0, "timeout": 3600, "interrupted": False, "inputs": {"k": [1]}},
         **{"outcomes": {"INIT": success().to_dict()}, "last": partial().to_dict(), "remaining": ["The rest"]},
         **{"feedback": failure(errors=[P2]).to_dict(), "checkpoint": "Half.", "note": "Go on."},
-        "notes": ["Go on."],
+        **{"notes": ["Go on."], "session": None, "fallback": False},
         **{"errors": [run.open_errors[0].to_dict()], "prompt": run.step.prompt},
     }
     assert "result" in run.step.schema["properties"]

@@ -56,7 +56,7 @@ def test_only_a_success_needs_the_list():
 
 def test_the_prompt_and_the_schema_ask_for_the_list():
     step = Run.start(planned()).step
-    assert "the list `stories[]?`: at most 2 items" in step.prompt
+    assert "whose `stories` is a list of at most 2 items. It may be empty." in step.prompt
     validator, reply = jsonschema.Draft202012Validator(step.schema), success().to_dict() | {"errors": []}
     assert not validator.is_valid({"result": reply})
     assert validator.is_valid({"result": reply | {"data": {"stories": ["a"]}}})

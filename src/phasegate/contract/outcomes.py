@@ -291,5 +291,5 @@ def gist(outcome: Outcome) -> str:
     if isinstance(outcome, Timeout):
         return outcome.last_operation
     if isinstance(outcome, Missing):
-        return f"Missing {'; '.join(outcome.missing)}"
+        return f"Missing: {'; '.join(outcome.missing)}"
     return outcome.reason

@@ -10,7 +10,7 @@ from phasegate.contract.faults import Fault
 from phasegate.contract.ledger import LedgerEntry
 from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Partial, Success, Timeout
 from phasegate.contract.sights import STALE_GATE
-from phasegate.definition.machine import ESCALATED, HALTED
+from phasegate.definition.machine import ESCALATED, FAILED, HALTED
 from phasegate.engine import budgets
 from phasegate.engine.model import Model
 from phasegate.engine.position import Plan
@@ -51,6 +51,8 @@ def routed(model: Model, source: str, outcome: Outcome) -> str:
         return f"{said}, which makes {counted(count, code)} in a row; the limit is {limit}."
     if rule == STALE_GATE:
         said = f"The files have changed since {model.state} saw them"
+    if model.state in (FAILED, HALTED, ESCALATED):  # A count would suggest that tries are left.
+        return f"{said}, and the machine sends that straight to {model.state}."
     tally = f"{counter} {count} of {limit}" if count else "with progress"
     return f"{said} ({tally}), so the run {'stays in' if model.state == source else 'goes to'} {model.state}."
 

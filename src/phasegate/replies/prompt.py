@@ -137,8 +137,8 @@ def _conditions(required: Requirements, has_errors: bool) -> Iterator[str]:
         yield f"A SUCCESS also needs `data`, an object that meets this JSON Schema:\n{_quote(dumps(schema))}\n"
     for key, most in required.lists.items():
         yield (
-            f"A SUCCESS needs `data`, an object with the list `{key}[]?`: at most {most} items. "
-            "Each is handed on by itself, so make it complete."
+            f"A SUCCESS needs `data`, an object whose `{key}` is a list of at most {most} items. It may be empty. "
+            "Each item is handed on by itself, so make it complete."
         )
     if has_errors:
         yield "Add `resolves`, a list with the code of each open error that you have fixed."

@@ -39,7 +39,7 @@ def ways_on(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
         options = '--by "your name" --code SUCCESS --summary "what you did" --check "how you know"'
         yield "Or report it in full:", commands("report", options)
     elif (driver := view_of(run).driver) == "running":
-        yield "A driver is running it. To see where it is:", commands("status")
+        yield "A driver is running it. To see its steps so far:", commands("log")
     elif run.machine.states[step.state].command:
         yield "Its driver died. To pick up where it was:" if driver else "To go on from here:", commands("resume")
     else:

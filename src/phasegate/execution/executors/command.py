@@ -152,6 +152,8 @@ def _outcome(code: str, exit_code: int | None, ended: Ended, step: Step) -> Outc
         return Failure(headline, [f"Ran {command}"], [ended.output or "It printed nothing."], remedy)
     hint = exit_codes.get_recovery_hint(exit_code or 0)
     what = exit_codes.get_exit_code_description(exit_code or 0).partition(": ")[2]
+    if exit_code == exit_codes.EXIT_BLOCKER_DEPENDENCY_UNMET:  # Its description only says "missing" again.
+        what = "Something that the command needs"
     return Missing([f"{what}. {ended.account()}"], [f"Ran {command}"], f"The {step.state} step", [hint] if hint else [])
 
 
