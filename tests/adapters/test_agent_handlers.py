@@ -53,7 +53,7 @@ def test_invalid_output_is_asked_for_again_in_the_same_conversation(framework, b
     run = played(scripted)
     first, again = scripted.heard[-1]
     assert first == scripted.heard[0][0]
-    assert "Your last report was rejected" in again
+    assert "The last report was rejected" in again
     assert (kinds(run), tokens(run)) == (["rejection", "SUCCESS"], (30, 9))
 
 

@@ -1,5 +1,6 @@
 """Spans, counters and log records. The SDK keeps them in memory: nothing is exported."""
 
+import json
 import logging
 from concurrent.futures import ThreadPoolExecutor
 
@@ -192,3 +193,11 @@ def test_log_records_have_the_spans_fields_and_none_of_the_agents_text(seen, cap
     logged = {name: value for name, value in vars(caplog.records[-1]).items() if "." in name and value is not None}
     assert logged == {name: value for name, value in seen.spans[1].attributes.items() if name.startswith("phasegate.")}
     assert "schema.sql" not in caplog.text + str(logged)
+
+
+def test_an_attempts_span_has_its_tokens_by_the_genai_conventions(seen):
+    counts = {"input_tokens": 100, "output_tokens": 7}
+    reply = {"type": "ai", "content": json.dumps(SUCCESS), "usage_metadata": counts}
+    play(Run.start(load_machine(single()), listeners=[seen.listener]), NO_EVIDENCE, reply)
+    used = [{key: value for key, value in span.attributes.items() if ".usage." in key} for span in seen.spans]
+    assert used == [{}, {"gen_ai.usage.input_tokens": 100, "gen_ai.usage.output_tokens": 7}, {}]

@@ -245,7 +245,7 @@ def test_the_schema_has_only_the_optional_fields_that_apply():
 
     run = Run.start(standard())
     assert optional(run.step) == [["tasks", "errors"], *[["errors"]] * 4]
-    jsonschema.validate({"result": sample("SUCCESS", tasks=None, errors=None)}, run.step.schema)
+    jsonschema.validate({"result": sample("SUCCESS", tasks=[], errors=[])}, run.step.schema)
     play(run, "SUCCESS", "SUCCESS", sample("SUCCESS", errors=[error()]))
     plain, choosing = ["errors", "resolves"], ["return_to", "errors", "resolves"]
     assert optional(run.step) == [plain, choosing, plain, plain, choosing]

@@ -10,11 +10,13 @@ from collections.abc import Callable, Collection, Coroutine, Mapping
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from phasegate.adapters.own_output import OwnOutput
 from phasegate.contract.events import Result, Usage
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import Fault
 from phasegate.contract.step import Step, source_of
 from phasegate.execution.attempt import timed_out
+from phasegate.execution.debugging import placed
 from phasegate.replies.reader import read_reply
 from phasegate.text.phrases import duration, suggestion
 
@@ -27,8 +29,13 @@ _unfinished: WeakKeyDictionary[object, tuple[tuple[str, type], Any]] = WeakKeyDi
 class Exchange(ABC):
     """One call of an agent, made through one framework's API."""
 
-    def __init__(self, step: Step) -> None:
-        self.step = step
+    def __init__(self, step: Step, output: OwnOutput) -> None:
+        self._given = step
+        self.output = output
+
+    @property
+    def step(self) -> Step:
+        return self.output.asked_in(self._given)
 
     @abstractmethod
     async def ask(self, history: Any) -> tuple[object, Any]:
@@ -52,11 +59,14 @@ class Exchange(ABC):
         try:
             async with timer:
                 reply, history = await self.ask(history)
-            result = read_reply(reply, step)
+            result = self.output.validated(read_reply(reply, self.step))
         except Exception as error:
             late = f"The agent was cancelled at its time limit of {duration(step.timeout or 0)}."
             cause = late if timer.expired() else self.explain(error)
-            result = Result(cause) if isinstance(cause, Fault) else timed_out(step, cause, time.time())
+            if isinstance(cause, Fault):
+                result = Result(placed(cause, error, step))
+            else:
+                result = timed_out(step, cause, time.time())
         if history and isinstance(result.content, Fault):
             _unfinished[source_of(step)] = (topic, history)
         result.usage = self.usage()

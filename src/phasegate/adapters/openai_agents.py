@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from phasegate.adapters.conversation import AgentHandler, Exchange, check_options
+from phasegate.adapters.own_output import OwnOutput
 from phasegate.contract.client_errors import FINAL_CODES
 from phasegate.contract.events import Usage
 from phasegate.contract.exceptions import InvalidArgument
@@ -14,10 +15,19 @@ from phasegate.contract.exit_codes import EXIT_EXEC_AGENT_FAILED
 from phasegate.contract.extras import needs
 from phasegate.contract.faults import Fault, PermanentError, TransientError, classify, describe
 from phasegate.contract.step import Step
+from phasegate.replies.strict import is_strict
 
 with needs("openai-agents"):
     import openai
-    from agents import Agent, AgentOutputSchemaBase, RunContextWrapper, Runner, TResponseInputItem, exceptions
+    from agents import (
+        Agent,
+        AgentOutputSchema,
+        AgentOutputSchemaBase,
+        RunContextWrapper,
+        Runner,
+        TResponseInputItem,
+        exceptions,
+    )
 
 __all__ = ["as_handler"]
 
@@ -45,7 +55,12 @@ def as_handler(agent: Agent[Any], **options: Any) -> AgentHandler:
     if not isinstance(agent, Agent):
         raise InvalidArgument(f"Expected an Agent of the OpenAI Agents SDK, not {type(agent).__name__}.")
     check_options(options, Runner.run, _TAKEN)
-    return lambda step: _Exchange(step, agent, options).result()
+    output = OwnOutput(_output_type(agent))
+    return lambda step: _Exchange(step, output, agent, options).result()
+
+
+def _output_type(agent: Agent[Any]) -> object:
+    return agent.output_type.output_type if isinstance(agent.output_type, AgentOutputSchema) else agent.output_type
 
 
 class _Report(AgentOutputSchemaBase):
@@ -62,7 +77,7 @@ class _Report(AgentOutputSchemaBase):
         return self._schema
 
     def is_strict_json_schema(self) -> bool:
-        return True
+        return is_strict(self._schema)
 
     def validate_json(self, json_str: str) -> str:
         """The text as it is: the run's own reader judges it."""
@@ -70,16 +85,19 @@ class _Report(AgentOutputSchemaBase):
 
 
 class _Exchange(Exchange):
-    def __init__(self, step: Step, agent: Agent[Any], options: Mapping[str, Any]) -> None:
-        super().__init__(step)
+    def __init__(self, step: Step, output: OwnOutput, agent: Agent[Any], options: Mapping[str, Any]) -> None:
+        super().__init__(step, output)
         # A wrapper of our own keeps the usage within reach when the run raises.
         self.agent, self.context = agent, RunContextWrapper(options.get("context"))
         self.options = {**options, "context": self.context}
 
     async def ask(self, history: _History | None) -> tuple[object, _History]:
         agent, said = history or (self.agent, [])
+        if agent is not self.agent:
+            self.output = OwnOutput(_output_type(agent))
+        asked = agent.clone(output_type=_Report(self.step))
         result = await Runner.run(
-            agent.clone(output_type=_Report(self.step)),
+            asked,
             [*said, {"role": "user", "content": self.step.prompt}],
             # Left alone, the SDK asks again after an empty reply, and the trail would not show it.
             error_handlers={"invalid_final_output": lambda _: {"final_output": None, "include_in_history": False}},
@@ -87,7 +105,8 @@ class _Exchange(Exchange):
         )
         if result.interruptions:
             raise PermanentError("A tool call waits for approval, which a handler cannot give. Use a manual state.")
-        return result.final_output, (result.last_agent, result.to_input_list(mode="normalized"))
+        last = agent if result.last_agent is asked else result.last_agent
+        return result.final_output, (last, result.to_input_list(mode="normalized"))
 
     def explain(self, error: Exception) -> Fault | str:
         message = describe(error)

@@ -92,7 +92,7 @@ class Telemetry:
     def _attempt(self, run: _Followed, entry: Entry, fields: dict[str, Any]) -> None:
         """Record the span of an attempt that has ended. With no `attempt` entry, it began with its step."""
         span = self._open("agent", entry.source, min(run.last.at + (run.last.wait or 0), entry.at), run.span)
-        span.set_attributes(fields)
+        span.set_attributes(fields | _tokens(fields))
         if entry.fault:
             _mark_failed(span, entry.kind)
             self._faults.add(1, _some(fields, "state", "kind", "exit_code"))
@@ -126,6 +126,12 @@ class Telemetry:
 
 def _attributes(entry: Entry) -> dict[str, Any]:
     return {name: value for name, value in fields_of(entry).items() if value is not None}
+
+
+def _tokens(fields: dict[str, Any]) -> dict[str, Any]:
+    """An attempt's tokens, by the names that the GenAI conventions give them."""
+    counts = _some(fields, "input_tokens", "output_tokens")
+    return {key.replace("phasegate.", "gen_ai.usage."): count for key, count in counts.items()}
 
 
 def _some(fields: dict[str, Any], *names: str) -> dict[str, Any]:

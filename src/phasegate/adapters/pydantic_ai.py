@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
 from phasegate.adapters.conversation import AgentHandler, Exchange, check_options
+from phasegate.adapters.own_output import OwnOutput
 from phasegate.contract.client_errors import asked_time, seconds
 from phasegate.contract.events import Usage
 from phasegate.contract.exceptions import InvalidArgument
@@ -15,7 +17,7 @@ from phasegate.contract.faults import Fault, PermanentError, TransientError, cla
 from phasegate.contract.step import Step
 
 with needs("pydantic-ai"):
-    from pydantic_ai import StructuredDict, capture_run_messages, exceptions
+    from pydantic_ai import NativeOutput, PromptedOutput, StructuredDict, ToolOutput, capture_run_messages, exceptions
     from pydantic_ai.agent import AbstractAgent
     from pydantic_ai.messages import ModelMessage, ModelResponse, repair_messages
     from pydantic_ai.usage import RunUsage
@@ -23,6 +25,8 @@ with needs("pydantic-ai"):
 __all__ = ["as_handler"]
 
 _TAKEN = ("user_prompt", "output_type", "message_history", "conversation", "deferred_tool_results", "usage", "retries")
+_MODES: dict[type, str] = {ToolOutput: "output", NativeOutput: "outputs", PromptedOutput: "outputs"}
+"""The ways in which a model can send its output, each with the field that holds the type."""
 _PERMANENT = (
     exceptions.ModelQuotaExceededError,
     exceptions.ModelRequestRejectedError,
@@ -36,12 +40,25 @@ def as_handler(agent: AbstractAgent[Any, Any], **options: Any) -> AgentHandler:
     if not isinstance(agent, AbstractAgent):
         raise InvalidArgument(f"Expected a Pydantic AI Agent, not {type(agent).__name__}.")
     check_options(options, agent.run, _TAKEN)
-    return lambda step: _Exchange(step, agent, options).result()
+    given = agent.output_type
+    output = OwnOutput(getattr(given, _MODES[type(given)]) if type(given) in _MODES else given)
+    return lambda step: _Exchange(step, output, agent, options).result()
+
+
+def _report_type(given: object, step: Step) -> Any:
+    """The step's report, to be sent in the way that the agent's own output would have been."""
+    if type(given) not in _MODES:
+        return StructuredDict(step.schema)
+    mode = copy.copy(given)
+    setattr(mode, _MODES[type(given)], StructuredDict(step.schema))
+    return mode
 
 
 class _Exchange(Exchange):
-    def __init__(self, step: Step, agent: AbstractAgent[Any, Any], options: Mapping[str, Any]) -> None:
-        super().__init__(step)
+    def __init__(
+        self, step: Step, output: OwnOutput, agent: AbstractAgent[Any, Any], options: Mapping[str, Any]
+    ) -> None:
+        super().__init__(step, output)
         self.agent, self.options, self.used = agent, options, RunUsage()
 
     async def ask(self, history: list[ModelMessage] | None) -> tuple[object, list[ModelMessage]]:
@@ -49,7 +66,7 @@ class _Exchange(Exchange):
             try:
                 result = await self.agent.run(
                     self.step.prompt,
-                    output_type=StructuredDict(self.step.schema),
+                    output_type=_report_type(self.agent.output_type, self.step),
                     message_history=history,
                     usage=self.used,
                     retries={"output": 0},

@@ -1,20 +1,67 @@
 """Valid outcomes, for searches and tests that care about only some of the fields."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypedDict, Unpack
 
-from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Partial, Success, Timeout
+from phasegate.contract.error_report import ErrorReport
+from phasegate.contract.outcomes import Code, Data, Failure, Missing, Outcome, Partial, Success, Timeout
 
 PERCENT = 50
 
+_Texts = list[str] | tuple[str, ...]
 
-def success(**fields: Any) -> Success:
+
+class _Optional(TypedDict, total=False):
+    errors: Sequence[ErrorReport | Mapping[str, Any]] | None
+    resolves: _Texts | None
+    return_to: str | None
+    data: Data | None
+    extra: Mapping[str, Any]
+
+
+class _Success(_Optional, total=False):
+    summary: str
+    deliverables: _Texts
+    checks_passed: _Texts
+    observations: _Texts
+    tasks: _Texts | None
+
+
+class _Failure(_Optional, total=False):
+    reason: str
+    attempted: _Texts
+    blocking_issues: _Texts
+    remediation: str
+
+
+class _Partial(_Optional, total=False):
+    completed: _Texts
+    remaining: _Texts
+    percent: float
+    reason: str
+
+
+class _Timeout(_Optional, total=False):
+    last_operation: str
+    timed_out_at: str
+    remaining: _Texts
+    checkpoint: str
+
+
+class _Missing(_Optional, total=False):
+    missing: _Texts
+    searched: _Texts
+    needed_for: str
+    alternatives: _Texts
+
+
+def success(**fields: Unpack[_Success]) -> Success:
     """A SUCCESS. Any field can be given."""
     usual = {"summary": "The step is done.", "deliverables": (), "checks_passed": ["A check"], "observations": ()}
     return Success(**usual | fields)  # type: ignore[arg-type]
 
 
-def failure(**fields: Any) -> Failure:
+def failure(**fields: Unpack[_Failure]) -> Failure:
     """A FAILURE. Any field can be given."""
     usual = {
         "reason": "The step failed.",
@@ -25,13 +72,13 @@ def failure(**fields: Any) -> Failure:
     return Failure(**usual | fields)  # type: ignore[arg-type]
 
 
-def partial(**fields: Any) -> Partial:
+def partial(**fields: Unpack[_Partial]) -> Partial:
     """A PARTIAL. Any field can be given. Two in a row are a stall, unless the second has a higher `percent`."""
     usual = {"completed": ["One part"], "remaining": ["The rest"], "percent": PERCENT, "reason": "There is more to do."}
     return Partial(**usual | fields)  # type: ignore[arg-type]
 
 
-def timeout(**fields: Any) -> Timeout:
+def timeout(**fields: Unpack[_Timeout]) -> Timeout:
     """A TIMEOUT. Any field can be given."""
     usual = {
         "last_operation": "A slow operation",
@@ -42,7 +89,7 @@ def timeout(**fields: Any) -> Timeout:
     return Timeout(**usual | fields)  # type: ignore[arg-type]
 
 
-def missing(**fields: Any) -> Missing:
+def missing(**fields: Unpack[_Missing]) -> Missing:
     """A MISSING. Any field can be given."""
     usual = {"missing": ["A requirement"], "searched": ["The usual places"], "needed_for": "The step"}
     return Missing(**usual | {"alternatives": ()} | fields)  # type: ignore[arg-type]

@@ -109,7 +109,7 @@ def classify(error: BaseException) -> Fault:
     """The fault that an exception stands for. The outermost of its causes that says anything decides."""
     while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
         error = error.exceptions[0]
-    message, causes = describe(error), list(_causes(error))
+    message, causes = describe(error), list(causes_of(error))
     ours = (cause for cause in causes if isinstance(cause, PhasegateError))
     errors = tuple(report for cause in ours for report in vars(cause).get("_errors", ()))
     for cause in causes:
@@ -120,7 +120,7 @@ def classify(error: BaseException) -> Fault:
     return Fault(message, exit_codes.EXIT_EXEC_UNEXPECTED_ERROR)
 
 
-def _causes(error: object) -> Iterator[BaseException]:
+def causes_of(error: object) -> Iterator[BaseException]:
     """An exception and those that it wraps. One that was only being handled when it was raised is no cause."""
     seen = set()
     while isinstance(error, BaseException) and id(error) not in seen:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 
-from attrs import Factory, define, frozen
+from attrs import Factory, asdict, define, frozen
 
 from phasegate.contract.events import Usage, added
 from phasegate.contract.outcomes import Code, Success
@@ -38,6 +39,10 @@ class Metrics:
     """The share of steps whose SUCCESS stood. None before the first."""
     time_left: float | None
     """Seconds, at the pace of the tasks finished so far. None until one has finished."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON data, as `status --json` prints it."""
+        return asdict(self)
 
 
 @define

@@ -10,7 +10,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
-from phasegate.contract.faults import PermanentError, TransientError
+from attrs import evolve
+
+from phasegate.contract.faults import Fault, PermanentError, TransientError, causes_of
 from phasegate.contract.step import Step
 
 log = logging.getLogger("phasegate")
@@ -42,11 +44,15 @@ def noticed(error: Exception, step: Step, who: str) -> str:
     return "" if is_meant else _place(error)
 
 
+def placed(fault: Fault, error: Exception, step: Step) -> Fault:
+    """The fault of a handler's exception, with where that was raised."""
+    return evolve(fault, message=fault.message + noticed(error, step, "The handler"))
+
+
 def _place(error: BaseException) -> str:
     """The last line of the user's own that it came through; or else the last that is not ours."""
-    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
-        error = error.exceptions[0]
-    lines = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    frames = (frame for cause in reversed(list(causes_of(error))) for frame in traceback.walk_tb(cause.__traceback__))
+    lines = [(frame.f_code.co_filename, line) for frame, line in frames]
     libraries = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages(), "<attrs", "<frozen")
     others = [(file, line) for file, line in lines if not file.startswith(_PACKAGE)]
     own = [(file, line) for file, line in others if not file.startswith(libraries)]

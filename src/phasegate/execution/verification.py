@@ -13,6 +13,7 @@ from phasegate.contract.outcomes import Success
 from phasegate.definition.machine import DEFAULT_TIMEOUT
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Check
+from phasegate.execution.debugging import noticed
 from phasegate.execution.runners import OutOfTime, in_thread
 from phasegate.text.phrases import clip, duration
 
@@ -68,7 +69,7 @@ async def _of_a_function(attempt: Attempt, check: Check, claim: Success, limit: 
     except OutOfTime:
         return f"The check {name} did not finish within {duration(limit)}."
     except Exception as error:
-        return f"The check {name} raised {describe(error)}"
+        return f"The check {name} raised {describe(error)}{noticed(error, attempt.step, f'The check {name}')}"
     if verdict is None or (isinstance(verdict, str) and verdict.strip()):
         return verdict
     return f"The check {name} returned {verdict!r}. A check passes only by returning None."

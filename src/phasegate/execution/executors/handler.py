@@ -3,12 +3,28 @@
 import inspect
 
 from phasegate.contract.events import Result
-from phasegate.contract.faults import Fault, classify
+from phasegate.contract.exceptions import InvalidArgument
+from phasegate.contract.faults import Fault, PermanentError, classify
 from phasegate.execution.attempt import Attempt, timed_out
 from phasegate.execution.context import Handler
+from phasegate.execution.debugging import placed
 from phasegate.execution.runners import OutOfTime
 from phasegate.execution.settling import read
+from phasegate.replies.reader import is_reply
 from phasegate.text.phrases import duration
+
+
+class _NoReply(InvalidArgument):
+    """The handler itself is wrong, so another attempt would only pay for another call of the model."""
+
+    def __init__(self, handler: Handler, returned: object) -> None:
+        cls, name = type(returned), getattr(handler, "__name__", type(handler).__name__)
+        what = "None" if returned is None else f"an object of the type {cls.__name__}"
+        super().__init__(
+            f"The handler {name} returned {what}, which is not a reply.",
+            "Return an outcome, a mapping, the model's text or its response. An object of yours goes in "
+            "`Success(..., data=...)`.",
+        )
 
 
 async def call_handler(attempt: Attempt, handler: Handler) -> Result:
@@ -18,10 +34,14 @@ async def call_handler(attempt: Attempt, handler: Handler) -> Result:
         reply = await attempt.runner.call(handler, step)
         if inspect.isawaitable(reply):
             reply = await attempt.runner.finish(reply, step.timeout, attempt.watch)
+        if not is_reply(reply):
+            raise _NoReply(handler, reply)
     except OutOfTime as late:
         return _out_of_time(attempt, await read(attempt.runner, late.result, step))
+    except _NoReply as error:
+        return Result(placed(Fault(str(error), PermanentError.exit_code), error, step))
     except Exception as error:
-        return Result(classify(error))
+        return Result(placed(classify(error), error, step))
     return await read(attempt.runner, reply, step)
 
 
