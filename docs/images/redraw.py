@@ -71,6 +71,9 @@ def main():
     chromium = shutil.which("chromium") or sys.exit("The screenshot needs `chromium` on PATH.")
     run = escalated_run()
     (HERE / "standard.svg").write_text(diagram(run.machine, format="svg"), encoding="utf-8")
+    for name in ("three-reviewers", "epics"):
+        example = phasegate.load_machine(HERE.parent / "examples" / name / "phasegate.yaml")
+        (HERE / f"{name}.svg").write_text(diagram(example, format="svg"), encoding="utf-8")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium)
         tab = browser.new_page(viewport={"width": 1100, "height": 800})

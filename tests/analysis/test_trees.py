@@ -42,6 +42,12 @@ def test_children_that_are_all_commands_cost_exactly_nothing():
     assert worst_case(parent(each="inputs.pages", run="true")) == WorstCase(0, exact=True)
 
 
+def test_a_stale_gate_can_send_work_back_to_children_that_no_cell_leads_back_to():
+    ask = {"manual": True, "read_only": True, "on": ENDS}
+    look = {"machine": WORKER, "read_only": True, "on": {"SUCCESS": "ASK", "FAILURE": "ESCALATED"}}
+    assert worst_case(load_machine({"states": {"LOOK": look, "ASK": ask}})).calls == 3 * 6
+
+
 def test_a_join_has_no_loop_of_a_code_that_it_never_gives():
     assert [loop.code for loop in loops_of(parent(machine=WORKER))] == ["overruled SUCCESS"]
 
@@ -59,6 +65,8 @@ def test_a_way_around_a_nested_machines_gate_does_not_load():
         ({"machine": {"states": {"INNER": {"each": "inputs.pages", "on": ENDS}}}}, ["ALL.INNER"]),
         ({"parallel": {"a": {}, "b": {"manual": True}}}, []),
         ({"each": "inputs.pages", "jobs": 1}, []),
+        ({"each": "inputs.pages", "read_only": True}, []),
+        ({"parallel": {"a": {}, "b": {"read_only": True}}}, []),
         ({"machine": WORKER}, []),
     ],
 )

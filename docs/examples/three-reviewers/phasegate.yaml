@@ -1,5 +1,6 @@
 # Three reviewers look at the work at once, and none sees what the others say.
-# stand_in_agent.py is a script that stands in for each agent. Run this with:
+# stand_in_agent.py is a script that stands in for each agent. In a copy of this folder, run:
+#   git init
 #   phasegate run "Write a function that looks a user up by name"
 name: three-reviewers
 gates: [REVIEW]
@@ -8,7 +9,8 @@ states:
     agent: python stand_in_agent.py write
     on: {SUCCESS: REVIEW, FAILURE: FAILED}
   REVIEW:
-    instructions: Review users.py, and change nothing.
+    instructions: Review users.py.
+    read_only: true
     parallel:
       security:
         agent: python stand_in_agent.py security

@@ -22,6 +22,8 @@ def clashing(machine: Machine) -> Iterator[str]:
     """The path of each state in which several children at once may change the files that they share."""
     for name, how in machine.delegations.items():
         state = machine.states[name]
+        if state.read_only:
+            continue
         writers = sum(map(_may_change_files, how.machines.values())) * most_children(machine, state)
         if min(writers, how.jobs) > 1:
             yield name
@@ -33,4 +35,5 @@ def _may_change_files(machine: Machine) -> bool:
     return any(
         any(map(_may_change_files, state.delegation.machines.values())) if state.delegation else state.kind != "manual"
         for state in machine.states.values()
+        if not state.read_only
     )

@@ -24,6 +24,7 @@ from phasegate.contract.events import Result
 from phasegate.contract.outcomes import Code
 from phasegate.definition.graph import reachable
 from phasegate.definition.machine import Machine, State
+from phasegate.definition.seals import stale_targets
 from phasegate.engine.decide import decide
 from phasegate.engine.fallback import is_fallbacks_turn, most_attempts
 from phasegate.engine.position import Plan, Position
@@ -85,11 +86,14 @@ class _Search:
         if start not in machine.states:
             return WorstCase(0, True)
         ends = None if self.plan.finished else graph.controller
-        states = reachable([start], lambda state: () if state == ends else graph.successors(state))
+        states = reachable(
+            [start], lambda state: () if state == ends else [*graph.successors(state), *stale_targets(machine, state)]
+        )
         dearest = {name: self.calls(_Place(name, NO_STREAKS)) for name in states if name in machine.states}
         sure, most = self._walk(_Place(start, NO_STREAKS), max(dearest.values()))
         # The child that costs the most is one that a limit stops, and that would stop its parent too.
-        return WorstCase(most, sure == most and not any(dearest.get(name) for name in machine.delegations))
+        has_children = any(dearest.get(name) for name in machine.delegations)
+        return WorstCase(most, sure == most and not has_children)
 
     def _walk(self, start: _Place, dearest_step: int) -> tuple[int, int]:
         """The calls of the dearest walk that an agent can surely take, and a number that no walk exceeds."""
@@ -126,15 +130,22 @@ class _Search:
         return calls_in(self.machine, state if place.streaks == NO_STREAKS else evolve(state, fallback=None))
 
     def _moves(self, place: _Place) -> list[_Place]:
-        position, found = self._position(place), []
-        for result in _results(self.machine.states[place.state]):
-            self.decisions += 1 + len(position.counters.by_state) // 8
-            after = decide(self.machine, position, result, 0)[0]
+        found = []
+        for after in self._positions_after(self._position(place)):
+            self.decisions += 1 + len(after.counters.by_state) // 8
             if after.state in self.machine.states and after.plan == self.plan:
                 streaks = streaks_of(after.counters)
                 forgets = place.streaks is None or (streaks != NO_STREAKS and self.decisions > _MOST_DECISIONS)
                 found.append(_Place(after.state, None if forgets else streaks))
         return list(dict.fromkeys(found))
+
+    def _positions_after(self, position: Position) -> Iterator[Position]:
+        machine, name = self.machine, position.state
+        yield from (decide(machine, position, result, 0)[0] for result in _results(machine.states[name]))
+        # Changed files make a SUCCESS a FAILURE that leads to the seal's state. A place does not say which that is.
+        failed = position.counters.after(name, _OUTCOMES[Code.FAILURE])
+        if failed.streak(name, Code.FAILURE) < machine.limits.failures:
+            yield from (evolve(position, state=target, counters=failed) for target in stale_targets(machine, name))
 
 
 def _results(state: State) -> Iterator[Result]:

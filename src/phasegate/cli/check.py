@@ -121,7 +121,10 @@ def _warnings(machine: Machine, loops: _Loops) -> Iterator[str]:
                 rest = "It limits only the state's checks." if state.verify else "Take it out."
                 yield f"the `timeout` of {prefix}{name} never fires, since a person has no time limit. {rest}"
     for path in clashing(machine):
-        yield f"several children of {path} work at once in one folder, and may change the same files. Set `jobs: 1`."
+        yield (
+            f"several children of {path} work at once in one folder, and may change the same files. "
+            "Set `jobs: 1`, or `read_only: true` if they only look."
+        )
     yield from _loop_warnings([found for found in loops if only_steps_bound(*found[1:])])
 
 

@@ -17,7 +17,11 @@ from phasegate.views.drawing.sketch import FORK, JOIN, LONGEST_ROW, START, Arrow
 
 def sketch(machine: Machine, journey: Journey | None = None, all_rules: bool = False) -> Sketch:
     drawn = _opened(machine, level(machine, journey, all_rules), journey, all_rules)
-    return evolve(drawn, across=_length(machine) < LONGEST_ROW) if machine.delegations else drawn
+    if not machine.delegations:
+        return drawn
+    # With COMPLETED last, Graphviz keeps a join's way to ESCALATED from crossing the way there.
+    nodes = sorted(drawn.nodes, key=lambda node: node.id == COMPLETED)
+    return evolve(drawn, nodes=nodes, across=_length(machine) < LONGEST_ROW)
 
 
 def _length(machine: Machine) -> int:

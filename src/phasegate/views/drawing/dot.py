@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.extras import needs
 from phasegate.definition.machine import FAILED
-from phasegate.views.drawing.sketch import ANY, FORK, START, WASHES, Arrow, Node, Sketch, light
+from phasegate.views.drawing.sketch import ANY, FORK, JOIN, START, WASHES, Arrow, Node, Sketch, light
 
 _SHAPES = {
     "start": "shape=circle, style=filled, width=0.13, height=0.13, fixedsize=true",
@@ -33,23 +33,19 @@ _graphviz = threading.Lock()
 
 def dot(sketch: Sketch) -> str:
     hurry = ", nslimit=1, nslimit1=1, mclimit=0.1, splines=line" if len(sketch.arrows) > _LARGE else ""
+    # A second pass against crossings would shuffle the branches.
+    order = ", remincross=false" if any(any(_in_written_order(sketch, c.id)) for c in sketch.clusters) else ""
     # These font sizes are whole pixels. Graphviz measures others too narrow, and sets them off centre.
     lines = [
         f'graph [rankdir={"LR" if sketch.across else "TB"}, bgcolor="{light("paper")}", pad=0.2, '
-        f"nodesep=0.3, ranksep=0.25{hurry}]",
+        f"nodesep=0.3, ranksep=0.25{hurry}{order}]",
         'node [shape=box, fontname="Helvetica,Arial,sans-serif", fontsize=12, height=0.55, margin="0.16,0.06"]',
         'edge [fontname="Helvetica,Arial,sans-serif", fontsize=10.5, arrowsize=0.7]',
         *_contents(sketch, None),
-        *map(_arrow, _in_order(sketch)),
+        *(_arrow(arrow, sketch.across) for arrow in sketch.arrows),
         *_band(sketch),
     ]
     return "digraph machine {\n" + "".join(f"    {line}\n" for line in lines) + "}\n"
-
-
-def _in_order(sketch: Sketch) -> list[Arrow]:
-    """From left to right, Graphviz stacks a fork's branches upwards. Given last first, they read as written."""
-    forking = [arrow for arrow in sketch.arrows if sketch.across and arrow.source.endswith(FORK)]
-    return [*(arrow for arrow in sketch.arrows if arrow not in forking), *reversed(forking)]
 
 
 def _contents(sketch: Sketch, inside: str | None, depth: int = 0) -> Iterator[str]:
@@ -67,7 +63,16 @@ def _contents(sketch: Sketch, inside: str | None, depth: int = 0) -> Iterator[st
                 f'style="rounded,filled", color="{light(cluster.line)}", fillcolor="{light(WASHES[depth % 2])}"]'
             )
             yield from (f"    {line}" for line in _contents(sketch, cluster.id, depth + 1))
+            yield from (f"    {line}" for line in _in_written_order(sketch, cluster.id))
             yield "}"
+
+
+def _in_written_order(sketch: Sketch, cluster: str) -> Iterator[str]:
+    """Unseen edges that keep a fork's branches side by side, as they were written."""
+    forked = {arrow.target for arrow in sketch.arrows if arrow.source == cluster + FORK}
+    if len(branches := [f'"{node.id}"' for node in sketch.nodes if node.id in forked and node.cluster == cluster]) > 1:
+        # From left to right, Graphviz stacks a cluster's row upwards.
+        yield f"{{ rank=same {' -> '.join(reversed(branches) if sketch.across else branches)} [style=invis] }}"
 
 
 def _band(sketch: Sketch) -> list[str]:
@@ -97,7 +102,7 @@ def _node(node: Node, across: bool) -> str:
     return f'"{node.id}" [label={label}, {_SHAPES[node.shape]}{size}, {colours}, penwidth={node.width}{group}]'
 
 
-def _arrow(arrow: Arrow) -> str:
+def _arrow(arrow: Arrow, across: bool) -> str:
     settings = [f'color="{light(arrow.line)}"', f"penwidth={arrow.width}"]
     if arrow.labels:
         lines = "<br/>".join(f'<font color="{light(colour)}">{_text(text)}</font>' for text, colour in arrow.labels)
@@ -107,9 +112,12 @@ def _arrow(arrow: Arrow) -> str:
         settings.append("style=dashed")
     if arrow.straight:
         settings.append("weight=20, minlen=2" if arrow.source == ANY else "weight=20")
-    ends = f'"{arrow.source}" -> "{arrow.target}"'
+    source, target = f'"{arrow.source}"', f'"{arrow.target}"'
+    if across and arrow.source.endswith(JOIN) and arrow.kind == "guard":
+        source += ":s"  # The middle of the bar is crowded.
+    ends = f"{source} -> {target}"
     if arrow.back:
-        ends, settings = f'"{arrow.target}" -> "{arrow.source}"', [*settings, "dir=back"]
+        ends, settings = f"{target} -> {source}", [*settings, "dir=back"]
     return f"{ends} [{', '.join(settings)}]"
 
 

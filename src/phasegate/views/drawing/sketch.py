@@ -140,6 +140,9 @@ def level(machine: Machine, journey: Journey | None, all_rules: bool, *, is_chil
     first = "blue" if been else "faint" if journey else "ink"
     arrows = [Arrow(START, ids[machine.initial], (), "main", first, 1.1 if first == "faint" else 2.2, bool(been), True)]
     first_to_fail = min((path.get(edge.source, 0) for edge in own if edge.target == FAILED), default=0)
+    # One stop goes before the node for any state, if no other edge needs it further on.
+    needed = {edge.target for edge in own if edge.rule != "child-stopped"}
+    before = next((stop for stop in (HALTED, ESCALATED) if shared and stop not in needed), None)
     for (source, target), group in _parallel(own).items():
         forward = any(edge.label in (Code.SUCCESS, "next task", "no task left") for edge in group)
         main = forward and source in path and target in path and source != target
@@ -147,11 +150,9 @@ def level(machine: Machine, journey: Journey | None, all_rules: bool, *, is_chil
         # FAILED sits between the states that lead to it, which keeps their edges short.
         back = place > first_to_fail + 1 if target == FAILED else source in STOPS and target not in STOPS
         arrow = _arrow(ids[source], ids[target], group, journey, main)
-        arrows.append(evolve(arrow, straight=main and path[target] > place, back=back))
+        arrows.append(evolve(arrow, straight=main and path[target] > place, back=back or target == before))
     if shared:
         nodes.append(Node(ANY, "any working state", "any", text="grey"))
-    # One stop goes before that node, if no other edge needs it further on.
-    before = next((stop for stop in (HALTED, ESCALATED) if all(edge.target != stop for edge in own)), None)
     for (_, target), group in _parallel(shared).items():
         labels = [*_in_lines([edge.label for edge in group]), *([] if target else ["(the same state again)"])]
         arrow = _arrow(ANY, ids.get(target, ANY), [Edge("", target, "", label) for label in labels], journey)
@@ -175,6 +176,8 @@ def _fold(machine: Machine, edges: list[Edge]) -> tuple[list[Edge], list[Edge]]:
     """The edges to draw from their own states, and those to draw once. An empty target is the same state again."""
 
     def likeness(edge: Edge) -> tuple[str, str] | None:
+        if edge.rule == "child-stopped":
+            return None
         if edge.source == edge.target:
             return ("", edge.label) if edge.label in (Code.PARTIAL, Code.TIMEOUT) else None
         return (edge.target, edge.label) if edge.rule not in CELL_RULES or edge.label == Code.MISSING else None
