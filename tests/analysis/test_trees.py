@@ -43,7 +43,7 @@ def test_children_that_are_all_commands_cost_exactly_nothing():
 
 
 def test_a_stale_gate_can_send_work_back_to_children_that_no_cell_leads_back_to():
-    ask = {"manual": True, "read_only": True, "on": ENDS}
+    ask = {"manual": True, "read_only": True, "on": ENDS | {"PARTIAL": "FAILED", "TIMEOUT": "FAILED"}}
     look = {"machine": WORKER, "read_only": True, "on": {"SUCCESS": "ASK", "FAILURE": "ESCALATED"}}
     assert worst_case(load_machine({"states": {"LOOK": look, "ASK": ask}})).calls == 3 * 6
 
