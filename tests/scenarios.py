@@ -29,6 +29,14 @@ class Scenario:
     tasks: tuple = ()
     files: tuple = ()
     note: str | None = None
+    tokens: int = 0
+    """What each attempt uses, if it matters."""
+
+    @property
+    def sent(self):
+        """The replies as an agent program prints them: in an envelope, if they have tokens to tell of."""
+        envelope = {"type": "result", "subtype": "success", "usage": {"input_tokens": self.tokens, "output_tokens": 0}}
+        return [envelope | {"structured_output": reply} if self.tokens else reply for reply in self.replies]
 
     def prepare(self, folder):
         for name in self.files:
@@ -143,3 +151,63 @@ SCENARIOS = [
         ],
     ),
 ]
+
+
+def _review(branches, **keys):
+    """One job, so that the replies reach the branches in the order written."""
+    review = {"parallel": branches, "jobs": 1, "on": {"SUCCESS": "COMPLETED", "FAILURE": "FAILED"}}
+    return {"name": "review", "states": {"REVIEW": review}, **keys}
+
+
+_TWO = _review({"a": {}, "b": {}})
+_JOINED = ("REVIEW", "SUCCESS", "COMPLETED", "table")
+_HALTED_BY_A_CHILD = ("REVIEW", "MISSING", "HALTED", "child-stopped")
+_P1 = {"status": "failed", "error_code": "data-loss", "message": "It drops a table.", "severity": "P1"}
+
+TREE_SCENARIOS = [
+    Scenario("join-completed", machine=_TWO, replies=[SUCCESS, PARTIAL, SUCCESS], decisions=[_JOINED]),
+    Scenario(
+        "join-failed",
+        machine=_TWO,
+        replies=[FAILURE, SUCCESS],
+        decisions=[("REVIEW", "FAILURE", "FAILED", "table")],
+        state="FAILED",
+        exit_code=10,
+    ),
+    Scenario(
+        "join-escalated",
+        machine=_TWO,
+        replies=[SUCCESS, SUCCESS | {"errors": [_P1]}],
+        decisions=[("REVIEW", "FAILURE", "ESCALATED", "child-stopped")],
+        state="ESCALATED",
+        exit_code=15,
+    ),
+    Scenario(
+        "join-halted", machine=_TWO, replies=[MISSING], decisions=[_HALTED_BY_A_CHILD], state="HALTED", exit_code=6
+    ),
+    Scenario(
+        "join-waits",
+        machine=_review({"owner": {"manual": True}, "b": {}}),
+        replies=[SUCCESS],
+        decisions=[],
+        state="REVIEW",
+        exit_code=None,
+    ),
+    Scenario(
+        "resumed-child",
+        machine=_TWO,
+        replies=[SUCCESS, MISSING, SUCCESS],
+        note="schema.sql is in db/ now.",
+        decisions=[_HALTED_BY_A_CHILD, ("HALTED", None, "REVIEW", "resume"), _JOINED],
+    ),
+    Scenario(
+        "spent-budget",
+        machine=_review({"a": {}, "b": {}}, limits={"tokens": 10}),
+        replies=[SUCCESS],
+        tokens=13,
+        decisions=[("REVIEW", None, "HALTED", "token-limit")],
+        state="HALTED",
+        exit_code=9,
+    ),
+]
+"""Each row of the join, a resumed child and a spent budget. The decisions are the root's."""

@@ -11,7 +11,7 @@ from langgraph.types import Command
 from phasegate import Run, adrive, drive, load_machine
 from phasegate.adapters.langgraph import build_graph, read_trail
 
-from scenarios import GOAL, SCENARIOS
+from scenarios import GOAL, SCENARIOS, TREE_SCENARIOS
 
 THREAD = {"configurable": {"thread_id": "1"}}
 
@@ -21,11 +21,12 @@ def started(scenario, store=None):
 
 
 def everywhere(scenario, handler):
-    return dict.fromkeys(load_machine(scenario.machine).states, handler)
+    paths = load_machine(scenario.machine).paths()
+    return {path: handler for path, state in paths.items() if state.kind == "agent"}
 
 
 def scripted(scenario, *, waits=False):
-    replies = iter(scenario.replies)
+    replies = iter(scenario.sent)
     return everywhere(scenario, lambda step: asyncio.sleep(0, next(replies)) if waits else next(replies))
 
 
@@ -44,7 +45,7 @@ def ending(store, run_id):
 
 def by_report(scenario, store, here):
     run = started(scenario)
-    for reply in scenario.replies:
+    for reply in scenario.sent:
         if not run.step:
             run.resume(scenario.note)
         run.report(reply)
@@ -86,7 +87,7 @@ def by_async_langgraph(scenario, store, here):
 def by_cli(scenario, store, here):
     tasks = [f"--task={task}" for task in scenario.tasks]
     standing = command("start", machine_file(here, scenario.machine), "--goal", GOAL, *tasks)
-    for reply in scenario.replies:
+    for reply in scenario.sent:
         if not standing["step"]:
             command("resume", "last", "--note", scenario.note)
         standing = command("report", "last", stdin=json.dumps(reply))
@@ -95,7 +96,7 @@ def by_cli(scenario, store, here):
 
 def by_hook(scenario, store, here):
     run, blocked = started(scenario, store), True
-    for reply in scenario.replies:
+    for reply in scenario.sent:
         if not blocked:
             command("resume", run.id, "--note", scenario.note)
         blocked = command("hook", run.id, stdin=stop_event(reply)).get("decision") == "block"
@@ -107,7 +108,7 @@ def by_mcp(scenario, store, here):
     async def play():
         async with mcp_over_stdio(here, scenario.machine) as client:
             standing = (await client.call_tool("start_run", {"goal": GOAL, "tasks": scenario.tasks})).structured_content
-            for reply in scenario.replies:
+            for reply in scenario.sent:
                 if not standing["step"]:
                     command("resume", standing["id"], "--note", scenario.note)
                 result = await client.call_tool("report_outcome", {"run": standing["id"], "result": reply})
@@ -117,7 +118,7 @@ def by_mcp(scenario, store, here):
     return asyncio.run(play())
 
 
-@pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.name)
+@pytest.mark.parametrize("scenario", [*SCENARIOS, *TREE_SCENARIOS], ids=lambda scenario: scenario.name)
 @pytest.mark.parametrize(
     "play",
     [

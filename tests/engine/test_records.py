@@ -97,7 +97,7 @@ def test_the_last_pass_completes_the_run():
     *_, last = [run(success()) for _ in range(6)]
     assert last[1] == move("CONTROLLER", "SUCCESS", "COMPLETED", author="engine", task=2, stop_code=0)
     assert (run.at.plan, run.at.stop, run.at.step) == (Plan(2, 2, 2), None, 8)
-    assert run.at.handoff == Handoff(dict.fromkeys(["WORK", "TEST", "DONE"], success()))
+    assert run.at.handoff == Handoff(dict.fromkeys(["WORK", "TEST", "DONE"], success()), last=success())
     assert run.at.visited == {"INIT": 0, "WORK": 2, "TEST": 2, "DONE": 2}
 
 

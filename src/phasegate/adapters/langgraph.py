@@ -73,7 +73,7 @@ class RunState(_Input, total=False):
     run: dict[str, Any]
     """For `Run.restore`."""
     entries: list[dict[str, Any]]
-    """What the latest node added to the trail."""
+    """What the latest node added to the run's trail, and to its children's."""
     state: str
     exit_code: int | None
     outcome: dict[str, Any] | None
@@ -111,7 +111,8 @@ def read_trail(history: Iterable[StateSnapshot]) -> list[Entry]:
     for checkpoint in history:
         if wanted not in (None, checkpoint.config["configurable"]["checkpoint_id"]):
             continue
-        entries = [from_data(data, Entry) for data in checkpoint.values.get("entries", ())]
+        own = checkpoint.values.get("run", {}).get("position", {}).get("run_id")
+        entries = [from_data(data, Entry) for data in checkpoint.values.get("entries", ()) if data["run_id"] == own]
         found |= {entry.seq: entry for entry in entries}
         if not checkpoint.parent_config or any(entry.kind is Kind.START for entry in entries):
             break
@@ -150,31 +151,32 @@ class _Nodes:
         given: dict[str, Any] = {key: value for key, value in state.items() if key in _Input.__annotations__}
         run_id = given.pop("run_id", None)
         given = {key: value for key, value in given.items() if value is not None}
-        run = Run.start(self.machine, id=run_id, checks=self.checks, clock=self.clock, **given)
-        return await runner.briefly(lambda: self._leave(run))
+        entries: list[Entry] = []
+        run = Run.start(
+            self.machine, id=run_id, listeners=[entries.append], checks=self.checks, clock=self.clock, **given
+        )
+        return await runner.briefly(lambda: self._leave(run, entries))
 
     async def advance(self, state: RunState, runner: Runner) -> Command[str]:
         """Every state's node. The run says which state it is in, so a `goto` from outside skips no gate."""
-        run = Run.restore(self.machine, state["run"], checks=self.checks, clock=self.clock)
-        step = run.step
+        entries: list[Entry] = []
+        run = Run.restore(self.machine, state["run"], listeners=[entries.append], checks=self.checks, clock=self.clock)
         try:
-            if step and (step.kind != "manual" or step.state in self.handlers):
-                with driving(run, self.handlers) as driver:
-                    await driver.attempt(runner, step)
-            elif self.names[run.state] != END:
+            with driving(run, self.handlers) as driver:
+                has_moved = await driver.do_one(runner)
+            if not has_moved and self.names[run.state] != END:
                 await _ask_person(run, runner)
         except _Carried as carried:
             raise carried.args[0] from None
-        return await runner.briefly(lambda: self._leave(run))
+        return await runner.briefly(lambda: self._leave(run, entries))
 
-    def _leave(self, run: Run) -> Command[str]:
-        entries = run.trail
+    def _leave(self, run: Run, entries: list[Entry]) -> Command[str]:
         update = RunState(
             run=run.snapshot(),
             entries=[entry_data(entry) for entry in entries],
             state=run.state,
             exit_code=run.exit_code,
-            outcome=None if run.step else run.outcome().to_dict(),
+            outcome=None if run.exit_code is None else run.outcome().to_dict(),
         )
         tell(self.listeners, entries)
         return Command(update=_storable(update), goto=self.names[run.state])

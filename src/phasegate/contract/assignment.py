@@ -9,11 +9,26 @@ from phasegate.text.json_data import EMPTY
 
 
 @frozen
+class ChildLink:
+    """A child run's place under its parent."""
+
+    name: str
+    step: int
+    """The parent's step that it is a child of."""
+    state: str
+    prefix: str = ""
+    """What stands before a state's name in its paths."""
+    item: str | None = None
+    """Its item, as JSON."""
+
+
+@frozen
 class Assignment:
     cwd: str
     goal: str = ""
     inputs: Mapping[str, Any] = EMPTY
     checked: tuple[str, ...] = ()
-    """The states that had Python checks at the start."""
+    """The paths that had Python checks at the start."""
     store: str | None = None
     """Where the store was at the start."""
+    link: ChildLink | None = None

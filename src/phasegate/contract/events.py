@@ -5,10 +5,11 @@ from __future__ import annotations
 from enum import StrEnum
 from typing import Any
 
-from attrs import define, frozen
+from attrs import astuple, define, frozen
 
+from phasegate.contract.error_report import ErrorReport
 from phasegate.contract.faults import Fault
-from phasegate.contract.outcomes import Outcome
+from phasegate.contract.outcomes import Failure, Missing, Outcome
 from phasegate.contract.sights import Sight
 
 
@@ -46,6 +47,12 @@ class Report:
     outcome: Outcome
     author: Author = Author.AGENT
     by: str | None = None
+
+
+def less(usage: Usage, counted: Usage) -> Usage | None:
+    """What is left of it once a part has been counted. None if that is nothing."""
+    taken = Usage(*(figure and -figure for figure in astuple(counted)))
+    return None if usage == counted else added(usage, taken)
 
 
 @define
@@ -137,4 +144,31 @@ class Note:
     text: str
 
 
-Event = Result | Begin | Look | Withhold | Checkpoint | Resume | Cancel | Note
+@frozen
+class ChildStopped:
+    """The children can do no more, and one needs a person: a FAILURE if one is ESCALATED, or else a MISSING."""
+
+    outcome: Failure | Missing
+    exit_code: int | None = None
+
+
+@frozen
+class Lift:
+    """A child that had stopped the run goes on."""
+
+    machine: str | None = None
+    """The digest of a mended machine."""
+
+
+@frozen
+class Collect:
+    """Count what the children have used, ahead of their join or in place of it."""
+
+    usage: Usage | None = None
+    seconds: float | None = None
+    errors: tuple[ErrorReport, ...] = ()
+    final: bool = False
+    """Whether the run gives the children up, so that no join will pass up their `errors`."""
+
+
+Event = Result | Begin | Look | Withhold | Checkpoint | Resume | Cancel | Note | ChildStopped | Lift | Collect

@@ -137,6 +137,10 @@ class Step:
     """The agent program's session to continue, for a re-ask or after PARTIAL or TIMEOUT."""
     fallback: bool = False
     """Whether this attempt is for the state's `fallback` to make."""
+    path: str = ""
+    """The whole way to the state from the root's machine, such as `REVIEW.security`. Handlers are keyed by it."""
+    item: Any = field(default=None, hash=False)
+    """Under an `each`, the item that this run is for."""
 
     @property
     def prompt(self) -> str:
@@ -211,5 +215,7 @@ def step_data(step: Step) -> dict[str, Any]:
         "notes": list(step.notes),
         "session": step.session,
         "fallback": step.fallback,
+        "path": step.path,
+        "item": thaw(step.item),
         "prompt": step.prompt,
     }

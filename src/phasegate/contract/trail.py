@@ -28,6 +28,7 @@ class Kind(StrEnum):
     RESUME = "resume"
     CANCEL = "cancel"
     NOTE = "note"
+    COLLECT = "collect"
     LOOK = "look"
 
 
@@ -105,6 +106,10 @@ class Entry:
     """What the attempt reported, if it is a fault only because git then failed."""
     unprotect: bool = False
     """Whether the resume lifted `protect` and the comparison of `keep_tests` for its task."""
+    errors: tuple[ErrorReport, ...] = ()
+    """The open errors of child runs that were given up with no join."""
+    final: bool = False
+    """Whether they were given up."""
 
     def __repr__(self) -> str:
         names = ("source", "code", "target", "rule")

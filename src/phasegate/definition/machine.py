@@ -206,6 +206,11 @@ class Machine:
         """The states that children do, and how."""
         return FrozenDict((name, state.delegation) for name, state in self.states.items() if state.delegation)
 
+    @property
+    def has_children(self) -> bool:
+        """Whether a run of it can start child runs."""
+        return bool(self.delegations)
+
     def paths(self, prefix: str = "") -> dict[str, State]:
         """Every working state of the tree by its path. An item with no `machine` stands in its parent's place."""
         found = {}

@@ -10,7 +10,7 @@ from phasegate.engine.routing import is_withheld
 
 class Action(Enum):
     IDLE = auto()
-    """Nothing: the run has stopped, or its step is someone else's to report."""
+    """Nothing: the run has stopped, or its step is for someone else to report, or for children to do."""
     WAIT = auto()
     """Let `step.wait` pass, since this attempt is a retry. Then ask again."""
     WITHHOLD = auto()
@@ -22,6 +22,8 @@ class Action(Enum):
 def next_action(machine: Machine, position: Position, handled: Container[str] = (), *, waited: bool = False) -> Action:
     """`handled` has the states that a handler does. `waited` says that the wait before this attempt is over."""
     state = machine.states.get(position.state)
+    if state and state.delegation:
+        return Action.WITHHOLD if state.delegation.runs_commands and is_withheld(machine, position) else Action.IDLE
     if state is None or not (state.command or state.name in handled):
         return Action.IDLE
     if position.attempt > 1 and not waited:

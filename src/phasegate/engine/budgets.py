@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from attrs import evolve, frozen
 
-from phasegate.contract.events import Author, Result, Usage
+from phasegate.contract.events import Author, Collect, Result, Usage
 from phasegate.contract.faults import Fault
 from phasegate.definition.machine import Limits
 from phasegate.engine.model import Model
@@ -50,8 +50,8 @@ def rules_for(limits: Limits) -> list[str]:
     return [rule for rule, amount in zip(RULES, amounts, strict=True) if amount]
 
 
-def charge(model: Model, result: Result) -> None:
-    """Count what an attempt used."""
+def charge(model: Model, result: Result | Collect) -> None:
+    """Count what an attempt, or the run's children, used."""
     position, limits, usage = model.position, model.machine.limits, result.usage or Usage()
     if usage.cost:
         # Rounding lets ten reports of 0.1 reach a limit of 1.

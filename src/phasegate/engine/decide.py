@@ -4,12 +4,35 @@ from __future__ import annotations
 
 from attrs import evolve
 
-from phasegate.contract.events import Begin, Cancel, Checkpoint, Event, Look, Note, Result, Resume, Withhold
+from phasegate.contract.events import (
+    Begin,
+    Cancel,
+    Checkpoint,
+    ChildStopped,
+    Collect,
+    Event,
+    Lift,
+    Look,
+    Note,
+    Result,
+    Resume,
+    Withhold,
+)
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import Fault
 from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import Machine
-from phasegate.engine import attempts, budgets, controller, interventions, routing, sessions, stops, watching
+from phasegate.engine import (
+    attempts,
+    budgets,
+    controller,
+    delegation,
+    interventions,
+    routing,
+    sessions,
+    stops,
+    watching,
+)
 from phasegate.engine.fallback import is_fallbacks_turn
 from phasegate.engine.model import Model
 from phasegate.engine.position import Plan, Position
@@ -38,7 +61,7 @@ def decide(machine: Machine, position: Position, event: Event, at: float) -> Eff
     """What follows from an event. For a resume with a mended machine, `machine` is the mended one."""
     model = Model(machine, evolve(position), at)
     model.by_fallback = is_fallbacks_turn(machine, position) and not (isinstance(event, Result) and event.by)
-    if not isinstance(event, Resume | Cancel | Note):
+    if not isinstance(event, Resume | Cancel | Note | Lift | Collect):
         stops.refuse_if_stopped(position)
     match event:
         case Result():
@@ -60,6 +83,13 @@ def decide(machine: Machine, position: Position, event: Event, at: float) -> Eff
             interventions.cancel(model, event)
         case Note():
             interventions.note(model, event)
+        case ChildStopped():
+            _visit(model.position)
+            delegation.stop_for_child(model, event)
+        case Lift():
+            delegation.lift(model, event)
+        case Collect():
+            delegation.collect(model, event)
     if machine.watches or position.files.tree:
         watching.follow(model, position, event)
     return model.position, model.entries

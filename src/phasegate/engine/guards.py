@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from phasegate.contract.error_report import Severity
+from phasegate.contract.outcomes import Failure, Missing
 from phasegate.definition.machine import STOPS
 from phasegate.engine.budgets import Spending
 from phasegate.engine.fallback import LONGEST_WAIT
@@ -72,6 +73,14 @@ def needs_fallback(model: Model) -> bool:
 def out_of(budget: str) -> Callable[[Model], bool]:
     """The guard of one budget's rule."""
     return lambda model: model.fault is None and budget in Spending.of(model.position).reached(model.machine.limits)
+
+
+def a_child_is_escalated(model: Model) -> bool:
+    return model.child_stopped is not None and isinstance(model.child_stopped.outcome, Failure)
+
+
+def a_child_is_halted(model: Model) -> bool:
+    return model.child_stopped is not None and isinstance(model.child_stopped.outcome, Missing)
 
 
 def has_next_task(model: Model) -> bool:

@@ -49,6 +49,8 @@ def _lift(model: Model, event: Resume, stop: Stop) -> None:
     model.record_move(Kind.RESUME, source, f"A person {did}.", task=plan.current, author=Author.PERSON, **given)
     # A step that the budget held back keeps its id, as long as it is still the same step.
     if model.state != stop.resumes_in:
+        if (visit := position.visit_to(model.state)).since < position.step:
+            position.visit = evolve(visit, step=position.step + 1)
         position.step, position.attempts = position.step + 1, Attempts()
     position.counters, position.stop = Counters(), None
     budgets.renew(position)

@@ -63,6 +63,10 @@ class Tally:
     """The time spent since the controller's last pass."""
     deliverables: tuple[str, ...] = ()
     checks_passed: tuple[str, ...] = ()
+    resolves: tuple[str, ...] = ()
+    """The codes of the errors that its reports have resolved, which may be a parent's."""
+    woken: float = 0
+    """When a person last moved the run on."""
 
     def add(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
@@ -76,6 +80,10 @@ class Tally:
             if isinstance(entry.outcome, Success):
                 self.deliverables = gathered([*self.deliverables, *entry.outcome.deliverables])
                 self.checks_passed = gathered([*self.checks_passed, *entry.outcome.checks_passed])
+            if (report := entry.claim or entry.outcome) and report.resolves and not entry.objections:
+                self.resolves = gathered([*self.resolves, *report.resolves])
+            if entry.by or entry.kind is Kind.RESUME:
+                self.woken = entry.at
             if entry.usage:
                 self.usage = added(self.usage, entry.usage)
             if entry.source and entry.code and entry.steps:
@@ -84,8 +92,9 @@ class Tally:
             elif entry.kind is Kind.TRANSITION and entry.code is Code.SUCCESS:
                 self.task_seconds, self.since_pass = self.task_seconds + (self.since_pass or 0), 0
 
-    def metrics(self, position: Position, now: float) -> Metrics:
-        plan, seconds = position.plan, dict(self.seconds)
+    def metrics(self, position: Position, now: float, below: Usage | None = None) -> Metrics:
+        """`below` is what the run's children have used, and its trail does not have yet."""
+        plan, seconds, usage = position.plan, dict(self.seconds), added(self.usage, below)
         running = 0.0 if position.state in STOPS else max(now - self.at, 0)
         if position.state not in STOPS:
             seconds[position.state] = seconds.get(position.state, 0) + running
@@ -103,9 +112,9 @@ class Tally:
             by_state={state: dict(counts) for state, counts in self.counts.items()},
             retries=self.retries,
             overruled=self.overruled,
-            cost=self.usage.cost,
-            input_tokens=self.usage.input_tokens,
-            output_tokens=self.usage.output_tokens,
+            cost=usage.cost,
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
             time_in_state=seconds,
             tasks_done=plan.finished - len(plan.skipped),
             tasks_skipped=len(plan.skipped),

@@ -6,6 +6,7 @@ from typing import Any
 
 from attrs import Factory, define
 
+from phasegate.contract.events import ChildStopped
 from phasegate.contract.faults import Fault
 from phasegate.contract.outcomes import Outcome
 from phasegate.contract.trail import Entry, Kind
@@ -25,6 +26,7 @@ class Model:
     trigger: str = ""
     outcome: Outcome | None = None
     fault: Fault | None = None
+    child_stopped: ChildStopped | None = None
     overruled: bool = False
     check_failed: bool = False
     stale: bool = False

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from attrs import Factory, define, frozen
 
 from phasegate.contract.error_report import ErrorReport
+from phasegate.contract.events import Usage
 from phasegate.contract.faults import Fault
 from phasegate.contract.ledger import Ledger
 from phasegate.engine.counters import Counters
@@ -72,6 +73,19 @@ class Stop:
     resumes_in: str
 
 
+@frozen
+class Visit:
+    """A run's stay in a state that children do."""
+
+    state: str
+    step: int
+    since: int
+    """The first step whose COMPLETED children still count: an earlier one if its join stopped the run."""
+    collected: Usage = Factory(Usage)
+    """How much of what the children have used is on the run's own trail already."""
+    given_up: bool = False
+
+
 @define
 class Position:
     """Only `decide` sets its fields, and only on a copy of its own. To everyone else it is a value."""
@@ -102,6 +116,20 @@ class Position:
     """The working directory, if a resume has changed it."""
     store: str | None = None
     """Where the store was at that resume."""
+    visit: Visit | None = None
+    """The latest that had anything to record."""
+
+    def visit_to(self, state: str) -> Visit:
+        visit = self.visit
+        return (
+            visit if visit and (visit.state, visit.step) == (state, self.step) else Visit(state, self.step, self.step)
+        )
+
+    @property
+    def working_state(self) -> str:
+        """The state that the run is in or, if it has stopped, would go on in."""
+        return self.stop.resumes_in if self.stop else self.state
+
     files: Files = NO_FILES
 
     @property

@@ -24,6 +24,7 @@ _RECOVERY = {
     "blocking-error": f"Put the P1 errors right, {_RESUME}",
     "step-limit": f"See whether the work is going in circles or only needs more steps, {_RESUME}",
     **dict.fromkeys(budgets.RULES, "Resume the run with a note to allow the same amount again."),
+    "child-stopped": "Put right what stopped each child run, then resume it with a note.",
     "all-skipped": "Start a new run, or resume this one with a note to take up its last task again.",
     "cancelled": "Start a new run if the work is still wanted.",
 }

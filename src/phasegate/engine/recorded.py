@@ -2,10 +2,26 @@
 
 from collections.abc import Sequence
 
-from phasegate.contract.events import Author, Begin, Cancel, Checkpoint, Event, Look, Note, Result, Resume, Withhold
+from phasegate.contract.events import (
+    Author,
+    Begin,
+    Cancel,
+    Checkpoint,
+    ChildStopped,
+    Collect,
+    Event,
+    Lift,
+    Look,
+    Note,
+    Result,
+    Resume,
+    Withhold,
+)
 from phasegate.contract.exceptions import InvalidArgument
+from phasegate.contract.outcomes import Failure, Missing
 from phasegate.contract.sights import Findings, Sight
 from phasegate.contract.trail import Decision, Entry, Kind
+from phasegate.engine.rules import CHILD_STOPPED
 
 
 def event_of(entry: Entry) -> Event:
@@ -17,6 +33,12 @@ def event_of(entry: Entry) -> Event:
         return Begin(entry.checkpoint, entry.log)
     if entry.kind is Kind.CHECKPOINT:
         return Checkpoint(entry.checkpoint or "")
+    if entry.kind is Kind.COLLECT:
+        return Collect(entry.usage, entry.seconds, entry.errors, entry.final)
+    if entry.rule == CHILD_STOPPED and isinstance(entry.outcome, Failure | Missing):
+        return ChildStopped(entry.outcome, entry.exit_code)
+    if entry.kind is Kind.RESUME and entry.author is Author.ENGINE:
+        return Lift(entry.machine)
     if entry.kind is Kind.RESUME:
         return Resume(
             entry.note or "",

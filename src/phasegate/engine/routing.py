@@ -12,13 +12,13 @@ from phasegate.contract.trail import Kind
 from phasegate.definition.machine import COMPLETED, STOPS, Machine
 from phasegate.engine import controller, objections, reasons, stops
 from phasegate.engine.model import Model
-from phasegate.engine.position import Attempts, Position
+from phasegate.engine.position import Attempts, Position, Visit
 from phasegate.engine.rules import fire
 
 
 def is_held_back(machine: Machine, position: Position, return_to: str | None = None) -> bool:
-    """Whether a SUCCESS now would finish a task or complete the run while a P2 is open."""
-    if not position.ledger.at(Severity.P2):
+    """Whether a SUCCESS now would finish a task or complete the run while a P2 is open. A branch's P2 passes up."""
+    if not position.ledger.at(Severity.P2) or machine.is_branch:
         return False
     target = machine.states[position.state].target(Code.SUCCESS, return_to)
     if machine.controller and target == machine.controller.name:
@@ -88,6 +88,8 @@ def _route(
         **result.facts,
     )
     position.handoff = position.handoff.after(source, outcome, author)
+    if model.state in STOPS and source in model.machine.delegations:
+        position.visit = Visit(source, position.step + 1, since=position.visit_to(source).since)
     position.step, position.attempts = position.step + 1, Attempts()
     if model.state in STOPS:
         exit_code = stops.exit_code_of(model.state, result.exit_code or 0)

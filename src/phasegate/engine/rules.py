@@ -1,8 +1,8 @@
 """The rules, as the guarded transitions of one `transitions` machine.
 
-Its triggers are the five codes, `fault`, `resume` and `cancel`. A trigger first runs the callbacks that admit and count
-an outcome. Then the library tries the rules in the order of `rules_of`, and the first whose conditions hold moves the
-model. Diagrams, bounds and test paths are read from the same rules.
+Its triggers are the five codes, `fault`, `child-stopped`, `resume` and `cancel`. A trigger first runs the callbacks
+that admit and count an outcome. Then the library tries the rules in the order of `rules_of`, and the first whose
+conditions hold moves the model. Diagrams, bounds and test paths are read from the same rules.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from phasegate.definition.seals import stale_targets
 from phasegate.engine import budgets, guards
 from phasegate.engine.model import Model
 
-FAULT, RESUME, CANCEL = "fault", "resume", "cancel"
+FAULT, CHILD_STOPPED, RESUME, CANCEL = "fault", "child-stopped", "resume", "cancel"
 
 _NAME = "phasegate"
 
@@ -62,6 +62,9 @@ def rules_of(machine: Machine) -> Iterator[Rule]:
         yield Rule("retry", FAULT, name, name, guards.has_fault)
         for budget in budgets.rules_for(machine.limits):
             yield Rule(budget, FAULT, name, HALTED, guards.out_of(budget))
+    for name in machine.delegations:
+        yield Rule(CHILD_STOPPED, CHILD_STOPPED, name, ESCALATED, guards.a_child_is_escalated)
+        yield Rule(CHILD_STOPPED, CHILD_STOPPED, name, HALTED, guards.a_child_is_halted)
     if controller := machine.controller:
         yield Rule("table", Code.SUCCESS, controller.name, controller.task, guards.has_next_task)
         yield Rule("all-skipped", Code.SUCCESS, controller.name, FAILED, guards.skipped_every_task)
@@ -139,7 +142,8 @@ def compiled(machine: Machine) -> transitions.Machine:
         prepare_event=[_admit, _count],
     )
     # `add_transition` would take states named `*` and `=` for wildcards.
-    engine.events |= {trigger: transitions.Event(trigger, engine) for trigger in (*Code, FAULT, RESUME, CANCEL)}
+    triggers = (*Code, FAULT, CHILD_STOPPED, RESUME, CANCEL)
+    engine.events |= {trigger: transitions.Event(trigger, engine) for trigger in triggers}
     for rule in rules_of(machine):
         engine.events[rule.trigger].add_transition(rule.transition())
     return engine

@@ -36,7 +36,7 @@ def settle(
     if model.state == COMPLETED:
         exit_code = exit_codes.EXIT_SUCCESS
         position.plan = evolve(position.plan, finished=position.plan.started)
-        position.handoff = Handoff(position.handoff.outcomes)
+        position.handoff = Handoff(position.handoff.outcomes, last=position.handoff.last)
     else:
         exit_code = exit_code or exit_code_of(model.state)
         position.stop = Stop(reasons.stop_error(model, source, reason, outcome), exit_code, resumes_in or source)

@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import cache, partial
 from typing import Any, TypeVar
 
-from phasegate.execution.runners import CLEAN_UP, OutOfTime, Runner, Watch, blocking, in_thread, within
+from phasegate.execution.runners import CLEAN_UP, OutOfTime, Runner, Watch, Work, blocking, in_thread, within
 from phasegate.system.changes import Changes
 
 T = TypeVar("T")
@@ -40,8 +40,7 @@ async def on_loop(work: Callable[[Runner], Coroutine[Any, Any, T]]) -> T:
             if not result.done():
                 result.set_exception(error)
 
-    _tasks.add(task := loop.create_task(run()))
-    task.add_done_callback(_tasks.discard)
+    task = _keep(run())
     try:
         return await result
     except asyncio.CancelledError:
@@ -49,6 +48,12 @@ async def on_loop(work: Callable[[Runner], Coroutine[Any, Any, T]]) -> T:
         if not runner.plain_calls:
             await asyncio.wait([task], timeout=3 * CLEAN_UP)
         raise
+
+
+def _keep(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    _tasks.add(task := asyncio.create_task(work))
+    task.add_done_callback(_tasks.discard)
+    return task
 
 
 async def off_loop(work: Callable[[Runner], Coroutine[Any, Any, T]]) -> T:
@@ -64,6 +69,20 @@ class _AsyncRunner:
     def abandon(self) -> None:
         self.abandoned = True
         self._changes.announce()
+
+    def start(self, work: Work) -> Future[None]:
+        future: Future[None] = Future()
+        future.set_running_or_notify_cancel()
+
+        async def run() -> None:
+            try:
+                await work(self)
+                future.set_result(None)
+            except BaseException as error:
+                future.set_exception(error)
+
+        _keep(run())
+        return future
 
     async def briefly(self, work: Callable[[], T]) -> T:
         return await self._to_its_end(_pool(os.getpid()).submit(contextvars.copy_context().run, work))

@@ -32,8 +32,10 @@ class Context:
     clock: Clock
     folder: RunFolder | None
     """Where the run's logs and other files go. A run in memory has no such place."""
-    checks: Sequence[Check] = ()
-    """The state's Python checks."""
+    root_id: str
+    """The id of the root of the run's tree."""
+    checks: Sequence[Check] | None = ()
+    """The state's Python checks. None if the run was started with some, and was opened without them."""
     driven: bool = False
     """Whether a driver makes the attempt, so that the next one must clear up after it if it dies."""
     dry: bool = False

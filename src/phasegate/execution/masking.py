@@ -166,10 +166,14 @@ def _unfinished(data: bytes, value: bytes) -> int:
 
 
 def secrets_of(machine: Machine) -> Secrets:
-    """The secrets of this process's environment, and of every state's own variables."""
+    """The secrets of this process's environment, and of every state's own variables in the machine's tree."""
     return _secrets_of(machine, tuple(os.environ.items()))
 
 
 @lru_cache(maxsize=32)
 def _secrets_of(machine: Machine, environment: tuple[tuple[str, str], ...]) -> Secrets:
-    return Secrets(dict(environment), *(state.env for state in machine.states.values()), always=machine.secrets)
+    machines = [machine]
+    for member in machines:
+        machines += (child for how in member.delegations.values() for child in how.machines.values())
+    variables = (state.env for member in machines for state in member.states.values())
+    return Secrets(dict(environment), *variables, always={name for member in machines for name in member.secrets})

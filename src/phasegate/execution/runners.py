@@ -10,7 +10,7 @@ import contextvars
 import threading
 import time
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from phasegate.system.changes import POLL, Wake
@@ -23,6 +23,9 @@ T = TypeVar("T")
 
 CLEAN_UP = 5.0
 """The seconds that a cancelled coroutine gets to clean up, before the run is handed to anyone else."""
+
+
+Work = Callable[["Runner"], Coroutine[Any, Any, None]]
 
 
 class OutOfTime(Exception):
@@ -50,6 +53,12 @@ class Runner(Protocol):
     @property
     def abandoned(self) -> bool: ...
 
+    def abandon(self) -> None:
+        """End the waits of all its work."""
+
+    def start(self, work: Work) -> Future[None]:
+        """Start work that goes on beside the caller's, with this same runner."""
+
     async def briefly(self, work: Callable[[], T]) -> T:
         """Do work that blocks for a moment, such as a commit."""
 
@@ -71,14 +80,16 @@ class Runner(Protocol):
 
 def blocking(work: Callable[[Runner], Coroutine[Any, Any, T]], abandoned: Callable[[], bool] = lambda: False) -> T:
     """Do the work in this thread. `abandoned` says when another thread no longer wants it."""
-    runner = _BlockingRunner(abandoned)
+    with closing(_BlockingRunner(abandoned)) as runner:
+        return _to_its_end(work(runner))
+
+
+def _to_its_end(work: Coroutine[Any, Any, T]) -> T:
     try:
-        work(runner).send(None)
+        work.send(None)
     except StopIteration as ended:
         result: T = ended.value
         return result
-    finally:
-        runner.close()
     raise RuntimeError("The work awaited something other than its runner.")
 
 
@@ -86,10 +97,17 @@ class _BlockingRunner:
     def __init__(self, abandoned: Callable[[], bool]) -> None:
         self._abandoned = abandoned
         self._loop: _LoopThread | None = None
+        self._starting_loop = threading.Lock()
 
     @property
     def abandoned(self) -> bool:
         return self._abandoned()
+
+    def abandon(self) -> None:
+        self._abandoned = lambda: True
+
+    def start(self, work: Work) -> Future[None]:
+        return in_thread(lambda: _to_its_end(work(self)))
 
     async def briefly(self, work: Callable[[], T]) -> T:
         return work()
@@ -110,7 +128,8 @@ class _BlockingRunner:
             finally:
                 ended.set()
 
-        self._loop = self._loop or _LoopThread()
+        with self._starting_loop:
+            self._loop = self._loop or _LoopThread()
         future = asyncio.run_coroutine_threadsafe(limited(), self._loop.loop)
         try:
             return await self.wait(future, None, watch)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from phasegate.contract.assignment import Assignment
 from phasegate.contract.events import Author, Result
 from phasegate.contract.exceptions import ChecksRequired
 from phasegate.contract.faults import Fault, shortened
@@ -34,7 +33,7 @@ async def settle(attempt: Attempt, result: Result) -> Result:
     """Verify a SUCCESS, look at the files if the machine watches them, and then mask the result."""
     context = attempt.context
     if isinstance(result.content, Success):
-        require_checks(context.assignment, attempt.step.state, context.checks)
+        require_checks(attempt.step.path, context.checks)
 
     async def verify() -> None:
         if isinstance(result.content, Success):
@@ -58,9 +57,9 @@ async def settle(attempt: Attempt, result: Result) -> Result:
     return result
 
 
-def require_checks(assignment: Assignment, state: str, checks: Sequence[Check] | None) -> None:
-    if state in assignment.checked and not checks:
+def require_checks(path: str, checks: Sequence[Check] | None) -> None:
+    if checks is None:
         raise ChecksRequired(
-            f"The run was started with Python checks on {state}, and was opened without them.",
+            f"The run was started with Python checks on {path}, and was opened without them.",
             "Open it from Python with the same `checks=`.",
         )

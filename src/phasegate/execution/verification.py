@@ -25,7 +25,7 @@ async def objections(attempt: Attempt, claim: Success) -> tuple[str, ...]:
     found: list[str | None] = []
     if (state.verify or state.verify_deliverables) and not context.dry:
         found += await attempt.runner.at_length(lambda: list(_of_the_machine(attempt, claim, limit)))
-    for check in context.checks:
+    for check in context.checks or ():
         found.append(await _of_a_function(attempt, check, claim, limit))
     return tuple(clip(context.secrets.text(objection), 5_000) for objection in found if objection)[:100]
 

@@ -152,11 +152,13 @@ class Workspace:
     def _environment(self) -> Mapping[str, str]:
         position, step = self.context.position, self.step
         texts = {"PHASEGATE_RUN": position.run_id, "PHASEGATE_STATE": step.state if step else position.state}
+        texts |= {"PHASEGATE_ROOT": self.context.root_id}
         if step:
             texts |= {"PHASEGATE_STEP_ID": step.id, "PHASEGATE_ATTEMPT": str(step.attempt)}
             texts |= {"PHASEGATE_TASK": step.task or "", "PHASEGATE_SESSION": step.session or ""}
+            texts |= {"PHASEGATE_ITEM": "" if step.item is None else _as_text(step.item)}
         for name, value in self.context.assignment.inputs.items():
-            texts[input_variable(name)] = value if isinstance(value, str) else dumps(value)
+            texts[input_variable(name)] = _as_text(value)
         # A run inside another run's command must not see that run's inputs.
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(input_variable(""))}
         return {
@@ -177,6 +179,10 @@ class Workspace:
         self._log.close()
         if not (keep and self._suffix):
             shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else dumps(value)
 
 
 def _variable(text: str) -> str:

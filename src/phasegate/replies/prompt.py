@@ -68,7 +68,7 @@ def build_prompt(step: Step) -> str:
 
 def _parts(step: Step) -> Iterator[str]:
     limit = f" You have {duration(step.timeout)}." if step.timeout else ""
-    yield f"You are doing the {one_line(step.state)} step of a workflow.{limit}"
+    yield f"You are doing the {one_line(step.path or step.state)} step of a workflow.{limit}"
     if rejected := briefing_of(step).rejected:
         yield _section(
             "The last report was rejected",
@@ -84,6 +84,8 @@ def _parts(step: Step) -> Iterator[str]:
     yield _section("Your task", _given(step.task or ""))
     if step.goal != step.task:
         yield _section("The overall goal" if step.task else "Goal", _given(step.goal))
+    if step.item not in (None, step.goal):
+        yield _section("Your item", _quote(step.item if isinstance(step.item, str) else dumps(step.item)))
     inputs = (f"{name} = {value if isinstance(value, str) else dumps(value)}" for name, value in step.inputs.items())
     yield _section("Inputs", _quote("\n".join(inputs)))
     title = "A person's note" if len(step.notes) == 1 else "Notes from people, the newest last"

@@ -9,7 +9,7 @@ from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.outcomes import Failure, Success
 from phasegate.contract.step import Step
 from phasegate.runtime.run import Run
-from phasegate.runtime.view import view_of
+from phasegate.runtime.view import run_of, view_of
 
 
 def approval(by: str, note: str | None = None) -> Success:
@@ -23,18 +23,25 @@ def rejection(by: str, note: str, to: str | None = None) -> Failure:
 
 
 def is_for_a_person(run: Run) -> bool:
-    """Whether the run stands at a manual state that no handler has taken up."""
-    position = view_of(run).position
-    state = run.machine.states.get(position.state)
-    return state is not None and state.kind == "manual" and not position.attempts.starts
+    """Whether the run, or a child of it, stands at a manual state that no handler has taken up."""
+    return bool(manual_steps(run))
+
+
+def manual_steps(run: Run) -> list[Step]:
+    manual = (step for step in view_of(run).steps if step.kind == "manual")
+    return [step for step in manual if not view_of(run_of(step)).position.attempts.starts]
 
 
 def manual_step(run: Run, step_id: str | None) -> Step:
     """The step that waits for a person. Any other is refused, so that no approval passes over an agent or a gate."""
-    step = view_of(run).step_named(step_id)
+    waiting = [] if step_id else manual_steps(run)
+    if len(waiting) > 1:
+        ids = ", ".join(step.id for step in waiting)
+        raise InvalidArgument(f"{len(waiting)} steps of {run.id} wait for a person: {ids}.", "Name one with --step.")
+    step = waiting[0] if waiting else view_of(run).step_named(step_id)
     if step.kind != "manual":
         raise InvalidArgument(
-            f"The run {run.id} is in {step.state}, which is not a manual state, so there is nothing to approve.",
+            f"The run {run.id} is in {step.path}, which is not a manual state, so there is nothing to approve.",
             "`phasegate note` gives its next steps a hint.",
         )
     return step

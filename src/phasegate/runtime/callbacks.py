@@ -44,15 +44,20 @@ def checked_checks(machine: Machine, given: Checks | None) -> dict[str, tuple[Ch
 
 
 def checked_handlers(machine: Machine, given: Handlers | None) -> Handlers:
+    paths = machine.paths() if given else {}
     for state, handler in by_state(machine, given).items():
         if not callable(handler):
             raise InvalidArgument(f"The handler for {state} must be a function, not {type(handler).__name__}.")
+        if paths[state].delegation:
+            below = ", ".join(path for path in paths if path.startswith(f"{state}."))
+            raise InvalidArgument(f"{state} is done by child runs, so it takes no handler.", f"Name one of: {below}.")
     return given or {}
 
 
 def require_doers(machine: Machine, handled: Collection[str] = ()) -> None:
     """Refuse a machine with a state that nothing would do."""
-    idle = [s.name for s in machine.states.values() if not (s.command or s.kind == "manual" or s.name in handled)]
+    done = ("manual", "children")
+    idle = [path for path, s in machine.paths().items() if not (s.command or s.kind in done or path in handled)]
     if idle:
         raise InvalidArgument(
             f"Nothing would do {', '.join(idle)} in the machine {machine.name}.",
@@ -62,12 +67,13 @@ def require_doers(machine: Machine, handled: Collection[str] = ()) -> None:
 
 
 def by_state(machine: Machine, given: Mapping[str, Any] | None) -> Mapping[str, Any]:
-    """A caller's mapping of states, refused if it names one that the machine lacks."""
+    """A caller's mapping of states by their paths, refused if it names one that the machine lacks."""
     if given and not isinstance(given, Mapping):
         raise InvalidArgument(f"Expected a mapping of states to functions, not {type(given).__name__}.")
+    paths = machine.paths() if given else {}
     for state in given or ():
-        if state not in machine.states:
-            advice = suggestion(str(state), machine.states)
+        if state not in paths:
+            advice = suggestion(str(state), paths)
             raise InvalidArgument(f"The machine {machine.name} has no working state {state!r}.", advice)
     return given or {}
 

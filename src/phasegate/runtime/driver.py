@@ -4,20 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 
 from attrs import frozen
 
 from phasegate.contract.clock import SYSTEM_CLOCK
-from phasegate.contract.events import Begin, Event, Withhold
-from phasegate.contract.exceptions import InvalidArgument, RunStopped, StaleStep
+from phasegate.contract.events import Begin, Withhold
+from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.step import Step
 from phasegate.engine.actions import Action, next_action
 from phasegate.execution.context import Echo
 from phasegate.execution.executors import perform
-from phasegate.execution.runners import Abandoned, OutOfTime, Runner, blocking
+from phasegate.execution.runners import Abandoned, OutOfTime, Runner, Work, blocking
 from phasegate.execution.settling import require_checks
+from phasegate.runtime import tending, tree
 from phasegate.runtime.callbacks import Handlers, Listener, checked_handlers, require_doers
+from phasegate.runtime.jobs import Jobs
 from phasegate.runtime.live import LiveRun
+from phasegate.runtime.reporting import owner_of, steps_below
 from phasegate.runtime.run import Run
 from phasegate.storage.folder import log_name
 
@@ -35,8 +39,9 @@ def is_command(step: Step) -> bool:
 def drive(run: Run, handlers: Handlers | None = None) -> Run:
     """Do the run's steps until it stops or reaches a manual state, and return it.
 
-    `handlers` maps a state to a function of the `Step`; the other states use their commands. A coroutine
-    handler is cancelled at its state's time limit. A plain function cannot be.
+    `handlers` maps a state's path to a function of the `Step`; the other states use their commands. A coroutine
+    handler is cancelled at its state's time limit. A plain function cannot be. Child runs are done at once, each
+    in a thread. Driving a child drives its whole tree.
     """
     return blocking(lambda runner: _drive(run, handlers, runner))
 
@@ -53,7 +58,7 @@ async def _drive(run: Run, handlers: Handlers | None, runner: Runner) -> Run:
         raise InvalidArgument(f"Expected a Run, not {type(run).__name__}.", "Make one with `Run.start`.")
     with ExitStack() as stack:
         driver = await run._live.unblocked(runner, lambda: stack.enter_context(driving(run, handlers)))
-        require_doers(run.machine, driver.handlers)
+        require_doers(run._live.root.machine, driver.handlers)
         await driver.advance(runner)
     return run
 
@@ -62,14 +67,15 @@ async def _drive(run: Run, handlers: Handlers | None, runner: Runner) -> Run:
 def driving(
     run: Run, handlers: Handlers | None = None, *, listeners: Iterable[Listener] = (), echo: Echo | None = None
 ) -> Iterator[Driver]:
-    """Take the run as its only driver, and end whatever a dead one left running. `listeners` join its own."""
-    live = run._live
+    """Take the run's tree as its only driver, and end whatever a dead one left running. `listeners` join its own."""
+    live = run._live.root
     driver = Driver(live, checked_handlers(live.machine, handlers), echo)
-    with live.driving():
+    with live.driving(driver.handlers):
         own, live.listeners = live.listeners, (*live.listeners, *listeners)
         try:
             live.refresh()
-            live.clear_leftovers()
+            for member in tree.unfinished(live):
+                member.clear_leftovers()
             yield driver
         finally:
             live.listeners = own
@@ -77,65 +83,88 @@ def driving(
 
 @frozen
 class Driver:
-    _live: LiveRun
+    _root: LiveRun
     handlers: Handlers
     echo: Echo | None
 
     async def advance(self, runner: Runner, wanted: Wanted = lambda _: True) -> None:
-        """Do steps for as long as the next one is wanted and has a handler or a command."""
-        live = self._live
-        while (step := live.step()) and wanted(step):
-            try:
-                if not await self.attempt(runner, step):
+        """Do steps for as long as any is ready, is wanted, and has a handler or a command."""
+        root = self._root
+        async with Jobs(root, runner) as jobs:
+            while True:
+                due = (
+                    await root.unblocked(runner, lambda: self._due(wanted)) if root.is_in_a_tree else self._due(wanted)
+                )
+                if not await jobs.do(due):
                     return
-            except (StaleStep, RunStopped):
-                await live.unblocked(runner, live.refresh)
-            await runner.give_way()
+                await runner.give_way()
 
-    async def attempt(self, runner: Runner, step: Step) -> bool:
-        """Carry out what is due for the step, up to one commit of how it ended. False if that is someone else's."""
-        live, handler = self._live, self.handlers.get(step.state)
-        if (action := next_action(live.machine, live.position, self.handlers)) is Action.IDLE:
-            return False
-        require_checks(live.assignment, step.state, live.checks.get(step.state))
+    def _due(self, wanted: Wanted) -> dict[LiveRun, Work]:
+        """The work that each run of the tree has for a driver: a join, or an attempt."""
+        root = self._root
+        due: dict[LiveRun, Work] = {run: partial(tending.make_join, run) for run in tending.tend(root)}
+        for step in steps_below(root):
+            if wanted(step) and self._action(step) is not Action.IDLE:
+                due[owner_of(step)] = partial(self._attempt, step)
+        return due
+
+    def _action(self, step: Step, *, waited: bool = False) -> Action:
+        live, handled = owner_of(step), [step.state] if step.path in self.handlers else []
+        return next_action(live.machine, live.position, handled, waited=waited)
+
+    async def do_one(self, runner: Runner) -> bool:
+        """Do the first join or attempt that is due, and make the moves that follow. False if none is due."""
+        if work := next(iter(self._due(lambda _: True).values()), None):
+            await work(runner)
+            await tending.catch_up(self._root, runner, as_driver=True)
+        return work is not None
+
+    async def _attempt(self, step: Step, runner: Runner) -> None:
+        """Carry out what is due for the step, up to one commit of how it ended."""
+        live, handler = owner_of(step), self.handlers.get(step.path)
+        if (action := self._action(step)) is Action.IDLE:
+            return
+        require_checks(step.path, live.checks_of(step.state))
         live.require_own_folder(step.state, handled=handler is not None)
+        for ancestor in live.lineage[:-1]:
+            if ancestor.machine.limits.time and ancestor.began_at is None:
+                ancestor.began_at = live.clock.now()
         if action is Action.WAIT:
             await self._wait(runner, step)
-            action = next_action(live.machine, live.position, self.handlers, waited=True)
+            action = self._action(step, waited=True)
         if runner.abandoned:
             raise Abandoned
         if action is Action.WITHHOLD:
-            await self._apply(runner, Withhold(), step)
-            return True
-        log = log_name(live.position) if live.folder and not handler else None
-        if begun := await self._apply(runner, Begin(log=log), step):
+            await live.unblocked(runner, lambda: live.apply(Withhold(), step))
+        elif begun := await live.unblocked(runner, lambda: _begin(live, step, logged=not handler)):
             async with live.attempt(begun, runner, self.echo) as attempt:
-                await self._apply(runner, await perform(attempt, handler), begun)
-        return True
+                result = await perform(attempt, handler)
+                await live.unblocked(runner, lambda: live.apply(result, begun))
 
     def require_own_folder(self) -> None:
         """Refuse now what any later step would, in a project that was moved or copied."""
-        for state in self._live.machine.states:
-            self._live.require_own_folder(state, handled=state in self.handlers)
-
-    async def _apply(self, runner: Runner, event: Event, step: Step) -> Step | None:
-        """Commit an event, and give the step that the run is then at."""
-
-        def commit() -> Step | None:
-            self._live.apply(event, step)
-            return self._live.step()
-
-        return await self._live.unblocked(runner, commit)
+        for live in tree.unfinished(self._root):
+            for state in live.machine.states:
+                live.require_own_folder(state, handled=live.path_of(state) in self.handlers)
 
     async def _wait(self, runner: Runner, step: Step) -> None:
         from concurrent.futures import Future
 
-        clock = self._live.clock
-        if clock is not SYSTEM_CLOCK:
+        live = owner_of(step)
+        if (clock := live.clock) is not SYSTEM_CLOCK:
             return await runner.call(clock.sleep, step.wait)
-        until = min(clock.now() + step.wait, self._live.position.attempts.not_before)
-        async with self._live.attempt(step, runner) as waiting:
-            while (left := until - clock.now()) > 0:
+        until = min(clock.now() + step.wait, live.position.attempts.not_before)
+        async with live.attempt(step, runner) as waiting:
+            while (left := until - clock.now()) > 0 and await live.unblocked(runner, partial(tree.may_attempt, live)):
                 with suppress(OutOfTime):
                     await runner.wait(Future(), min(left, _LONGEST_SLEEP), waiting.watch)
         return None
+
+
+def _begin(live: LiveRun, step: Step, *, logged: bool) -> Step | None:
+    """Commit that an attempt begins, and give its step as that leaves it. None if it is not to be made."""
+    with live.changing():
+        if not tree.may_attempt(live):
+            return None
+        live.apply(Begin(log=log_name(live.position) if live.folder and logged else None), step)
+    return live.step()

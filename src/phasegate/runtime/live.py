@@ -2,40 +2,63 @@
 
 from __future__ import annotations
 
-import math
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, TypeVar
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from typing import Any, Protocol, TypeVar
 
 from attrs import Factory, define, evolve, field, frozen
 
 from phasegate.contract.arguments import checked_text
-from phasegate.contract.assignment import Assignment
+from phasegate.contract.assignment import Assignment, ChildLink
 from phasegate.contract.clock import SYSTEM_CLOCK, Clock
-from phasegate.contract.events import Begin, Checkpoint, Event, Note, Result, Usage
-from phasegate.contract.exceptions import RunBusy, StaleStep
-from phasegate.contract.step import Briefing, Step, briefing_of
+from phasegate.contract.events import Begin, Checkpoint, Collect, Event, Result
+from phasegate.contract.exceptions import RunBusy, StaleStep, StoreError
+from phasegate.contract.step import Step, briefing_of
 from phasegate.contract.tasks import TaskSpec, unpacked
-from phasegate.contract.trail import Entry
+from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import STOPS, Machine
-from phasegate.engine.decide import decide
-from phasegate.engine.fallback import is_fallbacks_turn
+from phasegate.engine.decide import decide, start
 from phasegate.engine.metrics import Tally
 from phasegate.engine.position import Position
-from phasegate.engine.sessions import session_for
 from phasegate.engine.stops import refuse_if_stopped
 from phasegate.execution.attempt import Attempt, Overtaken
 from phasegate.execution.context import Check, Context, Echo
 from phasegate.execution.masking import secrets_of
 from phasegate.execution.runners import Abandoned, Runner
-from phasegate.runtime.callbacks import Listener, tell
+from phasegate.runtime.callbacks import Listener
+from phasegate.runtime.outbox import News, Outbox
+from phasegate.runtime.steps import step_at
 from phasegate.storage.folder import RunFolder
-from phasegate.storage.journal import Commit, Journal
+from phasegate.storage.journal import Commit, Journal, KeptRun
 from phasegate.storage.location import require_own_folder
 from phasegate.system.changes import Changes, Wake
 
 T = TypeVar("T")
+
+
+_NO_END = 2**62
+
+
+class Sorter(Protocol):
+    """What a run knows of its brood."""
+
+    def sort(self, child: LiveRun) -> None: ...
+
+
+@define(eq=False)
+class _Tree:
+    """What the runs of one tree share. A run with no children is a tree of one."""
+
+    lock: threading.RLock = Factory(threading.RLock)
+    changes: Changes = Factory(Changes)
+    outbox: Outbox = Factory(Outbox)
+    descendants: dict[str, LiveRun] = Factory(dict)
+    """Those that have been loaded, by id."""
+    version: int = 0
+    """It rises whenever a run of the tree moves."""
+    news: list[News] | None = None
+    """What the change under way has to tell, once it is committed."""
 
 
 @define(eq=False)
@@ -47,82 +70,233 @@ class LiveRun:
     folder: RunFolder | None = None
     """The run's logs and its driver's lock. A run in memory has neither."""
     listeners: Sequence[Listener] = ()
+    """A root's hear of its whole tree. The next five fields, too, are read from the root."""
     checks: Mapping[str, Sequence[Check]] = Factory(dict)
-    clock: Clock = SYSTEM_CLOCK
     dry: bool = False
     """Whether to start no command: no `verify` and no `on_stop`."""
+    passive: bool = False
+    """Whether the run is only being looked at, so that handing out a step makes no move that is due."""
     driven: bool = False
     """Whether this object has a driver."""
+    handled: Container[str] = ()
+    """The paths that this driver has handlers for."""
     began: bool = False
     """Whether that driver has started the current attempt."""
-    _began_at: float = field(init=False, default=0)
+    began_at: float | None = None
+    """When it did so or, in a state that children do, since when their time has not been counted."""
+    clock: Clock = SYSTEM_CLOCK
+    parent: LiveRun | None = None
+    brood: Sorter | None = None
     _tally: Tally = Factory(Tally)
-    _lock: threading.RLock = field(init=False, factory=threading.RLock)
-    _changes: Changes = field(init=False, factory=Changes)
-    _step: tuple[Position, Step] | None = field(init=False, default=None)
-    _stops: list[Context] = field(init=False, factory=list)
-    """The run as it stood at each stop that `on_stop` has yet to hear of."""
+    _tree: _Tree = Factory(_Tree)
+    _step: tuple[int, Step] | None = field(init=False, default=None)
+
+    @property
+    def root(self) -> LiveRun:
+        return self.parent.root if self.parent else self
+
+    @property
+    def lineage(self) -> list[LiveRun]:
+        """Each run from the root down to this one."""
+        return [*self.parent.lineage, self] if self.parent else [self]
+
+    @property
+    def link(self) -> ChildLink:
+        assert self.assignment.link
+        return self.assignment.link
+
+    @property
+    def is_in_a_tree(self) -> bool:
+        return self.parent is not None or self.machine.has_children
+
+    @property
+    def version(self) -> int:
+        return self._tree.version
+
+    def path_of(self, state: str) -> str:
+        return self.assignment.link.prefix + state if self.assignment.link else state
+
+    def reading(self) -> AbstractContextManager[object]:
+        """Keep other threads from changing the tree."""
+        return self._tree.lock
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """Make one change of any number of commits to the tree, which is first brought up to date. Then tell of it."""
+        tree, root = self._tree, self.root
+        with tree.lock:
+            if tree.news is not None:
+                yield
+                return
+            news: list[News] = []
+            tree.news = news
+            try:
+                if self.is_in_a_tree:
+                    yield from root._as_one_transaction(news)
+                else:
+                    yield
+            finally:
+                tree.news = None
+                tree.outbox.add(news)
+        if news:
+            tree.changes.announce()
+            tree.outbox.deliver(root.listeners, in_turn=self.is_in_a_tree)
+
+    def _as_one_transaction(self, news: list[News]) -> Iterator[None]:
+        try:
+            with self.journal.writing():
+                self.keep_up()
+                yield
+        except BaseException:
+            if news and self.journal.is_shared:
+                self._take_back([entry for entry in news if isinstance(entry, Entry)])
+                news.clear()
+            raise
+
+    def _take_back(self, entries: Sequence[Entry]) -> None:
+        """The journal has rolled these back, so the runs that they moved are read again."""
+        descendants = self._tree.descendants
+        for entry in entries:
+            if entry.kind is Kind.START:
+                del descendants[entry.run_id]
+        moved = {entry.run_id for entry in entries}
+        for run in (self, *descendants.values()):
+            run.brood = None
+            if run.position.run_id in moved:
+                run._tally = Tally()
+                with suppress(StoreError):  # Then so does every later use of the run.
+                    run._stand_at(*run.journal.load())
 
     def apply(self, event: Event, step: Step | None = None, machine: Machine | None = None) -> list[Entry]:
         """Decide an event and commit it. If anything raises, the run is as it was.
 
         `step` is the attempt that the event belongs to, and `machine` a resume's mended machine.
         """
-        with self._lock:
-            before, machine = self.position, machine or self.machine
-            if step is not None and not self.is_current(step):
-                refuse_if_stopped(before)
-                raise StaleStep(f"The step {step.id} has already been answered.", "Take the run's current step.")
-            now = float(self.clock.now())
-            position, entries = decide(machine, before, self._timed(event, now), now)
-            planned = getattr(entries[0].outcome, "tasks", ()) if position.plan.total != before.plan.total else ()
-            self.journal.append(Commit(machine, position, entries, planned))
-            self.machine, self.position = machine, position
-            self.began = isinstance(event, Begin) or (self.began and isinstance(event, Checkpoint | Note))
-            if position.stop and machine.on_stop and not self.dry:
-                self._stops.append(self.context())
-        self._changes.announce()
-        tell(self.listeners, entries)
-        # A listener that acts on a stop comes through here first, and so keeps the stops in their order.
-        while self._stops:
-            from phasegate.execution.on_stop import run_on_stop
+        with self.changing():
+            while True:
+                if step is not None and not self.is_current(step):
+                    refuse_if_stopped(self.position)
+                    raise StaleStep(f"The step {step.id} has already been answered.", "Take the run's current step.")
+                seen = self.version
+                try:
+                    return self._commit(event, machine or self.machine)
+                except StaleStep:
+                    if not self.keep_up() or self.version == seen:
+                        raise
 
-            run_on_stop(self._stops.pop(0))
+    def _commit(self, event: Event, machine: Machine) -> list[Entry]:
+        before, now = self.position, float(self.clock.now())
+        position, entries = decide(machine, before, self._timed(event, now), now)
+        planned = getattr(entries[0].outcome, "tasks", ()) if position.plan.total != before.plan.total else ()
+        self.journal.append(Commit(machine, position, entries, planned))
+        self._stand_at(machine, position)
+        if isinstance(event, Begin):
+            self.began, self.began_at = True, now
+        elif isinstance(event, Result | Collect):
+            self.began_at = None
+        self._tell(entries)
+        if position.stop and entries[-1].stop_code and machine.on_stop and self.parent is None and not self.dry:
+            self._tell([self.context()])
         return entries
+
+    def _tell(self, news: Iterable[News]) -> None:
+        assert self._tree.news is not None
+        self._tree.news += news
+
+    def _stand_at(self, machine: Machine, position: Position) -> None:
+        before = self.position
+        self.began &= (position.step, position.attempts, position.stop) == (before.step, before.attempts, None)
+        if machine != self.machine:
+            self.brood = None
+        self.machine, self.position = machine, position
+        self._tree.version += position.seq != before.seq
+        if self.parent and self.parent.brood:
+            self.parent.brood.sort(self)
 
     def _timed(self, event: Event, now: float) -> Event:
         """The event, with its length if it ends an attempt that this driver began under a time limit."""
-        if isinstance(event, Begin):
-            self._began_at = now
-        elif isinstance(event, Result) and self.began and self.machine.limits.time:
-            return evolve(event, seconds=max(now - self._began_at, 0))
+        if isinstance(event, Result) and self.began and self.machine.limits.time:
+            return evolve(event, seconds=self.seconds_at_work(now))
         return event
+
+    def seconds_at_work(self, now: float) -> float | None:
+        return None if self.began_at is None else max(now - self.began_at, 0)
+
+    def start_child(self, run_id: str, machine: Machine, assignment: Assignment, tasks: int = 0) -> LiveRun:
+        """Call it while `changing`. A blank `goal` or `cwd` stands for the parent's, and so do the inputs."""
+        position, entries = start(machine, run_id, tasks, float(self.clock.now()))
+        child = self.adopt(
+            self.journal.start_child(assignment, Commit(machine, position, entries)), (machine, position)
+        )
+        self._tree.version += 1
+        self._tell(entries)
+        return child
+
+    def children(self, since: int = 0) -> list[LiveRun]:
+        """Those of the run's steps from that one on, in the order in which they were started."""
+        with self.reading():
+            return [self._tree.descendants.get(kept.id) or self.adopt(kept) for kept in self.journal.children(since)]
+
+    def adopt(self, kept: KeptRun, loaded: tuple[Machine, Position] | None = None) -> LiveRun:
+        """Make a child live."""
+        (machine, position), own = loaded or kept.journal.load(), kept.assignment
+        assignment = evolve(own, goal=own.goal or self.assignment.goal, inputs=self.assignment.inputs)
+        shared: dict[str, Any] = {
+            "clock": self.clock,
+            "parent": self,
+            "tree": self._tree,
+            "tally": kept.tally or Tally(),
+        }
+        self._tree.descendants[kept.id] = LiveRun(machine, assignment, position, kept.journal, kept.folder, **shared)
+        return self._tree.descendants[kept.id]
 
     async def unblocked(self, runner: Runner, work: Callable[[], T]) -> T:
         """Do work that reads or changes the run, off the caller's event loop if it could block."""
-        if self.machine.on_stop:
+        root = self.root
+        if root.machine.on_stop:
             return await runner.at_length(work)
-        return await runner.briefly(work) if self.journal.is_shared or self.listeners else work()
+        return await runner.briefly(work) if self.journal.is_shared or root.listeners else work()
 
-    def refresh(self) -> None:
-        """Catch up with what other writers have committed."""
-        with self._lock:
-            seq = self.position.seq
-            self.machine, self.position = self.journal.load()
-            self.began = self.began and self.position.seq == seq
+    def refresh(self) -> list[tuple[LiveRun, int]]:
+        """Catch up with others' commits to the tree. Gives each run that moved, and its last entry before that."""
+        root, descendants, moved = self.root, self._tree.descendants, []
+        with self.reading():
+            below = root.journal.moved_below()
+            for run in (root, *(descendants[child] for child, _ in below if child in descendants)):
+                machine, position = run.journal.load()
+                if position.seq != run.position.seq:
+                    moved.append((run, run.position.seq))
+                run._stand_at(machine, position)
+            for parent in {parent for child, parent in below if child not in descendants}:
+                descendants.get(parent, root).brood = None
+                self._tree.version += 1
+        return moved
+
+    def keep_up(self) -> bool:
+        """Catch up. False if a run with no tree was moved by more than notes: such an object stays stale."""
+        if self.root.journal.is_stale():
+            with self.reading():
+                missed = () if self.is_in_a_tree else self.journal.entries(self.position.seq, _NO_END)
+                if any(entry.kind is not Kind.NOTE for entry in missed):
+                    return False
+                self.refresh()
+        return True
 
     @contextmanager
-    def driving(self) -> Iterator[None]:
-        """Be the run's only driver."""
+    def driving(self, handled: Container[str] = ()) -> Iterator[None]:
+        """Be the only driver of this root and its tree."""
         with self.folder.driving() if self.folder else nullcontext():
-            with self._lock:
+            with self.reading():
                 if self.driven:
                     raise RunBusy(f"The run {self.position.run_id} is already being driven.", "Wait for that driver.")
-                self.driven = True
+                self.driven, self.handled = True, handled
             try:
                 yield
             finally:
-                self.driven, self.began, self._step = False, False, None
+                with self.reading():
+                    self.driven, self.handled = False, ()
+                    for run in (self, *self._tree.descendants.values()):
+                        run.began, run.began_at, run._step = False, None, None
 
     def clear_leftovers(self) -> None:
         """End the commands that a dead driver left running, and keep their checkpoint."""
@@ -138,29 +312,49 @@ class LiveRun:
         """`running`, `died`, or None if no driver has the run."""
         if self.position.state in STOPS:
             return None
-        return "running" if self.driven else self.folder.driver() if self.folder else None
+        return "running" if self.root.driven else self.folder.driver() if self.folder else None
 
     def is_current(self, step: Step) -> bool:
         at = self.position
         return step.id == f"{at.run_id}:{at.step}" and step.attempt == at.attempt and not at.stop
 
+    def _placed(self) -> Assignment:
+        """The assignment with the working directory as it is now, which for most children is their parent's."""
+        own, at = self.assignment, self.position
+        if at.cwd:
+            return evolve(own, cwd=at.cwd, store=at.store)
+        if own.cwd or self.parent is None:
+            return own
+        above = self.parent._placed()
+        return evolve(own, cwd=above.cwd, store=above.store)
+
     def require_own_folder(self, state: str, *, handled: bool = False) -> None:
         """Refuse to use a working directory that is gone, or is that of the project which this one is a copy of."""
-        spec, at = self.machine.states[state], self.position
+        spec = self.machine.states[state]
         if self.folder and (spec.verify or spec.verify_deliverables or (spec.command and not handled)):
-            require_own_folder(at.cwd or self.assignment.cwd, at.store or self.assignment.store, self.folder)
+            placed = self._placed()
+            require_own_folder(placed.cwd, placed.store, self.folder)
+
+    def checks_of(self, state: str) -> Sequence[Check] | None:
+        """None if the run was started with checks there, and this object lacks them."""
+        path, root = self.path_of(state), self.root
+        if self.parent and path == self.parent.path_of(self.link.state):
+            return ()  # An item has its parent state's path, whose checks judge the join.
+        return None if path in root.assignment.checked and not root.checks.get(path) else root.checks.get(path, ())
 
     def context(self, echo: Echo | None = None) -> Context:
+        root = self.root
         return Context(
             machine=self.machine,
-            assignment=self.assignment,
+            assignment=self._placed(),
             position=self.position,
-            secrets=secrets_of(self.machine),
+            secrets=secrets_of(root.machine),
             clock=self.clock,
             folder=self.folder,
-            checks=self.checks.get(self.position.state, ()),
-            driven=self.driven,
-            dry=self.dry,
+            root_id=root.position.run_id,
+            checks=self.checks_of(self.position.state),
+            driven=root.driven,
+            dry=root.dry,
             echo=echo,
         )
 
@@ -168,49 +362,28 @@ class LiveRun:
         return Attempt(self.context(echo), step, runner, StepWatch(self, step, runner))
 
     def step(self) -> Step | None:
-        position, cached = self.position, self._step
-        if cached and cached[0] is position:
+        """The run's own step. In a state that children do, that is the join."""
+        version, cached = self.version, self._step
+        if cached and cached[0] == version:
             return cached[1]
-        if (state := self.machine.states.get(position.state)) is None:
+        lineage = [run.position for run in self.lineage]
+        if (position := lineage[-1]).state not in self.machine.states:
             return None
-        handoff, attempts, task, wait = position.handoff, position.attempts, position.plan.current, 0.0
-        if attempts.wait and not attempts.starts:
-            # What is left of the wait, in whole seconds, so that a restart neither skips nor repeats it.
-            wait = min(attempts.wait, max(0, math.ceil(attempts.not_before - self.clock.now() - 1e-6)))
-        requirements = self.machine.requirements(state.name, not position.plan.total)
-        fallback = is_fallbacks_turn(self.machine, position)
-        session = session_for(handoff, state.name, fallback)
-        step = Step(
-            id=f"{position.run_id}:{position.step}",
-            run_id=position.run_id,
-            state=state.name,
-            kind=state.kind,
-            goal=self.assignment.goal,
-            task=self.task(task) if task else None,
-            inputs=self.assignment.inputs,
-            attempt=position.attempt,
-            wait=wait,
-            timeout=state.timeout,
-            interrupted=attempts.starts > 0 and attempts.starts > self._is_under_way(),
-            outcomes={**handoff.before_tasks, **handoff.outcomes},
-            last=handoff.last,
-            feedback=[*handoff.failures.values()][-1] if handoff.failures else None,
-            remaining=handoff.remaining,
-            checkpoint=handoff.checkpoints.get(state.name),
-            errors=position.ledger.open,
-            note=handoff.note,
-            notes=handoff.notes or ((handoff.note,) if handoff.note else ()),
-            briefing=Briefing(requirements, handoff.failures, attempts.rejected, session.usage if session else Usage()),
-            source=self,
-            session=session.id if session else None,
-            fallback=fallback,
+        step = step_at(
+            self.machine,
+            self.assignment,
+            lineage,
+            self,
+            task=self.task(task) if (task := position.plan.current) else None,
+            now=self.clock.now() if position.attempts.wait else 0,
+            under_way=position.attempts.starts > 0 and self._is_under_way(),
         )
-        self._step = None if wait else (position, step)
+        self._step = None if step.wait else (version, step)
         return step
 
     def _is_under_way(self) -> bool:
         """Whether the latest start of this attempt is still going on, here or in another driver."""
-        return self.began if self.driven else self.driver() == "running"
+        return self.began if self.root.driven else self.driver() == "running"
 
     def task(self, number: int) -> str:
         """A task's text. A run that was given no tasks and planned none has its goal as the only one."""
@@ -224,8 +397,9 @@ class LiveRun:
         return self.journal.entries(after, self.position.seq)
 
     def tally(self) -> Tally:
-        with self._lock:
-            self._tally.add(self.entries(self._tally.seq))
+        with self.reading():
+            if self._tally.seq < self.position.seq:
+                self._tally.add(self.entries(self._tally.seq))
             return self._tally
 
     def prompt_for(self, step: Step) -> str:
@@ -239,14 +413,14 @@ class LiveRun:
         return build_schema(briefing_of(step).requirements, resolves=bool(step.errors))
 
     def save_checkpoint(self, step: Step, text: str) -> None:
-        self.apply(Checkpoint(secrets_of(self.machine).text(checked_text(text, "A checkpoint"))), step)
+        self.apply(Checkpoint(secrets_of(self.root.machine).text(checked_text(text, "A checkpoint"))), step)
 
     def latest_checkpoint(self) -> str | None:
         return self.position.handoff.checkpoints.get(self.position.state)
 
     def waking(self, wake: Wake) -> AbstractContextManager[object]:
-        """Call `wake` soon, and then after each commit to the run, from any thread."""
-        return self.journal.waking(wake) if self.journal.is_shared else self._changes.waking(wake)
+        """Call `wake` soon, and then after each commit to the run's tree, from any thread."""
+        return self.journal.waking(wake) if self.journal.is_shared else self._tree.changes.waking(wake)
 
 
 @frozen
@@ -260,7 +434,7 @@ class StepWatch:
     def __call__(self) -> None:
         if self.runner.abandoned:
             raise Abandoned
-        if not self.live.is_current(self.step) or self.live.journal.is_stale():
+        if not (self.live.keep_up() and self.live.is_current(self.step)):
             raise Overtaken
 
     def waking(self, wake: Wake) -> AbstractContextManager[object]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 from operator import attrgetter
 
 from attrs import evolve, frozen
@@ -14,12 +15,20 @@ from phasegate.definition.machine import STOPS, Machine
 from phasegate.engine import budgets, decide
 from phasegate.engine.position import Position
 from phasegate.engine.recorded import event_of
+from phasegate.runtime.delegates import machine_for
+from phasegate.runtime.join_proof import problem_with_join
+from phasegate.runtime.live import LiveRun
+from phasegate.runtime.run import Run
+from phasegate.storage.journal import KeptRun
 from phasegate.storage.sqlite_journal import BrokenChain, RunDamaged, SqliteJournal
 from phasegate.storage.store import Store, database_of
 
 # A reason's wording may change between releases; these may not.
 _COUNTED = ("step", "attempt", "task", "streak", "stalls", "steps", "interrupted", "stop_code")
 _decided = attrgetter("kind", "source", "code", "target", "rule", "wait")
+
+Join = tuple[Machine, Position, Entry]
+"""The machine and the position that a join was made in, and its entry."""
 
 
 @frozen
@@ -42,31 +51,60 @@ class _Found(Exception):
 
 
 def replay(store: Store, run_id: str, machine: Machine | None = None) -> Replay:
-    """With `machine`, a sound trail is also decided by that machine, to find the first difference."""
-    trail: list[Entry] = []
+    """Prove the run and its descendants. With `machine`, it also finds where that one would first differ."""
+    counts: list[int] = []
     try:
-        journal = SqliteJournal.find(database_of(store), run_id)
-        with journal.reading():
-            tasks = journal.tasks()
-            trail = list(journal.checked_entries())
-            current, position = journal.load()
-        replayed = decide_again(trail, journal.machine)
-        planned = _planned(trail)
-        if _essence(replayed) != _essence(position) or (not trail[0].tasks and tasks != planned):
-            raise _Found("damage", None, "The stored position or tasks are not those that the trail leads to.")
-        if {position.handoff.note, *position.handoff.notes} - {None, *(entry.note for entry in trail)}:
-            raise _Found("damage", None, "The stored position has a note that is not in the trail.")
-        if current.digest != [entry.machine for entry in trail if entry.machine][-1]:
-            raise _Found("damage", None, "The run's machine is not the one that the trail records.")
-        if machine:
-            decide_again(trail, lambda _: machine, strict=False)
+        kept = SqliteJournal.find(database_of(store), run_id)[-1]
+        _prove_tree(kept, machine, counts, cache(lambda: Run.open(store, run_id)._live))
     except RunDamaged as error:
-        return Replay(len(trail), Finding("damage", None, error.message))
-    except BrokenChain as broken:
-        return Replay(len(trail), Finding("damage", broken.seq, broken.message))
+        return Replay(sum(counts), Finding("damage", None, error.message))
     except _Found as found:
-        return Replay(len(trail), found.finding)
-    return Replay(len(trail))
+        return Replay(sum(counts), found.finding)
+    return Replay(sum(counts))
+
+
+def _prove_tree(kept: KeptRun, machine: Machine | None, counts: list[int], opened: Callable[[], LiveRun]) -> None:
+    """`counts` gets the length of each trail. A run is opened only once its children's trails are known to be sound."""
+    journal = kept.journal
+    assert isinstance(journal, SqliteJournal)
+    joins = _prove_run(journal, machine, counts)
+    for child in journal.children(0):
+        link = child.assignment.link
+        its = machine_for(machine, link.state, link.name) if machine and link else None
+        try:
+            _prove_tree(child, its, counts, cache(partial(_adopted, opened, child)))
+        except _Found as found:
+            message = found.finding.message
+            raise _Found(found.finding.kind, found.finding.seq, f"In the child run {child.id}: {message}") from None
+    for followed, before, entry in joins:
+        if problem := problem_with_join(opened(), followed, before, entry):
+            raise _Found("damage", entry.seq, f"{_recorded(entry)}, and {problem}.")
+
+
+def _adopted(parent: Callable[[], LiveRun], child: KeptRun) -> LiveRun:
+    return parent().adopt(child)
+
+
+def _prove_run(journal: SqliteJournal, machine: Machine | None, counts: list[int]) -> list[Join]:
+    with journal.reading():
+        tasks = journal.tasks()
+        try:
+            trail = list(journal.checked_entries())
+        except BrokenChain as broken:
+            raise _Found("damage", broken.seq, broken.message) from None
+        counts.append(len(trail))
+        current, position = journal.load()
+    joins: list[Join] = []
+    replayed = decide_again(trail, journal.machine, joins=joins)
+    if _essence(replayed) != _essence(position) or (not trail[0].tasks and tasks != _planned(trail)):
+        raise _Found("damage", None, "The stored position or tasks are not those that the trail leads to.")
+    if {position.handoff.note, *position.handoff.notes} - {None, *(entry.note for entry in trail)}:
+        raise _Found("damage", None, "The stored position has a note that is not in the trail.")
+    if current.digest != [entry.machine for entry in trail if entry.machine][-1]:
+        raise _Found("damage", None, "The run's machine is not the one that the trail records.")
+    if machine:
+        decide_again(trail, lambda _: machine, strict=False)
+    return joins
 
 
 def _planned(trail: Sequence[Entry]) -> tuple[str, ...]:
@@ -77,8 +115,10 @@ def _planned(trail: Sequence[Entry]) -> tuple[str, ...]:
     return ()
 
 
-def decide_again(trail: Sequence[Entry], machines: Callable[[str], Machine], *, strict: bool = True) -> Position:
-    """The position that a whole trail leads to. `strict` also compares the counters."""
+def decide_again(
+    trail: Sequence[Entry], machines: Callable[[str], Machine], *, strict: bool = True, joins: list[Join] | None = None
+) -> Position:
+    """The position that a whole trail leads to. `strict` also compares the counters, and `joins` gets each join."""
     first, kind = trail[0], "damage" if strict else "difference"
     machine, index = machines(first.machine or ""), 0
     position: Position | None = None
@@ -91,6 +131,8 @@ def decide_again(trail: Sequence[Entry], machines: Callable[[str], Machine], *, 
                 position, fresh = decide.start(machine, first.run_id, first.tasks or 0, first.at)
             else:
                 machine = machines(entry.machine) if entry.machine else machine
+                if joins is not None and entry.outcome and entry.source in machine.delegations and not entry.withheld:
+                    joins.append((machine, position, entry))
                 position, fresh = decide.decide(machine, position, event_of(entry), entry.at)
         except RunDamaged:
             raise
@@ -136,6 +178,7 @@ def _essence(at: Position) -> tuple[object, ...]:
         at.visited,
         budgets.Spending.of(at),
         at.cwd,
+        at.visit,
         stop,
         errors,
         handoff,

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import Any
+from functools import partial, reduce
+from typing import Any, TypeVar
 
 from attrs import frozen
 
@@ -14,7 +15,7 @@ from phasegate.contract.arguments import checked_cwd, checked_id, checked_inputs
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.clock import Clock, checked_clock
 from phasegate.contract.error_report import ErrorReport
-from phasegate.contract.events import Cancel, Event, Note, Resume
+from phasegate.contract.events import Cancel, Note, Resume
 from phasegate.contract.exceptions import InvalidArgument, StaleStep
 from phasegate.contract.ledger import LedgerEntry
 from phasegate.contract.outcomes import Outcome
@@ -23,17 +24,21 @@ from phasegate.contract.tasks import GivenTask, checked_tasks, in_order, packed
 from phasegate.contract.trail import Decision, Entry
 from phasegate.definition.machine import COMPLETED, Machine
 from phasegate.engine import decide
+from phasegate.engine.items import require_input_lists
 from phasegate.engine.metrics import Metrics
 from phasegate.execution.masking import secrets_of
 from phasegate.execution.runners import Runner, blocking
-from phasegate.runtime import reporting
+from phasegate.runtime import reporting, tending, tree, tree_acts
 from phasegate.runtime.callbacks import Checks, Listener, checked_checks, checked_listeners, tell
 from phasegate.runtime.live import LiveRun
 from phasegate.runtime.run_outcome import outcome_of
+from phasegate.runtime.snapshots import restored, snapshot_of
 from phasegate.storage.journal import Commit, MemoryJournal
-from phasegate.storage.snapshot import Snapshot, read_snapshot, write_snapshot
+from phasegate.storage.snapshot import read_snapshot, write_snapshot
 from phasegate.storage.sqlite_journal import SqliteJournal
 from phasegate.storage.store import Store, database_of
+
+T = TypeVar("T")
 
 
 @frozen
@@ -79,14 +84,16 @@ class Run:
             checked=tuple(state for state, functions in options["checks"].items() if functions),
             store=str(database.path) if database else None,
         )
+        require_input_lists(machine, assignment.inputs)
         given = packed(in_order(checked_tasks(tasks)))
         position, entries = decide.start(machine, checked_id(id), len(given), float(options["clock"].now()))
         if database:
-            journal = SqliteJournal.create(database, assignment, Commit(machine, position, entries, given))
-            live = LiveRun(machine, assignment, position, journal, journal.folder, **options)
+            kept = SqliteJournal.create(database, assignment, Commit(machine, position, entries, given))
+            live = LiveRun(machine, assignment, position, kept.journal, kept.folder, **options)
         else:
             live = LiveRun(machine, assignment, position, MemoryJournal(machine, position, given, entries), **options)
         tell(live.listeners, entries)
+        tending.tend(live)
         return cls(live)
 
     @classmethod
@@ -99,11 +106,12 @@ class Run:
         checks: Checks | None = None,
         clock: Clock | None = None,
     ) -> Run:
-        """A stored run as it now stands. Raises `RunNotFound`."""
-        journal = SqliteJournal.find(database_of(store), id)
-        machine, position = journal.load()
+        """A stored run as it now stands. Raises `RunNotFound`. For a child, the options are those of its root."""
+        root, *below = SqliteJournal.find(database_of(store), id)
+        machine, position = root.journal.load()
         options = _options(machine, listeners, checks, clock)
-        return cls(LiveRun(machine, journal.assignment, position, journal, journal.folder, **options))
+        live = LiveRun(machine, root.assignment, position, root.journal, root.folder, **options)
+        return cls(reduce(LiveRun.adopt, below, live))
 
     @classmethod
     def restore(
@@ -117,16 +125,11 @@ class Run:
     ) -> Run:
         """The run that `snapshot()` described, in memory. Its `trail` starts empty."""
         saved = read_snapshot(checked_machine(machine), snapshot)
-        journal, options = (
-            MemoryJournal(machine, saved.position, saved.tasks),
-            _options(machine, listeners, checks, clock),
-        )
-        return cls(LiveRun(machine, saved.assignment, saved.position, journal, tally=saved.tally, **options))
+        return cls(restored(machine, saved, **_options(machine, listeners, checks, clock)))
 
     def snapshot(self) -> dict[str, Any]:
         """The run as plain JSON data, without its trail."""
-        live, tasks = self._live, packed(self._live.tasks())
-        return write_snapshot(live.machine, Snapshot(live.assignment, tasks, live.position, live.tally()))
+        return write_snapshot(self.machine, snapshot_of(self._live))
 
     def report(
         self, reply: object, *, step_id: str | None = None, by: str | None = None, cost: float | None = None
@@ -134,7 +137,7 @@ class Run:
         """Answer the current step with an `Outcome`, a mapping or the agent's text.
 
         A bad reply comes back as a decision, not an exception. `by` is the name of the person who reports,
-        and `cost` what the attempt cost in US dollars.
+        and `cost` what the attempt cost in US dollars. `step_id` picks one of several `steps`.
         """
         return blocking(lambda runner: reporting.report(self._live, runner, reply, step_id, by, cost))
 
@@ -172,28 +175,32 @@ class Run:
         digest = None if machine is None else checked_machine(machine).digest
         cwd = None if cwd is None else checked_cwd(cwd)
         store = str(self._live.folder.store) if cwd and self._live.folder else None
-        self._live.apply(Resume(self._note(note), to, bool(skip), codes, digest, cwd, store), machine=machine)
+        if machine:
+            require_input_lists(machine, self._live.assignment.inputs)
+        tree_acts.resume(self._live, Resume(self._note(note), to, bool(skip), codes, digest, cwd, store), machine)
+        blocking(partial(tending.after_a_commit, self._live))
 
     def cancel(self, note: str) -> None:
-        """End the run for good. Its driver, in this process or another, stops and ends its command."""
+        """End the run and its children for good. Its driver, wherever that is, stops and ends its commands."""
         live = self._live
-        self._apply_wherever_it_stands(Cancel(self._note(note)))
+        ended = self._wherever_it_stands(partial(tree_acts.cancel, live, Cancel(self._note(note))))
         if live.folder and live.folder.driver() != "running":
-            live.clear_leftovers()
+            for run in ended:
+                run.clear_leftovers()
+        blocking(partial(tending.after_a_commit, live))
 
     def note(self, text: str) -> None:
         """Give a hint to the next steps of this task. The attempt under way goes on undisturbed."""
-        self._apply_wherever_it_stands(Note(self._note(text)))
+        self._wherever_it_stands(partial(self._live.apply, Note(self._note(text))))
 
-    def _apply_wherever_it_stands(self, event: Event) -> None:
+    def _wherever_it_stands(self, act: Callable[[], T]) -> T:
         while True:
             self._live.refresh()
             with suppress(StaleStep):
-                self._live.apply(event)
-                return
+                return act()
 
     def _note(self, note: str) -> str:
-        return secrets_of(self.machine).text(checked_text(note, "The note"))
+        return secrets_of(self._live.root.machine).text(checked_text(note, "The note"))
 
     def outcome(self) -> Outcome:
         """The stopped run as one outcome with its open errors, for a parent run."""
@@ -217,8 +224,30 @@ class Run:
 
     @property
     def step(self) -> Step | None:
-        """What to do next. None once the run has stopped. Reading it writes nothing."""
-        return self._live.step()
+        """What to do next: the first of `steps`. None once the run has stopped."""
+        return next(reporting.ready_steps(self._live), None)
+
+    @property
+    def steps(self) -> list[Step]:
+        """Each step that is ready, in this run or its children.
+
+        Reading it writes nothing, unless a crash has left a start or a join of children to be made.
+        """
+        return list(reporting.ready_steps(self._live))
+
+    @property
+    def children(self) -> list[Run]:
+        """Its child runs, those of earlier steps too, in the order in which they were started."""
+        return [Run(child) for child in self._live.children()]
+
+    @property
+    def parent(self) -> Run | None:
+        return Run(self._live.parent) if self._live.parent else None
+
+    @property
+    def name(self) -> str | None:
+        """What its parent knows a child run by: its branch, its item's number, or its state."""
+        return self._live.link.name if self._live.parent else None
 
     @property
     def tasks(self) -> list[Task]:
@@ -240,16 +269,24 @@ class Run:
 
     @property
     def open_errors(self) -> list[LedgerEntry]:
-        """P1 first."""
-        return list(self._live.position.ledger.open)
+        """P1 first. Its children's are among them."""
+        return list(tree.whole_ledger(self._live))
 
     @property
     def metrics(self) -> Metrics:
-        return self._live.tally().metrics(self._live.position, self._live.clock.now())
+        """Its cost and tokens include its children's."""
+        live = self._live
+        return live.tally().metrics(live.position, live.clock.now(), tree.uncollected(live))
 
     @property
     def trail(self) -> list[Entry]:
         return list(self._live.entries())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Run) and self._live is other._live
+
+    def __hash__(self) -> int:
+        return hash(self._live)
 
     def __repr__(self) -> str:
         return f"<Run {self.id} of {self.machine.name}: {self.state}>"

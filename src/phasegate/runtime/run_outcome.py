@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-
-from phasegate.contract import sizes
-from phasegate.contract.error_report import ErrorReport
 from phasegate.contract.exceptions import InvalidArgument
-from phasegate.contract.ledger import LedgerEntry
 from phasegate.contract.outcomes import Failure, Missing, Outcome, Success
 from phasegate.definition.machine import HALTED, STOPS
+from phasegate.engine.join import fitting
 from phasegate.engine.metrics import Tally, gathered
 from phasegate.runtime.live import LiveRun
-from phasegate.text.json_data import dumps
+from phasegate.runtime.tree import whole_ledger
 from phasegate.text.phrases import clip, counted
 
 
@@ -20,7 +16,7 @@ def outcome_of(live: LiveRun) -> Outcome:
     position, name = live.position, f"The run {live.position.run_id} of {live.machine.name}"
     if position.state not in STOPS:
         raise InvalidArgument(f"{name} has not stopped: it is in {position.state}.", "Drive it to a stop first.")
-    errors = list(_fitting(position.ledger.open))
+    errors = fitting(entry.as_report() for entry in whole_ledger(live))
     if position.stop is None:
         # A snapshot of format 1 has no deliverables in its tally, only those that its position holds.
         results: list[Tally | Success] = [live.tally(), *position.handoff.outcomes.values()]
@@ -43,16 +39,3 @@ def outcome_of(live: LiveRun) -> Outcome:
         missing, searched, alternatives = lists
         return Missing(missing, searched, clip(last.needed_for, 2_000), alternatives, errors=errors)
     return Missing([message], [where], f"{name} to go on", [error.recovery or ""], errors=errors)
-
-
-def _fitting(entries: Sequence[LedgerEntry]) -> Iterator[ErrorReport]:
-    """The open errors, P1 first. Those that would not fit are counted in one, as severe as any of them."""
-    room = sizes.OUTCOME_BYTES // 4
-    for index, entry in enumerate(entries):
-        report = entry.as_report()
-        room -= len(dumps(report.to_dict()).encode())
-        if room < 0:
-            message = f"{counted(len(entries) - index, 'more error')} did not fit in this report."
-            yield ErrorReport("partial", "more-errors", message, "See the run's own errors.", severity=entry.severity)
-            return
-        yield report

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from attrs import frozen
 
-from phasegate.contract.assignment import Assignment
+from phasegate.contract.assignment import Assignment, ChildLink
 from phasegate.contract.clock import Clock
 from phasegate.contract.step import Step
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import Machine
 from phasegate.engine.position import Position
-from phasegate.runtime import reporting
+from phasegate.runtime import reporting, tree
 from phasegate.runtime.live import LiveRun
 from phasegate.runtime.run import Run
 from phasegate.storage.sqlite_journal import SqliteJournal
@@ -56,13 +56,48 @@ class RunView:
     def entries(self, after: int = 0) -> Iterable[Entry]:
         return self._live.entries(after)
 
+    def entries_of_tree(self) -> Iterable[Entry]:
+        """Its own entries and those of all its descendants, by time."""
+        return tree.entries_of_tree(self._live)
+
+    @property
+    def root(self) -> Run:
+        return Run(self._live.root)
+
+    @property
+    def link(self) -> ChildLink | None:
+        """A child run's place under its parent."""
+        return self._live.assignment.link
+
+    @property
+    def steps(self) -> list[Step]:
+        """Each step that could be answered, even under a stopped ancestor. Unlike `run.steps`, it never writes."""
+        return list(reporting.steps_below(self._live))
+
+    @property
+    def present_children(self) -> list[Run]:
+        """Those of the step that the run is at, in the order written."""
+        brood = tree.brood_of(self._live)
+        return [Run(c) for c in sorted((brood.kept | brood.children).values(), key=brood.order_of)] if brood else []
+
     def step_named(self, step_id: str | None) -> Step:
         """The current step. It is refused if the run has stopped, or if `step_id` names another."""
         return reporting.step_named(self._live, step_id)
 
     def is_current(self, step: Step) -> bool:
-        return self._live.is_current(step)
+        return reporting.owner_of(step).is_current(step)
 
 
 def view_of(run: Run) -> RunView:
     return RunView(run._live)
+
+
+def run_of(step: Step) -> Run:
+    """The run, of all those in a tree, whose step this is."""
+    return Run(reporting.owner_of(step))
+
+
+def only_to_look_at(run: Run) -> Run:
+    """Keep `run.step` from making a start or a join that a crash has left due."""
+    run._live.root.passive = True
+    return run

@@ -7,7 +7,8 @@ import sqlite3
 import stat
 import threading
 import time
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from types import TracebackType
 from weakref import WeakSet
@@ -16,27 +17,9 @@ from phasegate.contract.exceptions import StoreError
 from phasegate.storage.advice import RESTORE
 from phasegate.storage.advice import storage_error as storage_error
 from phasegate.storage.locks import StoreLocks
+from phasegate.storage.schema import APPLICATION_ID, FORMAT, migrate, stand_in_for_migration
 
-FORMAT = 1
-APPLICATION_ID = int.from_bytes(b"PHGT")
 BUSY_SECONDS = 60
-
-# `runs` never changes, so a long goal is not rewritten with each step. `heads` changes with every commit.
-_SCHEMA = f"""
-CREATE TABLE machines (digest TEXT PRIMARY KEY, name TEXT NOT NULL, definition TEXT NOT NULL);
-CREATE TABLE runs (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, started REAL NOT NULL, brief TEXT NOT NULL);
-CREATE TABLE tasks (run INTEGER NOT NULL, number INTEGER NOT NULL, task TEXT NOT NULL, PRIMARY KEY (run, number));
-CREATE TABLE errors (run INTEGER NOT NULL, number INTEGER NOT NULL, entry TEXT NOT NULL, PRIMARY KEY (run, number));
-CREATE TABLE heads (
-    run INTEGER PRIMARY KEY, seq INTEGER NOT NULL, hash BLOB NOT NULL, state TEXT NOT NULL,
-    updated REAL NOT NULL, machine TEXT NOT NULL, position TEXT NOT NULL);
-CREATE TABLE trail (
-    run INTEGER NOT NULL, seq INTEGER NOT NULL, at REAL NOT NULL, kind TEXT NOT NULL, source TEXT,
-    step INTEGER, attempt INTEGER, task INTEGER, code TEXT, target TEXT, rule TEXT, reason TEXT, author TEXT,
-    streak INTEGER, steps INTEGER, outcome TEXT, detail TEXT, hash BLOB NOT NULL, PRIMARY KEY (run, seq));
-PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {FORMAT}
-"""
 
 _ELSEWHERE = "Name another path with --store or PHASEGATE_STORE."
 
@@ -89,12 +72,14 @@ class Database:
         try:
             self._mend_side_files()
             self._locks.take_turn()
-            is_new = not self.path.exists() or self._probe()
+            version = self._probe() if self.path.exists() else 0
             self._connection = self._connect("rwc")
             self._is_connected, self._file = True, _identity(self.path)
             self._connection.execute("PRAGMA synchronous = FULL")
-            if is_new:
-                self._create(self._connection)
+            if not version:
+                self._use_a_log(self._connection)
+            if version < FORMAT:
+                self._migrate(self._connection)
             self._locks.pin()
             self._locks.end_turn()
         except BaseException:
@@ -122,32 +107,32 @@ class Database:
                 if not side.stat().st_mode & stat.S_IWUSR:
                     side.chmod(stat.S_IMODE(self.path.stat().st_mode))
 
-    def _probe(self) -> bool:
+    def _probe(self) -> int:
         # A connection that can write would, on closing, fold another program's log into its file.
         has_log = Path(f"{self.path}-wal").exists()
         if 0 < self.path.stat().st_size < 512:
             raise StoreError(f"{self.path} is damaged, or is not a phasegate store.", RESTORE)
         with closing(self._connect("ro" if has_log else "rw")) as connection:
-            return self._is_empty(connection)
+            return self._format_of(connection)
 
-    def _is_empty(self, connection: sqlite3.Connection) -> bool:
-        """Whether the file has nothing in it yet. Raises unless it is empty or a store that we can read."""
+    def _format_of(self, connection: sqlite3.Connection) -> int:
+        """0 if the file has nothing in it yet. Raises unless it is empty or a store that we can read."""
         application, version, tables = connection.execute(
             "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
             " FROM pragma_application_id, pragma_user_version"
         ).fetchone()
         if not (application or version or tables):
-            return True
+            return 0
         if application != APPLICATION_ID:
             raise StoreError(f"{self.path} is some other program's database, not a phasegate store.", _ELSEWHERE)
-        if version != FORMAT:
+        if not 0 < version <= FORMAT:
             raise StoreError(
                 f"{self.path} has store format {version}, and this phasegate reads up to format {FORMAT}.",
                 "Upgrade phasegate to open it.",
             )
-        return False
+        return int(version)
 
-    def _create(self, connection: sqlite3.Connection) -> None:
+    def _use_a_log(self, connection: sqlite3.Connection) -> None:
         deadline = time.monotonic() + BUSY_SECONDS
         # SQLite does not wait for its lock when several processes switch a new file to WAL at once.
         while True:
@@ -158,11 +143,29 @@ class Database:
                 if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
                     raise
                 time.sleep(0.01)
-        connection.execute("BEGIN IMMEDIATE")
-        if self._is_empty(connection):
-            for statement in _SCHEMA.split(";"):
-                connection.execute(statement)
-        connection.execute("COMMIT")
+
+    def _migrate(self, connection: sqlite3.Connection) -> None:
+        """It is one transaction, so a kill leaves the old format whole, and a rival finds nothing left to do."""
+        try:
+            connection.execute("BEGIN IMMEDIATE")
+            migrate(connection, self._format_of(connection))
+            connection.execute("COMMIT")
+        except sqlite3.OperationalError as error:
+            connection.rollback()
+            if not error.sqlite_errorname.startswith("SQLITE_READONLY") or not self._format_of(connection):
+                raise
+            stand_in_for_migration(connection)
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """A turn that is one transaction, or a part of the one that this thread has begun."""
+        with self as connection:
+            is_outermost = not connection.in_transaction
+            if is_outermost:
+                connection.execute("BEGIN IMMEDIATE")
+            yield connection
+            if is_outermost:
+                connection.execute("COMMIT")
 
     def __enter__(self) -> sqlite3.Connection:
         self._lock.acquire()

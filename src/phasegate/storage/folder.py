@@ -36,33 +36,39 @@ class RunFolder:
     store: Path
     number: int
     run_id: str
+    root: int | None = None
+    """The number of its root, if it is a child run. A tree has one driver, and so one lock."""
 
     @property
-    def _root(self) -> Path:
+    def _lock(self) -> int:
+        return self.root or self.number
+
+    @property
+    def _files(self) -> Path:
         return Path(f"{self.store}-files")
 
     @property
     def logs(self) -> Path:
-        return self._root / f"{self.number}-{file_name(self.run_id)}"
+        return self._files / f"{self.number}-{file_name(self.run_id)}"
 
     @property
     def _shared_lock(self) -> Path:
         """On Linux, a driver locks the byte of this file that has its run's number."""
-        return self._root / "drivers.lock"
+        return self._files / "drivers.lock"
 
     @property
     def _own_lock(self) -> Path:
         """Elsewhere, and in the first release, a driver keeps a transaction open on this empty SQLite file."""
-        return self._root / f"{self.number}.lock"
+        return self._files / f"{self._lock}.lock"
 
     @property
     def _mark(self) -> Path:
         """Holds the driver's process id. A driver that dies leaves it behind."""
-        return self._root / f"{self.number}.driver"
+        return self._files / f"{self._lock}.driver"
 
     def make_logs(self) -> Path:
         make_private_folder(self.store.parent)
-        make_private_folder(self._root)
+        make_private_folder(self._files)
         self.logs.mkdir(exist_ok=True)
         return self.logs
 
@@ -71,9 +77,9 @@ class RunFolder:
         """Be the run's only driver, among threads too. The lock dies with its process, and no child inherits it."""
         with ExitStack() as stack:
             try:
-                make_private_folder(self._root)
+                make_private_folder(self._files)
                 if locks.AVAILABLE:
-                    stack.enter_context(locks.holding(self._shared_lock, self.number))
+                    stack.enter_context(locks.holding(self._shared_lock, self._lock))
                     self._block_own_lock()
                 else:
                     stack.enter_context(self._holding_own_lock())
@@ -111,7 +117,7 @@ class RunFolder:
         try:
             if not self._mark.exists():
                 return None
-            if locks.is_held(self._shared_lock, self.number):
+            if locks.is_held(self._shared_lock, self._lock):
                 return "running"
             with closing(sqlite3.connect(f"{self._own_lock.as_uri()}?mode=ro", timeout=0, uri=True)) as lock:
                 lock.execute("PRAGMA schema_version")

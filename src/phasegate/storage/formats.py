@@ -6,7 +6,7 @@ default changes keeps the value here. A new field needs a key, and a value for t
 
 from typing import Any
 
-from phasegate.contract.assignment import Assignment
+from phasegate.contract.assignment import Assignment, ChildLink
 from phasegate.contract.events import Cancel, Look, Report, Result, Resume, Usage
 from phasegate.contract.faults import Fault
 from phasegate.contract.ledger import Ledger, LedgerEntry
@@ -17,7 +17,7 @@ from phasegate.engine.counters import Counters, Streak
 from phasegate.engine.files import Files, Seal
 from phasegate.engine.handoff import Handoff, Session
 from phasegate.engine.metrics import Tally
-from phasegate.engine.position import Attempts, Plan, Position, Stop
+from phasegate.engine.position import Attempts, Plan, Position, Stop, Visit
 
 
 def keys(required: str = "", *, null: str = "", empty: str = "", zero: str = "", false: str = "", **other: Any) -> Any:
@@ -27,7 +27,8 @@ def keys(required: str = "", *, null: str = "", empty: str = "", zero: str = "",
 
 
 KEYS: dict[type, dict[str, Any]] = {
-    Assignment: keys("cwd", null="store", empty="checked", goal="", inputs={}),
+    ChildLink: keys("name step state", null="item", prefix=""),
+    Assignment: keys("cwd", null="store link", empty="checked", goal="", inputs={}),
     TaskSpec: keys("text id", empty="needs"),
     Usage: keys(null="cost input_tokens output_tokens"),
     Fault: keys("message exit_code", null="retry_after retry_at reply", empty="problems errors"),
@@ -59,8 +60,8 @@ KEYS: dict[type, dict[str, Any]] = {
             tasks by usage exit_code checkpoint log claim fault wait note to cwd store session seconds warning
             tree findings unjudged
         """,
-        empty="objections resolves changed denied",
-        false="withheld interrupted skip unprotect fallback",
+        empty="objections resolves changed errors denied",
+        false="withheld interrupted skip unprotect final fallback",
     ),
     LedgerEntry: keys("error_code", empty="latest files messages origins", zero="occurrences strikes"),
     Ledger: keys(empty="entries"),
@@ -72,10 +73,11 @@ KEYS: dict[type, dict[str, Any]] = {
     ),
     Session: keys("state id", false="fallback", usage={}),
     Attempts: keys(null="rejected", zero="starts wait not_before before_fallback", empty="errors held"),
+    Visit: keys("state step since", false="given_up", collected={}),
     Stop: keys("error exit_code resumes_in"),
     Position: keys(
         "run_id state",
-        null="stop cwd store",
+        null="stop visit cwd store",
         zero="seq spent task_spent tokens worked",
         false="unpriced",
         empty="visited",
@@ -89,8 +91,8 @@ KEYS: dict[type, dict[str, Any]] = {
     ),
     Tally: keys(
         null="state since_pass",
-        zero="seq at retries overruled task_seconds",
-        empty="deliverables checks_passed",
+        zero="seq at retries overruled task_seconds woken",
+        empty="deliverables checks_passed resolves",
         counts={},
         seconds={},
         usage={},

@@ -8,10 +8,13 @@ from typing import Protocol
 
 from attrs import Factory, define, frozen
 
+from phasegate.contract.assignment import Assignment
 from phasegate.contract.tasks import StoredTask
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import Machine
+from phasegate.engine.metrics import Tally
 from phasegate.engine.position import Position
+from phasegate.storage.folder import RunFolder
 from phasegate.system.changes import Wake
 
 
@@ -26,6 +29,18 @@ class Commit:
     """The run's tasks, in the one commit that makes them known."""
 
 
+@frozen
+class KeptRun:
+    """A run as a journal gives it, before it is loaded."""
+
+    id: str
+    assignment: Assignment
+    journal: Journal
+    folder: RunFolder | None = None
+    tally: Tally | None = None
+    """The sums of the entries that the journal does not have, after a restore."""
+
+
 class Journal(Protocol):
     @property
     def is_shared(self) -> bool:
@@ -38,7 +53,7 @@ class Journal(Protocol):
         """Add a commit after what was last loaded or appended. Raises `StaleStep` if someone else has written since."""
 
     def is_stale(self) -> bool:
-        """Whether someone else has written since the last load or append."""
+        """Whether someone else has written since the last load or append or, to a descendant, since `moved_below`."""
 
     def waking(self, wake: Wake) -> AbstractContextManager[None]:
         """Call `wake`, from any thread, whenever someone else may have written."""
@@ -50,6 +65,17 @@ class Journal(Protocol):
 
     def tasks(self) -> Sequence[StoredTask]: ...
 
+    def start_child(self, assignment: Assignment, first: Commit) -> KeptRun: ...
+
+    def children(self, since: int) -> Sequence[KeptRun]:
+        """The children of the run's steps from that one on, in the order in which they were started."""
+
+    def moved_below(self) -> Sequence[tuple[str, str]]:
+        """The ids of each descendant that others have started or moved since this was asked, and of its parent."""
+
+    def writing(self) -> AbstractContextManager[object]:
+        """Keep other writers out, and make the commits to the run's tree meanwhile all or nothing."""
+
 
 @define
 class MemoryJournal:
@@ -59,6 +85,7 @@ class MemoryJournal:
     position: Position
     known_tasks: Sequence[StoredTask] = ()
     trail: list[Entry] = Factory(list)
+    started: list[KeptRun] = Factory(list)
     is_shared = False
 
     def load(self) -> tuple[Machine, Position]:
@@ -87,3 +114,17 @@ class MemoryJournal:
 
     def tasks(self) -> Sequence[StoredTask]:
         return self.known_tasks
+
+    def start_child(self, assignment: Assignment, first: Commit) -> KeptRun:
+        journal = MemoryJournal(first.machine, first.position, first.tasks, list(first.entries))
+        self.started.append(KeptRun(first.position.run_id, assignment, journal))
+        return self.started[-1]
+
+    def children(self, since: int) -> Sequence[KeptRun]:
+        return [child for child in self.started if child.assignment.link and child.assignment.link.step >= since]
+
+    def moved_below(self) -> Sequence[tuple[str, str]]:
+        return ()
+
+    def writing(self) -> AbstractContextManager[object]:
+        return nullcontext()

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from attrs import evolve
+
 from phasegate.contract.exceptions import WrongFolder
 from phasegate.storage.folder import RunFolder
 
@@ -22,7 +24,7 @@ def require_own_folder(cwd: str, first_store: str | None, folder: RunFolder) -> 
 
 def original_is_driven(first_store: str | None, folder: RunFolder) -> bool:
     """Whether this store is a copy of one in which a driver has the same run."""
-    original = RunFolder(Path(first_store or folder.store), folder.number, folder.run_id)
+    original = evolve(folder, store=Path(first_store or folder.store))
     return original != folder and original.driver() == "running"
 
 
@@ -45,4 +47,4 @@ def _copied_to(cwd: str, first_store: str | None, folder: RunFolder) -> Path | N
 def _original_store(home: Path, folder: RunFolder) -> Path | None:
     """Format 1 did not record the store's place. A store in the usual one that has this run's logs will do."""
     stores = (project / _USUAL_STORE for project in (home, *home.parents))
-    return next((store for store in stores if RunFolder(store, folder.number, folder.run_id).logs.is_dir()), None)
+    return next((store for store in stores if evolve(folder, store=store).logs.is_dir()), None)

@@ -38,7 +38,8 @@ class StoredPosition:
             return next(held, newest)
 
         numbers = {group: {state: number(state, o) for state, o in getattr(new, group).items()} for group in _BY_STATE}
-        return StoredPosition(position, numbers | {"last": new.last and (newest or self.numbers["last"])})
+        last = new.last and (self.numbers["last"] if new.last is old.last else newest)
+        return StoredPosition(position, numbers | {"last": last})
 
     def text(self) -> str:
         handoff = evolve(self.position.handoff, last=None, outcomes={}, before_tasks={}, failures={})

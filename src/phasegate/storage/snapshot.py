@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.exceptions import InvalidArgument, StoreError
 from phasegate.contract.tasks import StoredTask
-from phasegate.definition.machine import STOPS, Machine
+from phasegate.definition.machine import STOPS, Machine, machine_from_text
 from phasegate.engine.metrics import Tally
 from phasegate.engine.position import Position
 from phasegate.storage.codec import from_data, to_data
@@ -25,18 +25,39 @@ class Snapshot:
     tasks: tuple[StoredTask, ...]
     position: Position
     tally: Tally
+    children: tuple[Snapshot, ...] = ()
+    """Those that its present step still needs."""
+    mended: Machine | None = None
+    """A child's machine, if a person has given it another than the one that its parent's definition holds."""
 
 
 def write_snapshot(machine: Machine, snapshot: Snapshot) -> dict[str, Any]:
+    return {"format": FORMAT, "machine": machine.name, "routing": machine.routing} | _data_of(snapshot)
+
+
+def _data_of(snapshot: Snapshot) -> dict[str, Any]:
+    optional = {
+        "children": [_data_of(child) for child in snapshot.children],
+        "mended": snapshot.mended and [snapshot.mended.text, snapshot.mended.name],
+    }
     return {
-        "format": FORMAT,
-        "machine": machine.name,
-        "routing": machine.routing,
         "brief": to_data(snapshot.assignment),
         "tasks": [to_data(task) for task in snapshot.tasks],
         "position": to_data(snapshot.position),
         "tally": to_data(snapshot.tally),
-    }
+    } | {key: value for key, value in optional.items() if value}
+
+
+def _snapshot_of(data: Mapping[str, Any]) -> Snapshot:
+    tasks, position = from_data(data.get("tasks"), tuple[StoredTask, ...]), from_data(data.get("position"), Position)
+    if not 0 <= position.plan.finished <= position.plan.started <= position.plan.total == len(tasks):
+        raise ValueError("its tasks do not add up")
+    children = tuple(map(_snapshot_of, data.get("children", ())))
+    if not all(child.assignment.link for child in children):
+        raise ValueError("a child run has no link to its parent")
+    mended = machine_from_text(*data["mended"]) if "mended" in data else None
+    assignment, tally = from_data(data.get("brief"), Assignment), from_data(data.get("tally"), Tally)
+    return Snapshot(assignment, tasks, position, tally, children, mended)
 
 
 def read_snapshot(machine: Machine, data: Mapping[str, Any]) -> Snapshot:
@@ -51,16 +72,10 @@ def read_snapshot(machine: Machine, data: Mapping[str, Any]) -> Snapshot:
         )
     try:
         name, routing = from_data(data.get("machine"), str), from_data(data.get("routing"), str)
-        tasks = from_data(data.get("tasks"), tuple[StoredTask, ...])
-        position = from_data(data.get("position"), Position)
-        snapshot = Snapshot(
-            from_data(data.get("brief"), Assignment), tasks, position, from_data(data.get("tally"), Tally)
-        )
-        if not 0 <= position.plan.finished <= position.plan.started <= position.plan.total == len(tasks):
-            raise ValueError("its tasks do not add up")
-        if routing == machine.routing and position.state not in (*machine.states, *STOPS):
+        snapshot = _snapshot_of(data)
+        if routing == machine.routing and snapshot.position.state not in (*machine.states, *STOPS):
             raise ValueError("its state is not one of the machine's")
-    except ValueError as error:
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise StoreError(f"The snapshot is damaged ({one_line(str(error))}).", "Restore an earlier one.") from error
     if routing != machine.routing:
         raise InvalidArgument(

@@ -18,8 +18,9 @@ from phasegate.storage import lookout, rows
 from phasegate.storage.codec import from_data, to_data
 from phasegate.storage.database import Database
 from phasegate.storage.folder import RunFolder
-from phasegate.storage.journal import Commit
+from phasegate.storage.journal import Commit, KeptRun
 from phasegate.storage.positions import StoredPosition, read_position
+from phasegate.storage.schema import child_key
 from phasegate.system.changes import Wake
 from phasegate.text.json_data import dumps
 from phasegate.text.phrases import one_line
@@ -31,6 +32,18 @@ _APPEND = f"INSERT INTO trail (run, {_COLUMNS}, hash) VALUES (?, {'?, ' * len(ro
 _MOVE = (
     "UPDATE heads SET (seq, hash, state, updated, machine, position) = (?, ?, ?, ?, ?, ?) WHERE run = ? AND hash = ?"
 )
+_LINEAGE = """
+    WITH RECURSIVE way (run) AS (
+        SELECT coalesce((SELECT number FROM runs WHERE id = :id), (SELECT min(run) FROM children WHERE id = :id))
+        UNION SELECT parent FROM children JOIN way USING (run))
+    SELECT coalesce(children.id, runs.id), number, brief
+    FROM way JOIN runs ON number = way.run LEFT JOIN children USING (run) ORDER BY number
+"""
+_VERSION = "SELECT coalesce(max(version), 0) FROM children WHERE root = ?1"
+_MOVED = """
+    SELECT child.id, parent.id FROM children AS child LEFT JOIN children AS parent ON parent.run = child.parent
+    WHERE child.root = ? AND child.version > ?
+"""
 _PAGE = 500
 
 
@@ -48,47 +61,94 @@ class BrokenChain(Exception):
 class SqliteJournal:
     is_shared = True
 
-    def __init__(self, database: Database, run_id: str, number: int, assignment: Assignment) -> None:
-        self._database, self._id, self._number, self.assignment = database, run_id, number, assignment
-        self.folder = RunFolder(database.path, number, run_id)
-        # The run as this object last saw it.
-        self._hash, self._digest, self._seen = b"", "", StoredPosition(Position(run_id, ""))
+    def __init__(self, database: Database, run_id: str, number: int, root: SqliteJournal | None = None) -> None:
+        self._database, self._id, self._number, self._root = database, run_id, number, root or self
+        # The run as this object last saw it and, for a root, the latest commit to its descendants.
+        self._hash, self._digest, self._seen, self._version = b"", "", StoredPosition(Position(run_id, "")), 0
         self._task: tuple[int, StoredTask | None] = (0, None)
 
     @classmethod
-    def create(cls, database: Database, assignment: Assignment, first: Commit) -> SqliteJournal:
-        run_id, text = first.position.run_id, dumps(to_data(assignment))
-        with database as connection:
-            connection.execute("BEGIN IMMEDIATE")
-            added = connection.execute(
-                "INSERT INTO runs (id, started, brief) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-                (run_id, first.entries[0].at, text),
-            )
-            if not added.rowcount:
-                raise RunExists(f"The store already has a run {run_id!r}.", "Open that run, or choose another id.")
-            journal = cls(database, run_id, added.lastrowid or 0, assignment)
-            journal._hash = rows.first_hash(run_id, text, first.tasks)
-            connection.execute("INSERT INTO heads VALUES (?, 0, ?, '', 0, '', '')", (journal._number, journal._hash))
-            journal._commit(connection, first)
-        return journal
+    def create(cls, database: Database, assignment: Assignment, first: Commit) -> KeptRun:
+        with database.writing() as connection:
+            return cls._create(connection, database, first.position.run_id, assignment, first)
+
+    def start_child(self, assignment: Assignment, first: Commit) -> KeptRun:
+        assert assignment.link
+        number, step = self._number, assignment.link.step
+        with self._database.writing() as connection:
+            key = child_key(number, step, assignment.link.name)
+            child = self._create(connection, self._database, key, assignment, first, self._root)
+            assert child.folder
+            row = child.folder.number, child.id, number, step, self._root._number, self._root._version
+            connection.execute("INSERT INTO children VALUES (?, ?, ?, ?, ?, ?)", row)
+        return child
 
     @classmethod
-    def find(cls, database: Database, run_id: str) -> SqliteJournal:
-        row = None
+    def _create(
+        cls,
+        connection: sqlite3.Connection,
+        database: Database,
+        key: str,
+        assignment: Assignment,
+        first: Commit,
+        root: SqliteJournal | None = None,
+    ) -> KeptRun:
+        run_id, text = first.position.run_id, dumps(to_data(assignment))
+        added = connection.execute(
+            "INSERT INTO runs (id, started, brief) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+            (key, first.entries[0].at, text),
+        )
+        if not added.rowcount:
+            raise RunExists(f"The store already has a run {run_id!r}.", "Open that run, or choose another id.")
+        journal = cls(database, run_id, added.lastrowid or 0, root)
+        journal._hash = rows.first_hash(run_id, text, first.tasks)
+        connection.execute("INSERT INTO heads VALUES (?, 0, ?, '', 0, '', '')", (journal._number, journal._hash))
+        journal._commit(connection, first)
+        return journal._kept(assignment)
+
+    @classmethod
+    def find(cls, database: Database, run_id: str) -> list[KeptRun]:
+        """The run with this id, after its ancestors. A root's id wins over a child's."""
+        found = []
         if isinstance(run_id, str) and run_id.isprintable():
             with database as connection:
-                row = connection.execute("SELECT number, brief FROM runs WHERE id = ?", (run_id,)).fetchone()
-        if row is None:
+                found = connection.execute(_LINEAGE, {"id": run_id}).fetchall()
+        if not found:
             message = f"There is no run {one_line(str(run_id))!r} in {database.path}."
             raise RunNotFound(message, "`phasegate list` shows its runs.")
-        journal = cls(database, run_id, row[0], Assignment(""))
-        journal.assignment = journal._decode(row[1], Assignment)
-        return journal
+        (root_id, number, brief), *below = found
+        root = cls(database, root_id, number)
+        root._version = root._value(_VERSION)
+        return [root._kept(root._decode(brief, Assignment)), *(root._descendant(*row) for row in below)]
+
+    def children(self, since: int) -> Sequence[KeptRun]:
+        query = "SELECT children.id, run, brief FROM children JOIN runs ON number = run WHERE parent = ? AND step >= ?"
+        return [self._descendant(*row) for row in self._rows(f"{query} ORDER BY run", since)]
+
+    def _descendant(self, run_id: str, number: int, brief: str) -> KeptRun:
+        journal = SqliteJournal(self._database, run_id, number, self._root)
+        return journal._kept(journal._decode(brief, Assignment))
+
+    def _kept(self, assignment: Assignment) -> KeptRun:
+        root = None if self._root is self else self._root._number
+        return KeptRun(self._id, assignment, self, RunFolder(self._database.path, self._number, self._id, root))
+
+    def moved_below(self) -> Sequence[tuple[str, str]]:
+        with self.reading():
+            moved, self._version = self._rows(_MOVED, self._version), self._value(_VERSION)
+        return [(child, parent or self._id) for child, parent in moved]
+
+    def writing(self) -> AbstractContextManager[object]:
+        return self._database.writing()
 
     def append(self, commit: Commit) -> None:
-        with self._database as connection:
-            connection.execute("BEGIN IMMEDIATE")
-            self._commit(connection, commit)
+        before = self._hash, self._digest, self._seen
+        try:
+            with self._database.writing() as connection:
+                self._commit(connection, commit)
+        except BaseException:
+            self._hash, self._digest, self._seen = before
+            raise
 
     def _commit(self, connection: sqlite3.Connection, commit: Commit) -> None:
         position, machine, number = commit.position, commit.machine, self._number
@@ -110,12 +170,15 @@ class SqliteJournal:
         if machine.digest != self._digest:
             definition = machine.digest, machine.name, machine.text
             connection.execute("INSERT OR IGNORE INTO machines VALUES (?, ?, ?)", definition)
-        connection.execute("COMMIT")
+        if self._root is not self:
+            self._root._version = self._root._value(_VERSION) + 1
+            connection.execute("UPDATE children SET version = ? WHERE run = ?", (self._root._version, number))
         self._hash, self._digest, self._seen = last, machine.digest, stored
 
     def is_stale(self) -> bool:
         with self._database:  # This keeps out a commit of our own, which changes both.
-            return bool(self._value("SELECT hash FROM heads WHERE run = ?") != self._hash)
+            now = self._rows(f"SELECT hash, ({_VERSION}) FROM heads WHERE run = ?1")
+            return now != [(self._hash, self._version)]
 
     def waking(self, wake: Wake) -> AbstractContextManager[None]:
         return lookout.waking(self._database, wake)

@@ -15,6 +15,7 @@ from phasegate.definition.machine import STOPS
 from phasegate.storage.advice import storage_error
 from phasegate.storage.database import Database
 from phasegate.storage.folder import RunFolder
+from phasegate.storage.schema import IS_ROOT
 from phasegate.text.phrases import one_line, printable
 
 _URL = re.compile(r"""^[\s"']*[A-Za-z][\w+.:-]+:[/\\]|\w\w://|\w\w:/[^/]*@""")
@@ -57,11 +58,12 @@ class Store:
         self._database = Database(self.path)
 
     def runs(self, state: str | None = None) -> list[RunSummary]:
-        """The runs, or those in one state, the oldest first."""
+        """The runs, or those in one state, the oldest first. Child runs are reached through their parents."""
         with self._database as connection:
             found = connection.execute(
                 "SELECT number, id, state, name, brief, started, updated FROM runs JOIN heads ON run = number"
-                " LEFT JOIN machines ON digest = machine WHERE :state IS NULL OR state = :state ORDER BY number",
+                f" LEFT JOIN machines ON digest = machine WHERE {IS_ROOT} AND (:state IS NULL OR state = :state)"
+                " ORDER BY number",
                 {"state": state and printable(state)},
             ).fetchall()
         return [
@@ -97,10 +99,12 @@ def database_of(store: Store) -> Database:
 
 
 def resolve_id(store: Store, name: str) -> str:
-    """The id that a whole id, a unique prefix or `last` stands for."""
+    """The id that a whole id, a unique prefix or `last` stands for. The last two stand for roots, as in `last/4/a`."""
     if not name or not name.isprintable():
         return name
     with store._database as connection:
+        if connection.execute("SELECT 1 FROM children WHERE id = ?", (name,)).fetchone():
+            return name
         found = [
             row[0]
             for row in connection.execute(
@@ -109,10 +113,12 @@ def resolve_id(store: Store, name: str) -> str:
             )
         ]
         if name == "last" and name not in found:
-            found = [row[0] for row in connection.execute("SELECT id FROM runs ORDER BY number DESC LIMIT 1")]
+            newest = connection.execute(f"SELECT id FROM runs WHERE {IS_ROOT} ORDER BY number DESC LIMIT 1")
+            found = [row[0] for row in newest]
     if len(found) > 1 and name not in found:
         raise RunNotFound(f"{one_line(name)!r} begins several ids: {', '.join(found)}.", "Give more of the id.")
-    return found[0] if found else name
+    root, _, below = name.partition("/")
+    return found[0] if found else f"{resolve_id(store, root)}/{below}" if below else name
 
 
 def _goal(brief: str) -> str:

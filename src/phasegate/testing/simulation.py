@@ -14,7 +14,9 @@ from phasegate.execution.runners import Runner, blocking
 from phasegate.execution.settling import settle
 from phasegate.runtime.callbacks import Checks, Listener
 from phasegate.runtime.live import LiveRun
+from phasegate.runtime.reporting import owner_of
 from phasegate.runtime.run import Run, dry
+from phasegate.runtime.tending import catch_up
 from phasegate.testing.clock import FakeClock
 from phasegate.testing.items import MachineSource, Resumption, checked_script, machine_of, result_of
 
@@ -51,7 +53,8 @@ def simulate(
             elif isinstance(item, Cancel):
                 run.cancel(item.note)
             elif step := run.step:
-                await _answer(live, runner, step, item)
+                await _answer(owner_of(step), runner, step, item)
+                await catch_up(live, runner)
             else:
                 why = f" ({run.error.error_code})" if run.error else ""
                 raise RunStopped(

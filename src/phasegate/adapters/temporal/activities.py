@@ -85,7 +85,7 @@ class Activities:
         handler = self.handlers.get(state)
         if handler is None and run.job.handled:
             raise PermanentError(f"This worker has no handler for {state}. Give every worker the same handlers.")
-        require_checks(run.live.assignment, state, run.live.checks.get(state))
+        require_checks(state, run.live.checks_of(state))
         await runner.at_length(lambda: _take_over(run))
         async with _attempt_at(run, runner) as run.attempt:
             return await perform(run.attempt, handler)

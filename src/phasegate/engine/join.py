@@ -1,0 +1,147 @@
+"""The join: the pure function that turns the results of a state's children into that state's one outcome."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from attrs import frozen
+
+from phasegate.contract import sizes
+from phasegate.contract.error_report import ErrorReport
+from phasegate.contract.events import ChildStopped
+from phasegate.contract.exceptions import InvalidOutcome
+from phasegate.contract.outcomes import Failure, Missing, Success
+from phasegate.definition.machine import CANCELLED, COMPLETED, ESCALATED, HALTED, STOPS, Delegation
+from phasegate.engine.metrics import Tally, gathered
+from phasegate.engine.position import Position, Stop
+from phasegate.text.json_data import dumps
+from phasegate.text.phrases import counted
+
+_MOST_TEXTS = 2_500
+
+
+@frozen(kw_only=True)
+class ChildResult:
+    """What a join looks at of one child."""
+
+    id: str
+    state: str
+    stop: Stop | None = None
+    last: Success | Failure | None = None
+    """Its last outcome, if that was one of these."""
+    deliverables: tuple[str, ...] = ()
+    checks_passed: tuple[str, ...] = ()
+    errors: tuple[ErrorReport, ...] = ()
+    """Its open errors, each with the origin that the parent is to know it by."""
+    resolves: tuple[str, ...] = ()
+
+
+def child_result(position: Position, tally: Tally, errors: tuple[ErrorReport, ...] | None) -> ChildResult:
+    """`errors` is None for a child whose errors and `resolves` an earlier join has passed up."""
+    last = position.handoff.last
+    return ChildResult(
+        id=position.run_id,
+        state=position.state,
+        stop=position.stop,
+        last=last if isinstance(last, Success | Failure) else None,
+        deliverables=tally.deliverables,
+        checks_passed=tally.checks_passed,
+        errors=errors or (),
+        resolves=() if errors is None else tally.resolves,
+    )
+
+
+def join(
+    delegation: Delegation, names: Sequence[str], results: Mapping[str, ChildResult]
+) -> Success | Failure | ChildStopped | None:
+    """What children that can do no more come to. None while one waits for a person.
+
+    `names` has every child, in the order written, and `results` those that were started.
+    """
+    started = {name: results[name] for name in names if name in results}
+    if stopped := [child for child in started.values() if child.state in (ESCALATED, HALTED)]:
+        return child_stopped(stopped)
+    if any(child.state not in STOPS for child in started.values()):
+        return None
+    completed = {name: child for name, child in started.items() if child.state == COMPLETED}
+    passed_up: dict[str, Any] = {
+        "errors": fitting(report for child in started.values() for report in child.errors),
+        "resolves": gathered(code for child in completed.values() for code in child.resolves),
+    }
+    needed = delegation.need if delegation.need and names else len(names)
+    count = f"{len(completed)} of {counted(len(names), 'child run')} completed"
+    if len(completed) < needed:
+        issues = [issue for name in names if name not in completed for issue in _issues(name, started.get(name))]
+        return _failure(f"{count}, and {needed} must.", issues or ["The list has too few items."], passed_up)
+    try:
+        return Success(
+            f"{count}.",
+            gathered(item for child in completed.values() for item in child.deliverables),
+            gathered(item for child in completed.values() for item in child.checks_passed) or [f"{count}."],
+            gathered(
+                f"{name}: {child.last.summary}" for name, child in completed.items() if isinstance(child.last, Success)
+            ),
+            data=_data(delegation, names, completed),
+            **passed_up,
+        )
+    except InvalidOutcome as error:
+        return _failure(f"{count}, but their data is too much for one outcome.", error.problems, passed_up)
+
+
+def child_stopped(stopped: Sequence[ChildResult]) -> ChildStopped:
+    """The parent's stop, which names each of these children with its own message and the command that goes on."""
+    lines = _fitted(
+        [
+            f'{child.id} is {child.state}. To go on: phasegate resume {shlex.quote(child.id)} --note "..."\n'
+            f"{child.stop.error.message}"
+            for child in stopped
+            if child.stop
+        ]
+    )
+    if any(child.state != HALTED for child in stopped):
+        remedy = "Put right what stopped each child run"
+        return ChildStopped(Failure("A child run needs a person.", ["The child runs"], lines, remedy))
+    first = stopped[0].stop
+    return ChildStopped(
+        Missing(lines, ["The child runs"], "The child runs to go on", []), first.exit_code if first else None
+    )
+
+
+def fitting(reports: Iterable[ErrorReport]) -> list[ErrorReport]:
+    """Errors for a parent run, P1 first. Those that would not fit are counted in one, as severe as any of them."""
+    ordered, room = sorted(reports, key=lambda report: report.severity), sizes.OUTCOME_BYTES // 4
+    for index, report in enumerate(ordered):
+        room -= len(dumps(report.to_dict()).encode())
+        if room < 0:
+            message = f"{counted(len(ordered) - index, 'more error')} did not fit in this report."
+            rest = ErrorReport("partial", "more-errors", message, "See the run's own errors.", severity=report.severity)
+            return [*ordered[:index], rest]
+    return ordered
+
+
+def _issues(name: str, child: ChildResult | None) -> list[str]:
+    if child is None:
+        return [f"{name}: It was not started."]
+    if isinstance(child.last, Failure) and child.state != CANCELLED:
+        return [f"{name}: {issue}" for issue in child.last.blocking_issues]
+    return [f"{name}: {child.stop.error.message if child.stop else child.state}"]
+
+
+def _failure(reason: str, issues: Sequence[str], passed_up: Mapping[str, Any]) -> Failure:
+    return Failure(reason, ["The child runs"], _fitted(issues), "Put right what each of them found.", **passed_up)
+
+
+def _fitted(texts: Sequence[str]) -> list[str]:
+    """Every child keeps its say, however many there are, so each text is clipped to its share of the room."""
+    room = min(max(150_000 // len(texts), 60), 5_000)
+    kept = [text if len(text) <= room else f"{text[: room - 3]}..." for text in texts[:_MOST_TEXTS]]
+    return kept + [f"({len(texts) - _MOST_TEXTS} more)"] * (len(texts) > _MOST_TEXTS)
+
+
+def _data(delegation: Delegation, names: Sequence[str], completed: Mapping[str, ChildResult]) -> Mapping[str, Any]:
+    data = {name: child.last.data if isinstance(child.last, Success) else {} for name, child in completed.items()}
+    if delegation.each:
+        return {"items": [data.get(name) for name in names]}
+    return data if delegation.parallel else data[names[0]]

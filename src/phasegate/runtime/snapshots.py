@@ -1,0 +1,57 @@
+"""Take a snapshot of a live run with the children that its step still needs, and bring one back to life."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from attrs import evolve
+
+from phasegate.contract.exceptions import InvalidArgument, StoreError
+from phasegate.contract.tasks import packed
+from phasegate.definition.machine import COMPLETED, Machine
+from phasegate.engine.counters import Counters
+from phasegate.engine.handoff import Handoff
+from phasegate.runtime.delegates import machine_for
+from phasegate.runtime.live import LiveRun
+from phasegate.runtime.tree import brood_of
+from phasegate.storage.journal import KeptRun, MemoryJournal
+from phasegate.storage.snapshot import Snapshot
+from phasegate.text.json_data import EMPTY
+
+
+def snapshot_of(live: LiveRun) -> Snapshot:
+    if live.parent:
+        raise InvalidArgument(f"{live.position.run_id} is a child run.", "Its root's snapshot holds it.")
+    with live.reading():
+        return Snapshot(live.assignment, packed(live.tasks()), live.position, live.tally(), _children_of(live))
+
+
+def _children_of(live: LiveRun) -> tuple[Snapshot, ...]:
+    brood = brood_of(live)
+    return tuple(_of_child(live, child) for child in (brood.kept | brood.children).values()) if brood else ()
+
+
+def _of_child(parent: LiveRun, child: LiveRun) -> Snapshot:
+    position, goal = child.position, child.assignment.goal
+    if position.state == COMPLETED:  # Only its result is needed.
+        position = evolve(position, handoff=Handoff(last=position.handoff.last), counters=Counters(), visited={})
+    assignment = evolve(child.assignment, inputs=EMPTY, goal="" if goal == parent.assignment.goal else goal)
+    is_mended = child.machine != machine_for(parent.machine, child.link.state, child.link.name)
+    mended = child.machine if is_mended else None
+    return Snapshot(assignment, packed(child.tasks()), position, child.tally(), _children_of(child), mended)
+
+
+def restored(machine: Machine, saved: Snapshot, **options: Any) -> LiveRun:
+    return LiveRun(machine, saved.assignment, saved.position, _journal(machine, saved), tally=saved.tally, **options)
+
+
+def _journal(machine: Machine, saved: Snapshot) -> MemoryJournal:
+    journal = MemoryJournal(machine, saved.position, saved.tasks)
+    for child in saved.children:
+        link, run_id = child.assignment.link, child.position.run_id
+        if not (its := child.mended or (link and machine_for(machine, link.state, link.name))):
+            raise StoreError(
+                f"The snapshot is damaged: its machine has no place for {run_id}.", "Restore an earlier one."
+            )
+        journal.started.append(KeptRun(run_id, child.assignment, _journal(its, child), tally=child.tally))
+    return journal

@@ -1,0 +1,123 @@
+"""Make the moves that are due in a tree of runs: starts, stops and joins.
+
+It is safe to repeat, and is done after each commit and before a step is handed out. So a crash between a child's last
+step and its parent's join needs no special case.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from phasegate.contract.events import Author, ChildStopped, Lift, Result, Withhold
+from phasegate.contract.exceptions import ChecksRequired, RunStopped, StaleStep, WrongFolder
+from phasegate.contract.outcomes import Outcome
+from phasegate.contract.step import Step
+from phasegate.engine.actions import Action, next_action
+from phasegate.engine.delegation import is_stopped_by_a_child
+from phasegate.execution.runners import Runner
+from phasegate.execution.settling import settle
+from phasegate.runtime.brood import Brood
+from phasegate.runtime.live import LiveRun
+from phasegate.runtime.tree import brood_of, collection, may_attempt, may_spend, unfinished, waits_for_a_person
+
+Move = Callable[[], object]
+
+
+def tend(live: LiveRun) -> list[LiveRun]:
+    """Make each start, stop and lift that is due in the run's tree. Gives the runs whose children are to be joined.
+
+    A join may run checks for long, so it is left to the caller.
+    """
+    joins: list[LiveRun] = []
+    with live.reading():
+        if _next_move(live.root, joins) is None:
+            return joins
+    with live.changing():
+        while move := _next_move(live.root, joins := []):
+            move()
+    return joins
+
+
+def _next_move(live: LiveRun, joins: list[LiveRun]) -> Move | None:
+    """The first move that is due at or below the run, the deepest first. It adds each join it passes to `joins`."""
+    if (brood := brood_of(live)) is None:
+        return None
+    for child in brood.unfinished:
+        if move := _next_move(child, joins):
+            return move
+    at_work = [child for child in brood.active.values() if not waits_for_a_person(child)]
+    if live.position.stop:
+        goes_on = is_stopped_by_a_child(live.position) and (at_work or not brood.needs_a_person)
+        return partial(live.apply, Lift()) if goes_on else None
+    if not brood.children and next_action(live.machine, live.position) is Action.WITHHOLD:
+        return partial(live.apply, Withhold())
+    name = brood.next_to_start()
+    if name is None and not at_work:
+        return _conclusion(live, brood, joins)
+    if not may_spend(live):
+        # The attempts under way finish first, so that the stop has their cost.
+        is_busy = any(run.began or run in joins for run in unfinished(live))
+        return None if is_busy else partial(live.apply, collection(live))
+    if name is not None and len(at_work) < brood.jobs and may_attempt(live):
+        return lambda: brood.sort(brood.start(name))
+    return None
+
+
+def _conclusion(live: LiveRun, brood: Brood, joins: list[LiveRun]) -> Move | None:
+    """What is due once the children can do no more by themselves."""
+    if not (brood.needs_a_person or brood.active):
+        joins.append(live)
+    elif live.began_at is not None:
+        return partial(live.apply, collection(live))  # The time that a person takes is not the driver's.
+    elif brood.needs_a_person and isinstance(stopped := brood.verdict(), ChildStopped):
+        return partial(live.apply, stopped)
+    return None
+
+
+async def make_join(live: LiveRun, runner: Runner) -> None:
+    """Join a run's children, and have the outcome checked and routed like any other."""
+
+    def joined() -> tuple[Step, Outcome, list[int]] | None:
+        with live.reading():
+            step, brood = live.step(), brood_of(live)
+            outcome = brood.verdict() if step and brood and not brood.active else None
+            return (step, outcome, _places(live)) if step and isinstance(outcome, Outcome) else None
+
+    def route(step: Step, result: Result, places: list[int]) -> None:
+        with live.changing():
+            # A person may have resumed a child while the outcome was being checked.
+            if _places(live) == places:
+                used = collection(live)
+                result.usage, result.seconds = used.usage, used.seconds
+                live.apply(result, step)
+
+    if due := await live.unblocked(runner, joined):
+        step, outcome, places = due
+        live.require_own_folder(step.state)
+        async with live.attempt(step, runner) as attempt:
+            settled = await settle(attempt, Result(outcome, author=Author.ENGINE))
+            await live.unblocked(runner, lambda: route(step, settled, places))
+
+
+def _places(live: LiveRun) -> list[int]:
+    brood = brood_of(live)
+    return sorted(child.position.seq for child in brood.children.values()) if brood else []
+
+
+async def catch_up(live: LiveRun, runner: Runner, *, as_driver: bool = False) -> None:
+    """Do all that is due in the run's tree. If it has another driver, the joins are left to that."""
+    while live.is_in_a_tree and (joins := await live.unblocked(runner, lambda: tend(live))):
+        if not as_driver and await live.unblocked(runner, joins[0].driver) == "running":
+            return
+        try:
+            await make_join(joins[0], runner)
+        except (StaleStep, RunStopped):
+            await live.unblocked(runner, live.refresh)
+
+
+async def after_a_commit(live: LiveRun, runner: Runner) -> None:
+    """The commit stands, so a join that this caller cannot check is left for the next one."""
+    with suppress(ChecksRequired, WrongFolder):
+        await catch_up(live, runner)

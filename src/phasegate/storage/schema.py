@@ -1,0 +1,58 @@
+"""The store's tables, as the statements that make each format from the one before."""
+
+from __future__ import annotations
+
+import sqlite3
+
+APPLICATION_ID = int.from_bytes(b"PHGT")
+
+# `runs` never changes, so a long goal is not rewritten with each step. `heads` changes with every commit.
+_FORMAT_1 = f"""
+CREATE TABLE machines (digest TEXT PRIMARY KEY, name TEXT NOT NULL, definition TEXT NOT NULL);
+CREATE TABLE runs (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, started REAL NOT NULL, brief TEXT NOT NULL);
+CREATE TABLE tasks (run INTEGER NOT NULL, number INTEGER NOT NULL, task TEXT NOT NULL, PRIMARY KEY (run, number));
+CREATE TABLE errors (run INTEGER NOT NULL, number INTEGER NOT NULL, entry TEXT NOT NULL, PRIMARY KEY (run, number));
+CREATE TABLE heads (
+    run INTEGER PRIMARY KEY, seq INTEGER NOT NULL, hash BLOB NOT NULL, state TEXT NOT NULL,
+    updated REAL NOT NULL, machine TEXT NOT NULL, position TEXT NOT NULL);
+CREATE TABLE trail (
+    run INTEGER NOT NULL, seq INTEGER NOT NULL, at REAL NOT NULL, kind TEXT NOT NULL, source TEXT,
+    step INTEGER, attempt INTEGER, task INTEGER, code TEXT, target TEXT, rule TEXT, reason TEXT, author TEXT,
+    streak INTEGER, steps INTEGER, outcome TEXT, detail TEXT, hash BLOB NOT NULL, PRIMARY KEY (run, seq));
+PRAGMA application_id = {APPLICATION_ID}
+"""
+
+# A root may have the same id as a child, so a child's id is here, and `runs.id` holds its `child_key`.
+# `version` counts the commits to a root's descendants, and is that of the child's latest.
+_FORMAT_2 = """
+CREATE TABLE children (
+    run INTEGER PRIMARY KEY, id TEXT NOT NULL, parent INTEGER NOT NULL, step INTEGER NOT NULL,
+    root INTEGER NOT NULL, version INTEGER NOT NULL);
+CREATE INDEX children_by_id ON children (id);
+CREATE INDEX children_by_parent ON children (parent, step);
+CREATE INDEX children_by_version ON children (root, version)
+"""
+
+_FORMATS = (_FORMAT_1, _FORMAT_2)
+FORMAT = len(_FORMATS)
+
+IS_ROOT = "number NOT IN (SELECT run FROM children)"
+"""A condition on a row of `runs`."""
+
+
+def child_key(parent: int, step: int, name: str) -> str:
+    """No id can hold a tab. Since `runs.id` is unique, no child can be started twice."""
+    return f"\t{parent}/{step}/{name}"
+
+
+def migrate(connection: sqlite3.Connection, version: int) -> None:
+    """Bring a store from that format to the present one, inside the caller's transaction. 0 is an empty file."""
+    for statements in _FORMATS[version:]:
+        for statement in statements.split(";"):
+            connection.execute(statement)
+    connection.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def stand_in_for_migration(connection: sqlite3.Connection) -> None:
+    """A store of format 1 that cannot be written is read as it is, with an empty table for what it lacks."""
+    connection.execute(_FORMAT_2.split(";")[0].replace("CREATE TABLE", "CREATE TEMP TABLE"))
