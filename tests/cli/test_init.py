@@ -6,7 +6,8 @@ import os
 import pytest
 
 from phasegate import load_machine
-from phasegate.cli.starters import AGENTS, find_tests, starter
+from phasegate.cli.project_tests import find_tests
+from phasegate.cli.starters import AGENTS, starter
 
 from support import ROOT, cli, sample
 

@@ -7,14 +7,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from phasegate.contract.outcomes import Code
+from phasegate.contract.sights import STALE_GATE
 from phasegate.contract.trail import Entry
 from phasegate.definition.graph import Graph
 from phasegate.definition.machine import Machine
 from phasegate.engine.guards import always
 from phasegate.engine.rules import Rule, rules_of
 
-CELL_RULES = ("table", "overruled")
-"""The rules that follow a cell. The other rules of a code override it."""
+CELL_RULES = ("table", "overruled", STALE_GATE)
+"""The rules that follow a cell, or a seal. The other rules of a code override it."""
 
 JOINED = (Code.SUCCESS, Code.FAILURE)
 """The codes that a join gives to the table."""
@@ -34,6 +35,7 @@ _LABELS = {
     "token-limit": "tokens used up",
     "time-limit": "time is up",
     "overruled": "overruled SUCCESS",
+    STALE_GATE: "files changed",
     "all-skipped": "all tasks skipped",
 }
 """Each rule in a few words, in the order in which they are listed."""

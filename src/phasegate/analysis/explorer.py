@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from attrs import evolve, frozen
 
+from phasegate.analysis.files import overruled_by
 from phasegate.analysis.samples import BUILDERS, PERCENT, success
 from phasegate.contract.error_report import ErrorReport
 from phasegate.contract.events import Event, Result, Resume, Usage
@@ -48,11 +49,12 @@ class Firing(NamedTuple):
 
 
 class Place(NamedTuple):
-    """A state, and whether the run's task is to come, in progress or finished."""
+    """A state, whether the run's task is to come, in progress or finished, and whose seal it is under."""
 
     state: str
     started: int
     finished: int
+    sealer: str | None = None
 
 
 @frozen
@@ -75,7 +77,8 @@ class Node:
 
     @property
     def place(self) -> Place:
-        return Place(self.position.state, self.position.plan.started, self.position.plan.finished)
+        plan, seal = self.position.plan, self.position.files.seal
+        return Place(self.position.state, plan.started, plan.finished, seal.state if seal else None)
 
     def way(self) -> list[tuple[Position, Event]]:
         """Each event from the start, with where the run stood before it."""
@@ -90,6 +93,7 @@ TRANSIENT = Move(Result(classify(TransientError("The service is busy."))))
 _PERMANENT = Move(Result(classify(PermanentError("The key was refused."))))
 _RESUME, _SKIP = Move(Resume("Go on.")), Move(Resume("Leave it out.", skip=True))
 _OVERRULED = Move(Result(success(), objections=("A check failed.",)), Code.FAILURE)
+_STALE = Move(overruled_by("read_only", success()), Code.FAILURE)
 _OVERRULED_WITH_P1 = Move(Result(success(errors=_P1), objections=("A check failed.",)))
 
 
@@ -140,6 +144,8 @@ class Explorer:
         """The shortest way to be at each place with no outcome counted."""
         self.edges: dict[Place, list[tuple[Move, Place]]] = defaultdict(list)
         """The moves after which the run goes on with the same counters."""
+        self.objected: dict[tuple[str, str], Node] = {}
+        """The shortest way to the objection of each state's keys for the files and tests."""
         self._report = cache(_report)
         self._explore()
 
@@ -160,6 +166,8 @@ class Explorer:
                 yield self._report(each, target if number else None, **fields)
         if code in (None, Code.FAILURE) and not fields:
             yield _OVERRULED
+            if self.machine.states[state].read_only:
+                yield _STALE
 
     def progressing(self, move: Move, done: float) -> Move:
         """The move, or for a PARTIAL one that is no stall. `done` rises from 0 to 1 along a script."""
@@ -215,3 +223,5 @@ class Explorer:
             probes += _overspending(move.event, self.machine.limits)
         for move in (*probes, TRANSIENT):
             self.play(node, move)
+        for key in self.machine.states[state].file_keys:
+            self.objected.setdefault((state, key), self.play(node, Move(overruled_by(key, success()))))

@@ -11,6 +11,7 @@ import click
 from attrs import asdict
 
 from phasegate.analysis.edges import graph_of
+from phasegate.analysis.files import file_warnings, sealed_gates
 from phasegate.analysis.loops import RETRIES, STEP_LIMIT, TASKS, Loop, loops_of, only_steps_bound
 from phasegate.analysis.tree import clashing, levels, most_children
 from phasegate.analysis.worst_case import calls_in, worst_case
@@ -50,7 +51,15 @@ def check(session: Session, source: str) -> None:
             }
         )
         return
-    say(f"The machine {one_line(machine.name)} loads.", "", *_gates(machine), "", *_loops(machine, loops), "")
+    say(
+        f"The machine {one_line(machine.name)} loads.",
+        "",
+        *_gates(machine),
+        *_files(machine),
+        "",
+        *_loops(machine, loops),
+        "",
+    )
     if warnings := list(_warnings(machine, loops)):
         say(*(f"Warning: {warning}" for warning in warnings), "")
     say(*_cost(machine))
@@ -65,6 +74,23 @@ def _gates(machine: Machine) -> Iterator[str]:
             rows.append((prefix + gate, f"{who} must pass it; {_judge(level.states[gate])}"))
     yield "Gates:" if rows else "Gates: none."
     yield from _columns(rows)
+
+
+def _files(machine: Machine) -> Iterator[str]:
+    if not machine.watches:
+        return
+    yield from ("", "Files, and what overrules a SUCCESS:")
+    said = {"must_change": "no file changed", "read_only": "a file changed", "keep_tests": "a test is gone or skipped"}
+    rows = []
+    for path, state in machine.paths().items():
+        protected = one_line(f"an agent changed {' or '.join(state.protect)}", 80)
+        keys = [key for key in state.file_keys if key != "protect" or not state.read_only]
+        rows += [(path, "; ".join(said.get(key, protected) for key in keys))] if keys else []
+    yield from _columns(rows)
+    for prefix, level in levels(machine):
+        if gates := sealed_gates(level):
+            who = "A task" if gates[0] in graph_of(level).task_loop else "A child run" if prefix else "The run"
+            yield f"  {who} ends on exactly the files that {' and '.join(prefix + gate for gate in gates)} passed."
 
 
 def _judge(state: State) -> str:
@@ -116,6 +142,7 @@ def _loop_data(prefix: str, machine: Machine, loop: Loop) -> dict[str, Any]:
 def _warnings(machine: Machine, loops: _Loops) -> Iterator[str]:
     yield from shell_warnings(machine)
     for prefix, level in levels(machine):
+        yield from file_warnings(level, prefix)
         for name, state in level.states.items():
             if state.kind == "manual" and state.timeout:
                 rest = "It limits only the state's checks." if state.verify else "Take it out."

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import click
 
+from phasegate.cli.project_tests import find_tests, with_report
 from phasegate.cli.session import DEFAULT_MACHINE, Session, command, say
-from phasegate.cli.starters import AGENTS, find_tests, starter
+from phasegate.cli.starters import AGENTS, starter
 from phasegate.contract.exceptions import InvalidArgument
+from phasegate.evidence.git import GitError, Repository, RepositoryNotFound
 
 
 @command("init")
@@ -16,9 +18,12 @@ from phasegate.contract.exceptions import InvalidArgument
 def init(session: Session, agent: str | None) -> None:
     """Write phasegate.yaml, a starter machine for the project in this folder."""
     tests = find_tests(Path())
+    # The phase scripts of `adw` work in worktrees of their own.
+    watch = agent != "adw" and _is_in_a_repository()
+    reporting = with_report(Path(), tests) if watch and tests else None
     try:
         with Path(DEFAULT_MACHINE).open("x", encoding="utf-8") as file:
-            file.write(starter(Path.cwd().name, agent, tests))
+            file.write(starter(Path.cwd().name, agent, tests, watch=watch, reporting=reporting))
     except FileExistsError:
         raise InvalidArgument(
             f"{DEFAULT_MACHINE} exists, and was left as it is.", "Edit it, or move it away."
@@ -27,4 +32,15 @@ def init(session: Session, agent: str | None) -> None:
         session.print_json({"path": DEFAULT_MACHINE, "agent": agent, "tests": tests})
     else:
         found = f"TEST runs `{tests}`." if tests else "No test command was found, so a person reports TEST."
-        say(f"Wrote {DEFAULT_MACHINE}. {found}", 'Read it, then: phasegate run --goal "what you want done"')
+        say(f"Wrote {DEFAULT_MACHINE}. {found}")
+        if not watch and agent != "adw":
+            say("This is no git repository, so the machine judges only the reports, and not the files.")
+        say('Read it, then: phasegate run --goal "what you want done"')
+
+
+def _is_in_a_repository() -> bool:
+    try:
+        Repository.find(Path.cwd())
+    except (RepositoryNotFound, GitError):
+        return False
+    return True

@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
-from contextlib import suppress
-from pathlib import Path
 
 from attrs import frozen
 
@@ -38,6 +35,11 @@ class Agent:
 
 
 _NO_COST = "It reports tokens and no cost, so `limits.cost` cannot stop it."
+_PROTECT = "protect: [phasegate.yaml]  # add test_*.py, and the agent cannot edit the tests that are there"
+_KEEP = "keep_tests: true  # a test that ran before the task must still run"
+_CAN_KEEP = (
+    "# To catch a removed or skipped test, have it write JUnit XML to $PHASEGATE_JUNIT, and add `keep_tests: true`."
+)
 _OPENCODE = "opencode run --format json --title phasegate --print-logs --log-level ERROR"
 
 AGENTS = {
@@ -74,28 +76,13 @@ AGENTS = {
 }
 
 
-def find_tests(folder: Path) -> str | None:
-    """The command that runs the project's tests, if its files show one."""
-
-    def has(name: str, pattern: str = "") -> bool:
-        with suppress(OSError):
-            return re.search(pattern, (folder / name).read_text(errors="replace"), re.MULTILINE) is not None
-        return False
-
-    python = ("pytest.ini", "conftest.py", "test_*.py", "*_test.py", "test*/test_*.py", "test*/*/test_*.py")
-    if any(any(folder.glob(pattern)) for pattern in python) or has("pyproject.toml", "pytest"):
-        runner = "uv run " if has("uv.lock") else "poetry run " if has("poetry.lock") else ""
-        return f"{runner or ('.venv/bin/' if has('.venv/bin/pytest') else '')}pytest -q"
-    if has("package.json", r'"test"\s*:\s*"(?!echo \\"Error)'):
-        return "pnpm test" if has("pnpm-lock.yaml") else "yarn test" if has("yarn.lock") else "npm test"
-    others = (("Cargo.toml", "", "cargo test"), ("go.mod", "", "go test ./..."), ("Makefile", "^test *:", "make test"))
-    return next((command for name, pattern, command in others if has(name, pattern)), None)
-
-
-def starter(name: str, agent: str | None, tests: str | None) -> str:
+def starter(
+    name: str, agent: str | None, tests: str | None, *, watch: bool = False, reporting: str | None = None
+) -> str:
+    """`watch` adds the keys that judge the work itself. `reporting` is a form of `tests` that writes JUnit XML."""
     test = ["manual: true  # or the command that runs your tests, as in `run: make test`"]
     if tests:
-        test = [f"run: {tests}", *(["exit_codes: pytest"] if "pytest" in tests else [])]
+        test = [f"run: {reporting or tests}", *(["exit_codes: pytest"] if "pytest" in tests else [])]
     if agent == "adw":
         init, work, done = (_phase(phase) for phase in ("plan", "build", "review"))
         init.insert(0, "# Point these at your own phase scripts, and start with --input issue=NUMBER.")
@@ -112,12 +99,20 @@ def starter(name: str, agent: str | None, tests: str | None) -> str:
         init = ['run: "true"  # or what must hold before work starts, as in `git diff --quiet`']
         work = ["manual: true  # or a program that reads a prompt and prints a report, as in `agent: ./my-agent`"]
         done = ["manual: true"]
+    if watch:
+        work += ["must_change: true  # a SUCCESS that changed no file is overruled"]
+        test += [
+            "read_only: true  # whatever changes after this is tested again",
+            *([_KEEP if reporting else _CAN_KEEP] if tests else []),
+        ]
+        done += ["read_only: true"]
     lines = [
         "# Each task goes WORK -> TEST -> DONE. A failure sends it back to WORK, and the third in a row stops the run.",
         "extends: standard",
         f"name: {json.dumps(one_line(name) or 'project', ensure_ascii=False)}",
         "shell: strict  # bash, in which a command fails if any of its lines, or any part of a pipe, does",
         *(["limits:", "  cost: 20  # US dollars, then the run halts"] if agent in ("claude", "opencode") else []),
+        *([_PROTECT] if watch else []),
         "states:",
     ]
     for state, keys in (("INIT", init), ("WORK", work), ("TEST", test), ("DONE", done)):

@@ -29,6 +29,7 @@ class Seal:
     state: str
     tree: str
     broken_by: tuple[str, ...] = ()
+    """The first few paths that differed from its tree at the latest look."""
 
 
 @frozen

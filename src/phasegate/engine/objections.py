@@ -18,14 +18,14 @@ from phasegate.text.phrases import clip, one_line
 def broken_seal(position: Position) -> Seal | None:
     """Another state's seal, if the files are no longer those that it passed."""
     seal = position.files.seal
-    return seal if seal and seal.state != position.state and seal.tree != position.files.tree else None
+    return seal if seal and seal.state != position.state and seal.broken_by else None
 
 
 def to_claim(model: Model, claim: Success, sight: Sight | None, checked: Failure | None) -> Failure | None:
     """All that stands against a claim, with `checked`, the FAILURE of its checks. The model notes which kind."""
     found: list[Failure] = [*(_to_the_work(model, claim, sight) if sight else ()), *([checked] if checked else ())]
     seal = model.position.files.seal
-    if sight and seal and seal.tree != sight.tree:
+    if sight and seal and seal.broken_by:
         model.stale = not found and seal.state in stale_targets(model.machine, model.state)
         found.append(stale(seal, model.state, claim))
     model.check_failed = bool(found) and not model.stale
@@ -43,7 +43,7 @@ def _to_the_work(model: Model, claim: Success, sight: Sight) -> Iterator[Failure
     files = model.position.files
     if violations := sight.findings.violations:
         yield _violation(violations, claim)
-    if files.entered.get(model.state) == sight.tree and not files.waived:
+    elif files.entered.get(model.state) == sight.tree and not files.waived:
         reason = f"{NO_CHANGE}: SUCCESS was claimed, but the files are as they were before {model.state}."
         issue = "No file has changed. Files that git ignores do not count."
         yield Failure(reason, _attempted(claim), [issue], f"Make the change. {IF_NOTHING_TO_DO}")
@@ -64,7 +64,7 @@ def stale(seal: Seal, state: str, claim: Success | None) -> Failure:
     return Failure(
         f"{STALE_GATE}: {state} only looks, and files changed {since}: {_named(seal.broken_by)}.",
         _attempted(claim),
-        [f"{path} changed {since}." for path in seal.broken_by] or ["The files changed."],
+        [f"{path} changed {since}." for path in seal.broken_by],
         f"{state} must change no file: it reports FAILURE if one needs to change. Have git ignore what tools write.",
     )
 

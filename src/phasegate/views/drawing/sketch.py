@@ -164,7 +164,10 @@ def _is_usual(machine: Machine, edge: Edge) -> bool:
     if edge.rule != "overruled":
         return edge.rule not in _RARE
     state = machine.states[edge.source]
-    return bool(state.verify or state.verify_deliverables) and edge.target not in state.on[Code.FAILURE]
+    return (
+        bool(state.verify or state.verify_deliverables or state.must_change)
+        and edge.target not in state.on[Code.FAILURE]
+    )
 
 
 def _goes_without_saying(edge: Edge) -> bool:
@@ -238,6 +241,8 @@ def _notes(machine: Machine, name: str) -> Iterator[str]:
         }
         if any(marks.values()):
             yield ", ".join(mark for mark, holds in marks.items() if holds)
+        if keys := [key for key in state.file_keys if key != "protect" or state.has_own_protect]:
+            yield ", ".join(keys)
     elif name not in STOPS and not (machine.controller and machine.controller.name == name):
         yield "not in this machine"
 

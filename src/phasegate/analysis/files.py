@@ -1,0 +1,73 @@
+"""What the keys that judge the work mean for a machine, and a sample of each one's objection."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from phasegate.analysis.edges import graph_of
+from phasegate.contract.events import Result
+from phasegate.contract.outcomes import Code, Success
+from phasegate.contract.sights import Findings, Sight
+from phasegate.definition.graph import reachable
+from phasegate.definition.machine import COMPLETED, Machine
+
+BROKEN_SEAL = Sight("", findings=Findings(unsealed=("a file",)))
+_SIGHTS = {
+    "must_change": Sight(""),
+    "read_only": BROKEN_SEAL,
+    "protect": Sight("", findings=Findings(violations={"a protected file": "(the change)"})),
+    "keep_tests": None,
+}
+"""With no repository, every tree is the empty text."""
+
+KEYS = tuple(_SIGHTS)
+_LOST = ("A test ran before this task, and no longer does.",)
+
+
+def overruled_by(key: str, claim: Success) -> Result:
+    """A claim that one of the keys objects to."""
+    return Result(claim, objections=_LOST if key == "keep_tests" else (), sight=_SIGHTS[key])
+
+
+def objecting_key(result: Result) -> str | None:
+    """The key that `overruled_by` made this result for, if any."""
+    found = result.objections, result.sight
+    return next((key for key in KEYS if found == (_LOST if key == "keep_tests" else (), _SIGHTS[key])), None)
+
+
+def writers_after(machine: Machine, name: str) -> list[str]:
+    """The first states that may change files between a read-only state's SUCCESS and the end of its task."""
+    graph = graph_of(machine)
+    ends = (COMPLETED, graph.controller)
+
+    def onward(state: str) -> tuple[str, ...]:
+        return machine.states[state].on[Code.SUCCESS] if state in machine.states else ()
+
+    def looking(state: str) -> tuple[str, ...]:
+        return onward(state) if state in machine.states and machine.states[state].read_only else ()
+
+    def without_it(state: str) -> tuple[str, ...]:
+        return () if state == name else onward(state)
+
+    writers = (state for state in reachable([name], looking) if onward(state) and not machine.states[state].read_only)
+    return [state for state in writers if any(end in reachable([state], without_it) for end in ends)]
+
+
+def sealed_gates(machine: Machine) -> list[str]:
+    """The gates that are sure to have passed exactly the files that their task, or their run, ends on."""
+    return [gate for gate in machine.gates if machine.states[gate].read_only and not writers_after(machine, gate)]
+
+
+def file_warnings(machine: Machine, prefix: str = "") -> Iterator[str]:
+    for name, state in machine.states.items():
+        if state.read_only and name in machine.gates and (writers := writers_after(machine, name)):
+            after = " and ".join(prefix + writer for writer in writers)
+            yield (
+                f"{after} may change files after the gate {prefix}{name} has passed them, and they are not tested "
+                "again. Add `read_only: true` there, or put it before the gate."
+            )
+        if state.keep_tests and machine.is_branch:
+            yield (
+                f"the baseline of {prefix}{name} cannot be taken before the work, since a branch starts after it. "
+                "Give `keep_tests` to a state of its own."
+            )

@@ -1,0 +1,68 @@
+"""`diff`, and what `resume --skip` says of the files."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+import click
+
+from phasegate.cli.session import Session, command, flushed, say
+from phasegate.contract.exceptions import InvalidArgument, PhasegateError
+from phasegate.runtime.diffs import Diffs
+from phasegate.runtime.run import Run
+from phasegate.text.phrases import counted, one_line
+
+_MOST_NAMED = 30
+
+_Counts = Mapping[str, tuple[int, int] | None]
+
+
+@command("diff")
+@click.argument("name", metavar="RUN")
+@click.argument("paths", metavar="[PATH]...", nargs=-1)
+@click.option("--step", type=click.IntRange(1), metavar="N", help="Only what this step changed.")
+@click.option("--task", type=click.IntRange(1), metavar="N", help="Only what this task changed.")
+@click.option("--stat", is_flag=True, help="List the files, with the lines added and removed.")
+def diff(session: Session, name: str, paths: tuple[str, ...], step: int | None, task: int | None, stat: bool) -> None:
+    """Print what a run changed in the files, as a patch that `git apply` takes.
+
+    Each PATH is a file or a folder, from the run's working directory.
+    """
+    if step and task:
+        raise InvalidArgument("A diff is of one step or of one task.", "Leave out --step or --task.")
+    if outside := [path for path in paths if not path or path.startswith("/") or ".." in path.split("/")]:
+        raise InvalidArgument(f"{one_line(outside[0])!r} is not a path from the run's working directory.")
+    diffs = Diffs(session.open(name))
+    span = diffs.span(step=step, task=task)
+    if session.json:
+        files = [
+            {"path": path, "added": counts and counts[0], "removed": counts and counts[1]}
+            for path, counts in diffs.line_counts(span, paths).items()
+        ]
+        patch = {} if stat else {"patch": diffs.patch(span, paths).decode(errors="surrogateescape")}
+        session.print_json({"before": span.before, "after": span.after, "files": files} | patch)
+    elif stat:
+        counts = diffs.line_counts(span, paths)
+        say(*_lines(counts), f"{counted(len(counts), 'file')} changed.")
+    elif sys.stdout.isatty():
+        say(diffs.patch(span, paths).decode(errors="replace").removesuffix("\n"))
+    else:
+        with flushed(sys.stdout):
+            sys.stdout.buffer.write(diffs.patch(span, paths))
+
+
+def _lines(counts: _Counts) -> Iterator[str]:
+    for path, lines in counts.items():
+        yield f"{'+{} -{}'.format(*lines) if lines else 'binary':>13}  {one_line(path, 1_000)}"
+
+
+def name_what_is_left(session: Session, run: Run, task: int) -> None:
+    """Name the files that a skipped task leaves changed, with the command that undoes them."""
+    with suppress(PhasegateError):  # The skip is committed, and stands whether or not git can say more.
+        diffs = Diffs(run)
+        if lines := list(_lines(diffs.line_counts(diffs.span(task=task)))):
+            more = [f"and {len(lines) - _MOST_NAMED:,} more"] if len(lines) > _MOST_NAMED else []
+            undo = f"To undo that: {session.commands(run)('diff', f'--task {task}')} | git apply --reverse"
+            say(f"Task {task} leaves these files changed:", *lines[:_MOST_NAMED], *more, undo, error=session.json)

@@ -1,0 +1,92 @@
+"""What a run, one of its tasks or one of its steps changed in the files. It is read from the trees in the trail."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from attrs import frozen
+
+from phasegate.contract.exceptions import InvalidArgument, PhasegateError
+from phasegate.contract.trail import Entry, Kind
+from phasegate.evidence.git import GitError
+from phasegate.evidence.trees import Trees
+from phasegate.execution.masking import secrets_of
+from phasegate.execution.watcher import trees_of
+from phasegate.runtime.run import Run
+from phasegate.text.phrases import clip
+
+_LONGEST_SHOWN = 20_000
+
+
+@frozen
+class Span:
+    """The trees before and after a change."""
+
+    before: str
+    after: str
+
+
+class Diffs:
+    """Give `trail` if it has been read already. For `shown`, a stretch that has the tree before will do."""
+
+    def __init__(self, run: Run, trail: Sequence[Entry] | None = None) -> None:
+        self._run, self._seen = run, [entry for entry in (run.trail if trail is None else trail) if entry.tree]
+
+    @cached_property
+    def _trees(self) -> Trees:
+        return trees_of(self._run._live.context())
+
+    def span(self, *, step: int | None = None, task: int | None = None) -> Span:
+        """That of one step, of one task, or else of the whole run."""
+        if not self._seen:
+            why = "has not looked at the files yet" if self._run.machine.watches else "does not watch the files"
+            raise InvalidArgument(
+                f"The run {self._run.id} {why}, so it has no diff.",
+                "A machine watches them if it has `must_change`, `read_only`, `protect` or `keep_tests`.",
+            )
+        trees = [entry.tree or "" for entry in self._seen]
+        if step is None and task is None:
+            return Span(trees[0], trees[-1])
+        own = [n for n, e in enumerate(self._seen) if e.step and (e.task == task if step is None else e.step == step)]
+        if not own:
+            what = f"task {task}" if step is None else f"step {step}"
+            raise InvalidArgument(f"The run has no finished attempt at {what}.", "`phasegate log` shows its steps.")
+        last = own[-1]
+        if step is None and _is_afresh(self._seen[last + 1 : last + 2]):
+            last += 1  # A skipped task leaves what was there when it was skipped.
+        return Span(trees[max(own[0] - 1, 0)], trees[last])
+
+    def patch(self, span: Span, paths: Sequence[str] = ()) -> bytes:
+        """The change, in the form that `git apply` takes. Raises `GitError` if the repository is gone."""
+        return self._readable(span).patch(span.before, span.after, paths)
+
+    def line_counts(self, span: Span, paths: Sequence[str] = ()) -> dict[str, tuple[int, int] | None]:
+        """The lines added to and removed from each file. None for a binary one."""
+        return self._readable(span).objects.line_counts(span.before, span.after, paths)
+
+    def _readable(self, span: Span) -> Trees:
+        if not self._trees.objects.has([span.before, span.after]):
+            raise GitError(
+                f"The files of the run {self._run.id} cannot be read from {self._trees.folder}.",
+                "A diff needs that folder, and the repository that the run worked in.",
+            )
+        return self._trees
+
+    def shown(self, entry: Entry) -> str:
+        """An entry's change for a person to read: clipped, with secrets masked. Empty if none can be had."""
+        if not (entry.changed and (before := self._before.get(entry.seq)) and entry.tree):
+            return ""
+        try:
+            patch = self._trees.patch(before, entry.tree, binary=False).decode(errors="replace")
+        except PhasegateError:
+            return ""
+        return clip(secrets_of(self._run.machine).text(patch), _LONGEST_SHOWN)
+
+    @cached_property
+    def _before(self) -> dict[int, str | None]:
+        return {entry.seq: earlier.tree for earlier, entry in zip(self._seen, self._seen[1:], strict=False)}
+
+
+def _is_afresh(entries: Sequence[Entry]) -> bool:
+    return any(entry.kind is Kind.LOOK and entry.findings and entry.findings.afresh for entry in entries)
