@@ -1,4 +1,4 @@
-"""The engine's figures. Usage: engine.py [memory] [stored] [growth] [size] [cold] [output]; all by default.
+"""The engine's figures. Usage: engine.py [memory] [stored] [growth] [errors] [size] [cold] [output]; all by default.
 
 Contenders take turns in each round, so a machine that is busy slows them alike. Times are medians.
 """
@@ -96,6 +96,22 @@ def growth(folder):
                 )
 
 
+def errors(folder):
+    """A whole run that reports ten times as many error codes, one in each step, as a ratio"""
+    endless = load_machine({"extends": "standard", "limits": {"steps": 10**6, "stalls": 10**6}})
+    slow = {"status": "partial", "message": "A query is slow.", "severity": "P3"}
+
+    def run_with(codes, store):
+        run = Run.start(endless, goal="Export to CSV", store=store)
+        for number in range(codes):
+            run.report(SAMPLES["PARTIAL"] | {"errors": [slow | {"error_code": f"slow-{number}"}]}, step_id=run.step.id)
+
+    with Store(folder / "errors.db") as on_disk:
+        for name, store in (("in memory", None), ("stored", on_disk)):
+            times = race({n: lambda n=n, s=store: run_with(n, s) for n in (1_000, 10_000)}, rounds=3, repeats=1)
+            show(f"{name}, 1,000 to 10,000 codes", f"{times[10_000] / times[1_000]:.1f} x", f"{times[10_000]:.1f} s")
+
+
 def size(folder):
     """Memory and disk"""
     runs = [None] * 2_000
@@ -175,7 +191,7 @@ def main(wanted):
     print(f"Python {platform.python_version()}; {'; '.join(f'{name} {version(name)}' for name in packages)}")
     # In the checkout, since /tmp may be memory and would make a commit look free.
     Path("build").mkdir(exist_ok=True)
-    for section in (memory, stored, growth, size, cold, output):
+    for section in (memory, stored, growth, errors, size, cold, output):
         if section.__name__ in wanted or not wanted:
             print(section.__doc__)
             with tempfile.TemporaryDirectory(dir="build") as folder:

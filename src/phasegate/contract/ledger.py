@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from copy import copy
 from functools import cached_property
 from typing import Any
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from phasegate.contract.error_report import ErrorReport, Severity
 from phasegate.text.phrases import counted
@@ -88,11 +90,80 @@ class LedgerEntry:
         return evolve(entry, strikes=entry.strikes + 1) if entry._earned is Severity.P2 else entry
 
 
+Numbered = tuple[int, LedgerEntry]
+
+
+class Entries:
+    """Immutable entries, numbered from 1 in the order in which their codes were first reported.
+
+    A changed copy shares the settled entries, and copies only the recent ones. Those are settled in their turn once
+    they outnumber the square root of the rest, which keeps both kinds of copying small.
+    """
+
+    def __init__(self, entries: Iterable[LedgerEntry] = ()) -> None:
+        self._settled = {entry.error_code: (number, entry) for number, entry in enumerate(entries, 1)}
+        self._recent: dict[str, Numbered] = {}
+        self._size = len(self._settled)
+        self._open = Counter[str](entry.severity for entry in self if entry.latest)
+
+    def get(self, code: str) -> LedgerEntry | None:
+        return numbered[1] if (numbered := self._numbered(code)) else None
+
+    def has_open(self, severity: str) -> bool:
+        """Whether an entry of this tier is open. Every step asks, so the answer is kept ready."""
+        return self._open[severity] > 0
+
+    def updated(self, changed: Iterable[LedgerEntry]) -> Entries:
+        """A copy with these in place of the entries that have their codes, or else at the end."""
+        new = copy(self)
+        new._recent, new._open = self._recent.copy(), self._open.copy()
+        for entry in changed:
+            number, old = new._numbered(entry.error_code) or (new._size + 1, None)
+            new._recent[entry.error_code], new._size = (number, entry), max(number, new._size)
+            if old and old.latest:
+                new._open[old.severity] -= 1
+            if entry.latest:
+                new._open[entry.severity] += 1
+        if len(new._recent) ** 2 > len(new._settled):
+            new._settled, new._recent = new._all(), {}
+        return new
+
+    def changed_since(self, earlier: Entries) -> list[Numbered]:
+        """Those that have been changed or added."""
+        suspects = self._recent if self._settled is earlier._settled else self._all()
+        return [(number, entry) for number, entry in suspects.values() if entry is not earlier.get(entry.error_code)]
+
+    def _numbered(self, code: str) -> Numbered | None:
+        return self._recent.get(code) or self._settled.get(code)
+
+    def _all(self) -> dict[str, Numbered]:
+        return self._settled | self._recent
+
+    def __iter__(self) -> Iterator[LedgerEntry]:
+        return (entry for _, entry in self._all().values())
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Entries) and self._all() == other._all()
+
+    def __hash__(self) -> int:
+        return hash(tuple(self))
+
+    def __repr__(self) -> str:
+        return repr(tuple(self))
+
+
+def _as_entries(given: Iterable[LedgerEntry]) -> Entries:
+    return given if isinstance(given, Entries) else Entries(given)
+
+
 @frozen
 class Ledger:
     """An immutable record of errors. Iterating gives the open entries, P1 first."""
 
-    entries: tuple[LedgerEntry, ...] = ()
+    entries: Entries = field(default=Entries(), converter=_as_entries)
 
     def after(
         self, errors: Iterable[ErrorReport] = (), *, resolves: Iterable[str] = (), origin: str | None = None
@@ -106,13 +177,11 @@ class Ledger:
                 recovery=report.recovery or DEFAULT_RECOVERY,
             )
             reported.setdefault(report.error_code, []).append(passed_up)
-        entries = {entry.error_code: entry for entry in self.entries}
+        changed = [(self.entries.get(code) or LedgerEntry(code))._with(reports) for code, reports in reported.items()]
         for code in [resolves] if isinstance(resolves, str) else resolves:
-            if code in entries and code not in reported:
-                entries[code] = evolve(entries[code], latest=(), files=())
-        for code, reports in reported.items():
-            entries[code] = entries.get(code, LedgerEntry(code))._with(reports)
-        return Ledger(tuple(entries.values()))
+            if code not in reported and (entry := self.entries.get(code)):
+                changed.append(evolve(entry, latest=(), files=()))
+        return Ledger(self.entries.updated(changed))
 
     def compacted(self) -> Ledger:
         """The ledger with only the counts of its closed entries, which are all that a rule reads if one reopens."""

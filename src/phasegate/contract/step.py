@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Protocol, TypeVar
 
 from attrs import astuple, evolve, field, frozen
@@ -126,7 +126,7 @@ class Step:
     """The FAILURE that sent work back, until the state that raised it passes."""
     remaining: tuple[str, ...]
     checkpoint: str | None
-    errors: tuple[LedgerEntry, ...]
+    _errors: Iterable[LedgerEntry] = field(eq=tuple, repr=False)
     note: str | None
     """The latest resume's, until a step succeeds."""
     notes: tuple[str, ...]
@@ -141,6 +141,11 @@ class Step:
     """The whole way to the state from the root's machine, such as `REVIEW.security`. Handlers are keyed by it."""
     item: Any = field(default=None, hash=False)
     """Under an `each`, the item that this run is for."""
+
+    @property
+    def errors(self) -> tuple[LedgerEntry, ...]:
+        """The open errors, P1 first. They are listed only when asked for, since a long run may have thousands."""
+        return tuple(self._errors)
 
     @property
     def prompt(self) -> str:

@@ -27,7 +27,7 @@ def too_many_stalls(model: Model) -> bool:
 
 
 def has_open_p1(model: Model) -> bool:
-    return bool(model.position.ledger.at(Severity.P1))
+    return model.position.ledger.entries.has_open(Severity.P1)
 
 
 def out_of_steps(model: Model) -> bool:

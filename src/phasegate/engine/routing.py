@@ -18,7 +18,7 @@ from phasegate.engine.rules import fire
 
 def is_held_back(machine: Machine, position: Position, return_to: str | None = None) -> bool:
     """Whether a SUCCESS now would finish a task or complete the run while a P2 is open. A branch's P2 passes up."""
-    if not position.ledger.at(Severity.P2) or machine.is_branch:
+    if not position.ledger.entries.has_open(Severity.P2) or machine.is_branch:
         return False
     target = machine.states[position.state].target(Code.SUCCESS, return_to)
     if machine.controller and target == machine.controller.name:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
+
+from attrs import frozen
 
 from phasegate.contract import sizes
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.events import Usage
+from phasegate.contract.ledger import Ledger, LedgerEntry
 from phasegate.contract.step import Briefing, Step, StepSource
 from phasegate.definition.machine import Machine
 from phasegate.engine.fallback import is_fallbacks_turn
@@ -33,12 +36,11 @@ def step_at(
     state, handoff, attempts = machine.states[position.state], position.handoff, position.attempts
     fallback = is_fallbacks_turn(machine, position)
     session = session_for(handoff, state.name, fallback)
-    outcomes, failures, errors, notes, last, note = {}, {}, {}, [], None, None  # type: ignore[var-annotated]
+    outcomes, failures, notes, last, note = {}, {}, [], None, None  # type: ignore[var-annotated]
     for at in lineage:
         told = at.handoff
         outcomes |= {**told.before_tasks, **told.outcomes}
         failures |= told.failures
-        errors |= {entry.error_code: entry for entry in at.ledger.open}
         notes += told.notes or ((told.note,) if told.note else ())
         last, note = told.last or last, told.note or note
     requirements = machine.requirements(state.name, not position.plan.total)
@@ -59,7 +61,7 @@ def step_at(
         feedback=[*failures.values()][-1] if failures else None,
         remaining=handoff.remaining,
         checkpoint=handoff.checkpoints.get(state.name),
-        errors=tuple(sorted(errors.values(), key=lambda entry: entry.severity)),
+        errors=_OpenErrors(tuple(at.ledger for at in lineage)),
         note=note,
         notes=tuple(notes),
         briefing=Briefing(requirements, failures, attempts.rejected, session.usage if session else Usage()),
@@ -69,6 +71,17 @@ def step_at(
         path=link.prefix + state.name if link else state.name,
         item=_item(link.item) if link and link.item else None,
     )
+
+
+@frozen
+class _OpenErrors:
+    """The open errors of some ledgers, P1 first. Where two have the same code, the later one's stands."""
+
+    ledgers: tuple[Ledger, ...]
+
+    def __iter__(self) -> Iterator[LedgerEntry]:
+        by_code = {entry.error_code: entry for ledger in self.ledgers for entry in ledger}
+        return iter(sorted(by_code.values(), key=lambda entry: entry.severity))
 
 
 def _wait_left(attempts: Attempts, now: float) -> float:

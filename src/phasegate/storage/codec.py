@@ -13,6 +13,7 @@ import attrs
 from phasegate.contract import sizes
 from phasegate.contract.error_report import ErrorReport
 from phasegate.contract.faults import Fault
+from phasegate.contract.ledger import Entries, LedgerEntry
 from phasegate.contract.outcomes import CLASSES, Outcome, outcome_from
 from phasegate.contract.tasks import StoredTask, TaskSpec
 from phasegate.storage.formats import KEYS, RENAMED
@@ -62,6 +63,8 @@ def _converter() -> "cattrs.Converter":
         Outcome | Fault, lambda value, _: outcome_from(value) if "code" in value else from_data(value, Fault)
     )
     converter.register_structure_hook(StoredTask, _read_task)
+    converter.register_structure_hook(Entries, lambda value, _: converter.structure(value, tuple[LedgerEntry, ...]))
+    converter.register_unstructure_hook(Entries, lambda entries: list(map(to_data, entries)))
     converter.register_structure_hook(ErrorReport, lambda value, _: ErrorReport.from_dict(value))
     converter.register_unstructure_hook(ErrorReport, ErrorReport.to_dict)
     converter.register_structure_hook_func(_is_json, lambda value, _: freeze(value, depth=2 * sizes.DEPTH, size=2**40))

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable, Sequence
-from itertools import zip_longest
 from typing import Any
 
 from attrs import Factory, evolve, frozen
@@ -51,8 +50,8 @@ class StoredPosition:
         """The number and text of each entry that the next ledger has changed or added."""
         if ledger is self.position.ledger:
             return []
-        pairs = enumerate(zip_longest(ledger.entries, self.position.ledger.entries), 1)
-        return [(number, dumps(to_data(new))) for number, (new, old) in pairs if new is not old]
+        changed = ledger.entries.changed_since(self.position.ledger.entries)
+        return [(number, dumps(to_data(entry))) for number, entry in changed]
 
 
 def read_position(text: str, errors: Iterable[str], outcome_at: Callable[[int], str]) -> StoredPosition:
