@@ -34,6 +34,7 @@ _LABELS = {
     "cost-limit": "budget spent",
     "token-limit": "tokens used up",
     "time-limit": "time is up",
+    "child-stopped": "child {target}",
     "overruled": "overruled SUCCESS",
     STALE_GATE: "files changed",
     "all-skipped": "all tasks skipped",
@@ -97,7 +98,7 @@ def count_of(entry: Entry) -> int | None:
 def _edge(machine: Machine, source: str, target: str, rule: str, trigger: str, count: int | None) -> Edge:
     controller = machine.controller
     if rule != "table":
-        label = _LABELS.get(rule, rule).format(count)
+        label = _LABELS.get(rule, rule).format(count, target=target)
     elif controller and source == controller.name and trigger == Code.SUCCESS:
         label = "next task" if target == controller.task else "no task left"
     else:

@@ -15,23 +15,25 @@ from typing import NamedTuple
 
 from attrs import evolve, frozen
 
+from phasegate.analysis.edges import JOINED
 from phasegate.analysis.files import overruled_by
-from phasegate.analysis.samples import BUILDERS, PERCENT, success
+from phasegate.analysis.samples import BUILDERS, PERCENT, failure, missing, success
 from phasegate.contract.error_report import ErrorReport
-from phasegate.contract.events import Event, Result, Resume, Usage
+from phasegate.contract.events import ChildStopped, Event, Result, Resume, Usage
 from phasegate.contract.faults import PermanentError, TransientError, classify
-from phasegate.contract.outcomes import Code
+from phasegate.contract.outcomes import Code, Failure, Success
 from phasegate.contract.trail import Entry
-from phasegate.definition.machine import Limits, Machine
+from phasegate.definition.machine import COMPLETED, ESCALATED, FAILED, HALTED, STOPS, Limits, Machine
 from phasegate.engine import budgets, decide
 from phasegate.engine.position import Position
-from phasegate.engine.rules import FAULT, RESUME, rules_of
+from phasegate.engine.rules import CHILD_STOPPED, FAULT, RESUME, rules_of
 
 _P1 = (ErrorReport("blocked", "blocking-error", "Nothing can go on.", severity="P1"),)
 _P2 = (ErrorReport("partial", "degraded", "It works, but badly.", severity="P2"),)
 
 # The codes that count towards no streak come first, so that a search prefers them.
 _CODES = (Code.SUCCESS, Code.PARTIAL, Code.FAILURE, Code.TIMEOUT, Code.MISSING)
+_OF_A_JOIN = (*JOINED, CHILD_STOPPED)
 
 
 class Firing(NamedTuple):
@@ -44,7 +46,7 @@ class Firing(NamedTuple):
 
     def __str__(self) -> str:
         rule = "" if self.rule == "table" else f" by {self.rule}"
-        trigger = "" if self.rule in budgets.RULES else f" {self.trigger}"
+        trigger = "" if self.rule in (*budgets.RULES, CHILD_STOPPED) else f" {self.trigger}"
         return f"{self.state}{trigger} -> {self.target}{rule}"
 
 
@@ -95,6 +97,7 @@ _RESUME, _SKIP = Move(Resume("Go on.")), Move(Resume("Leave it out.", skip=True)
 _OVERRULED = Move(Result(success(), objections=("A check failed.",)), Code.FAILURE)
 _STALE = Move(overruled_by("read_only", success()), Code.FAILURE)
 _OVERRULED_WITH_P1 = Move(Result(success(errors=_P1), objections=("A check failed.",)))
+_CHILD_STOPS = (Move(ChildStopped(failure())), Move(ChildStopped(missing())))
 
 
 def _report(code: Code, target: str | None, **fields: object) -> Move:
@@ -113,10 +116,12 @@ def _overspending(event: Event, limits: Limits) -> Iterator[Move]:
 
 
 def firings(machine: Machine) -> list[Firing]:
-    """Each rule of each state, but for a person's resume and cancel."""
+    """Each rule of each state, but for a person's resume and cancel, and for what a join never gives."""
     found: dict[Firing, None] = {}
     for rule in rules_of(machine):
-        if rule.trigger in BUILDERS or rule.trigger == FAULT:
+        if rule.source in machine.delegations and not (rule.trigger in _OF_A_JOIN or rule.name in budgets.RULES):
+            continue
+        if rule.trigger in (*BUILDERS, FAULT, CHILD_STOPPED):
             found[Firing(rule.source, str(rule.trigger), rule.name, rule.target)] = None
         if rule.name == "missing" and rule.cell:
             # Such a cell is followed only when the halted run is resumed.
@@ -129,7 +134,18 @@ def firing_of(entry: Entry) -> Firing | None:
     if not (entry.source and entry.rule and entry.target):
         return None
     trigger = entry.code if entry.code and (entry.steps or entry.outcome is None) else FAULT
-    return Firing(entry.source, str(trigger), entry.rule, entry.target)
+    return Firing(
+        entry.source, CHILD_STOPPED if entry.rule == CHILD_STOPPED else str(trigger), entry.rule, entry.target
+    )
+
+
+def row_of(join: Event) -> str | None:
+    """The stop that a child must reach for a join to be this event. None if no child's stop can make it."""
+    if isinstance(join, ChildStopped):
+        return HALTED if join.outcome.code is Code.MISSING else ESCALATED
+    if isinstance(join, Result) and isinstance(join.content, Success | Failure) and not join.objections:
+        return COMPLETED if isinstance(join.content, Success) else FAILED
+    return None
 
 
 class Explorer:
@@ -146,6 +162,13 @@ class Explorer:
         """The moves after which the run goes on with the same counters."""
         self.objected: dict[tuple[str, str], Node] = {}
         """The shortest way to the objection of each state's keys for the files and tests."""
+        self.stops: dict[str, Node] = {}
+        """A way to each stop, with as few resumes as any."""
+        self.children = {
+            name: {key: Explorer(child) for key, child in how.machines.items()}
+            for name, how in machine.delegations.items()
+        }
+        """A join is one move here, and each child's machine has a search of its own."""
         self._report = cache(_report)
         self._explore()
 
@@ -157,17 +180,30 @@ class Explorer:
     def _noted(self, node: Node, entries: list[Entry]) -> Node:
         for firing in filter(None, map(firing_of, entries)):
             self.fired.setdefault(firing, node)
+        if (stop := node.position.state) in STOPS and node.resumes < self.stops.setdefault(stop, node).resumes:
+            self.stops[stop] = node
         return node
+
+    def rows(self, state: str) -> set[str]:
+        """The stops that a state's children can reach, each of which gives one row of the join."""
+        return {COMPLETED, *(stop for child in self.children[state].values() for stop in child.stops)}
 
     def moves(self, state: str, code: Code | None = None, **fields: object) -> Iterator[Move]:
         """A report for each target of each cell, or of one cell."""
         for each in [code] if code else _CODES:
-            for number, target in enumerate(self.machine.states[state].on[each]):
+            for number, target in enumerate(self._targets(state, each)):
                 yield self._report(each, target if number else None, **fields)
         if code in (None, Code.FAILURE) and not fields:
             yield _OVERRULED
             if self.machine.states[state].read_only:
                 yield _STALE
+
+    def _targets(self, state: str, code: Code) -> tuple[str, ...]:
+        targets = self.machine.states[state].on[code]
+        if state not in self.children:
+            return targets
+        # A join picks no target.
+        return targets[:1] if code is Code.SUCCESS or (code is Code.FAILURE and FAILED in self.rows(state)) else ()
 
     def progressing(self, move: Move, done: float) -> Move:
         """The move, or for a PARTIAL one that is no stall. `done` rises from 0 to 1 along a script."""
@@ -221,6 +257,8 @@ class Explorer:
         probes = [*self.moves(state, errors=_P1), *self.moves(state, Code.SUCCESS, errors=_P2), _OVERRULED_WITH_P1]
         for move in (*self.moves(state), TRANSIENT):
             probes += _overspending(move.event, self.machine.limits)
+        if state in self.children:
+            probes += (move for move in _CHILD_STOPS if row_of(move.event) in self.rows(state))
         for move in (*probes, TRANSIENT):
             self.play(node, move)
         for key in self.machine.states[state].file_keys:

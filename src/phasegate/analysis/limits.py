@@ -27,12 +27,16 @@ SPARE_MOVES = 30_000
 _GAVE_UP = "The search gave up: other limits stop every way that it tried."
 
 
+def too_long(longest: int) -> str:
+    return f"It takes more than {longest:,} reports. Raise `longest` to have it."
+
+
 class LimitSearch:
     def __init__(self, explorer: Explorer, longest: int) -> None:
         self.explorer, self.longest, self.limits = explorer, longest, explorer.machine.limits
         self.skipped: dict[Firing, str] = {}
         """Why no script was found, for each rule that is not shown to be impossible."""
-        self._too_long = f"It takes more than {longest:,} reports. Raise `longest` to have it."
+        self._too_long = too_long(longest)
         self._most = min(self.limits.steps, longest)
         self._spare = SPARE_MOVES
         self._places: dict[str, list[Place]] = defaultdict(list)
@@ -147,7 +151,8 @@ class LimitSearch:
                     if wanted and not (after := explorer.play(node, move)).position.stop:
                         level[to] = after
         for place, node in level.items():
-            explorer.play(node, next(explorer.moves(place.state, code)))
+            for move in itertools.islice(explorer.moves(place.state, code), 1):
+                explorer.play(node, move)
 
     def _leading_to(self, firings: Iterable[Firing]) -> Collection[Place]:
         return self._distances(place for firing in firings for place in self._places[firing.state])

@@ -18,6 +18,11 @@ def most_children(machine: Machine, state: State) -> int:
     return machine.limits.items if state.delegation and state.delegation.each else 1
 
 
+def most_needed(machine: Machine) -> int:
+    """The highest `need` of the tree: with so many items, any `each` in it can succeed."""
+    return max((how.need or 1 for _, level in levels(machine) for how in level.delegations.values()), default=1)
+
+
 def clashing(machine: Machine) -> Iterator[str]:
     """The path of each state in which several children at once may change the files that they share."""
     for name, how in machine.delegations.items():

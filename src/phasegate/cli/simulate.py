@@ -12,8 +12,9 @@ from phasegate.cli.session import Session, command, machine_from, say
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import PermanentError, TransientError
 from phasegate.contract.outcomes import Code
-from phasegate.contract.trail import entry_data
+from phasegate.contract.trail import Entry, Kind, entry_data
 from phasegate.runtime.run import Run
+from phasegate.testing.items import Picking
 from phasegate.text.phrases import one_line, suggestion
 from phasegate.views import terminal
 from phasegate.views.run_data import run_data
@@ -40,17 +41,20 @@ def simulate(session: Session, source: str, words: tuple[str, ...], goal: str, t
     FAILURE:TEST picks a target from a cell that has several, and resume:WORK names the state to go on in.
     Besides the five codes there are overruled, rejected, transient, permanent, resume, skip and cancel.
     """
-    run = testing.simulate(machine_from(source), [_item(word) for word in words], goal=goal, tasks=tasks)
+    heard: list[Entry] = []
+    run = testing.simulate(
+        machine_from(source), list(map(_item, words)), goal=goal, tasks=tasks, listeners=[heard.append]
+    )
     if session.json:
-        session.print_json(run_data(run) | {"trail": [entry_data(entry) for entry in run.trail]})
+        session.print_json(run_data(run) | {"trail": [entry_data(entry) for entry in heard]})
     else:
-        say(*_lines(run))
+        say(*_lines(run, heard))
 
 
 def _item(word: str) -> object:
     name, _, state = word.partition(":")
     if name.upper() in BUILDERS:
-        return BUILDERS[name.upper()](return_to=state or None)
+        return Picking(name.upper(), state) if state else name.upper()
     if name.lower() == "resume" and state:
         return testing.resume(to=state)
     if word.lower() not in _WORDS:
@@ -58,14 +62,19 @@ def _item(word: str) -> object:
     return _WORDS[word.lower()]
 
 
-def _lines(run: Run) -> Iterator[str]:
-    moves = [(terminal.headline(entry), entry) for entry in run.trail]
+def _lines(run: Run, entries: list[Entry]) -> Iterator[str]:
+    """A child's move comes after the rest of its id."""
+    moves = [
+        (f"{entry.run_id.removeprefix(run.id)[1:]} {terminal.headline(entry)}".lstrip(), entry)
+        for entry in entries
+        if entry.kind is not Kind.COLLECT
+    ]
     width = max(len(move) for move, _ in moves)
     for move, entry in moves:
         rule = "" if entry.rule in (None, "table") else f"[{entry.rule}] "
         problems = " ".join(entry.fault.problems) if entry.fault else ""
         yield f"{move:<{width}}  {rule}{entry.reason or ''} {problems}".rstrip()
     if run.exit_code is None:
-        yield f"The run would go on in {run.state}."
+        yield f"The run would go on in {run.step.path if run.step else run.state}."
     else:
         yield f"The run would end {run.state} (exit {run.exit_code}){f': {run.error.error_code}' if run.error else '.'}"

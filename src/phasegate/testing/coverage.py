@@ -1,27 +1,47 @@
-"""Which codes were reported in which states."""
+"""Which codes were reported in which states, and which rows each join took."""
 
 from __future__ import annotations
 
 import functools
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 from unittest import mock
 
 from attrs import frozen
 
+from phasegate.analysis.edges import JOINED
 from phasegate.analysis.explorer import Explorer
+from phasegate.analysis.tree import levels
 from phasegate.contract.outcomes import Code
 from phasegate.contract.trail import Entry
-from phasegate.definition.machine import Machine, machine_from_text
+from phasegate.definition.machine import COMPLETED, ESCALATED, FAILED, HALTED, Machine, machine_from_text
+from phasegate.engine.rules import CHILD_STOPPED
 from phasegate.runtime.live import LiveRun
 from phasegate.text.phrases import one_line
 
 Cell = tuple[str, str]
+"""A state's path, and a code or a row of its join."""
 Counts = dict[str, list[tuple[str, str, int]]]
-"""Each state, code and count, by the machine's text: plain data, for another process."""
+"""Each cell with its count, by the text of the root's machine: plain data, for another process."""
+
+_ROWS = {COMPLETED: "join SUCCESS", FAILED: "join FAILURE", ESCALATED: "join ESCALATED", HALTED: "join HALTED"}
+"""The row of a join that each stop of a child gives."""
+
+_watched = ContextVar("watched", default=True)
+
+
+@contextmanager
+def unwatched() -> Iterator[None]:
+    """Leave out the runs that are played meanwhile, which are no test's."""
+    token = _watched.set(False)
+    try:
+        yield
+    finally:
+        _watched.reset(token)
 
 
 def percent(taken: int, total: int) -> str:
@@ -33,24 +53,34 @@ def percent(taken: int, total: int) -> str:
 class Table:
     title: str
     states: tuple[str, ...]
+    joins: tuple[str, ...]
     counts: Counter[Cell]
-    unreachable: frozenset[str]
+    cells: frozenset[Cell]
+    """Those that a run can reach."""
 
     @property
     def total(self) -> int:
-        return len(Code) * (len(self.states) - len(self.unreachable))
+        return len(self.cells)
 
     @property
     def taken(self) -> int:
         return len(self.counts)
 
     def lines(self) -> Iterator[str]:
-        width = max(map(len, ("state", *self.states)))
         yield f"{self.title}: {self.taken} of {self.total} cells, {percent(self.taken, self.total)}"
-        yield f"  {'state':<{width}}  {'  '.join(Code)}"
-        for state in self.states:
-            cells = "  ".join(f"{self.counts[state, code] or 'missed':>7}" for code in Code)
-            yield f"  {state:<{width}}  {'no run can reach it' if state in self.unreachable else cells}"
+        yield from self._block("state", self.states, {code: code for code in Code})
+        if self.joins:
+            yield from self._block("join", self.joins, {row.removeprefix("join "): row for row in _ROWS.values()})
+
+    def _block(self, heading: str, paths: Iterable[str], columns: Mapping[str, str]) -> Iterator[str]:
+        width = max(map(len, ("state", *self.states, *self.joins)))
+        yield f"  {heading:<{width}}  {'  '.join(f'{name:>7}' for name in columns)}"
+        for path in paths:
+            shown = {
+                name: self.counts[path, key] or "missed" for name, key in columns.items() if (path, key) in self.cells
+            }
+            cells = "  ".join(f"{shown.get(name, '-'):>{max(len(name), 7)}}" for name in columns)
+            yield f"  {path:<{width}}  {cells if shown else 'no run can reach it'}"
 
 
 class Coverage:
@@ -66,22 +96,23 @@ class Coverage:
         @functools.wraps(create)
         def created(live: LiveRun, *arguments: Any, **options: Any) -> None:
             create(live, *arguments, **options)
-            self.add(live.machine, ())
+            self.add(live, ())
 
         @functools.wraps(apply)
         def applied(live: LiveRun, *arguments: Any, **options: Any) -> list[Entry]:
             entries = apply(live, *arguments, **options)
-            self.add(live.machine, entries)
+            self.add(live, entries)
             return entries
 
         with mock.patch.multiple(LiveRun, __init__=created, apply=applied):
             yield
 
-    def add(self, machine: Machine, entries: Iterable[Entry]) -> None:
-        # A FAILURE that the engine writes, for a fault or an overruled claim, need not follow the FAILURE cell.
-        reports = (entry for entry in entries if entry.steps and not (entry.claim or entry.withheld))
-        with self._lock:
-            self._counts[machine].update((str(entry.source), str(entry.code)) for entry in reports)
+    def add(self, live: LiveRun, entries: Iterable[Entry]) -> None:
+        """A child's cells count for its root's machine, under their paths."""
+        if _watched.get():
+            cells = [(live.path_of(str(e.source)), column) for e in entries if (column := _column(live.machine, e))]
+            with self._lock:
+                self._counts[live.root.machine].update(cells)
 
     def export(self) -> Counts:
         return {m.text: [(*cell, count) for cell, count in counts.items()] for m, counts in self._counts.items()}
@@ -98,8 +129,32 @@ class Coverage:
 
     def _table(self, machine: Machine, *, shares_name: bool) -> Table:
         counts = self._counts[machine]
-        unreachable = machine.states.keys() - {state for state, _ in counts}
-        if unreachable:
-            unreachable -= {place.state for place in Explorer(machine).arrivals}
         title = one_line(machine.name) + (f" ({machine.digest[:8]})" if shares_name else "")
-        return Table(title, tuple(machine.states), counts, frozenset(unreachable))
+        tree = [(prefix + name, state) for prefix, level in levels(machine) for name, state in level.states.items()]
+        states = tuple(path for path, state in tree if not state.delegation)
+        joins = tuple(path for path, state in tree if state.delegation)
+        cells = {*counts, *((path, code) for path, column in counts if column in tuple(Code) for code in Code)}
+        if joins or len(cells) < len(states) * len(Code):
+            cells |= set(_reachable_cells(Explorer(machine), ""))
+        return Table(title, states, joins, counts, frozenset(cells))
+
+
+def _column(machine: Machine, entry: Entry) -> str | None:
+    # A FAILURE that the engine writes, for a fault or an overruled claim, need not follow the FAILURE cell.
+    is_report = entry.steps and not (entry.claim or entry.withheld)
+    if entry.rule == CHILD_STOPPED:
+        return _ROWS[str(entry.target)]
+    if entry.source in machine.delegations:
+        return f"join {entry.code}" if is_report and entry.code in JOINED else None
+    return str(entry.code) if is_report else None
+
+
+def _reachable_cells(explorer: Explorer, prefix: str) -> Iterator[Cell]:
+    for state in {place.state for place in explorer.arrivals}:
+        path, how = prefix + state, explorer.machine.delegations.get(state)
+        if how is None:
+            yield from ((path, code) for code in Code)
+            continue
+        yield from ((path, _ROWS[stop]) for stop in explorer.rows(state))
+        for key, child in explorer.children[state].items():
+            yield from _reachable_cells(child, how.prefix(path, key))

@@ -37,6 +37,14 @@ class Answer:
 
 
 @frozen
+class Picking:
+    """A bare code that picks a target from its cell."""
+
+    code: str
+    target: str
+
+
+@frozen
 class Resumption:
     note: str
     to: str | None = None
@@ -138,6 +146,9 @@ def checked_item(item: object) -> object:
 
 def reply_of(item: object, step: Step | None = None) -> object:
     """A bare code stands for its builder's outcome, with what the step asks for."""
+    if isinstance(item, Picking):
+        asked = asked_for(briefing_of(step).requirements, item.code) if step else {}
+        return BUILDERS[item.code](**asked | {"return_to": item.target})
     if isinstance(item, str) and item in BUILDERS:
         return BUILDERS[item](**asked_for(briefing_of(step).requirements, item) if step else {})
     return checked_item(item)

@@ -4,7 +4,10 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from phasegate.analysis.tree import levels, most_needed
 from phasegate.contract.step import Requirements
+from phasegate.definition.derived import INPUTS
+from phasegate.definition.machine import Machine
 
 _ITEM = "An item"
 _FORMATS = {
@@ -29,6 +32,16 @@ def data_for(required: Requirements) -> dict[str, Any]:
         listed = [key for key in required.lists if key in whole.get("properties", ())]
         data |= _value(whole | {"required": [*whole.get("required", ()), *listed]})
     return data
+
+
+def inputs_for(machine: Machine) -> dict[str, list[str]]:
+    """A list for each input that an `each` of the tree takes, with as many items as must complete."""
+    takers = [(how.each, level) for _, level in levels(machine) for how in level.delegations.values() if how.each]
+    lengths: dict[str, int] = {}
+    for (source, key), level in takers:
+        if source == INPUTS:
+            lengths[key] = min(lengths.get(key, most_needed(machine)), level.limits.items)
+    return {key: [_ITEM] * length for key, length in lengths.items()}
 
 
 def _value(schema: object) -> Any:

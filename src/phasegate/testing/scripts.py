@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
-from phasegate.analysis.explorer import Explorer, Node, firings
+from phasegate.analysis.explorer import Explorer, Firing, Node, firings
 from phasegate.analysis.limits import LimitSearch
 from phasegate.contract.exceptions import InvalidArgument
+from phasegate.contract.outcomes import Code
 from phasegate.contract.step import Requirements
-from phasegate.definition.machine import Machine
+from phasegate.definition.machine import FAILED, Machine
+from phasegate.testing.directing import Aim, Astray, Director
 from phasegate.testing.items import MachineSource, item_of, machine_of
+
+_Played = tuple[str, tuple[object, ...]]
+"""Where a script leaves the run, and its items."""
 
 
 @frozen
@@ -49,19 +55,62 @@ def paths(machine: MachineSource, *, longest: int = 1_000) -> Scripts:
     """
     if type(longest) is not int or longest < 1:
         raise InvalidArgument(f"`longest` must be a whole number from 1, not {longest!r}.")
-    explorer = Explorer(machine_of(machine))
-    wanted, search = firings(explorer.machine), LimitSearch(explorer, longest)
-    search.run(wanted)
     scripts = Scripts()
     scripts.impossible, scripts.skipped = [], {}
-    for firing in wanted:
-        if node := explorer.fired.get(firing):
-            scripts.append(Script(str(firing), node.position.state, _items(explorer.machine, node)))
-        elif firing in search.skipped:
-            scripts.skipped[str(firing)] = search.skipped[firing]
+    for name, found in _accounts(Explorer(machine_of(machine)), "", lambda aim: aim, longest):
+        if found is None:
+            scripts.impossible.append(name)
+        elif isinstance(found, str):
+            scripts.skipped[name] = found
         else:
-            scripts.impossible.append(str(firing))
+            scripts.append(Script(name, *found))
     return scripts
+
+
+def _accounts(
+    explorer: Explorer, prefix: str, from_the_root: Callable[[Aim], Aim] | None, longest: int
+) -> Iterator[tuple[str, _Played | str | None]]:
+    """Each rule of a machine and of those below it, with its script, or why it was skipped, or None if it cannot fire.
+
+    `from_the_root` puts the way down to this machine before an aim in it. It is None if no run gets here.
+    """
+    machine, search = explorer.machine, LimitSearch(explorer, longest)
+    search.run(wanted := firings(machine))
+    for firing in wanted:
+        # An item with no `machine` has the same path as its state.
+        name = f"{'join of ' * (firing.state in machine.delegations)}{prefix}{firing}"
+        if from_the_root is None:
+            yield name, None
+        elif node := explorer.fired.get(firing):
+            yield name, _played(from_the_root(Aim(explorer, node)), firing, longest)
+        elif (
+            firing.trigger == Code.FAILURE
+            and firing.state in machine.delegations
+            and FAILED not in explorer.rows(firing.state)
+        ):
+            yield name, "No child can fail, so only the cancel of one could bring it about."
+        else:
+            yield name, search.skipped.get(firing)
+    for state, children in explorer.children.items():
+        arrival = next((node for place, node in explorer.arrivals.items() if place.state == state), None)
+        for key, child in children.items():
+            descend = (
+                partial(_descent, from_the_root, Aim(explorer, arrival, key)) if from_the_root and arrival else None
+            )
+            yield from _accounts(child, machine.delegations[state].prefix(prefix + state, key), descend, longest)
+
+
+def _descent(from_the_root: Callable[[Aim], Aim], above: Aim, below: Aim) -> Aim:
+    return from_the_root(evolve(above, below=below))
+
+
+def _played(aim: Aim, firing: Firing, longest: int) -> _Played | str:
+    if not aim.explorer.children:
+        return aim.node.position.state, _items(aim.explorer.machine, aim.node)
+    try:
+        return Director(aim, firing).script(longest)
+    except Astray as reason:
+        return str(reason)
 
 
 def _items(machine: Machine, node: Node) -> tuple[object, ...]:

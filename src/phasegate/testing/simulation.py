@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from phasegate.contract.arguments import checked_inputs
 from phasegate.contract.events import Cancel, Withhold
 from phasegate.contract.exceptions import InvalidArgument, RunStopped
 from phasegate.contract.step import Step
@@ -19,6 +20,7 @@ from phasegate.runtime.run import Run, dry
 from phasegate.runtime.tending import catch_up
 from phasegate.testing.clock import FakeClock
 from phasegate.testing.items import MachineSource, Resumption, checked_script, machine_of, result_of
+from phasegate.testing.made_up import inputs_for
 
 
 def simulate(
@@ -36,17 +38,21 @@ def simulate(
 
     An item is a code, an outcome, an agent's raw reply, an exception, or one of `overruled`, `rejected`,
     `withheld`, `attempt`, `resume` and `cancel`. No command is run, and nothing sleeps. A report after a
-    stop raises `RunStopped`.
+    stop raises `RunStopped`. A list that an `each` takes from the inputs is made up, if it is not given.
     """
     if not isinstance(clock, FakeClock | None):
         raise InvalidArgument("A simulation never sleeps, so its clock must be a `FakeClock`.")
-    items, clock = checked_script(script), clock or FakeClock()
-    run = Run.start(
-        machine_of(machine), goal=goal, tasks=tasks, inputs=inputs, listeners=listeners, checks=checks, clock=clock
-    )
+    items, clock, machine = checked_script(script), clock or FakeClock(), machine_of(machine)
+    inputs = {**inputs_for(machine), **checked_inputs(inputs)}
+    run = Run.start(machine, goal=goal, tasks=tasks, inputs=inputs, listeners=listeners, checks=checks, clock=clock)
+    return play(run, items)
+
+
+def play(run: Run, items: Iterable[object]) -> Run:
+    """Go on with a simulation."""
     live = dry(run)
 
-    async def play(runner: Runner) -> Run:
+    async def each_item(runner: Runner) -> Run:
         for number, item in enumerate(items, 1):
             if isinstance(item, Resumption):
                 run.resume(item.note, to=item.to, skip=item.skip, resolves=item.resolves, machine=item.machine)
@@ -63,7 +69,7 @@ def simulate(
                 )
         return run
 
-    return blocking(play)
+    return blocking(each_item)
 
 
 async def _answer(live: LiveRun, runner: Runner, step: Step, item: object) -> None:
