@@ -10,6 +10,15 @@ from phasegate.testing import FakeClock
 
 from support import CLI
 
+# Set before any framework is imported, and inherited by the examples: nothing is traced or sent anywhere.
+os.environ.update(
+    OPENAI_AGENTS_DISABLE_TRACING="1",
+    LANGSMITH_TRACING="false",
+    LANGCHAIN_TRACING_V2="false",
+    LANGSMITH_TRACING_V2="false",
+    PYDANTIC_AI_NO_BANNER="1",
+)
+
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)

@@ -20,10 +20,13 @@ from phasegate.contract.exceptions import (
 from phasegate.contract.faults import PermanentError, TransientError
 from phasegate.contract.ledger import Ledger
 from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Partial, Success, Timeout
+from phasegate.contract.replies import Reply
 from phasegate.contract.step import Step
 from phasegate.contract.trail import Decision, Entry
 from phasegate.definition import load_machine
 from phasegate.definition.machine import Machine
+from phasegate.engine.metrics import Metrics
+from phasegate.execution.context import Handler
 from phasegate.replies.reader import read_outcome
 from phasegate.runtime.driver import adrive, drive
 from phasegate.runtime.run import Run
@@ -42,17 +45,20 @@ __all__ = [
     "Entry",
     "ErrorReport",
     "Failure",
+    "Handler",
     "InvalidArgument",
     "InvalidOutcome",
     "Ledger",
     "Machine",
     "MachineError",
+    "Metrics",
     "Missing",
     "Outcome",
     "Partial",
     "PermanentError",
     "PersonRequired",
     "PhasegateError",
+    "Reply",
     "Run",
     "RunBusy",
     "RunExists",

@@ -17,7 +17,7 @@ from agents.strict_schema import ensure_strict_json_schema
 from phasegate import InvalidArgument, InvalidOutcome, MachineError, Run, drive, load_machine, read_outcome
 from phasegate.replies.prompt import MOST_DATA
 from phasegate.replies.strict import is_strict
-from phasegate.testing import failure, success
+from phasegate.testing import failure, paths, simulate, success
 
 from support import sample
 
@@ -245,3 +245,31 @@ def test_data_reaches_the_next_prompt_whole_or_the_prompt_says_that_it_does_not(
     run = Run.start(writing({"type": "object"}))
     run.report(success(data={"text": "x" * size}))
     assert ("x" * size in run.step.prompt, "NOT WHOLE" in run.step.prompt) == (whole, not whole)
+
+
+def test_a_joined_success_is_held_to_the_schema_too():
+    branches = {"states": {"BOTH": {"parallel": {"a": {}}, "on": ENDS}}}
+    run = Run.start(writing(AsModel, machine=branches))
+    drive(run, dict.fromkeys(["WRITE.BOTH.a", "CHECK"], lambda step: success()))
+    assert run.exit_code
+    assert any("`data.title` is missing." in entry.objections for entry in run.children[0].trail)
+
+
+def test_a_completed_runs_outcome_has_the_last_successs_data():
+    run = Run.start(writing(AsModel))
+    run.report(success(data=draft(AsModel)))
+    run.report(success(data={"score": 3}))
+    assert run.outcome().data == {"score": 3}
+
+
+def test_data_that_does_not_fit_in_the_runs_outcome_is_said_to_be_left_out():
+    run = Run.start(writing({"type": "object"}))
+    run.report(success(deliverables=[f"{number}" * 100 for number in range(100)]))
+    run.report(success(data={"text": "x" * (2**20 - 500)}))
+    assert (run.outcome().data, "does not fit" in run.outcome().observations[-1]) == ({}, True)
+
+
+@each_type
+def test_a_bare_success_in_a_script_has_data_of_the_type(cls):
+    assert simulate(writing(cls), ["SUCCESS"]).step.data("WRITE", cls)
+    assert all(simulate(writing(cls), script).state == script.state for script in paths(writing(cls)))

@@ -19,7 +19,8 @@ def test_a_transient_fault_is_retried_after_0_2_and_8_seconds(clock):
     assert (run.error.status, run.error.error_code) == ("blocked", "retries-exhausted")
     last = run.trail[-1]
     assert (last.kind, last.code, last.author) == ("transition", "FAILURE", "engine")
-    assert last.outcome.attempted == tuple(f"Attempt {n}: ConnectionError: reset" for n in range(1, 5))
+    said = [attempt.rpartition(f" (at {__file__}:")[0] for attempt in last.outcome.attempted]
+    assert said == [f"Attempt {n}: ConnectionError: reset" for n in range(1, 5)]
 
 
 def test_every_attempt_has_the_same_step_id_and_an_accepted_outcome_clears_them(clock):

@@ -111,6 +111,10 @@ class Entry:
     final: bool = False
     """Whether they were given up."""
 
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON data, as `log --json` prints it."""
+        return entry_data(self)
+
     def __repr__(self) -> str:
         names = ("source", "code", "target", "rule")
         shown = "".join(f", {name}={str(value)!r}" for name in names if (value := getattr(self, name)))
@@ -148,3 +152,7 @@ class Decision:
     """Where the run is now, after any controller pass."""
     rule: str
     reason: str
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON data, as `report --json` prints it."""
+        return dict(_plain(self))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
 from attrs import frozen
@@ -11,14 +11,15 @@ from attrs import frozen
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.clock import Clock
 from phasegate.contract.outcomes import Success
+from phasegate.contract.replies import Reply
 from phasegate.contract.step import Step
 from phasegate.definition.machine import Machine
 from phasegate.engine.position import Position
 from phasegate.execution.masking import Secrets
 from phasegate.storage.folder import RunFolder
 
-Handler = Callable[[Step], object]
-Check = Callable[[Step, Success], object]
+Handler = Callable[[Step], Reply | Awaitable[Reply]]
+Check = Callable[[Step, Success], str | Awaitable[str | None] | None]
 Echo = Callable[[bytes], None]
 """Gets a command's output as it arrives, with secrets masked."""
 

@@ -14,6 +14,7 @@ from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.step import Step
 from phasegate.engine.actions import Action, next_action
 from phasegate.execution.context import Echo
+from phasegate.execution.debugging import raising_errors
 from phasegate.execution.executors import perform
 from phasegate.execution.runners import Abandoned, OutOfTime, Runner, Work, blocking
 from phasegate.execution.settling import require_checks
@@ -36,21 +37,25 @@ def is_command(step: Step) -> bool:
     return step.kind == "run"
 
 
-def drive(run: Run, handlers: Handlers | None = None) -> Run:
+def drive(run: Run, handlers: Handlers | None = None, *, raise_errors: bool = False) -> Run:
     """Do the run's steps until it stops or reaches a manual state, and return it.
 
     `handlers` maps a state's path to a function of the `Step`; the other states use their commands. A coroutine
     handler is cancelled at its state's time limit. A plain function cannot be. Child runs are done at once, each
     in a thread. Driving a child drives its whole tree.
+
+    An exception in a handler or a check is logged and taken as a fault. `raise_errors` lets it through, for tests.
     """
-    return blocking(lambda runner: _drive(run, handlers, runner))
+    with raising_errors(raise_errors):
+        return blocking(lambda runner: _drive(run, handlers, runner))
 
 
-async def adrive(run: Run, handlers: Handlers | None = None) -> Run:
+async def adrive(run: Run, handlers: Handlers | None = None, *, raise_errors: bool = False) -> Run:
     """`drive` for async code. Coroutine handlers run on the caller's event loop, and all that blocks off it."""
     from phasegate.execution.async_runner import on_loop
 
-    return await on_loop(lambda runner: _drive(run, handlers, runner))
+    with raising_errors(raise_errors):
+        return await on_loop(lambda runner: _drive(run, handlers, runner))
 
 
 async def _drive(run: Run, handlers: Handlers | None, runner: Runner) -> Run:

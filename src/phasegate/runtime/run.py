@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Mapping
 from contextlib import suppress
 from functools import partial, reduce
 from typing import Any, TypeVar
@@ -30,6 +30,7 @@ from phasegate.execution.masking import secrets_of
 from phasegate.execution.runners import Runner, blocking
 from phasegate.runtime import reporting, tending, tree, tree_acts
 from phasegate.runtime.callbacks import Checks, Listener, checked_checks, checked_listeners, tell
+from phasegate.runtime.following import Follower
 from phasegate.runtime.live import LiveRun
 from phasegate.runtime.run_outcome import outcome_of
 from phasegate.runtime.snapshots import restored, snapshot_of
@@ -201,6 +202,18 @@ class Run:
 
     def _note(self, note: str) -> str:
         return secrets_of(self._live.root.machine).text(checked_text(note, "The note"))
+
+    def follow(self, after: int = 0) -> Generator[Entry, None, None]:
+        """Yield each entry of the run and its children as it is committed, by any process, until the run stops.
+
+        `after` is how many of them you already have: for a run with no children, the last one's `seq`.
+        This object keeps up with the run meanwhile.
+        """
+        return Follower(self._live, after).blocking()
+
+    def afollow(self, after: int = 0) -> AsyncGenerator[Entry, None]:
+        """`follow`, for `async for`. It holds no thread while it waits."""
+        return Follower(self._live, after).on_loop()
 
     def outcome(self) -> Outcome:
         """The stopped run as one outcome with its open errors, for a parent run."""

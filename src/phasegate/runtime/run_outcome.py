@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from phasegate.contract.exceptions import InvalidArgument
+from attrs import evolve
+
+from phasegate.contract.exceptions import InvalidArgument, InvalidOutcome
 from phasegate.contract.outcomes import Failure, Missing, Outcome, Success
 from phasegate.definition.machine import HALTED, STOPS
+from phasegate.engine.handoff import Handoff
 from phasegate.engine.join import fitting
 from phasegate.engine.metrics import Tally, gathered
 from phasegate.runtime.live import LiveRun
@@ -23,13 +26,14 @@ def outcome_of(live: LiveRun) -> Outcome:
         plan = position.plan
         left_out = ("Skipped", plan.skipped), ("Not started", range(plan.started + 1, plan.total + 1))
         done = f" {plan.finished - len(plan.skipped)} of {counted(plan.total, 'task')}" if plan.total else ""
-        return Success(
+        whole = Success(
             f"{name} completed{done}.",
             gathered(item for result in results for item in result.deliverables),
             gathered(item for result in results for item in result.checks_passed) or [f"{name} reached COMPLETED."],
             gathered(f"{why}: {live.task(number)}" for why, numbers in left_out for number in numbers),
             errors=errors,
         )
+        return _with_data(whole, position.handoff)
     error, last = position.stop.error, position.handoff.last
     message, where = clip(error.message, 20_000), f"{name}, in {error.origin}"
     if position.state != HALTED:
@@ -39,3 +43,13 @@ def outcome_of(live: LiveRun) -> Outcome:
         missing, searched, alternatives = lists
         return Missing(missing, searched, clip(last.needed_for, 2_000), alternatives, errors=errors)
     return Missing([message], [where], f"{name} to go on", [error.recovery or ""], errors=errors)
+
+
+def _with_data(whole: Success, handoff: Handoff) -> Success:
+    """Add the last SUCCESS's data. A run whose last task was skipped ends with another outcome."""
+    last = handoff.last if isinstance(handoff.last, Success) else next(reversed([*handoff.outcomes.values()]), whole)
+    try:
+        return evolve(whole, data=last.data)
+    except InvalidOutcome:
+        left_out = "The last SUCCESS's data does not fit in this outcome beside the rest. `run.data` gives it."
+        return evolve(whole, observations=(*whole.observations, left_out))

@@ -45,13 +45,13 @@ def restored(machine: Machine, saved: Snapshot, **options: Any) -> LiveRun:
     return LiveRun(machine, saved.assignment, saved.position, _journal(machine, saved), tally=saved.tally, **options)
 
 
-def _journal(machine: Machine, saved: Snapshot) -> MemoryJournal:
-    journal = MemoryJournal(machine, saved.position, saved.tasks)
+def _journal(machine: Machine, saved: Snapshot, parent: MemoryJournal | None = None) -> MemoryJournal:
+    journal = MemoryJournal(machine, saved.position, saved.tasks, parent=parent)
     for child in saved.children:
         link, run_id = child.assignment.link, child.position.run_id
         if not (its := child.mended or (link and machine_for(machine, link.state, link.name))):
             raise StoreError(
                 f"The snapshot is damaged: its machine has no place for {run_id}.", "Restore an earlier one."
             )
-        journal.started.append(KeptRun(run_id, child.assignment, _journal(its, child), tally=child.tally))
+        journal.started.append(KeptRun(run_id, child.assignment, _journal(its, child, journal), tally=child.tally))
     return journal

@@ -12,8 +12,8 @@ from functools import partial
 
 from phasegate.contract.events import Author, ChildStopped, Lift, Result, Withhold
 from phasegate.contract.exceptions import ChecksRequired, RunStopped, StaleStep, WrongFolder
-from phasegate.contract.outcomes import Outcome
-from phasegate.contract.step import Step
+from phasegate.contract.outcomes import Outcome, Success
+from phasegate.contract.step import Step, briefing_of
 from phasegate.engine.actions import Action, next_action
 from phasegate.engine.delegation import is_stopped_by_a_child
 from phasegate.execution.runners import Runner
@@ -98,6 +98,8 @@ async def make_join(live: LiveRun, runner: Runner) -> None:
         live.require_own_folder(step.state)
         async with live.attempt(step, runner) as attempt:
             settled = await settle(attempt, Result(outcome, author=Author.ENGINE))
+            if isinstance(outcome, Success):  # No child can be asked again for the data, so a lack is an objection.
+                settled.objections += tuple(briefing_of(step).requirements.data_problems(outcome.data))
             await live.unblocked(runner, lambda: route(step, settled, places))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Protocol
 
-from attrs import Factory, define, frozen
+from attrs import Factory, define, field, frozen
 
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.tasks import StoredTask
@@ -16,6 +16,9 @@ from phasegate.engine.metrics import Tally
 from phasegate.engine.position import Position
 from phasegate.storage.folder import RunFolder
 from phasegate.system.changes import Wake
+
+PAGE = 500
+"""The most entries that are read at once."""
 
 
 @frozen
@@ -61,6 +64,9 @@ class Journal(Protocol):
     def entries(self, after: int, upto: int) -> Iterable[Entry]:
         """The trail's entries with numbers above `after`, as far as `upto`."""
 
+    def entries_of_tree(self, skip: int) -> Sequence[Entry]:
+        """A page of the entries of the run and its descendants, in the order of their commits, from `skip` on."""
+
     def task(self, number: int) -> StoredTask | None: ...
 
     def tasks(self) -> Sequence[StoredTask]: ...
@@ -86,7 +92,17 @@ class MemoryJournal:
     known_tasks: Sequence[StoredTask] = ()
     trail: list[Entry] = Factory(list)
     started: list[KeptRun] = Factory(list)
+    parent: MemoryJournal | None = field(default=None, repr=False, eq=False)
+    _of_tree: list[Entry] = field(init=False, factory=list)
     is_shared = False
+
+    def __attrs_post_init__(self) -> None:
+        self._pass_up(self.trail)
+
+    def _pass_up(self, entries: Sequence[Entry]) -> None:
+        self._of_tree += entries
+        if self.parent:
+            self.parent._pass_up(entries)
 
     def load(self) -> tuple[Machine, Position]:
         return self.machine, self.position
@@ -98,6 +114,7 @@ class MemoryJournal:
             commit.tasks or self.known_tasks,
         )
         self.trail += commit.entries
+        self._pass_up(commit.entries)
 
     def is_stale(self) -> bool:
         return False
@@ -109,6 +126,9 @@ class MemoryJournal:
         before = self.trail[0].seq - 1 if self.trail else 0
         return self.trail[max(after - before, 0) : max(upto - before, 0)]
 
+    def entries_of_tree(self, skip: int) -> Sequence[Entry]:
+        return self._of_tree[skip : skip + PAGE]
+
     def task(self, number: int) -> StoredTask | None:
         return self.known_tasks[number - 1] if self.known_tasks else None
 
@@ -116,7 +136,7 @@ class MemoryJournal:
         return self.known_tasks
 
     def start_child(self, assignment: Assignment, first: Commit) -> KeptRun:
-        journal = MemoryJournal(first.machine, first.position, first.tasks, list(first.entries))
+        journal = MemoryJournal(first.machine, first.position, first.tasks, list(first.entries), parent=self)
         self.started.append(KeptRun(first.position.run_id, assignment, journal))
         return self.started[-1]
 

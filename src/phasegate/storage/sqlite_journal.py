@@ -18,7 +18,7 @@ from phasegate.storage import lookout, rows
 from phasegate.storage.codec import from_data, to_data
 from phasegate.storage.database import Database
 from phasegate.storage.folder import RunFolder
-from phasegate.storage.journal import Commit, KeptRun
+from phasegate.storage.journal import PAGE, Commit, KeptRun
 from phasegate.storage.positions import StoredPosition, read_position
 from phasegate.storage.schema import child_key
 from phasegate.system.changes import Wake
@@ -44,7 +44,12 @@ _MOVED = """
     SELECT child.id, parent.id FROM children AS child LEFT JOIN children AS parent ON parent.run = child.parent
     WHERE child.root = ? AND child.version > ?
 """
-_PAGE = 500
+# Rows are only ever added, so their ids give the order of the commits.
+_OF_TREE = f"""
+    WITH RECURSIVE tree (run) AS (SELECT ?1 UNION ALL SELECT children.run FROM children JOIN tree ON parent = tree.run)
+    SELECT (SELECT id FROM children WHERE children.run = trail.run), {_COLUMNS} FROM trail
+    WHERE rowid IN (SELECT rowid FROM trail WHERE run IN tree ORDER BY rowid LIMIT {PAGE} OFFSET ?2) ORDER BY rowid
+"""
 
 
 class RunDamaged(StoreError):
@@ -231,11 +236,16 @@ class SqliteJournal:
         return self._decode(text, cast("type[StoredTask]", StoredTask))
 
     def entries(self, after: int, upto: int) -> Iterator[Entry]:
-        for row in self._trail(after, upto):
-            try:
-                yield rows.entry_of(self._id, row[:-1])
-            except ValueError as error:
-                raise self._damaged(f"entry {row[0]} cannot be read: {error}") from error
+        return (self._entry(self._id, row[:-1]) for row in self._trail(after, upto))
+
+    def entries_of_tree(self, skip: int) -> Sequence[Entry]:
+        return [self._entry(child or self._id, row) for child, *row in self._rows(_OF_TREE, skip)]
+
+    def _entry(self, run_id: str, row: Sequence[Any]) -> Entry:
+        try:
+            return rows.entry_of(run_id, row)
+        except ValueError as error:
+            raise self._damaged(f"entry {row[0]} cannot be read: {error}") from error
 
     def checked_entries(self) -> Iterator[Entry]:
         """The whole trail, each entry once it has matched its hash. Raises `BrokenChain`."""
@@ -259,7 +269,7 @@ class SqliteJournal:
 
     def _trail(self, after: int, upto: int) -> Iterator[tuple[Any, ...]]:
         """The trail's rows, each ending with its hash. They are read by the page, so no lock is held meanwhile."""
-        query = f"SELECT {_COLUMNS}, hash FROM trail WHERE run = ? AND seq > ? AND seq <= ? ORDER BY seq LIMIT {_PAGE}"
+        query = f"SELECT {_COLUMNS}, hash FROM trail WHERE run = ? AND seq > ? AND seq <= ? ORDER BY seq LIMIT {PAGE}"
         while page := self._rows(query, after, upto):
             yield from page
             after = page[-1][0]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable
+from typing import Any
 
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.step import Step
@@ -33,7 +34,7 @@ class ScriptedAgent:
     def unused(self) -> list[object]:
         return list(map(reply_of, self._left))
 
-    def __call__(self, step: Step) -> object:
+    def __call__(self, step: Step) -> Any:
         self.steps.append(step)
         if not self._left:
             raise ScriptEnded(f"The script has no item {len(self.steps)}, for attempt {step.attempt} at {step.state}.")
