@@ -8,6 +8,8 @@ from phasegate.contract import sizes
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.tasks.file import read_tasks
 
+from support import cli
+
 CASES = yaml.safe_load((Path(__file__).parents[1] / "cases" / "tasks.yaml").read_text(encoding="utf-8"))
 TWO = ["Fix the café page", "Add tests"]
 READS = {
@@ -147,3 +149,8 @@ def test_a_vast_yaml_file_is_refused_before_its_end_is_read(tmp_path, vast):
     with pytest.raises(InvalidArgument, match="more than the limit of") as refusal:
         read_tasks(tmp_path / "t.yaml")
     assert refusal.value.recovery == "Split it between several runs."
+
+
+def test_the_listing_shows_an_id_once(tmp_path):
+    (tmp_path / "t.md").write_text("- [ ] 3. Add the page\n- [ ] T7: Ship it")
+    assert cli("tasks", tmp_path / "t.md").stdout.splitlines()[1:] == ["  3   Add the page", "  T7  Ship it"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -54,7 +55,8 @@ def _task_lines(reading: Reading) -> Iterator[str]:
     for task in reading.tasks:
         title, *more = filter(str.strip, task.text.split("\n"))
         rest = f" (and {counted(len(more), 'more line')})" if more else ""
-        yield f"  {task.id:{width}}  {one_line(title.removeprefix(task.id + ' '), 100)}{rest}"
+        title = re.sub(rf"^{re.escape(task.id)}[.:]? ", "", title)
+        yield f"  {task.id:{width}}  {one_line(title, 100)}{rest}"
         if task.needs:
             yield f"  {'':{width}}    needs {', '.join(task.needs)}"
 
