@@ -99,7 +99,8 @@ def by_hook(scenario, store, here):
     for reply in scenario.sent:
         if not blocked:
             command("resume", run.id, "--note", scenario.note)
-        blocked = command("hook", run.id, stdin=stop_event(reply)).get("decision") == "block"
+        event = stop_event(json.dumps(reply) if scenario.tokens else reply)
+        blocked = command("hook", run.id, stdin=event).get("decision") == "block"
     assert not blocked
     return ending(store, run.id)
 

@@ -43,7 +43,7 @@ def answer(run: Run, event: Event, commands: Commands) -> dict[str, str]:
     try:
         if step and step.kind == "agent":
             view, step_id = view_of(run), step.id
-            message = reply_in(event, next(iter(view.entries(view.position.seq - 1))).at)
+            message = reply_in(event, view.updated)
             if _is_paused(event) and isinstance(read_reply(message, step).content, Fault):
                 return _let_go(f"{step.state} is not reported yet: the agent waits to be woken.")
             said = f"{verdict(blocking(lambda runner: take_report(runner, run, message, step_id)))}\n\n"

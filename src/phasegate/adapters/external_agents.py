@@ -21,7 +21,7 @@ async def take_report(runner: Runner, run: Run, reply: object, step_id: str | No
 
 async def run_commands(runner: Runner, run: Run) -> None:
     """If the run rests in a `run` state, as it does at its start or after a crash, take it past that."""
-    if run.step and is_command(run.step):
+    if any(map(is_command, run.steps)):
         with driving(run) as driver:
             await driver.advance(runner, is_command)
 

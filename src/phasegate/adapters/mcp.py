@@ -19,7 +19,7 @@ from phasegate.definition.machine import RESUMABLE, STOPS, Machine
 from phasegate.execution.async_runner import off_loop
 from phasegate.execution.runners import Runner, in_thread
 from phasegate.runtime.run import Run
-from phasegate.runtime.view import view_of
+from phasegate.runtime.view import run_of, view_of
 from phasegate.storage.store import Store
 from phasegate.text.phrases import duration, one_line, suggestion
 from phasegate.views.run_data import run_data, status_data
@@ -124,8 +124,10 @@ class _Call:
 
     async def report_outcome(self, run: str, result: object, step: str | None = None) -> types.CallToolResult:
         opened = self._open(run)
-        decision = await take_report(self.runner, opened, result, step)
-        rejected = None if decision.accepted or not opened.step else briefing_of(opened.step).rejected
+        seen = view_of(opened).step_named(step)
+        decision = await take_report(self.runner, opened, result, seen.id)
+        again = None if decision.accepted else run_of(seen).step
+        rejected = briefing_of(again).rejected if again else None
         said = " ".join([verdict(decision), *(rejected.problems if rejected else ()), _allowed(opened)])
         return _result(said, run_data(opened, decision), failed=not decision.accepted)
 
@@ -168,16 +170,16 @@ def _allowed(run: Run) -> str:
     step, where = run.step, f"Run {run.id} is"
     if run.state in RESUMABLE:
         return f"{where} {run.state}. Only a person can resume it: stop, and tell the user what `error` says."
-    if step is None:
+    if run.exit_code is not None:
         return f"{where} {run.state}. There is nothing more to do."
-    if view_of(run).driver == "running":
-        return f"{where} busy in {step.state}. Wait, and then call next_step."
+    if step is None or view_of(run).driver == "running":
+        return f"{where} busy in {run.state}. Wait, and then call next_step."
     if step.kind == "manual":
-        return f"{where} in {step.state}, which a person must report. Stop, and tell the user."
+        return f"{where} in {step.path}, which a person must report. Stop, and tell the user."
     if step.kind == "run":
-        return f"{where} in {step.state}, which is a command. Call next_step to have it run."
+        return f"{where} in {step.path}, which is a command. Call next_step to have it run."
     wait = f"Wait {duration(step.wait)} first. " if step.wait else ""
-    return f"{where} in {step.state}, at step {step.id}. {wait}Do what `step.prompt` says, then call report_outcome."
+    return f"{where} in {step.path}, at step {step.id}. {wait}Do what `step.prompt` says, then call report_outcome."
 
 
 def _result(text: str, data: dict[str, Any], *, failed: bool = False) -> types.CallToolResult:

@@ -51,7 +51,7 @@ class Progress:
         self._stack.close()
 
     def entry(self, entry: Entry) -> None:
-        if entry.kind in (Kind.START, Kind.ATTEMPT, Kind.CHECKPOINT):
+        if entry.kind in (Kind.START, Kind.ATTEMPT, Kind.CHECKPOINT, Kind.COLLECT):
             return
         line = terminal.entry_line(entry, self._run())
         # A reader that has gone away, like `head`, is no reason to stop a night's run.

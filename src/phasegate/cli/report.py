@@ -20,7 +20,7 @@ from phasegate.contract.step import Step
 from phasegate.contract.trail import Decision
 from phasegate.replies.reader import read_output
 from phasegate.runtime.run import Run
-from phasegate.runtime.view import view_of
+from phasegate.runtime.view import run_of, view_of
 from phasegate.views import terminal
 
 _RULES = {name: rule for cls in CLASSES.values() for name, rule in cls.required} | {
@@ -68,20 +68,21 @@ def report(
     """Report the current step, from FILE, standard input or flags. Then run any `run` states that follow."""
     handle = backend_of(session).open(name)
     if by is not None:
-        refuse_own_commands(handle.run.id, "report with --by")
+        refuse_own_commands(handle.run, "report with --by")
     seen = view_of(handle.run).step_named(step_id)
     reply = _reply_from(file, flags, seen)
-    with handle.shown(live=False, shared=True):
+    with handle.shown(live=False, shared=seen.kind == "manual"):
         decision = handle.report(reply, step_id=seen.id, by=by, cost=cost)
-        refused = exit_code_of_refusal(session, handle.run, decision)
+        refused = exit_code_of_refusal(session, handle.run, seen, decision)
         if decision.accepted:
             handle.advance(only_commands=True)
     session.conclude(handle.run, decision)
     return handle.run.exit_code or refused
 
 
-def exit_code_of_refusal(session: Session, run: Run, decision: Decision) -> int:
+def exit_code_of_refusal(session: Session, run: Run, step: Step, decision: Decision) -> int:
     """Show in full why a report did not stand, and give the exit code of a rejection or a fault."""
+    run = run if step.run_id == run.id else run_of(step)
     last = list(view_of(run).entries(max(view_of(run).position.seq - 3, 0)))
     fault = None if decision.accepted else next(entry.fault for entry in reversed(last) if entry.fault)
     with suppress(OSError):

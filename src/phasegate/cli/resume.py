@@ -38,13 +38,13 @@ def resume(
     """Lift a stop, or pick up after a crash. Then drive as far as the machine's commands go."""
     handle = backend_of(session).open(name)
     run = handle.run
-    refuse_own_commands(run.id, "resume a run")
+    refuse_own_commands(run, "resume a run")
     mended = machine_from(machine) if machine else None
     with handle.shown(verbose=verbose, shared=run.state in RESUMABLE and not wait):
         lifts = bool(to or skip or resolves or machine)
         if wait and run.state in RESUMABLE and not (note or lifts or cwd):
             pass  # The stop is for someone else to lift.
-        elif _lifts_a_stop(session, run, None if cwd and run.step else note, lifts):
+        elif _lifts_a_stop(session, run, None if cwd and run.exit_code is None else note, lifts):
             handle.resume(note or "", to=to, skip=skip, resolves=resolves, machine=mended, cwd=cwd)
         elif cwd is not None:
             handle.resume(note or "The project was moved.", cwd=cwd)
@@ -55,11 +55,11 @@ def resume(
 
 def _lifts_a_stop(session: Session, run: Run, note: str | None, redirects: bool) -> bool:
     """False if the run has not stopped, and is only to be driven on."""
-    if run.step and not redirects:
+    if run.exit_code is None and not redirects:
         if note:
             say(f"Run {run.id} has not stopped, so the note is not recorded.", error=True)
         return False
-    if run.step is None and run.state not in RESUMABLE:
+    if run.exit_code is not None and run.state not in RESUMABLE:
         raise RunStopped(f"Run {run.id} is already {run.state}.", "Start a new run for more work.")
     if run.state in RESUMABLE and not (note and note.strip()):
         raise InvalidArgument(
@@ -75,7 +75,7 @@ def _lifts_a_stop(session: Session, run: Run, note: str | None, redirects: bool)
 def cancel(session: Session, name: str, note: str) -> None:
     """End a run for good, and stop its driver."""
     handle = backend_of(session).open(name)
-    refuse_own_commands(handle.run.id, "cancel a run")
+    refuse_own_commands(handle.run, "cancel a run")
     handle.cancel(note)
     if session.json:
         session.print_json(run_data(handle.run))

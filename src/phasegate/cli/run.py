@@ -75,7 +75,7 @@ def run(session: Session, machine: str, wait: bool, verbose: bool, **options: An
 
 def _say_it_exists(found: Run, source: str, options: dict[str, Any]) -> None:
     """Say what becomes of the options. New work for a completed run is refused, since exit 0 would claim it done."""
-    if not found.step:
+    if found.exit_code is not None:
         if new := _new_work(found, start_arguments(**options)):
             fact = f"Run {found.id} is already {found.state}, so nothing was done about the new {new}."
             remedy = "Give another --id to start a new run."

@@ -43,9 +43,9 @@ def status(session: Session, name: str) -> None:
 @command("log", temporal=True)
 @click.argument("name", metavar="RUN")
 def log(session: Session, name: str) -> None:
-    """Show a run's trail."""
+    """Show a run's trail, with its children's."""
     run = backend_of(session).open(name).with_trail()
-    for entry in view_of(run).entries():
+    for entry in view_of(run).entries_of_tree():
         if session.json:
             session.print_json(entry_data(entry))
         else:

@@ -46,11 +46,11 @@ def reject(session: Session, name: str, note: str, to: str | None, by: str, step
 
 def _answer(session: Session, name: str, outcome: Outcome, by: str, step_id: str | None, verbose: bool) -> int:
     handle = backend_of(session).open(name)
-    refuse_own_commands(handle.run.id, "approve or reject work")
+    refuse_own_commands(handle.run, "approve or reject work")
     step = manual_step(handle.run, step_id)
     with handle.shown(verbose=verbose, shared=True):
         decision = handle.report(outcome, step_id=step.id, by=by, cost=None)
-        refused = exit_code_of_refusal(session, handle.run, decision)
+        refused = exit_code_of_refusal(session, handle.run, step, decision)
         handle.advance()
     session.conclude(handle.run, decision)
     return handle.run.exit_code or refused
@@ -63,7 +63,7 @@ def note(session: Session, name: str, text: str) -> None:
     """Give a hint to the next steps of a live run or task. The attempt under way goes on."""
     handle = backend_of(session).open(name)
     run = handle.run
-    refuse_own_commands(run.id, "give a run a note")
+    refuse_own_commands(run, "give a run a note")
     handle.note(text)
     if session.json:
         session.print_json(run_data(run))

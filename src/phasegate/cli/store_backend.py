@@ -18,7 +18,7 @@ from phasegate.execution.runners import blocking
 from phasegate.runtime.callbacks import require_doers
 from phasegate.runtime.driver import Driver, driving, is_command
 from phasegate.runtime.run import Run
-from phasegate.runtime.view import view_of
+from phasegate.runtime.view import only_to_look_at, view_of
 from phasegate.runtime.waiting import awaits_a_person, wait_for_an_act
 from phasegate.views import terminal
 
@@ -28,7 +28,7 @@ class StoreBackend:
     session: Session
 
     def open(self, name: str) -> StoreHandle:
-        return StoreHandle(self.session, self.session.open(name))
+        return StoreHandle(self.session, only_to_look_at(self.session.open(name)))
 
     def existing(self, id: str) -> StoreHandle | None:
         if not self.session.store_path.exists():
@@ -37,7 +37,7 @@ class StoreBackend:
             found = Run.open(self.session.store(), id)
         except RunNotFound:
             return None
-        if found.step:
+        if found.exit_code is None:
             self.require_doers(found.machine)
         return StoreHandle(self.session, found)
 
@@ -75,16 +75,16 @@ class StoreHandle:
                     stack.close()
                 yield
         except KeyboardInterrupt as interrupt:
-            command = self.session.commands(self.run)("resume" if self.run.step else "status")
+            command = self.session.commands(self.run)("resume" if self.run.exit_code is None else "status")
             interrupt.add_note(f"Every finished step is stored. To go on: {command}")
             raise
 
     def report(self, reply: object, *, step_id: str, by: str | None, cost: float | None) -> Decision:
-        seen = self.run.step
+        seen = view_of(self.run).step_named(step_id)
         try:
             return self.run.report(reply, step_id=step_id, by=by, cost=cost)
         except KeyboardInterrupt as interrupt:
-            if seen and view_of(self.run).is_current(seen):
+            if view_of(self.run).is_current(seen):
                 interrupt.add_note("The report was not recorded. Send it again.")
             raise
 
@@ -100,6 +100,8 @@ class StoreHandle:
         self.run.note(text)
 
     def advance(self, *, only_commands: bool = False, wait: bool = False) -> None:
+        if self._driver:  # It drives the whole tree, so the root's standing is what is told at the end.
+            self.run = view_of(self.run).root
         session, run = self.session, self.run
         while self._driver:
             blocking(partial(self._driver.advance, wanted=lambda step: is_command(step) or not only_commands))

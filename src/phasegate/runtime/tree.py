@@ -10,9 +10,10 @@ from phasegate.contract.error_report import ErrorReport
 from phasegate.contract.events import Collect, Usage, added, less
 from phasegate.contract.ledger import Ledger
 from phasegate.contract.trail import Entry
-from phasegate.definition.machine import STOPS
+from phasegate.definition.machine import ESCALATED, HALTED, STOPS
 from phasegate.engine import budgets
 from phasegate.engine.decide import decide
+from phasegate.engine.delegation import is_stopped_by_a_child
 from phasegate.runtime.brood import Brood
 from phasegate.runtime.delegates import Delegates
 from phasegate.runtime.live import LiveRun
@@ -33,6 +34,16 @@ def unfinished(live: LiveRun) -> list[LiveRun]:
     """The run and those of its present descendants that have not completed, each before its own children."""
     brood = brood_of(live)
     return [live, *(run for child in (brood.unfinished if brood else ()) for run in unfinished(child))]
+
+
+def stopped_below(live: LiveRun) -> Iterator[LiveRun]:
+    """The descendants that need a person on their own account."""
+    if brood := brood_of(live):
+        for child in sorted(brood.stopped.values(), key=brood.order_of):
+            if is_stopped_by_a_child(child.position):
+                yield from stopped_below(child)
+            elif child.position.state in (ESCALATED, HALTED):
+                yield child
 
 
 class _Due(NamedTuple):

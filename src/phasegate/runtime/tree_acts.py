@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import itertools
 import shlex
-from collections.abc import Iterator
 
 from attrs import evolve
 
 from phasegate.contract.events import Cancel, Collect, Lift, Resume
 from phasegate.contract.exceptions import InvalidArgument, RunStopped
-from phasegate.definition.machine import CANCELLED, COMPLETED, ESCALATED, HALTED, Machine
+from phasegate.definition.machine import CANCELLED, COMPLETED, HALTED, Machine
 from phasegate.engine.decide import decide
 from phasegate.engine.delegation import is_stopped_by_a_child
 from phasegate.runtime.live import LiveRun
 from phasegate.runtime.tending import tend
-from phasegate.runtime.tree import brood_of, uncollected, unfinished, unjoined_errors
+from phasegate.runtime.tree import brood_of, stopped_below, uncollected, unfinished, unjoined_errors
 
 
 def resume(live: LiveRun, event: Resume, machine: Machine | None) -> None:
@@ -42,7 +41,7 @@ def _resume_itself(live: LiveRun, event: Resume, machine: Machine | None) -> Non
 
 def _meant(live: LiveRun, event: Resume) -> list[LiveRun]:
     """The descendants that a resume of this run is for. None if it only makes sense for the run itself."""
-    stopped = list(_stopped_below(live))
+    stopped = list(stopped_below(live))
     if event.skip or event.to:
         fitting = [
             run for run in stopped if (run.position.plan.current if event.skip else event.to in run.machine.states)
@@ -54,16 +53,6 @@ def _meant(live: LiveRun, event: Resume) -> list[LiveRun]:
         message = f"{len(stopped)} child runs of {live.position.run_id} are ESCALATED."
         raise InvalidArgument(message, "\n".join(["Resume each by its id:", *commands]))
     return meant
-
-
-def _stopped_below(live: LiveRun) -> Iterator[LiveRun]:
-    """The descendants that need a person on their own account."""
-    if brood := brood_of(live):
-        for child in sorted(brood.stopped.values(), key=brood.order_of):
-            if is_stopped_by_a_child(child.position):
-                yield from _stopped_below(child)
-            elif child.position.state in (ESCALATED, HALTED):
-                yield child
 
 
 def _resume_below(top: LiveRun, below: list[LiveRun], event: Resume, machine: Machine | None) -> None:

@@ -80,6 +80,17 @@ class RunView:
         brood = tree.brood_of(self._live)
         return [Run(c) for c in sorted((brood.kept | brood.children).values(), key=brood.order_of)] if brood else []
 
+    @property
+    def stopped_below(self) -> list[Run]:
+        """The descendants that are ESCALATED or HALTED on their own account."""
+        return [Run(live) for live in tree.stopped_below(self._live)]
+
+    @property
+    def updated(self) -> float:
+        """When the run, or one of its present children, last moved."""
+        own = max((entry.at for entry in self.entries(self.position.seq - 1)), default=0)
+        return max([own, *(view_of(child).updated for child in self.present_children)])
+
     def step_named(self, step_id: str | None) -> Step:
         """The current step. It is refused if the run has stopped, or if `step_id` names another."""
         return reporting.step_named(self._live, step_id)

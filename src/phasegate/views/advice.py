@@ -5,43 +5,64 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterator
 
-from phasegate.contract.step import briefing_of
+from attrs import frozen
+
+from phasegate.contract.step import Step, briefing_of
 from phasegate.definition.machine import RESUMABLE
-from phasegate.runtime.approvals import is_for_a_person
+from phasegate.engine.delegation import is_stopped_by_a_child
+from phasegate.runtime.approvals import manual_steps
 from phasegate.runtime.run import Run
-from phasegate.runtime.view import view_of
+from phasegate.runtime.view import run_of, view_of
+
+_NOTE = '--note "what you changed"'
+_MOST_CHILDREN = 10
 
 
+@frozen
 class Commands:
     """The exact commands that go on with a run. `where` holds the options that find it, such as `--store`."""
 
-    def __init__(self, run_id: str, where: tuple[str, ...] = ()) -> None:
-        self._rest = shlex.join([run_id, *where])
+    run_id: str
+    where: tuple[str, ...] = ()
 
     def __call__(self, command: str, options: str = "") -> str:
-        return f"phasegate {command} {self._rest} {options}".rstrip()
+        return f"phasegate {command} {shlex.join([self.run_id, *self.where])} {options}".rstrip()
+
+    def of(self, run_id: str) -> Commands:
+        """The same for another run of its tree."""
+        return Commands(run_id, self.where)
 
 
 def ways_on(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
     """Each piece of advice, and its command if it has one. A completed run has none."""
-    step, plan = run.step, view_of(run).position.plan
-    if run.error:
-        resumable = run.state in RESUMABLE
-        yield run.error.recovery or "", commands("resume", '--note "what you changed"') if resumable else ""
+    view, waiting = view_of(run), manual_steps(run)
+    for child in view.stopped_below[:_MOST_CHILDREN]:
+        recovery = child.error.recovery if child.error else ""
+        yield f"{child.id} is {child.state}. {recovery}", commands.of(child.id)("resume", _NOTE)
+    if run.error and not is_stopped_by_a_child(view.position):
+        resumable, plan = run.state in RESUMABLE, view.position.plan
+        yield run.error.recovery or "", commands("resume", _NOTE) if resumable else ""
         if resumable and plan.current and plan.total > 1:
             yield "Or leave this task out:", commands("resume", '--skip --note "why"')
-    elif step is None:
-        return
-    elif is_for_a_person(run):
-        asked = briefing_of(step).requirements.instructions
-        yield f"It waits for a person. {asked} Then approve it:", commands("approve")
-        yield "Or send it back:", commands("reject", '--note "what is wrong"')
+    for step in waiting[:_MOST_CHILDREN]:
+        own, who = commands.of(step.run_id), "It" if step.run_id == run.id else step.run_id
+        yield (
+            f"{who} waits for a person. {briefing_of(step).requirements.instructions} Then approve it:",
+            own("approve"),
+        )
+        yield "Or send it back:", own("reject", '--note "what is wrong"')
         options = '--by "your name" --code SUCCESS --summary "what you did" --check "how you know"'
-        yield "Or report it in full:", commands("report", options)
-    elif (driver := view_of(run).driver) == "running":
+        yield "Or report it in full:", own("report", options)
+    steps = view.steps
+    if run.exit_code is None and (len(waiting) < len(steps) or not steps):
+        yield from _ways_to_work(run, steps[0] if steps else None, commands)
+
+
+def _ways_to_work(run: Run, step: Step | None, commands: Commands) -> Iterator[tuple[str, str]]:
+    if (driver := view_of(run).driver) == "running":
         yield "A driver is running it. To see its steps so far:", commands("log")
-    elif run.machine.states[step.state].command:
+    elif step is None or run_of(step).machine.states[step.state].command:
         yield "Its driver died. To pick up where it was:" if driver else "To go on from here:", commands("resume")
     else:
-        yield f"It waits for an agent's report on {step.state}. To print the prompt:", commands("next")
+        yield f"It waits for an agent's report on {step.path}. To print the prompt:", commands("next")
         yield "To hand in the reply:", commands("report", "FILE")

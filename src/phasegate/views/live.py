@@ -13,7 +13,7 @@ from rich.text import Text
 
 from phasegate.contract.outcomes import Code
 from phasegate.runtime.run import Run
-from phasegate.runtime.view import view_of
+from phasegate.runtime.view import run_of, view_of
 from phasegate.text.phrases import duration, one_line
 from phasegate.views import terminal
 
@@ -45,9 +45,10 @@ class LiveProgress:
 
     def _draw(self) -> RenderableType:
         run = self._run()
-        position, step = view_of(run).position, run.step
-        if step is None:
+        if (step := next(iter(view_of(run).steps), None)) is None:
             return ""
+        run = run_of(step)
+        position = view_of(run).position
         if self._since[0] != position.seq:
             self._since = position.seq, time.monotonic()
         spent = duration(int(time.monotonic() - self._since[1]))

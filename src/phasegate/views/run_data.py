@@ -28,10 +28,25 @@ def run_data(run: Run, decision: Decision | None = None) -> dict[str, Any]:
 
 
 def status_data(run: Run) -> dict[str, Any]:
-    """`run_data`, with the goal, the tasks, the metrics and the driver."""
+    """`run_data`, with the goal, the tasks, the metrics, the driver and the child runs."""
     return run_data(run) | {
         "goal": run.goal,
         "tasks": [asdict(task) | {"needs": list(task.needs)} for task in run.tasks],
         "metrics": asdict(run.metrics),
         "driver": view_of(run).driver,
+        "children": _children_of(run),
     }
+
+
+def _children_of(run: Run) -> list[dict[str, Any]]:
+    return [
+        {
+            "id": child.id,
+            "name": child.name,
+            "state": child.state,
+            "exit_code": child.exit_code,
+            "error": child.error and child.error.to_dict(),
+            "children": _children_of(child),
+        }
+        for child in run.children
+    ]

@@ -5,12 +5,13 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 
+from phasegate.contract.ledger import Ledger
 from phasegate.contract.outcomes import Code, Failure, gist
 from phasegate.contract.trail import RETRY_RULES, Entry, Kind
 from phasegate.definition.machine import COMPLETED, RESUMABLE
 from phasegate.engine import budgets
 from phasegate.runtime.run import Run
-from phasegate.runtime.view import view_of
+from phasegate.runtime.view import run_of, view_of
 from phasegate.text.phrases import clip, counted, duration, one_line, printable
 from phasegate.views.advice import Commands, ways_on
 
@@ -22,11 +23,13 @@ def clock_time(at: float, pattern: str = "%H:%M:%S") -> str:
 
 
 def entry_line(entry: Entry, run: Run | None = None) -> str:
-    """One entry on one line. With the run, a task that starts is shown by its text."""
-    detail = one_line(_detail(entry, run), 240)
+    """One entry on one line. With the run, a task that starts is shown by its text, and a child by its name."""
+    is_below = run is not None and entry.run_id != run.id
+    whose = f"{entry.run_id.removeprefix(f'{run.id}/')}: " if run and is_below else ""
+    detail = one_line(_detail(entry, None if is_below else run), 240)
     denied = f" Denied: {one_line(', '.join(entry.denied), 120)}" if entry.denied else ""
     warning = f" Warning: {one_line(entry.warning, 500)}" if entry.warning else ""
-    return f"{clock_time(entry.at)}  {one_line(headline(entry), 250):<31}  {detail}{denied}{warning}".rstrip()
+    return f"{clock_time(entry.at)}  {one_line(whose + headline(entry), 250):<31}  {detail}{denied}{warning}".rstrip()
 
 
 def headline(entry: Entry) -> str:
@@ -74,10 +77,10 @@ def quoted(text: str) -> Iterator[str]:
 def standing(run: Run, commands: Commands) -> Iterator[str]:
     """Where the run stands: what happened, what to do, and the command that goes on."""
     step, error = run.step, run.error
-    if step is None:
+    if run.exit_code is not None:
         yield f"Run {run.id} is {run.state} (exit {run.exit_code}){f': {error.error_code}' if error else '.'}"
     else:
-        yield f"Run {run.id} is in {step.state}, at step {step.id}."
+        yield f"Run {run.id} is in {f'{step.path}, at step {step.id}' if step else run.state}."
     if error:
         yield from quoted(error.message)
     elif step and step.kind == "manual":
@@ -98,7 +101,7 @@ def standing(run: Run, commands: Commands) -> Iterator[str]:
 
 def _loose_ends(run: Run) -> Iterator[str]:
     position = view_of(run).position
-    if lines := position.ledger.view():
+    if lines := Ledger(tuple(run.open_errors)).view():
         yield "Open errors:"
         yield from (f"  | {one_line(line, 1_000)}" for line in lines)
     if position.plan.skipped:
@@ -142,6 +145,22 @@ def figures(run: Run) -> Iterator[str]:
     yield f"Cost:   {cost}, {counted(tokens, 'token')}" if tokens else f"Cost:   {cost}"
 
 
+def _children(run: Run, indent: str) -> Iterator[str]:
+    """Those of the run's present step or else of its last, each above its own."""
+    children = view_of(run).present_children or _latest(run.children)
+    shown = children if len(children) <= _MOST_LINES // 2 else [child for child in children if child.state != COMPLETED]
+    for child in shown:
+        yield f"  {indent}{child.id}  {child.state}{f' ({child.error.error_code})' if child.error else ''}"
+        yield from _children(child, f"{indent}  ") if child.state != COMPLETED else ()
+    if len(shown) < len(children):
+        yield f"  {indent}{len(children) - len(shown)} are COMPLETED."
+
+
+def _latest(children: list[Run]) -> list[Run]:
+    steps = [link.step for child in children if (link := view_of(child).link)]
+    return [child for child, step in zip(children, steps, strict=True) if step == steps[-1]]
+
+
 def status(run: Run, commands: Commands) -> Iterator[str]:
     step = run.step
     if run.goal:
@@ -151,7 +170,9 @@ def status(run: Run, commands: Commands) -> Iterator[str]:
             yield f"Task:   {one_line(step.task)}"
         yield f"Now:    {'; '.join(progress(run))}"
         if step.wait:
-            yield f"Waits:  until {clock_time(view_of(run).position.attempts.not_before, '%a %H:%M:%S')}"
+            yield f"Waits:  until {clock_time(view_of(run_of(step)).position.attempts.not_before, '%a %H:%M:%S')}"
     yield from figures(run)
+    if children := list(_children(run, "")):
+        yield from ("Children:", *children)
     yield ""
     yield from standing(run, commands)
