@@ -54,7 +54,7 @@ __all__ = ["RunState", "build_graph", "read_trail"]
 _FIRST = "start_run"
 _NO_LIMIT = 2**31 - 1
 _RESERVED = re.compile(r"__|checkpoint_|configurable$")
-_RESUME: dict[str, type] = {"note": str, "to": str, "skip": bool, "resolves": list}
+_RESUME: dict[str, type] = {"note": str, "to": str, "skip": bool, "resolves": list, "unprotect": bool}
 _REPORT: dict[str, type] = {"by": str, "result": object}
 
 
@@ -152,9 +152,9 @@ class _Nodes:
         run_id = given.pop("run_id", None)
         given = {key: value for key, value in given.items() if value is not None}
         entries: list[Entry] = []
-        run = Run.start(
-            self.machine, id=run_id, listeners=[entries.append], checks=self.checks, clock=self.clock, **given
-        )
+        given |= {"id": run_id, "listeners": [entries.append], "checks": self.checks, "clock": self.clock}
+        # The start of a run that watches the files may run the tests, for a baseline.
+        run = await runner.at_length(partial(Run.start, self.machine, **given))
         return await runner.briefly(lambda: self._leave(run, entries))
 
     async def advance(self, state: RunState, runner: Runner) -> Command[str]:

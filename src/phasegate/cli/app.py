@@ -38,6 +38,7 @@ _COMMANDS = {
     "list": "status:list_runs",
     "status": "status:status",
     "log": "status:log",
+    "diff": "diff:diff",
     "replay": "replay:replay",
     "simulate": "simulate:simulate",
     "diagram": "pictures:diagram",

@@ -45,6 +45,7 @@ def check(session: Session, source: str) -> None:
             {
                 "name": machine.name,
                 "gates": [prefix + gate for prefix, level in levels(machine) for gate in level.gates],
+                "sealed_gates": [prefix + gate for prefix, level in levels(machine) for gate in sealed_gates(level)],
                 "loops": [_loop_data(*loop) for loop in loops],
                 "warnings": list(_warnings(machine, loops)),
                 "worst_case": asdict(worst_case(machine)),

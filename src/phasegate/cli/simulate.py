@@ -21,6 +21,7 @@ from phasegate.views.run_data import run_data
 
 _WORDS: dict[str, object] = {
     "overruled": testing.overruled(),
+    "withheld": testing.withheld(),
     "rejected": testing.rejected(),
     "transient": TransientError("A transient fault."),
     "permanent": PermanentError("A permanent fault."),
@@ -39,7 +40,8 @@ def simulate(session: Session, source: str, words: tuple[str, ...], goal: str, t
     """Show where a list of codes leads. Runs nothing and stores nothing.
 
     FAILURE:TEST picks a target from a cell that has several, and resume:WORK names the state to go on in.
-    Besides the five codes there are overruled, rejected, transient, permanent, resume, skip and cancel.
+    Besides the five codes there are overruled, withheld, rejected, transient, permanent, resume, skip and cancel.
+    overruled:read_only is the objection of that key, and likewise for must_change, protect and keep_tests.
     """
     heard: list[Entry] = []
     run = testing.simulate(
@@ -57,6 +59,8 @@ def _item(word: str) -> object:
         return Picking(name.upper(), state) if state else name.upper()
     if name.lower() == "resume" and state:
         return testing.resume(to=state)
+    if name.lower() == "overruled" and state:
+        return testing.overruled(by=state)
     if word.lower() not in _WORDS:
         raise InvalidArgument(f"{one_line(word, 60)!r} is no code.", suggestion(word, [*map(str, Code), *_WORDS]))
     return _WORDS[word.lower()]

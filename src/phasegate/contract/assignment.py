@@ -20,6 +20,8 @@ class ChildLink:
     """What stands before a state's name in its paths."""
     item: str | None = None
     """Its item, as JSON."""
+    tree: str = ""
+    """The files that it was started on, if the parent's state is read-only."""
 
 
 @frozen

@@ -18,8 +18,8 @@ class Due(StrEnum):
     """The task starts from whatever is there."""
     STOPPED = "stopped"
     """Whatever has changed was changed by a person, while the run was stopped."""
-    UNSEEN = "unseen"
-    """The run was stopped too, but an attempt before the stop may have changed them unseen."""
+    PLAIN = "plain"
+    """Children are about to start, or an attempt before a stop may have changed them unseen."""
 
 
 @frozen

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from attrs import evolve
 
-from phasegate.contract.events import Event, Look, Note, Result, Resume, Withhold
+from phasegate.contract.events import Event, Lift, Look, Note, Result, Resume, Withhold
 from phasegate.contract.outcomes import Code, Missing
 from phasegate.contract.sights import FileBriefing
 from phasegate.contract.trail import Kind
@@ -38,14 +40,17 @@ def baselines_due(machine: Machine, position: Position) -> list[str]:
     return [name for name in keeping if files.adds_tests or name not in files.baselines]
 
 
-def briefing(machine: Machine, position: Position) -> FileBriefing:
-    state, files = machine.states[position.state], position.files
+def briefing(lineage: Sequence[tuple[Machine, Position]]) -> FileBriefing:
+    """What the step of the last of these runs is told. They go from the root down."""
+    states = [machine.states[at.state] for machine, at in lineage if at.state in machine.states]
+    state, files = states[-1], lineage[-1][1].files
+    protects = not any(at.files.unprotected for _, at in lineage)
     return FileBriefing(
         must_change=state.must_change and not files.waived,
-        read_only=state.read_only,
-        protect=() if files.unprotected else state.protect,
-        keeps_tests=not files.unprotected and any(other.keep_tests for other in machine.states.values()),
-        changed=files.summary,
+        read_only=any(above.read_only for above in states),
+        protect=state.protect if protects else (),
+        keeps_tests=protects and any(other.keep_tests for machine, _ in lineage for other in machine.states.values()),
+        changed=next((at.files.summary for _, at in reversed(lineage) if at.files.summary), ()),
         unjudged=files.unjudged is not None,
     )
 
@@ -82,6 +87,8 @@ def follow(model: Model, before: Position, event: Event) -> None:
         files = _after_attempt(model, files, before.state, event)
     elif isinstance(event, Resume):
         files = _after_resume(model, files, before, event) if before.stop else files
+    elif isinstance(event, Lift):
+        files = evolve(files, waived=files.waived or _halted_in_must_change(model, before))
     elif not isinstance(event, Look | Note | Withhold):
         files = evolve(files, unseen=True)
     if controller and any(entry.source == controller.name for entry in model.entries):
@@ -89,12 +96,17 @@ def follow(model: Model, before: Position, event: Event) -> None:
         files = files.for_next_task(skipped=skipped) if before.plan.current or skipped else evolve(files, seal=None)
     if state := model.machine.states.get(model.state):
         repeats = state.kind == "run" and isinstance(event, Result)
-        files = _entering(model, files, renews=repeats or model.state != before.state)
+        comes_anew = model.state != before.state and not _is_amid_children(model, before)
+        files = _entering(model, files, renews=repeats or comes_anew)
+        if state.delegation and position.step != before.step:
+            files = evolve(files, due=files.due or Due.PLAIN)
     position.files = files
 
 
 def _after_attempt(model: Model, files: Files, source: str, result: Result) -> Files:
-    files = evolve(files, unseen=result.sight is None, unjudged=result.unjudged)
+    files = evolve(
+        files, unseen=result.sight is None, unjudged=result.unjudged or (files.unjudged if files.due else None)
+    )
     if model.entries[0].code is not Code.SUCCESS:
         return files
     tests = result.sight.findings.tests if result.sight else {}
@@ -103,16 +115,26 @@ def _after_attempt(model: Model, files: Files, source: str, result: Result) -> F
 
 
 def _after_resume(model: Model, files: Files, before: Position, event: Resume) -> Files:
-    assert before.stop
-    halted_in = model.machine.states.get(before.stop.error.origin or "") if before.state == HALTED else None
-    waives = bool(halted_in and halted_in.must_change and isinstance(before.handoff.last, Missing))
+    waives = _halted_in_must_change(model, before) and isinstance(before.handoff.last, Missing)
+    due = None if _is_amid_children(model, before) else Due.PLAIN if files.unseen else Due.STOPPED
     return evolve(
         files,
-        due=files.due or (Due.UNSEEN if files.unseen else Due.STOPPED),
+        due=files.due or (due if files.tree else Due.AFRESH),
         waived=files.waived or waives,
         unprotected=files.unprotected or event.unprotect,
         unjudged=files.unjudged if model.position.step == before.step and not event.machine else None,
     )
+
+
+def _halted_in_must_change(model: Model, before: Position) -> bool:
+    state = model.machine.states.get(before.stop.error.origin or "") if before.stop else None
+    return bool(before.state == HALTED and state and state.must_change)
+
+
+def _is_amid_children(model: Model, before: Position) -> bool:
+    """Whether the run goes back to children that it has started. Some may have passed the files that its seal has."""
+    is_same_step = before.stop is not None and model.position.step == before.step
+    return is_same_step and model.state in model.machine.delegations and before.files.unseen
 
 
 def _entering(model: Model, files: Files, *, renews: bool) -> Files:

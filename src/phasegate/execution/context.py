@@ -35,6 +35,9 @@ class Context:
     """Where the run's logs and other files go. A run in memory has no such place."""
     root_id: str
     """The id of the root of the run's tree."""
+    root_folder: RunFolder | None = None
+    ancestors: Sequence[tuple[Machine, Position]] = ()
+    """The machine and the position of each run above it, from the root down."""
     checks: Sequence[Check] | None = ()
     """The state's Python checks. None if the run was started with some, and was opened without them."""
     driven: bool = False
@@ -50,12 +53,19 @@ class Context:
 
     @property
     def trees_folder(self) -> Path:
-        """Where the trees of the files are kept. A run in memory needs one too, to be restored elsewhere."""
-        if self.folder:
-            return self.folder.logs / "trees"
-        return self.cwd / ".phasegate" / "trees" / hashlib.sha256(self.position.run_id.encode()).hexdigest()[:16]
+        """Where a root and its children keep their trees. A run in memory needs one too, to be restored elsewhere."""
+        if self.root_folder:
+            return self.root_folder.logs / "trees"
+        return self.cwd / ".phasegate" / "trees" / hashlib.sha256(self.root_id.encode()).hexdigest()[:16]
 
     @property
     def only_looks(self) -> bool:
-        """Whether the current step is to change no file."""
-        return self.machine.states[self.position.state].read_only
+        """Whether the step is to change no file, and no sibling can be making one meanwhile."""
+        above = [machine.states[at.state] for machine, at in self.ancestors if at.state in machine.states]
+        is_alone = all(state.delegation.jobs == 1 for state in above if state.delegation)
+        return is_alone and any(state.read_only for state in (*above, self.machine.states[self.position.state]))
+
+    @property
+    def unprotected(self) -> bool:
+        """Whether a person has lifted the protection of files and tests, for this run or one above it."""
+        return self.position.files.unprotected or any(at.files.unprotected for _, at in self.ancestors)

@@ -46,6 +46,8 @@ class _Judging:
 
     def see_work(self) -> None:
         watcher, state = self.watcher, self.state
+        if not watcher.files.tree:
+            raise GitError("The files were not looked at before this step, so there is nothing to compare them with.")
         changes = watcher.take()
         if self.result.by:
             watcher.accept(changes, over_violations=True)

@@ -90,7 +90,7 @@ class Watcher:
         self._protected = self.trees.objects.with_changes(self._protected, free)
 
     def is_protected(self, path: str) -> bool:
-        return not self.files.unprotected and matches(self.state.protect, path)
+        return not self.context.unprotected and matches(self.state.protect, path)
 
     def _is_guarded(self, path: str) -> bool:
         """Whether any state protects the file."""
@@ -137,7 +137,7 @@ class Watcher:
         return f"{self._shown(change.path)} ({', '.join(how)})"
 
     def baseline(self, digest: str | None) -> Baseline:
-        return self.baselines.load(digest) if digest and not self.files.unprotected else Baseline()
+        return self.baselines.load(digest) if digest and not self.context.unprotected else Baseline()
 
     def _paths(self, changes: Iterable[Change]) -> tuple[str, ...]:
         return tuple(self._shown(change.path) for change in changes)

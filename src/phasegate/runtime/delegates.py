@@ -32,6 +32,8 @@ class Delegates(Brood):
         """Why there can be no children, if the list for `each` is not there."""
         self._names = self._names_in(parent)
         self._numbers = {name: number for number, name in enumerate(self._names)}
+        self._tree = parent.position.files.tree if parent.machine.states[state].read_only else ""
+        """The files that a child of a read-only state vouches for."""
         self._next = 0
         since = parent.position.visit_to(state).since
         children = [child for child in parent.children(since) if child.link.name in self._numbers]
@@ -51,7 +53,7 @@ class Delegates(Brood):
 
     def _still_counts(self, child: LiveRun) -> bool:
         is_same_item = not self.delegation.each or child.link.item == dumps(self._items[self.order_of(child)])
-        return child.position.state == COMPLETED and is_same_item
+        return child.position.state == COMPLETED and is_same_item and child.link.tree == self._tree
 
     def machine_of(self, name: str, parent: Machine) -> Machine | None:
         return machine_for(parent, self.state, name)
@@ -89,7 +91,7 @@ class Delegates(Brood):
         if how.each:
             own = self._items[self._numbers[name]]
             goal, item = own if isinstance(own, str) and not machine.is_branch else goal, dumps(own)
-        link = ChildLink(name, self.step, self.state, how.prefix(parent.path_of(self.state), key), item)
+        link = ChildLink(name, self.step, self.state, how.prefix(parent.path_of(self.state), key), item, self._tree)
         return parent.start_child(
             f"{parent.position.run_id}/{self.step}/{name}", machine, Assignment("", goal, link=link)
         )

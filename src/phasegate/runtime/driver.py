@@ -13,6 +13,7 @@ from phasegate.contract.events import Begin, Withhold
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.step import Step
 from phasegate.engine.actions import Action, next_action
+from phasegate.engine.watching import wants_look
 from phasegate.execution.context import Echo
 from phasegate.execution.debugging import raising_errors
 from phasegate.execution.executors import perform
@@ -22,6 +23,7 @@ from phasegate.runtime import tending, tree
 from phasegate.runtime.callbacks import Handlers, Listener, checked_handlers, require_doers
 from phasegate.runtime.jobs import Jobs
 from phasegate.runtime.live import LiveRun
+from phasegate.runtime.looking import look_before
 from phasegate.runtime.reporting import owner_of, steps_below
 from phasegate.runtime.run import Run
 from phasegate.storage.folder import log_name
@@ -105,12 +107,12 @@ class Driver:
                 await runner.give_way()
 
     def _due(self, wanted: Wanted) -> dict[LiveRun, Work]:
-        """The work that each run of the tree has for a driver: a join, or an attempt."""
+        """The work that each run of the tree has for a driver: a look, a join, or an attempt."""
         root = self._root
-        due: dict[LiveRun, Work] = {run: partial(tending.make_join, run) for run in tending.tend(root)}
+        due: dict[LiveRun, Work] = {run: partial(tending.see_to, run, echo=self.echo) for run in tending.tend(root)}
         for step in steps_below(root):
             if wanted(step) and self._action(step) is not Action.IDLE:
-                due[owner_of(step)] = partial(self._attempt, step)
+                due.setdefault(owner_of(step), partial(self._attempt, step))
         return due
 
     def _action(self, step: Step, *, waited: bool = False) -> Action:
@@ -136,10 +138,11 @@ class Driver:
                 ancestor.began_at = live.clock.now()
         if action is Action.WAIT:
             await self._wait(runner, step)
-            action = self._action(step, waited=True)
+        if wants_look(live.machine, live.position) and not await look_before(live, runner, step, self.echo):
+            return
         if runner.abandoned:
             raise Abandoned
-        if action is Action.WITHHOLD:
+        if self._action(step, waited=True) is Action.WITHHOLD:
             await live.unblocked(runner, lambda: live.apply(Withhold(), step))
         elif begun := await live.unblocked(runner, lambda: _begin(live, step, logged=not handler)):
             async with live.attempt(begun, runner, self.echo) as attempt:

@@ -14,6 +14,7 @@ from phasegate.contract.assignment import Assignment, ChildLink
 from phasegate.contract.clock import SYSTEM_CLOCK, Clock
 from phasegate.contract.events import Begin, Checkpoint, Collect, Event, Result
 from phasegate.contract.exceptions import RunBusy, StaleStep, StoreError
+from phasegate.contract.sights import FileBriefing
 from phasegate.contract.step import Step, briefing_of
 from phasegate.contract.tasks import TaskSpec, unpacked
 from phasegate.contract.trail import Entry, Kind
@@ -22,6 +23,7 @@ from phasegate.engine.decide import decide, start
 from phasegate.engine.metrics import Tally
 from phasegate.engine.position import Position
 from phasegate.engine.stops import refuse_if_stopped
+from phasegate.engine.watching import briefing
 from phasegate.execution.attempt import Attempt, Overtaken
 from phasegate.execution.context import Check, Context, Echo
 from phasegate.execution.masking import secrets_of
@@ -37,6 +39,7 @@ from phasegate.system.changes import Changes, Wake
 T = TypeVar("T")
 
 
+_NO_FILES = FileBriefing()
 _NO_END = 2**62
 
 
@@ -206,7 +209,7 @@ class LiveRun:
     def _stand_at(self, machine: Machine, position: Position) -> None:
         before = self.position
         self.began &= (position.step, position.attempts, position.stop) == (before.step, before.attempts, None)
-        if machine != self.machine:
+        if machine != self.machine or position.files.tree != before.files.tree:
             self.brood = None
         self.machine, self.position = machine, position
         self._tree.version += position.seq != before.seq
@@ -331,7 +334,9 @@ class LiveRun:
     def require_own_folder(self, state: str, *, handled: bool = False) -> None:
         """Refuse to use a working directory that is gone, or is that of the project which this one is a copy of."""
         spec = self.machine.states[state]
-        if self.folder and (spec.verify or spec.verify_deliverables or (spec.command and not handled)):
+        if self.folder and (
+            self.machine.watches or spec.verify or spec.verify_deliverables or (spec.command and not handled)
+        ):
             placed = self._placed()
             require_own_folder(placed.cwd, placed.store, self.folder)
 
@@ -352,6 +357,8 @@ class LiveRun:
             clock=self.clock,
             folder=self.folder,
             root_id=root.position.run_id,
+            root_folder=root.folder,
+            ancestors=[(run.machine, run.position) for run in self.lineage[:-1]] if self.parent else (),
             checks=self.checks_of(self.position.state),
             driven=root.driven,
             dry=root.dry,
@@ -377,6 +384,9 @@ class LiveRun:
             task=self.task(task) if (task := position.plan.current) else None,
             now=self.clock.now() if position.attempts.wait else 0,
             under_way=position.attempts.starts > 0 and self._is_under_way(),
+            files=briefing([(run.machine, run.position) for run in self.lineage])
+            if self.root.machine.watches
+            else _NO_FILES,
         )
         self._step = None if step.wait else (version, step)
         return step

@@ -21,10 +21,16 @@ def require_repository(machine: Machine, cwd: str) -> None:
         Repository.find(Path(cwd))
 
 
+def must_look(live: LiveRun) -> bool:
+    """Whether the files are to be looked at before anyone, a child run included, starts on the run's step."""
+    return is_look_due(live.machine, live.position) and not live.root.dry
+
+
 async def look_before(live: LiveRun, runner: Runner, step: Step, echo: Echo | None = None) -> bool:
     """Look at the files, and take any baseline. False if git failed, which is a fault of the step's attempt."""
     from phasegate.execution.looks import look
 
+    live.require_own_folder(step.state)
     while True:
         async with live.attempt(step, runner, echo) as attempt:
             event = await runner.at_length(lambda: look(attempt))
@@ -32,11 +38,5 @@ async def look_before(live: LiveRun, runner: Runner, step: Step, echo: Echo | No
             await live.unblocked(runner, lambda: live.apply(event, step))  # noqa: B023 (it is awaited at once)
         if event and not isinstance(event, Look):
             return False
-        if not is_look_due(live.machine, live.position):
+        if not must_look(live):
             return True
-
-
-async def prepare(live: LiveRun, runner: Runner, echo: Echo | None = None) -> None:
-    """Make the looks that are due, for a step that someone other than a driver may start on at once."""
-    while not live.dry and is_look_due(live.machine, live.position) and (step := live.step()):
-        await look_before(live, runner, step, echo)

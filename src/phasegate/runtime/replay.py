@@ -179,6 +179,7 @@ def _essence(at: Position) -> tuple[object, ...]:
         budgets.Spending.of(at),
         at.cwd,
         at.visit,
+        at.files,
         stop,
         errors,
         handoff,

@@ -66,7 +66,7 @@ def owner_of(step: Step) -> LiveRun:
 
 def ready_steps(live: LiveRun) -> Iterator[Step]:
     """The steps that a run hands out, its children's among them. A stopped run hands out none."""
-    if live.is_in_a_tree and not live.root.passive:
+    if tending.needs_tending(live) and not live.root.passive:
         blocking(partial(tending.catch_up, live))
     return iter(()) if live.position.stop else steps_below(live)
 

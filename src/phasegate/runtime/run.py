@@ -32,6 +32,7 @@ from phasegate.runtime import reporting, tending, tree, tree_acts
 from phasegate.runtime.callbacks import Checks, Listener, checked_checks, checked_listeners, tell
 from phasegate.runtime.following import Follower
 from phasegate.runtime.live import LiveRun
+from phasegate.runtime.looking import require_repository
 from phasegate.runtime.run_outcome import outcome_of
 from phasegate.runtime.snapshots import restored, snapshot_of
 from phasegate.storage.journal import Commit, MemoryJournal
@@ -76,26 +77,8 @@ class Run:
         clock: Clock | None = None,
     ) -> Run:
         """A new run, in memory unless there is a store. A used id raises `RunExists`."""
-        options = _options(checked_machine(machine), listeners, checks, clock)
-        database = None if store is None else database_of(store)
-        assignment = Assignment(
-            cwd=checked_cwd(cwd),
-            goal=checked_text(goal, "The goal", blank=True),
-            inputs=checked_inputs(inputs),
-            checked=tuple(state for state, functions in options["checks"].items() if functions),
-            store=str(database.path) if database else None,
-        )
-        require_input_lists(machine, assignment.inputs)
-        given = packed(in_order(checked_tasks(tasks)))
-        position, entries = decide.start(machine, checked_id(id), len(given), float(options["clock"].now()))
-        if database:
-            kept = SqliteJournal.create(database, assignment, Commit(machine, position, entries, given))
-            live = LiveRun(machine, assignment, position, kept.journal, kept.folder, **options)
-        else:
-            live = LiveRun(machine, assignment, position, MemoryJournal(machine, position, given, entries), **options)
-        tell(live.listeners, entries)
-        tending.tend(live)
-        return cls(live)
+        given: dict[str, Any] = {"goal": goal, "tasks": tasks, "inputs": inputs, "id": id, "cwd": cwd, "store": store}
+        return cls(start_live(machine, **given, listeners=listeners, checks=checks, clock=clock))
 
     @classmethod
     def open(
@@ -165,10 +148,12 @@ class Run:
         resolves: Iterable[str] = (),
         machine: Machine | None = None,
         cwd: str | os.PathLike[str] | None = None,
+        unprotect: bool = False,
     ) -> None:
         """Continue a FAILED, ESCALATED or HALTED run. The note goes into the trail and this task's prompts.
 
         `cwd` is the working directory from here on. Given alone, it also moves a run that has not stopped.
+        `unprotect` lifts `protect`, and the comparison of `keep_tests`, until this task ends.
         """
         listed, secrets = [resolves] if isinstance(resolves, str) else resolves or (), secrets_of(self.machine)
         codes = tuple(secrets.error_code(checked_text(code, "An error code")) for code in listed)
@@ -178,7 +163,10 @@ class Run:
         store = str(self._live.folder.store) if cwd and self._live.folder else None
         if machine:
             require_input_lists(machine, self._live.assignment.inputs)
-        tree_acts.resume(self._live, Resume(self._note(note), to, bool(skip), codes, digest, cwd, store), machine)
+        if (machine or cwd) and not self._live.root.dry:
+            require_repository(machine or self.machine, cwd or str(self._live.context().cwd))
+        event = Resume(self._note(note), to, bool(skip), codes, digest, cwd, store, bool(unprotect))
+        tree_acts.resume(self._live, event, machine)
         blocking(partial(tending.after_a_commit, self._live))
 
     def cancel(self, note: str) -> None:
@@ -308,6 +296,47 @@ class Run:
 async def report_with(runner: Runner, run: Run, reply: object, step_id: str | None, by: str | None = None) -> Decision:
     """`run.report`, for a front end that already has a runner."""
     return await reporting.report(run._live, runner, reply, step_id, by)
+
+
+def start_live(
+    machine: Machine,
+    *,
+    goal: str = "",
+    tasks: Iterable[GivenTask] = (),
+    inputs: Mapping[str, Any] | None = None,
+    id: str | None = None,
+    cwd: str | os.PathLike[str] | None = None,
+    store: Store | None = None,
+    listeners: Iterable[Listener] = (),
+    checks: Checks | None = None,
+    clock: Clock | None = None,
+    dry: bool = False,
+) -> LiveRun:
+    """What `Run.start` does. A `dry` run starts no command and looks at no file, so it needs no repository."""
+    options = _options(checked_machine(machine), listeners, checks, clock) | {"dry": dry}
+    database = None if store is None else database_of(store)
+    assignment = Assignment(
+        cwd=checked_cwd(cwd),
+        goal=checked_text(goal, "The goal", blank=True),
+        inputs=checked_inputs(inputs),
+        checked=tuple(state for state, functions in options["checks"].items() if functions),
+        store=str(database.path) if database else None,
+    )
+    require_input_lists(machine, assignment.inputs)
+    if not dry:
+        require_repository(machine, assignment.cwd)
+    given = packed(in_order(checked_tasks(tasks)))
+    position, entries = decide.start(machine, checked_id(id), len(given), float(options["clock"].now()))
+    if database:
+        kept = SqliteJournal.create(database, assignment, Commit(machine, position, entries, given))
+        live = LiveRun(machine, assignment, position, kept.journal, kept.folder, **options)
+    else:
+        live = LiveRun(machine, assignment, position, MemoryJournal(machine, position, given, entries), **options)
+    tell(live.listeners, entries)
+    tending.tend(live)
+    if machine.watches:
+        blocking(partial(tending.after_a_commit, live))
+    return live
 
 
 def dry(run: Run) -> LiveRun:

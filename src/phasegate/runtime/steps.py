@@ -13,6 +13,7 @@ from phasegate.contract import sizes
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.events import Usage
 from phasegate.contract.ledger import Ledger, LedgerEntry
+from phasegate.contract.sights import FileBriefing
 from phasegate.contract.step import Briefing, Step, StepSource
 from phasegate.definition.machine import Machine
 from phasegate.engine.fallback import is_fallbacks_turn
@@ -30,6 +31,7 @@ def step_at(
     task: str | None,
     now: float,
     under_way: bool,
+    files: FileBriefing,
 ) -> Step:
     """`lineage` has the position of each run from the root down to this one."""
     position, link = lineage[-1], assignment.link
@@ -64,7 +66,7 @@ def step_at(
         errors=_OpenErrors(tuple(at.ledger for at in lineage)),
         note=note,
         notes=tuple(notes),
-        briefing=Briefing(requirements, failures, attempts.rejected, session.usage if session else Usage()),
+        briefing=Briefing(requirements, failures, attempts.rejected, session.usage if session else Usage(), files),
         source=source,
         session=session.id if session else None,
         fallback=fallback,

@@ -1,4 +1,4 @@
-"""Make the moves that are due in a tree of runs: starts, stops and joins.
+"""Make the moves that are due in a tree of runs: starts, stops, joins, and looks at the files.
 
 It is safe to repeat, and is done after each commit and before a step is handed out. So a crash between a child's last
 step and its parent's join needs no special case.
@@ -16,19 +16,21 @@ from phasegate.contract.outcomes import Outcome, Success
 from phasegate.contract.step import Step, briefing_of
 from phasegate.engine.actions import Action, next_action
 from phasegate.engine.delegation import is_stopped_by_a_child
+from phasegate.execution.context import Echo
 from phasegate.execution.runners import Runner
 from phasegate.execution.settling import settle
 from phasegate.runtime.brood import Brood
 from phasegate.runtime.live import LiveRun
+from phasegate.runtime.looking import look_before, must_look
 from phasegate.runtime.tree import brood_of, collection, may_attempt, may_spend, unfinished, waits_for_a_person
 
 Move = Callable[[], object]
 
 
 def tend(live: LiveRun) -> list[LiveRun]:
-    """Make each start, stop and lift that is due in the run's tree. Gives the runs whose children are to be joined.
+    """Make each start, stop and lift that is due in the run's tree. Gives the runs that have a join or a look due.
 
-    A join may run checks for long, so it is left to the caller.
+    Those may run commands for long, so they are left to the caller, and to `see_to`.
     """
     joins: list[LiveRun] = []
     with live.reading():
@@ -42,6 +44,9 @@ def tend(live: LiveRun) -> list[LiveRun]:
 
 def _next_move(live: LiveRun, joins: list[LiveRun]) -> Move | None:
     """The first move that is due at or below the run, the deepest first. It adds each join it passes to `joins`."""
+    if must_look(live):
+        joins.append(live)
+        return None
     if (brood := brood_of(live)) is None:
         return None
     for child in brood.unfinished:
@@ -76,6 +81,14 @@ def _conclusion(live: LiveRun, brood: Brood, joins: list[LiveRun]) -> Move | Non
     return None
 
 
+async def see_to(live: LiveRun, runner: Runner, echo: Echo | None = None) -> None:
+    """Do what `tend` has left for this run."""
+    if not must_look(live):
+        await make_join(live, runner)
+    elif step := live.step():
+        await look_before(live, runner, step, echo)
+
+
 async def make_join(live: LiveRun, runner: Runner) -> None:
     """Join a run's children, and have the outcome checked and routed like any other."""
 
@@ -89,8 +102,9 @@ async def make_join(live: LiveRun, runner: Runner) -> None:
         with live.changing():
             # A person may have resumed a child while the outcome was being checked.
             if _places(live) == places:
-                used = collection(live)
-                result.usage, result.seconds = used.usage, used.seconds
+                if isinstance(result.content, Outcome):  # After git's fault, the join is made again.
+                    used = collection(live)
+                    result.usage, result.seconds = used.usage, used.seconds
                 live.apply(result, step)
 
     if due := await live.unblocked(runner, joined):
@@ -108,13 +122,17 @@ def _places(live: LiveRun) -> list[int]:
     return sorted(child.position.seq for child in brood.children.values()) if brood else []
 
 
+def needs_tending(live: LiveRun) -> bool:
+    return live.is_in_a_tree or must_look(live)
+
+
 async def catch_up(live: LiveRun, runner: Runner, *, as_driver: bool = False) -> None:
     """Do all that is due in the run's tree. If it has another driver, the joins are left to that."""
-    while live.is_in_a_tree and (joins := await live.unblocked(runner, lambda: tend(live))):
+    while needs_tending(live) and (joins := await live.unblocked(runner, lambda: tend(live))):
         if not as_driver and await live.unblocked(runner, joins[0].driver) == "running":
             return
         try:
-            await make_join(joins[0], runner)
+            await see_to(joins[0], runner)
         except (StaleStep, RunStopped):
             await live.unblocked(runner, live.refresh)
 

@@ -27,7 +27,7 @@ def keys(required: str = "", *, null: str = "", empty: str = "", zero: str = "",
 
 
 KEYS: dict[type, dict[str, Any]] = {
-    ChildLink: keys("name step state", null="item", prefix=""),
+    ChildLink: keys("name step state", null="item", prefix="", tree=""),
     Assignment: keys("cwd", null="store link", empty="checked", goal="", inputs={}),
     TaskSpec: keys("text id", empty="needs"),
     Usage: keys(null="cost input_tokens output_tokens"),

@@ -24,7 +24,7 @@ class ScriptedAgent:
     def __init__(self, script: Iterable[object]) -> None:
         self.steps: list[Step] = []
         self._left = deque(map(checked_item, checked_script(script)))
-        if any(is_act(item) or (isinstance(item, Answer) and item.objections) for item in self._left):
+        if any(is_act(item) or (isinstance(item, Answer) and (item.objections or item.by)) for item in self._left):
             raise InvalidArgument(
                 "An agent cannot overrule, withhold, resume or cancel.",
                 "Use `simulate` for this script, or give the run `checks` and call its own methods.",

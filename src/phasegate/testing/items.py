@@ -8,6 +8,7 @@ from typing import Any
 
 from attrs import evolve, frozen
 
+from phasegate.analysis.files import KEYS, objecting_key, overruled_by
 from phasegate.analysis.samples import BUILDERS
 from phasegate.contract.arguments import checked_cost, checked_text
 from phasegate.contract.error_report import ErrorReport, sort_reports
@@ -20,6 +21,7 @@ from phasegate.definition import load_machine
 from phasegate.definition.machine import Machine
 from phasegate.replies.reader import read_reply
 from phasegate.testing.made_up import data_for
+from phasegate.text.phrases import suggestion
 
 MachineSource = Machine | str | os.PathLike[str] | Mapping[str, Any]
 
@@ -34,6 +36,8 @@ class Answer:
     exit_code: int | None = None
     tokens: int | None = None
     seconds: float | None = None
+    by: str | None = None
+    """The key for the files or the tests that objects to it."""
 
 
 @frozen
@@ -53,12 +57,17 @@ class Resumption:
     machine: Machine | None = None
 
 
-def overruled(*objections: str, claim: Success | None = None) -> Answer:
-    """A SUCCESS that fails the state's checks. Each objection is what one check found."""
+def overruled(*objections: str, claim: Success | None = None, by: str | None = None) -> Answer:
+    """A SUCCESS that fails the state's checks. Each objection is what one check found.
+
+    With `by`, it is that key of the state which objects: `must_change`, `read_only`, `protect` or `keep_tests`.
+    """
+    if by is not None and by not in KEYS:
+        raise InvalidArgument(f"No key {by!r} judges the work.", suggestion(str(by), KEYS))
     if not isinstance(claim, Success | None):
         raise InvalidArgument(f"Only a SUCCESS can be overruled, not {type(claim).__name__}.", "Use `success(...)`.")
     found = tuple(checked_text(objection, "An objection") for objection in objections)
-    return Answer(claim or Success.code, found or ("A check failed.",))
+    return Answer(claim or Success.code, found or (() if by else ("A check failed.",)), by=by)
 
 
 def rejected(*problems: str, errors: Iterable[ErrorReport | Mapping[str, Any]] = ()) -> Fault:
@@ -71,7 +80,7 @@ def rejected(*problems: str, errors: Iterable[ErrorReport | Mapping[str, Any]] =
 
 
 def withheld() -> Withhold:
-    """A `run` command that is not started, because an open P2 would overrule its SUCCESS."""
+    """A `run` command that is not started, because an open P2 or a broken seal would overrule its SUCCESS."""
     return Withhold()
 
 
@@ -168,6 +177,9 @@ def result_of(item: object, step: Step | None = None) -> Result:
         result.content = evolve(result.content, exit_code=item.exit_code or result.content.exit_code)
     else:
         result.objections, result.exit_code = item.objections, item.exit_code
+    if item.by and isinstance(result.content, Success):
+        objected = overruled_by(item.by, result.content)
+        result.objections, result.sight = result.objections or objected.objections, objected.sight
     return result
 
 
@@ -185,5 +197,6 @@ def item_of(event: Event, required: Requirements) -> object:
     else:
         asked = asked_for(required, content.code)
         reply = evolve(content, **{key: value for key, value in asked.items() if not getattr(content, key)})
-    answer = Answer(reply, event.objections, usage.cost, None, usage.input_tokens, event.seconds)
+    by = objecting_key(event)
+    answer = Answer(reply, () if by else event.objections, usage.cost, None, usage.input_tokens, event.seconds, by)
     return reply if answer == Answer(reply) else answer

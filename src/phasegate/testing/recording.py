@@ -10,7 +10,8 @@ from phasegate.analysis.samples import BUILDERS
 from phasegate.contract.events import Cancel, Result, Resume, Usage, Withhold
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import Fault, PermanentError, TransientError
-from phasegate.contract.outcomes import Outcome
+from phasegate.contract.outcomes import Failure, Outcome
+from phasegate.contract.sights import NO_CHANGE, PATH_VIOLATION, STALE_GATE
 from phasegate.contract.trail import Entry, Kind
 from phasegate.definition import load_machine
 from phasegate.definition.loader import built_in_machines
@@ -109,7 +110,8 @@ def _answer(result: Result, entry: Entry) -> Call:
     content, exit_code = result.content, result.exit_code if entry.target in STOPS else None
     if not isinstance(content, Fault):
         call = _outcome(content)
-        call = Call(overruled, *result.objections, claim=call) if result.objections else call
+        by = _objecting_key(entry)
+        call = Call(overruled, *result.objections, claim=call, by=by) if result.objections or by else call
     elif content.problems:
         call = Call(rejected, *content.problems, errors=[report.to_dict() for report in content.errors] or None)
     else:
@@ -122,6 +124,12 @@ def _answer(result: Result, entry: Entry) -> Call:
     if tokens or result.seconds:
         call = Call(using, call, tokens=tokens or None, seconds=result.seconds)
     return Call(attempt, call, cost=cost, exit_code=exit_code) if cost or exit_code else call
+
+
+def _objecting_key(entry: Entry) -> str | None:
+    """The key for the files that overruled the entry's claim. The first that did decides where it leads."""
+    word = entry.outcome.reason.partition(":")[0] if entry.claim and isinstance(entry.outcome, Failure) else ""
+    return {NO_CHANGE: "must_change", STALE_GATE: "read_only", PATH_VIOLATION: "protect"}.get(word)
 
 
 def _outcome(outcome: Outcome) -> Call:

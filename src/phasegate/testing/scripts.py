@@ -7,12 +7,14 @@ from functools import partial
 
 from attrs import evolve, field, frozen
 
-from phasegate.analysis.explorer import Explorer, Firing, Node, firings
+from phasegate.analysis.explorer import Explorer, Firing, Node, firing_of, firings
 from phasegate.analysis.limits import LimitSearch
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.outcomes import Code
+from phasegate.contract.sights import STALE_GATE
 from phasegate.contract.step import Requirements
 from phasegate.definition.machine import FAILED, Machine
+from phasegate.engine.decide import decide
 from phasegate.testing.directing import Aim, Astray, Director
 from phasegate.testing.items import MachineSource, item_of, machine_of
 
@@ -89,8 +91,16 @@ def _accounts(
             and FAILED not in explorer.rows(firing.state)
         ):
             yield name, "No child can fail, so only the cancel of one could bring it about."
+        elif firing.rule == STALE_GATE:
+            yield name, f"{firing.target} holds the seal only after a person's `resume --to`."
         else:
             yield name, search.skipped.get(firing)
+    for (state, key), node in explorer.objected.items():
+        if state in machine.delegations:
+            continue  # A script answers steps, and a join is none.
+        firing = _last_firing(machine, node)
+        played = _played(from_the_root(Aim(explorer, node)), firing, longest) if from_the_root else None
+        yield f"{prefix}{state} SUCCESS overruled by {key}", played
     for state, children in explorer.children.items():
         arrival = next((node for place, node in explorer.arrivals.items() if place.state == state), None)
         for key, child in children.items():
@@ -98,6 +108,12 @@ def _accounts(
                 partial(_descent, from_the_root, Aim(explorer, arrival, key)) if from_the_root and arrival else None
             )
             yield from _accounts(child, machine.delegations[state].prefix(prefix + state, key), descend, longest)
+
+
+def _last_firing(machine: Machine, node: Node) -> Firing:
+    firing = firing_of(decide(machine, *node.way()[-1], 0)[1][0])
+    assert firing
+    return firing
 
 
 def _descent(from_the_root: Callable[[Aim], Aim], above: Aim, below: Aim) -> Aim:

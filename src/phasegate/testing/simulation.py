@@ -5,21 +5,23 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from phasegate.analysis.files import BROKEN_SEAL
 from phasegate.contract.arguments import checked_inputs
-from phasegate.contract.events import Cancel, Withhold
+from phasegate.contract.events import Cancel, Look, Withhold
 from phasegate.contract.exceptions import InvalidArgument, RunStopped
 from phasegate.contract.step import Step
 from phasegate.contract.tasks import GivenTask
 from phasegate.definition.machine import RESUMABLE
+from phasegate.engine.routing import is_withheld
 from phasegate.execution.runners import Runner, blocking
 from phasegate.execution.settling import settle
 from phasegate.runtime.callbacks import Checks, Listener
 from phasegate.runtime.live import LiveRun
 from phasegate.runtime.reporting import owner_of
-from phasegate.runtime.run import Run, dry
+from phasegate.runtime.run import Run, dry, start_live
 from phasegate.runtime.tending import catch_up
 from phasegate.testing.clock import FakeClock
-from phasegate.testing.items import MachineSource, Resumption, checked_script, machine_of, result_of
+from phasegate.testing.items import Answer, MachineSource, Resumption, checked_script, machine_of, result_of
 from phasegate.testing.made_up import inputs_for
 
 
@@ -44,8 +46,8 @@ def simulate(
         raise InvalidArgument("A simulation never sleeps, so its clock must be a `FakeClock`.")
     items, clock, machine = checked_script(script), clock or FakeClock(), machine_of(machine)
     inputs = {**inputs_for(machine), **checked_inputs(inputs)}
-    run = Run.start(machine, goal=goal, tasks=tasks, inputs=inputs, listeners=listeners, checks=checks, clock=clock)
-    return play(run, items)
+    given: dict[str, Any] = {"goal": goal, "tasks": tasks, "inputs": inputs, "listeners": listeners, "checks": checks}
+    return play(Run(start_live(machine, **given, clock=clock, dry=True)), items)
 
 
 def play(run: Run, items: Iterable[object]) -> Run:
@@ -75,7 +77,14 @@ def play(run: Run, items: Iterable[object]) -> Run:
 async def _answer(live: LiveRun, runner: Runner, step: Step, item: object) -> None:
     if step.attempt > 1:
         live.clock.sleep(step.wait)
+    state = live.machine.states[step.state]
+    if isinstance(item, Answer) and item.by and item.by not in state.file_keys:
+        raise InvalidArgument(
+            f"{step.state} has no `{item.by}`, so that cannot overrule it.", "Check the script's order."
+        )
     if isinstance(item, Withhold):
+        if state.read_only and not is_withheld(live.machine, live.position):
+            live.apply(Look(BROKEN_SEAL), step)
         live.apply(item, step)
         return
     result = result_of(item, step)
