@@ -12,11 +12,11 @@ _STOPS = ["FAILED", "FAILED", "ESCALATED", "HALTED"]
 
 
 def tree(seed, *, all_at_once=False):
-    """Up to three levels. With `all_at_once` there is no `jobs` and no budget, so no child waits for another's end."""
+    """Up to three levels. With `all_at_once`, no `jobs`, budget or person makes a child wait for its siblings."""
     chance = random.Random(seed)
 
     def doer():
-        return chance.choice([{}, {}, {}, {"manual": True}, {"agent": "first", "fallback": "second"}])
+        return chance.choice([{}, {}, {}, {"manual": not all_at_once}, {"agent": "first", "fallback": "second"}])
 
     def children(depth, earlier):
         jobs = {} if all_at_once else chance.choice([{}, {"jobs": 1}, {"jobs": 2}])
@@ -39,7 +39,7 @@ def tree(seed, *, all_at_once=False):
             else:
                 states[name] = doer() | {"on": on}
                 plain.append(name)
-        if depth and chance.random() < 0.2:
+        if depth and "each" not in states[names[-1]] and chance.random() < 0.2:
             states[names[-1]]["on"]["SUCCESS"] = "NEXT"
             states["NEXT"] = {"controller": {"task": names[-1], "finished": "COMPLETED"}}
             if len(names) > 1:
@@ -55,6 +55,8 @@ def reply(seed, step, mood):
     """A report or an exception, and its cost. `mood` lists what the agent may do, the likelier more often."""
     chance, required = random.Random(f"{seed} {step.id} {step.attempt}"), briefing_of(step).requirements
     code, cost = chance.choice(mood), chance.choice([None, 0.25, 0.5])
+    if step.kind == "manual" and code in ("fault", "nonsense"):
+        code = "SUCCESS"
     if code == "fault":
         return TransientError("Busy."), None
     if code == "nonsense":

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from phasegate import diagram, load_machine
+from phasegate.testing import simulate, success
 
 from support import ROOT
 
@@ -29,6 +30,8 @@ def test_branches_stand_between_a_fork_and_a_join():
         *((branch, "", "REVIEW_join") for branch in branches),
         ("REVIEW_join", "SUCCESS", "COMPLETED"),
         ("REVIEW_join", "FAILURE", "WORK"),
+        ("REVIEW_join", "child ESCALATED", "ESCALATED"),
+        ("REVIEW_join", "child HALTED", "HALTED"),
     }
 
 
@@ -39,6 +42,21 @@ def test_a_nested_machine_is_a_cluster_that_names_the_limits_in_which_it_differs
         ("        ", "STORIES (machine story, for each of SPLIT.stories, 1 at a time, at most 10 steps)"),
     ]
     assert ("EPICS_c0_STORIES_c0_TEST", "FAILURE", "EPICS_c0_STORIES_c0_WORK") in arrows(text)
+
+
+def test_a_runs_picture_adds_up_the_ways_of_its_children():
+    stories = success(data={"stories": ["One", "Two"]})
+    run = simulate(example("epics"), ["SUCCESS", stories, "SUCCESS", "SUCCESS", "SUCCESS", "FAILURE"])
+    text = diagram(run.machine, run=run)
+    assert ("EPICS_c0_STORIES_c0_WORK", "SUCCESS (2)", "EPICS_c0_STORIES_c0_TEST") in arrows(text)
+    assert re.search(r'_c0_WORK\("[^"]*the run is here', text)
+
+
+def test_graphviz_keeps_the_branches_in_the_order_written():
+    pytest.importorskip("pygraphviz")
+    picture = diagram(example("three-reviewers"), format="svg")
+    heights = {name: float(y) for y, name in re.findall(r'y="([-\d.]+)"[^>]*>(security|clarity|tests)<', picture)}
+    assert sorted(heights, key=heights.get) == ["security", "clarity", "tests"]
 
 
 def test_the_table_has_each_descendant_under_its_path():

@@ -1,6 +1,6 @@
 # A plan of epics, each of which plans its own stories and does them.
 # stand_in_agent.py is a script that stands in for each agent. Run this with:
-#   phasegate run "Write the shop's handbook"
+#   phasegate run --goal "Write the shop's handbook"
 name: epics
 limits: {items: 5}
 states:

@@ -23,7 +23,6 @@ def plan(key, items):
     return {"summary": f"Planned {len(items)} {key}.", "checks_passed": ["None overlaps another"], "data": {key: items}}
 
 
-# A child's goal is its item.
-role, goal = sys.argv[1], os.environ["PHASEGATE_GOAL"]
-found = write(goal, sys.stdin.read()) if role == "write" else plan(role, list(PLAN) if role == "epics" else PLAN[goal])
+role, item = sys.argv[1], os.environ["PHASEGATE_ITEM"]
+found = write(item, sys.stdin.read()) if role == "write" else plan(role, list(PLAN) if role == "epics" else PLAN[item])
 print(json.dumps({"code": "SUCCESS", "deliverables": [], "checks_passed": [], "observations": []} | found))

@@ -1,7 +1,7 @@
 # Three reviewers look at the work at once, and none sees what the others say.
 # stand_in_agent.py is a script that stands in for each agent. In a copy of this folder, run:
 #   git init
-#   phasegate run "Write a function that looks a user up by name"
+#   phasegate run --goal "Write a function that looks a user up by name"
 name: three-reviewers
 gates: [REVIEW]
 states:
