@@ -32,18 +32,19 @@ def work(step):
     return sample("SUCCESS" if step.remaining or step.feedback else "PARTIAL", data={"step": step.id})
 
 
-def be_the_driver(path, run_id):
-    def acknowledge(entry):
-        os.write(1, f"{entry.seq} {entry.kind} {entry.at!r}\n".encode())
+def acknowledge(entry):
+    os.write(1, f"{entry.seq} {entry.kind} {entry.at!r}\n".encode())
 
+
+def be_the_driver(path, run_id):
     with Store(path) as store:
         run = Run.open(store, run_id, listeners=[acknowledge])
         drive(run, {"INIT": lambda step: sample("SUCCESS"), "WORK": work, "DONE": lambda step: sample("SUCCESS")})
 
 
-def drive_and_kill(path, run_id, chance):
+def drive_and_kill(path, run_id, chance, program=__file__):
     """The entries that the driver acknowledged, and whether it was killed before it finished."""
-    command = [sys.executable, __file__, "--drive", path, run_id]
+    command = [sys.executable, program, "--drive", path, run_id]
     with subprocess.Popen(command, cwd=path.parent, stdout=subprocess.PIPE, text=True) as driver:
         lines = list(itertools.islice(driver.stdout, chance.randint(1, 12)))
         time.sleep(chance.uniform(0, 0.004))

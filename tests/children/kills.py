@@ -1,0 +1,70 @@
+"""Kill the driver of a tree at seeded moments, then check what survived. `make soak` runs this with a large count.
+
+Usage: kills.py COUNT [SEED]. With `--drive STORE ID`, it is the driver that gets killed.
+"""
+
+import random
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from children.trees import ENDS, pages, tree
+from durability.kills import acknowledge, drive_and_kill
+
+from phasegate import Run, Store, drive
+from phasegate.runtime.replay import replay
+from phasegate.runtime.view import only_to_look_at, view_of
+
+from support import error, sample
+
+ITEMS = list("abcde")
+# Each item is a machine of its own, which ends in two branches. One of those is a real command.
+CHECKS = {"parallel": {"read": {}, "test": {"run": "true"}}, "on": ENDS}
+STORY = {"name": "story", "states": {"WORK": {"on": ENDS | {"SUCCESS": "CHECK"}}, "CHECK": CHECKS}}
+MACHINE = tree(pages(machine=STORY, jobs=3, verify=["true"]))
+
+
+def work(step):
+    with Path(f"calls-{step.run_id.partition('/')[0]}").open("a") as calls:
+        print(step.id, file=calls)
+    report = sample("SUCCESS", errors=[error(severity="P3")] if step.state == "WORK" else [])
+    return {"type": "result", "subtype": "success", "total_cost_usd": 1, "structured_output": report}
+
+
+def be_the_driver(path, run_id):
+    with Store(path) as store:
+        drive(Run.open(store, run_id, listeners=[acknowledge]), {"REVIEW.WORK": work, "REVIEW.CHECK.read": work})
+
+
+def survive(folder, count, seed):
+    """Drive trees to their end until `count` drivers have been killed. Returns the kills and the trees."""
+    chance, path, killed, runs = random.Random(seed), folder / "runs.db", 0, 0
+    while killed < count:
+        with Store(path) as store:
+            run = Run.start(MACHINE, inputs={"pages": ITEMS}, cwd=folder, store=store)
+        calls, finished = folder / f"calls-{run.id}", set()
+        while run.exit_code is None:
+            calls.write_text("")
+            killed += drive_and_kill(path, run.id, chance, __file__)[1]
+            assert not finished & set(calls.read_text().split()), "a finished step was done again"
+            with Store(path) as store:
+                run = only_to_look_at(Run.open(store, run.id))
+                entries, cost, errors = list(view_of(run).entries_of_tree()), run.metrics.cost, run.open_errors
+                assert replay(store, run.id).finding is None
+            finished = {f"{entry.run_id}:{entry.step}" for entry in entries if entry.outcome}
+        assert (run.state, cost, errors[0].occurrences) == ("COMPLETED", 2 * len(ITEMS), len(ITEMS))
+        assert sum(entry.kind == "start" for entry in entries) == 1 + 3 * len(ITEMS)
+        assert sum(bool(entry.outcome) for entry in entries) == len(finished) == 1 + 4 * len(ITEMS)
+        runs += 1
+    return killed, runs
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "--drive":
+        be_the_driver(*sys.argv[2:])
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            figures = survive(Path(scratch), int(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 1)
+        print("{} kills in {} trees; no finished child was repeated, and no cost or error lost.".format(*figures))
