@@ -201,3 +201,18 @@ def test_an_attempts_span_has_its_tokens_by_the_genai_conventions(seen):
     play(Run.start(load_machine(single()), listeners=[seen.listener]), NO_EVIDENCE, reply)
     used = [{key: value for key, value in span.attributes.items() if ".usage." in key} for span in seen.spans]
     assert used == [{}, {"gen_ai.usage.input_tokens": 100, "gen_ai.usage.output_tokens": 7}, {}]
+
+
+def test_the_spans_count_each_token_once_in_a_tree_and_when_cut_off(seen):
+    def handler(step):
+        step.add_usage(input_tokens=5)
+        return SUCCESS if step.state == "WORK" else 1 / 0
+
+    machine = single(each="inputs.items")
+    machine["states"]["WORK"]["on"]["SUCCESS"] = "LAST"
+    machine["states"]["LAST"] = {"on": {"SUCCESS": "COMPLETED", "FAILURE": "FAILED"}}
+    run = Run.start(load_machine(machine), inputs={"items": [1, 2]}, listeners=[seen.listener])
+    with pytest.raises(ZeroDivisionError):
+        drive(run, {"WORK": handler, "LAST": handler}, raise_errors=True)
+    counted = sum(span.attributes.get("gen_ai.usage.input_tokens", 0) for span in seen.spans)
+    assert counted == run.metrics.input_tokens == 15

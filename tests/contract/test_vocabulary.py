@@ -33,7 +33,7 @@ def test_the_size_limits():
 
 def test_the_words_that_are_stored():
     released = ["start", "attempt", "checkpoint", "rejection", "fault", "transition", "resume", "cancel"]
-    assert list(Kind) == [*released, "note", "collect", "look"]
+    assert list(Kind) == [*released, "note", "collect", "look", "usage"]
     assert list(Author) == ["agent", "engine", "person"]
     for status in ("success", "partial", "failed", "blocked"):
         assert ErrorReport(status, "a", "b").to_dict() == {
@@ -222,7 +222,7 @@ def test_a_step_as_a_command_gets_it():
         **{"attempt": 1, "wait": 0, "timeout": 3600, "interrupted": False, "inputs": {"k": [1]}},
         **{"outcomes": {"INIT": success().to_dict()}, "last": partial().to_dict(), "remaining": ["The rest"]},
         **{"feedback": failure(errors=[P2]).to_dict(), "checkpoint": "Half.", "note": "Go on."},
-        **{"notes": ["Go on."], "session": None, "fallback": False, "path": "WORK", "item": None},
+        **{"notes": ["Go on."], "session": None, "fallback": False, "path": "WORK", "item": None, "tasks": []},
         **{"errors": [run.open_errors[0].to_dict()], "prompt": run.step.prompt},
     }
     assert "result" in run.step.schema["properties"]

@@ -54,12 +54,15 @@ class Exchange(ABC):
         topic = (step.id, type(self))
         earlier, history = _unfinished.pop(source_of(step), (None, None))
         history = history if earlier == topic else None
-        # Just ahead of the driver's own limit, which would cancel this and lose what the attempt cost.
+        # Just ahead of the driver's own limit, so that the TIMEOUT can say that it was the agent that ran out.
         timer = asyncio.timeout(step.timeout and max(step.timeout - 1, step.timeout * 0.9))
         try:
             async with timer:
                 reply, history = await self.ask(history)
             result = self.output.validated(read_reply(reply, self.step))
+        except asyncio.CancelledError:
+            source_of(step).meter.add(self.usage())
+            raise
         except Exception as error:
             late = f"The agent was cancelled at its time limit of {duration(step.timeout or 0)}."
             cause = late if timer.expired() else self.explain(error)

@@ -9,8 +9,9 @@ import inspect
 import json
 import re
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import Annotated, Any
 
 from phasegate.adapters.arguments import checked_arguments
@@ -22,6 +23,7 @@ from phasegate.contract.step import Step
 from phasegate.contract.trail import Entry, Kind, entry_data
 from phasegate.definition.machine import CANCELLED, COMPLETED, RESUMABLE, Machine
 from phasegate.engine.rules import rules_of
+from phasegate.engine.task_results import results_in
 from phasegate.execution.async_runner import on_loop
 from phasegate.execution.attempt import timed_out
 from phasegate.execution.runners import Runner, blocking
@@ -37,16 +39,17 @@ from phasegate.runtime.callbacks import (
 )
 from phasegate.runtime.driver import driving
 from phasegate.runtime.run import Run, checked_machine, report_with
-from phasegate.storage.codec import from_data
+from phasegate.runtime.view import view_of
+from phasegate.storage.codec import from_data, to_data
 from phasegate.views.run_data import run_data
 
 with needs("langgraph"):
     from langchain_core.runnables import RunnableLambda
     from langchain_core.runnables.config import var_child_runnable_config
-    from langgraph.channels import EphemeralValue
+    from langgraph.channels import DeltaChannel, EphemeralValue
     from langgraph.errors import GraphBubbleUp, GraphRecursionError
     from langgraph.graph import END, START, StateGraph
-    from langgraph.types import Command, StateSnapshot, interrupt
+    from langgraph.types import Command, Overwrite, StateSnapshot, interrupt
     from typing_extensions import TypedDict  # Before Python 3.12, pydantic makes no schema of `typing`'s.
 
 __all__ = ["RunState", "build_graph", "read_trail"]
@@ -80,6 +83,17 @@ class RunState(_Input, total=False):
     """`run.outcome()`, while the run is stopped."""
 
 
+def _extended(held: list[Any], writes: Sequence[list[Any]]) -> list[Any]:
+    return [*held, *chain.from_iterable(writes)]
+
+
+class _WithResults(RunState, total=False):
+    """The state of a machine that has a step after its tasks, which is told what each of them achieved."""
+
+    # In `run`, every checkpoint would hold them all again. This channel stores only what each node adds.
+    task_results: Annotated[list[Any], DeltaChannel(_extended, snapshot_frequency=_NO_LIMIT)]
+
+
 class _Graph(StateGraph[RunState, None, _Input, RunState]):
     def compile(self, *arguments: Any, **options: Any) -> Any:
         # The machine's limits end every run, and LangGraph's default would cut a long list of tasks short.
@@ -96,7 +110,8 @@ def build_graph(
 ) -> StateGraph[RunState, None, Any, RunState]:
     """A graph to compile, with a node for each working state and each stop that a person can lift."""
     nodes = _Nodes(machine, handlers or {}, listeners, checks, clock)
-    graph = _Graph(RunState, input_schema=_Input)
+    state_schema = _WithResults if machine.has_steps_after_tasks else RunState
+    graph = _Graph(state_schema, input_schema=_Input, output_schema=RunState)
     graph.add_node(_FIRST, _both_ways(nodes.start), destinations=nodes.after(None))
     graph.add_edge(START, _FIRST)
     for state in (*machine.states, *RESUMABLE):
@@ -160,7 +175,8 @@ class _Nodes:
     async def advance(self, state: RunState, runner: Runner) -> Command[str]:
         """Every state's node. The run says which state it is in, so a `goto` from outside skips no gate."""
         entries: list[Entry] = []
-        run = Run.restore(self.machine, state["run"], listeners=[entries.append], checks=self.checks, clock=self.clock)
+        snapshot = {"results": state.get("task_results", ())} | state["run"]
+        run = Run.restore(self.machine, snapshot, listeners=[entries.append], checks=self.checks, clock=self.clock)
         try:
             with driving(run, self.handlers) as driver:
                 has_moved = await driver.do_one(runner)
@@ -178,8 +194,17 @@ class _Nodes:
             exit_code=run.exit_code,
             outcome=None if run.exit_code is None else run.outcome().to_dict(),
         )
+        stored = _storable(update)
+        if self.machine.has_steps_after_tasks:
+            own = [entry for entry in entries if entry.run_id == run.id]
+            if own and own[0].kind is Kind.START:
+                stored["task_results"] = Overwrite([])
+            elif results := results_in(own):
+                stored["task_results"] = _storable(list(map(to_data, results)))
+            if not view_of(run).position.plan.is_over:
+                stored["run"].pop("results", None)
         tell(self.listeners, entries)
-        return Command(update=_storable(update), goto=self.names[run.state])
+        return Command(update=stored, goto=self.names[run.state])
 
 
 def _both_ways(

@@ -28,6 +28,8 @@ class _Followed:
     span: trace.Span
     last: Entry
     """The latest entry that started or ended an attempt."""
+    joining: str = ""
+    """The number of the latest step that child runs have been seen to do."""
 
 
 class Telemetry:
@@ -50,11 +52,13 @@ class Telemetry:
     def __call__(self, entry: Entry) -> None:
         fields = _attributes(entry)
         with self._lock:
+            if entry.kind is Kind.USAGE and entry.run_id not in self._runs:
+                return  # The run has stopped, and its spans have ended.
             run = self._follow(entry)
             if entry.fault or entry.steps:
                 self._attempt(run, entry, fields)
-            elif entry.kind in (Kind.ATTEMPT, Kind.CANCEL):
-                self._cut_off(run, entry.at)
+            elif entry.kind in (Kind.ATTEMPT, Kind.CANCEL, Kind.USAGE):
+                self._cut_off(run, entry.at, _tokens(fields))
             if entry.kind not in (Kind.CHECKPOINT, Kind.NOTE):
                 run.last = entry
             if entry.target in STOPS:
@@ -87,12 +91,16 @@ class Telemetry:
             # What came before is unknown, so the run is taken to start here.
             self._runs[entry.run_id] = _Followed(span, Entry(entry.run_id, 0, entry.at, Kind.START))
         self._runs.move_to_end(entry.run_id)
+        parent, _, step = entry.run_id.rpartition("/")[0].rpartition("/")
+        if parent in self._runs:
+            self._runs[parent].joining = step
         return self._runs[entry.run_id]
 
     def _attempt(self, run: _Followed, entry: Entry, fields: dict[str, Any]) -> None:
         """Record the span of an attempt that has ended. With no `attempt` entry, it began with its step."""
         span = self._open("agent", entry.source, min(run.last.at + (run.last.wait or 0), entry.at), run.span)
-        span.set_attributes(fields | _tokens(fields))
+        # A join's tokens are its children's, whose own spans have them.
+        span.set_attributes(fields if str(entry.step) == run.joining else fields | _tokens(fields))
         if entry.fault:
             _mark_failed(span, entry.kind)
             self._faults.add(1, _some(fields, "state", "kind", "exit_code"))
@@ -102,10 +110,10 @@ class Telemetry:
             self._outcomes.add(1, _some(fields, "state", "code", "rule"))
         span.end(_nanoseconds(entry.at))
 
-    def _cut_off(self, run: _Followed, at: float) -> None:
+    def _cut_off(self, run: _Followed, at: float, tokens: dict[str, Any] | None = None) -> None:
         if run.last.kind is Kind.ATTEMPT:
             span = self._open("agent", run.last.source, run.last.at, run.span)
-            span.set_attributes(_attributes(run.last))
+            span.set_attributes(_attributes(run.last) | (tokens or {}))
             _mark_failed(span, "interrupted")
             span.end(_nanoseconds(at))
 

@@ -118,6 +118,13 @@ class Checkpoint:
 
 
 @frozen
+class Spend:
+    """What a handler had used when its attempt was cut off, so that no `Result` carries it."""
+
+    usage: Usage
+
+
+@frozen
 class Resume:
     note: str
     to: str | None = None
@@ -171,4 +178,4 @@ class Collect:
     """Whether the run gives the children up, so that no join will pass up their `errors`."""
 
 
-Event = Result | Begin | Look | Withhold | Checkpoint | Resume | Cancel | Note | ChildStopped | Lift | Collect
+Event = Result | Begin | Look | Withhold | Checkpoint | Spend | Resume | Cancel | Note | ChildStopped | Lift | Collect

@@ -2,14 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar, get_origin
+
+from attrs import field, frozen
 
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.outcomes import Success
 from phasegate.text.phrases import one_line, suggestion
 
 T = TypeVar("T")
+
+
+@frozen
+class FinishedTask:
+    text: str
+    status: str
+    """`done` or `skipped`."""
+    id: str
+    outcomes: Mapping[str, Success] = field(hash=False)
+    """Each state's latest SUCCESS in this task."""
+
+    def data(self, state: str, cls: type[T]) -> T:
+        """The `data` of that state's SUCCESS in this task, as an instance of the type."""
+        return typed_data(self.outcomes, state, cls)
+
+    def to_dict(self) -> dict[str, Any]:
+        outcomes = {state: outcome.to_dict() for state, outcome in self.outcomes.items()}
+        return {"text": self.text, "status": self.status, "id": self.id, "outcomes": outcomes}
+
+
+def latest(earlier: Iterable[Mapping[str, Success]], now: Mapping[str, Success]) -> Mapping[str, Success]:
+    """Each state's latest SUCCESS, from the outcomes of earlier tasks and those at hand."""
+    return {state: outcome for outcomes in (*earlier, now) for state, outcome in outcomes.items()}
 
 
 def typed_data(outcomes: Mapping[str, Success], state: str, cls: type[T]) -> T:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, SupportsFloat, TypeVar
 
 from attrs import astuple, evolve, field, frozen
 
@@ -11,8 +11,9 @@ from phasegate.contract.events import Usage
 from phasegate.contract.exceptions import InvalidArgument, InvalidOutcome
 from phasegate.contract.faults import Fault
 from phasegate.contract.ledger import LedgerEntry
+from phasegate.contract.meter import Meter, checked_usage
 from phasegate.contract.outcomes import Failure, Outcome, Success, frozen_data
-from phasegate.contract.results import typed_data
+from phasegate.contract.results import FinishedTask, latest, typed_data
 from phasegate.contract.sights import FileBriefing
 from phasegate.text.json_data import thaw
 
@@ -91,11 +92,16 @@ class Briefing:
     session_usage: Usage = field(factory=Usage)
     """What has been counted for the step's session so far."""
     files: FileBriefing = field(factory=FileBriefing)
+    after_tasks: bool = False
+    """Whether the run, or an ancestor, has finished its last task."""
 
 
 class StepSource(Protocol):
     """The run behind a step. It builds the prompt and the schema only if they are asked for."""
 
+    @property
+    def meter(self) -> Meter: ...
+    def finished_tasks(self) -> tuple[FinishedTask, ...]: ...
     def prompt_for(self, step: Step) -> str: ...
     def schema_for(self, step: Step) -> dict[str, Any]: ...
     def save_checkpoint(self, step: Step, text: str) -> None: ...
@@ -157,9 +163,20 @@ class Step:
         """The reply's JSON Schema, in the form that strict structured output accepts."""
         return self._source.schema_for(self)
 
+    @property
+    def tasks(self) -> tuple[FinishedTask, ...]:
+        """After the last task, each task with what it achieved. Until then it is empty."""
+        return self._source.finished_tasks() if self._briefing.after_tasks else ()
+
     def data(self, state: str, cls: type[T]) -> T:
-        """The `data` of that state's SUCCESS in `outcomes`, as an instance of the type."""
-        return typed_data(self.outcomes, state, cls)
+        """The `data` of that state's latest SUCCESS, among those that this step is told, as an instance of the type."""
+        return typed_data(latest((task.outcomes for task in self.tasks), self.outcomes), state, cls)
+
+    def add_usage(
+        self, *, cost: SupportsFloat | None = None, input_tokens: int | None = None, output_tokens: int | None = None
+    ) -> None:
+        """Count US dollars and tokens toward this attempt, however it ends. Calls add up."""
+        self._source.meter.add(checked_usage(cost, input_tokens, output_tokens))
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data, as commands get it."""
@@ -170,7 +187,7 @@ class Step:
         self._source.save_checkpoint(self, text)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        detached = _Detached(self.prompt, self.schema)
+        detached = _Detached(self.prompt, self.schema, self.tasks)
         return Step, astuple(evolve(self, source=detached), recurse=False)
 
     def __copy__(self) -> Step:
@@ -183,6 +200,14 @@ class _Detached:
 
     prompt: str
     schema: dict[str, Any]
+    tasks: tuple[FinishedTask, ...] = ()
+
+    @property
+    def meter(self) -> Meter:
+        raise InvalidArgument("A copy of a step cannot count usage.", "Add it on the step that the run gave.")
+
+    def finished_tasks(self) -> tuple[FinishedTask, ...]:
+        return self.tasks
 
     def prompt_for(self, step: Step) -> str:
         return self.prompt
@@ -222,5 +247,6 @@ def step_data(step: Step) -> dict[str, Any]:
         "fallback": step.fallback,
         "path": step.path,
         "item": thaw(step.item),
+        "tasks": [task.to_dict() for task in step.tasks],
         "prompt": step.prompt,
     }

@@ -30,6 +30,7 @@ class Kind(StrEnum):
     NOTE = "note"
     COLLECT = "collect"
     LOOK = "look"
+    USAGE = "usage"
 
 
 @frozen(repr=False)

@@ -211,6 +211,10 @@ class Machine:
         """Whether a run of it can start child runs."""
         return bool(self.delegations)
 
+    @property
+    def has_steps_after_tasks(self) -> bool:
+        return self.controller is not None and self.controller.finished != COMPLETED
+
     def paths(self, prefix: str = "") -> dict[str, State]:
         """Every working state of the tree by its path. An item with no `machine` stands in its parent's place."""
         found = {}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from attrs import evolve
 
-from phasegate.contract.events import Author, Begin, Checkpoint, Result
+from phasegate.contract.events import Author, Begin, Checkpoint, Collect, Result, Spend
 from phasegate.contract.faults import Fault, PermanentError
 from phasegate.contract.outcomes import Code
 from phasegate.contract.trail import RETRY_RULES, Kind
@@ -31,6 +31,13 @@ def begin(model: Model, event: Begin) -> None:
     )
     position.handoff = position.handoff.with_checkpoint(model.state, event.checkpoint)
     position.attempts = evolve(position.attempts, starts=starts + 1)
+
+
+def spend(model: Model, event: Spend) -> None:
+    """The money is gone whatever became of the attempt, so it is counted even in a run that has since stopped."""
+    model.record(Kind.USAGE, model.state, reason="What an attempt used before it was cut off.", usage=event.usage)
+    budgets.charge(model, Collect(event.usage))
+    stops.check_budget(model)
 
 
 def save_checkpoint(model: Model, event: Checkpoint) -> None:

@@ -16,6 +16,7 @@ from phasegate.contract.events import (
     Note,
     Result,
     Resume,
+    Spend,
     Withhold,
 )
 from phasegate.contract.exceptions import InvalidArgument
@@ -61,7 +62,7 @@ def decide(machine: Machine, position: Position, event: Event, at: float) -> Eff
     """What follows from an event. For a resume with a mended machine, `machine` is the mended one."""
     model = Model(machine, evolve(position), at)
     model.by_fallback = is_fallbacks_turn(machine, position) and not (isinstance(event, Result) and event.by)
-    if not isinstance(event, Resume | Cancel | Note | Lift | Collect):
+    if not isinstance(event, Resume | Cancel | Note | Lift | Collect | Spend):
         stops.refuse_if_stopped(position)
     match event:
         case Result():
@@ -74,6 +75,8 @@ def decide(machine: Machine, position: Position, event: Event, at: float) -> Eff
             watching.look(model, event)
         case Checkpoint():
             attempts.save_checkpoint(model, event)
+        case Spend():
+            attempts.spend(model, event)
         case Withhold():
             _visit(model.position)
             routing.withhold(model)

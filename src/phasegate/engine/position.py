@@ -35,6 +35,10 @@ class Plan:
         return self.started < (self.total or 1)
 
     @property
+    def is_over(self) -> bool:
+        return self.finished == self.total > 0
+
+    @property
     def all_skipped(self) -> bool:
         return len(self.skipped) == self.total > 0
 

@@ -15,6 +15,7 @@ from phasegate.contract.events import (
     Note,
     Result,
     Resume,
+    Spend,
     Withhold,
 )
 from phasegate.contract.exceptions import InvalidArgument
@@ -33,6 +34,8 @@ def event_of(entry: Entry) -> Event:
         return Begin(entry.checkpoint, entry.log)
     if entry.kind is Kind.CHECKPOINT:
         return Checkpoint(entry.checkpoint or "")
+    if entry.kind is Kind.USAGE and entry.usage:
+        return Spend(entry.usage)
     if entry.kind is Kind.COLLECT:
         return Collect(entry.usage, entry.seconds, entry.errors, entry.final)
     if entry.rule == CHILD_STOPPED and isinstance(entry.outcome, Failure | Missing):

@@ -45,6 +45,7 @@ async def settle(attempt: Attempt, result: Result) -> Result:
         await judge(attempt, result, verify)
     else:
         await verify()
+    result.usage = source_of(attempt.step).meter.plus(result.usage)
     context.secrets.result(result, context.machine.states)
     result.denied, result.last_words = tuple(one_line(call, 200) for call in result.denied[-_MOST_DENIED:]), None
     if isinstance(result.content, Fault):

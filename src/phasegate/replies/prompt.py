@@ -5,9 +5,10 @@ reply are not valid JSON, and they and any text that could hold a report go in b
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Success, Timeout
+from phasegate.contract.results import FinishedTask
 from phasegate.contract.sights import IF_NOTHING_TO_DO, WAY_OUT, FileBriefing
 from phasegate.contract.step import Requirements, Step, briefing_of
 from phasegate.replies.schema import written_out
@@ -18,7 +19,7 @@ _REPORT_LIKE = r"(?i)success|fail|partial|time.?out|missing|blocked|error|result
 _MOST_ITEMS = 30
 
 MOST_DATA = 200_000
-"""The most characters of one outcome's `data` that a prompt holds."""
+"""The most characters that a prompt holds of one outcome's `data`, and of the tasks' summaries."""
 
 _CODES = """\
 End your reply with exactly one JSON object, in one of these five shapes. Put your own values in place of each \
@@ -102,6 +103,7 @@ def _parts(step: Step) -> Iterator[str]:
     yield _section("Open errors", _quote(_bullets(errors)))
     results = (_result(state, outcome) for state, outcome in step.outcomes.items())
     yield _section("Earlier results", _quote("\n".join(results)))
+    yield _section("What the tasks achieved", _quote("\n".join(_tasks(step.tasks))))
     yield _section("Files that this task has changed", _quote(_bullets(briefing_of(step).files.changed, most=None)))
     yield _section("Rules for the files", *_file_rules(briefing_of(step).files))
     yield _section(
@@ -157,6 +159,17 @@ def _result(state: str, outcome: Success) -> str:
         if items:
             lines.append(f"  {label}: {clip('; '.join(items), 1_000)}")
     return "\n".join(lines) + _data(outcome)
+
+
+def _tasks(tasks: Sequence[FinishedTask]) -> Iterator[str]:
+    room = MOST_DATA
+    for number, task in enumerate(tasks, 1):
+        said = [f"  {state}: {one_line(outcome.summary, 2_000)}" for state, outcome in task.outcomes.items()]
+        lines = "\n".join([f"{number}. {one_line(task.text, 500)} ({task.status})", *said])
+        if (room := room - len(lines)) < 0:
+            yield f"NOT WHOLE: there is no room here for tasks {number} to {len(tasks)}."
+            return
+        yield lines
 
 
 def _data(outcome: Outcome) -> str:

@@ -9,8 +9,8 @@ from functools import partial
 from attrs import frozen
 
 from phasegate.contract.clock import SYSTEM_CLOCK
-from phasegate.contract.events import Begin, Withhold
-from phasegate.contract.exceptions import InvalidArgument
+from phasegate.contract.events import Begin, Spend, Withhold
+from phasegate.contract.exceptions import InvalidArgument, PhasegateError
 from phasegate.contract.step import Step
 from phasegate.engine.actions import Action, next_action
 from phasegate.engine.watching import wants_look
@@ -145,9 +145,13 @@ class Driver:
         if self._action(step, waited=True) is Action.WITHHOLD:
             await live.unblocked(runner, lambda: live.apply(Withhold(), step))
         elif begun := await live.unblocked(runner, lambda: _begin(live, step, logged=not handler)):
-            async with live.attempt(begun, runner, self.echo) as attempt:
-                result = await perform(attempt, handler)
-                await live.unblocked(runner, lambda: live.apply(result, begun))
+            try:
+                async with live.attempt(begun, runner, self.echo) as attempt:
+                    result = await perform(attempt, handler)
+                    await live.unblocked(runner, lambda: live.apply(result, begun))
+            finally:
+                if live.meter.used:
+                    await live.unblocked(runner, lambda: _count_what_was_cut_off(live))
 
     def require_own_folder(self) -> None:
         """Refuse now what any later step would, in a project that was moved or copied."""
@@ -167,6 +171,13 @@ class Driver:
                 with suppress(OutOfTime):
                     await runner.wait(Future(), min(left, _LONGEST_SLEEP), waiting.watch)
         return None
+
+
+def _count_what_was_cut_off(live: LiveRun) -> None:
+    with suppress(PhasegateError):  # Whatever cut the attempt off is the error to raise.
+        live.refresh()
+        if used := live.meter.used:
+            live.apply(Spend(used))
 
 
 def _begin(live: LiveRun, step: Step, *, logged: bool) -> Step | None:

@@ -12,8 +12,10 @@ from attrs import Factory, define, evolve, field, frozen
 from phasegate.contract.arguments import checked_text
 from phasegate.contract.assignment import Assignment, ChildLink
 from phasegate.contract.clock import SYSTEM_CLOCK, Clock
-from phasegate.contract.events import Begin, Checkpoint, Collect, Event, Result
+from phasegate.contract.events import Begin, Checkpoint, Collect, Event, Result, Spend
 from phasegate.contract.exceptions import RunBusy, StaleStep, StoreError
+from phasegate.contract.meter import Meter
+from phasegate.contract.results import FinishedTask
 from phasegate.contract.sights import FileBriefing
 from phasegate.contract.step import Step, briefing_of
 from phasegate.contract.tasks import TaskSpec, unpacked
@@ -23,6 +25,7 @@ from phasegate.engine.decide import decide, start
 from phasegate.engine.metrics import Tally
 from phasegate.engine.position import Position
 from phasegate.engine.stops import refuse_if_stopped
+from phasegate.engine.task_results import TaskResults
 from phasegate.engine.watching import briefing
 from phasegate.execution.attempt import Attempt, Overtaken
 from phasegate.execution.context import Check, Context, Echo
@@ -35,6 +38,7 @@ from phasegate.storage.folder import RunFolder
 from phasegate.storage.journal import Commit, Journal, KeptRun
 from phasegate.storage.location import require_own_folder
 from phasegate.system.changes import Changes, Wake
+from phasegate.text.json_data import FrozenDict
 
 T = TypeVar("T")
 
@@ -90,7 +94,9 @@ class LiveRun:
     clock: Clock = SYSTEM_CLOCK
     parent: LiveRun | None = None
     brood: Sorter | None = None
+    meter: Meter = field(init=False, factory=Meter)
     _tally: Tally = Factory(Tally)
+    _results: TaskResults = Factory(TaskResults)
     _tree: _Tree = Factory(_Tree)
     _step: tuple[int, Step] | None = field(init=False, default=None)
 
@@ -166,7 +172,7 @@ class LiveRun:
         for run in (self, *descendants.values()):
             run.brood = None
             if run.position.run_id in moved:
-                run._tally = Tally()
+                run._tally, run._results = Tally(), TaskResults()
                 with suppress(StoreError):  # Then so does every later use of the run.
                     run._stand_at(*run.journal.load())
 
@@ -197,6 +203,8 @@ class LiveRun:
             self.began, self.began_at = True, now
         elif isinstance(event, Result | Collect):
             self.began_at = None
+        if isinstance(event, Result | Spend):
+            self.meter.clear()
         self._tell(entries)
         if position.stop and entries[-1].stop_code and machine.on_stop and self.parent is None and not self.dry:
             self._tell([self.context()])
@@ -249,6 +257,7 @@ class LiveRun:
             "parent": self,
             "tree": self._tree,
             "tally": kept.tally or Tally(),
+            "results": TaskResults.of(kept.results),
         }
         self._tree.descendants[kept.id] = LiveRun(machine, assignment, position, kept.journal, kept.folder, **shared)
         return self._tree.descendants[kept.id]
@@ -411,6 +420,23 @@ class LiveRun:
             if self._tally.seq < self.position.seq:
                 self._tally.add(self.entries(self._tally.seq))
             return self._tally
+
+    def task_results(self) -> TaskResults:
+        with self.reading():
+            if self.position.plan.total and self._results.seq < self.position.seq:
+                self._results.read(self.entries(self._results.seq))
+            return self._results
+
+    def finished_tasks(self) -> tuple[FinishedTask, ...]:
+        """Every task once the last is over. A child that has none of its own to tell of has its parent's."""
+        plan = self.position.plan
+        if not plan.is_over:
+            return self.parent.finished_tasks() if self.parent else ()
+        results = self.task_results().by_task
+        return tuple(
+            FinishedTask(task.text, plan.status(number), task.id, FrozenDict(results.get(number, {})))
+            for number, task in enumerate(self.tasks(), 1)
+        )
 
     def prompt_for(self, step: Step) -> str:
         from phasegate.replies.prompt import build_prompt

@@ -19,6 +19,7 @@ from phasegate.contract.events import Cancel, Note, Resume
 from phasegate.contract.exceptions import InvalidArgument, StaleStep
 from phasegate.contract.ledger import LedgerEntry
 from phasegate.contract.outcomes import Outcome
+from phasegate.contract.results import latest, typed_data
 from phasegate.contract.step import Step
 from phasegate.contract.tasks import GivenTask, checked_tasks, in_order, packed
 from phasegate.contract.trail import Decision, Entry
@@ -202,6 +203,13 @@ class Run:
     def afollow(self, after: int = 0) -> AsyncGenerator[Entry, None]:
         """`follow`, for `async for`. It holds no thread while it waits."""
         return Follower(self._live, after).on_loop()
+
+    def data(self, state: str, cls: type[T]) -> T:
+        """The `data` of that state's latest SUCCESS, as an instance of the type."""
+        with self._live.reading():
+            handoff, of_tasks = self._live.position.handoff, self._live.task_results().by_task.values()
+            outcomes = latest([handoff.before_tasks, *of_tasks], handoff.outcomes)
+        return typed_data(outcomes, state, cls)
 
     def outcome(self) -> Outcome:
         """The stopped run as one outcome with its open errors, for a parent run."""

@@ -11,6 +11,7 @@ from phasegate.contract.tasks import packed
 from phasegate.definition.machine import COMPLETED, Machine
 from phasegate.engine.counters import Counters
 from phasegate.engine.handoff import Handoff
+from phasegate.engine.task_results import TaskResult, TaskResults
 from phasegate.runtime.delegates import machine_for
 from phasegate.runtime.live import LiveRun
 from phasegate.runtime.tree import brood_of
@@ -23,7 +24,14 @@ def snapshot_of(live: LiveRun) -> Snapshot:
     if live.parent:
         raise InvalidArgument(f"{live.position.run_id} is a child run.", "Its root's snapshot holds it.")
     with live.reading():
-        return Snapshot(live.assignment, packed(live.tasks()), live.position, live.tally(), _children_of(live))
+        tasks, children = packed(live.tasks()), _children_of(live)
+        return Snapshot(live.assignment, tasks, live.position, live.tally(), children, results=_results_of(live))
+
+
+def _results_of(live: LiveRun) -> tuple[TaskResult, ...]:
+    """They grow with the tasks, so they are kept only for a state that comes after those."""
+    is_wanted = live.machine.has_steps_after_tasks and not (live.parent and live.position.state == COMPLETED)
+    return live.task_results().listed() if is_wanted else ()
 
 
 def _children_of(live: LiveRun) -> tuple[Snapshot, ...]:
@@ -38,11 +46,14 @@ def _of_child(parent: LiveRun, child: LiveRun) -> Snapshot:
     assignment = evolve(child.assignment, inputs=EMPTY, goal="" if goal == parent.assignment.goal else goal)
     is_mended = child.machine != machine_for(parent.machine, child.link.state, child.link.name)
     mended = child.machine if is_mended else None
-    return Snapshot(assignment, packed(child.tasks()), position, child.tally(), _children_of(child), mended)
+    return Snapshot(
+        assignment, packed(child.tasks()), position, child.tally(), _children_of(child), mended, _results_of(child)
+    )
 
 
 def restored(machine: Machine, saved: Snapshot, **options: Any) -> LiveRun:
-    return LiveRun(machine, saved.assignment, saved.position, _journal(machine, saved), tally=saved.tally, **options)
+    options |= {"tally": saved.tally, "results": TaskResults.of(saved.results)}
+    return LiveRun(machine, saved.assignment, saved.position, _journal(machine, saved), **options)
 
 
 def _journal(machine: Machine, saved: Snapshot, parent: MemoryJournal | None = None) -> MemoryJournal:
@@ -53,5 +64,6 @@ def _journal(machine: Machine, saved: Snapshot, parent: MemoryJournal | None = N
             raise StoreError(
                 f"The snapshot is damaged: its machine has no place for {run_id}.", "Restore an earlier one."
             )
-        journal.started.append(KeptRun(run_id, child.assignment, _journal(its, child, journal), tally=child.tally))
+        own = _journal(its, child, journal)
+        journal.started.append(KeptRun(run_id, child.assignment, own, tally=child.tally, results=child.results))
     return journal

@@ -18,6 +18,7 @@ from phasegate.engine.files import Files, Seal
 from phasegate.engine.handoff import Handoff, Session
 from phasegate.engine.metrics import Tally
 from phasegate.engine.position import Attempts, Plan, Position, Stop, Visit
+from phasegate.engine.task_results import TaskResult
 
 
 def keys(required: str = "", *, null: str = "", empty: str = "", zero: str = "", false: str = "", **other: Any) -> Any:
@@ -89,6 +90,7 @@ KEYS: dict[type, dict[str, Any]] = {
         ledger={},
         files={},
     ),
+    TaskResult: keys("task state outcome"),
     Tally: keys(
         null="state since_pass",
         zero="seq at retries overruled task_seconds woken",

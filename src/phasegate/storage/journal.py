@@ -14,6 +14,7 @@ from phasegate.contract.trail import Entry
 from phasegate.definition.machine import Machine
 from phasegate.engine.metrics import Tally
 from phasegate.engine.position import Position
+from phasegate.engine.task_results import TaskResult
 from phasegate.storage.folder import RunFolder
 from phasegate.system.changes import Wake
 
@@ -42,6 +43,8 @@ class KeptRun:
     folder: RunFolder | None = None
     tally: Tally | None = None
     """The sums of the entries that the journal does not have, after a restore."""
+    results: Sequence[TaskResult] = ()
+    """And what its tasks achieved in them."""
 
 
 class Journal(Protocol):

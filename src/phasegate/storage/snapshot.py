@@ -13,6 +13,7 @@ from phasegate.contract.tasks import StoredTask
 from phasegate.definition.machine import STOPS, Machine, machine_from_text
 from phasegate.engine.metrics import Tally
 from phasegate.engine.position import Position
+from phasegate.engine.task_results import TaskResult
 from phasegate.storage.codec import from_data, to_data
 from phasegate.text.phrases import one_line
 
@@ -29,6 +30,8 @@ class Snapshot:
     """Those that its present step still needs."""
     mended: Machine | None = None
     """A child's machine, if a person has given it another than the one that its parent's definition holds."""
+    results: tuple[TaskResult, ...] = ()
+    """What its tasks have achieved, if a state after them is to be told."""
 
 
 def write_snapshot(machine: Machine, snapshot: Snapshot) -> dict[str, Any]:
@@ -38,6 +41,7 @@ def write_snapshot(machine: Machine, snapshot: Snapshot) -> dict[str, Any]:
 def _data_of(snapshot: Snapshot) -> dict[str, Any]:
     optional = {
         "children": [_data_of(child) for child in snapshot.children],
+        "results": [to_data(result) for result in snapshot.results],
         "mended": snapshot.mended and [snapshot.mended.text, snapshot.mended.name],
     }
     return {
@@ -57,7 +61,8 @@ def _snapshot_of(data: Mapping[str, Any]) -> Snapshot:
         raise ValueError("a child run has no link to its parent")
     mended = machine_from_text(*data["mended"]) if "mended" in data else None
     assignment, tally = from_data(data.get("brief"), Assignment), from_data(data.get("tally"), Tally)
-    return Snapshot(assignment, tasks, position, tally, children, mended)
+    results = from_data(data.get("results", ()), tuple[TaskResult, ...])
+    return Snapshot(assignment, tasks, position, tally, children, mended, results)
 
 
 def read_snapshot(machine: Machine, data: Mapping[str, Any]) -> Snapshot:

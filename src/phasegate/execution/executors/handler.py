@@ -2,9 +2,12 @@
 
 import inspect
 
+from attrs import evolve
+
 from phasegate.contract.events import Result
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import Fault, PermanentError, classify
+from phasegate.contract.step import source_of
 from phasegate.execution.attempt import Attempt, timed_out
 from phasegate.execution.context import Handler
 from phasegate.execution.debugging import placed
@@ -37,12 +40,19 @@ async def call_handler(attempt: Attempt, handler: Handler) -> Result:
         if not is_reply(reply):
             raise _NoReply(handler, reply)
     except OutOfTime as late:
-        return _out_of_time(attempt, await read(attempt.runner, late.result, step))
+        return _out_of_time(attempt, await _read(attempt, late.result))
     except _NoReply as error:
         return Result(placed(Fault(str(error), PermanentError.exit_code), error, step))
     except Exception as error:
         return Result(placed(classify(error), error, step))
-    return await read(attempt.runner, reply, step)
+    return await _read(attempt, reply)
+
+
+async def _read(attempt: Attempt, reply: object) -> Result:
+    """The reply's own usage goes on the meter, where it is kept if the result comes too late to count."""
+    result = await read(attempt.runner, reply, attempt.step)
+    source_of(attempt.step).meter.add(result.usage)
+    return evolve(result, usage=None)
 
 
 def _out_of_time(attempt: Attempt, late: Result) -> Result:
