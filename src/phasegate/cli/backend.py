@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 from phasegate.cli.session import Session
 from phasegate.cli.store_backend import StoreBackend
+from phasegate.contract.replies import Reply
 from phasegate.contract.trail import Decision
 from phasegate.definition.machine import Machine
 from phasegate.runtime.run import Run
@@ -47,7 +48,7 @@ class Handle(Protocol):
         This process becomes the run's only driver. With `shared`, it leaves that to one that waits for a person.
         """
 
-    def report(self, reply: object, *, step_id: str, by: str | None, cost: float | None) -> Decision: ...
+    def report(self, reply: Reply, *, step_id: str, by: str | None, cost: float | None) -> Decision: ...
 
     def resume(self, note: str, **arguments: Any) -> None: ...
 

@@ -16,6 +16,7 @@ from phasegate.cli.session import Session, command, refuse_own_commands, say
 from phasegate.contract import fields, sizes
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.outcomes import CLASSES, Code
+from phasegate.contract.replies import Reply
 from phasegate.contract.step import Step
 from phasegate.contract.trail import Decision
 from phasegate.replies.reader import read_output
@@ -93,7 +94,7 @@ def exit_code_of_refusal(session: Session, run: Run, step: Step, decision: Decis
     return fault.exit_code if fault else 0
 
 
-def _reply_from(file: str | None, flags: dict[str, Any], step: Step) -> object:
+def _reply_from(file: str | None, flags: dict[str, Any], step: Step) -> Reply:
     """The reply that the command line gives."""
     given = {name: value for name, value in flags.items() if value not in (None, ())}
     if given and (file or "code" not in given):

@@ -12,6 +12,7 @@ from attrs import define, frozen
 from phasegate.cli.progress import Progress
 from phasegate.cli.session import Session, say
 from phasegate.contract.exceptions import RunBusy, RunNotFound
+from phasegate.contract.replies import Reply
 from phasegate.contract.trail import Decision
 from phasegate.definition.machine import Machine
 from phasegate.execution.runners import blocking
@@ -79,7 +80,7 @@ class StoreHandle:
             interrupt.add_note(f"Every finished step is stored. To go on: {command}")
             raise
 
-    def report(self, reply: object, *, step_id: str, by: str | None, cost: float | None) -> Decision:
+    def report(self, reply: Reply, *, step_id: str, by: str | None, cost: float | None) -> Decision:
         seen = view_of(self.run).step_named(step_id)
         try:
             return self.run.report(reply, step_id=step_id, by=by, cost=cost)

@@ -20,6 +20,7 @@ from phasegate.cli.progress import Progress
 from phasegate.cli.session import Session, say
 from phasegate.contract.arguments import checked_id
 from phasegate.contract.exceptions import InvalidArgument, RunNotFound, RunStopped
+from phasegate.contract.replies import Reply
 from phasegate.contract.trail import Decision
 from phasegate.definition.machine import Machine
 from phasegate.runtime.callbacks import require_doers
@@ -105,7 +106,7 @@ class TemporalHandle:
         with Progress(self._backend.session, lambda: self.run, live=live) as self._progress:
             yield
 
-    def report(self, reply: object, *, step_id: str, by: str | None, cost: float | None) -> Decision:
+    def report(self, reply: Reply, *, step_id: str, by: str | None, cost: float | None) -> Decision:
         run, decision = self._wait(self._remote.report(self._standing, self._backend.offers, reply, step_id, by, cost))
         self._show(run)
         return decision

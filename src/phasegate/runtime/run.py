@@ -19,6 +19,7 @@ from phasegate.contract.events import Cancel, Note, Resume
 from phasegate.contract.exceptions import InvalidArgument, StaleStep
 from phasegate.contract.ledger import LedgerEntry
 from phasegate.contract.outcomes import Outcome
+from phasegate.contract.replies import Reply
 from phasegate.contract.results import latest, typed_data
 from phasegate.contract.step import Step
 from phasegate.contract.tasks import GivenTask, checked_tasks, in_order, packed
@@ -117,7 +118,7 @@ class Run:
         return write_snapshot(self.machine, snapshot_of(self._live))
 
     def report(
-        self, reply: object, *, step_id: str | None = None, by: str | None = None, cost: float | None = None
+        self, reply: Reply, *, step_id: str | None = None, by: str | None = None, cost: float | None = None
     ) -> Decision:
         """Answer the current step with an `Outcome`, a mapping or the agent's text.
 
@@ -127,7 +128,7 @@ class Run:
         return blocking(lambda runner: reporting.report(self._live, runner, reply, step_id, by, cost))
 
     async def areport(
-        self, reply: object, *, step_id: str | None = None, by: str | None = None, cost: float | None = None
+        self, reply: Reply, *, step_id: str | None = None, by: str | None = None, cost: float | None = None
     ) -> Decision:
         """`report`, without blocking the event loop."""
         from phasegate.execution.async_runner import on_loop

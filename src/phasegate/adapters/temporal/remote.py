@@ -44,6 +44,7 @@ from phasegate.adapters.temporal.server import (
 )
 from phasegate.contract.events import Result
 from phasegate.contract.exceptions import RunNotFound, RunStopped, StoreError
+from phasegate.contract.replies import Reply
 from phasegate.contract.trail import Decision, Entry
 from phasegate.definition.machine import STOPS
 from phasegate.engine.recorded import decision_of, event_of
@@ -105,7 +106,7 @@ class Remote:
         self,
         standing: Standing,
         offers: discovery.Offers,
-        reply: object,
+        reply: Reply,
         step_id: str | None,
         by: str | None,
         cost: float | None,

@@ -17,6 +17,7 @@ from phasegate.adapters.temporal.server import calling, task_queue_named
 from phasegate.contract.arguments import checked_id
 from phasegate.contract.events import Cancel, Resume
 from phasegate.contract.exceptions import RunExists
+from phasegate.contract.replies import Reply
 from phasegate.contract.tasks import GivenTask
 from phasegate.contract.trail import Decision
 from phasegate.definition.machine import Machine
@@ -80,7 +81,7 @@ class Runs:
         return await remote.with_trail(await remote.follow(0 if functions else None, news, log.warning))
 
     async def report(
-        self, id: str, reply: object, *, step_id: str | None = None, by: str | None = None, cost: float | None = None
+        self, id: str, reply: Reply, *, step_id: str | None = None, by: str | None = None, cost: float | None = None
     ) -> Decision:
         """Answer a step that has no handler and no command. A worker verifies a SUCCESS."""
         remote = self._remote(id)
