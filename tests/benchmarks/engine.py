@@ -1,9 +1,11 @@
-"""The engine's figures. Usage: engine.py [memory] [stored] [growth] [errors] [size] [cold] [output]; all by default.
+"""The engine's figures. Usage: engine.py [memory] [stored] [growth] [errors] [gates] [size] [cold] [output].
 
-Contenders take turns in each round, so a machine that is busy slows them alike. Times are medians.
+With no argument it gives all. Contenders take turns in each round, so a machine that is busy slows them alike.
+Times are medians.
 """
 
 import gc
+import itertools
 import json
 import platform
 import statistics
@@ -16,6 +18,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from phasegate import Run, Store, load_machine
+from phasegate.analysis.loops import loops_of
+from phasegate.analysis.worst_case import worst_case
 
 import workflow
 from workflow import SAMPLES, SCRIPT, STEPS
@@ -112,6 +116,22 @@ def errors(folder):
             show(f"{name}, 1,000 to 10,000 codes", f"{times[10_000] / times[1_000]:.1f} x", f"{times[10_000]:.1f} s")
 
 
+def gates(folder):
+    """Loading and checking a machine with ten times the gates, as a ratio"""
+    serial = itertools.count()
+
+    def check(count):
+        names = [f"GATE{number}" for number in range(count)]
+        onward = zip(["WORK", *names], [*names, "COMPLETED"], strict=True)
+        states = {name: {"on": {"SUCCESS": after, "FAILURE": "WORK"}} for name, after in onward}
+        # A name of its own keeps each machine out of the caches.
+        machine = load_machine({"name": f"gates-{next(serial)}", "gates": names, "states": states})
+        return loops_of(machine), worst_case(machine)
+
+    times = race({count: lambda n=count: check(n) for count in (99, 990)}, rounds=7, repeats=1)
+    show("99 to 990 gates", f"{times[990] / times[99]:.1f} x", f"{times[990] * 1e3:.0f} ms")
+
+
 def size(folder):
     """Memory and disk"""
     runs = [None] * 2_000
@@ -191,7 +211,7 @@ def main(wanted):
     print(f"Python {platform.python_version()}; {'; '.join(f'{name} {version(name)}' for name in packages)}")
     # In the checkout, since /tmp may be memory and would make a commit look free.
     Path("build").mkdir(exist_ok=True)
-    for section in (memory, stored, growth, errors, size, cold, output):
+    for section in (memory, stored, growth, errors, gates, size, cold, output):
         if section.__name__ in wanted or not wanted:
             print(section.__doc__)
             with tempfile.TemporaryDirectory(dir="build") as folder:

@@ -3,11 +3,12 @@
 import pytest
 from trees import descendants, tree
 
-from phasegate import load_machine
+from phasegate import InvalidArgument, Run, load_machine
 from phasegate.analysis.explorer import firing_of
 from phasegate.runtime.view import view_of
-from phasegate.testing import paths, simulate
+from phasegate.testing import missing, paths, simulate, success
 from phasegate.testing.coverage import Coverage
+from phasegate.testing.recording import as_test
 
 from support import ROOT, cli
 
@@ -76,3 +77,26 @@ def test_the_simulate_command_shows_the_childrens_moves():
     done = cli("simulate", EXAMPLES / "epics" / "phasegate.yaml", "SUCCESS", "SUCCESS:STORIES", "SUCCESS", "FAILURE")
     assert "2/1/2/1 TEST FAILURE -> WORK" in done.stdout
     assert done.stdout.endswith("The run would go on in EPICS.STORIES.WORK.\n")
+
+
+def test_a_recorded_tree_becomes_a_test_whatever_order_its_children_took(store):
+    machine = load_machine({"states": {"READ": {"each": "inputs.pages", "on": ENDS}}})
+    run = Run.start(machine, inputs={"pages": ["a", "b"], "token": "not for the test"}, store=store)
+    run.report(missing(), step_id=run.steps[1].id)
+    run.report(success(summary="Read a."))
+    run.resume("It is there now.")
+    run.report(success(summary="Read b."))
+    source, space = as_test(run), {}
+    exec(f"{source}\n    return run", space)
+    again = next(test for name, test in space.items() if name.startswith("test_"))()
+    assert [child.trail[-1].outcome.summary for child in again.children] == ["Read a.", "Read b."]
+    assert (again.state, "not for the test" in source) == ("COMPLETED", False)
+
+
+def test_a_tree_that_no_script_can_play_is_refused_with_the_reason(store):
+    run = Run.start(load_machine({"states": {"ALL": {"parallel": {"a": {}, "b": {}}, "on": ENDS}}}), store=store)
+    run.children[1].cancel("Not wanted.")
+    run.report(success())
+    with pytest.raises(InvalidArgument, match="cannot single one out"):
+        as_test(run)
+    assert "cancel(" in as_test(run.children[1])

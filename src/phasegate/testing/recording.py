@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import re
+from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 from phasegate.analysis.samples import BUILDERS
-from phasegate.contract.events import Cancel, Result, Resume, Usage, Withhold
-from phasegate.contract.exceptions import InvalidArgument
+from phasegate.contract.events import Author, Cancel, Result, Resume, Usage, Withhold
+from phasegate.contract.exceptions import InvalidArgument, RunStopped
 from phasegate.contract.faults import Fault, PermanentError, TransientError
 from phasegate.contract.outcomes import Failure, Outcome
 from phasegate.contract.sights import NO_CHANGE, PATH_VIOLATION, STALE_GATE
@@ -19,11 +21,19 @@ from phasegate.definition.machine import STOPS, Machine
 from phasegate.engine.recorded import event_of
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import view_of
-from phasegate.testing.items import attempt, cancel, overruled, rejected, resume, using, withheld
+from phasegate.testing.items import attempt, cancel, is_act, overruled, rejected, resume, using, withheld
+from phasegate.testing.made_up import inputs_for
+from phasegate.testing.simulation import play as play_on
 from phasegate.testing.simulation import simulate
 from phasegate.testing.source import INDENT, Call, source
+from phasegate.text.json_data import thaw
 
 _FROM_THE_TOP = {"load_machine", "PermanentError", "TransientError"}
+
+_ONLY_IN_TURN = (
+    "A script answers the children one after another, and cannot single one out or overrule a join. "
+    "Print the test of one child instead, by its id."
+)
 
 _MOVES = "[(e.source, e.code, e.target, e.rule) for e in run.trail if e.rule]"
 
@@ -49,18 +59,24 @@ def as_test(run: Run, machine_file: str | None = None) -> str:
     def machine(digest: str | None) -> object:
         return None if machine_file or not digest else _machine(view_of(run).machine_at(digest))
 
-    play = Call(
-        simulate,
-        Call(load_machine, machine_file) if machine_file else machine(trail[0].machine),
-        list(_script(trail, machine)),
-        goal=run.goal or None,
-        tasks=[task.text for task in run.tasks] if trail[0].tasks else None,
-    )
+    first = Call(load_machine, machine_file) if machine_file else machine(trail[0].machine)
+    given = view_of(run).assignment.inputs
+    options = {
+        "goal": run.goal or None,
+        "tasks": [task.text for task in run.tasks] if trail[0].tasks else None,
+        "inputs": {key: thaw(given[key]) for key in inputs_for(run.machine) if key in given} or None,
+    }
+    if run.machine.delegations:
+        script = _one_after_another(run, Call(simulate, first, [], **options).make(), machine)
+    else:
+        script = _script(trail, machine)
+    play = Call(simulate, first, list(script), **options)
     facts, again = {text: fact(run) for text, fact in _FACTS.items()}, play.make()
     if differing := [text for text, fact in _FACTS.items() if fact(again) != facts[text]]:
+        remedy = _ONLY_IN_TURN if run.machine.delegations else "Please report this, with the run's `log --json`."
         raise InvalidArgument(
             f"A script of run {run.id} does not give the same {differing[0]}, so its test would fail.",
-            "Leave out --machine." if machine_file else "Please report this, with the run's `log --json`.",
+            "Leave out --machine." if machine_file else remedy,
         )
     names = play.names()
     return "\n".join(
@@ -97,6 +113,36 @@ def _script(trail: list[Entry], machine: Callable[[str | None], object]) -> Iter
         elif isinstance(event, Resume):
             skip, resolves = event.skip or None, list(event.resolves) or None
             yield Call(resume, event.note, to=event.to, skip=skip, resolves=resolves, machine=machine(event.machine))
+
+
+def _one_after_another(run: Run, again: Run, machine: Callable[[str | None], object]) -> Iterator[Call]:
+    """The items of a whole tree, in the order in which a simulation of it asks for them."""
+    left = {each.id.removeprefix(run.id): deque(_script(_given_to(each), machine)) for each in _family(run)}
+    with suppress(InvalidArgument, RunStopped):
+        while True:
+            step = again.step
+            acts = (calls for calls in left.values() if calls and is_act(calls[0].make()))
+            if not (calls := (step and left.get(step.run_id.removeprefix(again.id))) or next(acts, None)):
+                return
+            play_on(again, [calls[0].make()])
+            yield calls.popleft()
+
+
+def _family(run: Run) -> Iterator[Run]:
+    yield run
+    for child in run.children:
+        yield from _family(child)
+
+
+def _given_to(run: Run) -> list[Entry]:
+    """A run's entries, less what its children made of it: the joins, and each going on after a child's stop."""
+    made = (Kind.TRANSITION, Kind.COLLECT)
+    return [
+        entry
+        for entry in run.trail
+        if not (entry.kind in made and entry.source in run.machine.delegations)
+        and not (entry.kind is Kind.RESUME and entry.author is Author.ENGINE)
+    ]
 
 
 def _is_an_input(entry: Entry) -> bool:

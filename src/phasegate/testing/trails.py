@@ -9,6 +9,7 @@ from types import TracebackType
 from phasegate.contract.exceptions import PhasegateError
 from phasegate.contract.trail import Kind
 from phasegate.runtime.run import Run
+from phasegate.runtime.view import view_of
 from phasegate.text.phrases import one_line
 from phasegate.views import terminal
 
@@ -31,12 +32,12 @@ def trails_at(failure: TracebackType) -> list[tuple[str, str]]:
 
 def _lines(run: Run) -> Iterator[str]:
     try:
-        entries = [entry for entry in run.trail if entry.kind is not Kind.ATTEMPT]
+        entries = [entry for entry in view_of(run).entries_of_tree() if entry.kind not in (Kind.ATTEMPT, Kind.COLLECT)]
     except PhasegateError as error:
         yield f"Its trail cannot be read. {one_line(error.message)}"
         return
     if len(entries) > MOST_ENTRIES:
         yield f"[{len(entries) - MOST_ENTRIES} earlier entries left out]"
-    yield from map(terminal.entry_line, entries[-MOST_ENTRIES:])
+    yield from (terminal.entry_line(entry, run) for entry in entries[-MOST_ENTRIES:])
     if run.error:
         yield from terminal.quoted(run.error.message)
