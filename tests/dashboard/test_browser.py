@@ -5,6 +5,7 @@ import re
 
 import phasegate
 
+from repositories import repository, write
 from support import error, play, sample, standard
 
 MARKUP = '</dd></pre></textarea>"><script>alert(1)</script><img src="pixel.png"><blink>{{ 7 * 7 }} &amp; ' + "w" * 120
@@ -81,3 +82,46 @@ def test_output_is_live_and_all_that_agents_write_stays_text(visit, store, here,
     assert not {"10%", "s3cr3t-value"} & {*tab.inner_text(".output").split()}
     (here / "go").touch()
     tab.locator(".output").get_by_text(re.compile("later$")).wait_for()
+
+
+def test_children_are_shown_and_steered_each_by_itself_with_their_changes(visit, store, here):
+    project = repository(here / "project", {"code": "old\n"})
+    branches = {"security": {}, "style": {}, "sign-off": {"manual": True}}
+    machine = standard(WORK={"must_change": True}, TEST={"parallel": branches}, DONE={"manual": True})
+    run = phasegate.Run.start(machine, id="r", goal="Renew the code", cwd=project, store=store)
+    play(run, "SUCCESS")
+    write(project, {"code": f"{MARKUP}\n"})
+    play(run, "SUCCESS")
+    run.report(sample("MISSING"), cost=0.5)
+    tab = visit()
+    assert all(word in tab.inner_text("#needs") for word in ("security", "sign-off", "$0.50"))
+    tab.get_by_role("link", name="r", exact=True).click()
+    assert tab.locator("#children .badge").all_inner_texts() == ["HALTED", "STYLE", "APPROVAL"]
+
+    step = tab.locator(".step", has_text="changed code")
+    step.locator("summary").click()
+    assert (step.locator(".removed").inner_text(), step.locator(".added").inner_text()) == ("-old", f"+{MARKUP}")
+    assert step.locator("dl").bounding_box()["x"] < step.locator(".patch").bounding_box()["x"]
+
+    def act(card, button, note):
+        tab.get_by_label(card).get_by_role("textbox").fill(note)
+        tab.get_by_label(card).get_by_role("button", name=button).click()
+
+    act("r/3/style is in", "Add note", "Only for style.")
+    tab.locator("#work").get_by_text("Only for style.").wait_for()
+    act("r/3/security is HALTED", "Resume", "The scanner is back.")
+    tab.get_by_label("r/3/security is in").wait_for()
+    act("r/3/sign-off waits", "Approve", "")
+    tab.locator("#needs").wait_for(state="detached")
+    assert step.locator(".added").is_visible(), "an update leaves a fold open"
+    run = phasegate.Run.open(store, "r")
+    assert {step.state: step.notes for step in run.steps} == {
+        "style": ("Only for style.",),
+        "security": ("The scanner is back.",),
+    }
+    play(run, "SUCCESS", "SUCCESS")
+    card = tab.get_by_label("r waits for approval")
+    card.get_by_text("The change: code").click()
+    assert card.locator(".removed").inner_text() == "-old"
+    tab.get_by_role("link", name="3/security").click()
+    assert "The scanner is back." in tab.inner_text("#timeline")

@@ -9,6 +9,7 @@ import phasegate
 from phasegate.views.advice import Commands
 from phasegate.views.page import page
 
+from repositories import repository, write
 from support import SAMPLES, error, play, sample, single, standard
 
 MARKUP = '</dd></pre></style>"><script>alert(1)</script><img src="pixel.png"><blink>{{ 7 * 7 }} &amp; <!-- ' + "w" * 120
@@ -213,3 +214,21 @@ def test_a_run_of_5000_steps_opens_folded_and_any_step_can_be_reached(show, make
     ).as_element():
         fold.click()
     assert "date columns" in tab.inner_text(f"#e{seq}")
+
+
+def test_the_page_covers_children_and_shows_each_change_beside_its_claim(show, store, here):
+    project = repository(here / "project", {"code": "-- old\n"})
+    machine = standard(WORK={"must_change": True}, TEST={"parallel": {"security": {}, "style": {}}})
+    run = phasegate.Run.start(machine, id="r", cwd=project, store=store)
+    play(run, "SUCCESS")
+    write(project, {"code": f"{MARKUP}\n", "a b/c": ""})
+    play(run, "SUCCESS", "SUCCESS", sample("MISSING", missing=["No style guide."]))
+    tab = show(run)
+    assert "No style guide." in tab.inner_text("#counted")
+    assert tab.locator("#children .fold > summary .badge").all_inner_texts() == ["COMPLETED", "HALTED"]
+    assert tab.locator(f"[id='{tab.get_attribute('#counted a', 'href')[1:]}']").is_visible()
+    step = tab.locator(".step", has_text="changed a b/c, code")
+    step.locator("summary").click()
+    lines = [step.locator(f".patch .{kind}").all_inner_texts() for kind in ("file", "removed", "added")]
+    assert lines == [["a b/c", "code"], ["--- old"], [f"+{MARKUP}"]]
+    assert SAMPLES["SUCCESS"]["summary"] in step.locator(".beside").inner_text()

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections import defaultdict
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from attrs import frozen
 
 from phasegate.contract.trail import Entry, Kind
+from phasegate.runtime.diffs import Diffs, Span
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import view_of
 from phasegate.storage import overview
 from phasegate.storage.store import Store
 from phasegate.text.phrases import printable
 from phasegate.views import timeline, verdict
+from phasegate.views.summary import number_of
 from phasegate.views.timeline import Row
 
 _TAIL_BYTES, _TAIL_LINES = 16_000, 200
@@ -60,10 +63,30 @@ def _recent(run: Run) -> list[Entry]:
     return list(view_of(run).entries(max(view_of(run).position.seq - _RECENT, 0)))
 
 
-def timeline_page(store: Store, runs: Sequence[Run], before: int | None) -> tuple[list[Row], int | None]:
-    """The latest rows of these runs, the newest first, and the place at which the older ones begin."""
-    found = overview.latest_entries(store, [run.id for run in runs], before, _RECENT + 1)
+def timeline_page(store: Store, run: Run, before: int | None) -> tuple[list[Row], int | None]:
+    """The latest rows of the run and its descendants, the newest first, and the place at which older ones begin."""
+    found = overview.latest_entries(store, number_of(run), before, _RECENT + 1)
     older = found[1][0] if len(found) > _RECENT else None
+    trails = defaultdict(list)
+    for _, entry in found:
+        trails[entry.run_id].append(entry)
+    rows = {
+        (run_id, row.entry.seq): row
+        for run_id, trail in trails.items()
+        for row in timeline.rows_of(trail, timeline.place_of(run_id, run))
+    }
     # The entry before the page is read only to tell how long the first one took.
-    rows = list(timeline.rows_of([entry for _, entry in found]))
-    return [row for row in reversed(rows) if not (older and row.entry is found[0][1])], older
+    keys = [(entry.run_id, entry.seq) for _, entry in found[bool(older) :]]
+    return [rows[key] for key in reversed(keys) if key in rows], older
+
+
+def change_of(run: Run, seq: int | None) -> str:
+    """What one entry changed in the files or, with none, what the task has changed so far."""
+    view = view_of(run)
+    if seq is None:
+        return Diffs(run, ()).shown_span(Span(view.position.files.start, view.position.files.tree))
+    for start in (max(seq - _RECENT, 0), 0):
+        stretch = list(islice(view.entries(start), seq - start))
+        if any(entry.tree for entry in stretch[:-1]):
+            return Diffs(run, stretch).shown(stretch[-1])
+    return ""

@@ -5,7 +5,8 @@ from __future__ import annotations
 import threading
 import time
 from collections import Counter
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, partial
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
@@ -14,18 +15,19 @@ from phasegate.contract.exceptions import InvalidArgument, PhasegateError
 from phasegate.dashboard import activity, board, listing
 from phasegate.dashboard.acts import mark_of
 from phasegate.dashboard.site import Site
+from phasegate.definition.machine import Machine
 from phasegate.runtime.callbacks import require_doers
 from phasegate.runtime.run import Run
-from phasegate.runtime.view import view_of
+from phasegate.runtime.view import run_of, view_of
 from phasegate.storage import overview
 from phasegate.storage.store import Store
 from phasegate.text.phrases import duration
 from phasegate.views import attention, terminal
 from phasegate.views.drawing import table
 from phasegate.views.drawing.clusters import sketch
-from phasegate.views.drawing.sketch import Journey
+from phasegate.views.drawing.journeys import journey_of
 from phasegate.views.pictures import pictures
-from phasegate.views.summary import summarized
+from phasegate.views.summary import number_of, summarized
 from phasegate.views.templating import compact, environment
 
 _graphviz = threading.Lock()
@@ -47,10 +49,12 @@ def runs(site: Site, only: str | None, page: int) -> Page:
 
 def run(site: Site, run_id: str, before: int | None, *, whole_board: bool) -> Page:
     store, run = site.find(run_id)
-    summary, driver = summarized(store, run), overview.driver_of(store, run.id)
-    work = [activity.work_of(run)] if run.step and not summary.held_up else []
-    rows, older = activity.timeline_page(store, [run], before)
-    journey = Journey(_edges(store, run), (run.state,))
+    view, summary = view_of(run), summarized(store, run)
+    # A driver that waits at a stop counts too.
+    driver = view.folder.driver() if view.folder else None
+    work = [activity.work_of(own) for own in map(run_of, view.steps) if own not in summary.held_up]
+    rows, older = activity.timeline_page(store, run, before)
+    journey = journey_of(run.machine, run, partial(_edges, store))
     with _graphviz:
         drawn = pictures(sketch(run.machine, journey))
     html = _render(
@@ -59,9 +63,11 @@ def run(site: Site, run_id: str, before: int | None, *, whole_board: bool) -> Pa
         run=run,
         summary=summary,
         driver=driver,
-        can_be_driven=_can_be_driven(run),
+        can_be_driven=_can_be_driven(view.root),
         work=work,
         columns=board.columns(run, summary.held_up, whole=whole_board),
+        children=board.children(run, whole=whole_board),
+        cost_of=lambda own: overview.cost_of(store, number_of(own)),
         pictures=drawn,
         tables=table.tables(run.machine, journey),
         rows=rows,
@@ -79,11 +85,16 @@ def _can_be_driven(run: Run) -> bool:
     return True
 
 
-def _edges(store: Store, run: Run) -> Counter[Edge]:
+def _edges(store: Store, machine: Machine, runs: Sequence[Run]) -> Counter[Edge]:
     taken: Counter[Edge] = Counter()
-    for entry, count in overview.moves(store, [run.id]):
-        taken.update(dict.fromkeys(edges_taken(run.machine, [entry]), count))
+    for entry, count in overview.moves(store, [number_of(run) for run in runs]):
+        taken.update(dict.fromkeys(edges_taken(machine, [entry]), count))
     return taken
+
+
+def change(site: Site, run_id: str, seq: int | None) -> Page:
+    """A part of a page, which is fetched only once someone unfolds it."""
+    return Page(_render(site, "change", patch=activity.change_of(site.find(run_id)[1], seq)))
 
 
 def problem(site: Site, error: PhasegateError) -> str:
@@ -118,6 +129,7 @@ _HELPERS = {
     "mark_of": mark_of,
     "view_of": view_of,
     "reason_of": attention.reason_of,
+    "subject_of": attention.subject_of,
     "label_of": attention.label_of,
     "deciding_entry": activity.deciding_entry,
     "progress": terminal.progress,

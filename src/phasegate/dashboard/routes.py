@@ -47,6 +47,9 @@ def application(site: Site, token: str) -> ASGIApp:
         query = request.query_params
         return pages.run(site, query.get("id", ""), _number(request, "before"), whole_board="all" in query)
 
+    def change(request: Request) -> pages.Page:
+        return pages.change(site, request.query_params.get("id", ""), _number(request, "entry"))
+
     async def act(request: Request) -> Response:
         try:
             given = await _texts(request, "run", "act", "seen", "note", "to")
@@ -59,6 +62,7 @@ def application(site: Site, token: str) -> ASGIApp:
     routes = [
         Route("/", live(runs)),
         Route("/run", live(run)),
+        Route("/change", live(change)),
         Route("/act", act, methods=["POST"]),
         Route("/style.css", lambda _: Response(pages.style(), media_type="text/css")),
         Mount("/static", StaticFiles(packages=[("phasegate.dashboard", "static")])),

@@ -10,6 +10,7 @@ from attrs import define, field
 
 from phasegate.contract.exceptions import RunNotFound
 from phasegate.runtime.run import Run
+from phasegate.runtime.view import only_to_look_at
 from phasegate.storage.store import Store
 from phasegate.views.advice import Commands
 
@@ -34,7 +35,7 @@ class Site:
     def find(self, run_id: str) -> tuple[Store, Run]:
         if (store := self.store) is None:
             raise RunNotFound(f"There is no store at {self.path}.", "Start a run.")
-        return store, Run.open(store, run_id)
+        return store, only_to_look_at(Run.open(store, run_id))
 
     def commands(self, run: Run) -> Commands:
         return Commands(run.id, self.where)

@@ -75,10 +75,13 @@ class Diffs:
 
     def shown(self, entry: Entry) -> str:
         """An entry's change for a person to read: clipped, with secrets masked. Empty if none can be had."""
-        if not (entry.changed and (before := self._before.get(entry.seq)) and entry.tree):
-            return ""
+        before = self._before.get(entry.seq)
+        return self.shown_span(Span(before, entry.tree)) if entry.changed and before and entry.tree else ""
+
+    def shown_span(self, span: Span) -> str:
+        """The same for any two of the run's trees."""
         try:
-            patch = self._trees.patch(before, entry.tree, binary=False).decode(errors="replace")
+            patch = self._trees.patch(span.before, span.after, binary=False).decode(errors="replace")
         except PhasegateError:
             return ""
         return clip(secrets_of(self._run.machine).text(patch), _LONGEST_SHOWN)

@@ -16,6 +16,7 @@ from phasegate.engine.position import Position
 from phasegate.runtime import reporting, tree
 from phasegate.runtime.live import LiveRun
 from phasegate.runtime.run import Run
+from phasegate.storage.folder import RunFolder
 from phasegate.storage.sqlite_journal import SqliteJournal
 
 
@@ -30,6 +31,11 @@ class RunView:
     @property
     def assignment(self) -> Assignment:
         return self._live.assignment
+
+    @property
+    def folder(self) -> RunFolder | None:
+        """Its place in a store, if it has one."""
+        return self._live.folder
 
     @property
     def logs(self) -> Path | None:

@@ -31,6 +31,15 @@ def log_name(at: Position) -> str:
     return "on_stop.log" if at.stop else f"{at.step:04}-{file_name(at.state)}-{at.attempt}.log"
 
 
+def _files_of(store: Path) -> Path:
+    return Path(f"{store}-files")
+
+
+def marked_by_a_driver(store: Path) -> set[int]:
+    """The numbers of the runs that have a driver, or had one that died."""
+    return {int(mark.stem) for mark in _files_of(store).glob("*.driver") if mark.stem.isdecimal()}
+
+
 @frozen
 class RunFolder:
     store: Path
@@ -45,7 +54,7 @@ class RunFolder:
 
     @property
     def _files(self) -> Path:
-        return Path(f"{self.store}-files")
+        return _files_of(self.store)
 
     @property
     def logs(self) -> Path:

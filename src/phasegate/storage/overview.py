@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from phasegate.contract.exceptions import StoreError
-from phasegate.contract.trail import Entry
-from phasegate.definition.machine import RESUMABLE, STOPS
+from phasegate.contract.trail import Entry, Kind
+from phasegate.definition.backlog import TASK_MARK
+from phasegate.definition.machine import ESCALATED, FAILED, HALTED, RESUMABLE, STOPS
 from phasegate.storage import rows
 from phasegate.storage.advice import RESTORE
-from phasegate.storage.folder import RunFolder
+from phasegate.storage.folder import RunFolder, marked_by_a_driver
+from phasegate.storage.schema import IS_ROOT
 from phasegate.storage.store import Store, database_of
 
-_OF_RUNS = "run IN (SELECT number FROM runs WHERE id IN (SELECT value FROM json_each(:ids)))"
+_TREE = """
+    WITH RECURSIVE tree (run) AS (
+        SELECT :top UNION ALL SELECT children.run FROM children JOIN tree ON parent = tree.run)
+"""
+"""The run numbered `top`, and all the descendants that it has had."""
 
 
 class Standing(NamedTuple):
@@ -24,12 +29,7 @@ class Standing(NamedTuple):
     driver: str | None
     is_over: bool
     is_held_up: bool
-    """Whether it is at a manual state, or at a stop that can be lifted."""
-
-
-def marked_by_a_driver(store: Path) -> set[int]:
-    """The numbers of the runs that have a driver, or had one that died."""
-    return {int(mark.stem) for mark in Path(f"{store}-files").glob("*.driver") if mark.stem.isdecimal()}
+    """Whether it, or a run below it, is at a manual state or at a stop that is for a person to lift."""
 
 
 def version(store: Store) -> str:
@@ -40,14 +40,20 @@ def version(store: Store) -> str:
 
 
 def standings(store: Store) -> list[Standing]:
-    """Each run that has no parent, the latest first."""
-    query = """
-        WITH manual AS MATERIALIZED (
-            SELECT digest, key FROM machines, json_each(iif(json_valid(definition), definition, '{}'), '$.states')
-            WHERE json_extract(value, '$.manual')
-        )
-        SELECT number, id, updated, state, (machine, state) IN manual
-        FROM runs JOIN heads ON run = number ORDER BY updated DESC, number DESC
+    """Each run that has no parent, the one that moved last first."""
+    query = f"""
+        WITH sound AS (SELECT digest, definition FROM machines WHERE json_valid(definition)),
+        manual AS MATERIALIZED (
+            SELECT digest, key FROM sound, json_each(definition, '$.states') WHERE json_extract(value, '$.manual')),
+        of_a_task AS MATERIALIZED (SELECT digest FROM sound WHERE json_extract(definition, '$."{TASK_MARK}"')),
+        below AS (
+            SELECT root, max(updated) AS moved, max(
+                (machine, state) IN manual OR state IN ('{ESCALATED}', '{HALTED}')
+                OR state = '{FAILED}' AND machine IN of_a_task) AS held
+            FROM children JOIN heads USING (run) GROUP BY root)
+        SELECT number, id, max(updated, coalesce(moved, 0)) AS latest, state, held OR (machine, state) IN manual
+        FROM runs JOIN heads ON run = number LEFT JOIN below ON root = number
+        WHERE {IS_ROOT} ORDER BY latest DESC, number DESC
     """
     with database_of(store) as connection:
         found = connection.execute(query).fetchall()
@@ -58,48 +64,46 @@ def standings(store: Store) -> list[Standing]:
             updated,
             RunFolder(store.path, number, run_id).driver() if number in marked else None,
             state in STOPS and state not in RESUMABLE,
-            bool(manual) or state in RESUMABLE,
+            bool(held) or state in RESUMABLE,
         )
-        for number, run_id, updated, state, manual in found
+        for number, run_id, updated, state, held in found
     ]
 
 
-def driver_of(store: Store, run_id: str) -> str | None:
-    """`running`, `died` or None. A driver that waits at a stop counts as running."""
+def cost_of(store: Store, top: int) -> float | None:
+    """What `metrics.cost` would say, with no trail decoded. What a parent took over from its children counts once."""
+    query = f"""{_TREE}
+        SELECT sum(json_extract(detail, '$.usage.cost')) FROM trail
+        WHERE run IN tree AND json_valid(detail) AND kind != '{Kind.COLLECT}'
+        AND NOT EXISTS (SELECT 1 FROM children WHERE parent = trail.run AND children.step = trail.step)
+    """
     with database_of(store) as connection:
-        row = connection.execute("SELECT number FROM runs WHERE id = ?", (run_id,)).fetchone()
-    return RunFolder(store.path, row[0], run_id).driver() if row else None
-
-
-def cost_of(store: Store, run_id: str) -> float | None:
-    """What `metrics.cost` would say, without decoding the trail."""
-    query = f"SELECT sum(json_extract(detail, '$.usage.cost')) FROM trail WHERE {_OF_RUNS} AND json_valid(detail)"
-    with database_of(store) as connection:
-        cost: float | None = connection.execute(query, {"ids": json.dumps([run_id])}).fetchone()[0]
+        cost: float | None = connection.execute(query, {"top": top}).fetchone()[0]
     return cost
 
 
-def latest_entries(store: Store, ids: Sequence[str], before: int | None, most: int) -> list[tuple[int, Entry]]:
-    """The last entries of these runs, in the order of their commits, each with its place among all the store's."""
-    places = f"SELECT rowid FROM trail WHERE {_OF_RUNS} AND rowid < :before ORDER BY +rowid DESC LIMIT :most"
-    return list(_entries(store, places, ids=json.dumps(ids), before=before or 2**62, most=most).items())
+def latest_entries(store: Store, top: int, before: int | None, most: int) -> list[tuple[int, Entry]]:
+    """The last entries of a tree, in the order of their commits, each with its place among all the store's."""
+    places = f"{_TREE} SELECT rowid FROM trail WHERE run IN tree AND +rowid < :before ORDER BY +rowid DESC LIMIT :most"
+    return list(_entries(store, places, top=top, before=before or 2**62, most=most).items())
 
 
-def moves(store: Store, ids: Sequence[str]) -> list[tuple[Entry, int]]:
+def moves(store: Store, numbers: Sequence[int]) -> list[tuple[Entry, int]]:
     """One entry for each way that these runs have gone, and how often they did."""
-    query = f"""
-        SELECT min(rowid), count(*) FROM trail WHERE {_OF_RUNS} AND rule IS NOT NULL
+    query = """
+        SELECT min(rowid), count(*) FROM trail WHERE run IN (SELECT value FROM json_each(?)) AND rule IS NOT NULL
         GROUP BY source, target, rule, code, steps IS NULL, iif(rule LIKE '%-limit', rowid, 0)
     """
     with database_of(store) as connection:
-        counts = dict(connection.execute(query, {"ids": json.dumps(ids)}))
+        counts = dict(connection.execute(query, (json.dumps(numbers),)))
     entries = _entries(store, "SELECT value FROM json_each(:first)", first=json.dumps(list(counts)))
     return [(entry, counts[place]) for place, entry in entries.items()]
 
 
 def _entries(store: Store, places: str, **values: object) -> dict[int, Entry]:
     query = f"""
-        SELECT trail.rowid, id, {", ".join(rows.COLUMNS)} FROM trail JOIN runs ON number = run
+        SELECT trail.rowid, coalesce((SELECT id FROM children WHERE run = number), id), {", ".join(rows.COLUMNS)}
+        FROM trail JOIN runs ON number = run
         WHERE trail.rowid IN ({places}) ORDER BY trail.rowid
     """
     with database_of(store) as connection:

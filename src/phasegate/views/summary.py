@@ -5,7 +5,7 @@ from __future__ import annotations
 from attrs import frozen
 
 from phasegate.runtime.run import Run
-from phasegate.runtime.view import view_of
+from phasegate.runtime.view import only_to_look_at, view_of
 from phasegate.storage import overview
 from phasegate.storage.sqlite_journal import RunDamaged
 from phasegate.storage.store import Store
@@ -24,15 +24,24 @@ class Summary:
     cost: float | None = None
 
 
+def number_of(run: Run) -> int:
+    """What a stored run is known by in the store's tables."""
+    folder = view_of(run).folder
+    assert folder
+    return folder.number
+
+
 def summary_of(store: Store, run_id: str) -> Summary:
     try:
-        return summarized(store, Run.open(store, run_id))
+        return summarized(store, only_to_look_at(Run.open(store, run_id)))
     except RunDamaged as error:
         return Summary(None, error.message)
 
 
 def summarized(store: Store, run: Run) -> Summary:
     plan, waiting = view_of(run).position.plan, held_up(run)
-    reason = reason_of(run) if run.error or waiting else None
+    first = waiting[0] if waiting else run
+    whose = "" if first == run else f"{first.id}: "
+    reason = whose + reason_of(first) if waiting or run.error else None
     done = plan.finished - len(plan.skipped)
-    return Summary(run, reason, tuple(waiting), done, plan.total, overview.cost_of(store, run.id))
+    return Summary(run, reason, tuple(waiting), done, plan.total, overview.cost_of(store, number_of(run)))

@@ -33,6 +33,7 @@ def environment(*packages: str) -> jinja2.Environment:
     made.globals.update(colours=COLOURS, tones=TONES, counted=counted)
     made.filters.update(
         fields=_fields,
+        patch_lines=_patch_lines,
         shortened=_shortened,
         one_line=one_line,
         duration=duration,
@@ -56,6 +57,22 @@ def _fields(outcome: Outcome) -> Iterator[tuple[str, str | list[str]]]:
             is_texts = isinstance(value, list) and all(isinstance(item, str) for item in value)
             shown = value if is_texts or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             yield name.replace("_", " "), shown
+
+
+def _patch_lines(patch: str) -> Iterator[tuple[str, str]]:
+    """Each line that a reader needs, with its kind. A file's header is cut down to its name and its fate."""
+    in_header = False
+    for line in patch.removesuffix("\n").split("\n") if patch else ():
+        if line.startswith("diff --git "):
+            in_header, names = True, line.removeprefix("diff --git ")
+            yield "file", names[len(names) // 2 + 1 :].replace("b/", "", 1)
+        elif line.startswith("@@"):
+            in_header = False
+            yield "hunk", line
+        elif not in_header:
+            yield {"+": "added", "-": "removed"}.get(line[:1], ""), line
+        elif not line.startswith(("index ", "--- ", "+++ ")):
+            yield "hunk", line
 
 
 def _shortened(value: str | list[str] | tuple[str, ...]) -> str | list[str]:

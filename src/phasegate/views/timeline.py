@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from itertools import groupby
 from typing import Any
+from urllib.parse import quote
 
 from attrs import frozen
 
@@ -14,6 +15,7 @@ from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import STOPS
 from phasegate.engine import budgets
 from phasegate.runtime.run import Run
+from phasegate.views.attention import subject_of
 
 _MOST_ITEMS = 100
 
@@ -25,6 +27,12 @@ class Row:
     """How long its attempt took."""
     before: Entry | None
     """The outcome before it."""
+    place: str = ""
+    """The way down to the child whose entry it is. Empty for the run that is shown."""
+
+    @property
+    def anchor(self) -> str:
+        return f"{quote(self.place)}/e{self.entry.seq}" if self.place else f"e{self.entry.seq}"
 
     @property
     def badge(self) -> str:
@@ -51,6 +59,8 @@ class Row:
             return " ".join(entry.fault.problems) or entry.fault.message
         if entry.kind is Kind.ATTEMPT:
             return "The attempt was cut off, and started again."
+        if entry.unprotect:
+            return f"{entry.reason} {entry.note}"
         return entry.note or entry.reason or entry.checkpoint or f"The run starts in {entry.target}."
 
     @property
@@ -87,19 +97,45 @@ class Fold:
     def seconds(self) -> float:
         return sum(row.seconds or 0 for row in self.rows)
 
-    def holds(self, seq: int) -> bool:
-        return bool(self.rows) and self.rows[0].entry.seq <= seq <= self.rows[-1].entry.seq
+    def holds_any(self, anchors: Container[str]) -> bool:
+        return any(row.anchor in anchors for row in self.rows)
 
 
-def rows_of(trail: Sequence[Entry]) -> Iterator[Row]:
+def rows_of(trail: Sequence[Entry], place: str = "") -> Iterator[Row]:
     began, before = None, None
     for entry in trail:
-        if entry.kind is not Kind.ATTEMPT or entry.interrupted:
+        if _is_worth_a_row(entry):
             is_attempt = began is not None and bool(entry.steps or entry.fault)
-            yield Row(entry, max(entry.at - (began or 0), 0) if is_attempt else None, before)
+            yield Row(entry, max(entry.at - (began or 0), 0) if is_attempt else None, before, place)
         if entry.kind not in (Kind.CHECKPOINT, Kind.NOTE):
             began = entry.at
         before = entry if entry.outcome else before
+
+
+def _is_worth_a_row(entry: Entry) -> bool:
+    if entry.kind is Kind.LOOK:
+        return bool(entry.changed or entry.warning or (entry.findings and entry.findings.tests))
+    return entry.interrupted if entry.kind is Kind.ATTEMPT else entry.kind is not Kind.COLLECT
+
+
+def place_of(run_id: str, top: Run) -> str:
+    return "" if run_id == top.id else run_id.removeprefix(f"{top.id}/")
+
+
+def descendants(run: Run) -> Iterator[Run]:
+    """All the children that it has had, each before its own."""
+    for child in run.children if run.machine.has_children else ():
+        yield child
+        yield from descendants(child)
+
+
+def child_folds(children: Sequence[tuple[Run, Sequence[Row]]], top: Run) -> Sequence[Fold]:
+    """One for each child, with its own rows."""
+    folds = [
+        Fold(place_of(child.id, top), subject_of(child), child.state, rows, _bundled(rows, _stretch))
+        for child, rows in children
+    ]
+    return _bundled(folds, _bundle) or folds
 
 
 def folds_of(run: Run, rows: Sequence[Row]) -> Sequence[Fold]:

@@ -1,0 +1,39 @@
+"""Which of a run's moves a person is to hear of, and why."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+
+from phasegate.contract.trail import RETRY_RULES, Entry
+from phasegate.definition.machine import COMPLETED, FAILED, RESUMABLE, Machine
+from phasegate.engine.delegation import is_stopped_by_a_child
+from phasegate.engine.position import Position
+
+
+class Notice(StrEnum):
+    WAITING = "waiting"
+    STOPPED = "stopped"
+    COMPLETED = "completed"
+
+
+def notice_of(machine: Machine, position: Position, entry: Entry, *, is_child: bool) -> Notice | None:
+    """`entry` is the last of those that brought the run to this position."""
+    if entry.stop_code is None:
+        state = machine.states.get(entry.target or "")
+        return Notice.WAITING if state and state.kind == "manual" and entry.rule not in RETRY_RULES else None
+    if is_child:
+        return Notice.STOPPED if child_needs_a_person(machine, position) else None
+    return Notice.COMPLETED if position.state == COMPLETED else Notice.STOPPED
+
+
+def child_needs_a_person(machine: Machine, position: Position) -> bool:
+    """Whether a child has stopped on its own account. One that FAILED is for its join to route, unless it is a task."""
+    is_routed = position.state == FAILED and not machine.is_task
+    return position.state in RESUMABLE and not is_routed and not is_stopped_by_a_child(position)
+
+
+def reason_at(position: Position) -> str:
+    """Why a run does not go on, in one line: it has stopped, is complete, or stands at a manual state."""
+    if position.stop:
+        return position.stop.error.message.partition("\n")[0]
+    return "The run is complete." if position.state == COMPLETED else f"{position.state} waits for a person's approval."
