@@ -1,10 +1,13 @@
 import json
+import subprocess
+from pathlib import Path
 
 import pytest
 
 import phasegate
 from phasegate.views.diagram import diagram
 
+from repositories import repository
 from support import cli, play, standard
 
 
@@ -61,3 +64,10 @@ def test_view_refuses_what_it_cannot_do_and_loses_nothing(run, here, name, outpu
     assert cli("view", name, "-o", output).returncode == code
     assert not (here / "run.html").exists()
     assert cli("replay", "r1").returncode == 0
+
+
+def test_view_has_a_default_file_that_git_ignores(run, here):
+    repository(here, {"code": ""})
+    page = Path(json.loads(cli("view", "r1", "--json").stdout)["path"])
+    assert "Grüße 審査" in page.read_text("utf-8")
+    assert subprocess.run(["git", "check-ignore", "-q", page]).returncode == 0

@@ -110,3 +110,13 @@ def test_an_interrupted_wait_leaves_the_run_as_it_was(machine, here, background)
     driver.send_signal(signal.SIGINT)
     assert driver.wait(60) == 130
     assert json.loads(cli("approve", "r", "--json").stdout)["state"] == "COMPLETED"
+
+
+def test_log_follows_a_tree_until_it_stops(machine, here, background):
+    machine(TEST={"parallel": {"lint": {"run": "true"}, "look": {"manual": True}}})
+    cli("run", "--id", "r")
+    follower = background("log", "r", "--follow", "--json")
+    eventually(lambda: "r/3/look" in (here / "out").read_text())
+    assert [cli("approve", name).returncode for name in ("r/3/look", "r")] == [0, 0]
+    assert follower.wait(60) == 0
+    assert sorted((here / "out").read_text().splitlines()) == sorted(cli("log", "r", "--json").stdout.splitlines())

@@ -10,6 +10,9 @@ import click
 from phasegate.cli.backend import backend_of
 from phasegate.cli.session import DEFAULT_MACHINE, Session, command, flushed, machine_from, say
 from phasegate.contract.exceptions import InvalidArgument
+from phasegate.runtime.run import Run
+from phasegate.runtime.view import view_of
+from phasegate.storage.folder import file_name
 from phasegate.views.diagram import FORMATS
 from phasegate.views.diagram import diagram as draw
 
@@ -38,13 +41,19 @@ def diagram(
 
 @command("view", temporal=True)
 @click.argument("name", metavar="RUN")
-@click.option("-o", "--output", metavar="FILE", required=True, help="The file to write, or - for standard output.")
-def view(session: Session, name: str, output: str) -> None:
+@click.option("-o", "--output", metavar="FILE", help="Or - for standard output. [default: beside the run's logs]")
+def view(session: Session, name: str, output: str | None) -> None:
     """Write one HTML file that explains a run."""
     from phasegate.views.page import page
 
     run = backend_of(session).open(name).with_trail()
-    _deliver(session, page(run, session.commands(run)), "html", output)
+    _deliver(session, page(run, session.commands(run)), "html", _own_page(run) if output is None else output)
+
+
+def _own_page(run: Run) -> str:
+    """A file in the working directory would count as a change, in a run that watches the files."""
+    folder = view_of(run).folder
+    return str(folder.make_logs() / "run.html") if folder else f"{file_name(run.id)}.html"
 
 
 def _deliver(session: Session, content: str | bytes, format: str, output: str) -> None:

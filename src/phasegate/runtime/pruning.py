@@ -1,0 +1,21 @@
+"""Delete the runs that are over, and never work that did not land."""
+
+from __future__ import annotations
+
+from phasegate.definition.machine import CANCELLED, COMPLETED
+from phasegate.runtime.run import Run
+from phasegate.storage.removal import remove_tree
+from phasegate.storage.store import RunSummary, Store
+
+
+def over_since(store: Store, before: float) -> list[RunSummary]:
+    """The runs that were completed or cancelled by then."""
+    return [run for run in store.runs() if run.state in (COMPLETED, CANCELLED) and run.updated <= before]
+
+
+def prune(store: Store, run_id: str) -> None:
+    """Delete one of those. Raises `RunBusy` while its driver is still at its last commands."""
+    live = Run.open(store, run_id)._live
+    assert live.folder
+    with live.folder.driving():
+        remove_tree(store, live.folder)
