@@ -6,6 +6,7 @@ import datetime as dt
 import enum
 import json
 import uuid
+from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 import attrs
@@ -273,3 +274,29 @@ def test_data_that_does_not_fit_in_the_runs_outcome_is_said_to_be_left_out():
 def test_a_bare_success_in_a_script_has_data_of_the_type(cls):
     assert simulate(writing(cls), ["SUCCESS"]).step.data("WRITE", cls)
     assert all(simulate(writing(cls), script).state == script.state for script in paths(writing(cls)))
+
+
+def test_a_path_is_kept_as_text():
+    cls = dataclasses.make_dataclass("Written", [("file", Path)])
+    run = Run.start(writing(cls))
+    run.report(success(data=cls(Path("a/b.md"))))
+    assert (run.step.outcomes["WRITE"].data, run.data("WRITE", cls).file) == ({"file": "a/b.md"}, Path("a/b.md"))
+
+
+def test_a_type_whose_own_objects_could_not_meet_its_schema_does_not_load():
+    with pytest.raises(MachineError, match="its field `_key` is private"):
+        writing(attrs.make_class("Keyed", {"_key": attrs.field(type=str)}))
+
+
+def test_an_each_takes_its_items_and_their_shape_from_the_type():
+    def fanning(each):
+        states = {"WRITE": {"data": AsModel, "on": ENDS | {"SUCCESS": "VISIT"}}, "VISIT": {"each": each, "on": ENDS}}
+        return load_machine({"states": states})
+
+    with pytest.raises(MachineError, match=r"has no field 'source'\. Did you mean 'sources'"):
+        fanning("WRITE.source")
+    run = Run.start(fanning("WRITE.sources"))
+    assert list(data_in(run.step)["properties"]["sources"]["items"]["properties"]) == ["url", "seen"]
+    run.report(success(data=draft(AsModel)))
+    run.report(success(data=run.step.item))
+    assert run.data("VISIT", list[Source]) == [Source("a", NOON)]

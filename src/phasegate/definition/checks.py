@@ -28,6 +28,14 @@ def check(data: dict[str, Any], problems: Problems) -> None:
         problems.add(("states",), "a machine needs at least one state. Add `states`, or `extends: standard`.")
 
 
+def _fields_of(schema: dict[str, Any] | None) -> list[str]:
+    if not schema:
+        return []
+    from phasegate.contract.data_schema import inlined
+
+    return list(inlined(schema).get("properties", ()))
+
+
 class _Checks:
     def __init__(self, data: dict[str, Any], problems: Problems) -> None:
         self.data, self.problems, self.add = data, problems, problems.add
@@ -147,6 +155,8 @@ class _Checks:
             self.add(path, f"the data of {source} has an object for each branch. Let a later state make the list.")
         elif "each" in spec and key != "items":
             self.add(path, f"the data of {source} has one list, its children's results. Write {source}.items.")
+        elif "each" not in spec and (fields := _fields_of(spec.get("data"))) and key not in fields:
+            self.add(path, f"the `data` of {source} has no field {key[:100]!r}. {suggestion(key, fields)}")
 
     def ways(self, graph: Graph, gate_names: list[str]) -> None:
         reached = reachable([graph.initial], graph.successors)
