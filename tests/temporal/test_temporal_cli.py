@@ -105,3 +105,34 @@ def test_a_server_that_does_not_answer_is_a_network_error(server):
         closed.bind(("127.0.0.1", 0))
         done = cli("status", "any", "--temporal", f"127.0.0.1:{closed.getsockname()[1]}")
     assert (done.returncode, "No Temporal server answers" in done.stderr) == (32, True)
+
+
+def test_a_tree_is_shown_steered_and_replayed_as_a_local_one(team, here):
+    branches = {"lint": {"run": "true"}, "tests": {"run": ["./check"]}, "owner": {"manual": True}}
+    review = {"parallel": branches, "jobs": 1, "on": {"SUCCESS": "COMPLETED", "FAILURE": "FAILED"}}
+    team.write({"name": "review", "states": {"REVIEW": review}})
+    longer = {"REVIEW": review | {"on": review["on"] | {"SUCCESS": "SHIP"}}, "SHIP": {"on": review["on"]}}
+    team.write({"name": "other", "states": longer}, "other.yaml")
+    team.hire()
+
+    def same(exit_code, *arguments, **options):
+        local, remote = cli(*arguments, **options), team(*arguments, **options)
+        assert (remote.returncode, sorted(plain(remote.stdout).splitlines())) == (
+            local.returncode,
+            sorted(plain(local.stdout).splitlines()),
+        )
+        assert remote.returncode == exit_code
+        return remote.stdout
+
+    assert f"{team.id}/1/tests" in same(1, "run", "--id", team.id)
+    (here / "check").write_text("#!/bin/sh\n")
+    (here / "check").chmod(0o755)
+    same(8, "resume", f"{team.id[:8]}/1/tests", "--note", "Mended.")
+    assert "owner" in same(0, "status", team.id)
+    same(22, "report", team.id, "--by", "Reviewer", stdin="Looks fine.")
+    same(0, "approve", f"{team.id}/1/owner", "--by", "Reviewer")
+    same(0, "status", f"{team.id}/1/tests")
+    assert "1/lint: " in same(0, "log", team.id)
+    assert json.loads(same(0, "replay", team.id, "--json"))["ok"]
+    assert "would have gone differently" in team("replay", team.id, "--machine", "other.yaml").stdout
+    assert team("view", team.id, "-o", "run.html").returncode == 0

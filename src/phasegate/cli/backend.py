@@ -13,6 +13,7 @@ from phasegate.cli.store_backend import StoreBackend
 from phasegate.contract.replies import Reply
 from phasegate.contract.trail import Decision
 from phasegate.definition.machine import Machine
+from phasegate.runtime.replay import Replay
 from phasegate.runtime.run import Run
 
 
@@ -22,6 +23,9 @@ class Backend(Protocol):
 
     def existing(self, id: str) -> Handle | None:
         """The run with exactly this id, to be driven on."""
+
+    def replay(self, name: str, machine: Machine | None) -> tuple[str, Replay]:
+        """The run's id, and what replaying it finds. It may be too damaged to open."""
 
     def require_doers(self, machine: Machine) -> None:
         """Refuse a machine with a state that nothing here would do."""

@@ -7,24 +7,26 @@ import sys
 import click
 from attrs import asdict
 
-from phasegate.cli.session import Session, command, machine_from, say
+from phasegate.cli.backend import backend_of
+from phasegate.cli.session import Session, command, machine_from, say, store_only
 from phasegate.contract import exit_codes
-from phasegate.runtime.replay import replay as replay_run
 from phasegate.runtime.run import Run
 
 
-@command("replay")
+@command("replay", temporal=True)
 @click.argument("name", metavar="RUN")
 @click.option("--machine", metavar="MACHINE", help="Show the first step at which this machine would differ.")
-@click.option(
-    "--as-test", is_flag=True, help="Print a pytest test of the run. With --machine, the test loads that one."
+@store_only(
+    "--as-test",
+    is_flag=True,
+    help="Print a pytest test of the run. With --machine, the test loads that one.",
+    on_temporal="a run cannot be printed as a test",
 )
 def replay(session: Session, name: str, machine: str | None, as_test: bool) -> int:
     """Check a run's trail against its hashes, and decide each step again. Runs nothing."""
     other = machine_from(machine) if machine else None
-    store, run_id = session.find(name)
-    result = replay_run(store, run_id, other)
-    test = _test_of(Run.open(store, run_id), machine) if as_test and result.finding is None else None
+    run_id, result = backend_of(session).replay(name, other)
+    test = _test_of(session.open(run_id), machine) if as_test and result.finding is None else None
     if session.json:
         data = {"id": run_id, "ok": result.finding is None} | asdict(result)
         session.print_json(data | {"test": test} if as_test else data)
@@ -33,7 +35,8 @@ def replay(session: Session, name: str, machine: str | None, as_test: bool) -> i
         say(test if sys.stdout.encoding.lower() == "utf-8" else test.encode("ascii", "backslashreplace").decode())
     elif result.finding is None:
         by = f"{machine} decides" if machine else "its machine decides"
-        say(f"Run {run_id}: all {result.entries} entries match their hashes, and {by} every step the same.")
+        sound = "are there" if session.temporal else "match their hashes"
+        say(f"Run {run_id}: all {result.entries} entries {sound}, and {by} every step the same.")
     elif result.finding.kind == "damage":
         say(f"Run {run_id} is damaged. {result.finding.message}", error=as_test)
     else:

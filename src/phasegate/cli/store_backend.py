@@ -18,6 +18,7 @@ from phasegate.definition.machine import Machine
 from phasegate.execution.runners import blocking
 from phasegate.runtime.callbacks import require_doers
 from phasegate.runtime.driver import Driver, driving, is_command
+from phasegate.runtime.replay import Replay, replay
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import only_to_look_at, view_of
 from phasegate.runtime.waiting import awaits_a_person, wait_for_an_act
@@ -41,6 +42,10 @@ class StoreBackend:
         if found.exit_code is None:
             self.require_doers(found.machine)
         return StoreHandle(self.session, found)
+
+    def replay(self, name: str, machine: Machine | None) -> tuple[str, Replay]:
+        store, run_id = self.session.find(name)
+        return run_id, replay(store, run_id, machine)
 
     def require_doers(self, machine: Machine) -> None:
         require_doers(machine)
@@ -66,7 +71,7 @@ class StoreHandle:
     def shown(self, *, verbose: bool = False, live: bool = True, shared: bool = False) -> Iterator[None]:
         try:
             with ExitStack() as stack:
-                progress = stack.enter_context(Progress(self.session, lambda: self.run, live=live))
+                progress = stack.enter_context(Progress(self.session, lambda: view_of(self.run).root, live=live))
                 echo = progress.output if verbose else None
                 try:
                     self._driver = stack.enter_context(driving(self.run, listeners=[progress.entry], echo=echo))

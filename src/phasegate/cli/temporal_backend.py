@@ -12,19 +12,23 @@ import click
 from attrs import evolve
 
 from phasegate.adapters.temporal import Runs, connect
+from phasegate.adapters.temporal.copies import Trail, copy_of
 from phasegate.adapters.temporal.discovery import Offers
+from phasegate.adapters.temporal.finding import find
 from phasegate.adapters.temporal.messages import Standing
-from phasegate.adapters.temporal.remote import Remote, copy_of, find
+from phasegate.adapters.temporal.remote import Remote
 from phasegate.adapters.temporal.server import task_queue_named
 from phasegate.cli.progress import Progress
 from phasegate.cli.session import Session, say
 from phasegate.contract.arguments import checked_id
 from phasegate.contract.exceptions import InvalidArgument, RunNotFound, RunStopped
 from phasegate.contract.replies import Reply
-from phasegate.contract.trail import Decision
+from phasegate.contract.trail import Decision, Entry
 from phasegate.definition.machine import Machine
+from phasegate.engine.recorded import decision_of
 from phasegate.runtime.callbacks import require_doers
 from phasegate.runtime.driver import is_command
+from phasegate.runtime.replay import Replay, replay_copy
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import view_of
 
@@ -62,7 +66,7 @@ class TemporalBackend:
             raise
 
     def open(self, name: str) -> TemporalHandle:
-        return TemporalHandle(self, *self.wait(find(self.client, name)))
+        return TemporalHandle(self, *self.wait(find(self.client, name, by_prefix=True)))
 
     def existing(self, id: str) -> TemporalHandle | None:
         remote = Remote(self.client, checked_id(id))
@@ -71,12 +75,18 @@ class TemporalBackend:
         except RunNotFound:
             return None
 
+    def replay(self, name: str, machine: Machine | None) -> tuple[str, Replay]:
+        remote, standing = self.wait(find(self.client, name, by_prefix=True))
+        trail = self.wait(remote.trail(standing))
+        live = self.wait(remote.copy(standing, trail))
+        return live.position.run_id, replay_copy(live, trail.machines, machine)
+
     def require_doers(self, machine: Machine) -> None:
         require_doers(machine, self.wait(self.offers.get(task_queue_named(None), machine)).handled)
 
     def start(self, machine: Machine, **arguments: Any) -> TemporalHandle:
         started = self.open(self.wait(self.runs.start(machine, **_given(arguments))))
-        started.shown_up_to = 0
+        started.followed_up_to = 0
         return started
 
 
@@ -85,8 +95,13 @@ class TemporalHandle:
 
     def __init__(self, backend: TemporalBackend, remote: Remote, standing: Standing) -> None:
         self._backend, self._wait, self._remote, self._standing = backend, backend.wait, remote, standing
-        self.run = copy_of(standing)
-        self.shown_up_to = view_of(self.run).position.seq
+        self._opened = self._wait(remote.copy(standing))
+        self.run = Run(self._opened)
+        self.followed_up_to = standing.run.count
+        self._shown: set[tuple[str, int]] = set()
+
+    def _copy(self, standing: Standing) -> Run:
+        return Run(self._wait(self._remote.copy(standing)))
 
     def with_trail(self) -> Run:
         return self._wait(self._remote.with_trail(self._standing))
@@ -96,27 +111,28 @@ class TemporalHandle:
             self._wait(self._remote.require_alive())
         except RunStopped as error:
             say(f"{error.message} This is where it stood.", error=True)
-            return copy_of(evolve(self._standing, busy=False))
+            return self._copy(evolve(self._standing, busy=False))
         return self.run
 
     @contextmanager
     def shown(self, *, verbose: bool = False, live: bool = True, shared: bool = False) -> Iterator[None]:
         if verbose:
             say("The commands' output is with the workers, in .phasegate/temporal-files.", error=True)
-        with Progress(self._backend.session, lambda: self.run, live=live) as self._progress:
+        with Progress(self._backend.session, lambda: view_of(self.run).root, live=live) as self._progress:
             yield
 
     def report(self, reply: Reply, *, step_id: str, by: str | None, cost: float | None) -> Decision:
-        run, decision = self._wait(self._remote.report(self._standing, self._backend.offers, reply, step_id, by, cost))
-        self._show(run)
-        return decision
+        reporting = self._remote.report(self._standing, self._opened, self._backend.offers, reply, step_id, by, cost)
+        entries = self._wait(reporting)
+        self._show(entries)
+        return decision_of(entries)
 
     def resume(self, note: str, **arguments: Any) -> None:
         self._wait(self._backend.runs.resume(self.run.id, note, **_given(arguments)))
 
     def cancel(self, note: str) -> None:
         self._wait(self._backend.runs.cancel(self.run.id, note))
-        self.run = copy_of(self._wait(self._remote.standing()))
+        self.run = self._copy(self._wait(self._remote.standing()))
 
     def note(self, text: str) -> None:
         raise InvalidArgument(
@@ -125,14 +141,17 @@ class TemporalHandle:
         )
 
     def advance(self, *, only_commands: bool = False, wait: bool = False) -> None:
-        def goes_on(run: Run) -> bool:
-            self._show(run)
-            return not only_commands or run.step is None or is_command(run.step)
+        def goes_on(standing: Standing, trail: Trail) -> bool:
+            self.run = Run(copy_of(standing, trail))  # The workers do the whole tree, so the root is what is told of.
+            self._show(trail.entries)
+            steps = self.run.steps
+            return not only_commands or not steps or any(map(is_command, steps))
 
-        self._wait(self._remote.follow(self.shown_up_to, goes_on, lambda notice: say(notice, error=True)))
+        self._wait(self._remote.follow(self.followed_up_to, goes_on, lambda notice: say(notice, error=True)))
 
-    def _show(self, run: Run) -> None:
-        """Take a newer copy, whose trail is the entries that have not been shown."""
-        self.run, self.shown_up_to = run, view_of(run).position.seq
-        for entry in run.trail:
-            self._progress.entry(entry)
+    def _show(self, entries: list[Entry]) -> None:
+        """A report's entries come twice: as its answer, and then among all that the tree has done."""
+        for entry in entries:
+            if (entry.run_id, entry.seq) not in self._shown:
+                self._shown.add((entry.run_id, entry.seq))
+                self._progress.entry(entry)

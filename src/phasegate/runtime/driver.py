@@ -12,7 +12,7 @@ from phasegate.contract.clock import SYSTEM_CLOCK
 from phasegate.contract.events import Begin, Spend, Withhold
 from phasegate.contract.exceptions import InvalidArgument, PhasegateError
 from phasegate.contract.step import Step
-from phasegate.engine.actions import Action, next_action
+from phasegate.engine.actions import Action
 from phasegate.engine.watching import wants_look
 from phasegate.execution.context import Echo
 from phasegate.execution.debugging import raising_errors
@@ -111,13 +111,9 @@ class Driver:
         root = self._root
         due: dict[LiveRun, Work] = {run: partial(tending.see_to, run, echo=self.echo) for run in tending.tend(root)}
         for step in steps_below(root):
-            if wanted(step) and self._action(step) is not Action.IDLE:
+            if wanted(step) and tree.action_for(owner_of(step)) is not Action.IDLE:
                 due.setdefault(owner_of(step), partial(self._attempt, step))
         return due
-
-    def _action(self, step: Step, *, waited: bool = False) -> Action:
-        live, handled = owner_of(step), [step.state] if step.path in self.handlers else []
-        return next_action(live.machine, live.position, handled, waited=waited)
 
     async def do_one(self, runner: Runner) -> bool:
         """Do the first join or attempt that is due, and make the moves that follow. False if none is due."""
@@ -129,20 +125,18 @@ class Driver:
     async def _attempt(self, step: Step, runner: Runner) -> None:
         """Carry out what is due for the step, up to one commit of how it ended."""
         live, handler = owner_of(step), self.handlers.get(step.path)
-        if (action := self._action(step)) is Action.IDLE:
+        if (action := tree.action_for(live)) is Action.IDLE:
             return
         require_checks(step.path, live.checks_of(step.state))
         live.require_own_folder(step.state, handled=handler is not None)
-        for ancestor in live.lineage[:-1]:
-            if ancestor.machine.limits.time and ancestor.began_at is None:
-                ancestor.began_at = live.clock.now()
+        tending.start_clocks(live)
         if action is Action.WAIT:
             await self._wait(runner, step)
         if wants_look(live.machine, live.position) and not await look_before(live, runner, step, self.echo):
             return
         if runner.abandoned:
             raise Abandoned
-        if self._action(step, waited=True) is Action.WITHHOLD:
+        if tree.action_for(live, waited=True) is Action.WITHHOLD:
             await live.unblocked(runner, lambda: live.apply(Withhold(), step))
         elif begun := await live.unblocked(runner, lambda: _begin(live, step, logged=not handler)):
             try:

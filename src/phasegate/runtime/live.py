@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any, Protocol, TypeVar
 
@@ -85,7 +85,7 @@ class LiveRun:
     """Whether the run is only being looked at, so that handing out a step makes no move that is due."""
     driven: bool = False
     """Whether this object has a driver."""
-    handled: Container[str] = ()
+    handled: Collection[str] = ()
     """The paths that this driver has handlers for."""
     began: bool = False
     """Whether that driver has started the current attempt."""
@@ -248,6 +248,15 @@ class LiveRun:
         with self.reading():
             return [self._tree.descendants.get(kept.id) or self.adopt(kept) for kept in self.journal.children(since)]
 
+    def member(self, run_id: str) -> LiveRun | None:
+        """On a root: the run of its tree that has this id."""
+        if run_id == self.position.run_id:
+            return self
+        if loaded := self._tree.descendants.get(run_id):
+            return loaded
+        above = (child for child in self.children() if f"{run_id}/".startswith(f"{child.position.run_id}/"))
+        return next(filter(None, (child.member(run_id) for child in above)), None)
+
     def adopt(self, kept: KeptRun, loaded: tuple[Machine, Position] | None = None) -> LiveRun:
         """Make a child live."""
         (machine, position), own = loaded or kept.journal.load(), kept.assignment
@@ -295,7 +304,7 @@ class LiveRun:
         return True
 
     @contextmanager
-    def driving(self, handled: Container[str] = ()) -> Iterator[None]:
+    def driving(self, handled: Collection[str] = ()) -> Iterator[None]:
         """Be the only driver of this root and its tree."""
         with self.folder.driving() if self.folder else nullcontext():
             with self.reading():

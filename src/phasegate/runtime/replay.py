@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from operator import attrgetter
 
-from attrs import evolve, frozen
+from attrs import Factory, define, evolve, frozen
 
 from phasegate.contract.exceptions import PhasegateError
 from phasegate.contract.outcomes import Success
@@ -19,7 +19,7 @@ from phasegate.runtime.delegates import machine_for
 from phasegate.runtime.join_proof import problem_with_join
 from phasegate.runtime.live import LiveRun
 from phasegate.runtime.run import Run
-from phasegate.storage.journal import KeptRun
+from phasegate.storage.journal import Journal, KeptRun
 from phasegate.storage.sqlite_journal import BrokenChain, RunDamaged, SqliteJournal
 from phasegate.storage.store import Store, database_of
 
@@ -52,40 +52,67 @@ class _Found(Exception):
 
 def replay(store: Store, run_id: str, machine: Machine | None = None) -> Replay:
     """Prove the run and its descendants. With `machine`, it also finds where that one would first differ."""
-    counts: list[int] = []
-    try:
-        kept = SqliteJournal.find(database_of(store), run_id)[-1]
-        _prove_tree(kept, machine, counts, cache(lambda: Run.open(store, run_id)._live))
-    except RunDamaged as error:
-        return Replay(sum(counts), Finding("damage", None, error.message))
-    except _Found as found:
-        return Replay(sum(counts), found.finding)
-    return Replay(sum(counts))
+    proof = _Proof(_prove_stored)
+    opened = cache(lambda: Run.open(store, run_id)._live)
+    return proof.of(lambda: proof.tree(SqliteJournal.find(database_of(store), run_id)[-1], machine, opened))
 
 
-def _prove_tree(kept: KeptRun, machine: Machine | None, counts: list[int], opened: Callable[[], LiveRun]) -> None:
-    """`counts` gets the length of each trail. A run is opened only once its children's trails are known to be sound."""
-    journal = kept.journal
-    assert isinstance(journal, SqliteJournal)
-    joins = _prove_run(journal, machine, counts)
-    for child in journal.children(0):
-        link = child.assignment.link
-        its = machine_for(machine, link.state, link.name) if machine and link else None
+def replay_copy(live: LiveRun, followed: Mapping[str, Machine], machine: Machine | None = None) -> Replay:
+    """`replay` for a run in memory with its whole trail, which has no hashes. `followed` has its machines by digest."""
+    proof = _Proof(partial(_prove_copy, followed))
+    return proof.of(
+        lambda: proof.tree(KeptRun(live.position.run_id, live.assignment, live.journal), machine, lambda: live)
+    )
+
+
+@define
+class _Proof:
+    prove_run: Callable[[Journal, list[int]], tuple[list[Entry], list[Join]]]
+    counts: list[int] = Factory(list)
+    """The length of each trail that has been read."""
+
+    def of(self, prove: Callable[[], None]) -> Replay:
         try:
-            _prove_tree(child, its, counts, cache(partial(_adopted, opened, child)))
+            prove()
+        except RunDamaged as error:
+            return Replay(sum(self.counts), Finding("damage", None, error.message))
         except _Found as found:
-            message = found.finding.message
-            raise _Found(found.finding.kind, found.finding.seq, f"In the child run {child.id}: {message}") from None
-    for followed, before, entry in joins:
-        if problem := problem_with_join(opened(), followed, before, entry):
-            raise _Found("damage", entry.seq, f"{_recorded(entry)}, and {problem}.")
+            return Replay(sum(self.counts), found.finding)
+        return Replay(sum(self.counts))
+
+    def tree(self, kept: KeptRun, machine: Machine | None, opened: Callable[[], LiveRun]) -> None:
+        """A run is opened only once its children's trails are known to be sound."""
+        trail, joins = self.prove_run(kept.journal, self.counts)
+        if machine:
+            decide_again(trail, lambda _: machine, strict=False)
+        for child in kept.journal.children(0):
+            link = child.assignment.link
+            its = machine_for(machine, link.state, link.name) if machine and link else None
+            try:
+                self.tree(child, its, cache(partial(_adopted, opened, child)))
+            except _Found as found:
+                finding = found.finding
+                raise _Found(finding.kind, finding.seq, f"In the child run {child.id}: {finding.message}") from None
+        for followed, before, entry in joins:
+            if problem := problem_with_join(opened(), followed, before, entry):
+                raise _Found("damage", entry.seq, f"{_recorded(entry)}, and {problem}.")
 
 
 def _adopted(parent: Callable[[], LiveRun], child: KeptRun) -> LiveRun:
     return parent().adopt(child)
 
 
-def _prove_run(journal: SqliteJournal, machine: Machine | None, counts: list[int]) -> list[Join]:
+def _prove_copy(followed: Mapping[str, Machine], journal: Journal, counts: list[int]) -> tuple[list[Entry], list[Join]]:
+    position, joins = journal.load()[1], list[Join]()
+    trail = list(journal.entries(0, position.seq))
+    counts.append(len(trail))
+    if decide_again(trail, followed.__getitem__, joins=joins).state != position.state:
+        raise _Found("damage", None, "The run is not in the state that its trail leads to.")
+    return trail, joins
+
+
+def _prove_stored(journal: Journal, counts: list[int]) -> tuple[list[Entry], list[Join]]:
+    assert isinstance(journal, SqliteJournal)
     with journal.reading():
         tasks = journal.tasks()
         try:
@@ -102,9 +129,7 @@ def _prove_run(journal: SqliteJournal, machine: Machine | None, counts: list[int
         raise _Found("damage", None, "The stored position has a note that is not in the trail.")
     if current.digest != [entry.machine for entry in trail if entry.machine][-1]:
         raise _Found("damage", None, "The run's machine is not the one that the trail records.")
-    if machine:
-        decide_again(trail, lambda _: machine, strict=False)
-    return joins
+    return trail, joins
 
 
 def _planned(trail: Sequence[Entry]) -> tuple[str, ...]:

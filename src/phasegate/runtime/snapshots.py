@@ -6,6 +6,7 @@ from typing import Any
 
 from attrs import evolve
 
+from phasegate.contract.assignment import Assignment
 from phasegate.contract.exceptions import InvalidArgument, StoreError
 from phasegate.contract.tasks import packed
 from phasegate.definition.machine import COMPLETED, Machine
@@ -14,7 +15,7 @@ from phasegate.engine.handoff import Handoff
 from phasegate.engine.task_results import TaskResult, TaskResults
 from phasegate.runtime.delegates import machine_for
 from phasegate.runtime.live import LiveRun
-from phasegate.runtime.tree import brood_of
+from phasegate.runtime.tree import present_children
 from phasegate.storage.journal import KeptRun, MemoryJournal
 from phasegate.storage.snapshot import Snapshot
 from phasegate.text.json_data import EMPTY
@@ -35,20 +36,29 @@ def _results_of(live: LiveRun) -> tuple[TaskResult, ...]:
 
 
 def _children_of(live: LiveRun) -> tuple[Snapshot, ...]:
-    brood = brood_of(live)
-    return tuple(_of_child(live, child) for child in (brood.kept | brood.children).values()) if brood else ()
+    return tuple(
+        evolve(of_child_alone(child), children=_children_of(child), results=_results_of(child))
+        for child in present_children(live)
+    )
 
 
-def _of_child(parent: LiveRun, child: LiveRun) -> Snapshot:
-    position, goal = child.position, child.assignment.goal
+def of_child_alone(child: LiveRun) -> Snapshot:
+    """A child run without its own children, or the results of its tasks."""
+    assert child.parent
+    position = child.position
     if position.state == COMPLETED:  # Only its result is needed.
         position = evolve(position, handoff=Handoff(last=position.handoff.last), counters=Counters(), visited={})
-    assignment = evolve(child.assignment, inputs=EMPTY, goal="" if goal == parent.assignment.goal else goal)
-    is_mended = child.machine != machine_for(parent.machine, child.link.state, child.link.name)
+    is_mended = child.machine != machine_for(child.parent.machine, child.link.state, child.link.name)
     mended = child.machine if is_mended else None
-    return Snapshot(
-        assignment, packed(child.tasks()), position, child.tally(), _children_of(child), mended, _results_of(child)
-    )
+    return Snapshot(own_assignment(child), packed(child.tasks()), position, child.tally(), mended=mended)
+
+
+def own_assignment(live: LiveRun) -> Assignment:
+    """The run's assignment, less what a child inherits."""
+    if live.parent is None:
+        return live.assignment
+    goal = live.assignment.goal
+    return evolve(live.assignment, inputs=EMPTY, goal="" if goal == live.parent.assignment.goal else goal)
 
 
 def restored(machine: Machine, saved: Snapshot, **options: Any) -> LiveRun:

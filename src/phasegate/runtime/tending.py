@@ -10,12 +10,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from attrs import evolve
+
 from phasegate.contract.events import Author, ChildStopped, Lift, Result, Withhold
 from phasegate.contract.exceptions import ChecksRequired, RunStopped, StaleStep, WrongFolder
 from phasegate.contract.outcomes import Outcome, Success
 from phasegate.contract.step import Step, briefing_of
 from phasegate.engine.actions import Action, next_action
 from phasegate.engine.delegation import is_stopped_by_a_child
+from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Echo
 from phasegate.execution.runners import Runner
 from phasegate.execution.settling import settle
@@ -89,37 +92,60 @@ async def see_to(live: LiveRun, runner: Runner, echo: Echo | None = None) -> Non
         await look_before(live, runner, step, echo)
 
 
+def start_clocks(live: LiveRun) -> None:
+    """A driver takes up the run's step, so its ancestors' time runs."""
+    for ancestor in live.lineage[:-1]:
+        if ancestor.machine.limits.time and ancestor.began_at is None:
+            ancestor.began_at = live.clock.now()
+
+
+def joined(live: LiveRun) -> Result | None:
+    """What the run's children come to, if they are ready to be joined. It has yet to be checked."""
+    brood = brood_of(live)
+    outcome = brood.verdict() if brood and not (brood.active or live.position.stop) else None
+    return Result(outcome, author=Author.ENGINE) if isinstance(outcome, Outcome) else None
+
+
+async def settle_join(attempt: Attempt, result: Result) -> Result:
+    """No child can be asked again for the data that the state requires, so a lack is an objection."""
+    outcome, settled = result.content, await settle(attempt, result)
+    if isinstance(outcome, Success):
+        settled.objections += tuple(briefing_of(attempt.step).requirements.data_problems(outcome.data))
+    return settled
+
+
+def route(live: LiveRun, result: Result) -> None:
+    """Commit a join that has been checked, with all that the children have used."""
+    if isinstance(result.content, Outcome):  # After a fault in checking it, the join is made again.
+        used = collection(live)
+        result = evolve(result, usage=used.usage, seconds=used.seconds)
+    live.apply(result)
+
+
+def progress_of(live: LiveRun) -> int:
+    """Within one step of the run, a number that rises whenever it or one of its children moves."""
+    brood = brood_of(live)
+    return live.position.seq + (sum(child.position.seq for child in brood.children.values()) if brood else 0)
+
+
 async def make_join(live: LiveRun, runner: Runner) -> None:
     """Join a run's children, and have the outcome checked and routed like any other."""
 
-    def joined() -> tuple[Step, Outcome, list[int]] | None:
+    def look() -> tuple[Step | None, Result | None, int]:
         with live.reading():
-            step, brood = live.step(), brood_of(live)
-            outcome = brood.verdict() if step and brood and not brood.active else None
-            return (step, outcome, _places(live)) if step and isinstance(outcome, Outcome) else None
+            return live.step(), joined(live), progress_of(live)
 
-    def route(step: Step, result: Result, places: list[int]) -> None:
+    def commit(settled: Result) -> None:
         with live.changing():
             # A person may have resumed a child while the outcome was being checked.
-            if _places(live) == places:
-                if isinstance(result.content, Outcome):  # After git's fault, the join is made again.
-                    used = collection(live)
-                    result.usage, result.seconds = used.usage, used.seconds
-                live.apply(result, step)
+            if step and live.is_current(step) and progress_of(live) == progress:
+                route(live, settled)
 
-    if due := await live.unblocked(runner, joined):
-        step, outcome, places = due
+    step, result, progress = await live.unblocked(runner, look)
+    if step and result:
         live.require_own_folder(step.state)
         async with live.attempt(step, runner) as attempt:
-            settled = await settle(attempt, Result(outcome, author=Author.ENGINE))
-            if isinstance(outcome, Success):  # No child can be asked again for the data, so a lack is an objection.
-                settled.objections += tuple(briefing_of(step).requirements.data_problems(outcome.data))
-            await live.unblocked(runner, lambda: route(step, settled, places))
-
-
-def _places(live: LiveRun) -> list[int]:
-    brood = brood_of(live)
-    return sorted(child.position.seq for child in brood.children.values()) if brood else []
+            await live.unblocked(runner, partial(commit, await settle_join(attempt, result)))
 
 
 def needs_tending(live: LiveRun) -> bool:

@@ -12,6 +12,7 @@ from phasegate.contract.ledger import Ledger
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import ESCALATED, HALTED, STOPS
 from phasegate.engine import budgets
+from phasegate.engine.actions import Action, next_action
 from phasegate.engine.decide import decide
 from phasegate.engine.delegation import is_stopped_by_a_child
 from phasegate.runtime.brood import Brood
@@ -44,6 +45,19 @@ def stopped_below(live: LiveRun) -> Iterator[LiveRun]:
                 yield from stopped_below(child)
             elif child.position.state in (ESCALATED, HALTED):
                 yield child
+
+
+def present_children(live: LiveRun) -> list[LiveRun]:
+    """The children that the run's step depends on, those kept from before a resume too."""
+    brood = brood_of(live)
+    return list((brood.kept | brood.children).values()) if brood else []
+
+
+def action_for(live: LiveRun, *, waited: bool = False) -> Action:
+    """What the tree's driver does about the run's own step. One that children do is left to `tending`."""
+    state = live.position.state
+    handled = [state] if live.path_of(state) in live.root.handled else []
+    return Action.IDLE if brood_of(live) else next_action(live.machine, live.position, handled, waited=waited)
 
 
 class _Due(NamedTuple):

@@ -35,12 +35,12 @@ class Snapshot:
 
 
 def write_snapshot(machine: Machine, snapshot: Snapshot) -> dict[str, Any]:
-    return {"format": FORMAT, "machine": machine.name, "routing": machine.routing} | _data_of(snapshot)
+    return {"format": FORMAT, "machine": machine.name, "routing": machine.routing} | data_of(snapshot)
 
 
-def _data_of(snapshot: Snapshot) -> dict[str, Any]:
+def data_of(snapshot: Snapshot) -> dict[str, Any]:
     optional = {
-        "children": [_data_of(child) for child in snapshot.children],
+        "children": [data_of(child) for child in snapshot.children],
         "results": [to_data(result) for result in snapshot.results],
         "mended": snapshot.mended and [snapshot.mended.text, snapshot.mended.name],
     }
@@ -52,11 +52,11 @@ def _data_of(snapshot: Snapshot) -> dict[str, Any]:
     } | {key: value for key, value in optional.items() if value}
 
 
-def _snapshot_of(data: Mapping[str, Any]) -> Snapshot:
+def snapshot_from(data: Mapping[str, Any]) -> Snapshot:
     tasks, position = from_data(data.get("tasks"), tuple[StoredTask, ...]), from_data(data.get("position"), Position)
     if not 0 <= position.plan.finished <= position.plan.started <= position.plan.total == len(tasks):
         raise ValueError("its tasks do not add up")
-    children = tuple(map(_snapshot_of, data.get("children", ())))
+    children = tuple(map(snapshot_from, data.get("children", ())))
     if not all(child.assignment.link for child in children):
         raise ValueError("a child run has no link to its parent")
     mended = machine_from_text(*data["mended"]) if "mended" in data else None
@@ -77,7 +77,7 @@ def read_snapshot(machine: Machine, data: Mapping[str, Any]) -> Snapshot:
         )
     try:
         name, routing = from_data(data.get("machine"), str), from_data(data.get("routing"), str)
-        snapshot = _snapshot_of(data)
+        snapshot = snapshot_from(data)
         if routing == machine.routing and snapshot.position.state not in (*machine.states, *STOPS):
             raise ValueError("its state is not one of the machine's")
     except (ValueError, TypeError, KeyError, AttributeError) as error:

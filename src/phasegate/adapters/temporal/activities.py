@@ -1,4 +1,4 @@
-"""What a worker does for one machine: an attempt, the verification of an outside report, and a stop."""
+"""What a worker does for one machine: an attempt or the check of a join, the verification of a report, and a stop."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from phasegate.execution.on_stop import run_on_stop
 from phasegate.execution.runners import Runner, in_thread
 from phasegate.execution.settling import require_checks, settle
 from phasegate.runtime.callbacks import Checks, Handlers
-from phasegate.runtime.reporting import step_named
+from phasegate.runtime.tending import settle_join
 
 BEAT = 1.0
 """The seconds between heartbeats. A cancel arrives as the answer to one."""
@@ -81,11 +81,13 @@ class Activities:
         return limits.sendable(result)
 
     async def _perform(self, run: WorkerRun, runner: Runner) -> Result:
+        if run.job.result:
+            return await _settled(run, runner)
         state = run.job.position.state
-        handler = self.handlers.get(state)
+        handler = self.handlers.get(path := run.live.path_of(state))
         if handler is None and run.job.handled:
-            raise PermanentError(f"This worker has no handler for {state}. Give every worker the same handlers.")
-        require_checks(state, run.live.checks_of(state))
+            raise PermanentError(f"This worker has no handler for {path}. Give every worker the same handlers.")
+        require_checks(path, run.live.checks_of(state))
         await runner.at_length(lambda: _take_over(run))
         async with _attempt_at(run, runner) as run.attempt:
             return await perform(run.attempt, handler)
@@ -101,22 +103,29 @@ def _take_over(run: WorkerRun) -> None:
 
 
 def _attempt_at(run: WorkerRun, runner: Runner) -> Attempt:
-    return run.live.attempt(step_named(run.live, None), runner)
+    step = run.live.step()
+    assert step
+    return run.live.attempt(step, runner)
+
+
+async def _settled(run: WorkerRun, runner: Runner) -> Result:
+    assert run.job.result
+    await runner.at_length(lambda: Leftovers(run.live.context()).clear())
+    async with _attempt_at(run, runner) as attempt:
+        return await (settle_join if attempt.step.kind == "children" else settle)(attempt, run.job.result)
 
 
 async def _verify(run: WorkerRun, runner: Runner) -> Result:
-    assert run.job.result
     try:
-        await runner.at_length(lambda: Leftovers(run.live.context()).clear())
-        async with _attempt_at(run, runner) as attempt:
-            return limits.sendable(await settle(attempt, run.job.result))
+        return limits.sendable(await _settled(run, runner))
     except PhasegateError as error:
         raise refusal(error) from None
 
 
 async def _stopped(run: WorkerRun, runner: Runner) -> None:
     await runner.at_length(lambda: Leftovers(run.live.context()).clear())
-    await runner.at_length(lambda: run_on_stop(run.live.context()))
+    if run.live.parent is None:
+        await runner.at_length(lambda: run_on_stop(run.live.context()))
 
 
 async def _beat(run: WorkerRun) -> None:

@@ -21,6 +21,8 @@ CARRIED = 1536 * KIB
 """The run after a report. The rest is room for what is never refused: faults, checkpoints and a stop."""
 RESUMED = 1792 * KIB
 PAGE = MIB
+BATCH = MIB
+"""The orders that go to child workflows in one request, which Temporal limits to 4 MiB. One more may pass this."""
 
 _ADVICE = "Put long material in a file, and send only the report."
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable
+from copy import deepcopy
+from enum import StrEnum
 from typing import Any, TypeVar
 
-from attrs import define
+from attrs import Factory, define
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError
@@ -22,8 +24,11 @@ from phasegate.definition.machine import machine_from_text
 from phasegate.engine.metrics import Tally
 from phasegate.engine.position import Position
 from phasegate.runtime.live import LiveRun
+from phasegate.runtime.snapshots import restored
+from phasegate.runtime.tree import unfinished
 from phasegate.storage.codec import from_data, to_data
 from phasegate.storage.journal import MemoryJournal
+from phasegate.storage.snapshot import Snapshot, snapshot_from
 from phasegate.text.json_data import dumps
 
 T = TypeVar("T")
@@ -31,6 +36,9 @@ T = TypeVar("T")
 WORKFLOW = "phasegate"
 ID_PREFIX = "phasegate:"
 """A workflow's id is this and the run's id, so that it meets no other workflow of the namespace."""
+CHILD_WORKFLOW = "phasegate-child"
+CHILD_ID_PREFIX = "phasegate-child:"
+"""A root's id may hold `/` too, so a child's workflow has a prefix of its own."""
 
 
 def queue_of(task_queue: str, digest: str) -> str:
@@ -44,6 +52,17 @@ class Offer:
 
     handled: tuple[str, ...] = ()
     checked: tuple[str, ...] = ()
+
+
+@define
+class Duty:
+    """What a child run's workflow has been told, and has not yet answered."""
+
+    progress: int | None = None
+    """While it has a call: how far the run had come when that was given."""
+    is_ending: bool = False
+    checkpoint: str | None = None
+    """What a lost worker left for the next start of the attempt."""
 
 
 @define
@@ -61,13 +80,36 @@ class Saved:
     tally: Tally | None = None
     name: str | None = None
     """The machine's name, which its definition may not have."""
+    children: list[Any] = Factory(list)
+    """The child runs that its present step needs, as a snapshot holds them."""
+    below: int = 0
+    """How many entries its descendants have made."""
+    duties: dict[str, Duty] = Factory(dict)
+    """Each descendant that has a workflow, by its id."""
+    clocks: dict[str, float] = Factory(dict)
+    """For each run of the tree that is at work, since when its time has not been counted."""
 
-    def live(self, clock: Clock = SYSTEM_CLOCK, entries: Iterable[Entry] = ()) -> LiveRun:
-        """The run in memory, set to start no command. `entries` are the part of its trail that it is to have."""
+    @property
+    def count(self) -> int:
+        """How many entries the whole tree has."""
+        return self.below + (self.position.seq if self.position else 0)
+
+    def live(self, clock: Clock = SYSTEM_CLOCK, fill: Callable[[MemoryJournal], object] = lambda _: None) -> LiveRun:
+        """The tree in memory, set to start no command. `fill` gives the root's journal its part of the trail."""
         assert self.position
-        machine = machine_from_text(self.machine, self.name)
-        journal = MemoryJournal(machine, self.position, self.tasks, list(entries))
-        return LiveRun(machine, self.brief, self.position, journal, clock=clock, dry=True, tally=self.tally or Tally())
+        children = tuple(map(snapshot_from, self.children))
+        snapshot = Snapshot(self.brief, tuple(self.tasks), self.position, deepcopy(self.tally) or Tally(), children)
+        root = restored(
+            machine_from_text(self.machine, self.name), snapshot, clock=clock, dry=True, handled=self.handled
+        )
+        assert isinstance(root.journal, MemoryJournal)
+        fill(root.journal)
+        for run in unfinished(root):
+            run.began = (
+                self.duties.get(run.position.run_id, Duty()).progress is not None and run.position.attempts.starts > 0
+            )
+            run.began_at = self.clocks.get(run.position.run_id)
+        return root
 
 
 @define
@@ -75,6 +117,7 @@ class Pulse:
     """The least that tells a client whether to look again."""
 
     seq: int
+    """How many entries the run and its descendants have."""
     busy: bool
     """Whether the run will move on without a person: a step or `on_stop` is with the workers."""
     queue: str
@@ -92,13 +135,17 @@ class Standing:
 
 @define
 class Page:
-    """Some of the entries that one execution made."""
+    """Some of the entries that one execution made. They are counted through the whole tree of runs."""
 
     first: int
     """The number of that execution's first entry."""
     previous: str | None
     """The execution that made the entries before it."""
     entries: tuple[Entry, ...]
+    machines: tuple[tuple[str, str], ...] = ()
+    """The definition and the name of each machine that the root takes up in them."""
+    children: tuple[tuple[str, Any], ...] = ()
+    """The machine's digest and the snapshot of each child run whose latest entry is among them."""
 
 
 @define
@@ -116,6 +163,14 @@ class Act:
     """At a resume, what the workers now offer."""
     name: str | None = None
     """The mended machine's name."""
+    run: str | None = None
+    """The child run that it is for, if not the root."""
+
+
+@define
+class Ancestor:
+    brief: Assignment
+    position: Position
 
 
 @define
@@ -128,7 +183,46 @@ class Job:
     handled: bool = False
     """Whether a handler is to do the step."""
     result: Result | None = None
-    """A report from outside, to verify."""
+    """A report from outside or a joined outcome, to verify."""
+    above: tuple[Ancestor, ...] = ()
+    """A child run's ancestors, from the root down."""
+
+
+@define
+class Call:
+    activity: str
+    queue: str
+    job: Job
+
+
+@define
+class Order:
+    """What the root's workflow tells a child's, whose input is the first one."""
+
+    root_id: str
+    run_id: str
+    call: Call | None = None
+    stopped_in: str | None = None
+    """Given once the child run has stopped. Its workflow then takes back any call, and ends."""
+
+
+class AnswerKind(StrEnum):
+    CALLED = "called"
+    """The call is over. It has a result, unless its worker was lost."""
+    ENDED = "ended"
+    CANCELLED = "cancelled"
+    """Someone has cancelled the child's workflow through Temporal."""
+    IDLE = "idle"
+
+
+@define
+class Answer:
+    """What a child's workflow tells the root's."""
+
+    run_id: str
+    kind: AnswerKind
+    result: Result | None = None
+    checkpoint: str | None = None
 
 
 def pack(message: object) -> RawValue:

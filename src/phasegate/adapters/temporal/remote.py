@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import math
-import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import TypeVar
 
 from attrs import evolve, frozen
@@ -21,9 +20,9 @@ from temporalio.common import RawValue
 from temporalio.service import RPCError, RPCStatusCode
 
 from phasegate.adapters.temporal import discovery, limits
+from phasegate.adapters.temporal.copies import Trail, copy_of
 from phasegate.adapters.temporal.messages import (
     ID_PREFIX,
-    WORKFLOW,
     Act,
     Page,
     Pulse,
@@ -45,12 +44,14 @@ from phasegate.adapters.temporal.server import (
 from phasegate.contract.events import Result
 from phasegate.contract.exceptions import RunNotFound, RunStopped, StoreError
 from phasegate.contract.replies import Reply
-from phasegate.contract.trail import Decision, Entry
-from phasegate.definition.machine import STOPS
-from phasegate.engine.recorded import decision_of, event_of
+from phasegate.contract.trail import Entry
+from phasegate.engine.actions import Action
+from phasegate.engine.recorded import event_of
 from phasegate.runtime.live import LiveRun
+from phasegate.runtime.reporting import owner_of, step_named
 from phasegate.runtime.run import Run
-from phasegate.runtime.view import view_of
+from phasegate.runtime.tending import tend
+from phasegate.runtime.tree import action_for
 from phasegate.text.phrases import one_line
 
 T = TypeVar("T")
@@ -66,65 +67,73 @@ _LOOK_EVERY = 10.0
 """How often a follower makes sure that the run can go on at all, in seconds."""
 
 
-def live_copy(standing: Standing, entries: Iterable[Entry] = ()) -> LiveRun:
-    """The run in memory. It starts no command, and whatever is done to it stays here."""
-    live = evolve(standing.run, brief=evolve(standing.run.brief, checked=())).live(entries=entries)
-    live.began = live.driven = standing.busy and live.position.state not in STOPS
-    return live
-
-
-def copy_of(standing: Standing, entries: Iterable[Entry] = ()) -> Run:
-    return Run(live_copy(standing, entries))
-
-
 @frozen
 class Remote:
     client: Client
     id: str
+    """The root's, whose workflow answers for the whole tree."""
+    child: str | None = None
+    """The id of the descendant that is meant, if it is not the root."""
 
     async def standing(self) -> Standing:
         return await self._query("standing", Standing)
 
-    async def entries(self, standing: Standing, after: int = 0) -> list[Entry]:
-        """The trail from `after` up to the standing. Each execution keeps its own part, and names the one before."""
-        assert standing.run.position
-        parts: list[list[Entry]] = []
-        execution, last = standing.execution, standing.run.position.seq
+    async def trail(self, standing: Standing, after: int = 0) -> Trail:
+        """The entries from `after` up to the standing. Each execution keeps its own, and names the one before."""
+        pages: list[Page] = []
+        execution, last = standing.execution, standing.run.count
         while last > after:
-            page = await self._query("entries", Page, after, execution=execution)
-            part = list(page.entries)
-            while part and part[-1].seq < last:
-                part += (await self._query("entries", Page, part[-1].seq, execution=execution)).entries
-            parts.append([entry for entry in part if entry.seq <= last])
-            execution, last = page.previous or "", page.first - 1
-        return [entry for part in reversed(parts) for entry in part]
+            part = [await self._query("entries", Page, after, execution=execution)]
+            seen = max(after, part[0].first - 1)
+            while part[-1].entries and (seen := seen + len(part[-1].entries)) < last:
+                part.append(await self._query("entries", Page, seen, execution=execution))
+            execution, last, pages = part[0].previous or "", part[0].first - 1, part + pages
+        trail = Trail()
+        for page in pages:
+            trail.add(page)
+        del trail.entries[standing.run.count - after :]
+        return trail
+
+    async def copy(self, standing: Standing, trail: Trail | None = None) -> LiveRun:
+        """The run that is meant, in memory. A child that has been joined is found in the trail."""
+        run_id = self.child or self.id
+        found = copy_of(standing, trail).member(run_id) or copy_of(standing, await self.trail(standing)).member(run_id)
+        if found is None:
+            raise RunNotFound(f"The run {self.id} has no child run {one_line(run_id)!r}.", "Its `status` lists them.")
+        return found
 
     async def with_trail(self, standing: Standing) -> Run:
-        return copy_of(standing, await self.entries(standing))
+        return Run(await self.copy(standing, await self.trail(standing)))
 
     async def report(
         self,
         standing: Standing,
+        live: LiveRun,
         offers: discovery.Offers,
         reply: Reply,
         step_id: str | None,
         by: str | None,
         cost: float | None,
-    ) -> tuple[Run, Decision]:
-        """A copy of the run just after the report, and the decision."""
-        trial, live = copy_of(standing), live_copy(standing)
-        view_of(trial).step_named(step_id)
-        if standing.busy:
-            raise busy(trial.id)
-        trial.report(reply, by=by, cost=cost)
-        result = event_of(trial.trail[0])
+    ) -> list[Entry]:
+        """Gives the entries that the report made. `live` is the standing's copy, and takes the report too."""
+        trial = await self.copy(standing)
+        step = step_named(trial, step_id)
+        if action_for(owner_of(step)) is not Action.IDLE or (standing.busy and step.run_id == self.id):
+            raise busy(step.run_id)
+        Run(trial).report(reply, step_id=step.id, by=by, cost=cost)
+        result = event_of(Run(owner_of(step)).trail[0])
         assert isinstance(result, Result)
-        await offers.get(standing.task_queue, live.machine)
-        decided = (await self.send(Act(live.position.seq, limits.sendable(result)))).result
+        await offers.get(standing.task_queue, live.root.machine)
+        owner = owner_of(step_named(live, step.id))
+        decided = (await self.send(owner, Act(0, limits.sendable(result)))).result
         assert decided
-        return Run(live), decision_of(live.apply(decided))
+        entries = owner.apply(decided)
+        tend(live)
+        return entries
 
-    async def send(self, act: Act) -> Act:
+    async def send(self, run: LiveRun, act: Act) -> Act:
+        """`run` is the one that the act is for, as the sender saw it."""
+        act = evolve(act, seq=run.position.seq, run=run.position.run_id if run.parent else None)
         handle = self.client.get_workflow_handle(ID_PREFIX + self.id)
         with calling():
             try:
@@ -141,13 +150,13 @@ class Remote:
     async def follow(
         self,
         after: int | None,
-        news: Callable[[Run], bool],
+        news: Callable[[Standing, Trail], bool],
         notice: Callable[[str], object],
     ) -> Standing:
         """Wait until the run needs a person or has ended, or until `news` says False.
 
-        With `after`, `news` gets the run whenever it has moved, with the entries that are new as its trail. An
-        absent server or worker is waited out, and `notice` is told of it once.
+        With `after`, `news` is called whenever the tree has moved, with the entries that are new. An absent
+        server or worker is waited out, and `notice` is told of it once.
         """
         pause, told, looked, seq = _FIRST_PAUSE, False, -math.inf, -1
         while True:
@@ -159,9 +168,9 @@ class Remote:
                     await self._require_a_way_on(pulse)
                 if not pulse.busy or (after is not None and pulse.seq != seq):
                     standing, pause = await self.standing(), _FIRST_PAUSE
-                    run = copy_of(standing, () if after is None else await self.entries(standing, after))
-                    after = None if after is None else view_of(run).position.seq
-                    if not (news(run) and standing.busy):
+                    trail = Trail() if after is None else await self.trail(standing, after)
+                    after = None if after is None else standing.run.count
+                    if not (news(standing, trail) and standing.busy):
                         return standing
                 seq, told = pulse.seq, told and pulse.seq == seq
             except (ServerError, NoWorker) as error:
@@ -212,30 +221,3 @@ class Remote:
             f"There is no run {one_line(self.id)!r} in the Temporal namespace {self.client.namespace}.",
             "Check the id and TEMPORAL_NAMESPACE. A run that has ended is kept for the namespace's retention period.",
         )
-
-
-async def find(client: Client, name: str) -> tuple[Remote, Standing]:
-    """The run that a whole id or a unique prefix stands for."""
-    try:
-        return (remote := Remote(client, name)), await remote.standing()
-    except RunNotFound:
-        if name == "last":
-            raise RunNotFound(
-                "`last` names no run on Temporal, where the latest may be someone else's.", "Give the run's id."
-            ) from None
-        if not (found := await _beginning_with(client, name)):
-            raise
-    if len(found) > 1:
-        raise RunNotFound(f"{one_line(name)!r} begins several ids: {', '.join(found)}.", "Give more of the id.")
-    return (remote := Remote(client, found[0])), await remote.standing()
-
-
-async def _beginning_with(client: Client, name: str) -> list[str]:
-    # Only plain characters go into the query.
-    if not re.fullmatch(r"[\w .:/@-]+", name):
-        return []
-    query = f"WorkflowType = '{WORKFLOW}' AND WorkflowId STARTS_WITH '{ID_PREFIX}{name}'"
-    with calling():
-        listed = client.list_workflows(f"{query} AND ExecutionStatus != 'ContinuedAsNew'", limit=6)
-        ids = {execution.id.removeprefix(ID_PREFIX) async for execution in listed}
-    return sorted(run_id for run_id in ids if run_id.startswith(name))

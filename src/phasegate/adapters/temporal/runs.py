@@ -11,20 +11,22 @@ from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
 from phasegate.adapters.temporal import discovery, limits
-from phasegate.adapters.temporal.messages import ID_PREFIX, WORKFLOW, Act, Saved, pack
-from phasegate.adapters.temporal.remote import Remote, copy_of
+from phasegate.adapters.temporal.copies import Trail
+from phasegate.adapters.temporal.finding import find
+from phasegate.adapters.temporal.messages import ID_PREFIX, WORKFLOW, Act, Saved, Standing, pack
+from phasegate.adapters.temporal.remote import Remote
 from phasegate.adapters.temporal.server import calling, task_queue_named
-from phasegate.contract.arguments import checked_id
+from phasegate.contract.arguments import checked_text
 from phasegate.contract.events import Cancel, Resume
 from phasegate.contract.exceptions import RunExists
 from phasegate.contract.replies import Reply
 from phasegate.contract.tasks import GivenTask
-from phasegate.contract.trail import Decision
+from phasegate.contract.trail import Decision, Entry, Kind
 from phasegate.definition.machine import Machine
-from phasegate.engine.recorded import event_of
+from phasegate.engine.recorded import decision_of, event_of
 from phasegate.runtime.callbacks import Listener, checked_listeners, log, tell
-from phasegate.runtime.run import Run, dry
-from phasegate.runtime.view import view_of
+from phasegate.runtime.live import LiveRun
+from phasegate.runtime.run import Run, start_live
 
 
 class Runs:
@@ -46,9 +48,9 @@ class Runs:
         id: str | None = None,
     ) -> str:
         """Hand a new run to the workers, and return its id. Raises `NoWorker` unless one knows the machine."""
-        trial = Run.start(machine, goal=goal, tasks=tasks, inputs=inputs, id=id)
-        assignment = evolve(view_of(trial).assignment, cwd="")
-        saved = Saved(trial.id, machine.text, assignment, list(dry(trial).journal.tasks()), name=machine.name)
+        trial = start_live(machine, goal=goal, tasks=tasks, inputs=inputs, id=id, dry=True)
+        assignment = evolve(trial.assignment, cwd="")
+        saved = Saved(trial.position.run_id, machine.text, assignment, list(trial.journal.tasks()), name=machine.name)
         limits.require_room(saved, limits.START)
         offer = await self._offers.get(self._task_queue, machine)
         saved.handled, saved.brief = offer.handled, evolve(assignment, checked=offer.checked)
@@ -67,25 +69,28 @@ class Runs:
 
     async def open(self, id: str) -> Run:
         """A copy of the run as it now stands, with its whole trail. Changing the copy changes nothing else."""
-        remote = self._remote(id)
-        return await remote.with_trail(await remote.standing())
+        remote, standing = await self._find(id)
+        return await remote.with_trail(standing)
 
     async def wait(self, id: str, *, listeners: Iterable[Listener] = ()) -> Run:
-        """`open`, once the run has stopped or waits for a report. Listeners get every entry from the first."""
-        remote, functions = self._remote(id), checked_listeners(listeners)
+        """`open`, once the run's tree has stopped or waits for a report. Listeners get every entry from the first."""
+        functions, remote = checked_listeners(listeners), Remote(self._client, checked_text(id, "The id"))
 
-        def news(run: Run) -> bool:
-            tell(functions, run.trail)
+        def news(_: Standing, trail: Trail) -> bool:
+            tell(functions, trail.entries)
             return True
 
+        if "/" in id:  # A root is followed even while no worker answers.
+            remote, _ = await self._find(id)
         return await remote.with_trail(await remote.follow(0 if functions else None, news, log.warning))
 
     async def report(
         self, id: str, reply: Reply, *, step_id: str | None = None, by: str | None = None, cost: float | None = None
     ) -> Decision:
         """Answer a step that has no handler and no command. A worker verifies a SUCCESS."""
-        remote = self._remote(id)
-        return (await remote.report(await remote.standing(), self._offers, reply, step_id, by, cost))[1]
+        remote, standing = await self._find(id)
+        live = await remote.copy(standing)
+        return decision_of(await remote.report(standing, live, self._offers, reply, step_id, by, cost))
 
     async def resume(
         self,
@@ -98,24 +103,34 @@ class Runs:
         machine: Machine | None = None,
     ) -> None:
         """Continue a FAILED, ESCALATED or HALTED run. A worker must know the machine that it goes on with."""
-        remote = self._remote(id)
-        trial = copy_of(standing := await remote.standing())
-        seq = view_of(trial).position.seq
-        trial.resume(note, to=to, skip=skip, resolves=resolves, machine=machine)
-        event = event_of(trial.trail[0])
-        assert isinstance(event, Resume)
+        remote, standing = await self._find(id)
+        trial, made = await _trial(remote, standing)
+        Run(trial).resume(note, to=to, skip=skip, resolves=resolves, machine=machine)
+        event = next(event for event in map(event_of, filter(_is_a_resume, made)) if isinstance(event, Resume))
         limits.short(event.note, "The note")
-        limits.require_room(evolve(standing.run, machine=trial.machine.text), limits.RESUMED)
-        offer = await discovery.ask(self._client, standing.task_queue, trial.machine)
-        text, name = (machine.text, machine.name) if machine else (None, None)
-        await remote.send(Act(seq, resume=event, machine=text, name=name, handled=offer.handled))
+        limits.require_room(evolve(standing.run, machine=trial.root.machine.text), limits.RESUMED)
+        offer = await discovery.ask(self._client, standing.task_queue, trial.root.machine)
+        text, name, digest = (machine.text, machine.name, machine.digest) if machine else (None, None, None)
+        act = Act(0, resume=evolve(event, machine=digest), machine=text, name=name, handled=offer.handled)
+        await remote.send(await remote.copy(standing), act)
 
     async def cancel(self, id: str, note: str) -> None:
-        """End the run for good. A worker that is doing its step ends the command."""
-        remote = self._remote(id)
-        trial = copy_of(await remote.standing())
-        trial.cancel(note)
-        await remote.send(Act(0, cancel=Cancel(limits.short(trial.trail[0].note or "", "The note"))))
+        """End the run and its descendants for good. A worker that is doing one of their steps ends the command."""
+        remote, standing = await self._find(id)
+        trial, made = await _trial(remote, standing)
+        Run(trial).cancel(note)
+        await remote.send(trial, Act(0, cancel=Cancel(limits.short(made[0].note or "", "The note"))))
 
-    def _remote(self, id: str) -> Remote:
-        return Remote(self._client, checked_id(id or ""))
+    async def _find(self, id: str) -> tuple[Remote, Standing]:
+        return await find(self._client, checked_text(id, "The id"))
+
+
+async def _trial(remote: Remote, standing: Standing) -> tuple[LiveRun, list[Entry]]:
+    """A copy to try an act on, and the list that gets the entries that its tree then makes."""
+    trial, made = await remote.copy(standing), list[Entry]()
+    trial.root.listeners = (made.append,)
+    return trial, made
+
+
+def _is_a_resume(entry: Entry) -> bool:
+    return entry.kind is Kind.RESUME

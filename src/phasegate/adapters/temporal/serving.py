@@ -12,15 +12,17 @@ from temporalio.client import Client
 from temporalio.worker import Worker
 
 from phasegate.adapters.temporal.activities import BEAT, Activities
+from phasegate.adapters.temporal.child_workflow import ChildWorkflow
 from phasegate.adapters.temporal.discovery import OfferWorkflow
-from phasegate.adapters.temporal.messages import queue_of
+from phasegate.adapters.temporal.messages import pack, queue_of
 from phasegate.adapters.temporal.server import is_polled, task_queue_named
 from phasegate.adapters.temporal.workflow import RunWorkflow
 from phasegate.contract.arguments import checked_cwd
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.definition.machine import Machine
+from phasegate.engine import decide
 from phasegate.runtime.callbacks import Checks, Handlers, by_state, checked_checks, checked_handlers
-from phasegate.runtime.run import Run, checked_machine
+from phasegate.runtime.run import checked_machine
 
 _STICKY = timedelta(seconds=2)
 """How long a run's next decision waits for the worker that made the last one."""
@@ -64,7 +66,12 @@ async def worker(
             )
         # This one leaves first, so that the steps that the others let go of are decided by a worker that stays.
         await stack.enter_async_context(
-            Worker(client, task_queue=queue, workflows=[RunWorkflow], sticky_queue_schedule_to_start_timeout=_STICKY)
+            Worker(
+                client,
+                task_queue=queue,
+                workflows=[RunWorkflow, ChildWorkflow],
+                sticky_queue_schedule_to_start_timeout=_STICKY,
+            )
         )
         yield
 
@@ -73,10 +80,10 @@ def _share(given: Mapping[str, Any] | None, machine: Machine, known: list[Machin
     """One machine's part of a mapping of states. A state that no machine has is left in, to be refused."""
     if given is not None and not isinstance(given, Mapping):
         by_state(machine, given)
-    others = {state for other in known for state in other.states} - machine.states.keys()
+    others = {state for other in known for state in other.paths()} - machine.paths().keys()
     return {state: value for state, value in (given or {}).items() if state not in others}
 
 
 def _activities(machine: Machine, handlers: Handlers, checks: Checks, cwd: str) -> Activities:
-    Run.start(machine).snapshot()  # This does the slow imports before any workflow task.
+    pack(decide.start(machine, "", 0, 0)[0])  # This does the slow imports before any workflow task.
     return Activities(machine, dict(checked_handlers(machine, handlers)), checked_checks(machine, checks), cwd)

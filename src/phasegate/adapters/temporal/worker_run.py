@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import hashlib
 from pathlib import Path
+from typing import Any
 
 from attrs import define, evolve
 
 from phasegate.adapters.temporal import limits
-from phasegate.adapters.temporal.messages import Job
+from phasegate.adapters.temporal.messages import Ancestor, Job
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.definition.machine import Machine
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.masking import secrets_of
 from phasegate.runtime.callbacks import Checks, checked_checks, log
+from phasegate.runtime.delegates import machine_for
 from phasegate.runtime.live import LiveRun
 from phasegate.storage.folder import RunFolder
-from phasegate.storage.journal import Commit, MemoryJournal
+from phasegate.storage.journal import Commit, KeptRun, MemoryJournal
 
 FILES = ".phasegate/temporal"
 
@@ -44,16 +46,17 @@ class WorkerRun:
         # Ids that differ only in punctuation would otherwise share a folder.
         number = int.from_bytes(hashlib.sha256(f"{namespace}/{run_id}".encode()).digest()[:4])
         self.journal = HeartbeatJournal(machine, job.position, current_task=job.task)
-        self.live = LiveRun(
-            machine,
-            evolve(job.brief, cwd=cwd),
-            job.position,
-            self.journal,
-            RunFolder(Path(cwd, FILES), number, run_id),
-            checks=checked_checks(machine, checks),
-            driven=True,
-            began=True,
-        )
+        folder = RunFolder(Path(cwd, FILES), number, run_id)
+        top, *below = *job.above, Ancestor(job.brief, job.position)
+        options: dict[str, Any] = {"checks": checked_checks(machine, checks), "driven": True}
+        self.live = LiveRun(machine, evolve(top.brief, cwd=cwd), top.position, self.journal, folder, **options)
+        for child in below:
+            link = child.brief.link
+            its = link and machine_for(self.live.machine, link.state, link.name)
+            assert its, "The workflow lets no child go on whose machine its root's lacks."
+            kept = KeptRun(child.position.run_id, child.brief, self.journal, folder)
+            self.live = self.live.adopt(kept, (its, child.position))
+        self.live.began = True
         self.attempt: Attempt | None = None
         self._read = ""
 
@@ -62,7 +65,7 @@ class WorkerRun:
         if text and text != self._read:
             self._read = text
             try:
-                self.journal.checkpoint = limits.short(secrets_of(self.live.machine).text(text), "It")
+                self.journal.checkpoint = limits.short(secrets_of(self.live.root.machine).text(text), "It")
             except InvalidArgument as error:
                 log.warning("The command's checkpoint file was not kept. %s", error)
 

@@ -1,0 +1,58 @@
+"""How a workflow has a worker do a job, as an activity."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+from temporalio import exceptions, workflow
+from temporalio.common import RawValue, RetryPolicy
+
+from phasegate.adapters.temporal.messages import Call, pack
+
+LOST_AFTER = timedelta(seconds=15)
+"""A worker that has sent no heartbeat for this long is lost."""
+
+TIDY_WITHIN = timedelta(minutes=1)
+"""How long mere tidying waits for a worker. The machine may have none left."""
+
+_NO_LIMIT = timedelta(days=3650)
+"""Temporal wants a time limit. An attempt keeps its own, and ends as a TIMEOUT outcome."""
+
+
+async def make(call: Call, pointless: Callable[[], bool], pickup: timedelta | None = None) -> Any:
+    """The activity's result, or None if it has become pointless. `pickup` limits the wait for a worker."""
+    activity = workflow.start_activity(
+        call.activity,
+        pack(call.job),
+        result_type=RawValue,
+        task_queue=call.queue,
+        schedule_to_start_timeout=pickup,
+        start_to_close_timeout=_NO_LIMIT,
+        heartbeat_timeout=LOST_AFTER,
+        # Only a lost worker uses up a try. The machine itself counts an attempt that was interrupted.
+        retry_policy=RetryPolicy(maximum_attempts=1 if call.activity == "attempt" else 3),
+        cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+        summary=call.job.position.state,
+    )
+    try:
+        await workflow.wait_condition(lambda: activity.done() or pointless())
+    except asyncio.CancelledError:
+        await _end(activity)
+        raise
+    return await _end(activity) if pointless() else activity.result()
+
+
+async def _end(activity: asyncio.Task[Any]) -> None:
+    """Wait until the worker has ended its command, or is lost. What it answers no longer matters."""
+    activity.cancel()
+    await asyncio.gather(activity, return_exceptions=True)
+
+
+def checkpoint_in(error: exceptions.ActivityError) -> str | None:
+    """What a lost worker's last heartbeat held, or a worker that shut down sent as it left."""
+    cause = error.cause
+    details = getattr(cause, "last_heartbeat_details", None) or getattr(cause, "details", None)
+    return details[0] if details else None
