@@ -108,7 +108,7 @@ class StepSource(Protocol):
     def latest_checkpoint(self) -> str | None: ...
 
 
-@frozen
+@frozen(slots=False)
 class Step:
     id: str
     """The same on every attempt: an idempotency key."""

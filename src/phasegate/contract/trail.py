@@ -33,7 +33,7 @@ class Kind(StrEnum):
     USAGE = "usage"
 
 
-@frozen(repr=False)
+@frozen(repr=False, slots=False)  # With slots, a frozen class of many fields takes three times as long to make.
 class Entry:
     """One thing that happened to a run. A field that does not apply to its kind is None or empty."""
 

@@ -25,7 +25,7 @@ class Session:
     """What has been counted for it so far."""
 
 
-@frozen
+@frozen(slots=False)
 class Handoff:
     outcomes: Mapping[str, Success] = Factory(dict)
     """Each state's latest SUCCESS in this task."""

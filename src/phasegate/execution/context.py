@@ -24,7 +24,7 @@ Echo = Callable[[bytes], None]
 """Gets a command's output as it arrives, with secrets masked."""
 
 
-@frozen(kw_only=True)
+@frozen(kw_only=True, slots=False)
 class Context:
     machine: Machine
     assignment: Assignment

@@ -87,9 +87,9 @@ class Workspace:
             self.prompt, self.outcome = self.folder / _PROMPT, self.folder / _OUTCOME
             self.junit = self.folder / "junit.xml"
             if step:
-                self.write(_STEP, dumps(step_data(step)))
-                self.write(_PROMPT, step.prompt)
-                self.write(_SCHEMA, dumps(step.schema))
+                data = step_data(step)
+                for name, text in {_STEP: dumps(data), _PROMPT: data["prompt"], _SCHEMA: dumps(step.schema)}.items():
+                    (self.folder / name).write_bytes(text.encode(errors="replace"))
                 self.write(_CHECKPOINT, step.checkpoint or "")
 
     @contextmanager

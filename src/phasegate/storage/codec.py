@@ -116,18 +116,18 @@ def _record_reader(cls: Any, converter: "cattrs.Converter") -> Read:
 
 
 def _record_writer(cls: Any, converter: "cattrs.Converter") -> Write:
-    fields = _fields(cls)
-
-    def write(record: Any) -> Any:
-        data = {}
-        for name, kind, key, absent in fields:
-            if (value := getattr(record, name)) is not absent and (
-                value := converter.unstructure(value, kind)
-            ) != absent:
-                data[key] = value
-        return data
-
-    return write
+    fields = [
+        (
+            name,
+            key,
+            converter.get_unstructure_hook(kind),
+            converter.structure(absent, kind) if absent not in (None, ...) else absent,
+        )
+        for name, kind, key, absent in _fields(cls)
+    ]
+    return lambda record: {
+        key: write(value) for name, key, write, absent in fields if (value := getattr(record, name)) != absent
+    }
 
 
 def _is_json(annotation: Any) -> bool:

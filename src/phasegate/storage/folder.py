@@ -7,6 +7,7 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 
 from attrs import frozen
@@ -52,11 +53,11 @@ class RunFolder:
     def _lock(self) -> int:
         return self.root or self.number
 
-    @property
+    @cached_property
     def _files(self) -> Path:
         return _files_of(self.store)
 
-    @property
+    @cached_property
     def logs(self) -> Path:
         return self._files / f"{self.number}-{file_name(self.run_id)}"
 
@@ -70,15 +71,16 @@ class RunFolder:
         """Elsewhere, and in the first release, a driver keeps a transaction open on this empty SQLite file."""
         return self._files / f"{self._lock}.lock"
 
-    @property
+    @cached_property
     def _mark(self) -> Path:
         """Holds the driver's process id. A driver that dies leaves it behind."""
         return self._files / f"{self._lock}.driver"
 
     def make_logs(self) -> Path:
-        make_private_folder(self.store.parent)
-        make_private_folder(self._files)
-        self.logs.mkdir(exist_ok=True)
+        if not self.logs.is_dir():
+            make_private_folder(self.store.parent)
+            make_private_folder(self._files)
+            self.logs.mkdir(exist_ok=True)
         return self.logs
 
     @contextmanager
