@@ -1,5 +1,8 @@
 import pytest
 
+from phasegate import Store
+from phasegate.runtime.replay import replay
+
 from backlogs import NO_SETTINGS
 from repositories import repository
 
@@ -16,3 +19,11 @@ def project(tmp_path, monkeypatch):
     folder = repository(tmp_path / "project", {"list.txt": "one\ntwo\n", ".gitignore": ".env\nbuild/\n"})
     monkeypatch.chdir(folder)
     return folder
+
+
+@pytest.fixture
+def store(project):
+    """The store that the CLI also uses by default. Whatever a test leaves in it must replay."""
+    with Store(project / ".phasegate" / "runs.db") as opened:
+        yield opened
+        assert not any(replay(opened, run.id).finding for run in opened.runs())

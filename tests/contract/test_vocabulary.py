@@ -1,5 +1,6 @@
 """The edges of contract/: each bound on both of its sides, and each field where it belongs."""
 
+from pathlib import Path
 from types import SimpleNamespace
 
 import attrs
@@ -33,7 +34,7 @@ def test_the_size_limits():
 
 def test_the_words_that_are_stored():
     released = ["start", "attempt", "checkpoint", "rejection", "fault", "transition", "resume", "cancel"]
-    assert list(Kind) == [*released, "note", "collect", "look", "usage"]
+    assert list(Kind) == [*released, "note", "collect", "look", "usage", "task"]
     assert list(Author) == ["agent", "engine", "person"]
     for status in ("success", "partial", "failed", "blocked"):
         assert ErrorReport(status, "a", "b").to_dict() == {
@@ -223,7 +224,7 @@ def test_a_step_as_a_command_gets_it():
         **{"outcomes": {"INIT": success().to_dict()}, "last": partial().to_dict(), "remaining": ["The rest"]},
         **{"feedback": failure(errors=[P2]).to_dict(), "checkpoint": "Half.", "note": "Go on."},
         **{"notes": ["Go on."], "session": None, "fallback": False, "path": "WORK", "item": None, "tasks": []},
-        **{"errors": [run.open_errors[0].to_dict()], "prompt": run.step.prompt},
+        **{"errors": [run.open_errors[0].to_dict()], "prompt": run.step.prompt, "cwd": str(Path.cwd())},
     }
     assert "result" in run.step.schema["properties"]
 

@@ -74,3 +74,15 @@ def test_check_and_the_diagram_show_land(here):
     (here / "phasegate.yaml").write_text("extends: standard\nbacklog: {verify: make test}\n")
     assert "LAND  every task must pass it" in cli("check").stdout
     assert "LAND" in cli("diagram").stdout
+
+
+def test_a_planner_may_give_ids_and_needs_only_in_a_backlog():
+    plan = sample("SUCCESS", tasks=[{"text": "Parse", "id": "P", "needs": []}, {"text": "Print", "needs": ["P"]}])
+    planned = simulate(standard(backlog=BACKLOG), [json.dumps(plan)])
+    assert [(task.id, task.needs) for task in planned.tasks] == [("P", ()), ("2", ("P",))]
+    assert "must hold only text" in simulate(standard(), [json.dumps(plan)]).step.prompt
+
+
+def test_a_plan_with_a_cycle_is_asked_for_again():
+    plan = sample("SUCCESS", tasks=[{"text": "a", "id": "A", "needs": ["B"]}, {"text": "b", "id": "B", "needs": ["A"]}])
+    assert "There is a cycle: task 'A' needs 'B'" in simulate(standard(backlog=BACKLOG), [plan]).step.prompt

@@ -37,6 +37,7 @@ _LABELS = {
     "child-stopped": "child {target}",
     "overruled": "overruled SUCCESS",
     STALE_GATE: "files changed",
+    "open-errors": "open P1 or P2 error",
     "all-skipped": "all tasks skipped",
 }
 """Each rule in a few words, in the order in which they are listed."""

@@ -121,6 +121,8 @@ def firings(machine: Machine) -> list[Firing]:
     for rule in rules_of(machine):
         if rule.source in machine.delegations and not (rule.trigger in _OF_A_JOIN or rule.name in budgets.RULES):
             continue
+        if rule.source not in machine.states and rule.trigger != Code.SUCCESS:
+            continue  # A simulation takes a backlog's tasks in turn, so it never rests at the controller.
         if rule.trigger in (*BUILDERS, FAULT, CHILD_STOPPED):
             found[Firing(rule.source, str(rule.trigger), rule.name, rule.target)] = None
         if rule.name == "missing" and rule.cell:

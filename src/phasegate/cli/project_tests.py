@@ -1,8 +1,9 @@
-"""Find a project's test command, and the form of it that writes a JUnit report."""
+"""Find a project's test command, the form of it that writes a JUnit report, and the set-up that it needs."""
 
 from __future__ import annotations
 
 import re
+import shlex
 from contextlib import suppress
 from pathlib import Path
 
@@ -44,6 +45,22 @@ def with_report(folder: Path, tests: str) -> str | None:
         to_file = r"--test-reporter=junit --test-reporter-destination=\"$PHASEGATE_JUNIT\""
         return f'NODE_OPTIONS="$NODE_OPTIONS {to_screen} {to_file}" {tests}'
     return None
+
+
+def find_setup(folder: Path, tests: str | None, subfolder: str) -> list[str]:
+    """The commands that make a new worktree ready for the tests. `subfolder` leads from the repository's root."""
+    checkout = '"$(git rev-parse --path-format=absolute --git-common-dir)/.."'
+    by_runner = {
+        "uv": "uv sync",
+        "poetry": "poetry install",
+        ".venv/bin/pytest": f"ln -s {checkout}/{shlex.quote(f'{subfolder}.venv')} .venv",
+        "npm": "npm ci" if _has(folder / "package-lock.json") else "npm install --no-package-lock",
+        "pnpm": "pnpm install --frozen-lockfile",
+        "yarn": "yarn install --frozen-lockfile",
+    }
+    has_submodules = _has(folder / ("../" * subfolder.count("/")) / ".gitmodules")
+    commands = ["git submodule update --init --recursive" if has_submodules else None]
+    return list(filter(None, [*commands, by_runner.get(tests.split()[0]) if tests else None]))
 
 
 def _has(file: Path, pattern: str = "") -> bool:

@@ -13,11 +13,13 @@ from phasegate.cli.backend import Backend, Handle, backend_of
 from phasegate.cli.progress import exit_code_after_driving, verbose_option, wait_option
 from phasegate.cli.session import DEFAULT_MACHINE, Session, command, cwd_option, machine_from, say
 from phasegate.contract.exceptions import InvalidArgument, MachineError, RunExists
+from phasegate.contract.tasks import GivenTask, checked_tasks, packed
+from phasegate.definition.backlog import HOW_TO_ADD
 from phasegate.definition.machine import COMPLETED, Machine
 from phasegate.execution.shell import shell_warnings
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import view_of
-from phasegate.text.phrases import one_line
+from phasegate.text.phrases import counted, one_line
 from phasegate.views import terminal
 
 
@@ -40,10 +42,11 @@ def start_arguments(
     goal: str, tasks: Sequence[str], tasks_file: Path | None, inputs: Sequence[str], cwd: str | None, run_id: str | None
 ) -> dict[str, Any]:
     """The options as arguments for `Run.start`."""
+    given: Sequence[GivenTask] = tasks
     if tasks_file:
-        from phasegate.cli.tasks_file import read_tasks
+        from phasegate.cli.tasks import tasks_to_run
 
-        tasks = [*tasks, *read_tasks(tasks_file)]
+        given = packed(tasks_to_run(tasks_file, tasks))
     named: dict[str, str] = {}
     for pair in inputs:
         name, equals, value = pair.partition("=")
@@ -53,28 +56,37 @@ def start_arguments(
                 f"The input {one_line(pair, 60)!r} {fault}.", "Write --input NAME=VALUE once for each."
             )
         named[name] = value
-    return {"goal": goal, "tasks": tasks, "inputs": named, "cwd": cwd, "id": run_id}
+    return {"goal": goal, "tasks": given, "inputs": named, "cwd": cwd, "id": run_id}
 
 
 @command("run", temporal=True)
 @_start_options
+@click.option("--jobs", type=click.IntRange(1, 10**9), metavar="N", help="How many of a backlog's tasks at once.")
 @wait_option
 @verbose_option
-def run(session: Session, machine: str, wait: bool, verbose: bool, **options: Any) -> int:
+def run(session: Session, machine: str, jobs: int | None, wait: bool, verbose: bool, **options: Any) -> int:
     """Start a run and drive it. With the --id of a run that exists, carry on with that."""
     backend = backend_of(session)
     if options["run_id"] is not None and (handle := backend.existing(options["run_id"])):
-        _say_it_exists(handle.run, machine, options)
+        _say_it_exists(handle.run, machine, jobs, options)
     else:
-        handle = _new(session, backend, machine, options)
+        handle = _new(session, backend, _with_jobs(machine_from(machine), jobs), options)
     with handle.shown(verbose=verbose):
         handle.advance(wait=wait)
     session.conclude(handle.run)
     return exit_code_after_driving(handle.run)
 
 
-def _say_it_exists(found: Run, source: str, options: dict[str, Any]) -> None:
+def _with_jobs(machine: Machine, jobs: int | None) -> Machine:
+    if jobs and not machine.backlog:
+        raise InvalidArgument(f"--jobs is for a backlog, and the machine {machine.name} has none.", HOW_TO_ADD)
+    return machine.with_jobs(jobs) if jobs else machine
+
+
+def _say_it_exists(found: Run, source: str, jobs: int | None, options: dict[str, Any]) -> None:
     """Say what becomes of the options. New work for a completed run is refused, since exit 0 would claim it done."""
+    if _with_jobs(found.machine, jobs) != found.machine and found.machine.backlog:
+        say(f"Run {found.id} keeps the {counted(found.machine.backlog.jobs, 'job')} that it started with.", error=True)
     if found.exit_code is not None:
         if new := _new_work(found, start_arguments(**options)):
             fact = f"Run {found.id} is already {found.state}, so nothing was done about the new {new}."
@@ -86,17 +98,28 @@ def _say_it_exists(found: Run, source: str, options: dict[str, Any]) -> None:
     say(f"Run {found.id} exists, and goes on with the goal and tasks that it started with.", error=True)
     _warn_of_shell(found.machine)
     with suppress(MachineError):
-        if machine_from(source) != found.machine:
+        given, backlog = machine_from(source), found.machine.backlog
+        if (given.with_jobs(backlog.jobs) if backlog and given.backlog else given) != found.machine:
             say(f"It keeps its own machine, from which {source} differs.", error=True)
 
 
 def _new_work(found: Run, given: dict[str, Any]) -> str:
     new = {
         "goal": given["goal"] not in ("", found.goal),
-        "tasks": set(given["tasks"]) - {task.text for task in found.tasks},
+        "tasks": {task.text for task in checked_tasks(given["tasks"])} - {task.text for task in found.tasks},
         "inputs": any(view_of(found).assignment.inputs.get(name) != value for name, value in given["inputs"].items()),
     }
     return " and ".join(what for what, differs in new.items() if differs)
+
+
+def _say_where_it_lands(run: Run) -> None:
+    if branch := view_of(run).position.branch:
+        from phasegate.execution.site import has_uncommitted_changes
+
+        assignment = view_of(run).assignment
+        say(f"Its work lands on the branch {branch}, which starts from {(assignment.base or '')[:10]}.", error=True)
+        if has_uncommitted_changes(assignment.cwd):
+            say("Your uncommitted changes are not included, and are left as they are.", error=True)
 
 
 def _warn_of_shell(machine: Machine) -> None:
@@ -104,8 +127,7 @@ def _warn_of_shell(machine: Machine) -> None:
         say(f"Warning: {warning}", error=True)
 
 
-def _new(session: Session, backend: Backend, source: str, options: dict[str, Any]) -> Handle:
-    machine = machine_from(source)
+def _new(session: Session, backend: Backend, machine: Machine, options: dict[str, Any]) -> Handle:
     backend.require_doers(machine)
     try:
         started = backend.start(machine, **start_arguments(**options))
@@ -114,6 +136,7 @@ def _new(session: Session, backend: Backend, source: str, options: dict[str, Any
             return raced
         raise
     say(f"Run {started.run.id} of {one_line(machine.name)}", error=True)
+    _say_where_it_lands(started.run)
     _warn_of_shell(machine)
     for entry in started.run.trail[1:]:
         say(terminal.entry_line(entry, started.run), error=session.json)
@@ -125,6 +148,7 @@ def _new(session: Session, backend: Backend, source: str, options: dict[str, Any
 def start(session: Session, machine: str, **options: Any) -> int:
     """Start a run for an outside driver, which then uses `next` and `report`."""
     started = backend_of(session).start(machine_from(machine), **start_arguments(**options))
+    _say_where_it_lands(started.run)
     _warn_of_shell(started.run.machine)
     with started.shown(live=False):
         started.advance(only_commands=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 
 from attrs import frozen
 
@@ -77,7 +78,13 @@ AGENTS = {
 
 
 def starter(
-    name: str, agent: str | None, tests: str | None, *, watch: bool = False, reporting: str | None = None
+    name: str,
+    agent: str | None,
+    tests: str | None,
+    *,
+    watch: bool = False,
+    reporting: str | None = None,
+    backlog: Sequence[str] = (),
 ) -> str:
     """`watch` adds the keys that judge the work itself. `reporting` is a form of `tests` that writes JUnit XML."""
     test = ["manual: true  # or the command that runs your tests, as in `run: make test`"]
@@ -113,11 +120,27 @@ def starter(
         "shell: strict  # bash, in which a command fails if any of its lines, or any part of a pipe, does",
         *(["limits:", "  cost: 20  # US dollars, then the run halts"] if agent in ("claude", "opencode") else []),
         *([_PROTECT] if watch else []),
+        *backlog,
         "states:",
     ]
     for state, keys in (("INIT", init), ("WORK", work), ("TEST", test), ("DONE", done)):
         lines += [f"  {state}:", *(f"    {key}" for key in keys)]
     return "\n".join(lines) + "\n"
+
+
+def backlog_lines(tests: str | None, setup: Sequence[str]) -> list[str]:
+    verify = f"[{tests}]  # every commit passes these" if tests else "[]  # fill in: what every commit must pass"
+    prepare = " && ".join(setup)
+    return [
+        "backlog:  # each task has a git worktree of its own, and lands as one commit on the branch phasegate/RUN",
+        f"  verify: {verify}, on a clean checkout",
+        f"  setup: {prepare}  # runs in each new worktree"
+        if setup
+        else "  # setup: make deps  # for each new worktree",
+        "  # copy: [.env]  # files that git ignores, and that a worktree needs",
+        "  jobs: 3  # tasks at work at once",
+        "  keep_going: true  # a task that stops is set aside, and the others go on",
+    ]
 
 
 def _phase(phase: str) -> list[str]:

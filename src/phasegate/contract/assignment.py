@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 from phasegate.text.json_data import EMPTY
 
@@ -22,6 +22,8 @@ class ChildLink:
     """Its item, as JSON."""
     tree: str = ""
     """The files that it was started on, if the parent's state is read-only."""
+    needed: Mapping[str, str] = Factory(dict)
+    """For a backlog's task, the summary of each task that it needs."""
 
 
 @frozen
@@ -34,3 +36,7 @@ class Assignment:
     store: str | None = None
     """Where the store was at the start."""
     link: ChildLink | None = None
+    base: str | None = None
+    """The commit that a backlog's branch starts from."""
+    subfolder: str = ""
+    """The way from the root of a backlog's repository to `cwd`."""

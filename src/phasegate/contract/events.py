@@ -11,6 +11,7 @@ from phasegate.contract.error_report import ErrorReport
 from phasegate.contract.faults import Fault
 from phasegate.contract.outcomes import Failure, Missing, Outcome
 from phasegate.contract.sights import Sight
+from phasegate.contract.tasks import Status
 
 
 class Author(StrEnum):
@@ -178,4 +179,22 @@ class Collect:
     """Whether the run gives the children up, so that no join will pass up their `errors`."""
 
 
-Event = Result | Begin | Look | Withhold | Checkpoint | Spend | Resume | Cancel | Note | ChildStopped | Lift | Collect
+@frozen
+class TaskMoved:
+    """A backlog's task has stopped, gone on again, landed or been skipped."""
+
+    number: int
+    status: Status
+    reason: str
+    errors: tuple[ErrorReport, ...] = ()
+    """The open errors of a task that has ended."""
+    resolves: tuple[str, ...] = ()
+
+
+@frozen
+class Conclude:
+    """No task of a backlog is under way or stopped, and no further one may start."""
+
+
+FromChildren = ChildStopped | Lift | Collect | TaskMoved | Conclude
+Event = Result | Begin | Look | Withhold | Checkpoint | Spend | Resume | Cancel | Note | FromChildren

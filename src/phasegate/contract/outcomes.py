@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import StrEnum
 from operator import itemgetter
 from typing import Any, ClassVar, Protocol
@@ -11,8 +11,9 @@ from attrs import AttrsInstance, field, frozen
 
 from phasegate.contract import fields, sizes
 from phasegate.contract.error_report import ErrorReport, sort_reports
-from phasegate.contract.exceptions import InvalidOutcome
+from phasegate.contract.exceptions import InvalidArgument, InvalidOutcome
 from phasegate.contract.fields import as_optional_text, as_optional_tuple, as_tuple, some_texts, text, texts
+from phasegate.contract.tasks import GivenTask, StoredTask, TaskSpec, checked_tasks, packed
 from phasegate.text.json_data import EMPTY, dumps, freeze, thaw
 
 
@@ -130,6 +131,8 @@ class _Outcome:
             value = getattr(self, name)
             if value or name not in OPTIONAL:
                 data[name] = list(value) if type(value) is tuple else value
+        if "tasks" in data:
+            data["tasks"] = [task if isinstance(task, str) else task.to_dict() for task in data["tasks"]]
         if self.errors:
             data["errors"] = [report.to_dict() for report in self.errors]
         if self.data:
@@ -139,6 +142,10 @@ class _Outcome:
     def __repr__(self) -> str:
         names = [name for name in (*_FIELDS[self.code], "extra") if getattr(self, name) or name in _REQUIRED[self.code]]
         return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
+
+
+def _as_tasks(value: Iterable[GivenTask] | None) -> tuple[StoredTask, ...]:
+    return as_optional_tuple(value)  # type: ignore[arg-type]
 
 
 @frozen(repr=False)
@@ -152,18 +159,25 @@ class Success(_Outcome):
     deliverables: tuple[str, ...] = field(converter=as_tuple)
     checks_passed: tuple[str, ...] = field(converter=as_tuple)
     observations: tuple[str, ...] = field(converter=as_tuple)
-    tasks: tuple[str, ...] = field(default=(), converter=as_optional_tuple, kw_only=True)
+    tasks: tuple[StoredTask, ...] = field(default=(), converter=_as_tasks, kw_only=True)
+    """Texts. In a machine with a backlog, a task may also have an `id` and `needs`."""
 
     def _problems(self) -> list[str]:
         problems = fields.problems(self, self.required)
         if self.deliverables == self.checks_passed == ():
             problems.append("A SUCCESS needs evidence: list at least one of `deliverables` or `checks_passed`.")
-        if self.tasks != ():
+        if isinstance(self.tasks, tuple) and any(isinstance(task, Mapping | TaskSpec) for task in self.tasks):
+            try:
+                object.__setattr__(self, "tasks", packed(checked_tasks(self.tasks)))
+            except InvalidArgument as error:
+                problems.append(f"In `tasks`: {error.message} {error.recovery}".strip())
+        elif self.tasks != ():
             problems += fields.problems(self, [("tasks", texts)])
         return problems
 
     def all_text(self) -> str:
-        return "\n".join((self.summary, *self.deliverables, *self.checks_passed, *self.observations, *self.tasks))
+        tasks = (task if isinstance(task, str) else "\n".join((task.text, task.id)) for task in self.tasks)
+        return "\n".join((self.summary, *self.deliverables, *self.checks_passed, *self.observations, *tasks))
 
 
 @frozen(repr=False)

@@ -13,6 +13,38 @@ IF_NOTHING_TO_DO = "If nothing needs to change, report MISSING and say why."
 
 
 @frozen
+class Checkout:
+    """What the worktree of a backlog's run holds."""
+
+    base: str = ""
+    """The commit that its work starts from. Empty until there is a worktree."""
+    start: str = ""
+    """Its tree with none of the work: the base, and what `setup` left. Empty while it is still to be given the base."""
+    work: str = ""
+    """A tree of the base with earlier work in it, which it is still to be given."""
+    replaces: str = ""
+    """The tree of the work as it was before a merge, which it holds until it is given the base."""
+    is_behind: bool = False
+    """Whether the branch's tip is to be merged in before the next step."""
+    has_mended: bool = False
+    """Whether that has been done since LAND first sent the task back."""
+    marked: tuple[str, ...] = ()
+    """The files that the latest merge left conflict markers in."""
+    overridden: tuple[str, ...] = ()
+    """Those that it could not merge, and gave the branch's version."""
+    kept: str = ""
+    """The ref that keeps the work's own version of those."""
+
+    @property
+    def is_unready(self) -> bool:
+        return bool(self.base and (self.is_behind or self.work or not self.start))
+
+    @property
+    def is_mending(self) -> bool:
+        return self.is_behind or self.has_mended
+
+
+@frozen
 class Findings:
     """What a tree comes to, beside the earlier trees that the run remembers."""
 
@@ -30,6 +62,8 @@ class Findings:
     """The digest of the list of tests that ran, for each state whose command was run."""
     afresh: bool = False
     """Whether the task is measured from this tree."""
+    checkout: Checkout | None = None
+    """What a backlog's worktree holds from here on."""
 
 
 @frozen
@@ -61,3 +95,5 @@ class FileBriefing:
     """A line for each file that the task has changed."""
     unjudged: bool = False
     """Whether the work was reported, and git then failed."""
+    checkout: Checkout | None = None
+    """What its worktree holds, if it works in one."""

@@ -15,6 +15,7 @@ from phasegate.contract.meter import Meter, checked_usage
 from phasegate.contract.outcomes import Failure, Outcome, Success, frozen_data
 from phasegate.contract.results import FinishedTask, latest, typed_data
 from phasegate.contract.sights import FileBriefing
+from phasegate.contract.tasks import TaskSpec
 from phasegate.text.json_data import thaw
 
 T = TypeVar("T")
@@ -38,6 +39,8 @@ class Requirements:
     """The JSON Schemas that a SUCCESS's `data` must meet."""
     must_choose: bool = False
     """Whether a report must give `return_to` where its cell lists several targets."""
+    linked_tasks: bool = False
+    """Whether a planned task may have an `id` and `needs`."""
 
     def omissions(self, code: str, return_to: object, data: object) -> list[str]:
         """What a report leaves out that this state asks of whoever does it."""
@@ -77,6 +80,8 @@ class Requirements:
                 problems.append("This step cannot plan tasks: leave `tasks` out.")
             elif len(tasks) > self.planned_tasks:
                 problems.append(f"`tasks` lists {len(tasks)} tasks, and the limit is {self.planned_tasks}.")
+            elif not self.linked_tasks and any(isinstance(task, Mapping | TaskSpec) for task in tasks):
+                problems.append("`tasks` must hold only text, not an object.")
         return problems
 
 
@@ -91,6 +96,8 @@ class Briefing:
     """Why the last report was rejected, if this attempt only asks for it again."""
     session_usage: Usage = field(factory=Usage)
     """What has been counted for the step's session so far."""
+    needed: Mapping[str, str] = field(factory=dict, hash=False, kw_only=True)
+    """The summary of each task that this one needs."""
     files: FileBriefing = field(factory=FileBriefing)
     after_tasks: bool = False
     """Whether the run, or an ancestor, has finished its last task."""
@@ -147,6 +154,8 @@ class Step:
     """The whole way to the state from the root's machine, such as `REVIEW.security`. Handlers are keyed by it."""
     item: Any = field(default=None, hash=False)
     """Under an `each`, the item that this run is for."""
+    cwd: str = ""
+    """The folder to work in. In a backlog it is inside a worktree."""
 
     @property
     def errors(self) -> tuple[LedgerEntry, ...]:
@@ -246,6 +255,7 @@ def step_data(step: Step) -> dict[str, Any]:
         "session": step.session,
         "fallback": step.fallback,
         "path": step.path,
+        "cwd": step.cwd,
         "item": thaw(step.item),
         "tasks": [task.to_dict() for task in step.tasks],
         "prompt": step.prompt,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Iterable, Mapping, Sequence
+from enum import StrEnum
 from graphlib import CycleError, TopologicalSorter
 
 from attrs import frozen
@@ -18,6 +19,19 @@ _KEYS = ("text", "id", "needs")
 _LONGEST_ID = 100
 
 
+class Status(StrEnum):
+    """How a task stands. Only a backlog has tasks that are stopped or blocked."""
+
+    PENDING = "pending"
+    ACTIVE = "active"
+    DONE = "done"
+    SKIPPED = "skipped"
+    STOPPED = "stopped"
+    """Its run is FAILED, ESCALATED or HALTED."""
+    BLOCKED = "blocked"
+    """It needs one that is stopped or blocked."""
+
+
 @frozen
 class TaskSpec:
     """A task to do, which may start once the tasks whose ids are in `needs` are done."""
@@ -25,6 +39,9 @@ class TaskSpec:
     text: str
     id: str
     needs: tuple[str, ...] = ()
+
+    def to_dict(self) -> dict[str, object]:
+        return {"text": self.text, "id": self.id, "needs": list(self.needs)}
 
 
 GivenTask = str | TaskSpec | Mapping[str, object]
@@ -105,7 +122,7 @@ def _sorter(tasks: Sequence[TaskSpec]) -> TopologicalSorter[str]:
 def _checked_task(item: object, number: int) -> TaskSpec:
     what = f"Task {number}"
     if isinstance(item, TaskSpec):
-        item = {"text": item.text, "id": item.id, "needs": item.needs}
+        item = item.to_dict()
     if not isinstance(item, Mapping):
         return TaskSpec(checked_text(item, what), str(number))
     for key in item:

@@ -11,6 +11,7 @@ from phasegate.contract.events import Author, Report, Usage
 from phasegate.contract.faults import Fault
 from phasegate.contract.outcomes import Code, Outcome, Success
 from phasegate.contract.sights import Findings
+from phasegate.contract.tasks import Status
 
 RETRY_RULES = ("retry", "fallback")
 """The rules after which the same step is tried again."""
@@ -31,6 +32,7 @@ class Kind(StrEnum):
     COLLECT = "collect"
     LOOK = "look"
     USAGE = "usage"
+    TASK = "task"
 
 
 @frozen(repr=False, slots=False)  # With slots, a frozen class of many fields takes three times as long to make.
@@ -108,9 +110,13 @@ class Entry:
     unprotect: bool = False
     """Whether the resume lifted `protect` and the comparison of `keep_tests` for its task."""
     errors: tuple[ErrorReport, ...] = ()
-    """The open errors of child runs that were given up with no join."""
+    """The open errors of child runs that have ended with no join."""
     final: bool = False
-    """Whether they were given up."""
+    """Whether they were given up or, on a transition, whether a backlog's tasks have come to an end."""
+    status: Status | None = None
+    """How a backlog's task stands from here on."""
+    branch: str | None = None
+    """At the start, the branch that a backlog lands on."""
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data, as `log --json` prints it."""

@@ -171,6 +171,13 @@ class Machine:
         """The machine that each task of this backlog follows."""
         return machine_from_text(dumps(backlog.of_one_task(json.loads(self.text))), self.name)
 
+    def with_jobs(self, jobs: int) -> Machine:
+        """The same machine, with this many of its backlog's tasks at work at once."""
+        if self.backlog is None or self.backlog.jobs == jobs:
+            return self
+        data = json.loads(self.text)
+        return machine_from_text(dumps(data | {"backlog": data["backlog"] | {"jobs": jobs}}), self.name)
+
     def is_landing(self, state: str) -> bool:
         """Whether the state is a backlog's LAND, which only the engine may do."""
         return self.backlog is not None and state == backlog.LAND
@@ -209,7 +216,12 @@ class Machine:
     @property
     def has_children(self) -> bool:
         """Whether a run of it can start child runs."""
-        return bool(self.delegations)
+        return bool(self.delegations) or self.has_backlog
+
+    @property
+    def has_backlog(self) -> bool:
+        """Whether its tasks are child runs."""
+        return self.backlog is not None and not self.is_task
 
     @property
     def has_steps_after_tasks(self) -> bool:
@@ -238,6 +250,7 @@ class Machine:
             lists=state.lists,
             data=state.data,
             must_choose=state.require_return_to,
+            linked_tasks=self.backlog is not None,
         )
 
     def __repr__(self) -> str:

@@ -1,20 +1,30 @@
 """The controller: the state that the engine passes through by itself, to finish one task and start the next."""
 
+from attrs import evolve
+
 from phasegate.contract.events import Author
 from phasegate.contract.outcomes import Code
 from phasegate.contract.trail import Kind
-from phasegate.definition.machine import STOPS
+from phasegate.definition.machine import STOPS, Machine
 from phasegate.engine import reasons, stops
 from phasegate.engine.counters import Counters
 from phasegate.engine.handoff import Handoff
 from phasegate.engine.model import Model
-from phasegate.engine.position import Plan
+from phasegate.engine.position import Plan, Position
 from phasegate.engine.rules import fire
+
+
+def rests(machine: Machine, position: Position) -> bool:
+    """Whether the run is at the controller of its backlog, or was stopped there."""
+    return bool(position.branch and machine.controller and position.working_state == machine.controller.name)
 
 
 def pass_through(model: Model, came_from: str, planned: int = 0) -> None:
     """Finish the task in progress, and start the next or leave. `planned` counts a SUCCESS's `tasks`."""
     position, controller, before = model.position, model.state, model.position.plan
+    if position.branch and before.has_next:  # Child runs do a backlog's tasks, and the run rests here meanwhile.
+        position.plan = evolve(before, total=before.total or planned or 1)
+        return
     fire(model, Code.SUCCESS)
     plan = position.plan = Plan(
         total=before.total or planned or 1,

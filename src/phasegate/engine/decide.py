@@ -10,6 +10,7 @@ from phasegate.contract.events import (
     Checkpoint,
     ChildStopped,
     Collect,
+    Conclude,
     Event,
     Lift,
     Look,
@@ -17,6 +18,7 @@ from phasegate.contract.events import (
     Result,
     Resume,
     Spend,
+    TaskMoved,
     Withhold,
 )
 from phasegate.contract.exceptions import InvalidArgument
@@ -25,6 +27,7 @@ from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import Machine
 from phasegate.engine import (
     attempts,
+    backlog,
     budgets,
     controller,
     delegation,
@@ -42,15 +45,16 @@ Effects = tuple[Position, list[Entry]]
 """Where the run is afterwards, and the entries to add to its trail."""
 
 
-def start(machine: Machine, run_id: str, tasks: int, at: float) -> Effects:
-    """A new run with this many tasks."""
+def start(machine: Machine, run_id: str, tasks: int, at: float, branch: str | None = None) -> Effects:
+    """A new run with this many tasks. `branch` is for its backlog."""
     if tasks and machine.controller is None:
         raise InvalidArgument(
             f"The machine {machine.name} has no controller, so it cannot take tasks.",
             "Give the work as the goal, or use a machine with a controller, such as `standard`.",
         )
-    model = Model(machine, Position(run_id, machine.initial, plan=Plan(tasks)), at)
-    model.record(Kind.START, None, target=model.state, machine=machine.digest, name=machine.name, tasks=tasks)
+    model = Model(machine, Position(run_id, machine.initial, plan=Plan(tasks), branch=branch), at)
+    facts = {"machine": machine.digest, "name": machine.name, "tasks": tasks, "branch": branch}
+    model.record(Kind.START, None, target=model.state, **facts)
     if model.state not in machine.states:
         controller.pass_through(model, model.state)
     if machine.watches:
@@ -93,6 +97,10 @@ def decide(machine: Machine, position: Position, event: Event, at: float) -> Eff
             delegation.lift(model, event)
         case Collect():
             delegation.collect(model, event)
+        case TaskMoved():
+            backlog.take_news(model, event)
+        case Conclude():
+            backlog.conclude(model)
     if machine.watches or position.files.tree:
         watching.follow(model, position, event)
     return model.position, model.entries

@@ -8,7 +8,7 @@ from enum import StrEnum
 from attrs import Factory, evolve, frozen
 
 from phasegate.contract.events import Report
-from phasegate.contract.sights import Sight
+from phasegate.contract.sights import Checkout, Sight
 
 
 class Due(StrEnum):
@@ -60,10 +60,13 @@ class Files:
     had_baseline: bool = False
     unjudged: Report | None = None
     """What the current step reported before git failed. The next attempt only judges it."""
+    checkout: Checkout = Factory(Checkout)
 
     def seeing(self, sight: Sight) -> Files:
         found, tree = sight.findings, sight.tree
-        seen = evolve(self, tree=tree, due=None, unseen=False)
+        seen = evolve(self, tree=tree, due=None, unseen=False, checkout=found.checkout or self.checkout)
+        if found.afresh and found.checkout:  # The worktree has been given another base, which has its own tests.
+            seen = evolve(seen, baselines={}, had_baseline=False)
         if found.afresh:
             seal = self.seal and Seal(self.seal.state, tree)
             return evolve(

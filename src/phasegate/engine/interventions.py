@@ -16,6 +16,8 @@ from phasegate.engine.position import Attempts, Position, Stop
 from phasegate.engine.rules import CANCEL, RESUME, fire
 from phasegate.text.phrases import one_line
 
+_NAME_A_TASK = "Name the run of a task that has stopped, as in `phasegate resume RUN/TASK`."
+
 
 def resume(model: Model, event: Resume) -> None:
     """Lift a stop. A run that has not stopped can only be given another working directory."""
@@ -35,6 +37,8 @@ def resume(model: Model, event: Resume) -> None:
 def _lift(model: Model, event: Resume, stop: Stop) -> None:
     """`model.machine` is the mended machine, if the person gave one."""
     position, source, plan = model.position, model.state, model.position.plan
+    if plan.all_skipped and position.branch:
+        raise InvalidArgument("Every task of the backlog was skipped, so none can go on.", "Start a new run.")
     if plan.all_skipped:
         plan = position.plan = evolve(plan, finished=plan.finished - 1, skipped=plan.skipped[:-1])
     if model.machine.controller is None and plan.finished < plan.total:
@@ -42,8 +46,10 @@ def _lift(model: Model, event: Resume, stop: Stop) -> None:
     closed = [*event.resolves, *(entry.error_code for entry in position.ledger.at(Severity.P1))]
     position.ledger = position.ledger.after(resolves=closed)
     model.cell = _skip_task(model, event) if event.skip else _chosen_state(model, event, stop)
-    fire(model, RESUME)
-    did = f"skipped task {plan.current}" if event.skip else f"resumed the run in {model.state}"
+    gives_up = event.skip and model.machine.is_task
+    fire(model, CANCEL if gives_up else RESUME)
+    skipped = "the task" if gives_up else f"task {plan.current}"
+    did = f"skipped {skipped}" if event.skip else f"resumed the run in {model.state}"
     did += ", and lifted the protection of files and tests for this task" if event.unprotect else ""
     given = asdict(event, recurse=False) | {"name": model.machine.name}
     model.record_move(Kind.RESUME, source, f"A person {did}.", task=plan.current, author=Author.PERSON, **given)
@@ -57,7 +63,11 @@ def _lift(model: Model, event: Resume, stop: Stop) -> None:
     position.handoff = evolve(position.handoff, note=event.note, notes=(*position.handoff.notes, event.note), denied=())
     if event.machine or event.cwd:  # A session belongs to one command in one folder.
         position.handoff = evolve(position.handoff, sessions=())
-    if event.skip:
+    if position.plan.stopped_in_a_row:
+        position.plan = evolve(position.plan, stopped_in_a_row=0)
+    if gives_up:
+        stops.settle(model, stop.resumes_in, f"A person {did}.\n{event.note}")
+    elif event.skip:
         controller.pass_through(model, stop.resumes_in)
 
 
@@ -69,6 +79,10 @@ def resume_choices(position: Position) -> list[str]:
 
 def _chosen_state(model: Model, event: Resume, stop: Stop) -> str:
     target, states = event.to or stop.resumes_in, model.machine.states
+    if controller.rests(model.machine, model.position):
+        if event.to:
+            raise InvalidArgument("The run is among its backlog's tasks, so it cannot go to a state.", _NAME_A_TASK)
+        return target
     choices = [state for state in dict.fromkeys([stop.resumes_in, *resume_choices(model.position)]) if state in states]
     if target in choices:
         return target
@@ -86,6 +100,8 @@ def _skip_task(model: Model, event: Resume) -> str:
         raise InvalidArgument("A resume cannot both skip the task and name a state.", "Choose one.")
     if event.unprotect:
         raise InvalidArgument("A resume cannot both skip the task and lift its protection.", "Choose one.")
+    if controller.rests(model.machine, position):
+        raise InvalidArgument("It is not clear which of the backlog's tasks to skip.", _NAME_A_TASK)
     if passes is None or position.plan.current is None:
         raise InvalidArgument("No task is in progress, so none can be skipped.", "Resume without skipping.")
     plan = position.plan = evolve(position.plan, skipped=(*position.plan.skipped, position.plan.current))

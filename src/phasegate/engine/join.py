@@ -90,7 +90,7 @@ def join(
         return _failure(f"{count}, but their data is too much for one outcome.", error.problems, passed_up)
 
 
-def child_stopped(stopped: Sequence[ChildResult]) -> ChildStopped:
+def child_stopped(stopped: Sequence[ChildResult], others: Sequence[str] = ()) -> ChildStopped:
     """The parent's stop, which names each of these children with its own message and the command that goes on."""
     lines = _fitted(
         [
@@ -100,6 +100,7 @@ def child_stopped(stopped: Sequence[ChildResult]) -> ChildStopped:
             if child.stop
         ]
     )
+    lines += others
     if any(child.state != HALTED for child in stopped):
         remedy = "Put right what stopped each child run"
         return ChildStopped(Failure("A child run needs a person.", ["The child runs"], lines, remedy))

@@ -89,6 +89,8 @@ class Tally:
             if entry.source and entry.code and entry.steps:
                 counts = self.counts.setdefault(entry.source, {})
                 counts[entry.code.value] = counts.get(entry.code, 0) + 1
+            elif entry.kind is Kind.TASK:
+                self.task_seconds = self.seconds.get(self.state or "", 0)
             elif entry.kind is Kind.TRANSITION and entry.code is Code.SUCCESS:
                 self.task_seconds, self.since_pass = self.task_seconds + (self.since_pass or 0), 0
 

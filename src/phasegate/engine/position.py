@@ -24,6 +24,8 @@ class Plan:
     started: int = 0
     finished: int = 0
     skipped: tuple[int, ...] = ()
+    stopped_in_a_row: int = 0
+    """In a backlog, whose tasks end in any order, and count as started only then."""
 
     @property
     def current(self) -> int | None:
@@ -122,6 +124,8 @@ class Position:
     """Where the store was at that resume."""
     visit: Visit | None = None
     """The latest that had anything to record."""
+    branch: str | None = None
+    """The one that its backlog lands on. A simulation has none, and takes the tasks in turn."""
 
     def visit_to(self, state: str) -> Visit:
         visit = self.visit

@@ -25,6 +25,7 @@ _RECOVERY = {
     "step-limit": f"See whether the work is going in circles or only needs more steps, {_RESUME}",
     **dict.fromkeys(budgets.RULES, "Resume the run with a note to allow the same amount again."),
     "child-stopped": "Put right what stopped each child run, then resume it with a note.",
+    "open-errors": "Put the errors right on the branch, then resume the run with a note that resolves each P2.",
     "all-skipped": "Start a new run, or resume this one with a note to take up its last task again.",
     "cancelled": "Start a new run if the work is still wanted.",
 }

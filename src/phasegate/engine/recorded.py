@@ -9,6 +9,7 @@ from phasegate.contract.events import (
     Checkpoint,
     ChildStopped,
     Collect,
+    Conclude,
     Event,
     Lift,
     Look,
@@ -16,6 +17,7 @@ from phasegate.contract.events import (
     Result,
     Resume,
     Spend,
+    TaskMoved,
     Withhold,
 )
 from phasegate.contract.exceptions import InvalidArgument
@@ -38,6 +40,10 @@ def event_of(entry: Entry) -> Event:
         return Spend(entry.usage)
     if entry.kind is Kind.COLLECT:
         return Collect(entry.usage, entry.seconds, entry.errors, entry.final)
+    if entry.status and entry.task:
+        return TaskMoved(entry.task, entry.status, entry.reason or "", entry.errors, entry.resolves)
+    if entry.final:
+        return Conclude()
     if entry.rule == CHILD_STOPPED and isinstance(entry.outcome, Failure | Missing):
         return ChildStopped(entry.outcome, entry.exit_code)
     if entry.kind is Kind.RESUME and entry.author is Author.ENGINE:

@@ -1,8 +1,8 @@
 """The rules, as the guarded transitions of one `transitions` machine.
 
-Its triggers are the five codes, `fault`, `child-stopped`, `resume` and `cancel`. A trigger first runs the callbacks
-that admit and count an outcome. Then the library tries the rules in the order of `rules_of`, and the first whose
-conditions hold moves the model. Diagrams, bounds and test paths are read from the same rules.
+Its triggers are the five codes, `fault`, `child-stopped`, `open-errors`, `resume` and `cancel`. A trigger first runs
+the callbacks that admit and count an outcome. Then the library tries the rules in the order of `rules_of`, and the
+first whose conditions hold moves the model. Diagrams, bounds and test paths are read from the same rules.
 """
 
 from __future__ import annotations
@@ -23,6 +23,7 @@ from phasegate.engine import budgets, guards
 from phasegate.engine.model import Model
 
 FAULT, CHILD_STOPPED, RESUME, CANCEL = "fault", "child-stopped", "resume", "cancel"
+OPEN_ERRORS = "open-errors"
 
 _NAME = "phasegate"
 
@@ -62,7 +63,13 @@ def rules_of(machine: Machine) -> Iterator[Rule]:
         yield Rule("retry", FAULT, name, name, guards.has_fault)
         for budget in budgets.rules_for(machine.limits):
             yield Rule(budget, FAULT, name, HALTED, guards.out_of(budget))
-    for name in machine.delegations:
+    resting = [machine.controller.name] if machine.controller and machine.has_backlog else []
+    for name in resting:
+        yield Rule(OPEN_ERRORS, OPEN_ERRORS, name, ESCALATED)
+        yield from (
+            Rule(budget, FAULT, name, HALTED, guards.out_of(budget)) for budget in budgets.rules_for(machine.limits)
+        )
+    for name in (*machine.delegations, *resting):
         yield Rule(CHILD_STOPPED, CHILD_STOPPED, name, ESCALATED, guards.a_child_is_escalated)
         yield Rule(CHILD_STOPPED, CHILD_STOPPED, name, HALTED, guards.a_child_is_halted)
     if controller := machine.controller:
@@ -72,7 +79,7 @@ def rules_of(machine: Machine) -> Iterator[Rule]:
     for stop in RESUMABLE:
         for name in (*machine.states, *([controller.name] if controller else [])):
             yield Rule(RESUME, RESUME, stop, name, cell=name)
-    for name in (*machine.states, *RESUMABLE):
+    for name in (*machine.states, *resting, *RESUMABLE):
         yield Rule(CANCEL, CANCEL, name, CANCELLED)
 
 
@@ -142,7 +149,7 @@ def compiled(machine: Machine) -> transitions.Machine:
         prepare_event=[_admit, _count],
     )
     # `add_transition` would take states named `*` and `=` for wildcards.
-    triggers = (*Code, FAULT, CHILD_STOPPED, RESUME, CANCEL)
+    triggers = (*Code, FAULT, CHILD_STOPPED, OPEN_ERRORS, RESUME, CANCEL)
     engine.events |= {trigger: transitions.Event(trigger, engine) for trigger in triggers}
     for rule in rules_of(machine):
         engine.events[rule.trigger].add_transition(rule.transition())

@@ -58,7 +58,8 @@ def check_budget(model: Model) -> None:
     """Halt a run that would go on, if its budget is spent."""
     source, position, limits = model.state, model.position, model.machine.limits
     model.fault = None
-    if budgets.rules_for(limits) and source in model.machine.states and try_trigger(model, FAULT):
+    goes_on = source in model.machine.states or (source not in STOPS and position.plan.has_next)
+    if budgets.rules_for(limits) and goes_on and try_trigger(model, FAULT):
         reason = budgets.Spending.of(position).reached(limits)[model.rule]
         model.record_move(Kind.TRANSITION, source, reason, task=position.plan.current, author=Author.ENGINE)
         rejected = position.attempts.rejected

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from attrs import evolve
 
 from phasegate.contract.events import Event, Lift, Look, Note, Result, Resume, Withhold
-from phasegate.contract.outcomes import Code, Missing
-from phasegate.contract.sights import FileBriefing
+from phasegate.contract.outcomes import Code, Failure, Missing
+from phasegate.contract.sights import Checkout, FileBriefing
 from phasegate.contract.trail import Kind
 from phasegate.definition.machine import HALTED, Machine
 from phasegate.definition.seals import sealers
@@ -22,12 +22,14 @@ def is_look_due(machine: Machine, position: Position) -> bool:
     """Whether the files must be looked at before anyone starts on the current step."""
     if not (machine.watches and position.state in machine.states):
         return False
-    return bool(position.files.due or baselines_due(machine, position))
+    return bool(position.files.due or position.files.checkout.is_unready or baselines_due(machine, position))
 
 
 def wants_look(machine: Machine, position: Position) -> bool:
     """Whether a driver looks before this attempt. A command is judged by what it changes itself, so it always does."""
     state = machine.states.get(position.state)
+    if state and machine.backlog:  # Its worktree may be gone.
+        return True
     return is_look_due(machine, position) or bool(machine.watches and state and state.kind == "run")
 
 
@@ -36,7 +38,8 @@ def baselines_due(machine: Machine, position: Position) -> list[str]:
     files = position.files
     if machine.states[position.state].kind == "run" and not (position.plan.current or files.adds_tests):
         return []
-    keeping = (name for name, state in machine.states.items() if state.keep_tests)
+    tasks_own = machine.of_one_task.states if position.branch else ()
+    keeping = (name for name, state in machine.states.items() if state.keep_tests and name not in tasks_own)
     return [name for name in keeping if files.adds_tests or name not in files.baselines]
 
 
@@ -52,6 +55,7 @@ def briefing(lineage: Sequence[tuple[Machine, Position]]) -> FileBriefing:
         keeps_tests=protects and any(other.keep_tests for machine, _ in lineage for other in machine.states.values()),
         changed=next((at.files.summary for _, at in reversed(lineage) if at.files.summary), ()),
         unjudged=files.unjudged is not None,
+        checkout=next((at.files.checkout for _, at in reversed(lineage) if at.files.checkout.base), None),
     )
 
 
@@ -70,6 +74,8 @@ def look(model: Model, event: Look) -> None:
     position.files = files
     if tests:
         reason = f"The baseline of {' and '.join(tests)} was taken."
+    elif checkout := sight.findings.checkout:
+        reason = _readied(checkout, sight.findings.afresh)
     elif sight.changed:
         reason = f"{counted(len(sight.changed), 'file')} changed between attempts."
     else:
@@ -77,6 +83,15 @@ def look(model: Model, event: Look) -> None:
     model.record(
         Kind.LOOK, model.state, task=position.plan.current, reason=reason, warning=event.warning, **sight.facts
     )
+
+
+def _readied(checkout: Checkout, is_bare: bool) -> str:
+    if is_bare:
+        return f"The worktree is at {checkout.base[:10]}."
+    if checkout.replaces:
+        conflicts = counted(len(checkout.marked + checkout.overridden), "conflict")
+        return f"The work was merged with {checkout.base[:10]}, with {conflicts}."
+    return "The worktree has the work." if checkout.start else "The worktree is to be made again."
 
 
 def follow(model: Model, before: Position, event: Event) -> None:
@@ -91,7 +106,9 @@ def follow(model: Model, before: Position, event: Event) -> None:
         files = evolve(files, waived=files.waived or _halted_in_must_change(model, before))
     elif not isinstance(event, Look | Note | Withhold):
         files = evolve(files, unseen=True)
-    if controller and any(entry.source == controller.name for entry in model.entries):
+    if controller and position.branch and any(entry.target == controller.name for entry in model.entries):
+        files = Files(due=Due.AFRESH)  # Any later state gets a new worktree, at the tip that the tasks leave.
+    elif controller and any(entry.source == controller.name for entry in model.entries):
         skipped = isinstance(event, Resume) and event.skip
         files = files.for_next_task(skipped=skipped) if before.plan.current or skipped else evolve(files, seal=None)
     if state := model.machine.states.get(model.state):
@@ -107,6 +124,8 @@ def _after_attempt(model: Model, files: Files, source: str, result: Result) -> F
     files = evolve(
         files, unseen=result.sight is None, unjudged=result.unjudged or (files.unjudged if files.due else None)
     )
+    if files.checkout.base and model.machine.is_landing(source) and isinstance(result.content, Failure):
+        files = evolve(files, checkout=evolve(files.checkout, is_behind=True))
     if model.entries[0].code is not Code.SUCCESS:
         return files
     tests = result.sight.findings.tests if result.sight else {}

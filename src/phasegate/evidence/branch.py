@@ -90,11 +90,14 @@ class Branch:
 
     def require_in_place(self) -> None:
         if found := self.elsewhere():
-            raise BranchError(
-                f"The branch {self.name} is at {found[:10]}, and the engine left it at {self.tip()[:10]}.",
-                "Move it back, or resume the run: it then adopts the new tip, if `verify` passes there.",
-            )
+            raise self.moved(found)
         self._require_not_checked_out()
+
+    def moved(self, found: str) -> BranchError:
+        return BranchError(
+            f"The branch {self.name} is at {found[:10]}, and the engine left it at {self.tip()[:10]}.",
+            "Move it back, or leave it: a resume adopts the new tip, if `verify` passes there.",
+        )
 
     def move(self, commit: str, mover: str) -> None:
         """Move the branch from the recorded tip. `landed(mover)` then gives the commit, even after a crash."""

@@ -29,21 +29,11 @@ class Worktree:
 
     def check_out(self, commit: str) -> None:
         """Make it hold this commit's files and no others, whatever was there."""
-        if (self.path / ".git").is_file():
-            with suppress(GitError):
-                self._fill(commit)
-                self._git("clean", "-qffdx")
-                return
         self.remove()
         with worktrees_still(self.repository):
             adding = ("worktree", "add", "-q", "--detach", "--no-checkout", str(self.path), commit)
             git(*WHOLE_INDEX, *adding, cwd=self.repository.top)
-        self._fill(commit)
-
-    def _fill(self, commit: str) -> None:
-        # `git checkout` and `git reset` would read the other worktrees' records, or move a branch.
         self._git("read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
-        self._git("update-ref", "--no-deref", "HEAD", commit)
 
     def copy_in(self, names: Sequence[str]) -> None:
         """Copy files and folders from the user's working directory."""
@@ -80,10 +70,15 @@ class Worktree:
 
     def remove(self) -> None:
         """Delete it and git's record of it. `git worktree prune` would also take the user's own that are away."""
+        # It is moved aside first, so that a crash leaves it whole or gone.
+        aside = self.path.with_name(f".{self.path.name}")
+        _delete(aside)
+        with suppress(FileNotFoundError):
+            self.path.rename(aside)
         with worktrees_still(self.repository):
             if git_dir := self._git_dir():
-                shutil.rmtree(git_dir, ignore_errors=True)
-        shutil.rmtree(self.path, ignore_errors=True)
+                _delete(git_dir)
+        _delete(aside)
 
     def _git_dir(self) -> Path | None:
         """It is found from the repository's side, since a command may have changed the worktree's own `.git`."""
@@ -100,6 +95,15 @@ class Worktree:
             raise GitError(f"Git no longer knows the worktree {self.path}.")
         place = {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(self.path)}
         return git(*WHOLE_INDEX, *arguments, cwd=self.path, env=place | (env or {}), stdin=stdin)
+
+
+def _delete(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():  # Some tools, such as Go's, leave folders that cannot be written to.
+        for parent, _, _ in os.walk(folder):
+            with suppress(OSError):
+                Path(parent).chmod(0o700)
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from attrs import frozen
 
@@ -17,6 +18,9 @@ from phasegate.definition.machine import Machine
 from phasegate.engine.position import Position
 from phasegate.execution.masking import Secrets
 from phasegate.storage.folder import RunFolder
+
+if TYPE_CHECKING:
+    from phasegate.execution.site import Site
 
 Handler = Callable[[Step], Reply | Awaitable[Reply]]
 Check = Callable[[Step, Success], str | Awaitable[str | None] | None]
@@ -45,10 +49,14 @@ class Context:
     dry: bool = False
     """Whether to start no command, as in a simulation."""
     echo: Echo | None = None
+    site: Site | None = None
+    """The worktree that the run works in, if it is part of a backlog."""
 
     @property
     def cwd(self) -> Path:
         """The run's working directory. A state's own `cwd` starts from it."""
+        if self.site and not self.position.stop:
+            return self.site.cwd
         return Path(self.position.cwd or self.assignment.cwd)
 
     @property

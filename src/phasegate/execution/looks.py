@@ -12,9 +12,12 @@ from phasegate.definition.machine import DEFAULT_TIMEOUT
 from phasegate.engine.files import Due
 from phasegate.engine.watching import baselines_due
 from phasegate.evidence.baselines import Baseline
+from phasegate.evidence.branch import BranchError
 from phasegate.evidence.git import GitError, RepositoryNotFound
 from phasegate.evidence.junit import BadReport, read_report
 from phasegate.execution.attempt import Attempt
+from phasegate.execution.checkouts import put_work_back, ready_base
+from phasegate.execution.landing import as_fault
 from phasegate.execution.watcher import Watcher
 from phasegate.execution.workspace import Workspace
 from phasegate.storage.folder import file_name
@@ -24,10 +27,14 @@ def look(attempt: Attempt) -> Look | Result | None:
     """The next thing to record before the attempt's step: a look, or the fault of git's failing. None if nothing."""
     context = attempt.context
     try:
+        if context.site and context.machine.backlog and (move := ready_base(attempt)):
+            return move
         watcher = Watcher(context)
         if not watcher.files.due and (states := baselines_due(context.machine, context.position)):
             return _take_baselines(attempt, watcher, states)
-        return _look(watcher)
+        return put_work_back(watcher) if watcher.files.checkout.work else _look(watcher)
+    except BranchError as error:
+        return Result(as_fault(error, context))
     except (GitError, RepositoryNotFound) as error:
         return Result(Fault(context.secrets.text(str(error)), GitError.exit_code))
 

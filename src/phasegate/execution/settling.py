@@ -53,6 +53,10 @@ async def settle(attempt: Attempt, result: Result) -> Result:
     elif isinstance(result.content, Timeout) and result.author is Author.ENGINE:
         kept = result.checkpoint or source_of(attempt.step).latest_checkpoint()
         result.content = evolve(result.content, checkpoint=clip(kept or NO_CHECKPOINT, 50_000))
+    if context.site and context.machine.has_backlog:
+        from phasegate.execution.landing import land_own_change
+
+        await attempt.runner.at_length(lambda: land_own_change(attempt, result))
     if attempt.opened:
         result.log = attempt.opened.log_name
     return result

@@ -21,7 +21,9 @@ _MOST_NAMED, _MOST_VIOLATIONS, _MOST_LISTED = 20, 10, 30
 
 
 def trees_of(context: Context) -> Trees:
-    """The trees of the run's working directory. This makes nothing."""
+    """The trees of the run's working directory or, in a backlog, of its whole worktree. This makes nothing."""
+    if context.site:
+        return Trees(context.site.top, context.trees_folder)
     store = context.folder.store if context.folder else None
     own = [Path(f"{store}{suffix}") for suffix in ("", "-wal", "-shm", "-journal", "-files")] if store else []
     return Trees(context.cwd, context.trees_folder, own)
@@ -90,11 +92,21 @@ class Watcher:
         self._protected = self.trees.objects.with_changes(self._protected, free)
 
     def is_protected(self, path: str) -> bool:
-        return not self.context.unprotected and matches(self.state.protect, path)
+        return not self.context.unprotected and self._matches(self.state.protect, path)
 
     def _is_guarded(self, path: str) -> bool:
         """Whether any state protects the file."""
-        return any(matches(patterns, path) for patterns in self.context.machine.protections)
+        return any(self._matches(patterns, path) for patterns in self.context.machine.protections)
+
+    def _matches(self, patterns: tuple[str, ...], path: str) -> bool:
+        """Patterns start from the working directory, which may be only a part of a backlog's tree."""
+        within = self.context.site.root.subfolder if self.context.site else ""
+        return path.startswith(within) and matches(patterns, path.removeprefix(within))
+
+    def free(self, paths: Iterable[str]) -> None:
+        """Stop protecting these files, as if the task had made them."""
+        absent = f"0 {'0' * len(self.tree)}"
+        self._protected = self.trees.objects.with_changes(self._protected, [Change(p, "", absent) for p in paths])
 
     def violations(self) -> dict[str, str]:
         changes = self.since(self._protected) if self.state.protect else []

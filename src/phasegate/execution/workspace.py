@@ -161,6 +161,8 @@ class Workspace:
             texts[input_variable(name)] = _as_text(value)
         # A run inside another run's command must not see that run's inputs.
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(input_variable(""))}
+        if step and self.context.site:
+            inherited = self.context.site.environment(inherited)
         return {
             **inherited,
             "PWD": str(self.cwd),

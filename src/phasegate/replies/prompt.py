@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Success, Timeout
 from phasegate.contract.results import FinishedTask
-from phasegate.contract.sights import IF_NOTHING_TO_DO, WAY_OUT, FileBriefing
+from phasegate.contract.sights import IF_NOTHING_TO_DO, WAY_OUT, Checkout, FileBriefing
 from phasegate.contract.step import Requirements, Step, briefing_of
 from phasegate.replies.schema import written_out
 from phasegate.text.json_data import dumps
@@ -101,14 +101,37 @@ def _parts(step: Step) -> Iterator[str]:
     yield _section("Pick up from this checkpoint", _quote(clip(step.checkpoint or "", 8_000)))
     errors = (f"{e.severity} {e.error_code}: {e.message} {e.recovery}" for e in step.errors)
     yield _section("Open errors", _quote(_bullets(errors)))
+    needed = (f"{task}: {summary}" for task, summary in briefing_of(step).needed.items())
+    yield _section("Tasks that this one builds on, which are done", _quote(_bullets(needed)))
     results = (_result(state, outcome) for state, outcome in step.outcomes.items())
     yield _section("Earlier results", _quote("\n".join(results)))
     yield _section("What the tasks achieved", _quote("\n".join(_tasks(step.tasks))))
     yield _section("Files that this task has changed", _quote(_bullets(briefing_of(step).files.changed, most=None)))
+    yield _section("Where to work", *_worktree(step.cwd, briefing_of(step).files.checkout))
     yield _section("Rules for the files", *_file_rules(briefing_of(step).files))
     yield _section(
         "How to reply", "\n".join([_CODES, *_conditions(briefing_of(step).requirements, bool(step.errors)), _ERRORS])
     )
+
+
+def _worktree(cwd: str, checkout: Checkout | None) -> Iterator[str]:
+    if checkout is None:
+        return
+    yield f"Work only in this folder, which is in a git worktree of your own:\n{_quote(cwd)}"
+    yield (
+        "The files as you leave them are committed for you, but for those that git ignores. "
+        "Do not use `git stash`, which other tasks share."
+    )
+    if checkout.marked:
+        yield (
+            "A merge with the work of other tasks put conflict markers in these files. The first side is theirs, and "
+            f"the second is this task's. Keep what both meant.\n{_quote(_bullets(checkout.marked))}"
+        )
+    if checkout.overridden:
+        yield (
+            "These files could not be merged, so they became the branch's version. This task's is in "
+            f"{checkout.kept}, for `git show`.\n{_quote(_bullets(checkout.overridden))}"
+        )
 
 
 def _file_rules(files: FileBriefing) -> Iterator[str]:
@@ -131,7 +154,12 @@ def _conditions(required: Requirements, has_errors: bool) -> Iterator[str]:
         yield "Each deliverable must be a path inside the working directory, and one must be a file."
     if required.verify:
         yield f"A SUCCESS stands only if these commands then pass:\n{_quote(_bullets(required.verify))}\n"
-    if required.planned_tasks:
+    if required.planned_tasks and required.linked_tasks:
+        yield (
+            f"To split the goal, add `tasks` to a SUCCESS: a list of up to {required.planned_tasks} objects, each with "
+            "`text`, a short `id`, and `needs`, the ids of those that must be done first. The others may run at once."
+        )
+    elif required.planned_tasks:
         yield f"To split the goal, add `tasks` to a SUCCESS: a list of up to {required.planned_tasks} texts, in order."
     for code, (default, *others) in required.choices.items():
         verb = "picks the next state" if code == Code.SUCCESS else "says where the work goes back to"

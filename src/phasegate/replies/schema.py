@@ -31,6 +31,8 @@ def _outcome(code: Code, required: Requirements, resolves: bool) -> Schema:
     properties = {"code": _enum([code])} | {name: _field(rule) for name, rule in CLASSES[code].required}
     if code is Code.SUCCESS and required.planned_tasks:
         properties["tasks"] = _texts(f"The goal split into at most {required.planned_tasks} tasks. May be empty.")
+        if required.linked_tasks:
+            properties["tasks"]["items"] = _linked_task()
     if code is Code.SUCCESS and (required.lists or required.data):
         properties["data"] = _data(required)
     if (targets := required.choices.get(code)) and required.must_choose:
@@ -70,6 +72,11 @@ def _field(rule: fields.Rule) -> Schema:
     if rule is fields.percentage:
         return {"type": "number", "description": "From 0 to 100."}
     return _texts("At least one item." if rule is fields.some_texts else "")
+
+
+def _linked_task() -> Schema:
+    needs = _texts("The ids of the tasks that must be done first. May be empty.")
+    return closed({"text": {"type": "string"}, "id": {"type": "string"}, "needs": needs})
 
 
 def _error() -> Schema:

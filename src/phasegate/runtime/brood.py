@@ -17,6 +17,9 @@ from phasegate.runtime.live import LiveRun
 class Brood(ABC):
     """Keeps its children sorted by how they stand, so that looking after one costs the same however many there are."""
 
+    STOPPING: tuple[str, ...] = (ESCALATED, HALTED)
+    """The stops of a child that stop the parent too."""
+
     def __init__(self, parent: LiveRun, children: Iterable[LiveRun], jobs: int) -> None:
         self.parent, self.step, self.jobs = parent, parent.position.step, jobs
         self.children: dict[str, LiveRun] = {}
@@ -48,7 +51,21 @@ class Brood(ABC):
     @property
     def needs_a_person(self) -> bool:
         """Whether a child has stopped in a way that stops the parent too."""
-        return any(child.position.state in (ESCALATED, HALTED) for child in self.stopped.values())
+        return any(child.position.state in self.STOPPING for child in self.stopped.values())
+
+    @property
+    def unjoined(self) -> list[LiveRun]:
+        """Those whose open errors the parent's ledger does not have."""
+        return list(self.children.values())
+
+    @property
+    def has_news(self) -> bool:
+        """Whether the parent has something to record before any child starts, or it stops."""
+        return False
+
+    def in_line(self) -> list[LiveRun]:
+        """The active children that may have a job, in the order in which they get one."""
+        return sorted(self.active.values(), key=lambda child: (child.tally().woken, self.order_of(child)))
 
     def used_by_completed(self) -> Usage:
         while self._uncounted:

@@ -40,6 +40,10 @@ def checked_listeners(given: Iterable[Listener]) -> tuple[Listener, ...]:
 
 
 def checked_checks(machine: Machine, given: Checks | None) -> dict[str, tuple[Check, ...]]:
+    if any(map(machine.is_landing, by_state(machine, given))):
+        raise InvalidArgument(
+            "A check of LAND would come after the branch has moved.", "Add to the backlog's `verify`."
+        )
     return {state: _functions(checks, "check") for state, checks in by_state(machine, given).items()}
 
 
@@ -48,6 +52,10 @@ def checked_handlers(machine: Machine, given: Handlers | None) -> Handlers:
     for state, handler in by_state(machine, given).items():
         if not callable(handler):
             raise InvalidArgument(f"The handler for {state} must be a function, not {type(handler).__name__}.")
+        if machine.is_landing(state):
+            raise InvalidArgument(
+                f"Only the engine does {state}, so it takes no handler.", "Add to the backlog's `verify`."
+            )
         if paths[state].delegation:
             below = ", ".join(path for path in paths if path.startswith(f"{state}."))
             raise InvalidArgument(f"{state} is done by child runs, so it takes no handler.", f"Name one of: {below}.")

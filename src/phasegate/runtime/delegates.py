@@ -20,6 +20,8 @@ from phasegate.text.json_data import dumps
 
 def machine_for(parent: Machine, state: str, name: str) -> Machine | None:
     """The machine of that child of a state, if the state has such a child."""
+    if parent.has_backlog and state not in parent.states:
+        return parent.of_one_task
     delegation = parent.delegations.get(state)
     return delegation.machines.get(name if delegation.parallel else state) if delegation else None
 

@@ -20,6 +20,7 @@ from phasegate.execution.executors import perform
 from phasegate.execution.runners import Abandoned, OutOfTime, Runner, Work, blocking
 from phasegate.execution.settling import require_checks
 from phasegate.runtime import tending, tree
+from phasegate.runtime.backlog_chores import tidy
 from phasegate.runtime.callbacks import Handlers, Listener, checked_handlers, require_doers
 from phasegate.runtime.jobs import Jobs
 from phasegate.runtime.live import LiveRun
@@ -84,6 +85,7 @@ def driving(
             for member in tree.unfinished(live):
                 member.clear_leftovers()
             yield driver
+            tidy(live)
         finally:
             live.listeners = own
 

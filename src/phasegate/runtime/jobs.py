@@ -34,7 +34,8 @@ class Jobs:
             await self._job(next(iter(due.values())), self._runner)
         elif due or self._busy:
             for run, work in due.items():
-                if run not in self._busy:
+                # A child that has just been cancelled may still be ending its command.
+                if not any(busy is run or (busy.parent is run and busy.position.stop) for busy in self._busy):
                     self._busy[run] = self._runner.start(partial(self._job, work))
             await self._wait_for_a_change()
             for run in [run for run, job in self._busy.items() if job.done()]:

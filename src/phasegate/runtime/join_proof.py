@@ -5,8 +5,9 @@ from __future__ import annotations
 from attrs import evolve
 
 from phasegate.contract.outcomes import Outcome
+from phasegate.contract.tasks import Status
 from phasegate.contract.trail import Entry
-from phasegate.definition.machine import Machine
+from phasegate.definition.machine import COMPLETED, Machine
 from phasegate.engine.position import Position
 from phasegate.engine.rules import CHILD_STOPPED
 from phasegate.runtime.delegates import Delegates
@@ -24,6 +25,13 @@ def problem_with_join(live: LiveRun, machine: Machine, before: Position, entry: 
     if not isinstance(joined, Outcome) or recorded is None or _substance(joined) != _substance(recorded):
         return "its child runs come to something else"
     return None
+
+
+def first_untrue_task(live: LiveRun) -> Entry | None:
+    """The first entry of a backlog's trail that has a task as done, although its run is not COMPLETED."""
+    completed = {child.link.name for child in live.children() if child.position.state == COMPLETED}
+    numbers = {number for number, task in enumerate(live.tasks(), 1) if task.id in completed}
+    return next((entry for entry in live.entries() if entry.status is Status.DONE and entry.task not in numbers), None)
 
 
 def _substance(outcome: Outcome) -> tuple[object, ...]:

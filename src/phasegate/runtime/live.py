@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from attrs import Factory, define, evolve, field, frozen
 
@@ -39,6 +39,9 @@ from phasegate.storage.journal import Commit, Journal, KeptRun
 from phasegate.storage.location import require_own_folder
 from phasegate.system.changes import Changes, Wake
 from phasegate.text.json_data import FrozenDict
+
+if TYPE_CHECKING:
+    from phasegate.execution.site import Site
 
 T = TypeVar("T")
 
@@ -117,6 +120,23 @@ class LiveRun:
     @property
     def is_in_a_tree(self) -> bool:
         return self.parent is not None or self.machine.has_children
+
+    @property
+    def is_at_a_manual_step(self) -> bool:
+        state = self.machine.states.get(self.position.state)
+        return state is not None and state.kind == "manual" and self.path_of(state.name) not in self.root.handled
+
+    @property
+    def site(self) -> Site | None:
+        """Its worktree, if it is part of a backlog. A task has its own, and any other child shares its parent's."""
+        if self.parent:
+            above = self.parent.site
+            return above.of_task(self.link.name) if above and self.machine.is_task else above
+        if not (self.position.branch and self.folder):
+            return None
+        from phasegate.execution.site import Site
+
+        return Site(self.position.run_id, self.assignment, self.folder.logs)
 
     @property
     def version(self) -> int:
@@ -233,11 +253,11 @@ class LiveRun:
     def seconds_at_work(self, now: float) -> float | None:
         return None if self.began_at is None else max(now - self.began_at, 0)
 
-    def start_child(self, run_id: str, machine: Machine, assignment: Assignment, tasks: int = 0) -> LiveRun:
+    def start_child(self, run_id: str, machine: Machine, assignment: Assignment, tasks: Sequence[str] = ()) -> LiveRun:
         """Call it while `changing`. A blank `goal` or `cwd` stands for the parent's, and so do the inputs."""
-        position, entries = start(machine, run_id, tasks, float(self.clock.now()))
+        position, entries = start(machine, run_id, len(tasks), float(self.clock.now()))
         child = self.adopt(
-            self.journal.start_child(assignment, Commit(machine, position, entries)), (machine, position)
+            self.journal.start_child(assignment, Commit(machine, position, entries, tasks)), (machine, position)
         )
         self._tree.version += 1
         self._tell(entries)
@@ -381,6 +401,7 @@ class LiveRun:
             driven=root.driven,
             dry=root.dry,
             echo=echo,
+            site=self.site,
         )
 
     def attempt(self, step: Step, runner: Runner, echo: Echo | None = None) -> Attempt:
@@ -399,6 +420,7 @@ class LiveRun:
             self.assignment,
             lineage,
             self,
+            cwd=str(site.cwd) if (site := self.site) else self._placed().cwd,
             task=self.task(task) if (task := position.plan.current) else None,
             now=self.clock.now() if position.attempts.wait else 0,
             under_way=position.attempts.starts > 0 and self._is_under_way(),
@@ -432,6 +454,10 @@ class LiveRun:
 
     def task_results(self) -> TaskResults:
         with self.reading():
+            if self.position.branch:  # A backlog's tasks have theirs in their own runs.
+                numbers = {task.id: number for number, task in enumerate(self.tasks(), 1)}
+                own = ((numbers[c.link.name], c.position) for c in self.children() if c.machine.is_task)
+                return TaskResults(by_task={number: dict(at.handoff.outcomes) for number, at in own})
             if self.position.plan.total and self._results.seq < self.position.seq:
                 self._results.read(self.entries(self._results.seq))
             return self._results

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
-from phasegate.contract.events import Look
+from phasegate.contract.events import Look, Result
 from phasegate.contract.step import Step
 from phasegate.definition.machine import Machine
 from phasegate.engine.watching import is_look_due
+from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Echo
 from phasegate.execution.runners import Runner
 from phasegate.runtime.live import LiveRun
@@ -28,15 +31,26 @@ def must_look(live: LiveRun) -> bool:
 
 async def look_before(live: LiveRun, runner: Runner, step: Step, echo: Echo | None = None) -> bool:
     """Look at the files, and take any baseline. False if git failed, which is a fault of the step's attempt."""
-    from phasegate.execution.looks import look
-
     live.require_own_folder(step.state)
     while True:
         async with live.attempt(step, runner, echo) as attempt:
-            event = await runner.at_length(lambda: look(attempt))
-        if event:
-            await live.unblocked(runner, lambda: live.apply(event, step))  # noqa: B023 (it is awaited at once)
+            event = await runner.at_length(partial(_look_once, live, attempt))
         if event and not isinstance(event, Look):
             return False
         if not must_look(live):
             return True
+
+
+def _look_once(live: LiveRun, attempt: Attempt) -> Look | Result | None:
+    """A look can make a backlog's worktree anew, so two processes must not both make the same one."""
+    from phasegate.execution.looks import look
+
+    site = attempt.context.site if must_look(live) else None
+    if site and live.root.folder:
+        live.root.folder.make_logs()
+    with site.readying(attempt.watch) if site else nullcontext():
+        if site and live.keep_up() and live.position.seq != attempt.context.position.seq:
+            return None
+        if event := look(attempt):
+            live.apply(event, attempt.step)
+        return event

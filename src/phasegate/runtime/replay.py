@@ -10,13 +10,14 @@ from attrs import Factory, define, evolve, frozen
 
 from phasegate.contract.exceptions import PhasegateError
 from phasegate.contract.outcomes import Success
+from phasegate.contract.tasks import StoredTask
 from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import STOPS, Machine
 from phasegate.engine import budgets, decide
 from phasegate.engine.position import Position
 from phasegate.engine.recorded import event_of
 from phasegate.runtime.delegates import machine_for
-from phasegate.runtime.join_proof import problem_with_join
+from phasegate.runtime.join_proof import first_untrue_task, problem_with_join
 from phasegate.runtime.live import LiveRun
 from phasegate.runtime.run import Run
 from phasegate.storage.journal import Journal, KeptRun
@@ -93,6 +94,8 @@ class _Proof:
             except _Found as found:
                 finding = found.finding
                 raise _Found(finding.kind, finding.seq, f"In the child run {child.id}: {finding.message}") from None
+        if kept.assignment.base and (untrue := first_untrue_task(opened())):
+            raise _Found("damage", untrue.seq, f"Entry {untrue.seq} has a task as done, whose run has not completed.")
         for followed, before, entry in joins:
             if problem := problem_with_join(opened(), followed, before, entry):
                 raise _Found("damage", entry.seq, f"{_recorded(entry)}, and {problem}.")
@@ -132,7 +135,7 @@ def _prove_stored(journal: Journal, counts: list[int]) -> tuple[list[Entry], lis
     return trail, joins
 
 
-def _planned(trail: Sequence[Entry]) -> tuple[str, ...]:
+def _planned(trail: Sequence[Entry]) -> tuple[StoredTask, ...]:
     """The tasks of the SUCCESS that entered the controller."""
     for entry in trail:
         if isinstance(entry.outcome, Success) and entry.outcome.tasks and entry.target not in STOPS:
@@ -153,7 +156,7 @@ def decide_again(
             raise _Found(kind, entry.seq, f"{_recorded(entry)}, and {machine.name} goes on.")
         try:
             if position is None:
-                position, fresh = decide.start(machine, first.run_id, first.tasks or 0, first.at)
+                position, fresh = decide.start(machine, first.run_id, first.tasks or 0, first.at, first.branch)
             else:
                 machine = machines(entry.machine) if entry.machine else machine
                 if joins is not None and entry.outcome and entry.source in machine.delegations and not entry.withheld:

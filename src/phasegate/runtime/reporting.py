@@ -27,6 +27,10 @@ async def report(
     live: LiveRun, runner: Runner, reply: object, step_id: str | None, by: str | None = None, cost: float | None = None
 ) -> Decision:
     step = await _step_to_answer(live, runner, step_id)
+    if owner_of(step).machine.is_landing(step.state):
+        raise PersonRequired(
+            f"Only the engine does {step.state}, so it takes no report.", "`phasegate resume` drives the run on."
+        )
     if by is None and step.kind != "agent":
         raise PersonRequired(
             f"{step.path} is done by {'a person' if step.kind == 'manual' else 'its command'}, "

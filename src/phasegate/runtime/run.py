@@ -30,7 +30,7 @@ from phasegate.engine.items import require_input_lists
 from phasegate.engine.metrics import Metrics
 from phasegate.execution.masking import secrets_of
 from phasegate.execution.runners import Runner, blocking
-from phasegate.runtime import reporting, tending, tree, tree_acts
+from phasegate.runtime import backlog_chores, reporting, tending, tree, tree_acts
 from phasegate.runtime.callbacks import Checks, Listener, checked_checks, checked_listeners, tell
 from phasegate.runtime.following import Follower
 from phasegate.runtime.live import LiveRun
@@ -49,7 +49,7 @@ T = TypeVar("T")
 class Task:
     text: str
     status: str
-    """`pending`, `active`, `done` or `skipped`."""
+    """`pending`, `active`, `done` or `skipped`; and in a backlog, `stopped` or `blocked`."""
     id: str
     needs: tuple[str, ...]
     """The ids of the tasks that must be done first."""
@@ -178,6 +178,7 @@ class Run:
         if live.folder and live.folder.driver() != "running":
             for run in ended:
                 run.clear_leftovers()
+            backlog_chores.tidy(live)
         blocking(partial(tending.after_a_commit, live))
 
     def note(self, text: str) -> None:
@@ -261,8 +262,8 @@ class Run:
 
     @property
     def tasks(self) -> list[Task]:
-        plan = self._live.position.plan
-        return [Task(t.text, plan.status(n), t.id, t.needs) for n, t in enumerate(self._live.tasks(), 1)]
+        statuses = tree.task_statuses(self._live)
+        return [Task(t.text, status, t.id, t.needs) for t, status in zip(self._live.tasks(), statuses, strict=False)]
 
     @property
     def error(self) -> ErrorReport | None:
@@ -332,10 +333,13 @@ def start_live(
         store=str(database.path) if database else None,
     )
     require_input_lists(machine, assignment.inputs)
-    if not dry:
+    listed, run_id, branch = checked_tasks(tasks), checked_id(id), None
+    if machine.backlog and not dry:
+        assignment, branch = backlog_chores.placed(machine.backlog, assignment, run_id, database)
+    elif not dry:
         require_repository(machine, assignment.cwd)
-    given = packed(in_order(checked_tasks(tasks)))
-    position, entries = decide.start(machine, checked_id(id), len(given), float(options["clock"].now()))
+    given = packed(listed if branch else in_order(listed))
+    position, entries = decide.start(machine, run_id, len(given), float(options["clock"].now()), branch)
     if database:
         kept = SqliteJournal.create(database, assignment, Commit(machine, position, entries, given))
         live = LiveRun(machine, assignment, position, kept.journal, kept.folder, **options)

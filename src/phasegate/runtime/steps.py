@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import posixpath
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -28,6 +29,7 @@ def step_at(
     lineage: Sequence[Position],
     source: StepSource,
     *,
+    cwd: str,
     task: str | None,
     now: float,
     under_way: bool,
@@ -73,10 +75,12 @@ def step_at(
             session.usage if session else Usage(),
             files,
             after_tasks=any(at.plan.is_over for at in lineage),
+            needed=link.needed if link else {},
         ),
         source=source,
         session=session.id if session else None,
         fallback=fallback,
+        cwd=posixpath.join(cwd, state.cwd) if state.cwd else cwd,
         path=link.prefix + state.name if link else state.name,
         item=_item(link.item) if link and link.item else None,
     )

@@ -17,11 +17,13 @@ from phasegate.contract.exceptions import ChecksRequired, RunStopped, StaleStep,
 from phasegate.contract.outcomes import Outcome, Success
 from phasegate.contract.step import Step, briefing_of
 from phasegate.engine.actions import Action, next_action
+from phasegate.engine.controller import rests
 from phasegate.engine.delegation import is_stopped_by_a_child
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Echo
 from phasegate.execution.runners import Runner
 from phasegate.execution.settling import settle
+from phasegate.runtime.backlog_chores import keep_up_with_tasks
 from phasegate.runtime.brood import Brood
 from phasegate.runtime.live import LiveRun
 from phasegate.runtime.looking import look_before, must_look
@@ -52,15 +54,18 @@ def _next_move(live: LiveRun, joins: list[LiveRun]) -> Move | None:
         return None
     if (brood := brood_of(live)) is None:
         return None
-    for child in brood.unfinished:
+    for child in (*brood.in_line(), *brood.stopped.values()):
         if move := _next_move(child, joins):
             return move
     at_work = [child for child in brood.active.values() if not waits_for_a_person(child)]
     if live.position.stop:
-        goes_on = is_stopped_by_a_child(live.position) and (at_work or not brood.needs_a_person)
+        goes_on = is_stopped_by_a_child(live.position) and (at_work or brood.has_news or not brood.needs_a_person)
         return partial(live.apply, Lift()) if goes_on else None
     if not brood.children and next_action(live.machine, live.position) is Action.WITHHOLD:
         return partial(live.apply, Withhold())
+    if brood.has_news:
+        joins.append(live)
+        return None
     name = brood.next_to_start()
     if name is None and not at_work:
         return _conclusion(live, brood, joins)
@@ -86,7 +91,9 @@ def _conclusion(live: LiveRun, brood: Brood, joins: list[LiveRun]) -> Move | Non
 
 async def see_to(live: LiveRun, runner: Runner, echo: Echo | None = None) -> None:
     """Do what `tend` has left for this run."""
-    if not must_look(live):
+    if rests(live.machine, live.position):  # A backlog's tasks are not joined, but taken one by one as they end.
+        await runner.at_length(partial(keep_up_with_tasks, live))
+    elif not must_look(live):
         await make_join(live, runner)
     elif step := live.step():
         await look_before(live, runner, step, echo)

@@ -10,11 +10,13 @@ from phasegate.contract.error_report import ErrorReport
 from phasegate.contract.events import Collect, Usage, added, less
 from phasegate.contract.ledger import Ledger
 from phasegate.contract.trail import Entry
-from phasegate.definition.machine import ESCALATED, HALTED, STOPS
+from phasegate.definition.machine import STOPS
 from phasegate.engine import budgets
 from phasegate.engine.actions import Action, next_action
+from phasegate.engine.controller import rests
 from phasegate.engine.decide import decide
 from phasegate.engine.delegation import is_stopped_by_a_child
+from phasegate.runtime.backlog import Tasks
 from phasegate.runtime.brood import Brood
 from phasegate.runtime.delegates import Delegates
 from phasegate.runtime.live import LiveRun
@@ -23,12 +25,22 @@ from phasegate.runtime.live import LiveRun
 def brood_of(live: LiveRun) -> Brood | None:
     """The children of the state that the run is in, or was stopped in."""
     position = live.position
-    if position.working_state not in live.machine.delegations:
+    has_tasks = rests(live.machine, position)
+    if not has_tasks and position.working_state not in live.machine.delegations:
         return None
     with live.reading():
         if not isinstance(live.brood, Brood) or live.brood.step != live.position.step:
-            live.brood = Delegates(live, position.working_state)
+            live.brood = Tasks(live) if has_tasks else Delegates(live, position.working_state)
         return live.brood
+
+
+def task_statuses(live: LiveRun) -> list[str]:
+    """How each of the run's tasks stands, in their order."""
+    with live.reading():
+        if not isinstance(tasks := brood_of(live), Tasks):
+            plan = live.position.plan
+            return [plan.status(number) for number in range(1, plan.total + 1)]
+        return [status.value for status in tasks.statuses().values()]
 
 
 def unfinished(live: LiveRun) -> list[LiveRun]:
@@ -43,7 +55,7 @@ def stopped_below(live: LiveRun) -> Iterator[LiveRun]:
         for child in sorted(brood.stopped.values(), key=brood.order_of):
             if is_stopped_by_a_child(child.position):
                 yield from stopped_below(child)
-            elif child.position.state in (ESCALATED, HALTED):
+            elif child.position.state in brood.STOPPING:
                 yield child
 
 
@@ -82,7 +94,7 @@ def _due_below(live: LiveRun, woken: float, allowed: bool) -> Iterator[_Due]:
             yield _Due(live, woken)
         return
     jobs, allowed = brood.jobs, allowed and may_spend(live)
-    for child in sorted(brood.active.values(), key=lambda child: (child.tally().woken, brood.order_of(child))):
+    for child in brood.in_line():
         waits = waits_for_a_person(child)
         if waits or jobs > 0:
             yield from _due_below(child, max(woken, child.tally().woken), allowed)
@@ -97,8 +109,7 @@ def waits_for_a_person(live: LiveRun) -> bool:
     """Whether all that the run has left to do is a manual step. Meanwhile it holds no job."""
     if brood := brood_of(live):
         return bool(brood.active) and all(map(waits_for_a_person, brood.active.values()))
-    state = live.machine.states.get(live.position.state)
-    return state is not None and state.kind == "manual" and live.path_of(state.name) not in live.root.handled
+    return live.is_at_a_manual_step
 
 
 def may_attempt(live: LiveRun) -> bool:
@@ -136,7 +147,7 @@ def unjoined_errors(live: LiveRun) -> tuple[ErrorReport, ...]:
             return ()
         reports = [
             report
-            for child in sorted(brood.children.values(), key=brood.order_of)
+            for child in sorted(brood.unjoined, key=brood.order_of)
             for report in (*brood.errors_of(child), *brood.passed_up(child, unjoined_errors(child)))
         ]
     return tuple(entry.as_report() for entry in Ledger().after(reports, origin=position.working_state))

@@ -19,13 +19,28 @@ from phasegate.runtime.tree import brood_of, stopped_below, uncollected, unfinis
 
 def resume(live: LiveRun, event: Resume, machine: Machine | None) -> None:
     """Resume the run or, if a child stopped it, the descendant that did."""
+    if site := live.root.site:
+        site.offer_tip()
     with live.changing():
         refuse_if_joined(live, "resumed")
-        if is_stopped_by_a_child(live.position) and (below := _meant(live, event)):
+        _refuse_in_a_backlog(live, event, machine)
+        if machine and machine.has_backlog and live.parent and live.machine.is_task:
+            _resume_below(live.parent, [live], event, machine)
+        elif is_stopped_by_a_child(live.position) and (below := _meant(live, event)):
             _resume_below(live, below, event, machine)
         else:
             _resume_itself(live, event, machine)
         tend(live)
+
+
+def _refuse_in_a_backlog(live: LiveRun, event: Resume, machine: Machine | None) -> None:
+    if machine and bool(machine.backlog) != bool(live.machine.backlog):
+        raise InvalidArgument("A mended machine cannot add a `backlog`, or take it away.", "Start a new run for that.")
+    if event.cwd and live.root.position.branch:
+        raise InvalidArgument(
+            "A backlog cannot be moved, since git knows its worktrees by their paths.",
+            f"Put the project back at {live.root.assignment.cwd}, or start a new run from the branch.",
+        )
 
 
 def _resume_itself(live: LiveRun, event: Resume, machine: Machine | None) -> None:
@@ -50,7 +65,8 @@ def _meant(live: LiveRun, event: Resume) -> list[LiveRun]:
     meant = stopped if len(stopped) == 1 else [run for run in stopped if run.position.state == HALTED]
     if stopped and not meant:
         commands = (f'  phasegate resume {shlex.quote(run.position.run_id)} --note "..."' for run in stopped)
-        message = f"{len(stopped)} child runs of {live.position.run_id} are ESCALATED."
+        states = " or ".join(sorted({run.position.state for run in stopped}))
+        message = f"{len(stopped)} child runs of {live.position.run_id} are {states}."
         raise InvalidArgument(message, "\n".join(["Resume each by its id:", *commands]))
     return meant
 
@@ -66,7 +82,7 @@ def _resume_below(top: LiveRun, below: list[LiveRun], event: Resume, machine: Ma
         digest = its.digest if its else None
         if run in below:
             _resume_itself(run, evolve(event, machine=digest, cwd=None, store=None), its)
-        else:
+        elif is_stopped_by_a_child(run.position):
             run.apply(Lift(digest), machine=its)
     if event.cwd:
         top.apply(Resume(event.note, cwd=event.cwd, store=event.store))

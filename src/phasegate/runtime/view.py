@@ -13,7 +13,8 @@ from phasegate.contract.step import Step
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import Machine
 from phasegate.engine.position import Position
-from phasegate.runtime import reporting, tree
+from phasegate.runtime import backlog_chores, reporting, tree
+from phasegate.runtime.backlog import Tasks
 from phasegate.runtime.live import LiveRun
 from phasegate.runtime.run import Run
 from phasegate.storage.folder import RunFolder
@@ -97,6 +98,33 @@ class RunView:
         own = max((entry.at for entry in self.entries(self.position.seq - 1)), default=0)
         return max([own, *(view_of(child).updated for child in self.present_children)])
 
+    @property
+    def task_statuses(self) -> list[str]:
+        """As `run.tasks` has them, without reading the tasks' texts."""
+        return tree.task_statuses(self._live)
+
+    @property
+    def active_children(self) -> list[Run]:
+        with self._live.reading():
+            brood = tree.brood_of(self._live)
+            return [Run(child) for child in sorted(brood.active.values(), key=brood.order_of)] if brood else []
+
+    @property
+    def bar(self) -> str | None:
+        """Why no task of its backlog may start until a person acts."""
+        with self._live.reading():
+            return brood.bar if isinstance(brood := tree.brood_of(self._live), Tasks) else None
+
+    @property
+    def worktree(self) -> Path | None:
+        """Its working directory in a backlog's worktree, for as long as that is there."""
+        return site.cwd if (site := self._live.site) and site.top.is_dir() else None
+
+    @property
+    def kept_ref(self) -> str | None:
+        """The ref that keeps what a cancelled run of a backlog left unfinished."""
+        return site.kept_ref if (site := self._live.site) and site.has_kept_work() else None
+
     def step_named(self, step_id: str | None) -> Step:
         """The current step. It is refused if the run has stopped, or if `step_id` names another."""
         return reporting.step_named(self._live, step_id)
@@ -112,6 +140,11 @@ def view_of(run: Run) -> RunView:
 def run_of(step: Step) -> Run:
     """The run, of all those in a tree, whose step this is."""
     return Run(reporting.owner_of(step))
+
+
+def put_worktrees_away(run: Run) -> None:
+    """Remove those that a COMPLETED or CANCELLED root still has. Work that did not land is kept under a ref."""
+    backlog_chores.tidy(run._live)
 
 
 def only_to_look_at(run: Run) -> Run:

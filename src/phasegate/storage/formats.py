@@ -10,7 +10,7 @@ from phasegate.contract.assignment import Assignment, ChildLink
 from phasegate.contract.events import Cancel, Look, Report, Result, Resume, Usage
 from phasegate.contract.faults import Fault
 from phasegate.contract.ledger import Ledger, LedgerEntry
-from phasegate.contract.sights import Findings, Sight
+from phasegate.contract.sights import Checkout, Findings, Sight
 from phasegate.contract.tasks import TaskSpec
 from phasegate.contract.trail import Entry
 from phasegate.engine.counters import Counters, Streak
@@ -28,8 +28,8 @@ def keys(required: str = "", *, null: str = "", empty: str = "", zero: str = "",
 
 
 KEYS: dict[type, dict[str, Any]] = {
-    ChildLink: keys("name step state", null="item", prefix="", tree=""),
-    Assignment: keys("cwd", null="store link", empty="checked", goal="", inputs={}),
+    ChildLink: keys("name step state", null="item", empty="needed", prefix="", tree=""),
+    Assignment: keys("cwd", null="store link base", empty="checked", goal="", subfolder="", inputs={}),
     TaskSpec: keys("text id", empty="needs"),
     Usage: keys(null="cost input_tokens output_tokens"),
     Fault: keys("message exit_code", null="retry_after retry_at reply", empty="problems errors"),
@@ -43,7 +43,10 @@ KEYS: dict[type, dict[str, Any]] = {
     Report: keys("outcome", null="by", author="agent"),
     Look: keys("sight", null="warning"),
     Sight: keys("tree", empty="changed", findings={}),
-    Findings: keys(null="protected", empty="unsealed violations rebased summary tests", false="afresh"),
+    Checkout: keys(
+        empty="marked overridden", false="is_behind has_mended", base="", start="", work="", replaces="", kept=""
+    ),
+    Findings: keys(null="protected checkout", empty="unsealed violations rebased summary tests", false="afresh"),
     Seal: keys("state tree", empty="broken_by"),
     Files: keys(
         null="seal due unjudged",
@@ -52,6 +55,7 @@ KEYS: dict[type, dict[str, Any]] = {
         tree="",
         start="",
         protected="",
+        checkout={},
     ),
     Cancel: keys("note"),
     Entry: keys(
@@ -59,7 +63,7 @@ KEYS: dict[type, dict[str, Any]] = {
         null="""
             source step attempt task code target rule reason outcome author streak stalls steps stop_code machine name
             tasks by usage exit_code checkpoint log claim fault wait note to cwd store session seconds warning
-            tree findings unjudged
+            tree findings unjudged status branch
         """,
         empty="objections resolves changed errors denied",
         false="withheld interrupted skip unprotect final fallback",
@@ -68,7 +72,7 @@ KEYS: dict[type, dict[str, Any]] = {
     Ledger: keys(empty="entries"),
     Streak: keys(null="code percent", zero="count remaining stalls"),
     Counters: keys(null="code", zero="steps count", empty="lines"),
-    Plan: keys(zero="total started finished", empty="skipped"),
+    Plan: keys(zero="total started finished stopped_in_a_row", empty="skipped"),
     Handoff: keys(
         null="last note", empty="outcomes before_tasks failures checkpoints remaining notes unread sessions denied"
     ),
@@ -78,7 +82,7 @@ KEYS: dict[type, dict[str, Any]] = {
     Stop: keys("error exit_code resumes_in"),
     Position: keys(
         "run_id state",
-        null="stop visit cwd store",
+        null="stop visit cwd store branch",
         zero="seq spent task_spent tokens worked",
         false="unpriced",
         empty="visited",

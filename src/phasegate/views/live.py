@@ -1,4 +1,4 @@
-"""Progress on a terminal: each decision as a line, above one line that shows where the run is now."""
+"""Progress on a terminal: each decision as a line, above a live line for the run, or for each of its tasks."""
 
 from __future__ import annotations
 
@@ -6,16 +6,17 @@ import time
 from collections.abc import Callable
 from typing import IO, Self
 
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
 from phasegate.contract.outcomes import Code
+from phasegate.runtime.approvals import is_for_a_person
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import run_of, view_of
 from phasegate.text.phrases import duration, one_line
-from phasegate.views import terminal
+from phasegate.views import backlog, terminal
 
 _COLOURS = {Code.SUCCESS: "green", Code.FAILURE: "red"}
 
@@ -45,6 +46,8 @@ class LiveProgress:
 
     def _draw(self) -> RenderableType:
         run = self._run()
+        if (root := view_of(run).root).machine.has_backlog and view_of(root).active_children:
+            return self._draw_tasks(root)
         if (step := next(iter(view_of(run).steps), None)) is None:
             return ""
         run = run_of(step)
@@ -58,3 +61,18 @@ class LiveProgress:
             text.append(f"\n  {task}", style="not bold dim")
         self._spinner.text = text
         return self._spinner
+
+    def _draw_tasks(self, run: Run) -> RenderableType:
+        """A line for each task of a backlog that is under way, those at work first, and then the counts."""
+        view = view_of(run)
+        lines = []
+        for child in sorted(view.active_children, key=is_for_a_person)[: max(self._console.height - 4, 1)]:
+            own = view_of(child)
+            doing = "waits for a person" if is_for_a_person(child) else duration(int(own.clock.now() - own.updated))
+            line = Text(" · ".join([child.name or "", *terminal.progress(child), doing]), style="bold")
+            line.append(f"  {one_line(own.task(1))}", style="not bold dim")
+            line.truncate(self._console.width, overflow="ellipsis")
+            lines.append(line)
+        cost = run.metrics.cost
+        self._spinner.text = Text(backlog.counts(view.task_statuses) + (f" · ${cost:.2f}" if cost else ""))
+        return Group(*lines, self._spinner)

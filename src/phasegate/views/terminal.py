@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from phasegate.contract.ledger import Ledger
 from phasegate.contract.outcomes import Code, Failure, gist
+from phasegate.contract.tasks import Status
 from phasegate.contract.trail import RETRY_RULES, Entry, Kind
-from phasegate.definition.machine import COMPLETED, RESUMABLE
+from phasegate.definition.machine import CANCELLED, COMPLETED, RESUMABLE
 from phasegate.engine import budgets
+from phasegate.engine.rules import CHILD_STOPPED
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import run_of, view_of
 from phasegate.text.phrases import clip, counted, duration, one_line, printable
+from phasegate.views import backlog
 from phasegate.views.advice import Commands, ways_on
 
 _MOST_LINES = 40
+_MOST_TASKS = 10
 
 
 def clock_time(at: float, pattern: str = "%H:%M:%S") -> str:
@@ -35,6 +39,8 @@ def entry_line(entry: Entry, run: Run | None = None) -> str:
 def headline(entry: Entry) -> str:
     if entry.kind is Kind.START:
         return f"start in {entry.target}"
+    if entry.status:
+        return f"task {entry.status}"
     what = f"{entry.source} {entry.code or entry.kind}" if entry.rule not in budgets.RULES else f"{entry.source}"
     return f"{what} -> {entry.target}" if entry.target and entry.rule not in RETRY_RULES else what
 
@@ -81,10 +87,16 @@ def standing(run: Run, commands: Commands) -> Iterator[str]:
         yield f"Run {run.id} is {run.state} (exit {run.exit_code}){f': {error.error_code}' if error else '.'}"
     else:
         yield f"Run {run.id} is in {f'{step.path}, at step {step.id}' if step else run.state}."
+    sums_up = view_of(run).position.branch and _is_at_rest(run)
+    tasks = backlog.rows(run) if sums_up else []
+    if tasks:
+        yield from _night(run, tasks)
     if error:
-        yield from quoted(error.message)
+        yield from () if tasks and error.error_code == CHILD_STOPPED else _stop(run)
     elif step and step.kind == "manual":
         yield from quoted(clip(step.task or step.goal, 2_000))
+        if worktree := view_of(run_of(step)).worktree:
+            yield f"Its files are in {worktree}"
         if step.feedback:
             yield "It was sent back:"
             yield from quoted("\n".join([step.feedback.reason, *step.feedback.blocking_issues]))
@@ -97,6 +109,34 @@ def standing(run: Run, commands: Commands) -> Iterator[str]:
         logs = view_of(run).logs
         output = f"; the commands' output is in {logs}" if logs and logs.exists() else ""
         yield f"`{commands('log')}` shows every step{output}."
+    if sums_up:
+        yield from backlog.branch_lines(run, tasks)
+
+
+def _is_at_rest(run: Run) -> bool:
+    """Whether nothing more happens until a person acts."""
+    return run.exit_code is not None or ((step := run.step) is not None and step.kind == "manual")
+
+
+def _stop(run: Run) -> Iterator[str]:
+    yield from quoted(run.error.message if run.error else "")
+    if worktree := view_of(run).worktree:
+        yield f"Its files are in {worktree}"
+    elif run.state == CANCELLED and (ref := view_of(run).kept_ref):
+        yield f"Its unfinished work is kept in {ref}"
+
+
+def _night(run: Run, tasks: Sequence[backlog.Row]) -> Iterator[str]:
+    """What came of each task of a backlog, and why."""
+    yield from backlog.table(run, tasks)
+    unfinished = [row for row in tasks if row.run and row.run.error]
+    for row in sorted(unfinished, key=lambda row: row.task.status != Status.STOPPED)[:_MOST_TASKS]:
+        assert row.run
+        blocked = one_line(", ".join(backlog.blocked_by(row, tasks)))
+        yield f"{row.task.id} is {row.result}{f', and blocks {blocked}' if blocked else ''}:"
+        yield from _stop(row.run)
+    if (bar := view_of(run).bar) and run.state in RESUMABLE and any(row.task.status == Status.PENDING for row in tasks):
+        yield f"No further task starts, since {bar}."
 
 
 def _loose_ends(run: Run) -> Iterator[str]:
@@ -104,7 +144,7 @@ def _loose_ends(run: Run) -> Iterator[str]:
     if lines := Ledger(tuple(run.open_errors)).view():
         yield "Open errors:"
         yield from (f"  | {one_line(line, 1_000)}" for line in lines)
-    if position.plan.skipped:
+    if position.plan.skipped and not position.branch:
         yield "Skipped tasks:"
         yield from (f"  {number}. {one_line(view_of(run).task(number))}" for number in position.plan.skipped)
     if run.state == COMPLETED and (left := position.plan.total - position.plan.started):
@@ -114,7 +154,7 @@ def _loose_ends(run: Run) -> Iterator[str]:
 def progress(run: Run) -> Iterator[str]:
     """The task, the state, the attempt and the streaks, as pieces of one line."""
     position, limits = view_of(run).position, run.machine.limits
-    if task := position.plan.current:
+    if (task := position.plan.current) and not run.machine.is_task:
         yield f"task {task}/{position.plan.total}"
     yield position.state + (f", attempt {position.attempt}" if position.attempt > 1 else "")
     counters = position.counters
@@ -126,6 +166,8 @@ def progress(run: Run) -> Iterator[str]:
     yield f"steps {counters.steps}/{limits.steps}"
     if limits.cost:
         yield f"${position.spent:.2f}/${limits.cost:.2f}"
+    elif limits.task_cost:
+        yield f"${position.task_spent:.2f}/${limits.task_cost:.2f}"
     if limits.tokens:
         yield f"tokens {position.tokens:,}/{limits.tokens:,}"
 
@@ -172,7 +214,9 @@ def status(run: Run, commands: Commands) -> Iterator[str]:
         if step.wait:
             yield f"Waits:  until {clock_time(view_of(run_of(step)).position.attempts.not_before, '%a %H:%M:%S')}"
     yield from figures(run)
-    if children := list(_children(run, "")):
+    if view_of(run).position.branch:
+        yield from () if _is_at_rest(run) else backlog.table(run, backlog.rows(run))
+    elif children := list(_children(run, "")):
         yield from ("Children:", *children)
     yield ""
     yield from standing(run, commands)

@@ -11,6 +11,10 @@ async def perform(attempt: Attempt, handler: Handler | None) -> Result:
     """Do the step with its handler, or else as its kind of state is done. The result is ready to be decided."""
     if report := attempt.context.position.files.unjudged:  # Git failed, and the work is not paid for twice.
         return await settle(attempt, Result(report.outcome, author=report.author, by=report.by))
+    if attempt.context.machine.is_landing(attempt.state.name):
+        from phasegate.execution.landing import land_task
+
+        return await settle(attempt, await attempt.runner.at_length(lambda: land_task(attempt)))
     if handler:
         return await settle(attempt, await call_handler(attempt, handler))
     from phasegate.execution.executors.command import run_agent, run_tool

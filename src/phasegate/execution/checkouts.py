@@ -1,0 +1,96 @@
+"""Bring a backlog run's worktree to where its next step needs it, one recorded look at a time.
+
+A worktree first holds its base alone, which is when the tests' baseline is taken, and only then any earlier work. That
+work is recorded as a tree before a file is touched, so each move can be repeated after a crash.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from attrs import evolve
+
+from phasegate.contract.events import Look
+from phasegate.contract.sights import Checkout, Findings, Sight
+from phasegate.engine.files import Files
+from phasegate.evidence.branch import BranchError
+from phasegate.execution.attempt import Attempt
+from phasegate.execution.context import Context
+from phasegate.execution.landing import TROUBLES, Landing, merger_of, work_of
+from phasegate.execution.watcher import Watcher, trees_of
+
+
+def ready_base(attempt: Attempt) -> Look | None:
+    """The next move towards a worktree that holds the right base. None once it does."""
+    context = attempt.context
+    files, checkout = context.position.files, context.position.files.checkout
+    assert context.site
+    is_there = context.site.top.is_dir()
+    if checkout.start and is_there and not checkout.is_behind:
+        return None
+    landing = Landing(attempt, files)
+    if not checkout.start:
+        return _make(landing, is_there)
+    if not is_there:
+        again = evolve(checkout, start="", work=work_of(landing.merger, files), replaces="")
+        return _noting(files, again, "The worktree is gone, so it is made again from the last files that were seen.")
+    return None if files.due else _merge(landing, trees_of(context).take())
+
+
+def _make(landing: Landing, is_there: bool) -> Look:
+    site, checkout, trees = landing.site, landing.files.checkout, trees_of(landing.attempt.context)
+    base = checkout.base or landing.tip()
+    if checkout.replaces and is_there:
+        site.worktree.change_files(landing.merger.objects, checkout.replaces, base, head=base)
+    else:
+        trees.forget()
+        if ended := landing.furnish(site, base):
+            raise BranchError(f"The backlog's `setup` failed in {site.cwd}: {ended.account()}")
+    tree = trees.take()
+    return Look(
+        Sight(tree, findings=Findings(afresh=True, checkout=evolve(checkout, base=base, start=tree, replaces="")))
+    )
+
+
+def _merge(landing: Landing, tree: str) -> Look:
+    """The tip is the one of this moment, which may be later than the one that LAND met."""
+    files, checkout, merger, tip = landing.files, landing.files.checkout, landing.merger, landing.tip()
+    if tip == checkout.base:
+        return _noting(files, evolve(checkout, is_behind=False, has_mended=True))
+    work, kept = work_of(merger, evolve(files, tree=tree)), ""
+    merge = merger.merge(checkout.base, work, tip)
+    if merge.overridden:
+        kept = f"{landing.site.kept_ref}-{landing.attempt.context.position.step}"
+        merger.keep(work, checkout.base, "The work as it was before a merge", kept)
+    merged = Checkout(
+        tip, "", merge.tree, work, has_mended=True, marked=merge.marked, overridden=merge.overridden, kept=kept
+    )
+    return _noting(files, merged)
+
+
+def _noting(files: Files, checkout: Checkout, warning: str | None = None) -> Look:
+    return Look(Sight(files.tree, findings=Findings(checkout=checkout)), warning)
+
+
+def put_work_back(watcher: Watcher) -> Look:
+    """It has passed `protect` before. A file in conflict is the task's to change."""
+    site, checkout = watcher.context.site, watcher.files.checkout
+    assert site
+    site.worktree.change_files(watcher.trees.objects, checkout.base, checkout.work, head=checkout.base)
+    watcher.accept(watcher.take(), over_violations=True)
+    watcher.free([*checkout.marked, *checkout.overridden])
+    sight = watcher.sight()
+    return Look(evolve(sight, findings=evolve(sight.findings, checkout=evolve(checkout, work=""))))
+
+
+def put_away(context: Context, *, landed: bool) -> None:
+    """Remove the worktree of a run that is over. Work that did not land is first put under a ref, or else it stays."""
+    site, files = context.site, context.position.files
+    assert site
+    with suppress(*TROUBLES):
+        if not landed and (files.checkout.start or files.checkout.work) and site.top.is_dir():
+            merger, now = merger_of(context), evolve(files, tree=trees_of(context).take())
+            if (work := work_of(merger, now)) != merger.tree_of(files.checkout.base):
+                merger.keep(work, files.checkout.base, f"What {context.position.run_id} left unfinished", site.kept_ref)
+        site.worktree.remove()
+        trees_of(context).forget()

@@ -1,0 +1,157 @@
+"""Where a run of a backlog works: its worktree, and the branch that all of them land on."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
+
+from attrs import evolve, frozen
+
+from phasegate.contract.assignment import Assignment
+from phasegate.contract.exceptions import InvalidArgument
+from phasegate.definition.machine import Backlog
+from phasegate.evidence.branch import Branch, BranchError, branch_name, commit_at, fit_for_git
+from phasegate.evidence.git import GitError, Repository, RepositoryNotFound, git, run_git
+from phasegate.evidence.import_paths import import_paths
+from phasegate.evidence.objects import write_whole
+from phasegate.evidence.worktrees import Worktree
+
+_OWN, _LANDING, _TASKS = "run", "landing", "tasks"
+_TURN_POLL = 0.01
+_GITS_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+"""A run that a git hook starts inherits these, which would lead a command's git to the user's checkout."""
+
+
+@frozen
+class Site:
+    root_id: str
+    root: Assignment
+    folder: Path
+    """The root's own. It holds the worktrees, and the record of the branch."""
+    name: str = _OWN
+    """The way from there to this run's worktree."""
+
+    def of_task(self, task_id: str) -> Site:
+        return evolve(self, name=f"{_TASKS}/{fit_for_git(task_id)}")
+
+    @property
+    def of_landing(self) -> Site:
+        """The engine's own, where no agent has been."""
+        return evolve(self, name=_LANDING)
+
+    @property
+    def top(self) -> Path:
+        return self.folder / self.name
+
+    @property
+    def cwd(self) -> Path:
+        return self.top / self.root.subfolder
+
+    @property
+    def repository(self) -> Repository:
+        return _checkout(self.root.cwd, self.folder)[0]
+
+    @property
+    def worktree(self) -> Worktree:
+        return Worktree(self.repository, self.top)
+
+    @property
+    def branch(self) -> Branch:
+        return Branch(self.repository, branch_name(self.root_id), self.root.base or "", self.folder)
+
+    @property
+    def kept_ref(self) -> str:
+        """Where work of this worktree's that has not landed is kept."""
+        return f"refs/{branch_name(self.root_id)}/{self.name}"
+
+    def has_kept_work(self) -> bool:
+        with suppress(GitError, RepositoryNotFound):
+            return commit_at(self.repository, self.kept_ref) is not None
+        return False
+
+    def has_worktrees(self) -> bool:
+        return any(any(self.folder.glob(pattern)) for pattern in (_OWN, _LANDING, f"{_TASKS}/*"))
+
+    def environment(self, inherited: dict[str, str]) -> dict[str, str]:
+        """The variables for a command. An editable install would have Python test the user's files, not these."""
+        env = {name: value for name, value in inherited.items() if name not in _GITS_PLACES}
+        if paths := [str(self.top / path) for path in _checkout(self.root.cwd, self.folder)[1]]:
+            env["PYTHONPATH"] = os.pathsep.join(filter(None, [*paths, env.get("PYTHONPATH")]))
+        return env
+
+    def turn(self, watch: Callable[[], None]) -> AbstractContextManager[None]:
+        """Have the branch and the landing's worktree to oneself. `watch` raises to end the wait."""
+        return _locked(self.folder / "locks" / _LANDING, watch)
+
+    def readying(self, watch: Callable[[], None]) -> AbstractContextManager[None]:
+        """Have this worktree to oneself, to make it ready."""
+        return _locked(self.folder / "locks" / self.name, watch)
+
+    def offer_tip(self) -> None:
+        """A person resumes the run, and so stands for wherever the branch now is."""
+        if self.folder.is_dir() and (commit := commit_at(self.repository, self.branch.ref)):
+            write_whole(self.folder / "offered", commit.encode())
+
+    def is_offered(self, commit: str) -> bool:
+        with suppress(FileNotFoundError):
+            return (self.folder / "offered").read_text() == commit
+        return False
+
+
+@contextmanager
+def _locked(path: Path, watch: Callable[[], None]) -> Iterator[None]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w") as lock:
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            watch()
+            time.sleep(_TURN_POLL)
+        yield
+
+
+@lru_cache(maxsize=32)
+def _checkout(cwd: str, _run: Path) -> tuple[Repository, list[Path]]:
+    """The user's repository and its import paths, found once for each run."""
+    repository = Repository.find(Path(cwd))
+    return repository, import_paths(repository)
+
+
+def at_head(assignment: Assignment, backlog: Backlog) -> Assignment:
+    """The assignment with the commit that its branch is to start from. What could not work is refused."""
+    cwd = Path(assignment.cwd)
+    repository = Repository.find(cwd)
+    if (head := commit_at(repository, "HEAD")) is None:
+        raise RepositoryNotFound(f"A backlog starts from HEAD, and {repository.top} has no commit.", "Make one.")
+    for name in backlog.copy:
+        if not (cwd / name).exists():
+            raise InvalidArgument(f"The backlog's `copy` names {name}, and {cwd} has none.", "Make it, or take it out.")
+        if run_git("check-ignore", "-q", f"./{name}", cwd=cwd, env={"GIT_LITERAL_PATHSPECS": "0"}).returncode:
+            raise InvalidArgument(
+                f"The backlog's `copy` names {name}, which git does not ignore, so it could end up in a commit.",
+                "Add it to .gitignore. A file that is committed is in every worktree already.",
+            )
+    return evolve(assignment, base=head, subfolder=repository.prefix)
+
+
+def require_free_branch(cwd: str, run_id: str) -> None:
+    name = branch_name(run_id)
+    listed = git("for-each-ref", "--format=%(refname:strip=2)", "refs/heads/phasegate", cwd=Path(cwd)).decode(
+        errors="replace"
+    )
+    for other in listed.splitlines():
+        if f"{name}/".startswith(f"{other}/") or other.startswith(f"{name}/"):
+            remedy = (
+                "Rename that branch." if other == "phasegate" else "Give the run another id, or rename that branch."
+            )
+            raise BranchError(f"The run's branch would be {name}, and there is a branch {other} already.", remedy)
+
+
+def has_uncommitted_changes(cwd: str) -> bool:
+    return bool(git("status", "--porcelain", "--untracked-files=normal", cwd=Path(cwd)))

@@ -1,0 +1,91 @@
+"""A backlog in lines of plain text: how many tasks stand where, and what came of each."""
+
+from __future__ import annotations
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from attrs import frozen
+
+from phasegate.contract.tasks import Status
+from phasegate.definition.backlog import LAND
+from phasegate.definition.graph import reachable
+from phasegate.runtime.run import Run, Task
+from phasegate.runtime.view import view_of
+from phasegate.text.phrases import counted, duration, one_line
+
+_MOST_ROWS = 60
+
+
+@frozen
+class Row:
+    task: Task
+    run: Run | None
+    """None if the task was never started."""
+
+    @property
+    def commit(self) -> str | None:
+        landed = view_of(self.run).position.handoff.outcomes.get(LAND) if self.run else None
+        return landed.data.get("commit") if landed else None
+
+    @property
+    def result(self) -> str:
+        return self.run.state if self.run and self.task.status in (Status.STOPPED, Status.ACTIVE) else self.task.status
+
+    def cells(self) -> list[str]:
+        metrics = self.run.metrics if self.run else None
+        commit = (self.commit or "")[:7] or ("none" if self.task.status == Status.DONE else "-")
+        time = duration(round(sum(metrics.time_in_state.values()))) if metrics else "-"
+        cost = "-" if metrics is None or metrics.cost is None else f"${metrics.cost:.2f}"
+        title = one_line(self.task.text.strip().partition("\n")[0], 70)
+        return [one_line(self.task.id, 30), self.result, commit, time, cost, title]
+
+
+def rows(run: Run) -> list[Row]:
+    children = {child.name: child for child in run.children if child.machine.is_task}
+    return [Row(task, children.get(task.id)) for task in run.tasks]
+
+
+def counts(statuses: Sequence[str]) -> str:
+    """Such as `3 done, 1 stopped, 2 left`."""
+    found = Counter(statuses)
+    left = found[Status.ACTIVE] + found[Status.PENDING] + found[Status.BLOCKED]
+    skipped = f", {found[Status.SKIPPED]} skipped" if found[Status.SKIPPED] else ""
+    return f"{found[Status.DONE]} done, {found[Status.STOPPED]} stopped{skipped}, {left} left"
+
+
+def table(run: Run, listed: Sequence[Row]) -> Iterator[str]:
+    """A line for each task. In a long backlog, those that need a person are sure of theirs."""
+    if not listed:
+        return
+    urgent = sorted(listed, key=lambda row: row.task.status not in (Status.STOPPED, Status.ACTIVE))
+    shown = listed if len(listed) <= _MOST_ROWS else urgent[:_MOST_ROWS]
+    lines = [["TASK", "RESULT", "COMMIT", "TIME", "COST", ""], *(row.cells() for row in shown)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    yield from (f"  {'  '.join(map(str.ljust, line, widths))}".rstrip() for line in lines)
+    if len(shown) < len(listed):
+        yield f"  and {len(listed) - len(shown):,} more, which `status --json` lists"
+    cost = "" if run.metrics.cost is None else f", for ${run.metrics.cost:.2f}"
+    yield f"{counts([row.task.status for row in listed])}{cost}."
+
+
+def blocked_by(row: Row, listed: Sequence[Row]) -> list[str]:
+    """The tasks that wait for this one, directly or through others."""
+    needed_by: dict[str, list[str]] = {}
+    for other in listed:
+        for need in other.task.needs if other.task.status == Status.BLOCKED else ():
+            needed_by.setdefault(need, []).append(other.task.id)
+    waiting = reachable(needed_by.get(row.task.id, ()), lambda task: needed_by.get(task, ()))
+    return [other.task.id for other in listed if other.task.id in waiting]
+
+
+def branch_lines(run: Run, listed: Sequence[Row]) -> Iterator[str]:
+    branch, base = view_of(run).position.branch or "", view_of(run).assignment.base or ""
+    own = sum(bool(entry.findings and entry.findings.checkout and entry.outcome) for entry in view_of(run).entries())
+    if commits := own + sum(row.commit is not None for row in listed):
+        yield f"The branch {branch} has {counted(commits, 'new commit')}. To read and to merge it:"
+        yield f"  git log --stat {base[:10]}..{shlex.quote(branch)}"
+        yield f"  git merge {shlex.quote(branch)}"
+    else:
+        yield f"Nothing has landed on the branch {branch}."
