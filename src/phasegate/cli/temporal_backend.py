@@ -28,6 +28,7 @@ from phasegate.definition.machine import Machine
 from phasegate.engine.recorded import decision_of
 from phasegate.runtime.callbacks import require_doers
 from phasegate.runtime.driver import is_command
+from phasegate.runtime.live import LiveRun
 from phasegate.runtime.replay import Replay, replay_copy
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import view_of
@@ -92,6 +93,7 @@ class TemporalBackend:
 
 class TemporalHandle:
     _progress: Progress
+    _root: LiveRun
 
     def __init__(self, backend: TemporalBackend, remote: Remote, standing: Standing) -> None:
         self._backend, self._wait, self._remote, self._standing = backend, backend.wait, remote, standing
@@ -142,12 +144,14 @@ class TemporalHandle:
 
     def advance(self, *, only_commands: bool = False, wait: bool = False) -> None:
         def goes_on(standing: Standing, trail: Trail) -> bool:
-            self.run = Run(copy_of(standing, trail))  # The workers do the whole tree, so the root is what is told of.
+            self._root = copy_of(standing, trail)
+            self.run = Run(self._root)  # The workers do the whole tree, so the root is what is told of.
             self._show(trail.entries)
             steps = self.run.steps
             return not only_commands or not steps or any(map(is_command, steps))
 
-        self._wait(self._remote.follow(self.followed_up_to, goes_on, lambda notice: say(notice, error=True)))
+        last = self._wait(self._remote.follow(self.followed_up_to, goes_on, lambda notice: say(notice, error=True)))
+        self._wait(self._remote.add_task_results(self._root, last))
 
     def _show(self, entries: list[Entry]) -> None:
         """A report's entries come twice: as its answer, and then among all that the tree has done."""

@@ -13,6 +13,7 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from phasegate.adapters.temporal import limits
 from phasegate.adapters.temporal.messages import Job, Offer, pack, refusal, unpack
+from phasegate.adapters.temporal.remote import Remote
 from phasegate.adapters.temporal.worker_run import WorkerRun
 from phasegate.contract.events import Result
 from phasegate.contract.exceptions import PhasegateError
@@ -88,9 +89,19 @@ class Activities:
         if handler is None and run.job.handled:
             raise PermanentError(f"This worker has no handler for {path}. Give every worker the same handlers.")
         require_checks(path, run.live.checks_of(state))
+        await _learn_of_tasks(run)
         await runner.at_length(lambda: _take_over(run))
         async with _attempt_at(run, runner) as run.attempt:
             return await perform(run.attempt, handler)
+
+
+async def _learn_of_tasks(run: WorkerRun) -> None:
+    """A step after the last task is told what each achieved. No job has room for that, so the workflow is asked."""
+    if over := next((live for live in reversed(run.live.lineage) if live.position.plan.is_over), None):
+        remote = Remote(activity.client(), over.root.position.run_id, over.position.run_id)
+        whole = await remote.copy(await remote.standing())
+        run.journal.known_tasks = whole.tasks()
+        over.task_results().add(whole.task_results().listed())
 
 
 def _take_over(run: WorkerRun) -> None:
@@ -110,6 +121,7 @@ def _attempt_at(run: WorkerRun, runner: Runner) -> Attempt:
 
 async def _settled(run: WorkerRun, runner: Runner) -> Result:
     assert run.job.result
+    await _learn_of_tasks(run)
     await runner.at_length(lambda: Leftovers(run.live.context()).clear())
     async with _attempt_at(run, runner) as attempt:
         return await (settle_join if attempt.step.kind == "children" else settle)(attempt, run.job.result)

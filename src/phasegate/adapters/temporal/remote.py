@@ -51,7 +51,7 @@ from phasegate.runtime.live import LiveRun
 from phasegate.runtime.reporting import owner_of, step_named
 from phasegate.runtime.run import Run
 from phasegate.runtime.tending import tend
-from phasegate.runtime.tree import action_for
+from phasegate.runtime.tree import action_for, unfinished
 from phasegate.text.phrases import one_line
 
 T = TypeVar("T")
@@ -100,7 +100,16 @@ class Remote:
         found = copy_of(standing, trail).member(run_id) or copy_of(standing, await self.trail(standing)).member(run_id)
         if found is None:
             raise RunNotFound(f"The run {self.id} has no child run {one_line(run_id)!r}.", "Its `status` lists them.")
+        if trail is None:
+            await self.add_task_results(found, standing)
         return found
+
+    async def add_task_results(self, copy: LiveRun, standing: Standing) -> None:
+        """A step after the last task is told what each achieved, which only the whole trail has."""
+        if told := [run for run in unfinished(copy.root) if run.position.plan.is_over and run.step()]:
+            whole = copy_of(standing, await self.trail(standing))
+            for run in told:
+                run.task_results().add((whole.member(run.position.run_id) or run).task_results().listed())
 
     async def with_trail(self, standing: Standing) -> Run:
         return Run(await self.copy(standing, await self.trail(standing)))
