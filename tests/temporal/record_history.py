@@ -4,11 +4,11 @@ PYTHONPATH=tests python tests/temporal/record_history.py
 """
 
 import asyncio
-import json
 import tempfile
 from pathlib import Path
 
 from temporal.harness import DevServer
+from temporal.record_tree import write
 
 from phasegate.adapters import temporal
 
@@ -50,8 +50,4 @@ async def record(address, folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, DevServer(folder) as server:
         events = asyncio.run(record(server.address, Path(folder)))["events"]
-    for event in events:
-        # A traceback holds the paths of this host.
-        event.get("activityTaskFailedEventAttributes", {}).get("failure", {}).pop("stackTrace", None)
-    lines = ",\n".join(json.dumps(event, separators=(",", ":")) for event in events)
-    Path(__file__).with_name("history.json").write_text(f'{{"events":[\n{lines}\n]}}\n')
+    write(Path(__file__).with_name("history.json"), events)
