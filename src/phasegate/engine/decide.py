@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from attrs import evolve
+from copy import copy
 
 from phasegate.contract.events import (
     Begin,
@@ -64,7 +64,7 @@ def start(machine: Machine, run_id: str, tasks: int, at: float, branch: str | No
 
 def decide(machine: Machine, position: Position, event: Event, at: float) -> Effects:
     """What follows from an event. For a resume with a mended machine, `machine` is the mended one."""
-    model = Model(machine, evolve(position), at)
+    model = Model(machine, copy(position), at)
     model.by_fallback = is_fallbacks_turn(machine, position) and not (isinstance(event, Result) and event.by)
     if not isinstance(event, Resume | Cancel | Note | Lift | Collect | Spend):
         stops.refuse_if_stopped(position)

@@ -92,7 +92,7 @@ class Visit:
     given_up: bool = False
 
 
-@define
+@define(slots=False)
 class Position:
     """Only `decide` sets its fields, and only on a copy of its own. To everyone else it is a value."""
 
@@ -126,6 +126,7 @@ class Position:
     """The latest that had anything to record."""
     branch: str | None = None
     """The one that its backlog lands on. A simulation has none, and takes the tasks in turn."""
+    files: Files = NO_FILES
 
     def visit_to(self, state: str) -> Visit:
         visit = self.visit
@@ -137,8 +138,6 @@ class Position:
     def working_state(self) -> str:
         """The state that the run is in or, if it has stopped, would go on in."""
         return self.stop.resumes_in if self.stop else self.state
-
-    files: Files = NO_FILES
 
     @property
     def attempt(self) -> int:

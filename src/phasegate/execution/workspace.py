@@ -34,6 +34,7 @@ from phasegate.text.phrases import duration, one_line
 log = logging.getLogger("phasegate")
 
 VARIABLE_BYTES = 32 * 1024
+_ANY_INPUT = input_variable("")
 
 _STEP, _PROMPT, _SCHEMA, _OUTCOME = "step.json", "prompt.md", "schema.json", "outcome.json"
 _CHECKPOINT = "checkpoint"
@@ -160,7 +161,7 @@ class Workspace:
         for name, value in self.context.assignment.inputs.items():
             texts[input_variable(name)] = _as_text(value)
         # A run inside another run's command must not see that run's inputs.
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(input_variable(""))}
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(_ANY_INPUT)}
         if step and self.context.site:
             inherited = self.context.site.environment(inherited)
         return {
@@ -169,7 +170,7 @@ class Workspace:
             MARKS: f"{inherited.get(MARKS, '')} {self.folder.name}".strip(),
             **(self.state.env if self.state else {}),
             **{name: _variable(text) for name, text in texts.items()},
-            **{name: str(self.folder / file) for name, file in _FILES.items() if step},
+            **{name: f"{self.folder}{os.sep}{file}" for name, file in _FILES.items() if step},
             **({"PHASEGATE_JUNIT": str(self.junit)} if self.state and self.state.keep_tests else {}),
         }
 

@@ -6,6 +6,8 @@ cattrs coerces by default: "abc" becomes a list of letters and None becomes "Non
 from collections.abc import Callable, Mapping
 from enum import StrEnum
 from functools import cache
+from itertools import compress, repeat
+from operator import ne
 from typing import TYPE_CHECKING, Any, TypeVar, get_args, get_origin
 
 import attrs
@@ -116,18 +118,16 @@ def _record_reader(cls: Any, converter: "cattrs.Converter") -> Read:
 
 
 def _record_writer(cls: Any, converter: "cattrs.Converter") -> Write:
-    fields = [
-        (
-            name,
-            key,
-            converter.get_unstructure_hook(kind),
-            converter.structure(absent, kind) if absent not in (None, ...) else absent,
-        )
-        for name, kind, key, absent in _fields(cls)
-    ]
-    return lambda record: {
-        key: write(value) for name, key, write, absent in fields if (value := getattr(record, name)) != absent
-    }
+    fields = _fields(cls)
+    names = [name for name, *_ in fields]
+    writers = [(name, key, converter.get_unstructure_hook(kind)) for name, kind, key, _ in fields]
+    left_out = [absent if absent in (None, ...) else converter.structure(absent, kind) for _, kind, _, absent in fields]
+
+    def write(record: Any) -> Any:
+        differs = map(ne, map(getattr, repeat(record), names), left_out)
+        return {key: writer(getattr(record, name)) for name, key, writer in compress(writers, differs)}
+
+    return write
 
 
 def _is_json(annotation: Any) -> bool:

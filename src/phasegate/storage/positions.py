@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from typing import Any
 
 from attrs import Factory, evolve, frozen
@@ -19,6 +20,7 @@ from phasegate.storage.codec import from_data, to_data
 from phasegate.text.json_data import dumps
 
 _BY_STATE = ("outcomes", "before_tasks", "failures")
+_NO_ERRORS = Ledger()
 
 
 @frozen
@@ -41,10 +43,13 @@ class StoredPosition:
         return StoredPosition(position, numbers | {"last": last})
 
     def text(self) -> str:
-        handoff = evolve(self.position.handoff, last=None, outcomes={}, before_tasks={}, failures={})
+        bare = copy(self.position)
+        bare.handoff, bare.ledger = (
+            evolve(bare.handoff, last=None, outcomes={}, before_tasks={}, failures={}),
+            _NO_ERRORS,
+        )
         numbers = {group: [*self.numbers[group].items()] for group in _BY_STATE} | {"last": self.numbers["last"]}
-        data = to_data(evolve(self.position, handoff=handoff, ledger=Ledger()))
-        return dumps(data | {"entries": {name: held for name, held in numbers.items() if held}})
+        return dumps(to_data(bare) | {"entries": {name: held for name, held in numbers.items() if held}})
 
     def changed_errors(self, ledger: Ledger) -> list[tuple[int, str]]:
         """The number and text of each entry that the next ledger has changed or added."""

@@ -53,7 +53,7 @@ class Child(subprocess.Popen[bytes]):
         return self.returncode
 
     def wait(self, timeout: float | None = None) -> int:
-        began, pause = time.monotonic(), 0.0002
+        began, pause = time.monotonic(), 0.00002
         while (status := self.poll()) is None:
             if timeout is not None and time.monotonic() - began >= timeout:
                 raise subprocess.TimeoutExpired(self.args, timeout)
@@ -72,6 +72,8 @@ class Child(subprocess.Popen[bytes]):
 
 def native(text: str) -> str:
     """Text in a form that the system takes: as UTF-8, where the locale has no way to spell it."""
+    if text.isascii():
+        return text
     try:
         os.fsencode(text)
     except UnicodeEncodeError:
