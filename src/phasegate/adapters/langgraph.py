@@ -9,9 +9,8 @@ import inspect
 import json
 import re
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping
 from functools import partial
-from itertools import chain
 from typing import Annotated, Any
 
 from phasegate.adapters.arguments import checked_arguments
@@ -23,7 +22,6 @@ from phasegate.contract.step import Step
 from phasegate.contract.trail import Entry, Kind, entry_data
 from phasegate.definition.machine import CANCELLED, COMPLETED, RESUMABLE, Machine
 from phasegate.engine.rules import rules_of
-from phasegate.engine.task_results import results_in
 from phasegate.execution.async_runner import on_loop
 from phasegate.execution.attempt import timed_out
 from phasegate.execution.runners import Runner, blocking
@@ -39,18 +37,19 @@ from phasegate.runtime.callbacks import (
 )
 from phasegate.runtime.driver import driving
 from phasegate.runtime.run import Run, checked_machine, report_with
-from phasegate.runtime.view import view_of
-from phasegate.storage.codec import from_data, to_data
+from phasegate.storage.codec import from_data
 from phasegate.views.run_data import run_data
 
 with needs("langgraph"):
     from langchain_core.runnables import RunnableLambda
     from langchain_core.runnables.config import var_child_runnable_config
-    from langgraph.channels import DeltaChannel, EphemeralValue
+    from langgraph.channels import EphemeralValue
     from langgraph.errors import GraphBubbleUp, GraphRecursionError
     from langgraph.graph import END, START, StateGraph
-    from langgraph.types import Command, Overwrite, StateSnapshot, interrupt
+    from langgraph.types import Command, StateSnapshot, interrupt
     from typing_extensions import TypedDict  # Before Python 3.12, pydantic makes no schema of `typing`'s.
+
+    from phasegate.adapters.langgraph_channel import SNAPSHOT_CHANNEL, no_snapshot, write_for
 
 __all__ = ["RunState", "build_graph", "read_trail"]
 
@@ -73,7 +72,7 @@ class _Input(TypedDict, total=False):
 class RunState(_Input, total=False):
     """The graph's state. A parent graph declares the keys that it wants to give or get."""
 
-    run: dict[str, Any]
+    run: Annotated[dict[str, Any], SNAPSHOT_CHANNEL]
     """For `Run.restore`."""
     entries: list[dict[str, Any]]
     """What the latest node added to the run's trail, and to its children's."""
@@ -81,17 +80,6 @@ class RunState(_Input, total=False):
     exit_code: int | None
     outcome: dict[str, Any] | None
     """`run.outcome()`, while the run is stopped."""
-
-
-def _extended(held: list[Any], writes: Sequence[list[Any]]) -> list[Any]:
-    return [*held, *chain.from_iterable(writes)]
-
-
-class _WithResults(RunState, total=False):
-    """The state of a machine that has a step after its tasks, which is told what each of them achieved."""
-
-    # In `run`, every checkpoint would hold them all again. This channel stores only what each node adds.
-    task_results: Annotated[list[Any], DeltaChannel(_extended, snapshot_frequency=_NO_LIMIT)]
 
 
 class _Graph(StateGraph[RunState, None, _Input, RunState]):
@@ -110,8 +98,7 @@ def build_graph(
 ) -> StateGraph[RunState, None, Any, RunState]:
     """A graph to compile, with a node for each working state and each stop that a person can lift."""
     nodes = _Nodes(machine, handlers or {}, listeners, checks, clock)
-    state_schema = _WithResults if machine.has_steps_after_tasks else RunState
-    graph = _Graph(state_schema, input_schema=_Input, output_schema=RunState)
+    graph = _Graph(RunState, input_schema=_Input)
     graph.add_node(_FIRST, _both_ways(nodes.start), destinations=nodes.after(None))
     graph.add_edge(START, _FIRST)
     for state in (*machine.states, *RESUMABLE):
@@ -175,7 +162,8 @@ class _Nodes:
     async def advance(self, state: RunState, runner: Runner) -> Command[str]:
         """Every state's node. The run says which state it is in, so a `goto` from outside skips no gate."""
         entries: list[Entry] = []
-        snapshot = {"results": state.get("task_results", ())} | state["run"]
+        if not (snapshot := state.get("run")):
+            raise no_snapshot()
         run = Run.restore(self.machine, snapshot, listeners=[entries.append], checks=self.checks, clock=self.clock)
         try:
             with driving(run, self.handlers) as driver:
@@ -184,9 +172,9 @@ class _Nodes:
                 await _ask_person(run, runner)
         except _Carried as carried:
             raise carried.args[0] from None
-        return await runner.briefly(lambda: self._leave(run, entries))
+        return await runner.briefly(lambda: self._leave(run, entries, snapshot))
 
-    def _leave(self, run: Run, entries: list[Entry]) -> Command[str]:
+    def _leave(self, run: Run, entries: list[Entry], before: dict[str, Any] | None = None) -> Command[str]:
         update = RunState(
             run=run.snapshot(),
             entries=[entry_data(entry) for entry in entries],
@@ -195,16 +183,15 @@ class _Nodes:
             outcome=None if run.exit_code is None else run.outcome().to_dict(),
         )
         stored = _storable(update)
-        if self.machine.has_steps_after_tasks:
-            own = [entry for entry in entries if entry.run_id == run.id]
-            if own and own[0].kind is Kind.START:
-                stored["task_results"] = Overwrite([])
-            elif results := results_in(own):
-                stored["task_results"] = _storable(list(map(to_data, results)))
-            if not view_of(run).position.plan.is_over:
-                stored["run"].pop("results", None)
+        # A thread at rest may be pruned to its last checkpoint, so that one holds the whole run.
+        if before and not self._rests(run):
+            stored["run"] = write_for(before, stored["run"])
         tell(self.listeners, entries)
         return Command(update=stored, goto=self.names[run.state])
+
+    def _rests(self, run: Run) -> bool:
+        """Whether the run has ended, or only a person can move it."""
+        return all(step.kind == "manual" and step.path not in self.handlers for step in run.steps)
 
 
 def _both_ways(

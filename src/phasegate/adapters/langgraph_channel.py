@@ -1,0 +1,104 @@
+"""The channel that keeps a run's snapshot in a LangGraph thread.
+
+A checkpointer keeps every write and every checkpoint, so a snapshot with a long list of tasks would be stored twice for
+each step. For such a run a node writes only what it changed, and the channel puts the snapshot together.
+"""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from langgraph.channels import DeltaChannel
+from langgraph.errors import EmptyChannelError
+
+from phasegate.contract.exceptions import StoreError
+
+Data = dict[str, Any]
+
+_SHORT = 2_000
+"""The most characters of tasks, their results and children that are written again with every step."""
+_WHOLE_EVERY = 200
+"""LangGraph stores the whole snapshot after this many writes, so that a reader has no more than that to go through."""
+
+
+def write_for(old: Data, new: Data) -> Data:
+    """What to write to the channel so that it holds `new`, if it holds `old` now."""
+    is_short = len(json.dumps([new.get(part) for part in ("tasks", "results", "children")])) <= _SHORT
+    return new if is_short else {"changes": _change(old, new)}
+
+
+def _change(old: Any, new: Any) -> Any:
+    """`[]` keeps a value, and `[new]` replaces it. An object has a change for each key that it is to have.
+
+    A list's change is its new length, and a change for each index that differs. This is a stored format.
+    """
+    if _same(old, new):
+        return []
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {key: _change(old[key], value) if key in old else [value] for key, value in new.items()}
+    if isinstance(old, list) and isinstance(new, list):
+        changes = (_change(old[index], value) if index < len(old) else [value] for index, value in enumerate(new))
+        return [len(new), {str(index): change for index, change in enumerate(changes) if change != []}]
+    return [new]
+
+
+def _same(old: Any, new: Any) -> bool:
+    """To `==` alone, 1 is True and the order of keys is nothing."""
+    return bool(old == new) and json.dumps(old) == json.dumps(new)
+
+
+def _changed(old: Any, change: Any) -> Any:
+    match change:
+        case []:
+            return old
+        case [new]:
+            return new
+        case [length, changes]:
+            new = (old + [None] * length)[:length]
+            for index, inner in changes.items():
+                new[int(index)] = _changed(new[int(index)], inner)
+            return new
+    return {key: _changed(old.get(key), inner) for key, inner in change.items()}
+
+
+def no_snapshot() -> StoreError:
+    return StoreError(
+        "This checkpoint has no run: none has started, or the checkpoints that it builds on are gone.",
+        "Restore them, or give the graph a new input. Prune a thread only while it waits for a person, or has ended.",
+    )
+
+
+def _written(snapshot: Data, writes: Sequence[Data]) -> Data:
+    for write in writes:
+        if "changes" in write and not snapshot:
+            raise no_snapshot()
+        snapshot = _changed(snapshot, write["changes"]) if "changes" in write else write
+    return snapshot
+
+
+class _SnapshotChannel(DeltaChannel[Data]):
+    """A snapshot that is written whole is checkpointed whole, so that it needs none of the checkpoints before it."""
+
+    _is_whole = False
+
+    def update(self, values: Sequence[Data]) -> bool:
+        if values:
+            self._is_whole = "changes" not in values[-1]
+        return super().update(values)
+
+    def checkpoint(self) -> Any:
+        return self.get() if self._is_whole else super().checkpoint()
+
+    def is_available(self) -> bool:
+        return super().is_available() and bool(super().get())
+
+    def get(self) -> Any:
+        """Until a run starts, the state has no `run`, where a `DeltaChannel` would give it an empty one."""
+        if not self.is_available():
+            raise EmptyChannelError(
+                "No run has started at this checkpoint. To start one, invoke the graph with its input."
+            )
+        return super().get()
+
+
+SNAPSHOT_CHANNEL = _SnapshotChannel(_written, snapshot_frequency=_WHOLE_EVERY)
