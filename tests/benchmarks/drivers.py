@@ -1,4 +1,4 @@
-"""What the drivers add: to many runs on one event loop, and to a command. Contenders take turns, and times are medians."""
+"""What the drivers add: to many runs on one event loop, and to a command."""
 
 import asyncio
 import subprocess
