@@ -13,7 +13,7 @@ from phasegate.adapters import temporal
 from phasegate.testing import failure, missing, success
 
 from scenarios import GOAL, TREE_SCENARIOS
-from support import error
+from support import error, is_alive, pid_in
 
 
 def decisions(run):
@@ -242,3 +242,64 @@ async def test_a_roots_id_wins_over_a_childs(server):
         await runs.start(machine, id=f"{name}/1/a", goal="Second")
         found = [await runs.wait(run_id) for run_id in (f"{name}/1/a", f"{name}/1/a/1/a")]
     assert [(run.goal, run.name) for run in found] == [("Second", None), ("Second", "a")]
+
+
+@pytest.mark.parametrize("nested", [False, True])
+@in_loop
+async def test_a_join_whose_worker_is_lost_is_checked_by_another(server, nested):
+    inner = {"name": "inner", "states": {"CHECK": {"parallel": {"a": {"run": "true"}}, "on": ENDS}}}
+    machine, path = (tree({"machine": inner}), "REVIEW.CHECK") if nested else (phasegate.load_machine(inner), "CHECK")
+    stuck = asyncio.Event()
+
+    async def hangs(step, outcome):
+        stuck.set()
+        await asyncio.Event().wait()
+
+    async with working(server, machine, checks={path: hangs}) as runs:
+        run_id = await runs.start(machine)
+        await stuck.wait()
+    async with working(server, machine, checks={path: lambda step, outcome: None}) as runs:
+        run = await runs.wait(run_id)
+    joining = run.children[0] if nested else run
+    assert (run.state, joining.metrics.retries, len(joining.children)) == ("COMPLETED", 1, 1)
+
+
+@in_loop
+async def test_children_whose_data_are_too_much_to_join_halt_the_run(server):
+    machine = tree(pages())
+    async with working(
+        server, machine, handlers={"REVIEW": lambda step: success(data={"text": "x" * 150_000})}
+    ) as runs:
+        run = await runs.wait(await runs.start(machine, inputs={"pages": [1, 2]}))
+    assert (run.state, "256 KiB on Temporal" in run.error.message) == ("HALTED", True)
+
+
+@in_loop
+async def test_orders_that_pass_temporals_limit_for_one_request_go_in_several(server):
+    machine, inputs = tree(pages(jobs=8, run="true")), {"pages": list(range(8)), "notes": "x" * 600_000}
+    async with working(server, machine) as runs:
+        run = await runs.wait(await runs.start(machine, inputs=inputs))
+    assert (run.state, len(run.children)) == ("COMPLETED", 8)
+
+
+@in_loop
+async def test_the_roots_time_limit_binds_its_children(server):
+    machine = tree(reviews("a", "b", jobs=1), limits={"time": 1})
+    async with working(server, machine, handlers=dict.fromkeys(["REVIEW.a", "REVIEW.b"], _slow)) as runs:
+        run = await runs.wait(await runs.start(machine))
+    assert (run.error.error_code, [child.name for child in run.children]) == ("time-limit", ["a"])
+
+
+async def _slow(step):
+    await asyncio.sleep(1.1)
+    return success()
+
+
+def test_cancelling_the_root_leaves_no_childs_command_running(team, here):
+    branches = {name: {"run": f"echo $$ > {name}.pid; exec sleep 100"} for name in "ab"}
+    team.write({"name": "review", "states": {"REVIEW": {"parallel": branches, "on": ENDS}}})
+    team.hire()
+    running, commands = team.begin(), [pid_in(here / f"{name}.pid") for name in "ab"]
+    assert team("cancel", team.id, "--note", "Enough.").returncode == 0
+    running.wait(60)
+    assert not any(map(is_alive, commands))

@@ -12,6 +12,7 @@ from phasegate.adapters.temporal import limits
 from phasegate.adapters.temporal.messages import Act, Ancestor, Call, Job, Saved, queue_of, size_of
 from phasegate.contract.events import Cancel, Event, Result
 from phasegate.contract.exceptions import InvalidArgument, RunStopped
+from phasegate.contract.faults import TransientError, classify
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import STOPS, Machine, machine_from_text
 from phasegate.engine import decide
@@ -98,9 +99,12 @@ class HeldTree:
             self.apply(run, self.fitted(run, result))
 
     def let_go(self, run: LiveRun) -> None:
-        """Take note that no worker has the run's attempt any more."""
+        """Take note that a worker was lost. An attempt counts that when it begins again, and a join as a fault."""
         run.began = False
-        self._change(lambda: None)
+        if run in self.joins:
+            self.apply(run, Result(classify(TransientError("No worker finished checking the join."))))
+        else:
+            self._change(lambda: None)
 
     def cancel(self, run: LiveRun, event: Cancel) -> None:
         self._change(partial(tree_acts.cancel, run, event))

@@ -112,9 +112,9 @@ class Orders:
             held.cancel(run, CANCELLED_THROUGH_TEMPORAL)
         elif answer.kind is AnswerKind.CALLED:
             is_for_now, duty.progress = duty.progress == tending.progress_of(run), None
-            if answer.result and is_for_now:
+            if is_for_now and answer.result:
                 held.conclude(run, answer.result)
-            else:
+            elif is_for_now:
                 duty.checkpoint = answer.checkpoint
                 held.let_go(run)
 

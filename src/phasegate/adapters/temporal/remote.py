@@ -6,9 +6,9 @@ import asyncio
 import math
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from attrs import evolve, frozen
+from attrs import frozen
 from temporalio.client import (
     Client,
     WorkflowExecutionStatus,
@@ -65,6 +65,11 @@ _ENDED_FROM_OUTSIDE = (
 _FIRST_PAUSE = 0.02
 _LOOK_EVERY = 10.0
 """How often a follower makes sure that the run can go on at all, in seconds."""
+
+
+def act_on(run: LiveRun, **fields: Any) -> Act:
+    """An act for a run as the sender sees it."""
+    return Act(run.position.seq, run=run.position.run_id if run.parent else None, **fields)
 
 
 @frozen
@@ -134,15 +139,13 @@ class Remote:
         assert isinstance(result, Result)
         await offers.get(standing.task_queue, live.root.machine)
         owner = owner_of(step_named(live, step.id))
-        decided = (await self.send(owner, Act(0, limits.sendable(result)))).result
+        decided = (await self.send(act_on(owner, result=limits.sendable(result)))).result
         assert decided
         entries = owner.apply(decided)
         tend(live)
         return entries
 
-    async def send(self, run: LiveRun, act: Act) -> Act:
-        """`run` is the one that the act is for, as the sender saw it."""
-        act = evolve(act, seq=run.position.seq, run=run.position.run_id if run.parent else None)
+    async def send(self, act: Act) -> Act:
         handle = self.client.get_workflow_handle(ID_PREFIX + self.id)
         with calling():
             try:

@@ -13,8 +13,8 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from phasegate.adapters.temporal import discovery, limits
 from phasegate.adapters.temporal.copies import Trail
 from phasegate.adapters.temporal.finding import find
-from phasegate.adapters.temporal.messages import ID_PREFIX, WORKFLOW, Act, Saved, Standing, pack
-from phasegate.adapters.temporal.remote import Remote
+from phasegate.adapters.temporal.messages import ID_PREFIX, WORKFLOW, Saved, Standing, pack
+from phasegate.adapters.temporal.remote import Remote, act_on
 from phasegate.adapters.temporal.server import calling, task_queue_named
 from phasegate.contract.arguments import checked_text
 from phasegate.contract.events import Cancel, Resume
@@ -111,15 +111,15 @@ class Runs:
         limits.require_room(evolve(standing.run, machine=trial.root.machine.text), limits.RESUMED)
         offer = await discovery.ask(self._client, standing.task_queue, trial.root.machine)
         text, name, digest = (machine.text, machine.name, machine.digest) if machine else (None, None, None)
-        act = Act(0, resume=evolve(event, machine=digest), machine=text, name=name, handled=offer.handled)
-        await remote.send(await remote.copy(standing), act)
+        seen, event = await remote.copy(standing), evolve(event, machine=digest)
+        await remote.send(act_on(seen, resume=event, machine=text, name=name, handled=offer.handled))
 
     async def cancel(self, id: str, note: str) -> None:
         """End the run and its descendants for good. A worker that is doing one of their steps ends the command."""
         remote, standing = await self._find(id)
         trial, made = await _trial(remote, standing)
         Run(trial).cancel(note)
-        await remote.send(trial, Act(0, cancel=Cancel(limits.short(made[0].note or "", "The note"))))
+        await remote.send(act_on(trial, cancel=Cancel(limits.short(made[0].note or "", "The note"))))
 
     async def _find(self, id: str) -> tuple[Remote, Standing]:
         return await find(self._client, checked_text(id, "The id"))

@@ -119,9 +119,12 @@ class RunWorkflow:
                     held.conclude(root, unpack(done, Result))
 
     async def _join(self) -> None:
-        with suppress(exceptions.ActivityError):  # Its worker was lost, and the join is still due.
-            if done := await calls.make(self._held.join_call(self._root), _moved(self._root)):
-                self._held.conclude(self._root, unpack(done, Result))
+        held, root = self._held, self._root
+        try:
+            if done := await calls.make(held.join_call(root), _moved(root)):
+                held.conclude(root, unpack(done, Result))
+        except exceptions.ActivityError:
+            held.let_go(root)
 
     async def _see_to_stop(self, machine: Machine, call: Call) -> None:
         # The machine may have no worker left. That must not hold up a mended one.
