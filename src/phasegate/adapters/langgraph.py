@@ -73,7 +73,7 @@ class RunState(_Input, total=False):
     """The graph's state. A parent graph declares the keys that it wants to give or get."""
 
     run: Annotated[dict[str, Any], SNAPSHOT_CHANNEL]
-    """For `Run.restore`."""
+    """The run's snapshot, which `Run.restore` takes."""
     entries: list[dict[str, Any]]
     """What the latest node added to the run's trail, and to its children's."""
     state: str

@@ -47,7 +47,7 @@ class WorstCase:
 class _Place(NamedTuple):
     state: str
     streaks: Streaks | None
-    """None once they are forgotten."""
+    """The streaks so far, or None once the search has stopped following them."""
 
 
 def worst_case(machine: Machine) -> WorstCase:

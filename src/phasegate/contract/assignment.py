@@ -19,7 +19,7 @@ class ChildLink:
     prefix: str = ""
     """What stands before a state's name in its paths."""
     item: str | None = None
-    """Its item, as JSON."""
+    """The child's item, as JSON."""
     tree: str = ""
     """The files that it was started on, if the parent's state is read-only."""
     needed: Mapping[str, str] = Factory(dict)

@@ -158,7 +158,7 @@ def _sentences(error: ValidationError) -> Iterator[str]:
 
 
 def _nearest_option(error: ValidationError) -> list[ValidationError]:
-    """Of a union, what is wrong by the option that the value most nearly is."""
+    """What is wrong with a value, judged by the option of a union that it comes nearest to."""
     options: dict[object, list[ValidationError]] = {}
     for part in error.context:
         options.setdefault(part.relative_schema_path[0], []).append(part)

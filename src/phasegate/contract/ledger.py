@@ -56,7 +56,7 @@ class LedgerEntry:
 
     @property
     def message(self) -> str:
-        """That of the most severe report. `messages` has them all."""
+        """The message of the most severe report. `messages` has them all."""
         return self._leading.message
 
     @property
@@ -129,7 +129,7 @@ class Entries:
         return new
 
     def changed_since(self, earlier: Entries) -> list[Numbered]:
-        """Those that have been changed or added."""
+        """The entries that have been changed or added."""
         suspects = self._recent if self._settled is earlier._settled else self._all()
         return [(number, entry) for number, entry in suspects.values() if entry is not earlier.get(entry.error_code)]
 

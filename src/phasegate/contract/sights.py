@@ -31,7 +31,7 @@ class Checkout:
     marked: tuple[str, ...] = ()
     """The files that the latest merge left conflict markers in."""
     overridden: tuple[str, ...] = ()
-    """Those that it could not merge, and gave the branch's version."""
+    """The files that could not be merged, and were given the branch's version."""
     kept: str = ""
     """The ref that keeps the work's own version of those."""
 

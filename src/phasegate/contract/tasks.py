@@ -27,9 +27,9 @@ class Status(StrEnum):
     DONE = "done"
     SKIPPED = "skipped"
     STOPPED = "stopped"
-    """Its run is FAILED, ESCALATED or HALTED."""
+    """The task's run is FAILED, ESCALATED or HALTED."""
     BLOCKED = "blocked"
-    """It needs one that is stopped or blocked."""
+    """The task needs another that is stopped or blocked."""
 
 
 @frozen

@@ -34,7 +34,7 @@ def json_of(value: object) -> Any:
 
 
 def _of_another(value: object) -> Any:
-    """For a type that msgspec does not know."""
+    """The data of a value whose type msgspec does not know."""
     if isinstance(value, PurePath):
         return str(value)
     if not _is_pydantic(type(value)):

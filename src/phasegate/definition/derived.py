@@ -22,7 +22,7 @@ _PARENT_ONLY = ("on", "require_return_to", "each", "jobs", "need", "keep_going")
 _JUDGING_THE_JOIN = ("verify", "verify_deliverables", "read_only", "must_change")
 _SHARED = ("retry", "env", "cwd", "timeout", "instructions", "protect")
 TREE_BUDGETS = ("cost", "tokens", "time")
-"""These bind a child through the tree of runs, so it needs no copy of them."""
+"""The limits that bind a child through the tree of runs, so it needs no copy of them."""
 _BUDGETS = (*TREE_BUDGETS, "task_cost")
 
 

@@ -18,7 +18,7 @@ def is_stopped_by_a_child(position: Position) -> bool:
 
 
 def stop_for_child(model: Model, event: ChildStopped) -> None:
-    """It uses up no step and counts toward no streak, so an escalation is never turned into one more try."""
+    """Stop for a child. This uses no step and no streak, so an escalation never becomes one more try."""
     source, outcome, model.child_stopped = model.state, event.outcome, event
     fire(model, CHILD_STOPPED)
     reason = f"A child run of {source} is {model.state}."

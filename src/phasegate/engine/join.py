@@ -30,11 +30,11 @@ class ChildResult:
     state: str
     stop: Stop | None = None
     last: Success | Failure | None = None
-    """Its last outcome, if that was one of these."""
+    """The child's last outcome, if that was a SUCCESS or a FAILURE."""
     deliverables: tuple[str, ...] = ()
     checks_passed: tuple[str, ...] = ()
     errors: tuple[ErrorReport, ...] = ()
-    """Its open errors, each with the origin that the parent is to know it by."""
+    """The child's open errors, each with the origin that the parent is to know it by."""
     resolves: tuple[str, ...] = ()
 
 

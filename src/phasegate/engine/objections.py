@@ -59,7 +59,7 @@ def _violation(violations: Mapping[str, str], claim: Success) -> Failure:
 
 
 def stale(seal: Seal, state: str, claim: Success | None) -> Failure:
-    """With no claim, it is for a command that was not started."""
+    """The FAILURE for a broken seal. There is no claim if the state's command was not started."""
     since = f"while {state} was at work" if seal.state == state else f"after {seal.state} saw them"
     return Failure(
         f"{STALE_GATE}: {state} only looks, and files changed {since}: {_named(seal.broken_by)}.",

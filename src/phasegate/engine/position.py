@@ -25,7 +25,7 @@ class Plan:
     finished: int = 0
     skipped: tuple[int, ...] = ()
     stopped_in_a_row: int = 0
-    """In a backlog, whose tasks end in any order, and count as started only then."""
+    """How many of a backlog's tasks have stopped in a row. They count as started only once they end."""
 
     @property
     def current(self) -> int | None:

@@ -28,7 +28,7 @@ class TaskResults:
 
     @classmethod
     def of(cls, results: Iterable[TaskResult]) -> TaskResults:
-        """Those of the entries that a restored run no longer has."""
+        """The results from the entries that a restored run no longer has."""
         known = cls()
         known.add(results)
         return known

@@ -63,7 +63,7 @@ class Baseline:
         return f"{case.group}.".startswith(f"{file}.")
 
     def holders(self, paths: Iterable[str]) -> set[str]:
-        """Those of the paths that the tests' classes name, as a file or as a module."""
+        """The given paths that the tests' classes name, as a file or as a module."""
         groups = {test.partition("::")[0] for test in self.tests if "::" in test} | self.unloaded
         parts = {part for group in groups for part in (group, *group.split(".")) if "/" in group or part != "test"}
         return {path for path in paths if path in parts or PurePosixPath(path).stem in parts}

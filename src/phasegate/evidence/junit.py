@@ -26,7 +26,7 @@ class Ending(Enum):
     SKIPPED = auto()
     """Skipped, or expected to fail."""
     UNLOADED = auto()
-    """It is not a test, but a file that could not be collected."""
+    """The case is not a test, but a file that could not be collected."""
 
 
 @frozen

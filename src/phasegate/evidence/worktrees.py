@@ -81,7 +81,7 @@ class Worktree:
         _delete(aside)
 
     def _git_dir(self) -> Path | None:
-        """It is found from the repository's side, since a command may have changed the worktree's own `.git`."""
+        """The worktree's git folder, by the repository's record. A command may have changed its own `.git`."""
         own = self.path.resolve() / ".git"
         for record in (self.repository.common_dir / "worktrees").glob("*/gitdir"):
             with suppress(OSError):

@@ -73,7 +73,7 @@ def _noting(files: Files, checkout: Checkout, warning: str | None = None) -> Loo
 
 
 def put_work_back(watcher: Watcher) -> Look:
-    """It has passed `protect` before. A file in conflict is the task's to change."""
+    """Put a task's work back. It has passed `protect` before, and a file in conflict is the task's to change."""
     site, checkout = watcher.context.site, watcher.files.checkout
     assert site
     site.worktree.change_files(watcher.trees.objects, checkout.base, checkout.work, head=checkout.base)

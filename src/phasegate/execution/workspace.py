@@ -54,7 +54,7 @@ class Ended:
 
     command: str
     status: int | None
-    """None if it was ended at its time limit."""
+    """The exit status, or None if the command was ended at its time limit."""
     seconds: float
     output: str
 

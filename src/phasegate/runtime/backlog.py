@@ -66,7 +66,7 @@ class Tasks(Brood):
 
     @property
     def schedule(self) -> Schedule:
-        """With all that the parent's trail has been told."""
+        """The tasks' schedule, brought up to date with the parent's trail."""
         if self._seq < self.parent.position.seq:
             ids = self._schedule.ids
             for entry in self.parent.entries(self._seq):

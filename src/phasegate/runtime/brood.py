@@ -24,11 +24,11 @@ class Brood(ABC):
         self.parent, self.step, self.jobs = parent, parent.position.step, jobs
         self.children: dict[str, LiveRun] = {}
         self.active: dict[str, LiveRun] = {}
-        """Those that have not stopped."""
+        """The children that have not stopped."""
         self.stopped: dict[str, LiveRun] = {}
-        """Those that have stopped, and are not COMPLETED."""
+        """The children that have stopped, and are not COMPLETED."""
         self.kept: dict[str, LiveRun] = {}
-        """Those that completed before a join stopped the run. Their errors and costs were counted then."""
+        """The children that completed before a join stopped the run. Their errors and costs were counted then."""
         self._uncounted: dict[str, LiveRun] = {}
         self._used = Usage()
         for child in children:
@@ -55,7 +55,7 @@ class Brood(ABC):
 
     @property
     def unjoined(self) -> list[LiveRun]:
-        """Those whose open errors the parent's ledger does not have."""
+        """The children whose open errors the parent's ledger does not have."""
         return list(self.children.values())
 
     @property

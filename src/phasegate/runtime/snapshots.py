@@ -30,7 +30,7 @@ def snapshot_of(live: LiveRun) -> Snapshot:
 
 
 def _results_of(live: LiveRun) -> tuple[TaskResult, ...]:
-    """They grow with the tasks, so they are kept only for a state that comes after those."""
+    """The tasks' results. They grow with the tasks, so they are kept only for a state that comes after those."""
     is_wanted = live.machine.has_steps_after_tasks and not (live.parent and live.position.state == COMPLETED)
     return live.task_results().listed() if is_wanted else ()
 

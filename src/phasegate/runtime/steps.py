@@ -98,7 +98,7 @@ class _OpenErrors:
 
 
 def _wait_left(attempts: Attempts, now: float) -> float:
-    """In whole seconds, so that a restart neither skips nor repeats the wait."""
+    """The wait that is left, in whole seconds, so that a restart neither skips nor repeats the wait."""
     if not attempts.wait or attempts.starts:
         return 0.0
     return min(attempts.wait, max(0, math.ceil(attempts.not_before - now - 1e-6)))

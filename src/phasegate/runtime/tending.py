@@ -114,7 +114,7 @@ def joined(live: LiveRun) -> Result | None:
 
 
 async def settle_join(attempt: Attempt, result: Result) -> Result:
-    """No child can be asked again for the data that the state requires, so a lack is an objection."""
+    """Check a joined outcome. No child can be asked again for data that it lacks, so that is an objection."""
     outcome, settled = result.content, await settle(attempt, result)
     if isinstance(outcome, Success):
         settled.objections += tuple(briefing_of(attempt.step).requirements.data_problems(outcome.data))

@@ -72,7 +72,7 @@ def _meant(live: LiveRun, event: Resume) -> list[LiveRun]:
 
 
 def _resume_below(top: LiveRun, below: list[LiveRun], event: Resume, machine: Machine | None) -> None:
-    """With a mended machine for `top`, each run on the way down takes its own part of that."""
+    """Resume these descendants. Each run on the way down takes its own part of a mended machine for `top`."""
     mended = {top: machine}
     for run in below:
         for parent, child in itertools.pairwise(run.lineage[top.lineage.index(top) :]):

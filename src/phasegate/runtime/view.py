@@ -83,7 +83,7 @@ class RunView:
 
     @property
     def present_children(self) -> list[Run]:
-        """Those of the step that the run is at, in the order written."""
+        """The children of the step that the run is at, in the order written."""
         brood = tree.brood_of(self._live)
         return [Run(c) for c in sorted((brood.kept | brood.children).values(), key=brood.order_of)] if brood else []
 

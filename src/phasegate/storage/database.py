@@ -145,7 +145,7 @@ class Database:
                 time.sleep(0.01)
 
     def _migrate(self, connection: sqlite3.Connection) -> None:
-        """It is one transaction, so a kill leaves the old format whole, and a rival finds nothing left to do."""
+        """Migrate in one transaction, so a kill leaves the old format whole, and a rival finds nothing to do."""
         try:
             connection.execute("BEGIN IMMEDIATE")
             migrate(connection, self._format_of(connection))

@@ -41,7 +41,7 @@ IS_ROOT = "number NOT IN (SELECT run FROM children)"
 
 
 def child_key(parent: int, step: int, name: str) -> str:
-    """No id can hold a tab. Since `runs.id` is unique, no child can be started twice."""
+    """A child's `runs.id`. Its tabs set it apart from any root's, and being unique it lets no child start twice."""
     return f"\t{parent}/{step}/{name}"
 
 

@@ -27,7 +27,7 @@ class Snapshot:
     position: Position
     tally: Tally
     children: tuple[Snapshot, ...] = ()
-    """Those that its present step still needs."""
+    """The child runs that its present step still needs."""
     mended: Machine | None = None
     """A child's machine, if a person has given it another than the one that its parent's definition holds."""
     results: tuple[TaskResult, ...] = ()

@@ -56,7 +56,7 @@ class Table:
     joins: tuple[str, ...]
     counts: Counter[Cell]
     cells: frozenset[Cell]
-    """Those that a run can reach."""
+    """The cells that a run can reach."""
 
     @property
     def total(self) -> int:

@@ -22,7 +22,7 @@ _MOST_ROWS = 60
 class Row:
     task: Task
     run: Run | None
-    """None if the task was never started."""
+    """The task's run, or None if it was never started."""
 
     @property
     def commit(self) -> str | None:

@@ -15,7 +15,7 @@ from phasegate.views.attention import held_up, reason_of
 @frozen
 class Summary:
     run: Run | None
-    """None if it is damaged, which must not hide the others."""
+    """The run, or None if it is damaged. That must not hide the others."""
     reason: str | None
     """Why it has stopped, or what it waits for."""
     held_up: tuple[Run, ...] = ()

@@ -20,7 +20,7 @@ _LONGEST_LIST = 50
 
 @cache
 def environment(*packages: str) -> jinja2.Environment:
-    """It has the run page's templates, and those of `packages`."""
+    """The Jinja environment with the run page's templates, and those of `packages`."""
     made = jinja2.Environment(
         loader=jinja2.ChoiceLoader([jinja2.PackageLoader(name) for name in ("phasegate.views", *packages)]),
         autoescape=True,

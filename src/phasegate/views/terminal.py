@@ -188,7 +188,7 @@ def figures(run: Run) -> Iterator[str]:
 
 
 def _children(run: Run, indent: str) -> Iterator[str]:
-    """Those of the run's present step or else of its last, each above its own."""
+    """A line for each child of the run's present step, or else of its last, above that child's own children."""
     children = view_of(run).present_children or _latest(run.children)
     shown = children if len(children) <= _MOST_LINES // 2 else [child for child in children if child.state != COMPLETED]
     for child in shown:

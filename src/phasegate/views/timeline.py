@@ -87,7 +87,7 @@ class Fold:
     rows: Sequence[Row]
     """Every row in it, at any depth."""
     folds: Sequence[Fold] = ()
-    """If it has any, they hold its rows."""
+    """The folds inside this one. If there are any, they hold its rows."""
 
     @property
     def steps(self) -> list[Row]:

@@ -35,7 +35,7 @@ class _Clock:
 class HeldTree:
     def __init__(self, saved: Saved) -> None:
         self.entries: list[Entry] = []
-        """Those that the whole tree has made in this execution, in order."""
+        """The entries that the whole tree has made in this execution, in order."""
         self.before = saved.count
         """How many the earlier executions made."""
         if saved.position is None:
@@ -44,7 +44,7 @@ class HeldTree:
         self.root, self.duties = saved.live(_Clock(), lambda journal: journal.trail.extend(self.entries)), saved.duties
         self.root.listeners = (self.entries.append,)
         self.machines = {self.root.machine.digest: self.root.machine}
-        """Those that the root has followed in this execution."""
+        """The machines that the root has followed in this execution."""
         self.joins: list[LiveRun] = []
         """The runs whose children are to be joined."""
         self.stops: list[tuple[Machine, Call]] = []

@@ -37,7 +37,7 @@ class Orders:
     def __init__(self, held: HeldTree) -> None:
         self._held, self._duties = held, held.duties
         self.answers: list[Answer] = []
-        """Those that have arrived, and have not been taken."""
+        """The answers that have arrived, and have not been taken."""
         self.sending: asyncio.Future[list[None]] | None = None
         """The orders on their way. The next wait for these, since Temporal keeps no order among signals in flight."""
 

@@ -21,7 +21,7 @@ from phasegate.execution.workspace import Ended, Workspace
 from phasegate.replies.reader import read_output
 
 _SHELL_STATUSES = (124, 126, 127)
-"""These mean the same from an agent as from any tool."""
+"""The exit statuses that mean the same from an agent as from any tool."""
 
 _FILE_CLOCK_LAG = 0.02
 """How far a file's time can be behind the clock, in seconds."""
@@ -158,7 +158,7 @@ def _outcome(code: str, exit_code: int | None, ended: Ended, step: Step) -> Outc
 
 
 def _with_errors(result: Result, displaced: list[Result]) -> Result:
-    """No reported error vanishes, even from a report that does not stand."""
+    """The result with the errors of the reports that it displaced, so that no reported error vanishes."""
     own = result.content.errors
     others = dict.fromkeys(error for report in displaced for error in report.content.errors if error not in own)
     try:
