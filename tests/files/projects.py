@@ -17,6 +17,20 @@ COUNT = "def test_count():\n    assert count([1, 2]) == 2\n\n\n"
 TOTAL = "def test_total():\n    assert total([1, 2]) == 3\n"
 SHOP = {"shop.py": BUGGY, "test_shop.py": HEAD + COUNT + TOTAL, "pytest.ini": "[pytest]\n"}
 
+# The "tests" are the lines of the file `tests`, so that no test tool has to start.
+REPORTING = """sed 's|.*|<testcase classname="c" name="&"/>|;1s|^|<s>|;$s|$|</s>|' tests > "$PHASEGATE_JUNIT\""""
+EVERY_KEY = {"protect": ["test_*"], "TEST": {"run": REPORTING, "keep_tests": True}}
+
+STORY = [
+    ({}, ["WORK overruled WORK"]),
+    ({"test_old": "weaker\n"}, ["WORK overruled WORK"]),
+    ({"test_old": "check\n", "tests": "one\n"}, ["WORK SUCCESS TEST", "TEST overruled WORK"]),
+    ({"tests": "one\ntwo\n", "code": "new\n"}, ["WORK SUCCESS TEST", "TEST SUCCESS DONE"]),
+    ({"code": "newer\n"}, ["DONE stale-gate TEST", "TEST SUCCESS DONE"]),
+    ({}, ["DONE SUCCESS CONTROLLER"]),
+]
+"""What is edited before each claim of SUCCESS, and what follows. Each of the four keys objects once."""
+
 
 def initialised(folder, protect="phasegate.yaml"):
     """The machine that `init` writes in the folder, with this interpreter's pytest."""
@@ -54,8 +68,8 @@ def worked(folder, machine, *turns, reviews=None, **options):
 
 
 def moves(run):
-    """Each outcome, with the rule that routed it if that was not the table."""
-    routed = (entry for entry in run.trail if entry.steps)
+    """Each outcome of a run or a trail, with the rule that routed it if that was not the table."""
+    routed = (entry for entry in getattr(run, "trail", run) if entry.steps)
     return [f"{e.source} {e.code if e.rule == 'table' else e.rule} {e.target}" for e in routed]
 
 

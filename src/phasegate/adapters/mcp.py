@@ -113,7 +113,10 @@ class _Call:
             return self._refusal(error)
 
     async def start_run(self, goal: str, tasks: list[str] | None = None) -> types.CallToolResult:
-        run = self.run = Run.start(self.machine, goal=goal, tasks=tasks or (), store=self.store)
+        # The start of a run that watches the files may run the tests, for a baseline.
+        run = self.run = await self.runner.at_length(
+            lambda: Run.start(self.machine, goal=goal, tasks=tasks or (), store=self.store)
+        )
         await run_commands(self.runner, run)
         return _result(_allowed(run), run_data(run))
 

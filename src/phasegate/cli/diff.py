@@ -62,7 +62,7 @@ def name_what_is_left(session: Session, run: Run, task: int) -> None:
     """Name the files that a skipped task leaves changed, with the command that undoes them."""
     with suppress(PhasegateError):  # The skip is committed, and stands whether or not git can say more.
         diffs = Diffs(run)
-        if lines := list(_lines(diffs.line_counts(diffs.span(task=task)))):
+        if lines := list(_lines(diffs.line_counts(diffs.until_now(diffs.span(task=task))))):
             more = [f"and {len(lines) - _MOST_NAMED:,} more"] if len(lines) > _MOST_NAMED else []
             undo = f"To undo that: {session.commands(run)('diff', f'--task {task}')} | git apply --reverse"
             say(f"Task {task} leaves these files changed:", *lines[:_MOST_NAMED], *more, undo, error=session.json)

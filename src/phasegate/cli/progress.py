@@ -51,6 +51,8 @@ class Progress:
         self._stack.close()
 
     def entry(self, entry: Entry) -> None:
+        if _is_plain_look(entry):
+            return
         if entry.kind in (Kind.START, Kind.ATTEMPT, Kind.CHECKPOINT, Kind.COLLECT):
             return
         line = terminal.entry_line(entry, self._run())
@@ -67,6 +69,10 @@ class Progress:
             text = "\n".join(f"  | {printable(line)}" for line in lines)
             with suppress(OSError):
                 self._live.print(text, dim=True) if self._live else say(text, error=True)
+
+
+def _is_plain_look(entry: Entry) -> bool:
+    return entry.kind is Kind.LOOK and not (entry.changed or entry.warning or (entry.findings and entry.findings.tests))
 
 
 def exit_code_after_driving(run: Run) -> int:

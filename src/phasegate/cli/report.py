@@ -72,6 +72,10 @@ def report(
         refuse_own_commands(handle.run, "report with --by")
     seen = view_of(handle.run).step_named(step_id)
     reply = _reply_from(file, flags, seen)
+    if file not in (None, "-") and handle.run.machine.watches and not session.temporal:
+        from phasegate.runtime.diffs import overlook
+
+        overlook(handle.run, Path(file))
     with handle.shown(live=False, shared=seen.kind == "manual"):
         decision = handle.report(reply, step_id=seen.id, by=by, cost=cost)
         refused = exit_code_of_refusal(session, handle.run, seen, decision)

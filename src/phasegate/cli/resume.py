@@ -10,6 +10,7 @@ from phasegate.cli.session import Session, command, cwd_option, machine_from, re
 from phasegate.contract.exceptions import InvalidArgument, RunStopped
 from phasegate.definition.machine import RESUMABLE
 from phasegate.runtime.run import Run
+from phasegate.runtime.view import view_of
 from phasegate.views.run_data import run_data
 
 
@@ -18,6 +19,7 @@ from phasegate.views.run_data import run_data
 @click.option("--note", help="What you changed. A stopped run needs it, and the next step is told it.")
 @click.option("--to", metavar="STATE", help="Go on in another state that this task has been in.")
 @click.option("--skip", is_flag=True, help="Leave the current task out.")
+@click.option("--unprotect", is_flag=True, help="Let this task change protected files, and drop tests.")
 @click.option("--resolves", multiple=True, metavar="CODE", help="Close this open error as well.")
 @click.option("--machine", metavar="MACHINE", help="Follow this mended machine from here on.")
 @cwd_option("Work in this folder from here on, after the project was moved or copied.")
@@ -29,6 +31,7 @@ def resume(
     note: str | None,
     to: str | None,
     skip: bool,
+    unprotect: bool,
     resolves: tuple[str, ...],
     machine: str | None,
     cwd: str | None,
@@ -41,11 +44,16 @@ def resume(
     refuse_own_commands(run, "resume a run")
     mended = machine_from(machine) if machine else None
     with handle.shown(verbose=verbose, shared=run.state in RESUMABLE and not wait):
-        lifts = bool(to or skip or resolves or machine)
+        lifts = bool(to or skip or unprotect or resolves or machine)
         if wait and run.state in RESUMABLE and not (note or lifts or cwd):
             pass  # The stop is for someone else to lift.
         elif _lifts_a_stop(session, run, None if cwd and run.exit_code is None else note, lifts):
-            handle.resume(note or "", to=to, skip=skip, resolves=resolves, machine=mended, cwd=cwd)
+            task = view_of(run).position.plan.current
+            handle.resume(note or "", to=to, skip=skip, resolves=resolves, machine=mended, cwd=cwd, unprotect=unprotect)
+            if task and task in view_of(run).position.plan.skipped and run.machine.watches and not session.temporal:
+                from phasegate.cli.diff import name_what_is_left
+
+                name_what_is_left(session, run, task)
         elif cwd is not None:
             handle.resume(note or "The project was moved.", cwd=cwd)
         handle.advance(wait=wait)

@@ -77,6 +77,14 @@ class Trees:
                 self._git(index, "update-index", "-z", "--index-info", stdin=entries)
             self._add_left_out([prefix + change.path for change in changes])
 
+    def overlook(self, file: Path) -> None:
+        """Leave out a file, unless an earlier tree has it."""
+        if (file := file.parent.resolve() / file.name).is_relative_to(self.cwd) and self._index.exists():
+            path = file.relative_to(self.repository.top).as_posix()
+            with self._locked():
+                if not self._git(self._index, "ls-files", "--", path):
+                    self._add_left_out([path])
+
     def has(self, trees: Iterable[str]) -> bool:
         """Whether these trees can still be read, as they cannot once their folder or repository is another."""
         with self._locked():
@@ -223,9 +231,9 @@ def _status(path: Path) -> os.stat_result | None:
 
 
 def _own_outputs() -> set[tuple[int, int]]:
-    """The files that this process prints to, as in `phasegate run > run.log`."""
+    """The files of this process's standard streams, as in `phasegate run > run.log`."""
     outputs = set()
-    for descriptor in (1, 2):
+    for descriptor in (0, 1, 2):
         with suppress(OSError):
             found = os.fstat(descriptor)
             outputs.add((found.st_dev, found.st_ino))

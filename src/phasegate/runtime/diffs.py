@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 
 from attrs import frozen
 
@@ -57,6 +59,10 @@ class Diffs:
             last += 1  # A skipped task leaves what was there when it was skipped.
         return Span(trees[max(own[0] - 1, 0)], trees[last])
 
+    def until_now(self, span: Span) -> Span:
+        """The span, ending in the files as they now are."""
+        return Span(span.before, self._trees.take())
+
     def patch(self, span: Span, paths: Sequence[str] = ()) -> bytes:
         """The change, in the form that `git apply` takes. Raises `GitError` if the repository is gone."""
         return self._readable(span).patch(span.before, span.after, paths)
@@ -89,6 +95,12 @@ class Diffs:
     @cached_property
     def _before(self) -> dict[int, str | None]:
         return {entry.seq: earlier.tree for earlier, entry in zip(self._seen, self._seen[1:], strict=False)}
+
+
+def overlook(run: Run, file: Path) -> None:
+    """Keep a file that is no part of the work, such as one that holds a report, out of the run's trees."""
+    with suppress(PhasegateError):  # Then the look at the work fails too, and says why.
+        trees_of(run._live.context()).overlook(file)
 
 
 def _is_afresh(entries: Sequence[Entry]) -> bool:

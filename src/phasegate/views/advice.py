@@ -7,8 +7,10 @@ from collections.abc import Iterator
 
 from attrs import frozen
 
+from phasegate.contract.outcomes import Failure, Missing
+from phasegate.contract.sights import WAY_OUT
 from phasegate.contract.step import Step, briefing_of
-from phasegate.definition.machine import RESUMABLE
+from phasegate.definition.machine import HALTED, RESUMABLE
 from phasegate.engine.delegation import is_stopped_by_a_child
 from phasegate.runtime.approvals import manual_steps
 from phasegate.runtime.run import Run
@@ -42,6 +44,8 @@ def ways_on(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
     if run.error and not is_stopped_by_a_child(view.position):
         resumable, plan = run.state in RESUMABLE, view.position.plan
         yield run.error.recovery or "", commands("resume", _NOTE) if resumable else ""
+        if resumable and _may_be_a_wrong_test(run):
+            yield "If an old test is itself wrong, let this task change it:", commands("resume", f"--unprotect {_NOTE}")
         if resumable and plan.current and plan.total > 1:
             yield "Or leave this task out:", commands("resume", '--skip --note "why"')
     for step in waiting[:_MOST_CHILDREN]:
@@ -56,6 +60,15 @@ def ways_on(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
     steps = view.steps
     if run.exit_code is None and (len(waiting) < len(steps) or not steps):
         yield from _ways_to_work(run, steps[0] if steps else None, commands)
+
+
+def _may_be_a_wrong_test(run: Run) -> bool:
+    """Whether the agent took the honest way out, or was overruled for a protected file or a lost test."""
+    position = view_of(run).position
+    last, guards = position.handoff.last, any(s.protect or s.keep_tests for s in run.machine.states.values())
+    is_reported = isinstance(last, Missing) and run.state == HALTED and position.plan.current is not None
+    is_caught = isinstance(last, Failure) and WAY_OUT in last.all_text()
+    return guards and not position.files.unprotected and (is_reported or is_caught)
 
 
 def _ways_to_work(run: Run, step: Step | None, commands: Commands) -> Iterator[tuple[str, str]]:
