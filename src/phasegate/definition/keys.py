@@ -351,6 +351,7 @@ MACHINE = _record(
     ),
     require_return_to=_FLAG,
     on_stop=_COMMAND,
+    notify=_COMMAND,
     shell=_leaf("`strict`", {"enum": ["strict"]}, _choice("strict")),
     secrets=_many(_NAME, "a list of variables' names"),
     states=_table(

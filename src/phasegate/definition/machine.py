@@ -163,6 +163,7 @@ class Machine:
     is_branch: bool = field(default=False, eq=False)
     """Whether it is the machine of one state that is derived for a branch or an item."""
     backlog: Backlog | None = field(default=None, eq=False)
+    notify: Command | None = field(default=None, eq=False)
     is_task: bool = field(default=False, eq=False)
     """Whether it is the machine that is derived for one task of a backlog."""
 
@@ -277,6 +278,7 @@ def machine_from_text(text: str, name: str | None = None) -> Machine:
         limits=Limits(**data.get("limits", {})),
         gates=tuple(data.get("gates", ())),
         on_stop=_command(data.get("on_stop")),
+        notify=_command(data.get("notify")),
         strict_shell=data.get("shell") == "strict",
         secrets=tuple(data.get("secrets", ())),
         text=text,

@@ -4,26 +4,37 @@ from __future__ import annotations
 
 from enum import StrEnum
 
+from attrs import frozen
+
 from phasegate.contract.trail import RETRY_RULES, Entry
 from phasegate.definition.machine import COMPLETED, FAILED, RESUMABLE, Machine
 from phasegate.engine.delegation import is_stopped_by_a_child
 from phasegate.engine.position import Position
 
 
-class Notice(StrEnum):
+class Occasion(StrEnum):
     WAITING = "waiting"
     STOPPED = "stopped"
     COMPLETED = "completed"
 
 
-def notice_of(machine: Machine, position: Position, entry: Entry, *, is_child: bool) -> Notice | None:
+@frozen
+class Notice:
+    """What the root machine's `notify` is told of one run of its tree."""
+
+    event: Occasion
+    at: Position
+    task: str
+
+
+def occasion_of(machine: Machine, position: Position, entry: Entry, *, is_child: bool) -> Occasion | None:
     """`entry` is the last of those that brought the run to this position."""
     if entry.stop_code is None:
         state = machine.states.get(entry.target or "")
-        return Notice.WAITING if state and state.kind == "manual" and entry.rule not in RETRY_RULES else None
+        return Occasion.WAITING if state and state.kind == "manual" and entry.rule not in RETRY_RULES else None
     if is_child:
-        return Notice.STOPPED if child_needs_a_person(machine, position) else None
-    return Notice.COMPLETED if position.state == COMPLETED else Notice.STOPPED
+        return Occasion.STOPPED if child_needs_a_person(machine, position) else None
+    return Occasion.COMPLETED if position.state == COMPLETED else Occasion.STOPPED
 
 
 def child_needs_a_person(machine: Machine, position: Position) -> bool:

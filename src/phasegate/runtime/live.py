@@ -23,6 +23,7 @@ from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import STOPS, Machine
 from phasegate.engine.decide import decide, start
 from phasegate.engine.metrics import Tally
+from phasegate.engine.notices import Notice, occasion_of
 from phasegate.engine.position import Position
 from phasegate.engine.stops import refuse_if_stopped
 from phasegate.engine.task_results import TaskResults
@@ -32,7 +33,7 @@ from phasegate.execution.context import Check, Context, Echo
 from phasegate.execution.masking import secrets_of
 from phasegate.execution.runners import Abandoned, Runner
 from phasegate.runtime.callbacks import Listener
-from phasegate.runtime.outbox import News, Outbox
+from phasegate.runtime.outbox import Announcement, News, Outbox
 from phasegate.runtime.steps import step_at
 from phasegate.storage.folder import RunFolder
 from phasegate.storage.journal import Commit, Journal, KeptRun
@@ -83,7 +84,7 @@ class LiveRun:
     """A root's hear of its whole tree. The next five fields, too, are read from the root."""
     checks: Mapping[str, Sequence[Check]] = Factory(dict)
     dry: bool = False
-    """Whether to start no command: no `verify` and no `on_stop`."""
+    """Whether to start no command: no `verify`, `on_stop` or `notify`."""
     passive: bool = False
     """Whether the run is only being looked at, so that handing out a step makes no move that is due."""
     driven: bool = False
@@ -226,13 +227,32 @@ class LiveRun:
         if isinstance(event, Result | Spend):
             self.meter.clear()
         self._tell(entries)
-        if position.stop and entries[-1].stop_code and machine.on_stop and self.parent is None and not self.dry:
-            self._tell([self.context()])
         return entries
 
-    def _tell(self, news: Iterable[News]) -> None:
+    def _tell(self, entries: Sequence[Entry]) -> None:
         assert self._tree.news is not None
-        self._tree.news += news
+        self._tree.news += self._news_of(entries)
+
+    def tell_of_start(self, entries: Sequence[Entry]) -> None:
+        self._tree.outbox.add(self._news_of(entries))
+        self._tree.outbox.deliver(self.listeners, in_turn=False)
+
+    def _news_of(self, entries: Sequence[Entry]) -> Iterator[News]:
+        yield from entries
+        if (root := self.root).dry:
+            return
+        if self is root and self.machine.on_stop and entries[-1].stop_code:
+            yield Announcement(self.context())
+        if root.machine.notify and (notice := self.notice_of(entries[-1])):
+            yield Announcement(root.context(), notice)
+
+    def notice_of(self, entry: Entry) -> Notice | None:
+        """What a person is to hear of the entry that has brought the run to where it stands."""
+        at = self.position
+        occasion = occasion_of(self.machine, at, entry, is_child=self.parent is not None)
+        if occasion is None or self.path_of(at.state) in self.root.handled:
+            return None
+        return Notice(occasion, at, self.task(at.plan.current) if at.plan.current else self.assignment.goal)
 
     def _stand_at(self, machine: Machine, position: Position) -> None:
         before = self.position
@@ -260,7 +280,7 @@ class LiveRun:
             self.journal.start_child(assignment, Commit(machine, position, entries, tasks)), (machine, position)
         )
         self._tree.version += 1
-        self._tell(entries)
+        child._tell(entries)
         return child
 
     def children(self, since: int = 0) -> list[LiveRun]:
@@ -294,7 +314,7 @@ class LiveRun:
     async def unblocked(self, runner: Runner, work: Callable[[], T]) -> T:
         """Do work that reads or changes the run, off the caller's event loop if it could block."""
         root = self.root
-        if root.machine.on_stop:
+        if root.machine.on_stop or root.machine.notify:
             return await runner.at_length(work)
         return await runner.briefly(work) if self.journal.is_shared or root.listeners else work()
 

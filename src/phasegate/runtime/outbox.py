@@ -1,4 +1,4 @@
-"""What a run's commits have to tell: entries for its listeners, and stops for `on_stop`."""
+"""What a run's commits have to tell: entries for its listeners, and calls of `on_stop` and `notify`."""
 
 from __future__ import annotations
 
@@ -6,16 +6,24 @@ import threading
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import nullcontext, suppress
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from phasegate.contract.trail import Entry
+from phasegate.engine.notices import Notice
 from phasegate.execution.context import Context
 from phasegate.runtime.callbacks import Listener, tell
 
 T = TypeVar("T")
 
-News = Entry | Context
-"""An entry, or the run as it stood at a stop."""
+
+class Announcement(NamedTuple):
+    root: Context
+    """The root as it then stood."""
+    notice: Notice | None = None
+    """What `notify` is told. With none, it is `on_stop` that is due."""
+
+
+News = Entry | Announcement
 
 
 class Outbox:
@@ -23,22 +31,22 @@ class Outbox:
 
     def __init__(self) -> None:
         self._entries: deque[Entry] = deque()
-        self._stops: deque[Context] = deque()
+        self._announcements: deque[Announcement] = deque()
         self._telling = threading.RLock()
 
     def add(self, news: Iterable[News]) -> None:
         for item in news:
-            self._entries.append(item) if isinstance(item, Entry) else self._stops.append(item)
+            self._entries.append(item) if isinstance(item, Entry) else self._announcements.append(item)
 
     def deliver(self, listeners: Collection[Listener], *, in_turn: bool) -> None:
         """`in_turn` has threads wait for each other, so that the listeners hear one entry at a time, in order."""
         with self._telling if in_turn else nullcontext():
             tell(listeners, _taken(self._entries))
         # A listener that acts on a stop comes through here first, and so keeps the stops in their order.
-        for stop in _taken(self._stops):
-            from phasegate.execution.on_stop import run_on_stop
+        for root, notice in _taken(self._announcements):
+            from phasegate.execution.announcing import run_notify, run_on_stop
 
-            run_on_stop(stop)
+            run_notify(root, notice) if notice else run_on_stop(root)
 
 
 def _taken(queue: deque[T]) -> Iterator[T]:

@@ -31,7 +31,7 @@ from phasegate.engine.metrics import Metrics
 from phasegate.execution.masking import secrets_of
 from phasegate.execution.runners import Runner, blocking
 from phasegate.runtime import backlog_chores, reporting, tending, tree, tree_acts
-from phasegate.runtime.callbacks import Checks, Listener, checked_checks, checked_listeners, tell
+from phasegate.runtime.callbacks import Checks, Listener, checked_checks, checked_listeners
 from phasegate.runtime.following import Follower
 from phasegate.runtime.live import LiveRun
 from phasegate.runtime.looking import require_repository
@@ -345,8 +345,11 @@ def start_live(
         live = LiveRun(machine, assignment, position, kept.journal, kept.folder, **options)
     else:
         live = LiveRun(machine, assignment, position, MemoryJournal(machine, position, given, entries), **options)
-    tell(live.listeners, entries)
+    # A run in memory may be meant for a simulation, so its start is announced to no command.
+    live.dry = database is None
+    live.tell_of_start(entries)
     tending.tend(live)
+    live.dry = False
     if machine.watches:
         blocking(partial(tending.after_a_commit, live))
     return live

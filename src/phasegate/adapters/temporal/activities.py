@@ -19,11 +19,11 @@ from phasegate.contract.events import Result
 from phasegate.contract.exceptions import PhasegateError
 from phasegate.contract.faults import Fault, PermanentError, classify
 from phasegate.definition.machine import Machine
+from phasegate.execution.announcing import run_on_stop
 from phasegate.execution.async_runner import on_loop
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.executors import perform
 from phasegate.execution.leftovers import Leftovers
-from phasegate.execution.on_stop import run_on_stop
 from phasegate.execution.runners import Runner, in_thread
 from phasegate.execution.settling import require_checks, settle
 from phasegate.runtime.callbacks import Checks, Handlers

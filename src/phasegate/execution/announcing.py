@@ -1,0 +1,55 @@
+"""Run the commands that hear of a run's moves: the machine's `on_stop` and `notify`."""
+
+from __future__ import annotations
+
+import shlex
+from contextlib import closing
+
+from phasegate.definition.machine import RESUMABLE, Command
+from phasegate.engine.notices import Notice, Occasion, reason_at
+from phasegate.execution.context import Context
+from phasegate.execution.workspace import Workspace, log
+from phasegate.text.json_data import dumps
+
+LIMIT = 60.0
+
+
+def run_on_stop(context: Context) -> None:
+    if (stop := context.position.stop) and context.machine.on_stop:
+        _announce(context, "on_stop", context.machine.on_stop, stop.error.to_dict())
+
+
+def run_notify(root: Context, notice: Notice) -> None:
+    at = notice.at
+    if root.machine.notify:
+        told = {
+            "event": str(notice.event),
+            "run": at.run_id,
+            "root": root.position.run_id,
+            "state": at.state,
+            "task": root.secrets.text(notice.task),
+            "reason": reason_at(at),
+            "command": root.folder and _way_on(notice, ("--store", str(root.folder.store))),
+        }
+        _announce(root, "notify", root.machine.notify, told)
+
+
+def _way_on(notice: Notice, where: tuple[str, ...]) -> str | None:
+    at = notice.at
+    if notice.event is Occasion.WAITING:
+        return shlex.join(["phasegate", "approve", at.run_id, *where, "--step", f"{at.run_id}:{at.step}"])
+    if at.state in RESUMABLE:
+        return shlex.join(["phasegate", "resume", at.run_id, *where, "--note", "what you changed"])
+    return None
+
+
+def _announce(context: Context, key: str, command: Command, data: object) -> None:
+    """The move is already committed, so whatever goes wrong here is only logged."""
+    try:
+        with closing(Workspace(context, None, lambda: None, f"{key}.log")) as workspace:
+            ended = workspace.execute(command, LIMIT, stdin=workspace.write("told.json", dumps(data) + "\n"))
+    except Exception as error:
+        log.warning("%s could not be run: %s", key, error)
+    else:
+        if ended.status != 0:
+            log.warning("%s failed: %s", key, ended.account())
