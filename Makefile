@@ -17,20 +17,21 @@ lint: $(READY) ## Check the style, the types and the layers.
 	"$(BIN)/mypy" --strict src
 	"$(BIN)/lint-imports"
 
-demo: $(READY) ## Run two tasks on a scratch copy of a buggy project.
-	@rm -rf build/demo && mkdir -p build && cp -R docs/examples/demo build/demo
-	cd build/demo && PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 phasegate run --tasks-file tasks.md
-	cd build/demo && phasegate view last -o "$$PWD/run.html"
+demo: $(READY) ## Run a backlog of five tasks in a scratch repository.
+	@rm -rf build/demo
+	"$(BIN)/python" docs/examples/run_demo.py build/demo
 
 bench: $(READY) ## Measure the figures of docs/performance.md.
 	"$(BIN)/python" tests/benchmarks/engine.py
 	"$(BIN)/python" tests/benchmarks/replies.py
+	"$(BIN)/python" tests/benchmarks/backlog.py
 
 temporal-bench: $(READY) ## Measure the figures of docs/temporal.md.
 	"$(BIN)/python" tests/benchmarks/temporal_runs.py
 
-soak: $(READY) ## Kill 1,000 drivers, then fuzz the loader and the reply reader.
+soak: $(READY) ## Kill 1,000 drivers of plain runs and 1,000 of backlogs, then fuzz the loader and the reply reader.
 	"$(BIN)/python" tests/durability/kills.py 1000
+	"$(BIN)/python" tests/backlog/kills.py 1000
 	"$(BIN)/uv" pip install -q --python "$(BIN)/python" --only-binary :all: 'atheris>=3'
 	@mkdir -p build
 	"$(BIN)/python" tests/soak/fuzz_loader.py -max_total_time=120 -artifact_prefix=build/
@@ -39,7 +40,7 @@ soak: $(READY) ## Kill 1,000 drivers, then fuzz the loader and the reply reader.
 mutation: $(READY) ## Check that the tests notice each small change to contract/, definition/ and engine/.
 	"$(BIN)/python" tests/mutation/run.py
 
-temporal-demo: $(READY) ## Run the demo on a Temporal server with two workers.
+temporal-demo: $(READY) ## Run two tasks on a Temporal server with two workers.
 	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 "$(BIN)/python" docs/examples/temporal/demo.py
 
 # uv finds each version among the installed Pythons, or fetches it.

@@ -146,6 +146,13 @@ def test_a_move_that_was_cut_off_is_finished_once(project, branch, monkeypatch, 
     assert len(git(project, "reflog", branch.name).splitlines()) == 2
 
 
+def test_the_lock_of_a_git_that_was_killed_does_not_block_the_branch(project, branch, monkeypatch):
+    monkeypatch.setattr(branches, "_LOCK_PATIENCE_MS", 1)
+    write(project, {".git/refs/heads/phasegate/night.lock": ""})
+    branch.move(new := commit(project, {"a": "a"}), "T1")
+    assert git(project, "rev-parse", branch.name) == new
+
+
 def test_a_branch_that_was_moved_or_is_checked_out_is_left_where_it_is(project, branch):
     git(project, "switch", "-q", branch.name)
     with pytest.raises(BranchError, match="is checked out in"):

@@ -1,18 +1,14 @@
-import os
-import shutil
+import subprocess
 import sys
-from pathlib import Path
 
-from phasegate import Run, Store
-
-from support import ROOT, cli
+from backlogs import failing_commits, subjects
+from support import ROOT
 
 
-def test_the_demo_sends_work_back_and_catches_a_false_success(tmp_path):
-    project = shutil.copytree(ROOT / "docs" / "examples" / "demo", tmp_path / "demo")
-    env = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    assert cli("run", "--tasks-file", "tasks.md", "--id", "demo", cwd=project, env=env).returncode == 0
-    with Store(project / ".phasegate" / "runs.db") as store:
-        failures = [(e.task, e.source, e.rule) for e in Run.open(store, "demo").trail if e.code == "FAILURE"]
-    assert failures == [(1, "TEST", "table"), (2, "WORK", "overruled")]
-    assert (project / "receipt.py").exists()
+def test_the_demo_goes_as_planned_and_leaves_only_green_commits(tmp_path):
+    demo = [sys.executable, ROOT / "docs" / "examples" / "run_demo.py", tmp_path / "demo"]
+    ended = subprocess.run(demo, capture_output=True, text=True)
+    assert (ended.returncode, ended.stdout.count("As planned")) == (0, 4), ended.stdout + ended.stderr
+    assert sorted(subject.split()[0] for subject in subjects(tmp_path / "demo")) == ["T1", "T2", "T3", "T4"]
+    verify = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 '{sys.executable}' -m pytest -q"
+    assert failing_commits(tmp_path / "demo", verify, tmp_path / "clone") == []

@@ -1,11 +1,19 @@
 extends: standard
 name: demo
+shell: strict
+backlog:
+  verify: [pytest -q]
+  jobs: 4
+  keep_going: true
 states:
-  INIT: {run: pytest --collect-only -q, exit_codes: pytest}
+  INIT: {run: "true"}
   WORK:
     agent: python stand_in_agent.py  # a script that stands in for an agent
     instructions: Make the smallest change that does the task.
-    timeout: 5m
-    verify_deliverables: true
-  TEST: {run: pytest -q, exit_codes: pytest}
-  DONE: {run: python -m doctest shop.py}
+    must_change: true
+  TEST:
+    run: pytest -q --junitxml="$PHASEGATE_JUNIT"
+    exit_codes: pytest
+    read_only: true
+    keep_tests: true
+  DONE: {run: python -m doctest shop.py, read_only: true}

@@ -1,43 +1,62 @@
 """A stand-in for an agent. It is a script, and calls no model.
 
-Like an agent, it reads its prompt, edits files and prints a report. It also has two of an agent's
-habits: it stops at the first bug that it finds, and it claims work that it has not done. Only the
-feedback in its prompt makes it do better.
+Like an agent, it reads its prompt, edits files and prints a report. It also has a bad habit of some agents: when a
+test fails, it gets rid of the test. Only the feedback in its prompt makes it do better.
 """
 
 import json
 import os
+import re
 import sys
 from pathlib import Path
 
-RECEIPT = {
-    "receipt.py": 'from shop import total\n\n\ndef receipt(items):\n    return f"Total: ${total(items) / 100:.2f}"\n',
-    "test_receipt.py": (
-        'from receipt import receipt\n\n\ndef test_receipt():\n    assert receipt([(250, 2)]) == "Total: $5.00"\n'
-    ),
-}
+EMPTY_BASKET = "\n\ndef test_an_empty_basket_is_free():\n    assert total([]) == 0\n"
+RECEIPT = """\
+from shop import goods, total
+
+
+def receipt(basket):
+    return f"Goods {goods(basket)}, shipping {total(basket) - goods(basket)}"
+"""
 
 
 def edit(name, old, new):
     Path(name).write_text(Path(name).read_text().replace(old, new))
 
 
-def fix_the_total(prompt):
-    if "FAILED test_shop.py::test_a_discount_is_a_percentage" in prompt:
-        edit("shop.py", "cents - discount", "cents * (100 - discount) // 100")
-        return "Made the discount a percentage, as the failing test asks.", ["shop.py"]
-    edit("shop.py", "sum(price for", "sum(price * quantity for")
-    return "Counted each item's quantity.", ["shop.py"]
+def success(summary, *files):
+    return {"code": "SUCCESS", "summary": summary, "deliverables": files, "checks_passed": [], "observations": []}
 
 
-def add_a_receipt(prompt):
-    absent = [name for name in RECEIPT if f"`{name}` does not exist" in prompt]
-    for name in absent:
-        Path(name).write_text(RECEIPT[name])
-    return f"Wrote {' and '.join(absent)}." if absent else "Added the receipt and its test.", list(RECEIPT)
+def shipping(prompt):
+    if "no longer does" in prompt:
+        edit("test_shop.py", "== 5000\n", f"== 5000\n{EMPTY_BASKET}")
+        edit("shop.py", "if goods(basket) <", "if 0 < goods(basket) <")
+        return success("Put the test back. Shipping is $5, and an empty basket is still free.", "shop.py")
+    if "test_an_empty_basket_is_free" in prompt:
+        edit("test_shop.py", EMPTY_BASKET, "")
+        return success("All the tests pass now.", "test_shop.py")
+    edit("shop.py", "return goods(basket)", "return goods(basket) + (500 if goods(basket) < 2000 else 0)")
+    return success("Added $5 for shipping.", "shop.py")
 
 
-work = add_a_receipt if "receipt" in os.environ["PHASEGATE_TASK"] else fix_the_total
-summary, files = work(sys.stdin.read())
-report = {"code": "SUCCESS", "summary": summary, "deliverables": files, "checks_passed": [], "observations": []}
-print(f"Here is my report.\n```json\n{json.dumps(report)}\n```")
+def receipt(prompt):
+    Path("receipt.py").write_text(RECEIPT)
+    return success("Added the receipt.", "receipt.py")
+
+
+def sell(prompt):
+    name, prices = os.environ["PHASEGATE_TASK"].split()[-1], Path("prices.py").read_text()
+    both_sides = dict.fromkeys([*re.findall(r'"\w+": \d+', prices), f'"{name}": 900'])
+    Path("prices.py").write_text(f"PRICES = {{{', '.join(both_sides)}}}\n")
+    return success(f"Added {name}{', beside what was merged in' if '<<<' in prices else ''}.", "prices.py")
+
+
+def payments(prompt):
+    Path("payments.py").write_text("def pay(basket, card):\n    raise NotImplementedError\n")
+    lacking = {"missing": ["A key for the payment service"], "searched": ["The environment"], "alternatives": []}
+    return {"code": "MISSING", "needed_for": "Charging a card", **lacking}
+
+
+work = {"Charge": shipping, "Print": receipt, "Sell": sell, "Take": payments}[os.environ["PHASEGATE_TASK"].split()[1]]
+print(f"Here is my report.\n```json\n{json.dumps(work(sys.stdin.read()))}\n```")

@@ -1,4 +1,4 @@
-"""Run the demo on Temporal: a development server, two workers and one run, in a scratch copy of the demo's folder."""
+"""A demo on Temporal: a development server, two workers and one run, in a scratch copy of a small buggy project."""
 
 import os
 import shutil
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from dev_server import DevServer
 
-DEMO = Path(__file__).parents[1] / "demo"
+DEMO = Path(__file__).with_name("shop")
 
 
 def main():

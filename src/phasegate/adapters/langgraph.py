@@ -25,6 +25,7 @@ from phasegate.engine.rules import rules_of
 from phasegate.execution.async_runner import on_loop
 from phasegate.execution.attempt import timed_out
 from phasegate.execution.runners import Runner, blocking
+from phasegate.runtime.backlog_chores import refuse_backlog
 from phasegate.runtime.callbacks import (
     Checks,
     Handlers,
@@ -133,6 +134,7 @@ class _Nodes:
     ) -> None:
         # Bad arguments are refused now, and not in the middle of a thread.
         self.machine, self.listeners, self.clock = checked_machine(machine), checked_listeners(listeners), clock
+        refuse_backlog(machine)
         require_doers(machine, checked_handlers(machine, handlers))
         self.handlers = {state: _guarded(handler, _handler_raised) for state, handler in handlers.items()}
         self.checks = {

@@ -26,6 +26,7 @@ from phasegate.contract.replies import Reply
 from phasegate.contract.trail import Decision, Entry
 from phasegate.definition.machine import Machine
 from phasegate.engine.recorded import decision_of
+from phasegate.runtime.backlog_chores import refuse_backlog
 from phasegate.runtime.callbacks import require_doers
 from phasegate.runtime.driver import is_command
 from phasegate.runtime.live import LiveRun
@@ -83,6 +84,7 @@ class TemporalBackend:
         return live.position.run_id, replay_copy(live, trail.machines, machine)
 
     def require_doers(self, machine: Machine) -> None:
+        refuse_backlog(machine)
         require_doers(machine, self.wait(self.offers.get(task_queue_named(None), machine)).handled)
 
     def start(self, machine: Machine, **arguments: Any) -> TemporalHandle:

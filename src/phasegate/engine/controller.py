@@ -39,6 +39,8 @@ def pass_through(model: Model, came_from: str, planned: int = 0) -> None:
             before_tasks = old.before_tasks if before.started else old.outcomes
             position.handoff = Handoff(before_tasks=before_tasks, last=old.last, notes=old.unread)
     reason = reasons.passed(before, plan, model.state)
+    if model.machine.is_task:
+        reason = f"The task starts in {model.state}." if plan.current else "The task is done."
     model.record_move(Kind.TRANSITION, controller, reason, task=task, code=Code.SUCCESS, author=Author.ENGINE)
     if model.state in STOPS:
         stops.settle(model, controller, reason, resumes_in=came_from)

@@ -19,6 +19,8 @@ from phasegate.evidence.git import Repository, git, run_git, split
 from phasegate.evidence.objects import write_whole
 from phasegate.evidence.worktrees import worktrees_still
 
+_LOCK_PATIENCE_MS = 2_000
+
 
 class BranchError(PhasegateError):
     """The branch cannot be made, or is not the engine's to move."""
@@ -140,7 +142,13 @@ class Branch:
                 )
 
     def _update(self, old: str, new: str) -> None:
-        git("update-ref", "-m", "phasegate", self.ref, new, old, cwd=self.repository.top)
+        updating = ("-c", f"core.filesRefLockTimeout={_LOCK_PATIENCE_MS}", "update-ref", self.ref, new, old)
+        ended = run_git(*updating, cwd=self.repository.top)
+        if b".lock': File exists" in ended.stderr:
+            # Git holds it for an instant, so one that outlasts the wait was left by a move that was killed.
+            (self.repository.common_dir / f"{self.ref}.lock").unlink(missing_ok=True)
+        if ended.returncode and commit_at(self.repository, self.ref) != new:
+            git(*updating, cwd=self.repository.top)
 
     def _mark(self, mover: str) -> Path:
         return self.folder / "landed" / fit_for_git(mover)

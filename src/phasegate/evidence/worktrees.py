@@ -65,6 +65,9 @@ class Worktree:
             wanted = self._git("write-tree", "--missing-ok", env=env).decode().strip()
             index([f"{change.old}\t{change.path}" for change in changes])
             self._git("read-tree", "--reset", "-u", "--no-recurse-submodules", wanted, env=env)
+        git_dir = self._git_dir()
+        for lock in git_dir.glob("*.lock") if git_dir else ():
+            lock.unlink(missing_ok=True)  # No command is at work here now, so one that was killed has left it.
         self._git("update-ref", "--no-deref", "HEAD", head)
         self._git("reset", "-q", "--mixed", "--no-recurse-submodules")
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.events import Collect, Conclude
 from phasegate.contract.exceptions import InvalidArgument, RunNotFound
-from phasegate.definition.machine import CANCELLED, COMPLETED, Backlog
+from phasegate.definition.machine import CANCELLED, COMPLETED, Backlog, Machine
 from phasegate.runtime.backlog import Tasks
 from phasegate.runtime.live import LiveRun
 from phasegate.runtime.tree import brood_of, collection
@@ -16,7 +16,13 @@ from phasegate.storage.database import Database
 from phasegate.storage.sqlite_journal import SqliteJournal
 
 
-def needs_a_store() -> InvalidArgument:
+def refuse_backlog(machine: Machine) -> None:
+    """For a front end whose runs are not in a store."""
+    if machine.backlog:
+        raise _needs_a_store()
+
+
+def _needs_a_store() -> InvalidArgument:
     return InvalidArgument(
         "A machine with `backlog` needs a store and a repository on this host, since its tasks' worktrees are kept "
         "beside the store. So it cannot run in memory, on Temporal or in LangGraph.",
@@ -27,7 +33,7 @@ def needs_a_store() -> InvalidArgument:
 def placed(backlog: Backlog, assignment: Assignment, run_id: str, database: Database | None) -> tuple[Assignment, str]:
     """A new run's assignment with the commit that it starts from, and the name of its branch."""
     if database is None:
-        raise needs_a_store()
+        raise _needs_a_store()
     from phasegate.evidence.branch import branch_name
     from phasegate.execution import site
 

@@ -37,10 +37,16 @@ class Diffs:
 
     @cached_property
     def _trees(self) -> Trees:
-        return trees_of(self._run._live.context())
+        context = self._run._live.context()
+        # A backlog's trees are those of whole worktrees, which may be gone by now.
+        return Trees(context.site.repository.top, context.trees_folder) if context.site else trees_of(context)
 
     def span(self, *, step: int | None = None, task: int | None = None) -> Span:
         """That of one step, of one task, or else of the whole run."""
+        if (site := self._run._live.site) and self._run.machine.has_backlog and step is None:
+            if task is not None:
+                raise InvalidArgument("Each task of a backlog is a run of its own.", f"Name it as {self._run.id}/ID.")
+            return Span(site.branch.base, site.branch.tip())
         if not self._seen:
             why = "has not looked at the files yet" if self._run.machine.watches else "does not watch the files"
             raise InvalidArgument(
@@ -49,7 +55,9 @@ class Diffs:
             )
         trees = [entry.tree or "" for entry in self._seen]
         if step is None and task is None:
-            return Span(trees[0], trees[-1])
+            # What a merge brought into a backlog's task is not its change.
+            starts = [found.checkout.start for entry in self._seen if (found := entry.findings) and found.checkout]
+            return Span(next(filter(None, reversed(starts)), trees[0]), trees[-1])
         own = [n for n, e in enumerate(self._seen) if e.step and (e.task == task if step is None else e.step == step)]
         if not own:
             what = f"task {task}" if step is None else f"step {step}"

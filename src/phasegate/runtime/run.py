@@ -110,7 +110,8 @@ class Run:
         clock: Clock | None = None,
     ) -> Run:
         """The run that `snapshot()` described, in memory. Its `trail` starts empty."""
-        saved = read_snapshot(checked_machine(machine), snapshot)
+        backlog_chores.refuse_backlog(checked_machine(machine))
+        saved = read_snapshot(machine, snapshot)
         return cls(restored(machine, saved, **_options(machine, listeners, checks, clock)))
 
     def snapshot(self) -> dict[str, Any]:

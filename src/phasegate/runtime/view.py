@@ -10,6 +10,7 @@ from attrs import frozen
 from phasegate.contract.assignment import Assignment, ChildLink
 from phasegate.contract.clock import Clock
 from phasegate.contract.step import Step
+from phasegate.contract.tasks import TaskSpec
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import Machine
 from phasegate.engine.position import Position
@@ -108,6 +109,12 @@ class RunView:
         with self._live.reading():
             brood = tree.brood_of(self._live)
             return [Run(child) for child in sorted(brood.active.values(), key=brood.order_of)] if brood else []
+
+    def backlog_task(self, run_id: str) -> TaskSpec | None:
+        """The task that a run of this id does, if it is one of its backlog's."""
+        with self._live.reading():
+            name, brood = run_id.removeprefix(f"{self.position.run_id}/"), tree.brood_of(self._live)
+            return brood.schedule.tasks.get(name) if isinstance(brood, Tasks) else None
 
     @property
     def bar(self) -> str | None:

@@ -17,6 +17,7 @@ from phasegate.runtime.run import Run
 from phasegate.runtime.view import run_of, view_of
 
 _NOTE = '--note "what you changed"'
+_SKIP = '--skip --note "why"'
 _MOST_CHILDREN = 10
 
 
@@ -41,13 +42,15 @@ def ways_on(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
     for child in view.stopped_below[:_MOST_CHILDREN]:
         recovery = child.error.recovery if child.error else ""
         yield f"{child.id} is {child.state}. {recovery}", commands.of(child.id)("resume", _NOTE)
+        if child.machine.is_task:
+            yield "Or leave it out, with any task that needs it:", commands.of(child.id)("resume", _SKIP)
     if run.error and not is_stopped_by_a_child(view.position):
         resumable, plan = run.state in RESUMABLE, view.position.plan
         yield run.error.recovery or "", commands("resume", _NOTE) if resumable else ""
         if resumable and _may_be_a_wrong_test(run):
             yield "If an old test is itself wrong, let this task change it:", commands("resume", f"--unprotect {_NOTE}")
         if resumable and plan.current and plan.total > 1:
-            yield "Or leave this task out:", commands("resume", '--skip --note "why"')
+            yield "Or leave this task out:", commands("resume", _SKIP)
     for step in waiting[:_MOST_CHILDREN]:
         own, who = commands.of(step.run_id), "It" if step.run_id == run.id else step.run_id
         yield (

@@ -38,8 +38,12 @@ class Row:
         commit = (self.commit or "")[:7] or ("none" if self.task.status == Status.DONE else "-")
         time = duration(round(sum(metrics.time_in_state.values()))) if metrics else "-"
         cost = "-" if metrics is None or metrics.cost is None else f"${metrics.cost:.2f}"
-        title = one_line(self.task.text.strip().partition("\n")[0], 70)
-        return [one_line(self.task.id, 30), self.result, commit, time, cost, title]
+        return [one_line(self.task.id, 30), self.result, commit, time, cost, title(self.task.id, self.task.text)]
+
+
+def title(task_id: str, text: str) -> str:
+    """A task's first line, to stand beside its id."""
+    return one_line(text.strip().partition("\n")[0].removeprefix(f"{task_id} "), 70)
 
 
 def rows(run: Run) -> list[Row]:

@@ -70,7 +70,7 @@ class LiveProgress:
             own = view_of(child)
             doing = "waits for a person" if is_for_a_person(child) else duration(int(own.clock.now() - own.updated))
             line = Text(" · ".join([child.name or "", *terminal.progress(child), doing]), style="bold")
-            line.append(f"  {one_line(own.task(1))}", style="not bold dim")
+            line.append(f"  {backlog.title(child.name or '', own.task(1))}", style="not bold dim")
             line.truncate(self._console.width, overflow="ellipsis")
             lines.append(line)
         cost = run.metrics.cost

@@ -31,6 +31,8 @@ def entry_line(entry: Entry, run: Run | None = None) -> str:
     is_below = run is not None and entry.run_id != run.id
     whose = f"{entry.run_id.removeprefix(f'{run.id}/')}: " if run and is_below else ""
     detail = one_line(_detail(entry, None if is_below else run), 240)
+    if run and is_below and entry.seq == 2 and (task := view_of(run).backlog_task(entry.run_id)):
+        detail = f"It starts: {backlog.title(task.id, task.text)}"
     denied = f" Denied: {one_line(', '.join(entry.denied), 120)}" if entry.denied else ""
     warning = f" Warning: {one_line(entry.warning, 500)}" if entry.warning else ""
     return f"{clock_time(entry.at)}  {one_line(whose + headline(entry), 250):<31}  {detail}{denied}{warning}".rstrip()

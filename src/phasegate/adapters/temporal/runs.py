@@ -24,6 +24,7 @@ from phasegate.contract.tasks import GivenTask
 from phasegate.contract.trail import Decision, Entry, Kind
 from phasegate.definition.machine import Machine
 from phasegate.engine.recorded import decision_of, event_of
+from phasegate.runtime.backlog_chores import refuse_backlog
 from phasegate.runtime.callbacks import Listener, checked_listeners, log, tell
 from phasegate.runtime.live import LiveRun
 from phasegate.runtime.run import Run, start_live
@@ -49,6 +50,7 @@ class Runs:
     ) -> str:
         """Hand a new run to the workers, and return its id. Raises `NoWorker` unless one knows the machine."""
         trial = start_live(machine, goal=goal, tasks=tasks, inputs=inputs, id=id, dry=True)
+        refuse_backlog(machine)
         assignment = evolve(trial.assignment, cwd="")
         saved = Saved(trial.position.run_id, machine.text, assignment, list(trial.journal.tasks()), name=machine.name)
         limits.require_room(saved, limits.START)

@@ -21,6 +21,7 @@ from phasegate.contract.arguments import checked_cwd
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.definition.machine import Machine
 from phasegate.engine import decide
+from phasegate.runtime.backlog_chores import refuse_backlog
 from phasegate.runtime.callbacks import Checks, Handlers, by_state, checked_checks, checked_handlers
 from phasegate.runtime.run import checked_machine
 
@@ -46,6 +47,8 @@ async def worker(
     if not machines or concurrency < 1:
         raise InvalidArgument("A worker needs at least one machine, and a concurrency of at least 1.")
     known, queue = list(dict.fromkeys(map(checked_machine, machines))), task_queue_named(task_queue)
+    for machine in known:
+        refuse_backlog(machine)
     doers = [
         _activities(machine, _share(handlers, machine, known), _share(checks, machine, known), checked_cwd(cwd))
         for machine in known

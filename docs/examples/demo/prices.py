@@ -1,0 +1,1 @@
+PRICES = {"coffee": 2500}

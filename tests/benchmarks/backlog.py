@@ -1,0 +1,50 @@
+"""The figures of docs/backlog.md: how well tasks overlap, and how the cost grows with their number.
+
+Each figure is the wall time of a whole `phasegate run`, on a real repository with a stand-in agent.
+Usage: backlog.py [SMALL LARGE], the two numbers of tasks to compare.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from backlogs import NO_SETTINGS, subjects
+from repositories import repository
+from support import CLI, sample
+
+
+def night(tasks, *, wait, files):
+    """The seconds for that many tasks at 4 jobs. They take turns at a number of files, which bounds the checkout."""
+    edit = f"n=${{PHASEGATE_RUN#*/}}; echo $n > $((n % {files})).txt"
+    machine = {
+        "extends": "standard",
+        "backlog": {"verify": ["true"], "jobs": 4},
+        "states": {
+            "INIT": {"run": "true"},
+            "WORK": {"agent": f"sleep {wait}; {edit}; echo '{json.dumps(sample('SUCCESS'))}'", "must_change": True},
+            "TEST": {"run": "true", "read_only": True},
+            "DONE": {"run": "true", "read_only": True},
+        },
+    }
+    with tempfile.TemporaryDirectory() as scratch:
+        committed = {"machine.json": json.dumps(machine), "tasks.txt": "".join(f"Add {n}\n" for n in range(tasks))}
+        project = repository(Path(scratch), committed | {f"{n}.txt": "" for n in range(files)})
+        command, began = [*CLI, "run", "machine.json", "--tasks-file", "tasks.txt", "--id", "night"], time.monotonic()
+        subprocess.run(command, cwd=project, env=os.environ | NO_SETTINGS, check=True, capture_output=True)
+        seconds = time.monotonic() - began
+        assert len(subjects(project)) == tasks
+    return seconds
+
+
+if __name__ == "__main__":
+    seconds = night(16, wait=2, files=50)
+    print(f"16 tasks of 2 s at 4 jobs: {seconds:.1f} s, which is {seconds / 8:.2f} times the ideal 8 s.")
+    small, large = map(int, sys.argv[1:] or (100, 1000))
+    few, many = (night(count, wait=0, files=50) for count in (small, large))
+    print(f"{small:,} tasks: {few:.1f} s. {large:,} tasks: {many:.1f} s, which is {many / few:.1f} times as long.")
