@@ -53,8 +53,10 @@ def members(path, cls):
     if cls in (*phasegate.Outcome.__args__, phasegate.ErrorReport) or cls.__name__ in BUILT_BY_USERS:
         yield f"{path} {signature(cls)}"
     names = {name for base in ours for name in vars(base) if not name.startswith("_")}
+    # A class without slots has its fields only on its instances.
+    names |= {name for name in (attrs.fields_dict(cls) if attrs.has(cls) else ()) if not name.startswith("_")}
     for name in sorted(names & MACHINE if cls is phasegate.Machine else names - INTERNAL):
-        value = getattr(cls, name)
+        value = getattr(cls, name, None)
         yield f"{path}.{name} {signature(value) if inspect.isroutine(value) else ''}".rstrip()
 
 
