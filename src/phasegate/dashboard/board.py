@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from attrs import frozen
 
-from phasegate.definition.machine import COMPLETED
-from phasegate.runtime.run import Run, Task
+from phasegate.definition.machine import CANCELLED, COMPLETED
+from phasegate.runtime.run import Run
 from phasegate.runtime.view import view_of
+from phasegate.views.backlog import Row, rows
 from phasegate.views.timeline import descendants
 
 _COLUMNS = {
@@ -21,34 +22,35 @@ _MOST_CARDS, _MOST_CHILDREN = 8, 20
 
 
 @frozen
-class Card:
-    task: Task
-    run: Run | None
-    """The run that is at this task."""
-    is_held_up: bool
-
-
-@frozen
 class Column:
     title: str
-    cards: list[Card]
+    cards: list[Row]
+    """Each task, with the run that is at it or has done it."""
     total: int
 
 
 def columns(run: Run, held_up: Collection[Run], *, whole: bool) -> list[Column]:
-    """A run whose only task is its goal has no board."""
-    tasks, waiting = run.tasks, {each.id for each in held_up}
-    if [task.text for task in tasks] in ([], [run.goal]):
+    """A run whose only task is its goal has no board, and nor has a backlog's task."""
+    tasks = run.tasks
+    if run.machine.is_task or [task.text for task in tasks] in ([], [run.goal]):
         return []
-    by_title: dict[str, list[Card]] = {title: [] for title in _COLUMNS}
+    at_work = run if run.state != CANCELLED else None
+    cards = rows(run) if run.machine.backlog else [Row(t, at_work if t.status == "active" else None) for t in tasks]
+    waiting = {above for each in held_up for above in _upwards(each)}
+    by_title: dict[str, list[Row]] = {title: [] for title in _COLUMNS}
     titles = {status: title for title, statuses in _COLUMNS.items() for status in statuses}
-    for task in tasks:
-        own = run if task.status == "active" else None
-        is_held_up = own is not None and own.id in waiting
-        status = "stopped" if is_held_up else "pending" if own and own.step is None else task.status
-        by_title[titles[status]].append(Card(task, own, is_held_up))
+    for card in cards:
+        is_left = card.task.status == "active" and card.run is None
+        status = "stopped" if card.run in waiting else "pending" if is_left else card.task.status
+        by_title[titles[status]].append(card)
     by_title["Done"].reverse()
-    return [Column(title, cards if whole else cards[:_MOST_CARDS], len(cards)) for title, cards in by_title.items()]
+    return [Column(title, own if whole else own[:_MOST_CARDS], len(own)) for title, own in by_title.items()]
+
+
+def _upwards(run: Run | None) -> Iterator[Run]:
+    while run:
+        yield run
+        run = run.parent
 
 
 def children(run: Run, *, whole: bool) -> tuple[list[Run], int]:

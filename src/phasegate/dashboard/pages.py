@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import threading
 import time
 from collections import Counter
@@ -126,6 +127,8 @@ def _since(at: float) -> str:
 _HELPERS = {
     "link": _link,
     "since": _since,
+    "cd_command": lambda folder: shlex.join(["cd", str(folder)]),
+    "merge_command": lambda branch: shlex.join(["git", "merge", branch]),
     "mark_of": mark_of,
     "view_of": view_of,
     "reason_of": attention.reason_of,

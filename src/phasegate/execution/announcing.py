@@ -5,6 +5,8 @@ from __future__ import annotations
 import shlex
 from contextlib import closing
 
+from attrs import evolve
+
 from phasegate.definition.machine import RESUMABLE, Command
 from phasegate.engine.notices import Notice, Occasion, reason_at
 from phasegate.execution.context import Context
@@ -31,7 +33,8 @@ def run_notify(root: Context, notice: Notice) -> None:
             "reason": reason_at(at),
             "command": root.folder and _way_on(notice, ("--store", str(root.folder.store))),
         }
-        _announce(root, "notify", root.machine.notify, told)
+        # A backlog's worktrees come and go, so it runs in the user's own folder.
+        _announce(evolve(root, site=None), "notify", root.machine.notify, told)
 
 
 def _way_on(notice: Notice, where: tuple[str, ...]) -> str | None:

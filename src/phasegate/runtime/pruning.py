@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from phasegate.contract.exceptions import InvalidArgument
 from phasegate.definition.machine import CANCELLED, COMPLETED
+from phasegate.runtime import backlog_chores
 from phasegate.runtime.run import Run
 from phasegate.storage.removal import remove_tree
 from phasegate.storage.store import RunSummary, Store
@@ -18,4 +20,10 @@ def prune(store: Store, run_id: str) -> None:
     live = Run.open(store, run_id)._live
     assert live.folder
     with live.folder.driving():
+        backlog_chores.tidy(live)
+        if live.site and live.site.has_worktrees():
+            raise InvalidArgument(
+                f"A worktree in {live.folder.logs} holds work that did not land, and no ref could be made for it.",
+                "Save what you want of it, delete that worktree's folder, and prune again.",
+            )
         remove_tree(store, live.folder)

@@ -15,6 +15,7 @@ from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import STOPS
 from phasegate.engine import budgets
 from phasegate.runtime.run import Run
+from phasegate.views import backlog
 from phasegate.views.attention import subject_of
 
 _MOST_ITEMS = 100
@@ -42,6 +43,8 @@ class Row:
         if entry.outcome:
             return str(entry.code)
         names = {Kind.REJECTION: "rejected", Kind.ATTEMPT: "restarted", Kind.TRANSITION: "next"}
+        if entry.kind is Kind.TASK:
+            return str(entry.status)
         return "budget" if entry.rule in budgets.RULES else names.get(entry.kind, str(entry.kind))
 
     @property
@@ -130,15 +133,19 @@ def descendants(run: Run) -> Iterator[Run]:
 
 
 def child_folds(children: Sequence[tuple[Run, Sequence[Row]]], top: Run) -> Sequence[Fold]:
-    """One for each child, with its own rows."""
+    """One for each child, with its own rows, and one for each task of a backlog that was never started."""
     folds = [
         Fold(place_of(child.id, top), subject_of(child), child.state, rows, _bundled(rows, _stretch))
         for child, rows in children
     ]
+    if top.machine.backlog:
+        folds += (Fold(row.task.id, row.task.text, row.task.status, ()) for row in backlog.rows(top) if not row.run)
     return _bundled(folds, _bundle) or folds
 
 
 def folds_of(run: Run, rows: Sequence[Row]) -> Sequence[Fold]:
+    if run.machine.backlog:
+        return [Fold("The run", "", "", rows, _bundled(rows, _stretch))]
     tasks, folds, seen = run.tasks, [], 0
     for number, group in groupby(rows, lambda row: row.entry.task):
         own = list(group)

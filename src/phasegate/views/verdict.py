@@ -12,6 +12,7 @@ from phasegate.engine import budgets
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import view_of
 from phasegate.text.phrases import counted
+from phasegate.views import backlog
 from phasegate.views.advice import Commands, ways_on
 
 
@@ -24,7 +25,10 @@ def sentence(run: Run, trail: Sequence[Entry]) -> tuple[str | None, str]:
     if run.state == COMPLETED:
         done = f"{plan.finished - len(plan.skipped):,} of {_counted(plan.total, 'task')}" if plan.total else "The work"
         skipped = f", and {len(plan.skipped):,} skipped" if plan.skipped else ""
-        return rule, f"{done} done in {_counted(run.metrics.steps, 'step')}{skipped}."
+        steps = "" if run.machine.backlog else f" in {_counted(run.metrics.steps, 'step')}"
+        return rule, f"{done} done{steps}{skipped}."
+    if run.machine.backlog and run.state not in run.machine.states:
+        return rule, f"Of its tasks, {backlog.counts([task.status for task in run.tasks])}."
     if last and last.reason and (last.outcome or last.fault):
         return rule, last.reason
     task = f"Task {plan.current:,} of {plan.total:,}" if plan.current else "The run"
@@ -39,9 +43,13 @@ def advice(run: Run, commands: Commands) -> list[tuple[str, str]]:
     """What a person can do now, each with its command if it has one."""
     ends = {"the open errors": run.open_errors, "the skipped tasks": view_of(run).position.plan.skipped}
     loose = " and ".join(name for name, found in ends.items() if found)
-    return list(ways_on(run, commands)) or [
-        (f"Look over {loose} below." if loose else "Nothing: the run is complete.", "")
-    ]
+    ways = list(ways_on(run, commands))
+    if not ways and loose:
+        ways.append((f"Look over {loose} below.", ""))
+    if run.exit_code is not None and view_of(run).position.branch:
+        said, *steps = backlog.branch_lines(run, backlog.rows(run))
+        ways.append((said, "\n".join(map(str.strip, steps))))
+    return ways or [("Nothing: the run is complete.", "")]
 
 
 def _is_charged(entry: Entry, budget: str) -> bool:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
 from phasegate.analysis.edges import Edge, edges_taken
-from phasegate.definition.machine import Machine
+from phasegate.definition.machine import CANCELLED, COMPLETED, Machine
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import view_of
 from phasegate.views.drawing.sketch import Journey
@@ -18,7 +18,17 @@ def _from_trails(machine: Machine, runs: Sequence[Run]) -> Counter[Edge]:
 
 
 def journey_of(machine: Machine, run: Run, taken: Taken = _from_trails) -> Journey:
-    return _journey(machine, [run], taken)
+    own = _journey(machine, [run], taken)
+    tasks = [child for child in run.children if child.machine.is_task] if machine.backlog else []
+    return _with_tasks(own, _journey(machine, tasks, taken), machine) if tasks else own
+
+
+def _with_tasks(own: Journey, tasks: Journey, machine: Machine) -> Journey:
+    """A backlog's tasks go through its own states, so one picture has them all. A task's end is not the run's."""
+    edges = Counter({edge: count for edge, count in tasks.taken.items() if edge.target != COMPLETED})
+    rests = machine.controller is not None and own.here == (machine.controller.name,)
+    at = tuple(state for state in tasks.here if state not in (COMPLETED, CANCELLED))
+    return Journey(Counter(own.taken) + edges, at if rests and at else own.here, {**own.below, **tasks.below})
 
 
 def _journey(machine: Machine, runs: Sequence[Run], taken: Taken) -> Journey:

@@ -1,0 +1,65 @@
+"""Notes, `list`, the run page and `prune`, on a backlog."""
+
+import json
+import shutil
+
+import phasegate
+from phasegate.runtime.view import view_of
+from phasegate.views.advice import Commands
+from phasegate.views.drawing.journeys import journey_of
+from phasegate.views.page import page
+
+from backlogs import child, night, step_of, subjects, work, worktrees
+from repositories import git, write
+from support import cli, sample
+
+
+def test_a_note_reaches_one_task_or_all_of_them_even_those_not_started(store):
+    run = night("a", "b", "c", store=store, jobs=2)
+    step_of(run, "a")
+    assert [cli("note", *given).returncode for given in (("night/a", "For a."), ("night", "For all."))] == [0, 0]
+    run = phasegate.Run.open(store, "night")
+    assert [step_of(run, name).notes for name in "ab"] == [("For all.", "For a."), ("For all.",)]
+    work(run, "a", {"a": ""})
+    assert step_of(run, "c").notes == ("For all.",)
+
+
+def test_list_the_page_and_the_diagram_say_where_each_task_stands(store):
+    run = night("a", "b", "c b", "d", store=store, jobs=2)
+    for name, code in (("a", "SUCCESS"), ("b", "FAILURE")):
+        step = step_of(run, name)
+        write(step.cwd, {name: f"Written by {name}.\n"})
+        run.report(sample(code), step_id=step.id, cost=0.5)
+    step_of(run, "d")
+    [listed] = json.loads(cli("list", "--json").stdout)
+    assert (listed["tasks_done"], listed["tasks_total"], listed["cost"]) == (1, 4, 1.0)
+    assert listed["reason"].startswith("night/b: WORK reported FAILURE")
+    assert set(journey_of(run.machine, run).here) == {"FAILED", "WORK"}
+    html = page(run, Commands(run.id))
+    assert all(text in html for text in ("+Written by a.", "+Written by b.", "Do c", "phasegate resume night/b"))
+    run.cancel("Enough.")
+    assert json.loads(cli("list", "--json").stdout)[0]["cost"] == run.metrics.cost == 1.0
+    assert "git merge phasegate/night" in page(run, Commands(run.id))
+
+
+def test_prune_leaves_the_branch_and_the_work_that_did_not_land(store, project):
+    run = night("a", "b", store=store, jobs=2)
+    work(run, "a", {"a": "landed"})
+    work(run, "b", {"b": "unfinished"}, "FAILURE")
+    run.cancel("Enough.")
+    kept, logs = view_of(child(run, "b")).kept_ref, view_of(run).logs
+    assert cli("prune", "--older-than", "0s", "--yes").returncode == 0
+    assert (store.runs(), worktrees(project), logs.exists()) == ([], [], False)
+    assert (subjects(project), git(project, "show", f"{kept}:b").strip()) == (["Do a"], "unfinished")
+    git(project, "fsck", "--strict")
+
+
+def test_prune_keeps_a_run_whose_unlanded_work_no_ref_can_hold(store, project):
+    run = night("a", store=store)
+    work(run, "a", {"a": "unfinished"}, "FAILURE")
+    unfinished = view_of(child(run, "a")).worktree / "a"
+    shutil.rmtree(project / ".git")
+    run.cancel("Enough.")
+    refused = cli("prune", "--older-than", "0s", "--yes")
+    assert (refused.returncode != 0, "night was kept" in refused.stderr) == (True, True)
+    assert (unfinished.read_text(), len(store.runs())) == ("unfinished", 1)
