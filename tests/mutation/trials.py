@@ -23,7 +23,7 @@ from _pytest.runner import runtestprotocol
 from mutants import MUTATED, PACKAGE, files
 
 ROOT = PACKAGE.parents[1]
-TESTS = [f"tests/{package}" for package in MUTATED]
+TESTS = [f"tests/{package}" for package in MUTATED] + ["tests/children/test_join.py"]
 QUIET = ["-x", "-q", "--assert=plain", "--tb=no", "--disable-plugin-autoload", "-p", "no:cacheprovider"]
 QUIET += ["-k", "not threads and not process_pool", "--ignore=tests/engine/test_properties.py"]
 

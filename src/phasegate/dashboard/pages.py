@@ -32,7 +32,7 @@ from phasegate.views.summary import number_of, summarized
 from phasegate.views.templating import compact, environment
 
 _graphviz = threading.Lock()
-"""It draws for one thread at a time."""
+"""Graphviz draws for one thread at a time."""
 
 
 class Page(NamedTuple):

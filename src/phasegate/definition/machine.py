@@ -129,7 +129,7 @@ class State:
 
     @property
     def file_keys(self) -> tuple[str, ...]:
-        """Those of the keys that judge the work itself which are in force here."""
+        """The keys in force here that judge the work by its files."""
         return tuple(key for key in ("must_change", "read_only", "protect", "keep_tests") if getattr(self, key))
 
     data: tuple[Mapping[str, Any], ...] = ()

@@ -47,7 +47,7 @@ class Trees:
 
     @cached_property
     def repository(self) -> Repository:
-        """It is the one that was found for the first tree, whatever `git init` an agent runs later."""
+        """The repository that was found for the first tree, whatever `git init` an agent runs later."""
         with suppress(OSError, ValueError):
             top, prefix, git_dir, common_dir = json.loads((self._home / "repository.json").read_text())
             return Repository(Path(top), prefix, Path(git_dir), Path(common_dir))
@@ -222,7 +222,7 @@ def _is_under(path: str, paths: Collection[str]) -> bool:
 
 
 def _status(path: Path) -> os.stat_result | None:
-    """None if nothing is there that git can hold."""
+    """The file's status, or None if nothing is there that git can hold."""
     with suppress(FileNotFoundError, NotADirectoryError):
         found = path.lstat()
         if stat.S_IFMT(found.st_mode) in (stat.S_IFREG, stat.S_IFLNK, stat.S_IFDIR):

@@ -42,7 +42,7 @@ class Diffs:
         return Trees(context.site.repository.top, context.trees_folder) if context.site else trees_of(context)
 
     def span(self, *, step: int | None = None, task: int | None = None) -> Span:
-        """That of one step, of one task, or else of the whole run."""
+        """The first and last trees of one step, of one task, or else of the whole run."""
         if (site := self._run._live.site) and self._run.machine.has_backlog and step is None:
             if task is not None:
                 raise InvalidArgument("Each task of a backlog is a run of its own.", f"Name it as {self._run.id}/ID.")

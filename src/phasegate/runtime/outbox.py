@@ -27,7 +27,7 @@ News = Entry | Announcement
 
 
 class Outbox:
-    """It is emptied after the run's lock is released, so a listener may act on the run."""
+    """News that waits until the run's lock is released, so a listener may act on the run."""
 
     def __init__(self) -> None:
         self._entries: deque[Entry] = deque()

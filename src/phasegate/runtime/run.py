@@ -274,7 +274,7 @@ class Run:
 
     @property
     def exit_code(self) -> int | None:
-        """None until the run stops."""
+        """The exit code of the run's stop, or None until it stops."""
         if stop := self._live.position.stop:
             return stop.exit_code
         return exit_codes.EXIT_SUCCESS if self.state == COMPLETED else None
@@ -286,7 +286,7 @@ class Run:
 
     @property
     def metrics(self) -> Metrics:
-        """Its cost and tokens include its children's."""
+        """The run's figures so far. Cost and tokens include its children's."""
         live = self._live
         return live.tally().metrics(live.position, live.clock.now(), tree.uncollected(live))
 

@@ -85,8 +85,8 @@ class RunView:
     @property
     def present_children(self) -> list[Run]:
         """The children of the step that the run is at, in the order written."""
-        brood = tree.brood_of(self._live)
-        return [Run(c) for c in sorted((brood.kept | brood.children).values(), key=brood.order_of)] if brood else []
+        brood, children = tree.brood_of(self._live), tree.present_children(self._live)
+        return [Run(child) for child in sorted(children, key=brood.order_of)] if brood else []
 
     @property
     def stopped_below(self) -> list[Run]:

@@ -23,11 +23,11 @@ def linked_tasks(items: Sequence[Item], first: Sequence[str] = ()) -> list[TaskS
     _check_ids(still_open)
     still_open.sort(key=lambda item: math.inf if item.priority is None else item.priority)
     ids = _ids([*(Item(line=0, text=text) for text in first), *still_open])
-    places = _places(items)
+    indexes = _indexes(items)
     implied = _implied_needs(items)
     tasks = []
     for item, task_id in ids.items():
-        needed = chain(implied.get(item, ()), _written_needs(item, items, places))
+        needed = chain(implied.get(item, ()), _written_needs(item, items, indexes))
         tasks.append(TaskSpec(item.text, task_id, tuple(dict.fromkeys(ids[need] for need in needed if need in ids))))
     return tasks
 
@@ -62,26 +62,26 @@ def _ids(items: Sequence[Item]) -> dict[Item, str]:
     return {item: item.id or free(number) for number, item in enumerate(items, 1)}
 
 
-def _places(items: Sequence[Item]) -> dict[str, int]:
+def _indexes(items: Sequence[Item]) -> dict[str, int]:
     """Where in the file each name that a need may use leads. Each line below overrides those above it."""
-    places = {str(place + 1): place for place, item in enumerate(items) if not item.id}
-    places |= {alias: place for place, item in enumerate(items) for alias in item.aliases}
-    places |= {item.id: place for place, item in enumerate(items) if item.id}
-    return places | {item.id: place for place, item in enumerate(items) if item.id and not item.closed}
+    indexes = {str(index + 1): index for index, item in enumerate(items) if not item.id}
+    indexes |= {alias: index for index, item in enumerate(items) for alias in item.aliases}
+    indexes |= {item.id: index for index, item in enumerate(items) if item.id}
+    return indexes | {item.id: index for index, item in enumerate(items) if item.id and not item.closed}
 
 
-def _written_needs(item: Item, items: Sequence[Item], places: dict[str, int]) -> Iterator[Item]:
+def _written_needs(item: Item, items: Sequence[Item], indexes: dict[str, int]) -> Iterator[Item]:
     for need in item.needs:
         shown = one_line(need, 60)
-        if need not in places:
+        if need not in indexes:
             raise Unreadable(f"needs {shown!r}, which is no task's id; add that task, or remove the need", item.line)
-        needed = items[places[need]]
+        needed = items[indexes[need]]
         if needed.closed == POSTPONED:
             raise Unreadable(f"needs {shown!r}, which is {POSTPONED}; open that, or put this off too", item.line)
         if need not in item.aliases:
             yield needed
     for start, end in item.needed_ranges:
-        yield from (needed for needed in items[places[start] : places[end]] if needed is not item)
+        yield from (needed for needed in items[indexes[start] : indexes[end]] if needed is not item)
 
 
 def _implied_needs(items: Sequence[Item]) -> dict[Item, list[Item]]:

@@ -36,7 +36,7 @@ class Commands:
         return Commands(run_id, self.where)
 
 
-def ways_on(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
+def next_steps(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
     """Each piece of advice, and its command if it has one. A completed run has none."""
     view, waiting = view_of(run), manual_steps(run)
     for child in view.stopped_below[:_MOST_CHILDREN]:

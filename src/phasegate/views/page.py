@@ -40,7 +40,7 @@ def page(run: Run, commands: Commands) -> str:
         open_at={rows[each][-1].anchor for each in (run, *held) if rows[each]},
         rule=rule,
         sentence=sentence,
-        ways_on=verdict.advice(run, commands),
+        next_steps=verdict.advice(run, commands),
         counted_rows=[row for row in rows[stopped] if row.entry.seq in counted],
         pictures=pictures(sketch(run.machine, journey)),
         tables=table.tables(run.machine, journey),

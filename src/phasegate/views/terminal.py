@@ -16,7 +16,7 @@ from phasegate.runtime.run import Run
 from phasegate.runtime.view import run_of, view_of
 from phasegate.text.phrases import clip, counted, duration, one_line, printable
 from phasegate.views import backlog
-from phasegate.views.advice import Commands, ways_on
+from phasegate.views.advice import Commands, next_steps
 
 _MOST_LINES = 40
 _MOST_TASKS = 10
@@ -103,7 +103,7 @@ def standing(run: Run, commands: Commands) -> Iterator[str]:
             yield "It was sent back:"
             yield from quoted("\n".join([step.feedback.reason, *step.feedback.blocking_issues]))
     yield from _loose_ends(run)
-    for number, (advice, command) in enumerate(ways_on(run, commands)):
+    for number, (advice, command) in enumerate(next_steps(run, commands)):
         yield f"{'' if number else 'What to do: '}{one_line(advice, 1_200)}"
         if command:
             yield f"  {command}"

@@ -13,7 +13,7 @@ from phasegate.runtime.run import Run
 from phasegate.runtime.view import view_of
 from phasegate.text.phrases import counted
 from phasegate.views import backlog
-from phasegate.views.advice import Commands, ways_on
+from phasegate.views.advice import Commands, next_steps
 
 
 def sentence(run: Run, trail: Sequence[Entry]) -> tuple[str | None, str]:
@@ -43,7 +43,7 @@ def advice(run: Run, commands: Commands) -> list[tuple[str, str]]:
     """What a person can do now, each with its command if it has one."""
     ends = {"the open errors": run.open_errors, "the skipped tasks": view_of(run).position.plan.skipped}
     loose = " and ".join(name for name, found in ends.items() if found)
-    ways = list(ways_on(run, commands))
+    ways = list(next_steps(run, commands))
     if not ways and loose:
         ways.append((f"Look over {loose} below.", ""))
     if run.exit_code is not None and view_of(run).position.branch:
