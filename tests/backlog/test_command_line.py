@@ -12,7 +12,7 @@ from phasegate import InvalidArgument, load_machine
 
 from backlogs import files_on, subjects, worktrees
 from repositories import commit, contents, git, repository, write
-from support import CLI, cli, sample, standard
+from support import CLI, cli, is_alive, pid_in, sample, standard
 
 REPORT = f"echo '{json.dumps(sample('SUCCESS'))}'"
 
@@ -161,3 +161,21 @@ def test_the_machine_that_init_writes_lands_a_persons_work_with_the_projects_own
     write(waiting.stdout.partition("Its files are in ")[2].splitlines()[0], {"note": ""})
     assert [waiting.returncode, *(cli("approve", "night/1").returncode for _ in range(2))] == [8, 0, 0]
     assert (files_on(project), (project / ".venv/bin/pytest").exists()) == (["note"], True)
+
+
+@pytest.mark.parametrize(("whom", "status", "landed"), [("night/1", 0, ["Second"]), ("night", 130, [])])
+def test_a_cancel_reaches_a_task_at_work_and_its_files_are_kept(project, whom, status, landed):
+    agent = f"touch half; test $PHASEGATE_TASK = Second || {{ echo $$ > {project.parent}/pid; sleep 600; }}"
+    command = [*CLI, "run", machine(agent), "--task", "First", "--task", "Second", "--id", "night"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as driver:
+        pid = pid_in(project.parent / "pid")
+        assert cli("cancel", whom, "--note", "Not this.").returncode == 0
+        assert "kept in refs/phasegate/night/tasks/1" in driver.communicate()[0]
+    assert (driver.returncode, is_alive(pid), subjects(project), worktrees(project)) == (status, False, landed, [])
+    assert files_on(project, "refs/phasegate/night/tasks/1") == ["half"]
+
+
+def test_check_names_the_commands_of_land_and_warns_of_a_pipe_in_them(project):
+    printed = cli("check", machine("true", "make test | tail")).stdout
+    assert "the merged commit must pass `make test | tail`" in printed
+    assert "a `verify` command of LAND has a pipe" in printed

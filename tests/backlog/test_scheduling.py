@@ -195,3 +195,20 @@ def test_what_could_not_work_is_refused_at_the_start(project, store):
     commands(night("A", store=store))
     with pytest.raises(RunExists):
         night("A", store=store)
+
+
+def test_the_nights_time_counts_while_its_tasks_work(project, store, clock):
+    night(*"ABC", store=store, limits={"time": "1h"})
+    run = drive(Run.open(store, "night", clock=clock), {"WORK": lambda step: clock.sleep(2_000) or sample("SUCCESS")})
+    assert (run.error.error_code, statuses(run)) == ("time-limit", "A:done B:active C:pending")
+
+
+def test_a_state_after_the_tasks_is_told_what_each_achieved(project, store):
+    after = {
+        "CONTROLLER": {"controller": {"finished": "NOTES"}},
+        "NOTES": {"on": {"SUCCESS": "COMPLETED", "FAILURE": "FAILED"}},
+    }
+    run = night("A", "B", store=store, jobs=2, states=after)
+    for name in "BA":
+        work(run, name, {name: ""}, summary=f"Made {name}.")
+    assert [(task.id, task.outcomes["WORK"].summary) for task in run.step.tasks] == [("A", "Made A."), ("B", "Made B.")]

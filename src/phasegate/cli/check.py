@@ -72,7 +72,7 @@ def _gates(machine: Machine) -> Iterator[str]:
         in_task, run = graph_of(level).task_loop, "each child run" if prefix else "the run"
         for gate in level.gates:
             who = "every task" if gate in in_task else run
-            rows.append((prefix + gate, f"{who} must pass it; {_judge(level.states[gate])}"))
+            rows.append((prefix + gate, f"{who} must pass it; {_judge(level, level.states[gate])}"))
     yield "Gates:" if rows else "Gates: none."
     yield from _columns(rows)
 
@@ -94,7 +94,10 @@ def _files(machine: Machine) -> Iterator[str]:
             yield f"  {who} ends on exactly the files that {' and '.join(prefix + gate for gate in gates)} passed."
 
 
-def _judge(state: State) -> str:
+def _judge(machine: Machine, state: State) -> str:
+    if machine.backlog and machine.is_landing(state.name):
+        commands = " and ".join(f"`{one_line(shown(command), 60)}`" for command in machine.backlog.verify)
+        return f"the merged commit must pass {commands}"
     who = "a person decides" if state.kind == "manual" else "an agent decides"
     if state.kind == "run" and state.command:
         who = f"`{one_line(shown(state.command), 60)}` decides"

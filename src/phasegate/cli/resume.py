@@ -48,7 +48,8 @@ def resume(
         if wait and run.state in RESUMABLE and not (note or lifts or cwd):
             pass  # The stop is for someone else to lift.
         elif _lifts_a_stop(session, run, None if cwd and run.exit_code is None else note, lifts):
-            task = view_of(run).position.plan.current
+            # What a backlog's task leaves is in no one's files.
+            task = None if run.machine.backlog else view_of(run).position.plan.current
             handle.resume(note or "", to=to, skip=skip, resolves=resolves, machine=mended, cwd=cwd, unprotect=unprotect)
             if task and task in view_of(run).position.plan.skipped and run.machine.watches and not session.temporal:
                 from phasegate.cli.diff import name_what_is_left

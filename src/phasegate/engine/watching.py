@@ -26,10 +26,13 @@ def is_look_due(machine: Machine, position: Position) -> bool:
 
 
 def wants_look(machine: Machine, position: Position) -> bool:
-    """Whether a driver looks before this attempt. A command is judged by what it changes itself, so it always does."""
+    """Whether a driver looks before this attempt. In a backlog it always does, since the worktree may be gone."""
+    return bool(machine.backlog and position.state in machine.states) or is_tree_wanted(machine, position)
+
+
+def is_tree_wanted(machine: Machine, position: Position) -> bool:
+    """Whether that look takes the tree. A command is judged by what it changes itself, so it always does."""
     state = machine.states.get(position.state)
-    if state and machine.backlog:  # Its worktree may be gone.
-        return True
     return is_look_due(machine, position) or bool(machine.watches and state and state.kind == "run")
 
 

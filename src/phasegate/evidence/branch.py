@@ -90,11 +90,6 @@ class Branch:
             self._update("", tip)
         return None if found in (None, tip) else found
 
-    def require_in_place(self) -> None:
-        if found := self.elsewhere():
-            raise self.moved(found)
-        self._require_not_checked_out()
-
     def moved(self, found: str) -> BranchError:
         return BranchError(
             f"The branch {self.name} is at {found[:10]}, and the engine left it at {self.tip()[:10]}.",
@@ -103,11 +98,12 @@ class Branch:
 
     def move(self, commit: str, mover: str) -> None:
         """Move the branch from the recorded tip. `landed(mover)` then gives the commit, even after a crash."""
-        self.require_in_place()
+        if found := self.elsewhere():
+            raise self.moved(found)
+        self._require_not_checked_out()
         self._write(record := evolve(self._read(), moving_to=commit, mover=mover))
-        self._finish(record)
-        if self.landed(mover) is None:
-            self.require_in_place()
+        self._update(record.tip, commit)
+        self._arrive(mover, commit)
 
     def adopt(self, commit: str) -> None:
         self._write(_Record(commit, True))
@@ -126,7 +122,10 @@ class Branch:
         elif run_git("merge-base", "--is-ancestor", commit, self.ref, cwd=self.repository.top).returncode:
             self._write(_Record(record.tip, True))
             return
-        write_whole(self._mark(record.mover), commit.encode())
+        self._arrive(record.mover, commit)
+
+    def _arrive(self, mover: str, commit: str) -> None:
+        write_whole(self._mark(mover), commit.encode())
         self._write(_Record(commit, True))
 
     def _require_not_checked_out(self) -> None:

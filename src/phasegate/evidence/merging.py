@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from functools import lru_cache
+from pathlib import Path
 
 from attrs import frozen
 
@@ -34,7 +36,7 @@ class Merger:
     objects: Objects
 
     def tree_of(self, commit: str) -> str:
-        return self._text("rev-parse", f"{commit}^{{tree}}")
+        return _tree_of(self.repository.top, commit)
 
     def merge(self, base: str, work: str, tip: str) -> Merge:
         """`work` is a tree that began as the commit `base`."""
@@ -102,6 +104,11 @@ class Merger:
 
     def _text(self, *arguments: str, env: dict[str, str] | None = None, stdin: bytes = b"") -> str:
         return self._git(*arguments, env=env, stdin=stdin).decode().strip()
+
+
+@lru_cache(maxsize=256)
+def _tree_of(top: Path, commit: str) -> str:
+    return git("rev-parse", f"{commit}^{{tree}}", cwd=top).decode().strip()
 
 
 def _own_names(paths: Collection[str]) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from phasegate.contract.faults import Fault
 from phasegate.contract.sights import Findings, Sight
 from phasegate.definition.machine import DEFAULT_TIMEOUT
 from phasegate.engine.files import Due
-from phasegate.engine.watching import baselines_due
+from phasegate.engine.watching import baselines_due, is_tree_wanted
 from phasegate.evidence.baselines import Baseline
 from phasegate.evidence.branch import BranchError
 from phasegate.evidence.git import GitError, RepositoryNotFound
@@ -29,6 +29,8 @@ def look(attempt: Attempt) -> Look | Result | None:
     try:
         if context.site and context.machine.backlog and (move := ready_base(attempt)):
             return move
+        if not is_tree_wanted(context.machine, context.position):
+            return None
         watcher = Watcher(context)
         if not watcher.files.due and (states := baselines_due(context.machine, context.position)):
             return _take_baselines(attempt, watcher, states)

@@ -40,6 +40,8 @@ def shell_warnings(machine: Machine) -> Iterator[str]:
 def _own_warnings(prefix: str, machine: Machine) -> Iterator[str]:
     for state in () if machine.strict_shell else machine.states.values():
         commands = {"run": [state.command] if state.kind == "run" else [], "verify": state.verify}
+        if machine.backlog and machine.is_landing(state.name):
+            commands = {"setup": [machine.backlog.setup], "verify": machine.backlog.verify}
         for key, listed in commands.items():
             for shape in dict.fromkeys(_lenient_shape(command) for command in listed if isinstance(command, str)):
                 if shape:

@@ -179,8 +179,9 @@ class Run:
         if live.folder and live.folder.driver() != "running":
             for run in ended:
                 run.clear_leftovers()
-            backlog_chores.tidy(live)
         blocking(partial(tending.after_a_commit, live))
+        if live.folder and live.folder.driver() != "running":
+            backlog_chores.tidy(live.root)
 
     def note(self, text: str) -> None:
         """Give a hint to the next steps of this task. The attempt under way goes on undisturbed."""
