@@ -41,7 +41,8 @@ def say_runs(store: Store, runs: Sequence[RunSummary]) -> None:
         summary = summary_of(store, run.id)
         tasks = f"{summary.tasks_done}/{summary.tasks_total}" if summary.tasks_total else "-"
         cost = "-" if summary.cost is None else f"${summary.cost:.2f}"
-        texts = one_line(run.machine, 30), one_line(run.goal, 40) or "-", one_line(summary.reason or "", 120)
+        goal = one_line(run.goal or summary.goal, 40) or "-"
+        texts = one_line(run.machine, 30), goal, one_line(summary.reason or "", 120)
         updated = clock_time(run.updated, "%Y-%m-%d %H:%M")
         rows.append((run.id, run.state, run.driver or "-", updated, tasks, cost, *texts))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -53,7 +53,7 @@ class Progress:
     def entry(self, entry: Entry) -> None:
         if _is_plain_look(entry):
             return
-        if entry.kind in (Kind.START, Kind.ATTEMPT, Kind.CHECKPOINT, Kind.COLLECT):
+        if entry.kind in (Kind.START, Kind.ATTEMPT, Kind.CHECKPOINT, Kind.COLLECT) or _found_nothing(entry):
             return
         line = terminal.entry_line(entry, self._run())
         # A reader that has gone away, like `head`, is no reason to stop a night's run.
@@ -73,6 +73,12 @@ class Progress:
 
 def _is_plain_look(entry: Entry) -> bool:
     return entry.kind is Kind.LOOK and not (entry.changed or entry.warning or (entry.findings and entry.findings.tests))
+
+
+def _found_nothing(entry: Entry) -> bool:
+    """Whether the entry is of a look at the files that has nothing to tell a person. `log` still shows it."""
+    prepared = entry.findings and (entry.findings.tests or entry.findings.checkout)
+    return entry.kind is Kind.LOOK and not (entry.changed or entry.warning or prepared)
 
 
 def exit_code_after_driving(run: Run) -> int:

@@ -22,6 +22,8 @@ class Summary:
     tasks_done: int = 0
     tasks_total: int = 0
     cost: float | None = None
+    goal: str = ""
+    """The run's goal or, if it was given only tasks, the one that it has reached."""
 
 
 def number_of(run: Run) -> int:
@@ -44,4 +46,5 @@ def summarized(store: Store, run: Run) -> Summary:
     whose = "" if first == run else f"{first.id}: "
     reason = whose + reason_of(first) if waiting or run.error else None
     done = plan.finished - len(plan.skipped)
-    return Summary(run, reason, tuple(waiting), done, plan.total, overview.cost_of(store, number_of(run)))
+    goal = run.goal or (view_of(run).task(plan.started or 1) if plan.total else "")
+    return Summary(run, reason, tuple(waiting), done, plan.total, overview.cost_of(store, number_of(run)), goal)
