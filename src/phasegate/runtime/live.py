@@ -85,6 +85,8 @@ class LiveRun:
     checks: Mapping[str, Sequence[Check]] = Factory(dict)
     dry: bool = False
     """Whether to start no command: no `verify`, `on_stop` or `notify`."""
+    has_workers: bool = False
+    """Whether, though it is dry, others do its commands and look at its files, as on Temporal."""
     passive: bool = False
     """Whether the run is only being looked at, so that handing out a step makes no move that is due."""
     driven: bool = False

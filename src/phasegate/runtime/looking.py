@@ -26,7 +26,7 @@ def require_repository(machine: Machine, cwd: str) -> None:
 
 def must_look(live: LiveRun) -> bool:
     """Whether the files are to be looked at before anyone, a child run included, starts on the run's step."""
-    return is_look_due(live.machine, live.position) and not live.root.dry
+    return is_look_due(live.machine, live.position) and (live.root.has_workers or not live.root.dry)
 
 
 async def look_before(live: LiveRun, runner: Runner, step: Step, echo: Echo | None = None) -> bool:

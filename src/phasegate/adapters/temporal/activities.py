@@ -1,4 +1,4 @@
-"""What a worker does for one machine: an attempt or the check of a join, the verification of a report, and a stop."""
+"""What a worker does for one machine: an attempt or the check of a join, a report's checks, a look, and a stop."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from phasegate.adapters.temporal import limits
-from phasegate.adapters.temporal.messages import Job, Offer, pack, refusal, unpack
+from phasegate.adapters.temporal.messages import Job, Looked, Offer, pack, refusal, unpack
 from phasegate.adapters.temporal.remote import Remote
 from phasegate.adapters.temporal.worker_run import WorkerRun
 from phasegate.contract.events import Result
@@ -24,6 +24,7 @@ from phasegate.execution.async_runner import on_loop
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.executors import perform
 from phasegate.execution.leftovers import Leftovers
+from phasegate.execution.looks import look
 from phasegate.execution.runners import Runner, in_thread
 from phasegate.execution.settling import require_checks, settle
 from phasegate.runtime.callbacks import Checks, Handlers
@@ -51,6 +52,10 @@ class Activities:
     @activity.defn
     async def verify(self, job: RawValue) -> RawValue:
         return await self._do(job, _verify)
+
+    @activity.defn
+    async def look(self, job: RawValue) -> RawValue:
+        return await self._do(job, _look)
 
     @activity.defn
     async def stopped(self, job: RawValue) -> RawValue:
@@ -132,6 +137,16 @@ async def _verify(run: WorkerRun, runner: Runner) -> Result:
         return limits.sendable(await _settled(run, runner))
     except PhasegateError as error:
         raise refusal(error) from None
+
+
+async def _look(run: WorkerRun, runner: Runner) -> Looked:
+    try:
+        await runner.at_length(lambda: Leftovers(run.live.context()))  # A lost worker's command may still be writing.
+        async with _attempt_at(run, runner) as attempt:
+            event = await runner.at_length(lambda: look(attempt))
+    except Exception as error:  # Anything else would have the workflow ask again without end.
+        event = Result(Fault(str(error), error.exit_code) if isinstance(error, PhasegateError) else classify(error))
+    return Looked(fault=event) if isinstance(event, Result) else Looked(event)
 
 
 async def _stopped(run: WorkerRun, runner: Runner) -> None:

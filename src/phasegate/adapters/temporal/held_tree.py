@@ -9,7 +9,7 @@ from attrs import evolve
 from temporalio import workflow
 
 from phasegate.adapters.temporal import limits
-from phasegate.adapters.temporal.messages import Act, Ancestor, Call, Job, Saved, queue_of, size_of
+from phasegate.adapters.temporal.messages import Act, Ancestor, Call, Job, Looked, Saved, queue_of, size_of
 from phasegate.contract.events import Cancel, Event, Result
 from phasegate.contract.exceptions import InvalidArgument, RunStopped
 from phasegate.contract.faults import TransientError, classify
@@ -18,9 +18,11 @@ from phasegate.definition.machine import STOPS, Machine, machine_from_text
 from phasegate.engine import decide
 from phasegate.engine.actions import Action
 from phasegate.engine.position import Position
+from phasegate.engine.watching import wants_look
 from phasegate.runtime import snapshots, tending, tree, tree_acts
 from phasegate.runtime.delegates import machine_for
 from phasegate.runtime.live import LiveRun
+from phasegate.runtime.looking import must_look
 from phasegate.storage.snapshot import Snapshot, data_of
 
 
@@ -42,17 +44,19 @@ class HeldTree:
             machine = machine_from_text(saved.machine, saved.name)
             saved.position, self.entries = decide.start(machine, saved.id, len(saved.tasks), workflow.time())
         self.root, self.duties = saved.live(_Clock(), lambda journal: journal.trail.extend(self.entries)), saved.duties
-        self.root.listeners = (self.entries.append,)
+        self.root.listeners, self.root.has_workers = (self.entries.append,), True
         self.machines = {self.root.machine.digest: self.root.machine}
         """The machines that the root has followed in this execution."""
         self.joins: list[LiveRun] = []
-        """The runs whose children are to be joined."""
+        """The runs whose children are to be joined, or whose files are to be looked at."""
         self.stops: list[tuple[Machine, Call]] = []
         """The root's stops that a worker has yet to see to."""
         self.verifying: set[LiveRun] = set()
         """The runs with a report that a worker is verifying."""
+        self._looked: dict[LiveRun, int] = {}
+        """Where each run stood after a worker last looked at its files."""
         self._sizes: dict[LiveRun, tuple[int, int]] = {}
-        if self.root.machine.has_children:
+        if self.root.machine.has_children or self.root.machine.watches:
             self._change(lambda: None)
 
     @property
@@ -76,7 +80,23 @@ class HeldTree:
     def is_at_work(self, run: LiveRun) -> bool:
         """Whether the workers have the run's step, so that it takes no report."""
         is_stopping = bool(self.stops) and run is self.root
-        return is_stopping or run in self.verifying or tree.action_for(run) is not Action.IDLE
+        return is_stopping or run in self.verifying or must_look(run) or tree.action_for(run) is not Action.IDLE
+
+    def needs_look(self, run: LiveRun) -> bool:
+        """Whether a worker is to look at the files before the run's next piece of work."""
+        if not wants_look(run.machine, run.position) or self.is_with_a_worker(run.position.run_id):
+            return False
+        return must_look(run) or self._looked.get(run) != run.position.seq
+
+    def next_look(self) -> LiveRun | None:
+        runs = (*self.joins, *tree.ready(self.root)) if self.root.machine.watches else ()
+        return next((run for run in runs if self.needs_look(run) and not self.has_ending_children(run)), None)
+
+    def take_look(self, run: LiveRun, looked: Looked) -> None:
+        if event := looked.look or looked.fault:
+            self.apply(run, event)
+        if not looked.fault:
+            self._looked[run] = run.position.seq
 
     def is_with_a_worker(self, run_id: str) -> bool:
         """Whether a child's workflow has an order that it has yet to answer."""

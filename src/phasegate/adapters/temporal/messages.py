@@ -16,7 +16,7 @@ from temporalio.exceptions import ApplicationError
 from phasegate.contract import exceptions
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.clock import SYSTEM_CLOCK, Clock
-from phasegate.contract.events import Cancel, Result, Resume
+from phasegate.contract.events import Cancel, Look, Result, Resume
 from phasegate.contract.exceptions import InvalidOutcome, PhasegateError, RunBusy
 from phasegate.contract.tasks import StoredTask
 from phasegate.contract.trail import Entry
@@ -204,6 +204,14 @@ class Order:
     call: Call | None = None
     stopped_in: str | None = None
     """Given once the child run has stopped. Its workflow then takes back any call, and ends."""
+
+
+@define
+class Looked:
+    """What a worker's look at the files came to. It has neither if nothing has changed."""
+
+    look: Look | None = None
+    fault: Result | None = None
 
 
 class AnswerKind(StrEnum):

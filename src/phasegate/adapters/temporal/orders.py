@@ -81,6 +81,8 @@ class Orders:
     def _call_for(self, run: LiveRun) -> Call | None:
         """Commit what comes before the run's next piece of work, and give that if a worker is to do it now."""
         held, step = self._held, run.step()
+        if held.needs_look(run):
+            return None
         if run in held.joins:
             return None if held.has_ending_children(run) else held.join_call(run)
         if step is None or tree.action_for(run) is Action.IDLE or not tree.may_attempt(run):

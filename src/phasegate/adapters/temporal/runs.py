@@ -103,11 +103,12 @@ class Runs:
         skip: bool = False,
         resolves: Iterable[str] = (),
         machine: Machine | None = None,
+        unprotect: bool = False,
     ) -> None:
         """Continue a FAILED, ESCALATED or HALTED run. A worker must know the machine that it goes on with."""
         remote, standing = await self._find(id)
         trial, made = await _trial(remote, standing)
-        Run(trial).resume(note, to=to, skip=skip, resolves=resolves, machine=machine)
+        Run(trial).resume(note, to=to, skip=skip, resolves=resolves, machine=machine, unprotect=unprotect)
         event = next(event for event in map(event_of, filter(_is_a_resume, made)) if isinstance(event, Resume))
         limits.short(event.note, "The note")
         limits.require_room(evolve(standing.run, machine=trial.root.machine.text), limits.RESUMED)

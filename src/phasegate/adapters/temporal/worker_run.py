@@ -42,19 +42,21 @@ class WorkerRun:
     """The run has a folder, so logs, checkpoints and a dead worker's commands are dealt with as they are locally."""
 
     def __init__(self, machine: Machine, checks: Checks, cwd: str, namespace: str, job: Job) -> None:
-        self.job, run_id = job, job.position.run_id
-        # Ids that differ only in punctuation would otherwise share a folder.
-        number = int.from_bytes(hashlib.sha256(f"{namespace}/{run_id}".encode()).digest()[:4])
+        def folder_of(run: Ancestor) -> RunFolder:
+            # Ids that differ only in punctuation would otherwise share a folder.
+            digest = hashlib.sha256(f"{namespace}/{run.position.run_id}".encode()).digest()
+            return RunFolder(Path(cwd, FILES), int.from_bytes(digest[:4]), run.position.run_id)
+
+        self.job = job
         self.journal = HeartbeatJournal(machine, job.position, current_task=job.task)
-        folder = RunFolder(Path(cwd, FILES), number, run_id)
         top, *below = *job.above, Ancestor(job.brief, job.position)
         options: dict[str, Any] = {"checks": checked_checks(machine, checks), "driven": True}
-        self.live = LiveRun(machine, evolve(top.brief, cwd=cwd), top.position, self.journal, folder, **options)
+        self.live = LiveRun(machine, evolve(top.brief, cwd=cwd), top.position, self.journal, folder_of(top), **options)
         for child in below:
             link = child.brief.link
             its = link and machine_for(self.live.machine, link.state, link.name)
             assert its, "The workflow lets no child go on whose machine its root's lacks."
-            kept = KeptRun(child.position.run_id, child.brief, self.journal, folder)
+            kept = KeptRun(child.position.run_id, child.brief, self.journal, folder_of(child))
             self.live = self.live.adopt(kept, (its, child.position))
         self.live.began = True
         self.attempt: Attempt | None = None

@@ -23,6 +23,7 @@ from phasegate.adapters.temporal.messages import (
     Act,
     Answer,
     Call,
+    Looked,
     Pulse,
     Saved,
     Standing,
@@ -79,6 +80,8 @@ class RunWorkflow:
             await self._see_to_stop(*held.stops[0])
         elif self._is_long():
             workflow.continue_as_new(pack(held.saved()))
+        elif run := held.next_look():
+            await self._look(run)
         elif root in held.joins and is_free:
             await self._join()
         elif action_for(root) is not Action.IDLE and is_free and (step := root.step()):
@@ -114,9 +117,16 @@ class RunWorkflow:
                 done = await calls.make(held.call("attempt", root), _moved(root))
             except exceptions.ActivityError as error:
                 checkpoint = calls.checkpoint_in(error)
+                if held.needs_look(root):
+                    await self._look(root)
             else:
                 if done:
                     held.conclude(root, unpack(done, Result))
+
+    async def _look(self, run: LiveRun) -> None:
+        with suppress(exceptions.ActivityError):  # Its worker was lost, and the look is still due.
+            if done := await calls.make(self._held.call("look", run), _moved(run)):
+                self._held.take_look(run, unpack(done, Looked))
 
     async def _join(self) -> None:
         held, root = self._held, self._root
