@@ -22,9 +22,9 @@ from phasegate.execution.settling import require_checks
 from phasegate.runtime import tending, tree
 from phasegate.runtime.backlog_chores import tidy
 from phasegate.runtime.callbacks import Handlers, Listener, checked_handlers, require_doers
+from phasegate.runtime.file_looks import look_before
 from phasegate.runtime.jobs import Jobs
 from phasegate.runtime.live import LiveRun
-from phasegate.runtime.looking import look_before
 from phasegate.runtime.reporting import owner_of, steps_below
 from phasegate.runtime.run import Run
 from phasegate.storage.folder import log_name

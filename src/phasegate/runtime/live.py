@@ -65,9 +65,9 @@ class _Tree:
     changes: Changes = Factory(Changes)
     outbox: Outbox = Factory(Outbox)
     descendants: dict[str, LiveRun] = Factory(dict)
-    """Those that have been loaded, by id."""
+    """The descendants that have been loaded, by id."""
     version: int = 0
-    """It rises whenever a run of the tree moves."""
+    """A number that rises whenever a run of the tree moves."""
     news: list[News] | None = None
     """What the change under way has to tell, once it is committed."""
 
@@ -286,7 +286,7 @@ class LiveRun:
         return child
 
     def children(self, since: int = 0) -> list[LiveRun]:
-        """Those of the run's steps from that one on, in the order in which they were started."""
+        """The children of the run's steps from `since` on, in the order in which they were started."""
         with self.reading():
             return [self._tree.descendants.get(kept.id) or self.adopt(kept) for kept in self.journal.children(since)]
 
@@ -401,7 +401,7 @@ class LiveRun:
             require_own_folder(placed.cwd, placed.store, self.folder)
 
     def checks_of(self, state: str) -> Sequence[Check] | None:
-        """None if the run was started with checks there, and this object lacks them."""
+        """The state's Python checks. None if the run was started with some, and this object lacks them."""
         path, root = self.path_of(state), self.root
         if self.parent and path == self.parent.path_of(self.link.state):
             return ()  # An item has its parent state's path, whose checks judge the join.

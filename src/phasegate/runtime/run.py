@@ -32,9 +32,9 @@ from phasegate.execution.masking import secrets_of
 from phasegate.execution.runners import Runner, blocking
 from phasegate.runtime import backlog_chores, reporting, tending, tree, tree_acts
 from phasegate.runtime.callbacks import Checks, Listener, checked_checks, checked_listeners
+from phasegate.runtime.file_looks import require_repository
 from phasegate.runtime.following import Follower
 from phasegate.runtime.live import LiveRun
-from phasegate.runtime.looking import require_repository
 from phasegate.runtime.run_outcome import outcome_of
 from phasegate.runtime.snapshots import restored, snapshot_of
 from phasegate.storage.journal import Commit, MemoryJournal

@@ -25,8 +25,8 @@ from phasegate.execution.runners import Runner
 from phasegate.execution.settling import settle
 from phasegate.runtime.backlog_chores import keep_up_with_tasks
 from phasegate.runtime.brood import Brood
+from phasegate.runtime.file_looks import look_before, must_look
 from phasegate.runtime.live import LiveRun
-from phasegate.runtime.looking import look_before, must_look
 from phasegate.runtime.tree import brood_of, collection, may_attempt, may_spend, unfinished, waits_for_a_person
 
 Move = Callable[[], object]

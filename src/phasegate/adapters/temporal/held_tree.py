@@ -21,8 +21,8 @@ from phasegate.engine.position import Position
 from phasegate.engine.watching import wants_look
 from phasegate.runtime import snapshots, tending, tree, tree_acts
 from phasegate.runtime.delegates import machine_for
+from phasegate.runtime.file_looks import must_look
 from phasegate.runtime.live import LiveRun
-from phasegate.runtime.looking import must_look
 from phasegate.storage.snapshot import Snapshot, data_of
 
 
