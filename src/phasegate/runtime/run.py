@@ -350,8 +350,8 @@ def start_live(
     # A run in memory may be meant for a simulation, so its start is announced to no command.
     live.dry = database is None
     live.tell_of_start(entries)
+    live.dry = dry
     tending.tend(live)
-    live.dry = False
     if machine.watches:
         blocking(partial(tending.after_a_commit, live))
     return live
