@@ -7,8 +7,8 @@ import pytest
 from phasegate import InvalidArgument, PersonRequired, drive
 
 from backlogs import child, commands, failing_commits, files_on, night, statuses, step_of, subjects, work, worktrees
-from repositories import commit, git, write
-from support import sample
+from repositories import commit, git, repository, write
+from support import cli, sample
 
 
 def text(step, name):
@@ -122,7 +122,7 @@ def test_a_setup_that_fails_halts_that_task_before_its_agent_is_paid(project, st
     run = night("A", "B", store=store, setup='case "$PWD" in */A) echo no network; exit 1;; esac')
     work(run, "B", {"b": "b"})
     assert (run.state, statuses(run)) == ("HALTED", "A:stopped B:done")
-    assert "no network" in child(run, "A").error.message
+    assert ("no network" in child(run, "A").error.message, worktrees(project)) == (True, [])
 
 
 def test_a_worktree_that_was_deleted_is_made_again_with_its_work(project, store):
@@ -133,6 +133,19 @@ def test_a_worktree_that_was_deleted_is_made_again_with_its_work(project, store)
     run.resume("Go on.")
     work(run, "A", {"rest": "done"})
     assert (run.state, files_on(project)) == ("COMPLETED", ["half", "rest"])
+
+
+def test_a_worktree_is_kept_if_it_has_work_that_no_commit_can_hold(project, store, tmp_path):
+    library = repository(tmp_path / "library", {"lib.txt": "lib"})
+    git(project, "-c", "protocol.file.allow=always", "submodule", "add", "-q", str(library), "library")
+    commit(project)
+    run = night(*"ABC", store=store, setup="git -c protocol.file.allow=always submodule update --init")
+    work(run, "A", {"library/lib.txt": "edited"})
+    repository(Path(step_of(run, "B").cwd, "nested"), {"own": ""})
+    work(run, "B", {})
+    work(run, "C", {"c": ""})
+    assert (run.state, worktrees(project)) == ("COMPLETED", ["A", "B"])
+    assert "A changed a submodule or a nested repository" in cli("status", "night").stdout
 
 
 def test_nobody_but_the_engine_does_land(project, store):

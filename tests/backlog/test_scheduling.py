@@ -156,6 +156,15 @@ def test_a_tasks_budget_halts_it_and_the_runs_halts_them_all(project, store):
     assert (commands(run).state, run.metrics.cost) == ("COMPLETED", 11)
 
 
+def test_what_a_skipped_task_cost_is_counted_once(project, store):
+    run = night("A", "B", store=store)
+    run.report(sample("MISSING"), step_id=step_of(run, "A").id, cost=2)
+    child(run, "A").resume("No.", skip=True)
+    costs = [run.metrics.cost]
+    work(run, "B", {})
+    assert (run.state, [*costs, run.metrics.cost]) == ("COMPLETED", [2, 2])
+
+
 def test_a_planner_gives_the_backlog_its_tasks(project, store):
     run = night(store=store, jobs=2, states={"INIT": {}})
     run.report(sample("SUCCESS", tasks=[{"text": "Print", "id": "P", "needs": ["2"]}, "Parse"]))

@@ -91,6 +91,7 @@ class Files:
             unseen=self.unseen,
             baselines={} if skipped else {**self.baselines, **self.passed},
             had_baseline=self.had_baseline,
+            checkout=self.checkout,
         )
 
 

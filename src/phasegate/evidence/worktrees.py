@@ -12,8 +12,11 @@ from pathlib import Path
 
 from attrs import frozen
 
-from phasegate.evidence.git import GitError, Repository, git, joined
+from phasegate.evidence.git import GitError, Repository, git, joined, split
 from phasegate.evidence.objects import WHOLE_INDEX, Objects
+from phasegate.evidence.patterns import CACHES
+
+_SUBMODULE = "160000"
 
 
 @frozen
@@ -70,6 +73,18 @@ class Worktree:
             lock.unlink(missing_ok=True)  # No command is at work here now, so one that was killed has left it.
         self._git("update-ref", "--no-deref", "HEAD", head)
         self._git("reset", "-q", "--mixed", "--no-recurse-submodules")
+
+    def has_inner_work(self, base: str) -> bool:
+        """Whether it holds what no tree can keep: a submodule that was edited or moved, or a repository of its own."""
+        if not (self.path.is_dir() and self._git_dir()):
+            return False
+        untracked = self._git("ls-files", "-z", "--others", "--exclude-standard", *(f"--exclude={c}" for c in CACHES))
+        if any(path.endswith("/") for path in split(untracked)):
+            return True
+        if not (self.path / ".gitmodules").exists():
+            return False
+        changes = split(self._git("diff-index", "-z", "--ignore-submodules=none", base))[::2]
+        return any(change.split()[1] == _SUBMODULE for change in changes)
 
     def remove(self) -> None:
         """Delete it and git's record of it. `git worktree prune` would also take the user's own that are away."""

@@ -45,7 +45,8 @@ def _make(landing: Landing, is_there: bool) -> Look:
     else:
         trees.forget()
         if ended := landing.furnish(site, base):
-            raise BranchError(f"The backlog's `setup` failed in {site.cwd}: {ended.account()}")
+            site.worktree.remove()  # A resume makes it anew, so it must not invite anyone to work in it.
+            raise BranchError(f"The backlog's `setup` failed on a checkout of {base[:10]}: {ended.account()}")
     tree = trees.take()
     return Look(
         Sight(tree, findings=Findings(afresh=True, checkout=evolve(checkout, base=base, start=tree, replaces="")))
@@ -92,5 +93,6 @@ def put_away(context: Context, *, landed: bool) -> None:
             merger, now = merger_of(context), evolve(files, tree=trees_of(context).take())
             if (work := work_of(merger, now)) != merger.tree_of(files.checkout.base):
                 merger.keep(work, files.checkout.base, f"What {context.position.run_id} left unfinished", site.kept_ref)
-        site.worktree.remove()
-        trees_of(context).forget()
+        if not (files.checkout.base and site.worktree.has_inner_work(files.checkout.base)):
+            site.worktree.remove()
+            trees_of(context).forget()

@@ -8,7 +8,7 @@ from attrs import evolve
 
 from phasegate.contract.assignment import Assignment, ChildLink
 from phasegate.contract.error_report import Severity
-from phasegate.contract.events import ChildStopped, TaskMoved
+from phasegate.contract.events import ChildStopped, TaskMoved, Usage, added
 from phasegate.contract.outcomes import Success
 from phasegate.contract.tasks import Status
 from phasegate.definition.backlog import LAND
@@ -51,6 +51,7 @@ class Tasks(Brood):
     def __init__(self, parent: LiveRun) -> None:
         assert parent.machine.backlog
         self.backlog, self._schedule, self._seq = parent.machine.backlog, Schedule(parent.tasks()), 0
+        self._skipped: dict[str, LiveRun] = {}
         self._moved: dict[str, LiveRun] = {}
         """The children that may stand otherwise than the schedule has it."""
         super().__init__(parent, parent.children(parent.position.step), self.backlog.jobs)
@@ -59,7 +60,7 @@ class Tasks(Brood):
         super().sort(child)
         name = child.link.name
         if child.position.state == CANCELLED:
-            self._uncounted[name] = self.stopped.pop(name)
+            self._skipped[name] = self.stopped.pop(name)
         if self._schedule.status(name) is Status.PENDING:
             self._schedule.set(name, Status.ACTIVE)
         self._moved[name] = child
@@ -88,9 +89,7 @@ class Tasks(Brood):
 
     def news_of(self, child: LiveRun) -> TaskMoved:
         name, status, stop = child.link.name, status_of(child), child.position.stop
-        why = (
-            stop.error.message.replace("\n", " ") if stop else summary_of(child, LAND) if status is Status.DONE else ""
-        )
+        why = stop.error.message if stop else summary_of(child, LAND) if status is Status.DONE else ""
         state = child.position.state if status is Status.STOPPED else status
         news = TaskMoved(self.order_of(child), status, one_line(f"Task {name} is {state}. {why}", 500))
         if status not in (Status.DONE, Status.SKIPPED):
@@ -112,6 +111,10 @@ class Tasks(Brood):
     @property
     def unjoined(self) -> list[LiveRun]:
         return list(dict.fromkeys([*self.unfinished, *self.untold]))
+
+    def used_by_completed(self) -> Usage:
+        """The skipped tasks are over too. An attempt that was cut off can still add to what one has used."""
+        return added(super().used_by_completed(), *(child.tally().usage for child in self._skipped.values()))
 
     def order_of(self, child: LiveRun) -> int:
         return self._schedule.numbers[child.link.name]

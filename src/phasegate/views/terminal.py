@@ -137,6 +137,14 @@ def _night(run: Run, tasks: Sequence[backlog.Row]) -> Iterator[str]:
         blocked = one_line(", ".join(backlog.blocked_by(row, tasks)))
         yield f"{row.task.id} is {row.result}{f', and blocks {blocked}' if blocked else ''}:"
         yield from _stop(row.run)
+    for row in tasks:
+        if (
+            row.run
+            and row.task.status == Status.DONE
+            and run.exit_code is not None
+            and (kept := view_of(row.run).worktree)
+        ):
+            yield f"{row.task.id} changed a submodule or a nested repository, so its worktree is kept: {kept}"
     if (bar := view_of(run).bar) and run.state in RESUMABLE and any(row.task.status == Status.PENDING for row in tasks):
         yield f"No further task starts, since {bar}."
 
