@@ -25,6 +25,7 @@ bench: $(READY) ## Measure the figures of docs/performance.md.
 	"$(BIN)/python" tests/benchmarks/engine.py
 	"$(BIN)/python" tests/benchmarks/replies.py
 	"$(BIN)/python" tests/benchmarks/backlog.py
+	"$(BIN)/python" tests/benchmarks/dashboard.py
 
 temporal-bench: $(READY) ## Measure the figures of docs/temporal.md.
 	"$(BIN)/python" tests/benchmarks/temporal_runs.py

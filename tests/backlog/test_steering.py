@@ -34,7 +34,7 @@ def test_list_the_page_and_the_diagram_say_where_each_task_stands(store):
     [listed] = json.loads(cli("list", "--json").stdout)
     assert (listed["tasks_done"], listed["tasks_total"], listed["cost"]) == (1, 4, 1.0)
     assert listed["reason"].startswith("night/b: WORK reported FAILURE")
-    assert set(journey_of(run.machine, run).here) == {"FAILED", "WORK"}
+    assert journey_of(run.machine, run).who == {"FAILED": "task b", "WORK": "task d"}
     html = page(run, Commands(run.id))
     assert all(text in html for text in ("+Written by a.", "+Written by b.", "Do c", "phasegate resume night/b"))
     run.cancel("Enough.")

@@ -179,3 +179,12 @@ def test_it_opens_a_browser_at_the_address_that_it_prints_and_ends_on_ctrl_c(her
 def test_a_runs_own_commands_cannot_open_it(store):
     waiting(store)
     assert "Only a person may" in cli("ui", "--no-open", env={"PHASEGATE_RUN": "r"}).stderr
+
+
+def test_a_run_that_takes_the_id_of_a_pruned_one_is_shown_as_itself(client, store):
+    run = phasegate.Run.start(standard(), id="nightly", goal="The first goal", store=store)
+    assert "The first goal" in text(client, "run", id="nightly")
+    run.cancel("Enough.")
+    cli("prune", "--older-than", "0s", "--yes")
+    phasegate.Run.start(standard(), id="nightly", goal="The second goal", store=store)
+    assert "The second goal" in text(client, "run", id="nightly")

@@ -49,7 +49,7 @@ def test_a_runs_picture_adds_up_the_ways_of_its_children():
     run = simulate(example("epics"), ["SUCCESS", stories, "SUCCESS", "SUCCESS", "SUCCESS", "FAILURE"])
     text = diagram(run.machine, run=run)
     assert ("EPICS_c0_STORIES_c0_WORK", "SUCCESS (2)", "EPICS_c0_STORIES_c0_TEST") in arrows(text)
-    assert re.search(r'_c0_WORK\("[^"]*the run is here', text)
+    assert re.search(r'_c0_WORK\("[^"]*item 2', text)
 
 
 def test_graphviz_keeps_the_branches_in_the_order_written():

@@ -37,6 +37,6 @@ def ui(session: Session, port: int, no_open: bool, by: str) -> None:
     where = ("--store", session.store_option) if session.store_option else ()
     with closing(Site(session.store_path.absolute(), by, where)) as site:
         with suppress(RunNotFound):
-            refuse_own_commands(site.find(os.environ.get("PHASEGATE_RUN", ""))[1], "open the dashboard")
+            refuse_own_commands(site.open(os.environ.get("PHASEGATE_RUN", "")), "open the dashboard")
         with suppress(KeyboardInterrupt):
             serve(site, port, announce)

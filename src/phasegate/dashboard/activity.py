@@ -17,7 +17,7 @@ from phasegate.runtime.view import view_of
 from phasegate.storage import overview
 from phasegate.storage.store import Store
 from phasegate.text.phrases import printable
-from phasegate.views import timeline, verdict
+from phasegate.views import timeline
 from phasegate.views.summary import number_of
 from phasegate.views.timeline import Row
 
@@ -55,8 +55,8 @@ def _tail(log: Path) -> str:
 
 
 def deciding_entry(run: Run) -> Entry | None:
-    """The last of the entries that stopped the run."""
-    return next(reversed(verdict.counted_attempts(run, _recent(run))), None)
+    """The entry that stopped the run."""
+    return next((entry for entry in reversed(_recent(run)) if entry.stop_code), None)
 
 
 def _recent(run: Run) -> list[Entry]:

@@ -26,7 +26,7 @@ def mark_of(run: Run) -> str:
 def act(site: Site, run_id: str, name: str, seen: str, note: str, to: str) -> str:
     """Do it, and say what came of it. `to` is where to send work back to, or empty."""
     with _turns[run_id]:
-        _, run = site.find(run_id)
+        run = site.open(run_id)
         if mark_of(run) != seen:
             raise StaleStep(f"{run.id} has moved on since you looked, so nothing was changed.", "Look at it again.")
         match name:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from attrs import frozen
 
+from phasegate.runtime.watchlist import Watchlist
 from phasegate.storage import overview
 from phasegate.storage.overview import Standing
 from phasegate.storage.store import Store
@@ -25,11 +26,11 @@ class Group:
     """How many come after that page."""
 
 
-def groups(store: Store, only: str | None, page: int) -> Iterator[Group]:
+def groups(store: Store, watchlist: Watchlist, only: str | None, page: int) -> Iterator[Group]:
     standings = overview.standings(store)
     for name in [only] if only else TITLES:
         own = [standing for standing in standings if _group_of(standing) == name]
-        shown = [(standing, summary_of(store, standing.id)) for standing in own[(page - 1) * _PAGE : page * _PAGE]]
+        shown = [(each, summary_of(store, each.id, watchlist)) for each in own[(page - 1) * _PAGE : page * _PAGE]]
         yield Group(name, len(own), shown, max(len(own) - page * _PAGE, 0))
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shlex
-import threading
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -31,9 +30,6 @@ from phasegate.views.pictures import pictures
 from phasegate.views.summary import number_of, summarized
 from phasegate.views.templating import compact, environment
 
-_graphviz = threading.Lock()
-"""Graphviz draws for one thread at a time."""
-
 
 class Page(NamedTuple):
     html: str
@@ -44,20 +40,25 @@ class Page(NamedTuple):
 def runs(site: Site, only: str | None, page: int) -> Page:
     if only not in (None, *listing.TITLES):
         raise InvalidArgument(f"`group` in the address must be one of {', '.join(listing.TITLES)}.")
-    groups = list(listing.groups(site.store, only, page)) if site.store else []
-    return Page(_render(site, "runs", groups=groups, titles=listing.TITLES, only=only, page=page))
+    render = partial(_render, site, "runs", titles=listing.TITLES, only=only, page=page)
+    if site.store is None:
+        return Page(render(groups=[]))
+    with site.drawing() as (store, watchlist):
+        return Page(render(groups=list(listing.groups(store, watchlist, only, page))))
 
 
 def run(site: Site, run_id: str, before: int | None, *, whole_board: bool) -> Page:
-    store, run = site.find(run_id)
+    with site.drawing() as (store, watchlist):
+        return _run(site, store, watchlist.look_at(run_id), before, whole_board)
+
+
+def _run(site: Site, store: Store, run: Run, before: int | None, whole_board: bool) -> Page:
     view, summary = view_of(run), summarized(store, run)
     # A driver that waits at a stop counts too.
     driver = view.folder.driver() if view.folder else None
     work = [activity.work_of(own) for own in map(run_of, view.steps) if own not in summary.held_up]
     rows, older = activity.timeline_page(store, run, before)
     journey = journey_of(run.machine, run, partial(_edges, store))
-    with _graphviz:
-        drawn = pictures(sketch(run.machine, journey))
     html = _render(
         site,
         "run",
@@ -69,7 +70,7 @@ def run(site: Site, run_id: str, before: int | None, *, whole_board: bool) -> Pa
         columns=board.columns(run, summary.held_up, whole=whole_board),
         children=board.children(run, whole=whole_board),
         cost_of=lambda own: overview.cost_of(store, number_of(own)),
-        pictures=drawn,
+        pictures=pictures(sketch(run.machine, journey)),
         tables=table.tables(run.machine, journey),
         rows=rows,
         before=before,
@@ -95,7 +96,7 @@ def _edges(store: Store, machine: Machine, runs: Sequence[Run]) -> Counter[Edge]
 
 def change(site: Site, run_id: str, seq: int | None) -> Page:
     """A part of a page, which is fetched only once someone unfolds it."""
-    return Page(_render(site, "change", patch=activity.change_of(site.find(run_id)[1], seq)))
+    return Page(_render(site, "change", patch=activity.change_of(site.open(run_id), seq)))
 
 
 def problem(site: Site, error: PhasegateError) -> str:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import shlex
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from attrs import define, field
@@ -11,6 +13,7 @@ from attrs import define, field
 from phasegate.contract.exceptions import RunNotFound
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import only_to_look_at
+from phasegate.runtime.watchlist import Watchlist
 from phasegate.storage.store import Store
 from phasegate.views.advice import Commands
 
@@ -23,6 +26,8 @@ class Site:
     where: tuple[str, ...] = ()
     """The options with which a command finds the store."""
     _store: Store | None = field(init=False, default=None)
+    _watchlist: Watchlist | None = field(init=False, default=None)
+    _drawing: threading.Lock = field(init=False, factory=threading.Lock)
     _opening: threading.Lock = field(init=False, factory=threading.Lock)
 
     @property
@@ -32,10 +37,22 @@ class Site:
                 self._store = Store(self.path)
             return self._store
 
-    def find(self, run_id: str) -> tuple[Store, Run]:
+    def open(self, run_id: str) -> Run:
+        """The caller's own copy of a run."""
+        return only_to_look_at(Run.open(self._existing_store(), run_id))
+
+    @contextmanager
+    def drawing(self) -> Iterator[tuple[Store, Watchlist]]:
+        """Pages are drawn one at a time: they share the runs that are open, and Graphviz takes no two threads."""
+        with self._drawing:
+            store = self._existing_store()
+            self._watchlist = self._watchlist or Watchlist(store)
+            yield store, self._watchlist
+
+    def _existing_store(self) -> Store:
         if (store := self.store) is None:
             raise RunNotFound(f"There is no store at {self.path}.", "Start a run.")
-        return store, only_to_look_at(Run.open(store, run_id))
+        return store
 
     def commands(self, run: Run) -> Commands:
         return Commands(run.id, self.where)

@@ -70,6 +70,12 @@ def standings(store: Store) -> list[Standing]:
     ]
 
 
+def started(store: Store, number: int) -> float | None:
+    """None if there is no such run."""
+    with database_of(store) as connection:
+        return next((at for (at,) in connection.execute("SELECT started FROM runs WHERE number = ?", (number,))), None)
+
+
 def cost_of(store: Store, top: int) -> float | None:
     """What `metrics.cost` would say, with no trail decoded. What a parent took over from its children counts once."""
     query = f"""{_TREE}

@@ -5,7 +5,8 @@ from __future__ import annotations
 from attrs import frozen
 
 from phasegate.runtime.run import Run
-from phasegate.runtime.view import only_to_look_at, view_of
+from phasegate.runtime.view import view_of
+from phasegate.runtime.watchlist import Watchlist
 from phasegate.storage import overview
 from phasegate.storage.sqlite_journal import RunDamaged
 from phasegate.storage.store import Store
@@ -33,9 +34,9 @@ def number_of(run: Run) -> int:
     return folder.number
 
 
-def summary_of(store: Store, run_id: str) -> Summary:
+def summary_of(store: Store, run_id: str, watchlist: Watchlist | None = None) -> Summary:
     try:
-        return summarized(store, only_to_look_at(Run.open(store, run_id)))
+        return summarized(store, (watchlist or Watchlist(store)).look_at(run_id))
     except RunDamaged as error:
         return Summary(None, error.message)
 

@@ -135,12 +135,16 @@ def descendants(run: Run) -> Iterator[Run]:
 def child_folds(children: Sequence[tuple[Run, Sequence[Row]]], top: Run) -> Sequence[Fold]:
     """One for each child, with its own rows, and one for each task of a backlog that was never started."""
     folds = [
-        Fold(place_of(child.id, top), subject_of(child), child.state, rows, _bundled(rows, _stretch))
+        Fold(place_of(child.id, top), subject_of(child), _status_of(child), rows, _bundled(rows, _stretch))
         for child, rows in children
     ]
     if top.machine.backlog:
         folds += (Fold(row.task.id, row.task.text, row.task.status, ()) for row in backlog.rows(top) if not row.run)
     return _bundled(folds, _bundle) or folds
+
+
+def _status_of(child: Run) -> str:
+    return child.state if child.state in STOPS else f"in {child.state}"
 
 
 def folds_of(run: Run, rows: Sequence[Row]) -> Sequence[Fold]:

@@ -14,7 +14,7 @@ async function follow() {
     const began = performance.now();
     await update().then(
       (trouble) => showConnection(trouble),
-      () => showConnection("Not connected. Is `phasegate ui` still running?"),
+      () => showConnection("Not connected. Is phasegate ui still running?"),
     );
     // However slow a page is to draw, a tab keeps the server idle for most of the time.
     const pause = Math.max(document.hidden ? HIDDEN : QUICKEST, 3 * (performance.now() - began));

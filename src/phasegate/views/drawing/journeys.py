@@ -7,6 +7,7 @@ from phasegate.analysis.edges import Edge, edges_taken
 from phasegate.definition.machine import CANCELLED, COMPLETED, Machine
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import view_of
+from phasegate.text.phrases import counted, one_line
 from phasegate.views.drawing.sketch import Journey
 
 Taken = Callable[[Machine, Sequence[Run]], Counter[Edge]]
@@ -27,8 +28,9 @@ def _with_tasks(own: Journey, tasks: Journey, machine: Machine) -> Journey:
     """A backlog's tasks go through its own states, so one picture has them all. A task's end is not the run's."""
     edges = Counter({edge: count for edge, count in tasks.taken.items() if edge.target != COMPLETED})
     rests = machine.controller is not None and own.here == (machine.controller.name,)
-    at = tuple(state for state in tasks.here if state not in (COMPLETED, CANCELLED))
-    return Journey(Counter(own.taken) + edges, at if rests and at else own.here, {**own.below, **tasks.below})
+    who = {state: names for state, names in tasks.who.items() if state not in (COMPLETED, CANCELLED)}
+    here = tuple(dict.fromkeys([*(() if rests and who else own.here), *who]))
+    return Journey(Counter(own.taken) + edges, here, {**own.below, **tasks.below}, who)
 
 
 def _journey(machine: Machine, runs: Sequence[Run], taken: Taken) -> Journey:
@@ -43,4 +45,15 @@ def _journey(machine: Machine, runs: Sequence[Run], taken: Taken) -> Journey:
         for (state, key), children in kinds.items()
         if (child_machine := machine.delegations[state].machines.get(key))
     }
-    return Journey(taken(machine, runs), tuple(dict.fromkeys(run.state for run in runs)), below)
+    return Journey(taken(machine, runs), tuple(dict.fromkeys(run.state for run in runs)), below, _who(runs))
+
+
+def _who(runs: Sequence[Run]) -> dict[str, str]:
+    names, noun = defaultdict(list), "task" if runs[0].machine.is_task else "item"
+    for run in runs:
+        if (link := view_of(run).link) and (link.item or run.machine.is_task):
+            names[run.state].append(one_line(link.name, 16))
+    return {
+        state: f"{noun}{'s' if own[1:] else ''} {', '.join(own)}" if len(own) <= 3 else counted(len(own), noun)
+        for state, own in names.items()
+    }

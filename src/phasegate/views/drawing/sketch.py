@@ -63,6 +63,8 @@ class Journey:
     """The state that it is in. Several children of one kind can be in several."""
     below: Mapping[tuple[str, str], Journey] = field(factory=dict)
     """Where its children have been, by the state that they did and the name of their machine there."""
+    who: Mapping[str, str] = field(factory=dict)
+    """Which tasks or items are in each state, where several runs share the picture."""
 
 
 @frozen
@@ -218,7 +220,7 @@ def _parallel(edges: list[Edge]) -> dict[tuple[str, str], list[Edge]]:
 
 def _node(machine: Machine, id: str, name: str, main: bool, journey: Journey | None, been: bool) -> Node:
     here, idle = bool(journey and name in journey.here), bool(journey and not been)
-    notes = (*_notes(machine, name), *(["the run is here"] if here else []))
+    notes = (*_notes(machine, name), *([journey.who.get(name, "the run is here")] if journey and here else []))
     controls = machine.controller and machine.controller.name == name
     shape = "stop" if name in STOPS else "controller" if controls else "state"
     tone = TONES.get(name, "blue")
