@@ -9,11 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
-from langgraph.errors import GraphRecursionError
+from langgraph.errors import EmptyChannelError, GraphRecursionError
+from langgraph.graph import START, StateGraph
 from langgraph.types import Command
 
 from phasegate import Run, StoreError, load_machine
-from phasegate.adapters.langgraph import build_graph, read_trail
+from phasegate.adapters.langgraph import RunState, build_graph, read_trail
 from phasegate.adapters.langgraph_channel import SNAPSHOT_CHANNEL, write_for
 
 from scenarios import MISSING, SUCCESS
@@ -168,3 +169,21 @@ def test_a_format_1_thread_goes_on(name, was_in, answer, codes, tmp_path):
     assert (run.id, run.goal, run.tasks[0].status) == (name, "Ship the café", "done")
     assert [entry.seq for entry in trail] == list(range(1, len(trail) + 1))
     assert [entry.code for entry in trail if entry.outcome] == codes
+
+
+def test_time_travel_to_before_the_run_started_goes_through_its_input(saver):
+    graph = of_tasks(saver)
+    graph.invoke({"tasks": long_tasks(3)}, THREAD)
+    *_, before_start, given = graph.get_state_history(THREAD)
+    with pytest.raises(EmptyChannelError, match="No run has started at this checkpoint"):
+        graph.invoke(None, before_start.config)
+    assert graph.get_state(THREAD).values["state"] == "COMPLETED"
+    assert len(Run.restore(TASKS, graph.invoke(None, given.config)["run"]).tasks) == 3
+
+
+def test_a_long_run_in_a_subgraph_hands_its_parent_the_whole_snapshot(saver):
+    child = of_tasks(None, lambda step: MISSING if "Task 2" in step.task and not step.note else SUCCESS)
+    parent = StateGraph(RunState).add_node("gated", child).add_edge(START, "gated").compile(saver)
+    assert parent.invoke({"tasks": long_tasks(4)}, THREAD)["__interrupt__"][0].value["state"] == "HALTED"
+    parent.invoke(Command(resume={"note": "Added."}), THREAD)
+    assert [task.status for task in Run.restore(TASKS, parent.get_state(THREAD).values["run"]).tasks] == ["done"] * 4

@@ -93,7 +93,7 @@ class _SnapshotChannel(DeltaChannel[Data]):
         return super().is_available() and bool(super().get())
 
     def get(self) -> Any:
-        """Until a run starts, the state has no `run`, where a `DeltaChannel` would give it an empty one."""
+        """Until a run starts the state has no `run`, and not an empty one. The price is that no branch starts there."""
         if not self.is_available():
             raise EmptyChannelError(
                 "No run has started at this checkpoint. To start one, invoke the graph with its input."
