@@ -22,16 +22,16 @@ demo: $(READY) ## Run a backlog of five tasks in a scratch repository.
 	"$(BIN)/python" docs/examples/run_demo.py build/demo
 
 bench: $(READY) ## Measure the figures of docs/performance.md.
-	"$(BIN)/python" tests/benchmarks/engine.py
-	"$(BIN)/python" tests/benchmarks/replies.py
-	"$(BIN)/python" tests/benchmarks/backlog.py
-	"$(BIN)/python" tests/benchmarks/dashboard.py
+	set -e; for name in engine drivers backlog fan_out files dashboard langgraph_threads replies; do \
+		"$(BIN)/python" tests/benchmarks/$$name.py; \
+	done
 
 temporal-bench: $(READY) ## Measure the figures of docs/temporal.md.
 	"$(BIN)/python" tests/benchmarks/temporal_runs.py
 
-soak: $(READY) ## Kill 1,000 drivers of plain runs and 1,000 of backlogs, then fuzz the loader and the reply reader.
+soak: $(READY) ## Kill drivers of plain runs, of trees and of backlogs, then fuzz the loader and the reply reader.
 	"$(BIN)/python" tests/durability/kills.py 1000
+	"$(BIN)/python" tests/children/kills.py 200
 	"$(BIN)/python" tests/backlog/kills.py 1000
 	"$(BIN)/uv" pip install -q --python "$(BIN)/python" --only-binary :all: 'atheris>=3'
 	@mkdir -p build
@@ -46,7 +46,8 @@ temporal-demo: $(READY) ## Run two tasks on a Temporal server with two workers.
 
 # uv finds each version among the installed Pythons, or fetches it.
 PYTHONS ?= 3.11 3.12 3.13
-CORE := tests/contract tests/definition tests/engine tests/analysis tests/replies tests/execution tests/runtime tests/durability tests/cli tests/testing
+CORE := tests/contract tests/definition tests/engine tests/analysis tests/replies tests/execution tests/runtime tests/durability tests/cli tests/testing \
+	tests/tasks tests/children tests/evidence
 
 compat: $(READY) ## Run the core tests on each Python, and then with the lowest dependencies that we declare.
 	set -e; for pair in $(addprefix highest=,$(PYTHONS)) lowest-direct=$(firstword $(PYTHONS)); do \

@@ -55,6 +55,15 @@ def test_a_pages_examples_run(page, here):
         assert result.returncode == 0, result.stderr
 
 
+def test_the_readmes_machine_catches_the_cheat_that_it_shows(here):
+    for _, options, text in FENCE.findall((ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")):
+        if title := re.search(r'title="(.*)"', options):
+            (here / title[1]).write_text(text)
+    blocks = {language: text for language, _, text in FENCE.findall(PAGES[0].read_text(encoding="utf-8"))}
+    (here / "phasegate.yaml").write_text(blocks["yaml"])
+    play_session(f"$ git init -q && git add .\n$ phasegate run --goal 'Fix the discount'\n{blocks['text']}")
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_a_pages_links_lead_somewhere(page):
     for path, anchor in re.findall(
