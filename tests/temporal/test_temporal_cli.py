@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import signal
 import socket
 
@@ -136,3 +137,14 @@ def test_a_tree_is_shown_steered_and_replayed_as_a_local_one(team, here):
     assert json.loads(same(0, "replay", team.id, "--json"))["ok"]
     assert "would have gone differently" in team("replay", team.id, "--machine", "other.yaml").stdout
     assert team("view", team.id, "-o", "run.html").returncode == 0
+
+
+def test_a_worker_notifies_of_children_and_of_the_end_with_commands_that_work(team, here):
+    team.write(single(parallel={"lint": {"run": "true"}, "look": {"manual": True}}) | {"notify": "cat >> told"})
+    team.hire()
+    assert team("run", "--id", team.id).returncode == 8
+    waiting = json.loads((here / "told").read_text())
+    assert (waiting["event"], waiting["run"], waiting["root"]) == ("waiting", f"{team.id}/1/look", team.id)
+    assert cli(*shlex.split(waiting["command"])[1:]).returncode == 0
+    eventually(lambda: '"completed"' in (here / "told").read_text())
+    assert len((here / "told").read_text().splitlines()) == 2

@@ -22,19 +22,22 @@ class Occasion(StrEnum):
 class Notice:
     """What the root machine's `notify` is told of one run of its tree."""
 
-    event: Occasion
     at: Position
     task: str
 
+    @property
+    def event(self) -> Occasion:
+        if self.at.stop:
+            return Occasion.STOPPED
+        return Occasion.COMPLETED if self.at.state == COMPLETED else Occasion.WAITING
 
-def occasion_of(machine: Machine, position: Position, entry: Entry, *, is_child: bool) -> Occasion | None:
+
+def is_worth_telling(machine: Machine, position: Position, entry: Entry, *, is_child: bool) -> bool:
     """`entry` is the last of those that brought the run to this position."""
     if entry.stop_code is None:
         state = machine.states.get(entry.target or "")
-        return Occasion.WAITING if state and state.kind == "manual" and entry.rule not in RETRY_RULES else None
-    if is_child:
-        return Occasion.STOPPED if child_needs_a_person(machine, position) else None
-    return Occasion.COMPLETED if position.state == COMPLETED else Occasion.STOPPED
+        return state is not None and state.kind == "manual" and entry.rule not in RETRY_RULES
+    return not is_child or child_needs_a_person(machine, position)
 
 
 def child_needs_a_person(machine: Machine, position: Position) -> bool:

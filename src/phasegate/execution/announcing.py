@@ -21,8 +21,9 @@ def run_on_stop(context: Context) -> None:
         _announce(context, "on_stop", context.machine.on_stop, stop.error.to_dict())
 
 
-def run_notify(root: Context, notice: Notice) -> None:
-    at = notice.at
+def run_notify(root: Context, notice: Notice, where: tuple[str, ...] = ()) -> None:
+    """`where` holds the options with which a command finds a run that is not in a store."""
+    at, where = notice.at, where or (("--store", str(root.folder.store)) if root.folder else ())
     if root.machine.notify:
         told = {
             "event": str(notice.event),
@@ -31,7 +32,7 @@ def run_notify(root: Context, notice: Notice) -> None:
             "state": at.state,
             "task": root.secrets.text(notice.task),
             "reason": reason_at(at),
-            "command": root.folder and _way_on(notice, ("--store", str(root.folder.store))),
+            "command": _way_on(notice, where) if where else None,
         }
         # A backlog's worktrees come and go, so it runs in the user's own folder.
         _announce(evolve(root, site=None), "notify", root.machine.notify, told)

@@ -23,7 +23,7 @@ from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import STOPS, Machine
 from phasegate.engine.decide import decide, start
 from phasegate.engine.metrics import Tally
-from phasegate.engine.notices import Notice, occasion_of
+from phasegate.engine.notices import Notice, is_worth_telling
 from phasegate.engine.position import Position
 from phasegate.engine.stops import refuse_if_stopped
 from phasegate.engine.task_results import TaskResults
@@ -245,16 +245,17 @@ class LiveRun:
             return
         if self is root and self.machine.on_stop and entries[-1].stop_code:
             yield Announcement(self.context())
-        if root.machine.notify and (notice := self.notice_of(entries[-1])):
-            yield Announcement(root.context(), notice)
+        if root.machine.notify and self.is_notified_of(entries[-1]):
+            yield Announcement(root.context(), self.notice())
 
-    def notice_of(self, entry: Entry) -> Notice | None:
-        """What a person is to hear of the entry that has brought the run to where it stands."""
+    def is_notified_of(self, entry: Entry) -> bool:
+        """Whether `notify` is to hear of the entry that has brought the run to where it stands."""
+        is_told = is_worth_telling(self.machine, self.position, entry, is_child=self.parent is not None)
+        return is_told and self.path_of(self.position.state) not in self.root.handled
+
+    def notice(self) -> Notice:
         at = self.position
-        occasion = occasion_of(self.machine, at, entry, is_child=self.parent is not None)
-        if occasion is None or self.path_of(at.state) in self.root.handled:
-            return None
-        return Notice(occasion, at, self.task(at.plan.current) if at.plan.current else self.assignment.goal)
+        return Notice(at, self.task(at.plan.current) if at.plan.current else self.assignment.goal)
 
     def _stand_at(self, machine: Machine, position: Position) -> None:
         before = self.position

@@ -1,4 +1,4 @@
-"""What a worker does for one machine: an attempt or the check of a join, a report's checks, a look, and a stop."""
+"""What a worker does for one machine: an attempt or a join's check, a report's checks, a look, a stop, and `notify`."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from phasegate.contract.events import Result
 from phasegate.contract.exceptions import PhasegateError
 from phasegate.contract.faults import Fault, PermanentError, classify
 from phasegate.definition.machine import Machine
-from phasegate.execution.announcing import run_on_stop
+from phasegate.execution.announcing import run_notify, run_on_stop
 from phasegate.execution.async_runner import on_loop
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.executors import perform
@@ -60,6 +60,10 @@ class Activities:
     @activity.defn
     async def stopped(self, job: RawValue) -> RawValue:
         return await self._do(job, _stopped)
+
+    @activity.defn
+    async def notify(self, job: RawValue) -> RawValue:
+        return await self._do(job, _notify)
 
     async def _do(self, job: RawValue, work: Callable[[WorkerRun, Runner], Coroutine[Any, Any, Any]]) -> RawValue:
         run = WorkerRun(self.machine, self.checks, self.cwd, activity.info().namespace, unpack(job, Job))
@@ -153,6 +157,11 @@ async def _stopped(run: WorkerRun, runner: Runner) -> None:
     await runner.at_length(lambda: Leftovers(run.live.context()).clear())
     if run.live.parent is None:
         await runner.at_length(lambda: run_on_stop(run.live.context()))
+
+
+async def _notify(run: WorkerRun, runner: Runner) -> None:
+    where = ("--temporal", activity.client().service_client.config.target_host)
+    await runner.at_length(lambda: run_notify(run.live.root.context(), run.live.notice(), where))
 
 
 async def _beat(run: WorkerRun) -> None:

@@ -44,18 +44,20 @@ class HeldTree:
             machine = machine_from_text(saved.machine, saved.name)
             saved.position, self.entries = decide.start(machine, saved.id, len(saved.tasks), workflow.time())
         self.root, self.duties = saved.live(_Clock(), lambda journal: journal.trail.extend(self.entries)), saved.duties
-        self.root.listeners, self.root.has_workers = (self.entries.append,), True
+        self.root.listeners, self.root.has_workers = (self.entries.append, self._notify), True
         self.machines = {self.root.machine.digest: self.root.machine}
         """The machines that the root has followed in this execution."""
         self.joins: list[LiveRun] = []
         """The runs whose children are to be joined, or whose files are to be looked at."""
         self.stops: list[tuple[Machine, Call]] = []
-        """The root's stops that a worker has yet to see to."""
+        """The root's stops, and the calls of its `notify`, that a worker has yet to see to."""
         self.verifying: set[LiveRun] = set()
         """The runs with a report that a worker is verifying."""
         self._looked: dict[LiveRun, int] = {}
         """Where each run stood after a worker last looked at its files."""
         self._sizes: dict[LiveRun, tuple[int, int]] = {}
+        for entry in self.entries:
+            self._notify(entry)
         if self.root.machine.has_children or self.root.machine.watches:
             self._change(lambda: None)
 
@@ -79,7 +81,7 @@ class HeldTree:
 
     def is_at_work(self, run: LiveRun) -> bool:
         """Whether the workers have the run's step, so that it takes no report."""
-        is_stopping = bool(self.stops) and run is self.root
+        is_stopping = run is self.root and any(call.activity == "stopped" for _, call in self.stops)
         return is_stopping or run in self.verifying or must_look(run) or tree.action_for(run) is not Action.IDLE
 
     def needs_look(self, run: LiveRun) -> bool:
@@ -151,6 +153,11 @@ class HeldTree:
             self.free_room(moved.position)
         if root.position.stop and root.position.stop is not before.stop and (root.machine.on_stop or unfinished):
             self.stops.append((root.machine, self.call("stopped", root)))
+
+    def _notify(self, entry: Entry) -> None:
+        run = self.root.member(entry.run_id) if self.root.machine.notify else None
+        if run and entry.target == run.position.state and run.is_notified_of(entry):
+            self.stops.append((self.root.machine, self.call("notify", run)))
 
     def free_room(self, position: Position) -> None:
         """Stop carrying the text of closed errors. The trail still has it."""

@@ -61,7 +61,7 @@ async def worker(
                     client,
                     task_queue=queue_of(queue, doer.machine.digest),
                     workflows=[OfferWorkflow],
-                    activities=[doer.offer, doer.attempt, doer.verify, doer.look, doer.stopped],
+                    activities=[doer.offer, doer.attempt, doer.verify, doer.look, doer.stopped, doer.notify],
                     max_cached_workflows=0,
                     max_concurrent_activities=concurrency,
                     max_heartbeat_throttle_interval=timedelta(seconds=BEAT),
