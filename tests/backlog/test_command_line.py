@@ -179,3 +179,15 @@ def test_check_names_the_commands_of_land_and_warns_of_a_pipe_in_them(project):
     printed = cli("check", machine("true", "make test | tail")).stdout
     assert "the merged commit must pass `make test | tail`" in printed
     assert "a `verify` command of LAND has a pipe" in printed
+
+
+@pytest.mark.parametrize("then", [["resume", "night"], ["cancel", "night", "--note", "No."]])
+def test_the_first_setup_is_not_orphaned_though_no_driver_has_the_run_yet(project, then):
+    source, pid_file = machine("touch done"), project.parent / "pid"
+    data = json.loads(source.read_text())
+    data["backlog"]["setup"] = f"test -e {pid_file} || {{ echo $$ > {pid_file}; exec sleep 600; }}"
+    source.write_text(json.dumps(data))
+    with subprocess.Popen([*CLI, "run", source, "--goal", "Work", "--id", "night"]) as starter:
+        pid = pid_in(pid_file)
+        starter.kill()
+    assert (cli(*then).returncode, is_alive(pid), worktrees(project)) == (0, False, [])

@@ -6,7 +6,8 @@ work is recorded as a tree before a file is touched, so each move can be repeate
 
 from __future__ import annotations
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from attrs import evolve
 
@@ -17,7 +18,20 @@ from phasegate.evidence.branch import BranchError
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
 from phasegate.execution.landing import TROUBLES, Landing, merger_of, work_of
+from phasegate.execution.leftovers import Leftovers
 from phasegate.execution.watcher import Watcher, trees_of
+from phasegate.execution.workspace import READYING_SUFFIX
+
+
+@contextmanager
+def readying(attempt: Attempt) -> Iterator[None]:
+    """Have the worktree to oneself, with no command left of an earlier try at making it ready."""
+    context = attempt.context = evolve(attempt.context, readying=True)
+    assert context.site and context.root_folder  # noqa: PT018
+    context.root_folder.make_logs()
+    with context.site.readying(attempt.watch):
+        Leftovers(context, READYING_SUFFIX).clear()
+        yield
 
 
 def ready_base(attempt: Attempt) -> Look | None:
@@ -88,6 +102,7 @@ def put_away(context: Context, *, landed: bool) -> None:
     """Remove the worktree of a run that is over. Work that did not land is first put under a ref, or else it stays."""
     site, files = context.site, context.position.files
     assert site
+    Leftovers(context, READYING_SUFFIX).clear()
     with suppress(*TROUBLES):
         if not landed and (files.checkout.start or files.checkout.work) and site.top.is_dir():
             merger, now = merger_of(context), evolve(files, tree=trees_of(context).take())

@@ -46,6 +46,8 @@ class Context:
     """The state's Python checks. None if the run was started with some, and was opened without them."""
     driven: bool = False
     """Whether a driver makes the attempt, so that the next one must clear up after it if it dies."""
+    readying: bool = False
+    """Whether it is making a backlog's worktree ready. Then whoever does so next must clear up, driver or not."""
     dry: bool = False
     """Whether to start no command, as in a simulation."""
     echo: Echo | None = None

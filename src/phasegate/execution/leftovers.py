@@ -13,9 +13,9 @@ from phasegate.system.groups import end_leftovers
 class Leftovers:
     """The workspaces of attempts that were cut off. Making this ends their commands."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, suffix: str = DRIVEN_SUFFIX) -> None:
         self._context = context
-        self._folders = list(context.folder.logs.glob(f"*{DRIVEN_SUFFIX}")) if context.folder else []
+        self._folders = list(context.folder.logs.glob(f"*{suffix}")) if context.folder else []
         # In a copy of a project, they may be those of a driver that is still at work in the original.
         if context.folder and not original_is_driven(
             context.position.store or context.assignment.store, context.folder

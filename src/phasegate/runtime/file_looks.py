@@ -43,12 +43,11 @@ async def look_before(live: LiveRun, runner: Runner, step: Step, echo: Echo | No
 
 def _look_once(live: LiveRun, attempt: Attempt) -> Look | Result | None:
     """A look can make a backlog's worktree anew, so two processes must not both make the same one."""
+    from phasegate.execution.checkouts import readying
     from phasegate.execution.looks import look
 
     site = attempt.context.site if must_look(live) else None
-    if site and live.root.folder:
-        live.root.folder.make_logs()
-    with site.readying(attempt.watch) if site else nullcontext():
+    with readying(attempt) if site else nullcontext():
         if site and live.keep_up() and live.position.seq != attempt.context.position.seq:
             return None
         if event := look(attempt):
