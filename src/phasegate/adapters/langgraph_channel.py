@@ -18,7 +18,7 @@ Data = dict[str, Any]
 _SHORT = 2_000
 """The most characters of tasks, their results and children that are written again with every step."""
 _WHOLE_EVERY = 200
-"""LangGraph stores the whole snapshot after this many writes, so that a reader has no more than that to go through."""
+"""However long the snapshot is, LangGraph stores it whole after this many writes, to bound a reader's work."""
 
 
 def write_for(old: Data, new: Data) -> Data:
@@ -77,14 +77,21 @@ def _written(snapshot: Data, writes: Sequence[Data]) -> Data:
 
 
 class _SnapshotChannel(DeltaChannel[Data]):
-    """A snapshot that is written whole is checkpointed whole, so that it needs none of the checkpoints before it."""
+    """A snapshot that is written whole is checkpointed whole, so that it needs none of the checkpoints before it.
+
+    So is one whose changes have come to its own size. That at most doubles their bytes, and spares a reader the rest.
+    """
 
     _is_whole = False
+    _size_of_changes = 0
 
     def update(self, values: Sequence[Data]) -> bool:
-        if values:
-            self._is_whole = "changes" not in values[-1]
-        return super().update(values)
+        if not super().update(values):
+            return False
+        size = self._size_of_changes + len(json.dumps(values))
+        self._is_whole = "changes" not in values[-1] or size >= len(json.dumps(self.get()))
+        self._size_of_changes = 0 if self._is_whole else size
+        return True
 
     def checkpoint(self) -> Any:
         return self.get() if self._is_whole else super().checkpoint()
