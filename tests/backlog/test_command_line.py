@@ -191,3 +191,13 @@ def test_the_first_setup_is_not_orphaned_though_no_driver_has_the_run_yet(projec
         pid = pid_in(pid_file)
         starter.kill()
     assert (cli(*then).returncode, is_alive(pid), worktrees(project)) == (0, False, [])
+
+
+def test_a_skip_that_another_driver_takes_up_tells_of_the_whole_run(project):
+    agent = f"touch made; test $PHASEGATE_TASK = Second || {{ echo '{json.dumps(sample('FAILURE'))}'; exit; }}"
+    command = [*CLI, "run", machine(agent), "--task", "First", "--task", "Second", "--id", "night", "--wait"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as driver:
+        assert any("Waiting for a person" in line for line in driver.stdout)
+        skipped = cli("resume", "night/1", "--skip", "--note", "Not needed.")
+        driver.communicate()
+    assert (skipped.returncode, driver.returncode, "Run night is " in skipped.stdout) == (0, 0, True)

@@ -14,7 +14,7 @@ from phasegate.cli.session import Session, say
 from phasegate.contract.exceptions import RunBusy, RunNotFound
 from phasegate.contract.replies import Reply
 from phasegate.contract.trail import Decision
-from phasegate.definition.machine import Machine
+from phasegate.definition.machine import CANCELLED, Machine
 from phasegate.execution.runners import blocking
 from phasegate.runtime.callbacks import require_doers
 from phasegate.runtime.driver import Driver, driving, is_command
@@ -106,7 +106,8 @@ class StoreHandle:
         self.run.note(text)
 
     def advance(self, *, only_commands: bool = False, wait: bool = False) -> None:
-        if self._driver:  # It drives the whole tree, so the root's standing is what is told at the end.
+        # A driver drives the whole tree, and a skipped task is over. Then the root's standing is told at the end.
+        if self._driver or (self.run.machine.is_task and self.run.state == CANCELLED):
             self.run = view_of(self.run).root
         session, run = self.session, self.run
         while self._driver:

@@ -22,6 +22,8 @@ def stop_for_child(model: Model, event: ChildStopped) -> None:
     source, outcome, model.child_stopped = model.state, event.outcome, event
     fire(model, CHILD_STOPPED)
     reason = f"A child run of {source} is {model.state}."
+    if source not in model.machine.states:
+        reason = "A task has stopped, and nothing more can be done without a person."
     facts = {"code": outcome.code, "outcome": outcome, "exit_code": event.exit_code, "author": Author.ENGINE}
     model.record_move(Kind.TRANSITION, source, reason, **model.attempt, **facts)
     stops.settle(model, source, reason, outcome, exit_code=event.exit_code)
