@@ -34,6 +34,11 @@ def test_the_mcp_command_without_its_extra_says_how_to_install_it(here):
     assert 'pip install ".[mcp]"' in ended.stderr
 
 
+def test_the_dashboard_without_its_extra_says_how_to_install_it(here):
+    ended = python("-c", f"{WITHOUT}sys.modules['uvicorn'] = None; from phasegate.cli import main; main(['ui'])")
+    assert (ended.returncode, 'pip install ".[ui]"' in ended.stderr) == (1, True)
+
+
 def test_the_hook_and_the_log_listener_need_no_extra():
     assert python("-c", f"{WITHOUT}import phasegate.adapters.logging, phasegate.cli.hook").returncode == 0
 

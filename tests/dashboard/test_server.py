@@ -15,6 +15,8 @@ import pytest
 
 import phasegate
 
+from backlogs import commands, night, statuses, work
+from repositories import repository
 from support import CLI, cli, eventually, play, sample, standard
 
 MANUAL = {"DONE": {"manual": True}}
@@ -188,3 +190,19 @@ def test_a_run_that_takes_the_id_of_a_pruned_one_is_shown_as_itself(client, stor
     cli("prune", "--older-than", "0s", "--yes")
     phasegate.Run.start(standard(), id="nightly", goal="The second goal", store=store)
     assert "The second goal" in text(client, "run", id="nightly")
+
+
+def test_a_backlogs_task_is_sent_back_skipped_and_cancelled_by_itself(client, store, here):
+    repository(here, {"code": ""})
+    run = night("a", "b", "c", "d b", store=store, jobs=3, states=MANUAL)
+    for name, code in (("a", "SUCCESS"), ("b", "FAILURE")):
+        work(run, name, {name: "work"}, code)
+    assert re.search("1 run needs you .* approval Do a DONE waits .* FAILED Do b WORK reported FAILURE", text(client))
+    for task, act in (("a", "reject"), ("b", "skip"), ("c", "cancel")):
+        assert client.post("act", json=form(client, f"night/{task}") | {"act": act}).json()["done"]
+    run = commands(phasegate.Run.open(store, "night"))
+    assert (statuses(run), run.step.feedback.blocking_issues) == (
+        "a:active b:skipped c:skipped d:skipped",
+        ("A note.",),
+    )
+    assert "Nothing needs you" in text(client)

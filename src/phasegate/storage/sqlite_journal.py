@@ -71,6 +71,8 @@ class SqliteJournal:
         # The run as this object last saw it and, for a root, the latest commit to its descendants.
         self._hash, self._digest, self._seen, self._version = b"", "", StoredPosition(Position(run_id, "")), 0
         self._task: tuple[int, StoredTask | None] = (0, None)
+        self._briefs: dict[str, Assignment] = {}
+        """Its descendants' assignments by their text, since a wide tree is listed again and again."""
 
     @classmethod
     def create(cls, database: Database, assignment: Assignment, first: Commit) -> KeptRun:
@@ -132,7 +134,9 @@ class SqliteJournal:
 
     def _descendant(self, run_id: str, number: int, brief: str) -> KeptRun:
         journal = SqliteJournal(self._database, run_id, number, self._root)
-        return journal._kept(journal._decode(brief, Assignment))
+        if brief not in self._briefs:
+            self._briefs[brief] = journal._decode(brief, Assignment)
+        return journal._kept(self._briefs[brief])
 
     def _kept(self, assignment: Assignment) -> KeptRun:
         root = None if self._root is self else self._root._number

@@ -43,7 +43,7 @@ def summary_of(store: Store, run_id: str, watchlist: Watchlist | None = None) ->
 
 def summarized(store: Store, run: Run) -> Summary:
     plan, waiting = view_of(run).position.plan, held_up(run)
-    first = waiting[0] if waiting else run
+    first = min(waiting, key=lambda each: each.error is None, default=run)
     whose = "" if first == run else f"{first.id}: "
     reason = whose + reason_of(first) if waiting or run.error else None
     done = plan.finished - len(plan.skipped)

@@ -10,15 +10,16 @@ let version = "";
 let wake = () => {};
 
 async function follow() {
-  for (;;) {
+  for (let took = 0; ; ) {
+    // However slow a page is to draw, a tab keeps the server idle for most of the time.
+    const pause = Math.max(document.hidden ? HIDDEN : QUICKEST, 3 * took);
+    await new Promise((resolve) => setTimeout((wake = resolve), Math.min(pause, HIDDEN)));
     const began = performance.now();
     await update().then(
       (trouble) => showConnection(trouble),
       () => showConnection("Not connected. Is phasegate ui still running?"),
     );
-    // However slow a page is to draw, a tab keeps the server idle for most of the time.
-    const pause = Math.max(document.hidden ? HIDDEN : QUICKEST, 3 * (performance.now() - began));
-    await new Promise((resolve) => setTimeout((wake = resolve), Math.min(pause, HIDDEN)));
+    took = performance.now() - began;
   }
 }
 
