@@ -34,8 +34,8 @@ def long_tasks(count):
     return [f"Task {number}:" + " Export a column." * 50 for number in range(count)]
 
 
-def of_tasks(saver, work=lambda step: SUCCESS):
-    return build_graph(TASKS, {"PLAN": lambda step: SUCCESS, "WORK": work}).compile(saver)
+def of_tasks(saver, work=lambda step: SUCCESS, compact=True):
+    return build_graph(TASKS, {"PLAN": lambda step: SUCCESS, "WORK": work}, compact=compact).compile(saver)
 
 
 @pytest.fixture(params=["memory", "sqlite"])
@@ -51,7 +51,8 @@ def test_ten_times_the_work_takes_at_most_fifteen_times_the_bytes(machine, state
     def size(tasks):
         plan = SUCCESS | ({"tasks": tasks} if machine is TASKS else {"data": {"tasks": tasks}}) if planned else SUCCESS
         with SqliteSaver.from_conn_string(":memory:") as saver:
-            graph = build_graph(machine, {"PLAN": lambda step: plan, state: lambda step: SUCCESS}).compile(saver)
+            handlers = {"PLAN": lambda step: plan, state: lambda step: SUCCESS}
+            graph = build_graph(machine, handlers, compact=True).compile(saver)
             end = graph.invoke({"goal": "Export"} if planned else {"tasks": tasks}, THREAD)
             assert end["state"] == "COMPLETED"
             assert len(list(saver.list(THREAD))) > len(tasks)
@@ -113,6 +114,23 @@ def test_a_long_run_that_waits_needs_only_its_last_checkpoint():
         assert graph.invoke(Command(resume={"note": "Added."}), THREAD)["state"] == "COMPLETED"
 
 
+def test_unless_it_is_compact_every_update_and_checkpoint_of_a_long_run_stands_alone():
+    with SqliteSaver.from_conn_string(":memory:") as saver:
+        graph = of_tasks(saver, compact=False)
+        graph.invoke({"tasks": long_tasks(4)}, THREAD, interrupt_after=["WORK"])
+        *_, before_start, _ = graph.get_state_history(THREAD)
+        graph.invoke(None, before_start.config, interrupt_after=["WORK"])
+        prune(saver)
+        updates = [update for chunk in graph.stream(None, THREAD) for update in chunk.values()]
+    assert [Run.restore(TASKS, update["run"]).metrics.steps for update in updates] == [3, 4, 5]
+
+
+def test_a_compact_run_at_work_cannot_go_on_in_a_graph_that_is_not(saver):
+    of_tasks(saver).invoke({"tasks": long_tasks(4)}, THREAD, interrupt_after=["WORK"])
+    with pytest.raises(StoreError, match="compact=True"):
+        of_tasks(saver, compact=False).invoke(None, THREAD)
+
+
 def test_a_long_run_that_is_pruned_at_work_says_so():
     with SqliteSaver.from_conn_string(":memory:") as saver:
         of_tasks(saver).invoke({"tasks": long_tasks(4)}, THREAD, interrupt_after=["WORK"])
@@ -155,10 +173,11 @@ ACCEPT = Command(resume={"by": "reviewer", "result": SUCCESS})
         ("manual", "DONE", ACCEPT, ["SUCCESS"] * 7),
     ],
 )
-def test_a_format_1_thread_goes_on(name, was_in, answer, codes, tmp_path):
+@pytest.mark.parametrize("compact", [False, True])
+def test_a_format_1_thread_goes_on(name, was_in, answer, codes, compact, tmp_path):
     """Format 1 wrote these three, with `SqliteSaver`. The first has a long list of tasks, and got SIGKILL in WORK."""
     machine = load_machine({"extends": "standard", "states": {"DONE": {"manual": True}}})
-    builder = build_graph(machine, dict.fromkeys(["INIT", "WORK", "TEST"], lambda step: SUCCESS))
+    builder = build_graph(machine, dict.fromkeys(["INIT", "WORK", "TEST"], lambda step: SUCCESS), compact=compact)
     thread = {"configurable": {"thread_id": name}}
     with SqliteSaver.from_conn_string(shutil.copy(ROOT / "tests/durability/format-1/threads.db", tmp_path)) as saver:
         graph = builder.compile(saver)

@@ -19,7 +19,7 @@ BYTES = """SELECT (SELECT sum(length(checkpoint) + length(metadata)) FROM checkp
 def with_tasks(count):
     handlers = dict.fromkeys(["INIT", "WORK", "TEST", "DONE"], lambda step: SAMPLES["SUCCESS"])
     tasks = [f"Add column {n} to the CSV export, and test it with an empty table." for n in range(count)]
-    return build_graph(load_machine("standard"), handlers), {"tasks": tasks}
+    return build_graph(load_machine("standard"), handlers, compact=True), {"tasks": tasks}
 
 
 def with_items(count):
@@ -27,7 +27,7 @@ def with_items(count):
         "PLAN": lambda step: SAMPLES["SUCCESS"] | {"data": {"pages": [f"page-{n}.html" for n in range(count)]}},
         "EXTRACT": lambda step: SAMPLES["SUCCESS"] | {"data": {"page": step.item}},
     }
-    return build_graph(PAGES, handlers), {"goal": "Extract the pages"}
+    return build_graph(PAGES, handlers, compact=True), {"goal": "Extract the pages"}
 
 
 def measure(builder, given):
@@ -41,7 +41,7 @@ def measure(builder, given):
 
 
 def main(sizes=(3, 10, 30)):
-    print("The bytes of a LangGraph thread in `SqliteSaver`, at ten times the size")
+    print("The bytes of a compact LangGraph thread in `SqliteSaver`, at ten times the size")
     for name, build in (("tasks", with_tasks), ("items", with_items)):
         for count in sizes:
             (small, _), (large, seconds) = measure(*build(count)), measure(*build(count * 10))

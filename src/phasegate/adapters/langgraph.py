@@ -73,7 +73,7 @@ class _Input(TypedDict, total=False):
 class RunState(_Input, total=False):
     """The graph's state. A parent graph declares the keys that it wants to give or get."""
 
-    run: Annotated[dict[str, Any], SNAPSHOT_CHANNEL]
+    run: dict[str, Any]
     """The run's snapshot, which `Run.restore` takes."""
     entries: list[dict[str, Any]]
     """What the latest node added to the run's trail, and to its children's."""
@@ -81,6 +81,10 @@ class RunState(_Input, total=False):
     exit_code: int | None
     outcome: dict[str, Any] | None
     """`run.outcome()`, while the run is stopped."""
+
+
+class _CompactState(RunState, total=False):
+    run: Annotated[dict[str, Any], SNAPSHOT_CHANNEL]  # type: ignore[misc]
 
 
 class _Graph(StateGraph[RunState, None, _Input, RunState]):
@@ -96,10 +100,14 @@ def build_graph(
     listeners: Iterable[Listener] = (),
     checks: Checks | None = None,
     clock: Clock | None = None,
+    compact: bool = False,
 ) -> StateGraph[RunState, None, Any, RunState]:
-    """A graph to compile, with a node for each working state and each stop that a person can lift."""
-    nodes = _Nodes(machine, handlers or {}, listeners, checks, clock)
-    graph = _Graph(RunState, input_schema=_Input)
+    """A graph to compile, with a node for each working state and each stop that a person can lift.
+
+    With `compact`, the nodes of a long run store only what they changed, so each checkpoint needs those before it.
+    """
+    nodes = _Nodes(machine, handlers or {}, listeners, checks, clock, compact)
+    graph = _Graph(_CompactState if compact else RunState, input_schema=_Input)
     graph.add_node(_FIRST, _both_ways(nodes.start), destinations=nodes.after(None))
     graph.add_edge(START, _FIRST)
     for state in (*machine.states, *RESUMABLE):
@@ -131,6 +139,7 @@ class _Nodes:
         listeners: Iterable[Listener],
         checks: Checks | None,
         clock: Clock | None,
+        compact: bool,
     ) -> None:
         # Bad arguments are refused now, and not in the middle of a thread.
         self.machine, self.listeners, self.clock = checked_machine(machine), checked_listeners(listeners), clock
@@ -141,7 +150,7 @@ class _Nodes:
             state: [_guarded(check, _check_raised) for check in given]
             for state, given in checked_checks(machine, checks).items()
         }
-        self.names = _node_names(machine)
+        self.names, self.compact = _node_names(machine), compact
         self._leads: dict[str | None, dict[str, None]] = {None: {machine.initial: None}}
         for rule in rules_of(machine):
             self._leads.setdefault(rule.source, {})[rule.target] = None
@@ -164,7 +173,7 @@ class _Nodes:
     async def advance(self, state: RunState, runner: Runner) -> Command[str]:
         """Every state's node. The run says which state it is in, so a `goto` from outside skips no gate."""
         entries: list[Entry] = []
-        if not (snapshot := state.get("run")):
+        if not (snapshot := state.get("run")) or "changes" in snapshot:
             raise no_snapshot()
         run = Run.restore(self.machine, snapshot, listeners=[entries.append], checks=self.checks, clock=self.clock)
         try:
@@ -186,7 +195,7 @@ class _Nodes:
         )
         stored = _storable(update)
         # A thread at rest may be pruned to its last checkpoint, so that one holds the whole run.
-        if before and not self._rests(run):
+        if self.compact and before and not self._rests(run):
             stored["run"] = write_for(before, stored["run"])
         tell(self.listeners, entries)
         return Command(update=stored, goto=self.names[run.state])

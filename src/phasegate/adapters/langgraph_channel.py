@@ -1,4 +1,4 @@
-"""The channel that keeps a run's snapshot in a LangGraph thread.
+"""The channel that keeps a run's snapshot in a compact LangGraph thread.
 
 A checkpointer keeps every write and every checkpoint, so a snapshot with a long list of tasks would be stored twice for
 each step. For such a run a node writes only what it changed, and the channel puts the snapshot together.
@@ -64,7 +64,8 @@ def _changed(old: Any, change: Any) -> Any:
 def no_snapshot() -> StoreError:
     return StoreError(
         "This checkpoint has no run: none has started, or the checkpoints that it builds on are gone.",
-        "Restore them, or give the graph a new input. Prune a thread only while it waits for a person, or has ended.",
+        "Restore them, or give the graph a new input. A thread written with `compact=True` needs that to go on,"
+        " and may be pruned only while it waits for a person, or has ended.",
     )
 
 
