@@ -25,7 +25,6 @@ from phasegate.engine.rules import rules_of
 from phasegate.execution.async_runner import on_loop
 from phasegate.execution.attempt import timed_out
 from phasegate.execution.runners import Runner, blocking
-from phasegate.runtime.backlog_chores import refuse_backlog
 from phasegate.runtime.callbacks import (
     Checks,
     Handlers,
@@ -36,6 +35,7 @@ from phasegate.runtime.callbacks import (
     require_doers,
     tell,
 )
+from phasegate.runtime.children.backlog_chores import refuse_backlog
 from phasegate.runtime.driver import driving
 from phasegate.runtime.run import Run, checked_machine, report_with
 from phasegate.storage.codec import from_data
@@ -84,7 +84,7 @@ class RunState(_Input, total=False):
 
 
 class _CompactState(RunState, total=False):
-    run: Annotated[dict[str, Any], SNAPSHOT_CHANNEL]  # type: ignore[misc]
+    run: Annotated[dict[str, Any], SNAPSHOT_CHANNEL]
 
 
 class _Graph(StateGraph[RunState, None, _Input, RunState]):

@@ -26,8 +26,8 @@ from phasegate.contract.replies import Reply
 from phasegate.contract.trail import Decision, Entry
 from phasegate.definition.machine import Machine
 from phasegate.engine.recorded import decision_of
-from phasegate.runtime.backlog_chores import refuse_backlog
 from phasegate.runtime.callbacks import require_doers
+from phasegate.runtime.children.backlog_chores import refuse_backlog
 from phasegate.runtime.driver import is_command
 from phasegate.runtime.live import LiveRun
 from phasegate.runtime.replay import Replay, replay_copy

@@ -19,14 +19,16 @@ from phasegate.execution.debugging import raising_errors
 from phasegate.execution.executors import perform
 from phasegate.execution.runners import Abandoned, OutOfTime, Runner, Work, blocking
 from phasegate.execution.settling import require_checks
-from phasegate.runtime import tending, tree
-from phasegate.runtime.backlog_chores import tidy
+from phasegate.runtime.attempts import attempt_at, clear_leftovers, require_own_folder
 from phasegate.runtime.callbacks import Handlers, Listener, checked_handlers, require_doers
+from phasegate.runtime.children import tending, tree
+from phasegate.runtime.children.backlog_chores import tidy
+from phasegate.runtime.children.jobs import Jobs
 from phasegate.runtime.file_looks import look_before
-from phasegate.runtime.jobs import Jobs
 from phasegate.runtime.live import LiveRun
-from phasegate.runtime.reporting import owner_of, steps_below
+from phasegate.runtime.reporting import steps_below
 from phasegate.runtime.run import Run
+from phasegate.runtime.steps import owner_of, step_of
 from phasegate.storage.folder import log_name
 
 Wanted = Callable[[Step], bool]
@@ -83,7 +85,7 @@ def driving(
         try:
             live.refresh()
             for member in tree.unfinished(live):
-                member.clear_leftovers()
+                clear_leftovers(member)
             yield driver
             tidy(live)
         finally:
@@ -130,7 +132,7 @@ class Driver:
         if (action := tree.action_for(live)) is Action.IDLE:
             return
         require_checks(step.path, live.checks_of(step.state))
-        live.require_own_folder(step.state, handled=handler is not None)
+        require_own_folder(live, step.state, handled=handler is not None)
         tending.start_clocks(live)
         if action is Action.WAIT:
             await self._wait(runner, step)
@@ -142,7 +144,7 @@ class Driver:
             await live.unblocked(runner, lambda: live.apply(Withhold(), step))
         elif begun := await live.unblocked(runner, lambda: _begin(live, step, logged=not handler)):
             try:
-                async with live.attempt(begun, runner, self.echo) as attempt:
+                async with attempt_at(live, begun, runner, self.echo) as attempt:
                     result = await perform(attempt, handler)
                     await live.unblocked(runner, lambda: live.apply(result, begun))
             finally:
@@ -153,7 +155,7 @@ class Driver:
         """Refuse now what any later step would, in a project that was moved or copied."""
         for live in tree.unfinished(self._root):
             for state in live.machine.states:
-                live.require_own_folder(state, handled=live.path_of(state) in self.handlers)
+                require_own_folder(live, state, handled=live.path_of(state) in self.handlers)
 
     async def _wait(self, runner: Runner, step: Step) -> None:
         from concurrent.futures import Future
@@ -162,7 +164,7 @@ class Driver:
         if (clock := live.clock) is not SYSTEM_CLOCK:
             return await runner.call(clock.sleep, step.wait)
         until = min(clock.now() + step.wait, live.position.attempts.not_before)
-        async with live.attempt(step, runner) as waiting:
+        async with attempt_at(live, step, runner) as waiting:
             while (left := until - clock.now()) > 0 and await live.unblocked(runner, partial(tree.may_attempt, live)):
                 with suppress(OutOfTime):
                     await runner.wait(Future(), min(left, _LONGEST_SLEEP), waiting.watch)
@@ -182,4 +184,4 @@ def _begin(live: LiveRun, step: Step, *, logged: bool) -> Step | None:
         if not tree.may_attempt(live):
             return None
         live.apply(Begin(log=log_name(live.position) if live.folder and logged else None), step)
-    return live.step()
+    return step_of(live)

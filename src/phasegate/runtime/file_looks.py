@@ -13,6 +13,7 @@ from phasegate.engine.watching import is_look_due
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Echo
 from phasegate.execution.runners import Runner
+from phasegate.runtime.attempts import attempt_at, require_own_folder
 from phasegate.runtime.live import LiveRun
 
 
@@ -31,9 +32,9 @@ def must_look(live: LiveRun) -> bool:
 
 async def look_before(live: LiveRun, runner: Runner, step: Step, echo: Echo | None = None) -> bool:
     """Look at the files, and take any baseline. False if git failed, which is a fault of the step's attempt."""
-    live.require_own_folder(step.state)
+    require_own_folder(live, step.state)
     while True:
-        async with live.attempt(step, runner, echo) as attempt:
+        async with attempt_at(live, step, runner, echo) as attempt:
             event = await runner.at_length(partial(_look_once, live, attempt))
         if event and not isinstance(event, Look):
             return False

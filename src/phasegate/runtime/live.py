@@ -7,17 +7,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from attrs import Factory, define, evolve, field, frozen
+from attrs import Factory, define, evolve, field
 
-from phasegate.contract.arguments import checked_text
 from phasegate.contract.assignment import Assignment, ChildLink
 from phasegate.contract.clock import SYSTEM_CLOCK, Clock
-from phasegate.contract.events import Begin, Checkpoint, Collect, Event, Result, Spend
+from phasegate.contract.events import Begin, Collect, Event, Result, Spend
 from phasegate.contract.exceptions import RunBusy, StaleStep, StoreError
 from phasegate.contract.meter import Meter
-from phasegate.contract.results import FinishedTask
-from phasegate.contract.sights import FileBriefing
-from phasegate.contract.step import Step, briefing_of
+from phasegate.contract.step import Step, StepSource
 from phasegate.contract.tasks import TaskSpec, unpacked
 from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import STOPS, Machine
@@ -27,19 +24,14 @@ from phasegate.engine.notices import Notice, is_worth_telling
 from phasegate.engine.position import Position
 from phasegate.engine.stops import refuse_if_stopped
 from phasegate.engine.task_results import TaskResults
-from phasegate.engine.watching import briefing
-from phasegate.execution.attempt import Attempt, Overtaken
 from phasegate.execution.context import Check, Context, Echo
 from phasegate.execution.masking import secrets_of
-from phasegate.execution.runners import Abandoned, Runner
+from phasegate.execution.runners import Runner
 from phasegate.runtime.callbacks import Listener
 from phasegate.runtime.outbox import Announcement, News, Outbox
-from phasegate.runtime.steps import step_at
 from phasegate.storage.folder import RunFolder
 from phasegate.storage.journal import Commit, Journal, KeptRun
-from phasegate.storage.location import require_own_folder
 from phasegate.system.changes import Changes, Wake
-from phasegate.text.json_data import FrozenDict
 
 if TYPE_CHECKING:
     from phasegate.execution.site import Site
@@ -47,7 +39,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-_NO_FILES = FileBriefing()
 _NO_END = 2**62
 
 
@@ -100,11 +91,12 @@ class LiveRun:
     clock: Clock = SYSTEM_CLOCK
     parent: LiveRun | None = None
     brood: Sorter | None = None
+    source: StepSource | None = None
+    """What its steps know it by."""
     meter: Meter = field(init=False, factory=Meter)
     _tally: Tally = Factory(Tally)
     _results: TaskResults = Factory(TaskResults)
     _tree: _Tree = Factory(_Tree)
-    _step: tuple[int, Step] | None = field(init=False, default=None)
 
     @property
     def root(self) -> LiveRun:
@@ -360,17 +352,8 @@ class LiveRun:
                 with self.reading():
                     self.driven, self.handled = False, ()
                     for run in (self, *self._tree.descendants.values()):
-                        run.began, run.began_at, run._step = False, None, None
-
-    def clear_leftovers(self) -> None:
-        """End the commands that a dead driver left running, and keep their checkpoint."""
-        if self.folder and self.folder.logs.exists():
-            from phasegate.execution.leftovers import Leftovers
-
-            leftovers = Leftovers(self.context())
-            if (text := leftovers.checkpoint()) and (step := self.step()) and text != step.checkpoint:
-                step.save_checkpoint(text)
-            leftovers.clear()
+                        run.began, run.began_at = False, None
+                    self._tree.version += 1  # An attempt that was cut off is now handed out as such.
 
     def driver(self) -> str | None:
         """`running`, `died`, or None if no driver has the run."""
@@ -382,24 +365,15 @@ class LiveRun:
         at = self.position
         return step.id == f"{at.run_id}:{at.step}" and step.attempt == at.attempt and not at.stop
 
-    def _placed(self) -> Assignment:
+    def placed(self) -> Assignment:
         """The assignment with the working directory as it is now, which for most children is their parent's."""
         own, at = self.assignment, self.position
         if at.cwd:
             return evolve(own, cwd=at.cwd, store=at.store)
         if own.cwd or self.parent is None:
             return own
-        above = self.parent._placed()
+        above = self.parent.placed()
         return evolve(own, cwd=above.cwd, store=above.store)
-
-    def require_own_folder(self, state: str, *, handled: bool = False) -> None:
-        """Refuse to use a working directory that is gone, or is that of the project which this one is a copy of."""
-        spec = self.machine.states[state]
-        if self.folder and (
-            self.machine.watches or spec.verify or spec.verify_deliverables or (spec.command and not handled)
-        ):
-            placed = self._placed()
-            require_own_folder(placed.cwd, placed.store, self.folder)
 
     def checks_of(self, state: str) -> Sequence[Check] | None:
         """The state's Python checks. None if the run was started with some, and this object lacks them."""
@@ -412,7 +386,7 @@ class LiveRun:
         root = self.root
         return Context(
             machine=self.machine,
-            assignment=self._placed(),
+            assignment=self.placed(),
             position=self.position,
             secrets=secrets_of(root.machine),
             clock=self.clock,
@@ -426,37 +400,6 @@ class LiveRun:
             echo=echo,
             site=self.site,
         )
-
-    def attempt(self, step: Step, runner: Runner, echo: Echo | None = None) -> Attempt:
-        return Attempt(self.context(echo), step, runner, StepWatch(self, step, runner))
-
-    def step(self) -> Step | None:
-        """The run's own step. In a state that children do, that is the join."""
-        version, cached = self.version, self._step
-        if cached and cached[0] == version:
-            return cached[1]
-        lineage = [run.position for run in self.lineage]
-        if (position := lineage[-1]).state not in self.machine.states:
-            return None
-        step = step_at(
-            self.machine,
-            self.assignment,
-            lineage,
-            self,
-            cwd=str(site.cwd) if (site := self.site) else self._placed().cwd,
-            task=self.task(task) if (task := position.plan.current) else None,
-            now=self.clock.now() if position.attempts.wait else 0,
-            under_way=position.attempts.starts > 0 and self._is_under_way(),
-            files=briefing([(run.machine, run.position) for run in self.lineage])
-            if self.root.machine.watches
-            else _NO_FILES,
-        )
-        self._step = None if step.wait else (version, step)
-        return step
-
-    def _is_under_way(self) -> bool:
-        """Whether the latest start of this attempt is still going on, here or in another driver."""
-        return self.began if self.root.driven else self.driver() == "running"
 
     def task(self, number: int) -> str:
         """A task's text. A run that was given no tasks and planned none has its goal as the only one."""
@@ -485,51 +428,6 @@ class LiveRun:
                 self._results.read(self.entries(self._results.seq))
             return self._results
 
-    def finished_tasks(self) -> tuple[FinishedTask, ...]:
-        """Every task once the last is over. A child that has none of its own to tell of has its parent's."""
-        plan = self.position.plan
-        if not plan.is_over:
-            return self.parent.finished_tasks() if self.parent else ()
-        results = self.task_results().by_task
-        return tuple(
-            FinishedTask(task.text, plan.status(number), task.id, FrozenDict(results.get(number, {})))
-            for number, task in enumerate(self.tasks(), 1)
-        )
-
-    def prompt_for(self, step: Step) -> str:
-        from phasegate.replies.prompt import build_prompt
-
-        return build_prompt(step)
-
-    def schema_for(self, step: Step) -> dict[str, Any]:
-        from phasegate.replies.schema import build_schema
-
-        return build_schema(briefing_of(step).requirements, resolves=bool(step.errors))
-
-    def save_checkpoint(self, step: Step, text: str) -> None:
-        self.apply(Checkpoint(secrets_of(self.root.machine).text(checked_text(text, "A checkpoint"))), step)
-
-    def latest_checkpoint(self) -> str | None:
-        return self.position.handoff.checkpoints.get(self.position.state)
-
     def waking(self, wake: Wake) -> AbstractContextManager[object]:
         """Call `wake` soon, and then after each commit to the run's tree, from any thread."""
         return self.journal.waking(wake) if self.journal.is_shared else self._tree.changes.waking(wake)
-
-
-@frozen
-class StepWatch:
-    """Ends an attempt's waits once its caller has left, or anyone else has answered the step or stopped the run."""
-
-    live: LiveRun
-    step: Step
-    runner: Runner
-
-    def __call__(self) -> None:
-        if self.runner.abandoned:
-            raise Abandoned
-        if not (self.live.keep_up() and self.live.is_current(self.step)):
-            raise Overtaken
-
-    def waking(self, wake: Wake) -> AbstractContextManager[object]:
-        return self.live.waking(wake)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.definition.machine import CANCELLED, COMPLETED
-from phasegate.runtime import backlog_chores
+from phasegate.runtime.children import backlog_chores
 from phasegate.runtime.run import Run
 from phasegate.storage.removal import remove_tree
 from phasegate.storage.store import RunSummary, Store

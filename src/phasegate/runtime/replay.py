@@ -16,8 +16,8 @@ from phasegate.definition.machine import STOPS, Machine
 from phasegate.engine import budgets, decide
 from phasegate.engine.position import Position
 from phasegate.engine.recorded import event_of
-from phasegate.runtime.delegates import machine_for
-from phasegate.runtime.join_proof import first_untrue_task, problem_with_join
+from phasegate.runtime.children.delegates import machine_for
+from phasegate.runtime.children.join_proof import first_untrue_task, problem_with_join
 from phasegate.runtime.live import LiveRun
 from phasegate.runtime.run import Run
 from phasegate.storage.journal import Journal, KeptRun

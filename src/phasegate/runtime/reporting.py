@@ -11,15 +11,17 @@ from phasegate.contract.arguments import checked_cost, checked_text
 from phasegate.contract.events import Author, Result, Usage
 from phasegate.contract.exceptions import PersonRequired, RunBusy, StaleStep
 from phasegate.contract.faults import Fault, classify
-from phasegate.contract.step import Step, source_of
+from phasegate.contract.step import Step
 from phasegate.contract.trail import Decision
 from phasegate.engine.recorded import decision_of
 from phasegate.engine.stops import refuse_if_stopped
 from phasegate.execution.runners import Runner, blocking
 from phasegate.execution.settling import read, settle
-from phasegate.runtime import tending
+from phasegate.runtime.attempts import attempt_at, require_own_folder
+from phasegate.runtime.children import tending
+from phasegate.runtime.children.tree import ready
 from phasegate.runtime.live import LiveRun
-from phasegate.runtime.tree import ready
+from phasegate.runtime.steps import owner_of, step_of
 from phasegate.text.phrases import one_line
 
 
@@ -53,19 +55,12 @@ async def fault(live: LiveRun, runner: Runner, exception: BaseException) -> Deci
 
 async def _submit(runner: Runner, step: Step, result: Result) -> Decision:
     live = owner_of(step)
-    live.require_own_folder(step.state, handled=True)
-    async with live.attempt(step, runner) as attempt:
+    require_own_folder(live, step.state, handled=True)
+    async with attempt_at(live, step, runner) as attempt:
         settled = await settle(attempt, result)
         entries = await live.unblocked(runner, lambda: live.apply(settled, step))
     await tending.after_a_commit(live, runner)
     return decision_of(entries)
-
-
-def owner_of(step: Step) -> LiveRun:
-    """The run, of all those in a tree, whose step this is."""
-    live = source_of(step)
-    assert isinstance(live, LiveRun)
-    return live
 
 
 def ready_steps(live: LiveRun) -> Iterator[Step]:
@@ -77,7 +72,7 @@ def ready_steps(live: LiveRun) -> Iterator[Step]:
 
 def steps_below(live: LiveRun) -> Iterator[Step]:
     """Each step that could be answered. A child that waits for a person has one even under a stopped ancestor."""
-    return filter(None, (run.step() for run in (ready(live) if live.is_in_a_tree else [live])))
+    return filter(None, (step_of(run) for run in (ready(live) if live.is_in_a_tree else [live])))
 
 
 def step_named(live: LiveRun, step_id: str | None) -> Step:

@@ -30,8 +30,10 @@ from phasegate.engine.items import require_input_lists
 from phasegate.engine.metrics import Metrics
 from phasegate.execution.masking import secrets_of
 from phasegate.execution.runners import Runner, blocking
-from phasegate.runtime import backlog_chores, reporting, tending, tree, tree_acts
+from phasegate.runtime import reporting
+from phasegate.runtime.attempts import clear_leftovers
 from phasegate.runtime.callbacks import Checks, Listener, checked_checks, checked_listeners
+from phasegate.runtime.children import acts, backlog_chores, tending, tree
 from phasegate.runtime.file_looks import require_repository
 from phasegate.runtime.following import Follower
 from phasegate.runtime.live import LiveRun
@@ -169,16 +171,16 @@ class Run:
         if (machine or cwd) and not self._live.root.dry:
             require_repository(machine or self.machine, cwd or str(self._live.context().cwd))
         event = Resume(self._note(note), to, bool(skip), codes, digest, cwd, store, bool(unprotect))
-        tree_acts.resume(self._live, event, machine)
+        acts.resume(self._live, event, machine)
         blocking(partial(tending.after_a_commit, self._live))
 
     def cancel(self, note: str) -> None:
         """End the run and its children for good. Its driver, wherever that is, stops and ends its commands."""
         live = self._live
-        ended = self._wherever_it_stands(partial(tree_acts.cancel, live, Cancel(self._note(note))))
+        ended = self._wherever_it_stands(partial(acts.cancel, live, Cancel(self._note(note))))
         if live.folder and live.folder.driver() != "running":
             for run in ended:
-                run.clear_leftovers()
+                clear_leftovers(run)
         blocking(partial(tending.after_a_commit, live))
         if live.folder and live.folder.driver() != "running":
             backlog_chores.tidy(live.root)

@@ -10,8 +10,8 @@ from phasegate.definition.machine import HALTED, STOPS
 from phasegate.engine.handoff import Handoff
 from phasegate.engine.join import fitting
 from phasegate.engine.metrics import Tally, gathered
+from phasegate.runtime.children.tree import whole_ledger
 from phasegate.runtime.live import LiveRun
-from phasegate.runtime.tree import whole_ledger
 from phasegate.text.phrases import clip, counted
 
 

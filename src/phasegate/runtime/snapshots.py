@@ -13,9 +13,9 @@ from phasegate.definition.machine import COMPLETED, Machine
 from phasegate.engine.counters import Counters
 from phasegate.engine.handoff import Handoff
 from phasegate.engine.task_results import TaskResult, TaskResults
-from phasegate.runtime.delegates import machine_for
+from phasegate.runtime.children.delegates import machine_for
+from phasegate.runtime.children.tree import present_children
 from phasegate.runtime.live import LiveRun
-from phasegate.runtime.tree import present_children
 from phasegate.storage.journal import KeptRun, MemoryJournal
 from phasegate.storage.snapshot import Snapshot
 from phasegate.text.json_data import EMPTY

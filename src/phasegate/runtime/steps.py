@@ -5,42 +5,64 @@ from __future__ import annotations
 import json
 import math
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
-from attrs import frozen
+from attrs import define, frozen
 
 from phasegate.contract import sizes
-from phasegate.contract.assignment import Assignment
-from phasegate.contract.events import Usage
+from phasegate.contract.arguments import checked_text
+from phasegate.contract.clock import Clock
+from phasegate.contract.events import Checkpoint, Usage
 from phasegate.contract.ledger import Ledger, LedgerEntry
+from phasegate.contract.meter import Meter
+from phasegate.contract.outcomes import Failure, Success
+from phasegate.contract.results import FinishedTask
 from phasegate.contract.sights import FileBriefing
-from phasegate.contract.step import Briefing, Step, StepSource
-from phasegate.definition.machine import Machine
+from phasegate.contract.step import Briefing, Step, StepSource, briefing_of, source_of
 from phasegate.engine.fallback import is_fallbacks_turn
-from phasegate.engine.position import Attempts, Position
+from phasegate.engine.position import Attempts
 from phasegate.engine.sessions import session_for
-from phasegate.text.json_data import freeze
+from phasegate.engine.watching import briefing
+from phasegate.execution.masking import secrets_of
+from phasegate.runtime.live import LiveRun
+from phasegate.text.json_data import FrozenDict, freeze
+
+_NO_FILES = FileBriefing()
 
 
-def step_at(
-    machine: Machine,
-    assignment: Assignment,
-    lineage: Sequence[Position],
-    source: StepSource,
-    *,
-    cwd: str,
-    task: str | None,
-    now: float,
-    under_way: bool,
-    files: FileBriefing,
-) -> Step:
-    """`lineage` has the position of each run from the root down to this one."""
-    position, link = lineage[-1], assignment.link
+def step_of(live: LiveRun) -> Step | None:
+    """The run's own step. In a state that children do, that is the join."""
+    source = live.source = live.source if isinstance(live.source, _Source) else _Source(live)
+    version, (built_for, step) = live.version, source.latest
+    if built_for != version or (step and step.wait):
+        step = _built(live, source)
+        source.latest = version, step
+    return step
+
+
+def owner_of(step: Step) -> LiveRun:
+    """The run, of all those in a tree, whose step this is."""
+    source = source_of(step)
+    assert isinstance(source, _Source)
+    return source.live
+
+
+def _built(live: LiveRun, source: StepSource) -> Step | None:
+    runs = [(run.machine, run.position) for run in live.lineage]
+    lineage, (machine, position) = [at for _, at in runs], runs[-1]
+    if position.state not in machine.states:
+        return None
+    assignment, link, task = live.assignment, live.assignment.link, position.plan.current
+    cwd = str(site.cwd) if (site := live.site) else live.placed().cwd
+    files = briefing(runs) if live.root.machine.watches else _NO_FILES
     state, handoff, attempts = machine.states[position.state], position.handoff, position.attempts
     fallback = is_fallbacks_turn(machine, position)
     session = session_for(handoff, state.name, fallback)
-    outcomes, failures, notes, last, note = {}, {}, [], None, None  # type: ignore[var-annotated]
+    outcomes: dict[str, Success] = {}
+    failures: dict[str, Failure] = {}
+    notes: list[str] = []
+    last, note = None, None
     for at in lineage:
         told = at.handoff
         outcomes |= {**told.before_tasks, **told.outcomes}
@@ -54,12 +76,12 @@ def step_at(
         state=state.name,
         kind=state.kind,
         goal=assignment.goal,
-        task=task,
+        task=live.task(task) if task else None,
         inputs=assignment.inputs,
         attempt=position.attempt,
-        wait=_wait_left(attempts, now),
+        wait=_wait_left(attempts, live.clock),
         timeout=state.timeout,
-        interrupted=attempts.starts > under_way,
+        interrupted=attempts.starts > 0 and attempts.starts > _is_under_way(live),
         outcomes=outcomes,
         last=last,
         feedback=[*failures.values()][-1] if failures else None,
@@ -86,6 +108,50 @@ def step_at(
     )
 
 
+def _is_under_way(live: LiveRun) -> bool:
+    """Whether the latest start of this attempt is still going on, here or in another driver."""
+    return live.began if live.root.driven else live.driver() == "running"
+
+
+@define(eq=False)
+class _Source:
+    """What a step can ask of its run."""
+
+    live: LiveRun
+    latest: tuple[int, Step | None] = (-1, None)
+    """The step that was last built, and the version of the tree that it was built for."""
+
+    @property
+    def meter(self) -> Meter:
+        return self.live.meter
+
+    def finished_tasks(self) -> tuple[FinishedTask, ...]:
+        """Every task once the last is over. A child that has none of its own to tell of has its parent's."""
+        if (live := next((run for run in reversed(self.live.lineage) if run.position.plan.is_over), None)) is None:
+            return ()
+        plan, results = live.position.plan, live.task_results().by_task
+        return tuple(
+            FinishedTask(task.text, plan.status(number), task.id, FrozenDict(results.get(number, {})))
+            for number, task in enumerate(live.tasks(), 1)
+        )
+
+    def prompt_for(self, step: Step) -> str:
+        from phasegate.replies.prompt import build_prompt
+
+        return build_prompt(step)
+
+    def schema_for(self, step: Step) -> dict[str, Any]:
+        from phasegate.replies.schema import build_schema
+
+        return build_schema(briefing_of(step).requirements, resolves=bool(step.errors))
+
+    def save_checkpoint(self, step: Step, text: str) -> None:
+        self.live.apply(Checkpoint(secrets_of(self.live.root.machine).text(checked_text(text, "A checkpoint"))), step)
+
+    def latest_checkpoint(self) -> str | None:
+        return self.live.position.handoff.checkpoints.get(self.live.position.state)
+
+
 @frozen
 class _OpenErrors:
     """The open errors of some ledgers, P1 first. Where two have the same code, the later one's stands."""
@@ -97,11 +163,11 @@ class _OpenErrors:
         return iter(sorted(by_code.values(), key=lambda entry: entry.severity))
 
 
-def _wait_left(attempts: Attempts, now: float) -> float:
+def _wait_left(attempts: Attempts, clock: Clock) -> float:
     """The wait that is left, in whole seconds, so that a restart neither skips nor repeats the wait."""
     if not attempts.wait or attempts.starts:
         return 0.0
-    return min(attempts.wait, max(0, math.ceil(attempts.not_before - now - 1e-6)))
+    return min(attempts.wait, max(0, math.ceil(attempts.not_before - clock.now() - 1e-6)))
 
 
 def _item(text: str) -> Any:

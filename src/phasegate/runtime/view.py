@@ -14,10 +14,12 @@ from phasegate.contract.tasks import TaskSpec
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import Machine
 from phasegate.engine.position import Position
-from phasegate.runtime import backlog_chores, reporting, tree
-from phasegate.runtime.backlog import Tasks
+from phasegate.runtime import reporting
+from phasegate.runtime.children import backlog_chores, tree
+from phasegate.runtime.children.backlog import Tasks
 from phasegate.runtime.live import LiveRun
 from phasegate.runtime.run import Run
+from phasegate.runtime.steps import owner_of
 from phasegate.storage.folder import RunFolder
 from phasegate.storage.sqlite_journal import SqliteJournal
 
@@ -137,7 +139,7 @@ class RunView:
         return reporting.step_named(self._live, step_id)
 
     def is_current(self, step: Step) -> bool:
-        return reporting.owner_of(step).is_current(step)
+        return owner_of(step).is_current(step)
 
 
 def view_of(run: Run) -> RunView:
@@ -146,7 +148,7 @@ def view_of(run: Run) -> RunView:
 
 def run_of(step: Step) -> Run:
     """The run, of all those in a tree, whose step this is."""
-    return Run(reporting.owner_of(step))
+    return Run(owner_of(step))
 
 
 def put_worktrees_away(run: Run) -> None:

@@ -15,11 +15,12 @@ from phasegate.definition.machine import RESUMABLE
 from phasegate.engine.routing import is_withheld
 from phasegate.execution.runners import Runner, blocking
 from phasegate.execution.settling import settle
+from phasegate.runtime.attempts import attempt_at
 from phasegate.runtime.callbacks import Checks, Listener
+from phasegate.runtime.children.tending import catch_up
 from phasegate.runtime.live import LiveRun
-from phasegate.runtime.reporting import owner_of
 from phasegate.runtime.run import Run, dry, start_live
-from phasegate.runtime.tending import catch_up
+from phasegate.runtime.steps import owner_of
 from phasegate.testing.clock import FakeClock
 from phasegate.testing.items import Answer, MachineSource, Resumption, checked_script, machine_of, result_of
 from phasegate.testing.made_up import inputs_for
@@ -89,7 +90,7 @@ async def _answer(live: LiveRun, runner: Runner, step: Step, item: object) -> No
         return
     result = result_of(item, step)
     scripted = result.objections
-    async with live.attempt(step, runner) as attempt:
+    async with attempt_at(live, step, runner) as attempt:
         await settle(attempt, result)
     # Python checks that pass do not undo an objection that the script makes.
     result.objections = result.objections or scripted

@@ -27,8 +27,10 @@ from phasegate.execution.leftovers import Leftovers
 from phasegate.execution.looks import look
 from phasegate.execution.runners import Runner, in_thread
 from phasegate.execution.settling import require_checks, settle
+from phasegate.runtime.attempts import attempt_at
 from phasegate.runtime.callbacks import Checks, Handlers
-from phasegate.runtime.tending import settle_join
+from phasegate.runtime.children.tending import settle_join
+from phasegate.runtime.steps import step_of
 
 BEAT = 1.0
 """The seconds between heartbeats. A cancel arrives as the answer to one."""
@@ -117,15 +119,15 @@ def _take_over(run: WorkerRun) -> None:
     """End what a lost worker left running. Its checkpoint file may be newer than its last heartbeat."""
     leftovers = Leftovers(run.live.context())
     run.keep(leftovers.checkpoint())
-    if run.journal.checkpoint and (interrupted := run.live.step()):
+    if run.journal.checkpoint and (interrupted := step_of(run.live)):
         interrupted.save_checkpoint(run.journal.checkpoint)
     leftovers.clear()
 
 
 def _attempt_at(run: WorkerRun, runner: Runner) -> Attempt:
-    step = run.live.step()
+    step = step_of(run.live)
     assert step
-    return run.live.attempt(step, runner)
+    return attempt_at(run.live, step, runner)
 
 
 async def _settled(run: WorkerRun, runner: Runner) -> Result:

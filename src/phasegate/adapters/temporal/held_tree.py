@@ -19,8 +19,9 @@ from phasegate.engine import decide
 from phasegate.engine.actions import Action
 from phasegate.engine.position import Position
 from phasegate.engine.watching import wants_look
-from phasegate.runtime import snapshots, tending, tree, tree_acts
-from phasegate.runtime.delegates import machine_for
+from phasegate.runtime import snapshots
+from phasegate.runtime.children import acts, tending, tree
+from phasegate.runtime.children.delegates import machine_for
 from phasegate.runtime.file_looks import must_look
 from phasegate.runtime.live import LiveRun
 from phasegate.storage.snapshot import Snapshot, data_of
@@ -129,14 +130,14 @@ class HeldTree:
             self._change(lambda: None)
 
     def cancel(self, run: LiveRun, event: Cancel) -> None:
-        self._change(partial(tree_acts.cancel, run, event))
+        self._change(partial(acts.cancel, run, event))
 
     def act(self, act: Act) -> None:
         run = self.member(act.run)
         if act.resume:
             self.root.handled = act.handled
             mended = machine_from_text(act.machine, act.name) if act.machine else None
-            self._change(partial(tree_acts.resume, run, act.resume, mended))
+            self._change(partial(acts.resume, run, act.resume, mended))
             self.machines[self.root.machine.digest] = self.root.machine
         elif act.cancel:
             self.cancel(run, act.cancel)

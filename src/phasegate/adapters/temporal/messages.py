@@ -23,9 +23,9 @@ from phasegate.contract.trail import Entry
 from phasegate.definition.machine import machine_from_text
 from phasegate.engine.metrics import Tally
 from phasegate.engine.position import Position
+from phasegate.runtime.children.tree import unfinished
 from phasegate.runtime.live import LiveRun
 from phasegate.runtime.snapshots import restored
-from phasegate.runtime.tree import unfinished
 from phasegate.storage.codec import from_data, to_data
 from phasegate.storage.journal import MemoryJournal
 from phasegate.storage.snapshot import Snapshot, snapshot_from

@@ -1,6 +1,7 @@
 """The root's side of the child workflows: one for each descendant that has not stopped, and the orders that it gets.
 
-Who starts, who may make an attempt and when children are joined is all read from `runtime/tree.py` and `tending.py`.
+Who starts, who may make an attempt and when children are joined is all read from `runtime/children/tree.py` and
+`tending.py`.
 """
 
 from __future__ import annotations
@@ -27,8 +28,9 @@ from phasegate.adapters.temporal.messages import (
 from phasegate.contract.events import Begin, Cancel, Withhold
 from phasegate.definition.machine import STOPS
 from phasegate.engine.actions import Action
-from phasegate.runtime import tending, tree
+from phasegate.runtime.children import tending, tree
 from phasegate.runtime.live import LiveRun
+from phasegate.runtime.steps import step_of
 
 CANCELLED_THROUGH_TEMPORAL = Cancel("The workflow was cancelled through Temporal.")
 
@@ -80,7 +82,7 @@ class Orders:
 
     def _call_for(self, run: LiveRun) -> Call | None:
         """Commit what comes before the run's next piece of work, and give that if a worker is to do it now."""
-        held, step = self._held, run.step()
+        held, step = self._held, step_of(run)
         if held.needs_look(run):
             return None
         if run in held.joins:
@@ -102,7 +104,7 @@ class Orders:
     def next_wait(self) -> float | None:
         """The seconds until a child's retry is due."""
         waiting = (run for run in tree.ready(self._held.root) if tree.action_for(run) is Action.WAIT)
-        return min((step.wait for run in waiting if run.parent and (step := run.step()) and step.wait), default=None)
+        return min((step.wait for run in waiting if run.parent and (step := step_of(run)) and step.wait), default=None)
 
     def take(self, answer: Answer) -> None:
         held, duty = self._held, self._duties.get(answer.run_id)

@@ -47,11 +47,12 @@ from phasegate.contract.replies import Reply
 from phasegate.contract.trail import Entry
 from phasegate.engine.actions import Action
 from phasegate.engine.recorded import event_of
+from phasegate.runtime.children.tending import tend
+from phasegate.runtime.children.tree import action_for, unfinished
 from phasegate.runtime.live import LiveRun
-from phasegate.runtime.reporting import owner_of, step_named
+from phasegate.runtime.reporting import step_named
 from phasegate.runtime.run import Run
-from phasegate.runtime.tending import tend
-from phasegate.runtime.tree import action_for, unfinished
+from phasegate.runtime.steps import owner_of, step_of
 from phasegate.text.phrases import one_line
 
 T = TypeVar("T")
@@ -111,7 +112,7 @@ class Remote:
 
     async def add_task_results(self, copy: LiveRun, standing: Standing) -> None:
         """A step after the last task is told what each achieved, which only the whole trail has."""
-        if told := [run for run in unfinished(copy.root) if run.position.plan.is_over and run.step()]:
+        if told := [run for run in unfinished(copy.root) if run.position.plan.is_over and step_of(run)]:
             whole = copy_of(standing, await self.trail(standing))
             for run in told:
                 run.task_results().add((whole.member(run.position.run_id) or run).task_results().listed())

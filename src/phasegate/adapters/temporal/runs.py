@@ -24,8 +24,8 @@ from phasegate.contract.tasks import GivenTask
 from phasegate.contract.trail import Decision, Entry, Kind
 from phasegate.definition.machine import Machine
 from phasegate.engine.recorded import decision_of, event_of
-from phasegate.runtime.backlog_chores import refuse_backlog
 from phasegate.runtime.callbacks import Listener, checked_listeners, log, tell
+from phasegate.runtime.children.backlog_chores import refuse_backlog
 from phasegate.runtime.live import LiveRun
 from phasegate.runtime.run import Run, start_live
 

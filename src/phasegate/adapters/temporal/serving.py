@@ -21,8 +21,8 @@ from phasegate.contract.arguments import checked_cwd
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.definition.machine import Machine
 from phasegate.engine import decide
-from phasegate.runtime.backlog_chores import refuse_backlog
 from phasegate.runtime.callbacks import Checks, Handlers, by_state, checked_checks, checked_handlers
+from phasegate.runtime.children.backlog_chores import refuse_backlog
 from phasegate.runtime.run import checked_machine
 
 _STICKY = timedelta(seconds=2)

@@ -15,7 +15,7 @@ from phasegate.definition.machine import Machine
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.masking import secrets_of
 from phasegate.runtime.callbacks import Checks, checked_checks, log
-from phasegate.runtime.delegates import machine_for
+from phasegate.runtime.children.delegates import machine_for
 from phasegate.runtime.live import LiveRun
 from phasegate.storage.folder import RunFolder
 from phasegate.storage.journal import Commit, KeptRun, MemoryJournal

@@ -42,9 +42,10 @@ from phasegate.contract.step import Step
 from phasegate.definition.machine import CANCELLED, COMPLETED, Machine
 from phasegate.engine.actions import Action
 from phasegate.engine.stops import refuse_if_stopped
-from phasegate.runtime import tending
+from phasegate.runtime.children import tending
+from phasegate.runtime.children.tree import action_for
 from phasegate.runtime.live import LiveRun
-from phasegate.runtime.tree import action_for
+from phasegate.runtime.steps import step_of
 
 
 # The sandbox would have to pass all of phasegate through, and would then guard nothing.
@@ -84,7 +85,7 @@ class RunWorkflow:
             await self._look(run)
         elif root in held.joins and is_free:
             await self._join()
-        elif action_for(root) is not Action.IDLE and is_free and (step := root.step()):
+        elif action_for(root) is not Action.IDLE and is_free and (step := step_of(root)):
             await self._attempt(step)
         else:
             await self._wait_for_news()

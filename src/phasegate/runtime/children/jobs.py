@@ -12,8 +12,8 @@ from attrs import frozen
 from phasegate.contract.exceptions import RunStopped, StaleStep
 from phasegate.execution.attempt import Overtaken
 from phasegate.execution.runners import Abandoned, Runner, Work
+from phasegate.runtime.children.tree import brood_of
 from phasegate.runtime.live import LiveRun
-from phasegate.runtime.tree import brood_of
 from phasegate.system.changes import Wake
 
 if TYPE_CHECKING:

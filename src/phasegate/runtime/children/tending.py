@@ -23,11 +23,13 @@ from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Echo
 from phasegate.execution.runners import Runner
 from phasegate.execution.settling import settle
-from phasegate.runtime.backlog_chores import keep_up_with_tasks
-from phasegate.runtime.brood import Brood
+from phasegate.runtime.attempts import attempt_at, require_own_folder
+from phasegate.runtime.children.backlog_chores import keep_up_with_tasks
+from phasegate.runtime.children.brood import Brood
+from phasegate.runtime.children.tree import brood_of, collection, may_attempt, may_spend, unfinished, waits_for_a_person
 from phasegate.runtime.file_looks import look_before, must_look
 from phasegate.runtime.live import LiveRun
-from phasegate.runtime.tree import brood_of, collection, may_attempt, may_spend, unfinished, waits_for_a_person
+from phasegate.runtime.steps import step_of
 
 Move = Callable[[], object]
 
@@ -95,7 +97,7 @@ async def see_to(live: LiveRun, runner: Runner, echo: Echo | None = None) -> Non
         await runner.at_length(partial(keep_up_with_tasks, live))
     elif not must_look(live):
         await make_join(live, runner)
-    elif step := live.step():
+    elif step := step_of(live):
         await look_before(live, runner, step, echo)
 
 
@@ -140,7 +142,7 @@ async def make_join(live: LiveRun, runner: Runner) -> None:
 
     def look() -> tuple[Step | None, Result | None, int]:
         with live.reading():
-            return live.step(), joined(live), progress_of(live)
+            return step_of(live), joined(live), progress_of(live)
 
     def commit(settled: Result) -> None:
         with live.changing():
@@ -150,8 +152,8 @@ async def make_join(live: LiveRun, runner: Runner) -> None:
 
     step, result, progress = await live.unblocked(runner, look)
     if step and result:
-        live.require_own_folder(step.state)
-        async with live.attempt(step, runner) as attempt:
+        require_own_folder(live, step.state)
+        async with attempt_at(live, step, runner) as attempt:
             await live.unblocked(runner, partial(commit, await settle_join(attempt, result)))
 
 

@@ -13,7 +13,7 @@ from phasegate.contract.outcomes import Missing, Outcome
 from phasegate.definition.machine import COMPLETED, ESCALATED, HALTED, Machine
 from phasegate.engine.items import items_of
 from phasegate.engine.join import child_result, join
-from phasegate.runtime.brood import Brood
+from phasegate.runtime.children.brood import Brood
 from phasegate.runtime.live import LiveRun
 from phasegate.text.json_data import dumps
 

@@ -15,7 +15,7 @@ from phasegate.definition.backlog import LAND
 from phasegate.definition.machine import CANCELLED, COMPLETED, RESUMABLE, Machine
 from phasegate.engine.join import child_result, child_stopped, fitting
 from phasegate.engine.schedule import Schedule
-from phasegate.runtime.brood import Brood
+from phasegate.runtime.children.brood import Brood
 from phasegate.runtime.live import LiveRun
 from phasegate.text.phrases import clip, one_line
 

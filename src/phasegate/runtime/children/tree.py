@@ -16,9 +16,9 @@ from phasegate.engine.actions import Action, next_action
 from phasegate.engine.controller import rests
 from phasegate.engine.decide import decide
 from phasegate.engine.delegation import is_stopped_by_a_child
-from phasegate.runtime.backlog import Tasks
-from phasegate.runtime.brood import Brood
-from phasegate.runtime.delegates import Delegates
+from phasegate.runtime.children.backlog import Tasks
+from phasegate.runtime.children.brood import Brood
+from phasegate.runtime.children.delegates import Delegates
 from phasegate.runtime.live import LiveRun
 
 

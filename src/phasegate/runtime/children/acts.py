@@ -12,9 +12,9 @@ from phasegate.contract.exceptions import InvalidArgument, RunStopped
 from phasegate.definition.machine import CANCELLED, COMPLETED, HALTED, Machine
 from phasegate.engine.decide import decide
 from phasegate.engine.delegation import is_stopped_by_a_child
+from phasegate.runtime.children.tending import tend
+from phasegate.runtime.children.tree import brood_of, stopped_below, uncollected, unfinished, unjoined_errors
 from phasegate.runtime.live import LiveRun
-from phasegate.runtime.tending import tend
-from phasegate.runtime.tree import brood_of, stopped_below, uncollected, unfinished, unjoined_errors
 
 
 def resume(live: LiveRun, event: Resume, machine: Machine | None) -> None:

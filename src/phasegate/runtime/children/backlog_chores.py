@@ -9,9 +9,9 @@ from phasegate.contract.assignment import Assignment
 from phasegate.contract.events import Collect, Conclude
 from phasegate.contract.exceptions import InvalidArgument, RunNotFound
 from phasegate.definition.machine import CANCELLED, COMPLETED, Backlog, Machine
-from phasegate.runtime.backlog import Tasks
+from phasegate.runtime.children.backlog import Tasks
+from phasegate.runtime.children.tree import brood_of, collection
 from phasegate.runtime.live import LiveRun
-from phasegate.runtime.tree import brood_of, collection
 from phasegate.storage.database import Database
 from phasegate.storage.sqlite_journal import SqliteJournal
 

@@ -10,7 +10,7 @@ from phasegate.contract.trail import Entry
 from phasegate.definition.machine import COMPLETED, Machine
 from phasegate.engine.position import Position
 from phasegate.engine.rules import CHILD_STOPPED
-from phasegate.runtime.delegates import Delegates
+from phasegate.runtime.children.delegates import Delegates
 from phasegate.runtime.live import LiveRun
 
 
