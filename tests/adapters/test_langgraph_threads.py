@@ -190,6 +190,16 @@ def test_a_format_1_thread_goes_on(name, was_in, answer, codes, compact, tmp_pat
     assert [entry.code for entry in trail if entry.outcome] == codes
 
 
+def test_a_compact_thread_of_format_2_goes_on(tmp_path):
+    machine = load_machine("standard")
+    builder = build_graph(machine, dict.fromkeys(machine.states, lambda step: SUCCESS), compact=True)
+    with SqliteSaver.from_conn_string(shutil.copy(ROOT / "tests/durability/format-2/threads.db", tmp_path)) as saver:
+        run = Run.restore(
+            machine, builder.compile(saver).invoke(None, {"configurable": {"thread_id": "compact"}})["run"]
+        )
+    assert (run.state, run.metrics.steps) == ("COMPLETED", 10)
+
+
 def test_time_travel_to_before_the_run_started_goes_through_its_input(saver):
     graph = of_tasks(saver)
     graph.invoke({"tasks": long_tasks(3)}, THREAD)

@@ -119,11 +119,12 @@ def test_a_langgraph_thread_tells_of_every_task_across_an_interrupt_and_not_of_a
     assert "task_results" not in state
 
 
-def test_a_langgraph_thread_grows_in_step_with_its_tasks(tmp_path):
+def test_a_compact_langgraph_thread_grows_in_step_with_its_tasks(tmp_path):
     def size(count):
         handlers = dict.fromkeys(["WORK", "TEST"], lambda step: work(step, 5_000)) | {"REVIEW": lambda step: success()}
         with SqliteSaver.from_conn_string(str(tmp_path / f"{count}.db")) as saver:
-            build_graph(load_machine(reviewed()), handlers).compile(saver).invoke({"tasks": ["a"] * count}, THREAD)
+            graph = build_graph(load_machine(reviewed()), handlers, compact=True).compile(saver)
+            graph.invoke({"tasks": ["a"] * count}, THREAD)
             tables = ("length(checkpoint)) FROM checkpoints", "length(value)) FROM writes")
             return sum(saver.conn.execute(f"SELECT sum({table}").fetchone()[0] for table in tables)
 

@@ -21,7 +21,7 @@ def stop_for_child(model: Model, event: ChildStopped) -> None:
     """Stop for a child. This uses no step and no streak, so an escalation never becomes one more try."""
     source, outcome, model.child_stopped = model.state, event.outcome, event
     fire(model, CHILD_STOPPED)
-    reason = f"A child run of {source} is {model.state}."
+    reason = f"A child run of {source} has stopped."
     if source not in model.machine.states:
         reason = "A task has stopped, and nothing more can be done without a person."
     facts = {"code": outcome.code, "outcome": outcome, "exit_code": event.exit_code, "author": Author.ENGINE}
