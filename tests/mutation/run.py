@@ -1,16 +1,17 @@
 """Mutation testing of the packages that decide. Fails if a mutant survives that survivors.txt does not account for.
 
-python tests/mutation/run.py [--new] [PATTERN...]
+python tests/mutation/run.py [--new] [--patience SECONDS] [PATTERN...]
 """
 
 import argparse
+import math
 import os
 import sys
 from collections import Counter
 from pathlib import Path
 
 from mutants import files, mutants_of
-from trials import survivors
+from trials import Trials
 
 
 def accounts():
@@ -31,6 +32,7 @@ def main():
     parser.add_argument("patterns", nargs="*", help="Only the mutants whose file and function contain one of these.")
     parser.add_argument("--new", action="store_true", help="Do not try the known survivors again.")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--patience", type=float, default=math.inf, help="List a mutant once it has lasted this long.")
     options, known, tally, tried = parser.parse_args(), accounts(), Counter(), []
     for mutant in (mutant for path in files() for mutant in mutants_of(path)):
         if options.patterns and not any(pattern in mutant.place for pattern in options.patterns):
@@ -41,7 +43,13 @@ def main():
             tally[f"{verdict}, not tried"] += 1
         else:
             tried.append(mutant)
-    alive, unknown = survivors(tried, options.jobs), {}
+
+    def tell(mutant):
+        """A long run that is cut short has still said what it found."""
+        if (mutant.place, mutant.change) not in known:
+            print(f"{mutant.place}: {mutant.change}", file=sys.stderr, flush=True)
+
+    alive, unknown = Trials(tried, options.jobs, tell, options.patience).survivors(), {}
     tally["killed"] = len(tried) - len(alive)
     for mutant in alive:
         verdict = known.get((mutant.place, mutant.change))

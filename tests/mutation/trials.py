@@ -1,20 +1,23 @@
-"""Try mutants against the quick tests. Each gets a forked process, and no file is changed.
+"""Try mutants against the quick tests, in forked processes. No file is changed.
 
-One that acts at import time gets a whole pytest session. Any other is swapped into a session that has already
+One that acts at import time gets pytest sessions of its own. Any other is swapped into a session that has already
 collected, and meets only the tests that run its lines.
 """
 
 import functools
 import gc
 import importlib
+import math
 import multiprocessing
 import os
 import resource
 import signal
 import sys
 import time
+from collections import Counter
 from contextlib import contextmanager
 from importlib.machinery import SourceFileLoader
+from pathlib import Path
 from types import CodeType, FunctionType
 from unittest import mock
 
@@ -23,37 +26,110 @@ from _pytest.runner import runtestprotocol
 from mutants import MUTATED, PACKAGE, files
 
 ROOT = PACKAGE.parents[1]
-TESTS = [f"tests/{package}" for package in MUTATED] + ["tests/children/test_join.py"]
-QUIET = ["-x", "-q", "--assert=plain", "--tb=no", "--disable-plugin-autoload", "-p", "no:cacheprovider"]
-QUIET += ["-k", "not threads and not process_pool", "--ignore=tests/engine/test_properties.py"]
+TESTS = [
+    *(str(path.relative_to(ROOT)) for name in MUTATED for path in sorted(ROOT.glob(f"tests/{name}/test_*.py"))),
+    "tests/children/test_join.py",
+    "tests/embedding/test_responses.py",
+    "tests/embedding/test_task_results.py",
+    "tests/embedding/test_typed_data.py",
+    "tests/embedding/test_usage.py",
+    "tests/files/test_without_a_repository.py",
+    "tests/runtime/test_run.py",
+    "tests/runtime/test_task_needs.py",
+    "tests/tasks/test_linking.py",
+    "tests/tasks/test_records.py",
+    "tests/testing/test_simulate.py",
+]
+TESTS.remove("tests/engine/test_properties.py")
+SLOW = ("threads", "process_pool", "the_worst_case", "generated_paths_reach", "the_schema_admits")
+QUIET = ["-q", "--assert=plain", "--tb=no", "--disable-plugin-autoload", "-p", "no:cacheprovider"]
+QUIET += ["-k", f"not ({' or '.join(SLOW)})"]
 
-CPU_SECONDS = 10
-"""A mutant that takes longer is in an endless loop, which counts as being caught."""
+CPU_SECONDS, SECONDS = 4, 90
+"""A mutant under which one test takes longer is in an endless loop or wait, which counts as being caught."""
 
-SURVIVED, KILLED, NOT_SWAPPED = 0, 1, 77
+UNTRIED, KILLED, SURVIVED = range(3)
 
 
-def survivors(mutants, jobs):
-    """The mutants that pass every test."""
-    os.chdir(ROOT)
-    sys.path.insert(0, str(PACKAGE.parent))
-    # Every session would compile the sources, and import these, anew.
-    sys.dont_write_bytecode = False
-    for library in ("attrs", "cattrs", "hypothesis", "jsonschema", "psutil", "sqlite3", "transitions", "yaml"):
-        importlib.import_module(library)
-    verdicts = multiprocessing.Array("b", [NOT_SWAPPED] * len(mutants), lock=False)
-    if _wait(_fork(lambda: pytest.main([*TESTS, *QUIET], [_Swapper(mutants, verdicts, jobs)])))[1]:
-        sys.exit("The tests must pass before anything is mutated.")
-    rest = [number for number, verdict in enumerate(verdicts) if verdict == NOT_SWAPPED]
-    _each(rest, lambda number: _import_and_test(mutants[number]), verdicts, jobs)
-    return [mutant for mutant, verdict in zip(mutants, verdicts, strict=True) if verdict == SURVIVED]
+class Trials:
+    """`patience` is the CPU time after which a mutant that no test has caught yet is said to survive."""
+
+    def __init__(self, mutants, jobs, on_survival, patience=math.inf, tests=TESTS):
+        self.mutants, self.jobs, self.on_survival = mutants, jobs, on_survival
+        self.patience, self.tests = patience, tests
+        self.verdicts = multiprocessing.Array("b", len(mutants), lock=False)
+        self.last_kill = multiprocessing.Array("i", len(tests), lock=False)
+
+    def survivors(self):
+        os.chdir(ROOT)
+        sys.path.insert(0, str(PACKAGE.parent))
+        # Every session would compile the sources, and import these, anew.
+        sys.dont_write_bytecode = False
+        for library in ("attrs", "cattrs", "hypothesis", "jsonschema", "psutil", "sqlite3", "transitions", "yaml"):
+            importlib.import_module(library)
+        if _wait(_fork(lambda: pytest.main([*self.tests, *QUIET], [_Swapper(self)]))):
+            sys.exit("The tests must pass before anything is mutated.")
+        self.each([n for n, verdict in enumerate(self.verdicts) if verdict == UNTRIED], self.import_and_test)
+        return [mutant for mutant, verdict in zip(self.mutants, self.verdicts, strict=True) if verdict == SURVIVED]
+
+    def each(self, numbers, trial):
+        """A worker goes on while `trial` says that it is fit to. A mutant that ends its worker has been caught."""
+        taken = multiprocessing.Value("i")
+
+        def work():
+            resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+            while True:
+                with taken.get_lock():
+                    index, taken.value = taken.value, taken.value + 1
+                if index >= len(numbers):
+                    return 0
+                if index % 200 == 0:
+                    print(f"{time.strftime('%X')} {index} of {len(numbers)}", file=sys.stderr, flush=True)
+                number = numbers[index]
+                self.verdicts[number] = KILLED
+                with _silence():
+                    self.verdicts[number], is_fit = trial(number)
+                if self.verdicts[number] == SURVIVED:
+                    self.on_survival(self.mutants[number])
+                if not is_fit:
+                    return 0
+
+        gc.freeze()
+        running = 0
+        while running or taken.value < len(numbers):
+            if running < self.jobs and taken.value < len(numbers):
+                _fork(work)
+                running += 1
+            else:
+                _wait()
+                running -= 1
+
+    def import_and_test(self, number):
+        mutant, get_code, judge = self.mutants[number], SourceFileLoader.get_code, _Judge()
+
+        def mutated(loader, name):
+            is_mutated = loader.path == str(mutant.path)
+            return compile(mutant.source(), loader.path, "exec") if is_mutated else get_code(loader, name)
+
+        with mock.patch.object(SourceFileLoader, "get_code", mutated):
+            _limit_time()
+            _import_all()
+            # Collecting is most of the cost, so the files are taken one at a time, the latest to catch one first.
+            own, began = f"tests/{mutant.path.parent.name}", time.process_time()
+            for index in sorted(range(len(self.tests)), key=lambda i: (-self.last_kill[i], own not in self.tests[i])):
+                if pytest.main([self.tests[index], "-x", *QUIET], [judge]):
+                    self.last_kill[index] = number + 1
+                    return KILLED, False
+                if time.process_time() - began > self.patience:
+                    break
+        return SURVIVED, False
 
 
 def _fork(work):
     sys.stdout.flush()
     if pid := os.fork():
         return pid
-    status = KILLED
+    status = 1
     try:
         status = int(work())
         sys.stdout.flush()
@@ -62,47 +138,25 @@ def _fork(work):
 
 
 def _wait(pid=-1):
-    pid, status = os.waitpid(pid, 0)
-    return pid, os.waitstatus_to_exitcode(status)
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
 
-def _each(numbers, trial, verdicts, jobs):
-    def confined(number):
-        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
-        resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
-        for stream in (1, 2):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-        return trial(number)
-
-    gc.freeze()
-    waiting, running = list(reversed(numbers)), {}
-    while waiting or running:
-        if waiting and len(running) < jobs:
-            number = waiting.pop()
-            running[_fork(functools.partial(confined, number))] = number
-            continue
-        pid, status = _wait()
-        verdicts[running.pop(pid)] = status
-        if running and waiting and len(waiting) % 100 == 0:
-            print(f"{time.strftime('%X')} {len(waiting)} of {len(numbers)} to go", file=sys.stderr, flush=True)
+@contextmanager
+def _silence():
+    kept = {stream: os.dup(stream) for stream in (1, 2)}
+    with Path(os.devnull).open("w") as nowhere:
+        for stream in kept:
+            os.dup2(nowhere.fileno(), stream)
+    yield
+    sys.stdout.flush()
+    for stream, copy in kept.items():
+        os.dup2(copy, stream)
+        os.close(copy)
 
 
-def _import_and_test(mutant):
-    get_code = SourceFileLoader.get_code
-
-    def mutated(loader, name):
-        return (
-            compile(mutant.source(), loader.path, "exec") if loader.path == str(mutant.path) else get_code(loader, name)
-        )
-
-    with mock.patch.object(SourceFileLoader, "get_code", mutated):
-        _import_all()
-        # Collecting is most of the cost, and a package's own tests catch most of its mutants.
-        own = f"tests/{mutant.path.parent.name}"
-        for tests in ([own], [other for other in TESTS if other != own]):
-            if pytest.main([*tests, *QUIET], [_EndAtFailure()]):
-                return KILLED
-    return SURVIVED
+def _limit_time():
+    signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
+    signal.alarm(SECONDS)
 
 
 def _import_all():
@@ -112,24 +166,42 @@ def _import_all():
     ]
 
 
-class _EndAtFailure:
-    """Describing a failure would take longer than finding it."""
+class _Judge:
+    """A pytest plugin that limits each test's time, and passes over one that starts a process."""
+
+    def __init__(self):
+        self.is_limited, self.starts_a_process = True, False
+        sys.addaudithook(self.hear)
+
+    def hear(self, event, _):
+        if event == "subprocess.Popen":
+            self.starts_a_process = True
+            pytest.skip("It is not quick.")
+
+    def pytest_runtest_setup(self):
+        self.starts_a_process = False
+        if self.is_limited:
+            _limit_time()
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_makereport(self, call):
-        if call.excinfo and not call.excinfo.errisinstance(pytest.skip.Exception):
-            os._exit(KILLED)
+    def pytest_runtest_makereport(self, item, call):
+        """Describing a failure would take longer than finding it."""
+        is_skipped = self.starts_a_process or (call.excinfo and call.excinfo.errisinstance(pytest.skip.Exception))
+        outcome = "skipped" if is_skipped else "failed" if call.excinfo else "passed"
+        why = {"skipped": ("", 0, ""), "failed": call.excinfo and call.excinfo.typename}.get(outcome)
+        return pytest.TestReport(item.nodeid, item.location, {}, outcome, why, call.when)
 
 
-class _Swapper:
+class _Swapper(_Judge):
     """A pytest plugin that runs each test once to see its lines, and then tries the mutants."""
 
-    def __init__(self, mutants, verdicts, jobs):
-        self.mutants, self.verdicts, self.jobs = mutants, verdicts, jobs
-        self.paths = set(map(str, files()))
+    def __init__(self, trials):
+        super().__init__()
+        self.trials, self.is_limited = trials, False
+        self.paths = {str(mutant.path) for mutant in trials.mutants}
         with self.traced() as self.at_import:
             modules = _import_all()
-        self.caches = [value for module in modules for value in vars(module).values() if hasattr(value, "cache_clear")]
+        self.caches = {value for module in modules for value in vars(module).values() if hasattr(value, "cache_clear")}
 
     @contextmanager
     def traced(self):
@@ -154,49 +226,72 @@ class _Swapper:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session):
-        self.tests = []
+        costed, cases = [], Counter()
         for item in session.items:
             self.forget()
+            began = time.process_time()
             with self.traced() as lines:
                 reports = runtestprotocol(item)
-            self.tests.append((sum(report.duration for report in reports), item, lines))
-        if session.testsfailed or not self.tests:
+            if all(report.passed for report in reports):
+                # The tenth case of one test is less likely to catch something new than the first of another.
+                cases[item.function] += 1
+                costed.append(((time.process_time() - began) * cases[item.function], item, lines))
+        if session.testsfailed or not costed:
             return True
-        self.tests.sort(key=lambda test: test[0])
+        self.tests, self.is_limited = [test[1:] for test in sorted(costed, key=lambda test: test[0])], True
         self.last_kill = multiprocessing.Array("i", len(self.tests), lock=False)
         self.functions = [
             f for f in gc.get_objects() if type(f) is FunctionType and f.__code__.co_filename in self.paths
         ]
-        swappable = [n for n, m in enumerate(self.mutants) if m.in_function and self.at_import.isdisjoint(_lines(m))]
+        mutants = enumerate(self.trials.mutants)
+        swappable = [n for n, m in mutants if m.in_function and self.at_import.isdisjoint(_lines(m))]
         with session.config.pluginmanager.getplugin("capturemanager").global_and_fixture_disabled():
-            _each(swappable, self.swap_and_test, self.verdicts, self.jobs)
+            self.trials.each(swappable, self.swap_and_test)
         return True
 
     def swap_and_test(self, number):
-        mutant = self.mutants[number]
-        codes = dict(
-            _pairs(*(compile(text, mutant.path, "exec") for text in (mutant.path.read_text(), mutant.source())))
-        )
+        mutant = self.trials.mutants[number]
+        codes = dict(_pairs(_compiled(mutant.path), compile(mutant.source(), mutant.path, "exec")))
+        originals = {f: f.__code__ for f in self.functions if f.__code__.co_filename == str(mutant.path)}
         try:
-            for function in self.functions:
-                if function.__code__.co_filename == str(mutant.path):
-                    function.__code__ = codes.get(function.__code__, function.__code__)
+            self.swap({function: codes.get(code, code) for function, code in originals.items()})
         except ValueError:
-            return NOT_SWAPPED
+            return UNTRIED, False
+        killer = self.first_to_fail(_lines(mutant))
+        self.swap(originals)
+        if killer is None:
+            return SURVIVED, True
+        self.last_kill[killer] = number + 1
+        # If the test fails without the mutant too, some mutant has left harm behind, and this one is tried afresh.
+        return (KILLED, True) if self.passes(killer) else (UNTRIED, False)
+
+    def swap(self, codes):
+        for function, code in codes.items():
+            function.__code__ = code
         self.forget()
-        self.tests[0][1].config.pluginmanager.register(_EndAtFailure())
-        wanted = _lines(mutant)
-        chosen = [index for index, (*_, lines) in enumerate(self.tests) if not lines.isdisjoint(wanted)]
+
+    def first_to_fail(self, wanted):
+        chosen = [index for index, (_, lines) in enumerate(self.tests) if not lines.isdisjoint(wanted)]
+        began = time.process_time()
         # A line with no code of its own, such as part of a constant, shows up in no trace.
         for index in sorted(chosen or range(len(self.tests)), key=lambda index: -self.last_kill[index]):
-            before, self.last_kill[index] = self.last_kill[index], number + 1
-            runtestprotocol(self.tests[index][1], log=False)
-            self.last_kill[index] = before
-        return SURVIVED
+            if not self.passes(index):
+                return index
+            if time.process_time() - began > self.trials.patience:
+                break
+        return None
+
+    def passes(self, index):
+        return not any(report.failed for report in runtestprotocol(self.tests[index][0], log=False))
 
 
 def _lines(mutant):
     return {(str(mutant.path), line) for line in mutant.lines}
+
+
+@functools.cache
+def _compiled(path):
+    return compile(path.read_text(), path, "exec")
 
 
 def _pairs(old, new):
