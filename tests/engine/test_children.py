@@ -37,9 +37,9 @@ def test_a_childs_stop_and_its_lifting_are_recorded_and_renew_nothing():
     run = waiting(Collect(Usage(1)), ChildStopped(missing(), 4))
     move = {"kind": "transition", "source": "WORK", "step": 2, "attempt": 1, "task": 1, "author": "engine"}
     stopped = {"code": "MISSING", "target": "HALTED", "rule": "child-stopped", "exit_code": 4, "stop_code": 4}
-    assert run.written == [move | stopped | {"reason": "A child run of WORK is HALTED."}]
+    assert run.written == [move | stopped | {"reason": "A child run of WORK has stopped."}]
     assert (run.stop, run.at.visited["WORK"]) == (("HALTED", "child-stopped", "WORK", 4, "WORK"), 1)
-    assert run.at.stop.error.message.startswith("A child run of WORK is HALTED.\nNeeded for: ")
+    assert run.at.stop.error.message.startswith("A child run of WORK has stopped.\nNeeded for: ")
     lifted = {"kind": "resume", "source": "HALTED", "target": "WORK", "rule": "resume", "task": 1, "author": "engine"}
     named = {"machine": "digest", "name": "standard", "reason": "The child runs of WORK go on."}
     assert run(Lift("digest")).written == [lifted | named]
@@ -204,7 +204,7 @@ ASKING = standard(WORK=reviews("a"), TEST={"manual": True})
         ([success()] * 3, "completed", None, "The run is complete."),
         ([failure()], "stopped", None, "WORK reported FAILURE, and the machine sends that straight to FAILED."),
         ([missing()], "stopped", "stopped", "WORK reported MISSING, and the first MISSING halts the run."),
-        ([ChildStopped(missing())], "stopped", None, "A child run of WORK is HALTED."),
+        ([ChildStopped(missing())], "stopped", None, "A child run of WORK has stopped."),
         ([Cancel("No.")], "stopped", None, "A person cancelled the run in WORK."),
     ],
 )
