@@ -6,15 +6,17 @@ A command or a flag that only the store has needs nothing here: see `command` an
 from __future__ import annotations
 
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from phasegate.cli.session import Session
 from phasegate.cli.store_backend import StoreBackend
 from phasegate.contract.replies import Reply
 from phasegate.contract.trail import Decision
 from phasegate.definition.machine import Machine
-from phasegate.runtime.replay import Replay
 from phasegate.runtime.run import Run
+
+if TYPE_CHECKING:
+    from phasegate.runtime.replay import Replay
 
 
 class Backend(Protocol):

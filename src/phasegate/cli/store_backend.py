@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from attrs import define, frozen
 
@@ -18,11 +18,13 @@ from phasegate.definition.machine import CANCELLED, Machine
 from phasegate.execution.runners import blocking
 from phasegate.runtime.callbacks import require_doers
 from phasegate.runtime.driver import Driver, driving, is_command
-from phasegate.runtime.replay import Replay, replay
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import only_to_look_at, view_of
 from phasegate.runtime.waiting import awaits_a_person, wait_for_an_act
 from phasegate.views import terminal
+
+if TYPE_CHECKING:
+    from phasegate.runtime.replay import Replay
 
 
 @frozen
@@ -44,6 +46,8 @@ class StoreBackend:
         return StoreHandle(self.session, found)
 
     def replay(self, name: str, machine: Machine | None) -> tuple[str, Replay]:
+        from phasegate.runtime.replay import replay  # A cold `report` has no need of it.
+
         store, run_id = self.session.find(name)
         return run_id, replay(store, run_id, machine)
 
