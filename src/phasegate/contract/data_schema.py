@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from datetime import date, datetime, time
 from decimal import Decimal
 from functools import partial
+from graphlib import CycleError, TopologicalSorter
 from itertools import islice
 from typing import Any
 from uuid import UUID
@@ -24,6 +25,8 @@ _MOST_PARTS = 10_000
 _MOST_MISMATCHES = 100
 _KEYWORDS = Draft202012Validator.VALIDATORS.keys()
 _DROPPED = ("$ref", "$defs", "definitions", "$schema", "$id")
+_IN_PLACE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas")
+"""The keywords whose schemas judge the same value, and not a part of it."""
 _KINDS = {"string": "text", "integer": "a whole number", "number": "a number", "boolean": "true or false"}
 _KINDS |= {"array": "a list", "object": "an object", "null": "null"}
 
@@ -45,13 +48,13 @@ def flaw_in(schema: Schema) -> str | None:
         for part in _subschemas(schema):
             if flaw := _flaw_in_part(part, is_root=part is schema):
                 return flaw
+        _refuse_circles(schema)
         whole = inlined(schema)
-        _validator(schema).is_valid({})
     except SchemaError as error:
         return f"it is not a valid JSON Schema at `{_path(error, 'data')}`: {one_line(error.message)}."
     except Unresolvable as error:
         return f"the reference {one_line(error.ref)!r} leads nowhere. Point it at an entry of `$defs`."
-    except RecursionError:
+    except (CycleError, RecursionError):
         return "its references lead round in a circle. Let one lead to a schema."
     except ValueError as error:
         return str(error)
@@ -72,13 +75,23 @@ def _flaw_in_part(part: Schema, *, is_root: bool) -> str | None:
         return f"the reference {one_line(part['$ref'])!r} is remote. Copy that schema under `$defs`, and refer to it."
     if "$dynamicRef" in part or ("$id" in part and not is_root):
         return "it has a `$dynamicRef` or an inner `$id`. Use `$ref` with an entry of `$defs`."
-    if "$ref" in part and is_root and part["$ref"] == "#":
-        raise RecursionError
     for key in part:
         meant = next((word for word in _KEYWORDS if sorted(word.lower()) == sorted(key.lower().replace("_", ""))), key)
         if meant != key:  # JSON Schema ignores a word that it does not know, so a slip would switch a check off.
             return f"{key!r} is not a keyword of JSON Schema. {suggestion(key, [meant])}"
     return None
+
+
+def _refuse_circles(schema: Schema) -> None:
+    """The validator would follow one until the stack is full, and its Rust parts may then panic."""
+    resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
+    leads_to: dict[int, list[int]] = {}
+    for part in _subschemas(schema):
+        others = list(DRAFT202012.subresources_of({key: part[key] for key in _IN_PLACE if key in part}))
+        if "$ref" in part:
+            others.append(resolver.lookup(part["$ref"]).contents)
+        leads_to[id(part)] = list(map(id, others))
+    TopologicalSorter(leads_to).prepare()
 
 
 def _is_of_objects(schema: Any) -> bool:
