@@ -212,3 +212,16 @@ def test_a_controller_enters_both_of_its_states():
     states |= {"C": to("COMPLETED", "D", **LOOKS), "D": to("COMPLETED", **LOOKS)}
     found = sealers(load_machine({"states": states}))
     assert (found["B"], found["D"]) == (("A", "B"), ("C", "D"))
+
+
+def test_a_states_fallback_its_choice_of_target_and_a_pattern_of_one_letter():
+    machine = loaded(A=to("COMPLETED", ["A", "FAILED"], agent="a", fallback=["b"], protect=["X"]))
+    state = machine.states["A"]
+    assert (state.fallback, state.halt_on_missing, state.protect, len(machine.digest)) == (("b",), True, ("X",), 32)
+    assert [state.target("FAILURE", asked) for asked in (None, "FAILED", "OTHER")] == ["A", "FAILED", "A"]
+
+
+def test_the_first_state_is_entered_in_a_machine_with_a_controller_too():
+    states = {"A": to("N", "B", **LOOKS), "B": to("N", **LOOKS), "W": to("N")}
+    machine = load_machine({"states": states | {"N": {"controller": {"task": "W", "finished": "COMPLETED"}}}})
+    assert sealers(machine)["B"] == ("A", "B")

@@ -2,19 +2,14 @@
 
 import pytest
 import yaml
+from definition.small import CHILD, ON, faults, one
 
-from phasegate import MachineError, load_machine
+from phasegate import load_machine
 from phasegate.definition.delegation import inherited_size
 
-ON = {"SUCCESS": "COMPLETED", "FAILURE": "FAILED"}
-CHILD = {"states": {"C": {"on": ON}}}
 BRANCHES = {"a": {}}
 LOOP = {"A": {"controller": {"task": "B", "finished": "COMPLETED"}}, "B": {"on": ON | {"SUCCESS": "A"}}}
 BACKLOG = {"backlog": {"verify": "true"}}
-
-
-def one(**state):
-    return {"states": {"A": {"on": ON, **state}}}
 
 
 def two(first, **second):
@@ -23,12 +18,6 @@ def two(first, **second):
 
 def loop(states, **keys):
     return {"states": LOOP | states, **BACKLOG, **keys}
-
-
-def faults(machine):
-    with pytest.raises(MachineError) as refused:
-        load_machine(machine)
-    return refused.value.problems
 
 
 FAULTS = [
@@ -148,3 +137,7 @@ def test_what_branches_inherit_counts_toward_a_machines_size():
     parent, shared = {"cwd": "x", "parallel": {"a": {}, "b": {}}}, len('{"name":"n"}')
     grown = inherited_size({"name": "n", "states": {"A": parent, "B": {"each": "A.x"}, "C": {}}})
     assert grown == 2 * shared + 2 * (shared + len('{"cwd":"x"}'))
+
+
+def test_every_childs_file_that_is_not_there_is_named(here):
+    assert len(faults(one(parallel={"a": {"machine": "a.yaml"}, "b": {"machine": "b.yaml"}}))) == 2

@@ -10,6 +10,7 @@ from phasegate.contract.outcomes import Code
 from phasegate.contract.trail import Entry, Kind
 from phasegate.engine.actions import Action, next_action
 from phasegate.engine.budgets import Spending
+from phasegate.engine.counters import Streak
 from phasegate.engine.fallback import most_attempts
 from phasegate.engine.handoff import Session
 from phasegate.engine.metrics import Metrics, Tally, gathered
@@ -237,3 +238,32 @@ def test_a_stop_is_no_pass_of_the_controller():
 def test_an_empty_note_is_given_back_empty():
     run = Events(PLAIN, Note(""), failure(), Resume(""), Cancel(""))
     assert [entry.note for entry in run.trail if entry.author is Author.PERSON] == ["", "", ""]
+
+
+def test_a_timeout_does_not_break_a_row_of_partials_and_a_streak_goes_across_states():
+    run = Events(PLAIN, partial(), partial(), timeout())
+    assert run.at.counters.by_state["INIT"] == Streak(Code.TIMEOUT, 1, 50, 1, 1)
+    assert Events(PLAIN, *[success()] * 3, failure(return_to="TEST"), failure()).entries[0].streak == 2
+
+
+@pytest.mark.parametrize(
+    ("result", "remaining"),
+    [
+        (Result(success()), ()),
+        (Result(failure()), ()),
+        (Result(timeout(remaining=["b"])), ("b",)),
+        (Result(timeout(remaining=["b"]), author=Author.ENGINE), ("a",)),
+    ],
+)
+def test_each_outcome_is_handed_on_with_what_remains(result, remaining):
+    handoff = Events(PLAIN, success(), partial(remaining=["a"]), result).at.handoff
+    assert (handoff.last, handoff.remaining) == (result.content, remaining)
+
+
+def test_a_resumes_note_joins_those_that_a_step_has_read():
+    handoff = Events(PLAIN, success(), Note("First."), partial(), failure(), Resume("Second.")).at.handoff
+    assert (handoff.notes, handoff.unread) == (("First.", "Second."), ())
+
+
+def test_a_success_that_is_held_back_is_quoted():
+    assert Events(PLAIN, *HELD, success(summary="Did it.")).entries[0].outcome.attempted == ("Did it.",)

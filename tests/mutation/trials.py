@@ -16,6 +16,7 @@ import sys
 import time
 from collections import Counter
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, FunctionType
@@ -69,8 +70,18 @@ class Trials:
             importlib.import_module(library)
         if _wait(_fork(lambda: pytest.main([*self.tests, *QUIET], [_Swapper(self)]))):
             sys.exit("The tests must pass before anything is mutated.")
-        self.each([n for n, verdict in enumerate(self.verdicts) if verdict == UNTRIED], self.import_and_test)
+        if rest := [number for number, verdict in enumerate(self.verdicts) if verdict == UNTRIED]:
+            self.require_fair_sessions()
+            self.each(rest, self.import_and_test)
         return [mutant for mutant, verdict in zip(self.mutants, self.verdicts, strict=True) if verdict == SURVIVED]
+
+    def require_fair_sessions(self):
+        """A session that fails by itself would seem to catch every mutant."""
+        unchanged = replace(self.mutants[0], new=self.mutants[0].old)
+        control = Trials([unchanged], 1, lambda _: None, tests=self.tests)
+        control.each([0], control.import_and_test)
+        if control.verdicts[0] != SURVIVED:
+            sys.exit("The tests must pass one file at a time too.")
 
     def each(self, numbers, trial):
         """A worker goes on while `trial` says that it is fit to. A mutant that ends its worker has been caught."""
@@ -113,7 +124,6 @@ class Trials:
 
         with mock.patch.object(SourceFileLoader, "get_code", mutated):
             _limit_time()
-            _import_all()
             # Collecting is most of the cost, so the files are taken one at a time, the latest to catch one first.
             own, began = f"tests/{mutant.path.parent.name}", time.process_time()
             for index in sorted(range(len(self.tests)), key=lambda i: (-self.last_kill[i], own not in self.tests[i])):

@@ -1,0 +1,16 @@
+"""The engine's fixed numbers and names, which the manual states and the trail stores."""
+
+from phasegate.engine import attempts, budgets, fallback, rules
+from phasegate.engine.actions import Action
+from phasegate.engine.notices import Occasion
+
+
+def test_the_thresholds():
+    assert (attempts.MOST_INTERRUPTIONS, fallback.LONGEST_WAIT) == (10, 900)
+
+
+def test_the_names():
+    assert budgets.RULES == ("cost-limit", "token-limit", "time-limit")
+    assert (rules.FAULT, rules.CHILD_STOPPED, rules.OPEN_ERRORS) == ("fault", "child-stopped", "open-errors")
+    assert [occasion.value for occasion in Occasion] == ["waiting", "stopped", "completed"]
+    assert [action.value for action in Action] == [1, 2, 3, 4]
