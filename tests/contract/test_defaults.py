@@ -4,7 +4,8 @@ import attrs
 import pytest
 
 from phasegate.contract import assignment, events, faults, ledger, sights, step, trail
-from phasegate.definition.machine import Limits, Machine, Retry, State
+from phasegate.contract.error_report import Severity
+from phasegate.definition.machine import RESUMABLE, STOPS, Limits, Machine, Retry, State
 from phasegate.engine import budgets, counters, files, handoff, join, metrics, model, position, task_results
 
 MODULES = [assignment, events, faults, ledger, sights, step, trail]
@@ -43,3 +44,11 @@ def test_the_words_that_are_stored():
         assert [word.value for word in words] == [word.name.lower() for word in words]
     assert (sights.NO_CHANGE, sights.STALE_GATE, sights.PATH_VIOLATION) == ("no-change", "stale-gate", "path-violation")
     assert trail.RETRY_RULES == ("retry", "fallback")
+    assert [word.value for word in Severity] == ["P1", "P2", "P3"]
+    assert (("COMPLETED", "FAILED", "ESCALATED", "HALTED", "CANCELLED"), STOPS[1:4]) == (STOPS, RESUMABLE)
+
+
+def test_a_transition_always_has_its_six_keys():
+    always = dict.fromkeys(["source", "code", "target", "rule", "reason", "outcome"])
+    entry = trail.Entry("r", 1, 2, trail.Kind.TRANSITION)
+    assert entry.to_dict() == {"run_id": "r", "seq": 1, "at": 2, "kind": "transition"} | always

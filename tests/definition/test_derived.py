@@ -225,3 +225,11 @@ def test_the_first_state_is_entered_in_a_machine_with_a_controller_too():
     states = {"A": to("N", "B", **LOOKS), "B": to("N", **LOOKS), "W": to("N")}
     machine = load_machine({"states": states | {"N": {"controller": {"task": "W", "finished": "COMPLETED"}}}})
     assert sealers(machine)["B"] == ("A", "B")
+
+
+def test_a_childs_text_is_a_machine_file_that_notes_what_it_owes():
+    nested = to("B", machine={"states": {"C": {"on": ON}}}, data=SCHEMA, retry={"waits": [1]})
+    machine = loaded(A=nested, B={"each": "A.x"})
+    text = json.loads(machine.delegations["A"].machines["A"].text)
+    assert (text["x-lists"], text["x-data"], list(load_machine(text).states)) == ({"x": 100}, [SCHEMA], ["C"])
+    assert machine.states["A"].retry.waits == (1,)

@@ -129,3 +129,7 @@ def test_the_loader_refuses_what_is_past_a_keys_range_and_gives_advice():
     found += faults({"states": {" A": {"on": ON | {"PARTIAL": []}}}})
     refused = [problem for problem in found if "expected" in problem or "cannot be used here" in problem]
     assert (len(refused), [problem for problem in refused if "None" in problem]) == (14, [])
+
+
+def test_a_branchs_keys_are_read_as_a_states_are():
+    assert faults(one(parallel={"a": {"timeuot": []}}))[0].startswith("states.A.parallel.a.timeuot: unknown key")
