@@ -155,12 +155,12 @@ def test_a_typed_dicts_fields_keep_their_order_and_a_class_may_require_none():
     assert len(schema_of(list[Loose] | dict[str, Loose])["anyOf"]) == 2
 
 
-def test_a_model_is_written_by_its_own_class_even_if_that_is_a_dataclass():
+def test_a_model_is_written_by_its_own_class_even_if_that_is_a_dataclass(recwarn):
     @pydantic.dataclasses.dataclass
     class Aliased:
         n: Annotated[int, pydantic.Field(alias="number")]
 
-    assert json_of(Aliased(number=1)) == {"number": 1}
+    assert (json_of(Aliased(number=1)), recwarn.list) == ({"number": 1}, [])
 
 
 def test_a_class_has_the_fields_that_it_inherits():

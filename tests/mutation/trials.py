@@ -30,16 +30,10 @@ ROOT = PACKAGE.parents[1]
 TESTS = [
     *(str(path.relative_to(ROOT)) for name in MUTATED for path in sorted(ROOT.glob(f"tests/{name}/test_*.py"))),
     "tests/children/test_join.py",
-    "tests/embedding/test_responses.py",
-    "tests/embedding/test_task_results.py",
     "tests/embedding/test_typed_data.py",
-    "tests/embedding/test_usage.py",
     "tests/files/test_without_a_repository.py",
-    "tests/runtime/test_run.py",
-    "tests/runtime/test_task_needs.py",
     "tests/tasks/test_linking.py",
     "tests/tasks/test_records.py",
-    "tests/testing/test_simulate.py",
 ]
 TESTS.remove("tests/engine/test_properties.py")
 SLOW = ("threads", "process_pool", "the_worst_case", "generated_paths_reach", "the_schema_admits")
