@@ -128,8 +128,9 @@ def gates(folder):
         machine = load_machine({"name": f"gates-{next(serial)}", "gates": names, "states": states})
         return loops_of(machine), worst_case(machine)
 
-    times = race({count: lambda n=count: check(n) for count in (99, 990)}, rounds=7, repeats=1)
-    show("99 to 990 gates", f"{times[990] / times[99]:.1f} x", f"{times[990] * 1e3:.0f} ms")
+    # Ten small ones in a round, or their median would leave out the garbage collections that every large one meets.
+    times = race({99: lambda: [check(99) for _ in range(10)], 990: lambda: check(990)}, rounds=9, repeats=1)
+    show("99 to 990 gates", f"{10 * times[990] / times[99]:.1f} x", f"{times[990] * 1e3:.0f} ms")
 
 
 def size(folder):

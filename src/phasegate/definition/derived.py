@@ -37,13 +37,17 @@ def source_of(spec: Data) -> tuple[str, str] | None:
     return (source, key) if source else None
 
 
-def lists_owed(name: str, machine: Data) -> dict[str, int]:
-    """The lists that a state's SUCCESS must carry, with the most items of each."""
-    states, most = machine["states"], machine.get("limits", {}).get("items", DEFAULT_ITEMS)
-    sources = (source_of(spec) for spec in states.values() if "each" in spec)
-    owed = {source[1]: most for source in sources if source and source[0] == name}
-    for key, limit in machine.get(_OWED, {}).items() if "COMPLETED" in states[name]["on"]["SUCCESS"] else ():
-        owed[key] = min(limit, owed.get(key, limit))
+def lists_owed(machine: Data) -> dict[str, dict[str, int]]:
+    """For each working state, the lists that its SUCCESS must carry, with the most items of each."""
+    states = {name: spec for name, spec in machine["states"].items() if "on" in spec}
+    most = machine.get("limits", {}).get("items", DEFAULT_ITEMS)
+    owed: dict[str, dict[str, int]] = {name: {} for name in states}
+    for source, key in filter(None, map(source_of, states.values())):
+        if source in owed:
+            owed[source][key] = most
+    for name, spec in states.items():
+        for key, limit in machine.get(_OWED, {}).items() if "COMPLETED" in spec["on"]["SUCCESS"] else ():
+            owed[name][key] = min(limit, owed[name].get(key, limit))
     return owed
 
 
@@ -70,7 +74,7 @@ def children_of(name: str, spec: Data, parent: Data) -> dict[str, Data]:
     if "parallel" in spec:
         return {branch: _branch(branch, own, spec, parent) for branch, own in spec["parallel"].items()}
     if "machine" in spec:
-        owed: Data = {_OWED: lists_owed(name, parent), _OWED_DATA: schemas_owed(name, parent)}
+        owed: Data = {_OWED: lists_owed(parent)[name], _OWED_DATA: schemas_owed(name, parent)}
         if "each" in spec:
             owed = {_OWED_DATA: [spec["data"]] if "data" in spec else []}
         return {name: _nested(spec["machine"] | {key: part for key, part in owed.items() if part}, spec, parent)}

@@ -267,13 +267,13 @@ def machine_from_text(text: str, name: str | None = None) -> Machine:
     data = json.loads(text)
     if "backlog" in data:
         data = backlog.with_landing(data)
-    specs = data["states"].items()
+    specs, lists = data["states"].items(), derived.lists_owed(data)
     controllers = [Controller(name, **spec["controller"]) for name, spec in specs if "controller" in spec]
     return Machine(
         name=name or data["name"],
         description=data.get("description", ""),
         initial=data["initial"],
-        states=FrozenDict((name, _state(name, spec, data)) for name, spec in specs if "on" in spec),
+        states=FrozenDict((name, _state(name, spec, data, lists[name])) for name, spec in specs if "on" in spec),
         controller=controllers[0] if controllers else None,
         limits=Limits(**data.get("limits", {})),
         gates=tuple(data.get("gates", ())),
@@ -298,7 +298,7 @@ def _backlog(spec: Mapping[str, Any]) -> Backlog:
     )
 
 
-def _state(name: str, spec: Mapping[str, Any], machine: Mapping[str, Any]) -> State:
+def _state(name: str, spec: Mapping[str, Any], machine: Mapping[str, Any], lists: Mapping[str, int]) -> State:
     delegation = _delegation(name, spec, machine) if derived.delegates(spec) else None
     spec = derived.own_keys(spec)
     kind = "children" if delegation else "manual" if spec.get("manual") else "run" if "run" in spec else "agent"
@@ -317,7 +317,7 @@ def _state(name: str, spec: Mapping[str, Any], machine: Mapping[str, Any]) -> St
         halt_on_missing=spec.get("halt_on_missing", True),
         cwd=spec.get("cwd"),
         env=FrozenDict(spec["env"]) if "env" in spec else EMPTY,
-        lists=FrozenDict(derived.lists_owed(name, machine)),
+        lists=FrozenDict(lists),
         data=tuple(derived.schemas_owed(name, machine)),
         require_return_to=spec.get("require_return_to", machine.get("require_return_to", False)),
         delegation=delegation,
