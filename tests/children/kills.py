@@ -38,6 +38,13 @@ def be_the_driver(path, run_id):
         drive(Run.open(store, run_id, listeners=[acknowledge]), {"REVIEW.WORK": work, "REVIEW.CHECK.read": work})
 
 
+def resume_if_cut_off_too_often(run):
+    """A kill cuts off several attempts, so now and then one reaches the limit on that. No other stop is right."""
+    if run.error:
+        assert (run.state, "interrupted 10 times" in run.error.message) == ("HALTED", True), run.error.message
+        run.resume("It was killed.")
+
+
 def survive(folder, count, seed):
     """Drive trees to their end until `count` drivers have been killed. Returns the kills and the trees."""
     chance, path, killed, runs = random.Random(seed), folder / "runs.db", 0, 0
@@ -50,13 +57,15 @@ def survive(folder, count, seed):
             killed += drive_and_kill(path, run.id, chance, __file__)[1]
             assert not finished & set(calls.read_text().split()), "a finished step was done again"
             with Store(path) as store:
+                resume_if_cut_off_too_often(Run.open(store, run.id))
                 run = only_to_look_at(Run.open(store, run.id))
                 entries, cost, errors = list(view_of(run).entries_of_tree()), run.metrics.cost, run.open_errors
                 assert replay(store, run.id).finding is None
-            finished = {f"{entry.run_id}:{entry.step}" for entry in entries if entry.outcome}
+            passed = [f"{entry.run_id}:{entry.step}" for entry in entries if entry.outcome and entry.code == "SUCCESS"]
+            finished = set(passed)
         assert (run.state, cost, errors[0].occurrences) == ("COMPLETED", 2 * len(ITEMS), len(ITEMS))
         assert sum(entry.kind == "start" for entry in entries) == 1 + 3 * len(ITEMS)
-        assert sum(bool(entry.outcome) for entry in entries) == len(finished) == 1 + 4 * len(ITEMS)
+        assert len(passed) == len(finished) == 1 + 4 * len(ITEMS)
         runs += 1
     return killed, runs
 
