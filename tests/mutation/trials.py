@@ -13,6 +13,7 @@ import os
 import resource
 import signal
 import sys
+import tempfile
 import time
 from collections import Counter
 from contextlib import contextmanager
@@ -43,6 +44,9 @@ QUIET += ["-k", f"not ({' or '.join(SLOW)})"]
 CPU_SECONDS, SECONDS = 4, 90
 """A mutant under which one test takes longer is in an endless loop or wait, which counts as being caught."""
 
+LIBRARIES = ["agents", "anthropic", "attrs", "cattrs", "hypothesis", "jsonschema", "psutil", "transitions", "yaml"]
+"""Imported once. Some take seconds, and a session that spent its time limit on them would seem to catch a mutant."""
+
 UNTRIED, KILLED, SURVIVED = range(3)
 
 
@@ -58,11 +62,11 @@ class Trials:
     def survivors(self):
         os.chdir(ROOT)
         sys.path.insert(0, str(PACKAGE.parent))
-        # Every session would compile the sources, and import these, anew.
+        # Every session would compile the sources anew.
         sys.dont_write_bytecode = False
-        for library in ("attrs", "cattrs", "hypothesis", "jsonschema", "psutil", "sqlite3", "transitions", "yaml"):
+        for library in LIBRARIES:
             importlib.import_module(library)
-        if _wait(_fork(lambda: pytest.main([*self.tests, *QUIET], [_Swapper(self)]))):
+        if _wait(_fork(lambda: _session(self.tests, _Swapper(self)))):
             sys.exit("The tests must pass before anything is mutated.")
         if rest := [number for number, verdict in enumerate(self.verdicts) if verdict == UNTRIED]:
             self.require_fair_sessions()
@@ -121,12 +125,18 @@ class Trials:
             # Collecting is most of the cost, so the files are taken one at a time, the latest to catch one first.
             own, began = f"tests/{mutant.path.parent.name}", time.process_time()
             for index in sorted(range(len(self.tests)), key=lambda i: (-self.last_kill[i], own not in self.tests[i])):
-                if pytest.main([self.tests[index], "-x", *QUIET], [judge]):
+                if _session([self.tests[index], "-x"], judge):
                     self.last_kill[index] = number + 1
                     return KILLED, False
                 if time.process_time() - began > self.patience:
                     break
         return SURVIVED, False
+
+
+def _session(arguments, plugin):
+    """Run pytest in a folder of its own, or it would spend a test's time limit on clearing up after other sessions."""
+    with tempfile.TemporaryDirectory() as scratch:
+        return pytest.main([*arguments, *QUIET, f"--basetemp={scratch}"], [plugin])
 
 
 def _fork(work):
