@@ -44,7 +44,8 @@ QUIET += ["-k", f"not ({' or '.join(SLOW)})"]
 CPU_SECONDS, SECONDS = 4, 90
 """A mutant under which one test takes longer is in an endless loop or wait, which counts as being caught."""
 
-LIBRARIES = ["agents", "anthropic", "attrs", "cattrs", "hypothesis", "jsonschema", "psutil", "transitions", "yaml"]
+LIBRARIES = ["attrs", "cattrs", "hypothesis", "jsonschema", "psutil", "transitions", "yaml"]
+LIBRARIES += ["agents", "aiohttp", "anthropic", "botocore", "google.genai", "requests"]
 """Imported once. Some take seconds, and a session that spent its time limit on them would seem to catch a mutant."""
 
 UNTRIED, KILLED, SURVIVED = range(3)
