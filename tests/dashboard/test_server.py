@@ -102,6 +102,7 @@ def test_bad_input_gets_its_cause_and_changes_nothing(client, store):
         assert (answer["done"], cause in answer["message"]) == (False, True), answer
     assert phasegate.Run.open(store, "r").trail == run.trail
     assert [client.get(path).status_code for path in ("run?id=gone", "?page=x", "?group=x")] == [404, 400, 400]
+    assert re.search(r"<h1>This cannot be shown</h1>\s*<p>[^<]*no run &#39;gone&#39;", client.get("run?id=gone").text)
 
 
 def test_the_runs_that_need_a_person_come_first_with_their_tasks_cost_and_reason(client, here):
