@@ -122,6 +122,21 @@ def test_a_burst_of_signals_ends_the_command_and_leaves_it_time_to_save(name, he
         assert (driver.wait(60), is_alive(pid), (here / "saved").exists()) == (130, False, True)
 
 
+def test_a_command_that_is_interrupted_as_it_starts_can_still_speak_and_save(here, monkeypatch):
+    start = subprocess.Popen._execute_child
+
+    def start_and_be_interrupted(*arguments):
+        start(*arguments)
+        pid_in(here / "pid")
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(subprocess.Popen, "_execute_child", start_and_be_interrupted)
+    machine = load_machine(single(run=f"trap 'echo Saving; touch saved; exit' TERM; {HOLD}"))
+    with pytest.raises(KeyboardInterrupt):
+        drive(Run.start(machine))
+    assert (is_alive(pid_in(here / "pid")), (here / "saved").exists()) == (False, True)
+
+
 @pytest.mark.parametrize("thread", [False, True])
 def test_a_host_that_is_interrupted_again_and_again_leaves_no_command(thread):
     save(run=f"trap '' TERM; {HOLD}")

@@ -8,6 +8,7 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from io import FileIO
 from pathlib import Path
 
 from phasegate.contract.exceptions import InvalidArgument
@@ -40,18 +41,16 @@ def run_process(
     deadline = time.monotonic() + limit
     import psutil  # noqa: F401 (a signal's handler needs it whole from the moment that the command starts)
 
-    mark, child, status, pipe = env[groups.MARKS].split()[-1], None, None, subprocess.PIPE
+    mark, child, status = env[groups.MARKS].split()[-1], None, None
     with ExitStack() as stack:
         # Input comes from a file, so a command that never reads it blocks nothing.
         source = stack.enter_context((stdin or Path(os.devnull)).open("rb"))
         pipes = stack.enter_context(_Pipes())
         try:
-            with groups.starting:
+            with groups.starting, pipes.lead_to(sinks[0], stack) as out, pipes.lead_to(sinks[1], stack) as err:
                 groups.running[mark] = None
                 try:
-                    child = Child(
-                        argv, cwd=cwd, env=env, stdin=source, stdout=pipe, stderr=pipe, start_new_session=True
-                    )
+                    child = Child(argv, cwd=cwd, env=env, stdin=source, stdout=out, stderr=err, start_new_session=True)
                 except OSError as error:
                     if error.filename not in (cwd, native(argv[0])):
                         raise
@@ -59,7 +58,7 @@ def run_process(
                     return 127 if isinstance(error, FileNotFoundError) else 126
                 groups.running[mark] = stack.enter_context(child).pid
             groups.write_record(record, child.pid)
-            status = pipes.follow(child, sinks, deadline, watch)
+            status = pipes.follow(child, deadline, watch)
         finally:
             # A command that ended by itself may have detached a process on purpose. One that is cut off may not.
             cut_off = mark if status is None else None
@@ -70,6 +69,12 @@ def run_process(
 
 
 class _Pipes(selectors.DefaultSelector):
+    def lead_to(self, sink: Sink, stack: ExitStack) -> FileIO:
+        """The end to write to of a new pipe. `Popen` closes its own if interrupted, and the command dies of SIGPIPE."""
+        reader, writer = os.pipe()
+        self.register(stack.enter_context(FileIO(reader)), selectors.EVENT_READ, sink)
+        return FileIO(writer, "w")
+
     def pump(self, seconds: float) -> bool:
         ready = self.select(seconds)
         for key, _ in ready:
@@ -86,9 +91,7 @@ class _Pipes(selectors.DefaultSelector):
             with suppress(Exception):
                 self.pump(left)
 
-    def follow(self, child: Child, sinks: tuple[Sink, Sink], deadline: float, watch: Watch) -> int | None:
-        for pipe, sink in zip((child.stdout, child.stderr), sinks, strict=True):
-            self.register(pipe or -1, selectors.EVENT_READ, sink)
+    def follow(self, child: Child, deadline: float, watch: Watch) -> int | None:
         looked = time.monotonic()
         while True:
             status = child.poll()
