@@ -99,7 +99,7 @@ def swap_children(store, kept, taken):
         numbers = dict(connection.execute("SELECT id, number FROM runs"))
         connection.execute("DELETE FROM children WHERE parent = ?", (numbers[kept],))
         connection.execute(
-            "UPDATE children SET parent = ?1, root = ?1 WHERE parent = ?2", (numbers[kept], numbers[taken])
+            "UPDATE children SET parent = ?, root = ? WHERE parent = ?", (numbers[kept], numbers[kept], numbers[taken])
         )
 
 

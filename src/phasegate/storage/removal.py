@@ -8,14 +8,14 @@ from pathlib import Path
 from phasegate.storage.folder import RunFolder
 from phasegate.storage.store import Store, database_of
 
-_MEMBERS = "SELECT number, id FROM runs WHERE number = ?1 UNION ALL SELECT run, id FROM children WHERE root = ?1"
+_MEMBERS = "SELECT number, id FROM runs WHERE number = :root UNION ALL SELECT run, id FROM children WHERE root = :root"
 _KEYS = {"trail": "run", "errors": "run", "tasks": "run", "heads": "run", "children": "run", "runs": "number"}
 
 
 def remove_tree(store: Store, root: RunFolder) -> None:
     """The files go first: after a crash, the run is then still there to be deleted, and no file is left without one."""
     with database_of(store) as connection:
-        members = connection.execute(_MEMBERS, (root.number,)).fetchall()
+        members = connection.execute(_MEMBERS, {"root": root.number}).fetchall()
     for number, run_id in members:
         _remove_folder(RunFolder(store.path, number, run_id).logs)
     with database_of(store).writing() as connection:

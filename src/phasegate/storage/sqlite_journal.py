@@ -39,16 +39,16 @@ _LINEAGE = """
     SELECT coalesce(children.id, runs.id), number, brief
     FROM way JOIN runs ON number = way.run LEFT JOIN children USING (run) ORDER BY number
 """
-_VERSION = "SELECT coalesce(max(version), 0) FROM children WHERE root = ?1"
+_VERSION = "SELECT coalesce(max(version), 0) FROM children WHERE root = ?"
 _MOVED = """
     SELECT child.id, parent.id FROM children AS child LEFT JOIN children AS parent ON parent.run = child.parent
     WHERE child.root = ? AND child.version > ?
 """
 # Rows are only ever added, so their ids give the order of the commits.
 _OF_TREE = f"""
-    WITH RECURSIVE tree (run) AS (SELECT ?1 UNION ALL SELECT children.run FROM children JOIN tree ON parent = tree.run)
+    WITH RECURSIVE tree (run) AS (SELECT ? UNION ALL SELECT children.run FROM children JOIN tree ON parent = tree.run)
     SELECT (SELECT id FROM children WHERE children.run = trail.run), {_COLUMNS} FROM trail
-    WHERE rowid IN (SELECT rowid FROM trail WHERE run IN tree ORDER BY rowid LIMIT {PAGE} OFFSET ?2) ORDER BY rowid
+    WHERE rowid IN (SELECT rowid FROM trail WHERE run IN tree ORDER BY rowid LIMIT {PAGE} OFFSET ?) ORDER BY rowid
 """
 
 
@@ -186,7 +186,7 @@ class SqliteJournal:
 
     def is_stale(self) -> bool:
         with self._database:  # This keeps out a commit of our own, which changes both.
-            now = self._rows(f"SELECT hash, ({_VERSION}) FROM heads WHERE run = ?1")
+            now = self._rows(f"SELECT hash, ({_VERSION}) FROM heads WHERE run = ?", self._number)
             return now != [(self._hash, self._version)]
 
     def waking(self, wake: Wake) -> AbstractContextManager[None]:
