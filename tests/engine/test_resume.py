@@ -80,6 +80,7 @@ def test_a_run_whose_tasks_were_all_skipped_fails_and_can_take_up_the_last_again
     run = escalated(["a"])
     run.resume("Not tonight.", skip=True)
     assert (run.state, run.exit_code, run.error.error_code) == ("FAILED", 10, "all-skipped")
+    assert "take up its last task again" in run.error.recovery
     run.resume("On second thoughts.")
     assert (run.state, run.step.task, run.tasks[0].status) == ("WORK", "a", "active")
 
