@@ -83,11 +83,15 @@ class Result:
     """The files after it, if the machine watches them."""
     unjudged: Report | None = None
     """What it reported, if it is a fault only because git then failed."""
+    replaced: bool = False
+    """Whether a handler made it in place of the state's person, or of a gate's command."""
+    sent_back: tuple[str, ...] = ()
+    """For a join, the objections with which people sent back its children's work."""
 
     @property
     def facts(self) -> dict[str, Any]:
         """What the attempt's entry records, whether it gave an outcome or a fault."""
-        names = ("usage", "checkpoint", "log", "session", "denied", "seconds", "unjudged")
+        names = ("usage", "checkpoint", "log", "session", "denied", "seconds", "unjudged", "replaced", "sent_back")
         return {name: getattr(self, name) for name in names} | (self.sight.facts if self.sight else {})
 
 

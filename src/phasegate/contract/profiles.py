@@ -8,6 +8,9 @@ from phasegate.contract.outcomes import Code
 RETRY = "retry"
 """What a profile gives, in place of a code, for a status that is a transient fault."""
 
+CLOSED_PIPE = 141
+"""A shell's status for a command that wrote to a pipe whose reader had gone. Another try would end the same way."""
+
 Reading = tuple[str, int | None]
 """A code or `retry`, and the exit code that the status is read as."""
 
@@ -47,7 +50,7 @@ def read_status(status: int, profile: Profile = "plain") -> Reading:
         return profile[status], MAPPED[profile[status]]
     if status in (126, 127):
         return Code.MISSING, codes.EXIT_BLOCKER_MISSING_ENV
-    if status < 0 or 129 <= status <= 159:
+    if status < 0 or (129 <= status <= 159 and status != CLOSED_PIPE):
         return RETRY, MAPPED[RETRY]
     code = {0: Code.SUCCESS, 124: Code.TIMEOUT}.get(status, Code.FAILURE)
     return code, MAPPED[code]

@@ -37,15 +37,15 @@ class Requirements:
     """The keys of a SUCCESS's `data` that must hold a list, for an `each`, with the most items of each."""
     data: tuple[Mapping[str, Any], ...] = field(default=(), hash=False)
     """The JSON Schemas that a SUCCESS's `data` must meet."""
-    must_choose: bool = False
-    """Whether a report must give `return_to` where its cell lists several targets."""
+    must_choose: tuple[str, ...] = ()
+    """The codes whose reports must give `return_to` where their cell lists several targets."""
     linked_tasks: bool = False
     """Whether a planned task may have an `id` and `needs`."""
 
     def omissions(self, code: str, return_to: object, data: object) -> list[str]:
         """What a report leaves out that this state asks of whoever does it."""
         found = self.data_problems(data) if code == Success.code else []
-        if self.must_choose and not return_to and (targets := self.choices.get(code)):
+        if code in self.must_choose and not return_to and (targets := self.choices.get(code)):
             found.append(f"A {code} here needs `return_to`: {' or '.join(targets)}.")
         return found
 
@@ -98,6 +98,8 @@ class Briefing:
     """What has been counted for the step's session so far."""
     needed: Mapping[str, str] = field(factory=dict, hash=False, kw_only=True)
     """The summary of each task that this one needs."""
+    sent_back: tuple[str, ...] = field(default=(), kw_only=True)
+    """Each objection with which a person has sent this task back, the newest last."""
     files: FileBriefing = field(factory=FileBriefing)
     after_tasks: bool = False
     """Whether the run, or an ancestor, has finished its last task."""

@@ -117,6 +117,12 @@ class Entry:
     """How a backlog's task stands from here on."""
     branch: str | None = None
     """At the start, the branch that a backlog lands on."""
+    replaced: bool = False
+    """Whether a handler did the step in place of the state's person, or of a gate's command."""
+    sent_back: tuple[str, ...] = ()
+    """For a join, the objections with which people sent back its children's work."""
+    rules: int | None = None
+    """The version of the rules that decides from this entry on. A trail that names none follows version 1."""
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data, as `log --json` prints it."""

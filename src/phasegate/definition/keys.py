@@ -299,7 +299,11 @@ _STATE: Shape = _record(
     each=_leaf("STATE.key or inputs.key", {"type": "string", "pattern": _SOURCE}, _list_source),
     data=Shape("a JSON Schema", {"type": "object"}, _data_schema),
     jobs=_COUNT,
-    need=_COUNT,
+    need=_leaf(
+        "a whole number from 0",
+        {"type": "integer", "minimum": 0},
+        lambda node: 0 if _raw(node) == "0" and not node.quoted else _number(node, (int,), 10**9),
+    ),
     keep_going=_FLAG,
     require_return_to=_FLAG,
     instructions_file=_leaf("a path", _SCALAR, lambda node: _text(node) and node),
@@ -352,7 +356,7 @@ MACHINE = _record(
     require_return_to=_FLAG,
     on_stop=_COMMAND,
     notify=_COMMAND,
-    shell=_leaf("`strict`", {"enum": ["strict"]}, _choice("strict")),
+    shell=_leaf("`strict` or `plain`", {"enum": ["strict", "plain"]}, _choice("strict", "plain")),
     secrets=_many(_NAME, "a list of variables' names"),
     states=_table(
         "a mapping of states",

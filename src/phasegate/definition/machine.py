@@ -115,7 +115,8 @@ class State:
     env: Mapping[str, str]
     lists: Mapping[str, int] = EMPTY
     """The lists that its SUCCESS owes to an `each`: their keys, and the most items of each."""
-    require_return_to: bool = False
+    must_choose: tuple[str, ...] = ()
+    """The codes whose reports must give `return_to` where their cell lists several targets."""
     delegation: Delegation | None = None
     """How the children do it, if its kind is `children`."""
     fallback: Command | None = None
@@ -155,7 +156,7 @@ class Machine:
     gates: tuple[str, ...] = field(eq=False)
     on_stop: Command | None = field(eq=False)
     strict_shell: bool = field(eq=False)
-    """Whether shell strings run in bash with `-e` and `pipefail`."""
+    """Whether a string of several commands fails when any of them does."""
     secrets: tuple[str, ...] = field(eq=False)
     """The variables whose values are always masked."""
     text: str
@@ -250,7 +251,7 @@ class Machine:
             controller=controller,
             lists=state.lists,
             data=state.data,
-            must_choose=state.require_return_to,
+            must_choose=state.must_choose,
             linked_tasks=self.backlog is not None,
         )
 
@@ -279,7 +280,7 @@ def machine_from_text(text: str, name: str | None = None) -> Machine:
         gates=tuple(data.get("gates", ())),
         on_stop=_command(data.get("on_stop")),
         notify=_command(data.get("notify")),
-        strict_shell=data.get("shell") == "strict",
+        strict_shell=data.get("shell") != "plain",
         secrets=tuple(data.get("secrets", ())),
         text=text,
         is_branch=derived.BRANCH_MARK in data,
@@ -319,7 +320,7 @@ def _state(name: str, spec: Mapping[str, Any], machine: Mapping[str, Any], lists
         env=FrozenDict(spec["env"]) if "env" in spec else EMPTY,
         lists=FrozenDict(lists),
         data=tuple(derived.schemas_owed(name, machine)),
-        require_return_to=spec.get("require_return_to", machine.get("require_return_to", False)),
+        must_choose=_must_choose(spec, machine),
         delegation=delegation,
         fallback=_command(spec.get("fallback")),
         must_change=spec.get("must_change", False),
@@ -328,6 +329,12 @@ def _state(name: str, spec: Mapping[str, Any], machine: Mapping[str, Any], lists
         protect=tuple(spec.get("protect", machine.get("protect", ()))),
         has_own_protect="protect" in spec,
     )
+
+
+def _must_choose(spec: Mapping[str, Any], machine: Mapping[str, Any]) -> tuple[str, ...]:
+    """By default only a SUCCESS must: its targets are different ways on, where a FAILURE's are places to try again."""
+    required = spec.get("require_return_to", machine.get("require_return_to"))
+    return ("SUCCESS",) if required is None else tuple(spec["on"]) if required else ()
 
 
 def _delegation(name: str, spec: Mapping[str, Any], machine: Mapping[str, Any]) -> Delegation:

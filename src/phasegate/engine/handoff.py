@@ -45,6 +45,8 @@ class Handoff:
     sessions: tuple[Session, ...] = ()
     denied: tuple[str, ...] = ()
     """The latest tool calls that an agent's program refused, in this task and since the last resume."""
+    sent_back: tuple[str, ...] = ()
+    """Each objection with which a person has sent this task back, the newest last."""
 
     def after(self, state: str, outcome: Outcome, author: Author) -> Handoff:
         if isinstance(outcome, Success):

@@ -127,6 +127,8 @@ class Position:
     branch: str | None = None
     """The one that its backlog lands on. A simulation has none, and takes the tasks in turn."""
     files: Files = NO_FILES
+    rules: int = 1
+    """The version of the rules that made the latest decision."""
 
     def visit_to(self, state: str) -> Visit:
         visit = self.visit

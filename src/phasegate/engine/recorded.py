@@ -81,6 +81,8 @@ def event_of(entry: Entry) -> Event:
         seconds=entry.seconds,
         sight=sight,
         unjudged=entry.unjudged,
+        replaced=entry.replaced,
+        sent_back=entry.sent_back,
     )
 
 

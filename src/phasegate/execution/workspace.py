@@ -16,6 +16,7 @@ from attrs import frozen
 
 from phasegate.contract import sizes
 from phasegate.contract.arguments import input_variable
+from phasegate.contract.profiles import CLOSED_PIPE
 from phasegate.contract.step import Step, step_data
 from phasegate.definition.machine import Command, shown
 from phasegate.execution.context import Context
@@ -63,6 +64,11 @@ class Ended:
             return f"`{self.command}` was ended at its time limit, after {duration(self.seconds)}."
         if self.status == LOST:
             return f"`{self.command}` ended, and its exit status was lost, as when the host program handles SIGCHLD."
+        if self.status == CLOSED_PIPE:
+            return (
+                f"`{self.command}` exited {CLOSED_PIPE}: a pipe's reader, such as `head` or `grep -q`, closed it before "
+                "its writer had finished. Use a reader that takes all its input, such as `tail`."
+            )
         how = f"was killed by signal {-self.status}" if self.status < 0 else f"exited {self.status}"
         return f"`{self.command}` {how} after {duration(self.seconds)}."
 

@@ -163,7 +163,7 @@ def _conditions(required: Requirements, has_errors: bool) -> Iterator[str]:
         yield f"To split the goal, add `tasks` to a SUCCESS: a list of up to {required.planned_tasks} texts, in order."
     for code, (default, *others) in required.choices.items():
         verb = "picks the next state" if code == Code.SUCCESS else "says where the work goes back to"
-        needed, unless = (" is required, and", "") if required.must_choose else ("", " (the default)")
+        needed, unless = (" is required, and", "") if code in required.must_choose else ("", " (the default)")
         yield f"With {code}, `return_to`{needed} {verb}: {default}{unless} or {' or '.join(others)}."
     for schema in written_out(required):
         yield f"A SUCCESS also needs `data`, an object that meets this JSON Schema:\n{_quote(dumps(schema))}\n"

@@ -35,7 +35,7 @@ def _outcome(code: Code, required: Requirements, resolves: bool) -> Schema:
             properties["tasks"]["items"] = _linked_task()
     if code is Code.SUCCESS and (required.lists or required.data):
         properties["data"] = _data(required)
-    if (targets := required.choices.get(code)) and required.must_choose:
+    if (targets := required.choices.get(code)) and code in required.must_choose:
         properties["return_to"] = _enum(targets) | {"description": "The state to go to."}
     elif targets:
         properties["return_to"] = _optional(_enum(targets), f"The state to go to. Null means {targets[0]}.")

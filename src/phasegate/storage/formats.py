@@ -36,7 +36,8 @@ KEYS: dict[type, dict[str, Any]] = {
     Result: keys(
         "content",
         null="usage by exit_code checkpoint log session last_words seconds sight unjudged",
-        empty="objections denied",
+        empty="objections denied sent_back",
+        false="replaced",
         author="agent",
     ),
     Resume: keys("note", null="to machine cwd store", empty="resolves", false="skip unprotect"),
@@ -63,10 +64,10 @@ KEYS: dict[type, dict[str, Any]] = {
         null="""
             source step attempt task code target rule reason outcome author streak stalls steps stop_code machine name
             tasks by usage exit_code checkpoint log claim fault wait note to cwd store session seconds warning
-            tree findings unjudged status branch
+            tree findings unjudged status branch rules
         """,
-        empty="objections resolves changed errors denied",
-        false="withheld interrupted skip unprotect final fallback",
+        empty="objections resolves changed errors denied sent_back",
+        false="withheld interrupted skip unprotect final fallback replaced",
     ),
     LedgerEntry: keys("error_code", empty="latest files messages origins", zero="occurrences strikes"),
     Ledger: keys(empty="entries"),
@@ -74,7 +75,8 @@ KEYS: dict[type, dict[str, Any]] = {
     Counters: keys(null="code", zero="steps count", empty="lines"),
     Plan: keys(zero="total started finished stopped_in_a_row", empty="skipped"),
     Handoff: keys(
-        null="last note", empty="outcomes before_tasks failures checkpoints remaining notes unread sessions denied"
+        null="last note",
+        empty="outcomes before_tasks failures checkpoints remaining notes unread sessions denied sent_back",
     ),
     Session: keys("state id", false="fallback", usage={}),
     Attempts: keys(null="rejected", zero="starts wait not_before before_fallback", empty="errors held"),
@@ -87,6 +89,7 @@ KEYS: dict[type, dict[str, Any]] = {
         false="unpriced",
         empty="visited",
         step=1,
+        rules=1,
         counters={},
         plan={},
         handoff={},

@@ -140,7 +140,7 @@ def asked_for(required: Requirements, code: str) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     if (required.lists or required.data) and code == Success.code:
         fields["data"] = data_for(required)
-    if required.must_choose and code in required.choices:
+    if code in required.must_choose and code in required.choices:
         fields["return_to"] = required.choices[code][0]
     return fields
 

@@ -136,7 +136,7 @@ def _from_status(ended: Ended, state: State, step: Step, now: float) -> Result:
         code, exit_code = profiles.read_status(ended.status, state.exit_codes or "plain")
     if code == Code.TIMEOUT:
         return timed_out(step, ended.account(), now)
-    if code == Code.SUCCESS and (omitted := briefing_of(step).requirements.data_problems(None)):
+    if code == Code.SUCCESS and (omitted := briefing_of(step).requirements.omissions(code, None, None)):
         return Result(rejection([*omitted, "The command can write such a report to the file $PHASEGATE_OUTCOME."]))
     if code == profiles.RETRY:
         return Result(Fault(ended.account(), exit_code or exit_codes.EXIT_EXEC_AGENT_FAILED))
