@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Success, Timeout
 from phasegate.contract.results import FinishedTask
 from phasegate.contract.sights import IF_NOTHING_TO_DO, WAY_OUT, Checkout, FileBriefing
-from phasegate.contract.step import Requirements, Step, briefing_of
+from phasegate.contract.step import Briefing, Requirements, Step, briefing_of
 from phasegate.replies.schema import written_out
 from phasegate.text.json_data import dumps
 from phasegate.text.phrases import clip, duration, one_line, printable
@@ -93,6 +93,7 @@ def _parts(step: Step) -> Iterator[str]:
     yield _section(title, *map(_given, step.notes))
     for state, failure in reversed(list(briefing_of(step).failures.items())):
         yield _section(f"Put this right first (from {one_line(state)})", _quote(_failure(failure)))
+    yield _section("Why people have sent this task back", *_objections(briefing_of(step)))
     if isinstance(step.last, Missing):
         yield _section("What the last step lacked", _quote(_bullets(step.last.missing)))
     if isinstance(step.last, Timeout):
@@ -112,6 +113,13 @@ def _parts(step: Step) -> Iterator[str]:
     yield _section(
         "How to reply", "\n".join([_CODES, *_conditions(briefing_of(step).requirements, bool(step.errors)), _ERRORS])
     )
+
+
+def _objections(briefing: Briefing) -> Iterator[str]:
+    shown = {issue for failure in briefing.failures.values() for issue in failure.blocking_issues[:_MOST_ITEMS]}
+    if others := [objection for objection in briefing.sent_back if objection not in shown]:
+        yield "All of these objections still hold. The newest is last."
+        yield _quote(_bullets(others, limit=4_000, most=None))
 
 
 def _worktree(cwd: str, checkout: Checkout | None) -> Iterator[str]:
