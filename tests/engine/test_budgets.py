@@ -1,11 +1,15 @@
 """The limits on a task's cost, on tokens and on time."""
 
+import time
+
 import pytest
 
 from phasegate import Run, Store, TransientError, drive, load_machine
 from phasegate.runtime.replay import replay
 from phasegate.testing import FakeClock, attempt, paths, resume, simulate, success, using
 from phasegate.views.terminal import entry_line
+
+from support import sample, standard
 
 
 def limited(**limits):
@@ -64,3 +68,13 @@ def test_a_cost_limit_warns_once_of_an_agent_that_states_no_cost():
     assert [entry.source for entry in warned] == ["WORK"]
     assert "Warning: An agent's attempt reported no cost" in entry_line(warned[0])
     assert not any(entry.warning for entry in simulate("standard", script).trail)
+
+
+@pytest.mark.parametrize("work", [{}, {"parallel": {"only": {}}}])
+def test_time_asleep_is_not_time_at_work(monkeypatch, work):
+    def sleeps_for_a_night(step):
+        monkeypatch.setattr(time, "time", lambda now=time.time: now() + 36_000)
+        return sample("SUCCESS")
+
+    run = drive(Run.start(standard(WORK=work, limits={"time": "8h"}), goal="Fix it"), sleeps_for_a_night)
+    assert run.state == "COMPLETED"

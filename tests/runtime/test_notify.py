@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import threading
@@ -14,7 +15,7 @@ import pytest
 import phasegate
 from phasegate.testing import simulate
 
-from support import ROOT, play, sample, single, standard
+from support import ROOT, cli, eventually, play, sample, single, standard
 
 NOTIFY = "cat >> told"
 
@@ -45,6 +46,7 @@ def test_it_hears_of_each_wait_stop_and_end_with_a_command_that_goes_on_from_any
     assert obey(stopped.pop("command")) == 0
     reason = run.error.message.splitlines()[0]
     assert stopped == {
+        "id": "it's#4",
         "event": "stopped",
         "run": "it's",
         "root": "it's",
@@ -79,8 +81,31 @@ def test_a_start_at_a_manual_state_is_told_but_no_simulation_and_no_state_with_a
     assert (simulate(machine, ["SUCCESS"] * 4).state, told()) == ("COMPLETED", [])
     run = phasegate.Run.start(machine, store=store)
     assert told("event", "state") == [("waiting", "INIT")]
-    phasegate.drive(run, dict.fromkeys(machine.states, lambda step: sample("SUCCESS")))
+    phasegate.drive(run, dict.fromkeys(machine.states, lambda step: sample("SUCCESS")), replace=["INIT", "DONE"])
     assert told("event") == [("completed",)]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("key", ["notify", "on_stop"])
+def test_what_a_driver_was_sending_as_it_ended_is_sent_again(here, background, key, ending):
+    command = "cat >> told; test -e again || { echo $$ > sending; while test ! -e again; do sleep 0.05; done; }"
+    (here / "phasegate.yaml").write_text(json.dumps(single(run="false") | {key: command}))
+    driver = background("run", "--id", "r")
+    eventually((here / "sending").exists)
+    assert (cli("run", "--id", "r").returncode, len((here / "told").read_text().splitlines())) == (7, 1)
+    driver.send_signal(ending)
+    driver.wait()
+    (here / "again").touch()
+    assert [cli("run", "--id", "r").returncode for _ in range(2)] == [10, 10]
+    first, second = (here / "told").read_text().splitlines()
+    assert first == second
+
+
+def test_a_notice_that_acts_on_its_run_is_not_sent_again_by_that(store, told):
+    as_a_person = f"env -u PHASEGATE_RUN -u PHASEGATE_ROOT {sys.executable} -m phasegate"
+    approve = f"tee -a told | grep -q waiting && {as_a_person} approve r"
+    phasegate.Run.start(phasegate.load_machine(single(manual=True) | {"notify": approve}), id="r", store=store)
+    assert told("id", "event") == [("r#1", "waiting"), ("r#2", "completed")]
 
 
 def test_its_failure_is_only_logged(here, caplog):

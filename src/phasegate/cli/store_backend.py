@@ -85,7 +85,10 @@ class StoreHandle:
                     stack.close()
                 yield
         except KeyboardInterrupt as interrupt:
-            command = self.session.commands(self.run)("resume" if self.run.exit_code is None else "status")
+            # A driver also sends the notifications that this one leaves unsent.
+            root = view_of(self.run).root.machine
+            may_owe = self.run.exit_code is None or root.notify or root.on_stop
+            command = self.session.commands(self.run)("resume" if may_owe else "status")
             interrupt.add_note(f"Every finished step is stored. To go on: {command}")
             raise
 

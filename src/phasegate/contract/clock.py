@@ -24,6 +24,11 @@ class SystemClock:
 SYSTEM_CLOCK = SystemClock()
 
 
+def stopwatch(clock: Clock) -> float:
+    """A reading for timing work. The system's stands still while the computer sleeps, and ignores a change of date."""
+    return time.monotonic() if clock is SYSTEM_CLOCK else clock.now()
+
+
 def checked_clock(clock: Clock | None) -> Clock:
     if clock is None:
         return SYSTEM_CLOCK

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from copy import copy
 
+from attrs import evolve
+
 from phasegate.contract.events import (
     Begin,
     Cancel,
@@ -41,11 +43,19 @@ from phasegate.engine.fallback import is_fallbacks_turn
 from phasegate.engine.model import Model
 from phasegate.engine.position import Plan, Position
 
+RULES = 2
+"""The version of the rules. A trail records it, so that what an earlier version decided still replays.
+
+In version 1, FAILED items could stop an `each` that has `keep_going`, and a stopped item always stopped its parent.
+"""
+
 Effects = tuple[Position, list[Entry]]
 """Where the run is afterwards, and the entries to add to its trail."""
 
 
-def start(machine: Machine, run_id: str, tasks: int, at: float, branch: str | None = None) -> Effects:
+def start(
+    machine: Machine, run_id: str, tasks: int, at: float, branch: str | None = None, rules: int = RULES
+) -> Effects:
     """A new run with this many tasks. `branch` is for its backlog."""
     if tasks and machine.controller is None:
         raise InvalidArgument(
@@ -59,10 +69,10 @@ def start(machine: Machine, run_id: str, tasks: int, at: float, branch: str | No
         controller.pass_through(model, model.state)
     if machine.watches:
         watching.start(model)
-    return model.position, model.entries
+    return _signed(model, rules)
 
 
-def decide(machine: Machine, position: Position, event: Event, at: float) -> Effects:
+def decide(machine: Machine, position: Position, event: Event, at: float, rules: int = RULES) -> Effects:
     """What follows from an event. For a resume with a mended machine, `machine` is the mended one."""
     model = Model(machine, copy(position), at)
     model.by_fallback = is_fallbacks_turn(machine, position) and not (isinstance(event, Result) and event.by)
@@ -103,6 +113,13 @@ def decide(machine: Machine, position: Position, event: Event, at: float) -> Eff
             backlog.conclude(model)
     if machine.watches or position.files.tree:
         watching.follow(model, position, event)
+    return _signed(model, rules)
+
+
+def _signed(model: Model, rules: int) -> Effects:
+    """The first entry that a version of the rules makes in a trail names that version."""
+    if model.position.rules != rules:
+        model.position.rules, model.entries[0] = rules, evolve(model.entries[0], rules=rules)
     return model.position, model.entries
 
 

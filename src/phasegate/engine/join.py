@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 from attrs import frozen
@@ -53,36 +54,48 @@ def child_result(position: Position, tally: Tally, errors: tuple[ErrorReport, ..
     )
 
 
+def needed(delegation: Delegation, names: Sequence[str]) -> int:
+    """How many of these children must complete."""
+    return len(names) if delegation.need is None or not names else delegation.need
+
+
 def join(
-    delegation: Delegation, names: Sequence[str], results: Mapping[str, ChildResult]
+    delegation: Delegation, names: Sequence[str], results: Mapping[str, ChildResult], outlasts_stops: bool = False
 ) -> Success | Failure | ChildStopped | None:
     """What children that can do no more come to. None while one waits for a person.
 
-    `names` has every child, in the order written, and `results` those that were started.
+    `names` has every child, in the order written, and `results` those that were started. With `outlasts_stops`,
+    a child that is ESCALATED or HALTED does not stop a parent that has enough without it.
     """
     started = {name: results[name] for name in names if name in results}
-    if stopped := [child for child in started.values() if child.state in (ESCALATED, HALTED)]:
+    completed = {name: child for name, child in started.items() if child.state == COMPLETED}
+    has_enough = len(completed) >= needed(delegation, names)
+    stopped = [child for child in started.values() if child.state in (ESCALATED, HALTED)]
+    if stopped and not (outlasts_stops and has_enough):
         return child_stopped(stopped)
     if any(child.state not in STOPS for child in started.values()):
         return None
-    completed = {name: child for name, child in started.items() if child.state == COMPLETED}
     passed_up: dict[str, Any] = {
         "errors": fitting(report for child in started.values() for report in child.errors),
         "resolves": gathered(code for child in completed.values() for code in child.resolves),
     }
-    needed = delegation.need if delegation.need and names else len(names)
     count = f"{len(completed)} of {counted(len(names), 'child run')} completed"
-    if len(completed) < needed:
-        issues = [issue for name in names if name not in completed for issue in _issues(name, started.get(name))]
-        return _failure(f"{count}, and {needed} must.", issues or ["The list has too few items."], passed_up)
+    lacking = [name for name in names if name not in completed]
+    if not has_enough:
+        issues = [issue for name in lacking for issue in _issues(name, started.get(name))]
+        return _failure(
+            f"{count}, and {needed(delegation, names)} must.", issues or ["The list has too few items."], passed_up
+        )
+    failed, untried = [name for name in lacking if name in started], [name for name in lacking if name not in started]
+    summaries = [
+        f"{name}: {child.last.summary}" for name, child in completed.items() if isinstance(child.last, Success)
+    ]
     try:
         return Success(
-            f"{count}.",
+            f"{count}.{_naming('Failed', failed)}{_naming('Never tried', untried)}",
             gathered(item for child in completed.values() for item in child.deliverables),
             gathered(item for child in completed.values() for item in child.checks_passed) or [f"{count}."],
-            gathered(
-                f"{name}: {child.last.summary}" for name, child in completed.items() if isinstance(child.last, Success)
-            ),
+            gathered([*summaries, *(issue for name in failed for issue in _issues(name, started[name]))]),
             data=_data(delegation, names, completed),
             **passed_up,
         )
@@ -120,6 +133,13 @@ def fitting(reports: Iterable[ErrorReport]) -> list[ErrorReport]:
             rest = ErrorReport("partial", "more-errors", message, "See the run's own errors.", severity=report.severity)
             return [*ordered[:index], rest]
     return ordered
+
+
+def _naming(heading: str, items: Sequence[str]) -> str:
+    """A sentence that names items by their numbers, with each unbroken row of them as a range."""
+    rows = [[name for _, name in row] for _, row in groupby(enumerate(items), lambda pair: int(pair[1]) - pair[0])]
+    ranges = ", ".join(row[0] if len(row) == 1 else f"{row[0]}-{row[-1]}" for row in rows)
+    return f" {heading}: {'items' if items[1:] else 'item'} {ranges}." if items else ""
 
 
 def _issues(name: str, child: ChildResult | None) -> list[str]:

@@ -7,7 +7,7 @@ from attrs import evolve
 from phasegate.contract.error_report import Severity
 from phasegate.contract.events import Author, Result
 from phasegate.contract.exceptions import InvalidArgument
-from phasegate.contract.outcomes import Code, Outcome, Success
+from phasegate.contract.outcomes import Code, Failure, Outcome, Success
 from phasegate.contract.trail import Kind
 from phasegate.definition.machine import COMPLETED, STOPS, Machine
 from phasegate.engine import controller, objections, reasons, stops
@@ -88,6 +88,9 @@ def _route(
         **result.facts,
     )
     position.handoff = position.handoff.after(source, outcome, author)
+    objected = outcome.blocking_issues if author is Author.PERSON and isinstance(outcome, Failure) else result.sent_back
+    if objected:
+        position.handoff = evolve(position.handoff, sent_back=(*position.handoff.sent_back, *objected))
     if model.state in STOPS and source in model.machine.delegations:
         position.visit = Visit(source, position.step + 1, since=position.visit_to(source).since)
     position.step, position.attempts = position.step + 1, Attempts()

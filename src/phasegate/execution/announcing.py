@@ -16,6 +16,13 @@ from phasegate.text.json_data import dumps
 LIMIT = 60.0
 
 
+def send(root: Context, notice: Notice) -> None:
+    if notice.for_on_stop:
+        run_on_stop(evolve(root, position=notice.at))
+    else:
+        run_notify(root, notice)
+
+
 def run_on_stop(context: Context) -> None:
     if (stop := context.position.stop) and context.machine.on_stop:
         _announce(context, "on_stop", context.machine.on_stop, stop.error.to_dict())
@@ -26,6 +33,7 @@ def run_notify(root: Context, notice: Notice, where: tuple[str, ...] = ()) -> No
     at, where = notice.at, where or (("--store", str(root.folder.store)) if root.folder else ())
     if root.machine.notify:
         told = {
+            "id": notice.id,
             "event": str(notice.event),
             "run": at.run_id,
             "root": root.position.run_id,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import logging
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from phasegate.contract.exceptions import InvalidArgument
@@ -47,8 +47,16 @@ def checked_checks(machine: Machine, given: Checks | None) -> dict[str, tuple[Ch
     return {state: _functions(checks, "check") for state, checks in by_state(machine, given).items()}
 
 
-def checked_handlers(machine: Machine, given: Handlers | None) -> Handlers:
+def checked_handlers(machine: Machine, given: Handler | Handlers | None, replace: Iterable[str] = ()) -> Handlers:
+    """Each state's handler by its path. One function stands for every state that has no command and no person.
+
+    A handler may take the place of a person, or of a gate's command, only in the states that `replace` names.
+    """
+    replaced = by_state(machine, dict.fromkeys([replace] if isinstance(replace, str) else replace or ()))
     paths = machine.paths() if given else {}
+    if callable(given):
+        free = (path for path, state in paths.items() if state.kind == "agent" and not state.command)
+        given = dict.fromkeys([*free, *replaced], given)
     for state, handler in by_state(machine, given).items():
         if not callable(handler):
             raise InvalidArgument(f"The handler for {state} must be a function, not {type(handler).__name__}.")
@@ -59,7 +67,35 @@ def checked_handlers(machine: Machine, given: Handlers | None) -> Handlers:
         if paths[state].delegation:
             below = ", ".join(path for path in paths if path.startswith(f"{state}."))
             raise InvalidArgument(f"{state} is done by child runs, so it takes no handler.", f"Name one of: {below}.")
+    if unhandled := [path for path in replaced if path not in (given or ())]:
+        raise InvalidArgument(f"`replace` names {unhandled[0]}, which has no handler.", "Give it one, or take it out.")
+    _refuse_stand_ins(machine, {path: handler for path, handler in (given or {}).items() if path not in replaced})
     return given or {}
+
+
+def _refuse_stand_ins(machine: Machine, handlers: Handlers) -> None:
+    """A test's script is no model, so it may stand in for anyone."""
+    guarded = dict(_safeguards(machine)) if handlers else {}
+    taken = [path for path, handler in handlers.items() if path in guarded and not getattr(handler, "is_script", False)]
+    if taken:
+        raise InvalidArgument(
+            f"A handler would take the place of {' and of '.join(f'{guarded[path]} in {path}' for path in taken)}.",
+            "Give one function in place of the mapping: it does each state that has no command and no person. "
+            f"If you do mean to replace that check, add `replace={taken!r}`.",
+        )
+
+
+def _safeguards(machine: Machine, prefix: str = "", *, in_a_gate: bool = False) -> Iterator[tuple[str, str]]:
+    """The path of each manual state, and of each `run` state that is a gate or a part of one, with who does it."""
+    for name, state in machine.states.items():
+        is_gate = in_a_gate or name in machine.gates
+        if how := state.delegation:
+            for key, child in how.machines.items():
+                yield from _safeguards(child, how.prefix(prefix + name, key), in_a_gate=is_gate)
+        elif state.kind == "manual":
+            yield prefix + name, "the person"
+        elif state.kind == "run" and is_gate:
+            yield prefix + name, "the gate's command"
 
 
 def require_doers(machine: Machine, handled: Collection[str] = ()) -> None:

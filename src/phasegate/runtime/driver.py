@@ -14,7 +14,7 @@ from phasegate.contract.exceptions import InvalidArgument, PhasegateError
 from phasegate.contract.step import Step
 from phasegate.engine.actions import Action
 from phasegate.engine.watching import wants_look
-from phasegate.execution.context import Echo
+from phasegate.execution.context import Echo, Handler
 from phasegate.execution.debugging import raising_errors
 from phasegate.execution.executors import perform
 from phasegate.execution.runners import Abandoned, OutOfTime, Runner, Work, blocking
@@ -42,32 +42,38 @@ def is_command(step: Step) -> bool:
     return step.kind == "run"
 
 
-def drive(run: Run, handlers: Handlers | None = None, *, raise_errors: bool = False) -> Run:
+def drive(
+    run: Run, handlers: Handler | Handlers | None = None, *, replace: Iterable[str] = (), raise_errors: bool = False
+) -> Run:
     """Do the run's steps until it stops or reaches a manual state, and return it.
 
-    `handlers` maps a state's path to a function of the `Step`; the other states use their commands. A coroutine
-    handler is cancelled at its state's time limit. A plain function cannot be. Child runs are done at once, each
-    in a thread. Driving a child drives its whole tree.
+    `handlers` is one function of the `Step`, for every state that has no command and no person, or a mapping of states'
+    paths to such functions. One may do a manual state, or a gate that has a command, only if `replace` names it.
+
+    A coroutine handler is cancelled at its state's time limit. A plain function cannot be. Child runs are done at
+    once, each in a thread. Driving a child drives its whole tree.
 
     An exception in a handler or a check is logged and taken as a fault. `raise_errors` lets it through, for tests.
     """
     with raising_errors(raise_errors):
-        return blocking(lambda runner: _drive(run, handlers, runner))
+        return blocking(lambda runner: _drive(run, handlers, replace, runner))
 
 
-async def adrive(run: Run, handlers: Handlers | None = None, *, raise_errors: bool = False) -> Run:
+async def adrive(
+    run: Run, handlers: Handler | Handlers | None = None, *, replace: Iterable[str] = (), raise_errors: bool = False
+) -> Run:
     """`drive` for async code. Coroutine handlers run on the caller's event loop, and all that blocks off it."""
     from phasegate.execution.async_runner import on_loop
 
     with raising_errors(raise_errors):
-        return await on_loop(lambda runner: _drive(run, handlers, runner))
+        return await on_loop(lambda runner: _drive(run, handlers, replace, runner))
 
 
-async def _drive(run: Run, handlers: Handlers | None, runner: Runner) -> Run:
+async def _drive(run: Run, handlers: Handler | Handlers | None, replace: Iterable[str], runner: Runner) -> Run:
     if not isinstance(run, Run):
         raise InvalidArgument(f"Expected a Run, not {type(run).__name__}.", "Make one with `Run.start`.")
     with ExitStack() as stack:
-        driver = await run._live.unblocked(runner, lambda: stack.enter_context(driving(run, handlers)))
+        driver = await run._live.unblocked(runner, lambda: stack.enter_context(driving(run, handlers, replace=replace)))
         require_doers(run._live.root.machine, driver.handlers)
         await driver.advance(runner)
     return run
@@ -75,17 +81,23 @@ async def _drive(run: Run, handlers: Handlers | None, runner: Runner) -> Run:
 
 @contextmanager
 def driving(
-    run: Run, handlers: Handlers | None = None, *, listeners: Iterable[Listener] = (), echo: Echo | None = None
+    run: Run,
+    handlers: Handler | Handlers | None = None,
+    *,
+    replace: Iterable[str] = (),
+    listeners: Iterable[Listener] = (),
+    echo: Echo | None = None,
 ) -> Iterator[Driver]:
     """Take the run's tree as its only driver, and end whatever a dead one left running. `listeners` join its own."""
     live = run._live.root
-    driver = Driver(live, checked_handlers(live.machine, handlers), echo)
+    driver = Driver(live, checked_handlers(live.machine, handlers, replace), echo)
     with live.driving(driver.handlers):
         own, live.listeners = live.listeners, (*live.listeners, *listeners)
         try:
             live.refresh()
             for member in tree.unfinished(live):
                 clear_leftovers(member)
+            live.send_notices()
             yield driver
             tidy(live)
         finally:

@@ -4,23 +4,23 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from attrs import Factory, define, evolve, field
 
 from phasegate.contract.assignment import Assignment, ChildLink
-from phasegate.contract.clock import SYSTEM_CLOCK, Clock
+from phasegate.contract.clock import SYSTEM_CLOCK, Clock, stopwatch
 from phasegate.contract.events import Begin, Collect, Event, Result, Spend
 from phasegate.contract.exceptions import RunBusy, StaleStep, StoreError
 from phasegate.contract.meter import Meter
 from phasegate.contract.step import Step, StepSource
-from phasegate.contract.tasks import TaskSpec, unpacked
+from phasegate.contract.tasks import StoredTask, TaskSpec, unpacked
 from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import STOPS, Machine
-from phasegate.engine.decide import decide, start
+from phasegate.engine.decide import RULES, decide, start
 from phasegate.engine.metrics import Tally
-from phasegate.engine.notices import Notice, is_worth_telling
+from phasegate.engine.notices import Notice, is_worth_telling, notices_of
 from phasegate.engine.position import Position
 from phasegate.engine.stops import refuse_if_stopped
 from phasegate.engine.task_results import TaskResults
@@ -28,7 +28,7 @@ from phasegate.execution.context import Check, Context, Echo
 from phasegate.execution.masking import secrets_of
 from phasegate.execution.runners import Runner
 from phasegate.runtime.callbacks import Listener
-from phasegate.runtime.outbox import Announcement, News, Outbox
+from phasegate.runtime.outbox import Outbox
 from phasegate.storage.folder import RunFolder
 from phasegate.storage.journal import Commit, Journal, KeptRun
 from phasegate.system.changes import Changes, Wake
@@ -59,7 +59,7 @@ class _Tree:
     """The descendants that have been loaded, by id."""
     version: int = 0
     """A number that rises whenever a run of the tree moves."""
-    news: list[News] | None = None
+    news: list[Entry] | None = None
     """What the change under way has to tell, once it is committed."""
 
 
@@ -89,6 +89,8 @@ class LiveRun:
     began_at: float | None = None
     """When it did so or, in a state that children do, since when their time has not been counted."""
     clock: Clock = SYSTEM_CLOCK
+    rules: int = RULES
+    """On a root, the version of the rules that decides for its tree."""
     parent: LiveRun | None = None
     brood: Sorter | None = None
     source: StepSource | None = None
@@ -152,7 +154,7 @@ class LiveRun:
             if tree.news is not None:
                 yield
                 return
-            news: list[News] = []
+            news: list[Entry] = []
             tree.news = news
             try:
                 if self.is_in_a_tree:
@@ -165,15 +167,16 @@ class LiveRun:
         if news:
             tree.changes.announce()
             tree.outbox.deliver(root.listeners, in_turn=self.is_in_a_tree)
+            root.send_notices()
 
-    def _as_one_transaction(self, news: list[News]) -> Iterator[None]:
+    def _as_one_transaction(self, news: list[Entry]) -> Iterator[None]:
         try:
             with self.journal.writing():
                 self.keep_up()
                 yield
         except BaseException:
             if news and self.journal.is_shared:
-                self._take_back([entry for entry in news if isinstance(entry, Entry)])
+                self._take_back(news)
                 news.clear()
             raise
 
@@ -210,12 +213,13 @@ class LiveRun:
 
     def _commit(self, event: Event, machine: Machine) -> list[Entry]:
         before, now = self.position, float(self.clock.now())
-        position, entries = decide(machine, before, self._timed(event, now), now)
+        position, entries = decide(machine, before, self._timed(event), now, self.root.rules)
         planned = getattr(entries[0].outcome, "tasks", ()) if position.plan.total != before.plan.total else ()
-        self.journal.append(Commit(machine, position, entries, planned))
+        notices = self._notices(machine, position, entries[-1], self.path_of(position.state), planned)
+        self.journal.append(Commit(machine, position, entries, planned, notices))
         self._stand_at(machine, position)
         if isinstance(event, Begin):
-            self.began, self.began_at = True, now
+            self.began, self.began_at = True, stopwatch(self.clock)
         elif isinstance(event, Result | Collect):
             self.began_at = None
         if isinstance(event, Result | Spend):
@@ -225,20 +229,34 @@ class LiveRun:
 
     def _tell(self, entries: Sequence[Entry]) -> None:
         assert self._tree.news is not None
-        self._tree.news += self._news_of(entries)
+        self._tree.news += entries
 
     def tell_of_start(self, entries: Sequence[Entry]) -> None:
-        self._tree.outbox.add(self._news_of(entries))
+        self._tree.outbox.add(entries)
         self._tree.outbox.deliver(self.listeners, in_turn=False)
+        self.send_notices()
 
-    def _news_of(self, entries: Sequence[Entry]) -> Iterator[News]:
-        yield from entries
-        if (root := self.root).dry:
-            return
-        if self is root and self.machine.on_stop and entries[-1].stop_code:
-            yield Announcement(self.context())
-        if root.machine.notify and self.is_notified_of(entries[-1]):
-            yield Announcement(root.context(), self.notice())
+    def _notices(
+        self, machine: Machine, at: Position, entry: Entry, path: str, tasks: Sequence[StoredTask], goal: str = ""
+    ) -> list[Notice]:
+        """What is to be sent of a commit of this run, or of the first commit of a child."""
+        root, is_child = self.root, at.run_id != self.root.position.run_id
+        top, number = root.machine if is_child else machine, at.plan.current
+        if root.dry or not (top.notify or top.on_stop):
+            return []
+        task = goal or self.assignment.goal
+        if number:
+            task = unpacked(tasks[number - 1], number).text if tasks else goal or self.task(number)
+        return notices_of(top, machine, Notice(at, task), entry, is_child=is_child, is_handled=path in root.handled)
+
+    def send_notices(self) -> None:
+        """On a root: send what its tree owes to `on_stop` and `notify`, with what a driver that ended left unsent."""
+        if (self.machine.notify or self.machine.on_stop) and not self.dry:
+            from phasegate.execution.announcing import send
+
+            with closing(self.journal.unsent()) as unsent:
+                for notice in unsent:
+                    send(self.context(), notice)
 
     def is_notified_of(self, entry: Entry) -> bool:
         """Whether `notify` is to hear of the entry that has brought the run to where it stands."""
@@ -259,21 +277,23 @@ class LiveRun:
         if self.parent and self.parent.brood:
             self.parent.brood.sort(self)
 
-    def _timed(self, event: Event, now: float) -> Event:
+    def _timed(self, event: Event) -> Event:
         """The event, with its length if it ends an attempt that this driver began under a time limit."""
         if isinstance(event, Result) and self.began and self.machine.limits.time:
-            return evolve(event, seconds=self.seconds_at_work(now))
+            return evolve(event, seconds=self.seconds_at_work())
         return event
 
-    def seconds_at_work(self, now: float) -> float | None:
-        return None if self.began_at is None else max(now - self.began_at, 0)
+    def seconds_at_work(self) -> float | None:
+        return None if self.began_at is None else max(stopwatch(self.clock) - self.began_at, 0)
 
     def start_child(self, run_id: str, machine: Machine, assignment: Assignment, tasks: Sequence[str] = ()) -> LiveRun:
         """Call it while `changing`. A blank `goal` or `cwd` stands for the parent's, and so do the inputs."""
-        position, entries = start(machine, run_id, len(tasks), float(self.clock.now()))
-        child = self.adopt(
-            self.journal.start_child(assignment, Commit(machine, position, entries, tasks)), (machine, position)
-        )
+        position, entries = start(machine, run_id, len(tasks), float(self.clock.now()), rules=self.root.rules)
+        assert assignment.link
+        path = assignment.link.prefix + position.state
+        notices = self._notices(machine, position, entries[-1], path, tasks, assignment.goal or self.assignment.goal)
+        kept = self.journal.start_child(assignment, Commit(machine, position, entries, tasks, notices))
+        child = self.adopt(kept, (machine, position))
         self._tree.version += 1
         child._tell(entries)
         return child

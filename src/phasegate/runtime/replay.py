@@ -156,12 +156,16 @@ def decide_again(
             raise _Found(kind, entry.seq, f"{_recorded(entry)}, and {machine.name} goes on.")
         try:
             if position is None:
-                position, fresh = decide.start(machine, first.run_id, first.tasks or 0, first.at, first.branch)
+                position, fresh = decide.start(
+                    machine, first.run_id, first.tasks or 0, first.at, first.branch, first.rules or 1
+                )
             else:
                 machine = machines(entry.machine) if entry.machine else machine
                 if joins is not None and entry.outcome and entry.source in machine.delegations and not entry.withheld:
                     joins.append((machine, position, entry))
-                position, fresh = decide.decide(machine, position, event_of(entry), entry.at)
+                position, fresh = decide.decide(
+                    machine, position, event_of(entry), entry.at, entry.rules or position.rules
+                )
         except RunDamaged:
             raise
         except PhasegateError as error:
@@ -195,7 +199,7 @@ def _essence(at: Position) -> tuple[object, ...]:
     """A position without the sentences that the engine wrote."""
     stop = at.stop and (at.stop.error.error_code, at.stop.exit_code, at.stop.resumes_in)
     errors = [(e.error_code, bool(e.latest) and e.severity, e.strikes, e.occurrences) for e in at.ledger.entries]
-    handoff = evolve(at.handoff, last=None, failures={}, note=None, notes=()), list(at.handoff.failures)
+    handoff = evolve(at.handoff, last=None, failures={}, note=None, notes=(), sent_back=()), list(at.handoff.failures)
     return (
         at.state,
         at.seq,

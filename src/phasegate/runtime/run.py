@@ -22,12 +22,13 @@ from phasegate.contract.outcomes import Outcome
 from phasegate.contract.replies import Reply
 from phasegate.contract.results import latest, typed_data
 from phasegate.contract.step import Step
-from phasegate.contract.tasks import GivenTask, checked_tasks, in_order, packed
+from phasegate.contract.tasks import GivenTask, checked_tasks, in_order, packed, unpacked
 from phasegate.contract.trail import Decision, Entry
 from phasegate.definition.machine import COMPLETED, Machine
 from phasegate.engine import decide
 from phasegate.engine.items import require_input_lists
 from phasegate.engine.metrics import Metrics
+from phasegate.engine.notices import Notice, notices_of
 from phasegate.execution.masking import secrets_of
 from phasegate.execution.runners import Runner, blocking
 from phasegate.runtime import reporting
@@ -345,14 +346,14 @@ def start_live(
     given = packed(listed if branch else in_order(listed))
     position, entries = decide.start(machine, run_id, len(given), float(options["clock"].now()), branch)
     if database:
-        kept = SqliteJournal.create(database, assignment, Commit(machine, position, entries, given))
+        # A run in memory may be meant for a simulation, so only a stored run's start is announced.
+        task = unpacked(given[0], 1).text if given and position.plan.current else assignment.goal
+        notices = notices_of(machine, machine, Notice(position, task), entries[-1])
+        kept = SqliteJournal.create(database, assignment, Commit(machine, position, entries, given, notices))
         live = LiveRun(machine, assignment, position, kept.journal, kept.folder, **options)
     else:
         live = LiveRun(machine, assignment, position, MemoryJournal(machine, position, given, entries), **options)
-    # A run in memory may be meant for a simulation, so its start is announced to no command.
-    live.dry = database is None
     live.tell_of_start(entries)
-    live.dry = dry
     tending.tend(live)
     if machine.watches:
         blocking(partial(tending.after_a_commit, live))

@@ -98,6 +98,7 @@ def _built(live: LiveRun, source: StepSource) -> Step | None:
             files,
             after_tasks=any(at.plan.is_over for at in lineage),
             needed=link.needed if link else {},
+            sent_back=tuple(objection for at in lineage for objection in at.handoff.sent_back),
         ),
         source=source,
         session=session.id if session else None,

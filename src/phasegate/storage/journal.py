@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections import deque
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Protocol
 
 from attrs import Factory, define, field, frozen
@@ -13,6 +14,7 @@ from phasegate.contract.tasks import StoredTask
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import Machine
 from phasegate.engine.metrics import Tally
+from phasegate.engine.notices import Notice
 from phasegate.engine.position import Position
 from phasegate.engine.task_results import TaskResult
 from phasegate.storage.folder import RunFolder
@@ -31,6 +33,8 @@ class Commit:
     entries: Sequence[Entry]
     tasks: Sequence[StoredTask] = ()
     """The run's tasks, in the one commit that makes them known."""
+    notices: Sequence[Notice] = ()
+    """What `notify` and `on_stop` are to be told. The journal keeps each until it has been sent."""
 
 
 @frozen
@@ -82,6 +86,9 @@ class Journal(Protocol):
     def moved_below(self) -> Sequence[tuple[str, str]]:
         """The ids of each descendant that others have started or moved since this was asked, and of its parent."""
 
+    def unsent(self) -> Generator[Notice, None, None]:
+        """On a root: each notice of its tree that no one has sent or is sending. Asking for the next marks it sent."""
+
     def writing(self) -> AbstractContextManager[object]:
         """Keep other writers out, and make the commits to the run's tree meanwhile all or nothing."""
 
@@ -97,6 +104,7 @@ class MemoryJournal:
     started: list[KeptRun] = Factory(list)
     parent: MemoryJournal | None = field(default=None, repr=False, eq=False)
     _of_tree: list[Entry] = field(init=False, factory=list)
+    _unsent: deque[Notice] = field(init=False, factory=deque)
     is_shared = False
 
     def __attrs_post_init__(self) -> None:
@@ -118,6 +126,15 @@ class MemoryJournal:
         )
         self.trail += commit.entries
         self._pass_up(commit.entries)
+        self._owe(commit.notices)
+
+    def _owe(self, notices: Sequence[Notice]) -> None:
+        self.parent._owe(notices) if self.parent else self._unsent.extend(notices)
+
+    def unsent(self) -> Generator[Notice, None, None]:
+        with suppress(IndexError):  # Another thread took the last.
+            while self._unsent:
+                yield self._unsent.popleft()
 
     def is_stale(self) -> bool:
         return False
@@ -140,6 +157,7 @@ class MemoryJournal:
 
     def start_child(self, assignment: Assignment, first: Commit) -> KeptRun:
         journal = MemoryJournal(first.machine, first.position, first.tasks, list(first.entries), parent=self)
+        self._owe(first.notices)
         self.started.append(KeptRun(first.position.run_id, assignment, journal))
         return self.started[-1]
 

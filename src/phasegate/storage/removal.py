@@ -9,7 +9,15 @@ from phasegate.storage.folder import RunFolder
 from phasegate.storage.store import Store, database_of
 
 _MEMBERS = "SELECT number, id FROM runs WHERE number = :root UNION ALL SELECT run, id FROM children WHERE root = :root"
-_KEYS = {"trail": "run", "errors": "run", "tasks": "run", "heads": "run", "children": "run", "runs": "number"}
+_KEYS = {
+    "notices": "root",
+    "trail": "run",
+    "errors": "run",
+    "tasks": "run",
+    "heads": "run",
+    "children": "run",
+    "runs": "number",
+}
 
 
 def remove_tree(store: Store, root: RunFolder) -> None:

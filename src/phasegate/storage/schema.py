@@ -33,7 +33,12 @@ CREATE INDEX children_by_parent ON children (parent, step);
 CREATE INDEX children_by_version ON children (root, version)
 """
 
-_FORMATS = (_FORMAT_1, _FORMAT_2)
+
+# A notice is written with the commit that it tells of, and deleted once it has been sent.
+_FORMAT_3 = """
+CREATE TABLE notices (number INTEGER PRIMARY KEY AUTOINCREMENT, root INTEGER NOT NULL, notice TEXT NOT NULL)
+"""
+_FORMATS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 FORMAT = len(_FORMATS)
 
 IS_ROOT = "number NOT IN (SELECT run FROM children)"
@@ -54,5 +59,6 @@ def migrate(connection: sqlite3.Connection, version: int) -> None:
 
 
 def stand_in_for_migration(connection: sqlite3.Connection) -> None:
-    """A store of format 1 that cannot be written is read as it is, with an empty table for what it lacks."""
-    connection.execute(_FORMAT_2.split(";")[0].replace("CREATE TABLE", "CREATE TEMP TABLE"))
+    """An older store that cannot be written is read as it is, with an empty table for each that it lacks."""
+    for statements in _FORMATS[connection.execute("PRAGMA user_version").fetchone()[0] :]:
+        connection.execute(statements.split(";")[0].replace("CREATE TABLE", "CREATE TEMP TABLE"))

@@ -17,7 +17,7 @@ from phasegate.engine.task_results import TaskResult
 from phasegate.storage.codec import from_data, to_data
 from phasegate.text.phrases import one_line
 
-FORMAT = 2
+FORMAT = 3
 
 
 @frozen

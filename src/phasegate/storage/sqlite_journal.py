@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar, cast
 
@@ -13,6 +13,7 @@ from phasegate.contract.exceptions import RunExists, RunNotFound, StaleStep, Sto
 from phasegate.contract.tasks import StoredTask
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import Machine, machine_from_text
+from phasegate.engine.notices import Notice
 from phasegate.engine.position import Position
 from phasegate.storage import lookout, rows
 from phasegate.storage.codec import from_data, to_data
@@ -176,6 +177,8 @@ class SqliteJournal:
             connection.execute("INSERT OR REPLACE INTO errors VALUES (?, ?, ?)", (number, *error))
         for place, task in enumerate(commit.tasks, 1):
             connection.execute("INSERT INTO tasks VALUES (?, ?, ?)", (number, place, dumps(to_data(task))))
+        for notice in commit.notices:
+            connection.execute("INSERT INTO notices VALUES (NULL, ?, ?)", (self._root._number, dumps(to_data(notice))))
         if machine.digest != self._digest:
             definition = machine.digest, machine.name, machine.text
             connection.execute("INSERT OR IGNORE INTO machines VALUES (?, ?, ?)", definition)
@@ -183,6 +186,22 @@ class SqliteJournal:
             self._root._version = self._root._value(_VERSION) + 1
             connection.execute("UPDATE children SET version = ? WHERE run = ?", (self._root._version, number))
         self._hash, self._digest, self._seen = last, machine.digest, stored
+
+    def unsent(self) -> Generator[Notice, None, None]:
+        """A sender locks a file for each notice, so the claim ends with its process."""
+        for (number,) in self._rows("SELECT number FROM notices WHERE root = ? ORDER BY number"):
+            import fcntl
+
+            claim = RunFolder(self._database.path, self._number, self._id).make_logs() / f"{number}.notice"
+            with claim.open("w") as lock:
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    continue
+                if text := self._value("SELECT notice FROM notices WHERE root = ? AND number = ?", number):
+                    yield self._decode(text, Notice)
+                    self._rows("DELETE FROM notices WHERE root = ? AND number = ?", number)
+                claim.unlink(missing_ok=True)
 
     def is_stale(self) -> bool:
         with self._database:  # This keeps out a commit of our own, which changes both.

@@ -21,6 +21,9 @@ class ScriptedAgent:
     `steps` has every step that it was given, and `unused` the items that are left.
     """
 
+    is_script = True
+    """It may do a manual state or a gate with no `replace`."""
+
     def __init__(self, script: Iterable[object]) -> None:
         self.steps: list[Step] = []
         self._left = deque(map(checked_item, checked_script(script)))

@@ -16,7 +16,9 @@ async def perform(attempt: Attempt, handler: Handler | None) -> Result:
 
         return await settle(attempt, await attempt.runner.at_length(lambda: land_task(attempt)))
     if handler:
-        return await settle(attempt, await call_handler(attempt, handler))
+        result = await call_handler(attempt, handler)
+        result.replaced = attempt.state.kind != "agent"
+        return await settle(attempt, result)
     from phasegate.execution.executors.command import run_agent, run_tool
 
     executor = {"agent": run_agent, "run": run_tool}[attempt.state.kind]

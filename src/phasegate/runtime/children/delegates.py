@@ -12,7 +12,7 @@ from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.outcomes import Missing, Outcome
 from phasegate.definition.machine import COMPLETED, ESCALATED, HALTED, Machine
 from phasegate.engine.items import items_of
-from phasegate.engine.join import child_result, join
+from phasegate.engine.join import child_result, join, needed
 from phasegate.runtime.children.brood import Brood
 from phasegate.runtime.live import LiveRun
 from phasegate.text.json_data import dumps
@@ -27,8 +27,8 @@ def machine_for(parent: Machine, state: str, name: str) -> Machine | None:
 
 
 class Delegates(Brood):
-    def __init__(self, parent: LiveRun, state: str) -> None:
-        self.state, self.delegation = state, parent.machine.delegations[state]
+    def __init__(self, parent: LiveRun, state: str, rules: int) -> None:
+        self.state, self.delegation, self._rules = state, parent.machine.delegations[state], rules
         self._items: Sequence[Any] = ()
         self._lacking: Missing | None = None
         """Why there can be no children, if the list for `each` is not there."""
@@ -63,11 +63,29 @@ class Delegates(Brood):
     def order_of(self, child: LiveRun) -> int:
         return self._numbers[child.link.name]
 
+    @property
+    def _outlasts_stops(self) -> bool:
+        """Whether FAILED children never bar the rest, and stopped ones are passed over once enough have completed."""
+        at = self.parent.position
+        return self.delegation.keep_going and (at.rules if at.stop else self._rules) > 1
+
+    @property
+    def needs_a_person(self) -> bool:
+        completed = len(self.kept) + len(self.children) - len(self.active) - len(self.stopped)
+        has_enough = completed >= needed(self.delegation, self._names)
+        return super().needs_a_person and not (self._outlasts_stops and has_enough)
+
+    def _barring(self) -> dict[str, LiveRun]:
+        """The children that have not completed, and can keep further ones from starting."""
+        if not self._outlasts_stops:
+            return self.stopped
+        return {name: child for name, child in self.stopped.items() if child.position.state in self.STOPPING}
+
     def next_to_start(self) -> str | None:
         names = self._names
         while self._next < len(names) and (names[self._next] in self.children or names[self._next] in self.kept):
             self._next += 1
-        if self._next == len(names) or any(map(self._bars_the_rest, self.stopped.values())):
+        if self._next == len(names) or any(map(self._bars_the_rest, self._barring().values())):
             return None
         return None if self._failed_in_a_row() >= self.parent.machine.limits.failures else names[self._next]
 
@@ -77,9 +95,9 @@ class Delegates(Brood):
 
     def _failed_in_a_row(self) -> int:
         """Counted in the order written, not in the order in which they finished."""
-        count = 0
+        count, barring = 0, self._barring()
         for number in reversed(range(self._next)):
-            if (name := self._names[number]) in self.stopped:
+            if (name := self._names[number]) in barring:
                 count += 1
             elif name in self.children and name not in self.active:
                 break
@@ -107,4 +125,4 @@ class Delegates(Brood):
     def verdict(self) -> Outcome | ChildStopped | None:
         results = {name: child_result(c.position, c.tally(), self.errors_of(c)) for name, c in self.children.items()}
         kept = {name: child_result(child.position, child.tally(), None) for name, child in self.kept.items()}
-        return self._lacking or join(self.delegation, self._names, kept | results)
+        return self._lacking or join(self.delegation, self._names, kept | results, self._outlasts_stops)

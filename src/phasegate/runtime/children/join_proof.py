@@ -16,7 +16,7 @@ from phasegate.runtime.live import LiveRun
 
 def problem_with_join(live: LiveRun, machine: Machine, before: Position, entry: Entry) -> str | None:
     """`machine` and `before` are the run's machine and position as the join was made."""
-    brood = Delegates(evolve(live, machine=machine, position=before), before.state)
+    brood = Delegates(evolve(live, machine=machine, position=before), before.state, entry.rules or before.rules)
     if entry.rule == CHILD_STOPPED:
         # A child may have been resumed since, so its trail is asked, and not its position.
         stops = (own.target for child in brood.children.values() for own in child.entries())

@@ -9,9 +9,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 
 from attrs import evolve
 
+from phasegate.contract.clock import stopwatch
 from phasegate.contract.events import Author, ChildStopped, Lift, Result, Withhold
 from phasegate.contract.exceptions import ChecksRequired, RunStopped, StaleStep, WrongFolder
 from phasegate.contract.outcomes import Outcome, Success
@@ -105,14 +107,17 @@ def start_clocks(live: LiveRun) -> None:
     """A driver takes up the run's step, so its ancestors' time runs."""
     for ancestor in live.lineage[:-1]:
         if ancestor.machine.limits.time and ancestor.began_at is None:
-            ancestor.began_at = live.clock.now()
+            ancestor.began_at = stopwatch(live.clock)
 
 
 def joined(live: LiveRun) -> Result | None:
     """What the run's children come to, if they are ready to be joined. It has yet to be checked."""
     brood = brood_of(live)
     outcome = brood.verdict() if brood and not (brood.active or live.position.stop) else None
-    return Result(outcome, author=Author.ENGINE) if isinstance(outcome, Outcome) else None
+    if not (brood and isinstance(outcome, Outcome)):
+        return None
+    sent_back = (child.position.handoff.sent_back for child in sorted(brood.stopped.values(), key=brood.order_of))
+    return Result(outcome, author=Author.ENGINE, sent_back=tuple(chain.from_iterable(sent_back)))
 
 
 async def settle_join(attempt: Attempt, result: Result) -> Result:

@@ -30,7 +30,7 @@ def brood_of(live: LiveRun) -> Brood | None:
         return None
     with live.reading():
         if not isinstance(live.brood, Brood) or live.brood.step != live.position.step:
-            live.brood = Tasks(live) if has_tasks else Delegates(live, position.working_state)
+            live.brood = Tasks(live) if has_tasks else Delegates(live, position.working_state, live.root.rules)
         return live.brood
 
 
@@ -126,7 +126,7 @@ def may_spend(live: LiveRun) -> bool:
 
 def collection(live: LiveRun) -> Collect:
     """The event that would put on the run's own trail all that its children have used."""
-    return Collect(uncollected(live), seconds=live.seconds_at_work(live.clock.now()))
+    return Collect(uncollected(live), seconds=live.seconds_at_work())
 
 
 def uncollected(live: LiveRun) -> Usage | None:

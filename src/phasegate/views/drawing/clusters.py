@@ -135,5 +135,5 @@ def manner(how: Delegation) -> Iterator[str]:
         yield "all at once"
     elif how.parallel or how.each:
         yield f"{how.jobs:,} at a time"
-    if how.need:
+    if how.need is not None:
         yield f"{how.need:,} must complete"
