@@ -63,7 +63,8 @@ def test_a_budget_is_spent_at_its_limit_exactly(spending, rule, reason):
 def test_what_a_cut_off_attempt_used_is_recorded_and_may_halt_the_run():
     run = Events(LIMITED, Spend(Usage(10)))
     reason = "What an attempt used before it was cut off."
-    assert run.written[0] == {"kind": "usage", "source": "INIT", "reason": reason, "usage": {"cost": 10}}
+    facts = {"usage": {"cost": 10}, "unpriced": True}
+    assert run.written[0] == {"kind": "usage", "source": "INIT", "reason": reason, **facts}
     assert (run.at.state, run(Spend(Usage(1))).at.spent) == ("HALTED", 11)
 
 

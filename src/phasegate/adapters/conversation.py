@@ -11,7 +11,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from phasegate.adapters.own_output import OwnOutput
-from phasegate.contract.events import Result, Usage
+from phasegate.contract.events import CUT_OFF, Result, Usage, added
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import Fault
 from phasegate.contract.step import Step, source_of
@@ -72,7 +72,7 @@ class Exchange(ABC):
                 result = timed_out(step, cause, time.time())
         if history and isinstance(result.content, Fault):
             _unfinished[source_of(step)] = (topic, history)
-        result.usage = self.usage()
+        result.usage = added(self.usage(), CUT_OFF) if timer.expired() else self.usage()
         return result
 
 

@@ -10,7 +10,7 @@ from attrs import asdict
 
 from phasegate.cli.session import Session, command, say
 from phasegate.storage.store import RunSummary, Store
-from phasegate.text.phrases import one_line
+from phasegate.text.phrases import dollars, one_line
 from phasegate.views.summary import summary_of
 from phasegate.views.terminal import clock_time
 
@@ -31,7 +31,8 @@ def list_runs(session: Session, state: str | None) -> None:
 
 def _data(store: Store, run: RunSummary) -> dict[str, Any]:
     summary = summary_of(store, run.id)
-    return asdict(run) | {key: getattr(summary, key) for key in ("tasks_done", "tasks_total", "cost", "reason")}
+    keys = ("tasks_done", "tasks_total", "cost", "cost_is_partial", "reason")
+    return asdict(run) | {key: getattr(summary, key) for key in keys}
 
 
 def say_runs(store: Store, runs: Sequence[RunSummary]) -> None:
@@ -40,7 +41,7 @@ def say_runs(store: Store, runs: Sequence[RunSummary]) -> None:
     for run in runs:
         summary = summary_of(store, run.id)
         tasks = f"{summary.tasks_done}/{summary.tasks_total}" if summary.tasks_total else "-"
-        cost = "-" if summary.cost is None else f"${summary.cost:.2f}"
+        cost = "-" if summary.cost is None else dollars(summary.cost, summary.cost_is_partial)
         goal = one_line(run.goal or summary.goal, 40) or "-"
         texts = one_line(run.machine, 30), goal, one_line(summary.reason or "", 120)
         updated = clock_time(run.updated, "%Y-%m-%d %H:%M")

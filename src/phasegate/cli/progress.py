@@ -53,7 +53,8 @@ class Progress:
     def entry(self, entry: Entry) -> None:
         if _is_plain_look(entry):
             return
-        if entry.kind in (Kind.START, Kind.ATTEMPT, Kind.CHECKPOINT, Kind.COLLECT) or _found_nothing(entry):
+        is_routine = entry.kind in (Kind.START, Kind.ATTEMPT, Kind.CHECKPOINT, Kind.COLLECT) and not entry.warning
+        if is_routine or _found_nothing(entry):
             return
         line = terminal.entry_line(entry, self._run())
         # A reader that has gone away, like `head`, is no reason to stop a night's run.

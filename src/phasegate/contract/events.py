@@ -29,6 +29,12 @@ class Usage:
     cost: float | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
+    unpriced: int = 0
+    """How many of the attempts in it may have cost more than they stated. With any, `cost` is a lower bound."""
+
+
+CUT_OFF = Usage(unpriced=1)
+"""What is added to the figures of an attempt that was ended before it could state them all."""
 
 
 def added(*usages: Usage | None) -> Usage:
@@ -38,7 +44,7 @@ def added(*usages: Usage | None) -> Usage:
         known = [value for usage in usages if (value := getattr(usage, figure, None)) is not None]
         return round(sum(known), 9) if known else None
 
-    return Usage(total("cost"), total("input_tokens"), total("output_tokens"))
+    return Usage(total("cost"), total("input_tokens"), total("output_tokens"), total("unpriced") or 0)
 
 
 @frozen
@@ -84,7 +90,7 @@ class Result:
     unjudged: Report | None = None
     """What it reported, if it is a fault only because git then failed."""
     replaced: bool = False
-    """Whether a handler made it in place of the state's person, or of a gate's command."""
+    """Whether a handler made it in place of the state's person or command."""
     sent_back: tuple[str, ...] = ()
     """For a join, the objections with which people sent back its children's work."""
 
@@ -124,7 +130,7 @@ class Checkpoint:
 
 @frozen
 class Spend:
-    """What a handler had used when its attempt was cut off, so that no `Result` carries it."""
+    """What an attempt had used when it was cut off, so that no `Result` carries it."""
 
     usage: Usage
 

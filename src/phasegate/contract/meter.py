@@ -1,8 +1,9 @@
-"""What a step's own code says that it has used, until the entry that ends the attempt takes it."""
+"""What an attempt has used so far, until the entry that ends the attempt takes it."""
 
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 
 from phasegate.contract.arguments import checked_cost
 from phasegate.contract.events import Usage, added
@@ -11,19 +12,40 @@ from phasegate.contract.exceptions import InvalidArgument
 
 class Meter:
     def __init__(self) -> None:
-        self.used: Usage | None = None
+        self.on_change: Callable[[Usage], None] | None = None
+        """Is told each new figure, to keep it where it outlasts the process."""
+        self._added: Usage | None = None
+        self._printed: Usage | None = None
         self._lock = threading.Lock()
+
+    @property
+    def used(self) -> Usage | None:
+        return _sum(self._added, self._printed)
 
     def add(self, usage: Usage | None) -> None:
         with self._lock:
-            self.used = self.plus(usage)
+            self._set(_sum(self._added, usage), self._printed)
+
+    def set_printed(self, usage: Usage | None) -> None:
+        """Take all that the attempt's command has stated so far, in place of what it had stated before."""
+        with self._lock:
+            self._set(self._added, usage)
+
+    def _set(self, by_code: Usage | None, printed: Usage | None) -> None:
+        before, self._added, self._printed = self.used, by_code, printed
+        if self.on_change and self.used != before:
+            self.on_change(self.used or Usage())
 
     def plus(self, usage: Usage | None) -> Usage | None:
         """The usage together with what has been metered."""
-        return added(self.used, usage) if self.used and usage else self.used or usage
+        return _sum(self.used, usage)
 
     def clear(self) -> None:
-        self.used = None
+        self._added = self._printed = None
+
+
+def _sum(one: Usage | None, other: Usage | None) -> Usage | None:
+    return added(one, other) if one and other else one or other
 
 
 def checked_usage(cost: object, input_tokens: object, output_tokens: object) -> Usage | None:

@@ -118,9 +118,11 @@ class Entry:
     branch: str | None = None
     """At the start, the branch that a backlog lands on."""
     replaced: bool = False
-    """Whether a handler did the step in place of the state's person, or of a gate's command."""
+    """Whether a handler did the step in place of the state's person or command."""
     sent_back: tuple[str, ...] = ()
     """For a join, the objections with which people sent back its children's work."""
+    unpriced: bool = False
+    """Whether an agent's attempt stated no cost, or was cut off, so that the run's total is a lower bound."""
     rules: int | None = None
     """The version of the rules that decides from this entry on. A trail that names none follows version 1."""
 

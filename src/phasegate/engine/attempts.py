@@ -26,17 +26,20 @@ def interrupted_too_often(model: Model, event: Begin) -> Result | None:
 
 def begin(model: Model, event: Begin) -> None:
     position, starts = model.position, model.position.attempts.starts
-    model.record(
-        Kind.ATTEMPT, model.state, **model.attempt, checkpoint=event.checkpoint, log=event.log, interrupted=starts > 0
-    )
+    facts = {"interrupted": starts > 0, "unpriced": starts > 0 and budgets.is_agents(model, model.state)}
+    model.record(Kind.ATTEMPT, model.state, **model.attempt, checkpoint=event.checkpoint, log=event.log, **facts)
     position.handoff = position.handoff.with_checkpoint(model.state, event.checkpoint)
     position.attempts = evolve(position.attempts, starts=starts + 1)
 
 
 def spend(model: Model, event: Spend) -> None:
     """The money is gone whatever became of the attempt, so it is counted even in a run that has since stopped."""
-    model.record(Kind.USAGE, model.state, reason="What an attempt used before it was cut off.", usage=event.usage)
+    position, reason = model.position, "What an attempt used before it was cut off."
+    model.record(Kind.USAGE, model.state, reason=reason, usage=event.usage, unpriced=True)
     budgets.charge(model, Collect(event.usage))
+    if event.usage.unpriced:
+        position.handoff = sessions.after_cut_off(position.handoff, model.state, model.by_fallback, event.usage)
+        budgets.warn_of_unpriced(model)
     stops.check_budget(model)
 
 

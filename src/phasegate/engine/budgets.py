@@ -14,7 +14,10 @@ from phasegate.text.phrases import duration
 COST, TOKENS, TIME = RULES = "cost-limit", "token-limit", "time-limit"
 
 _SINCE = "since it started or last resumed; the limit is"
-_UNPRICED = "An agent's attempt reported no cost, so the cost limit does not count it. `limits.time` binds any agent."
+_UNPRICED = (
+    "An agent's attempt reported no cost, or was cut off, so the cost limit may not count all of it. "
+    "`limits.time` binds any agent."
+)
 
 
 @frozen
@@ -73,10 +76,26 @@ def renew(position: Position) -> None:
     position.spent = position.task_spent = position.worked = position.tokens = 0
 
 
+def is_agents(model: Model, state: str | None) -> bool:
+    return state in model.machine.states and model.machine.states[state].kind == "agent"
+
+
 def notice_unpriced(model: Model, result: Result) -> None:
-    """Say once, on the attempt's own entry, that a cost limit cannot see this agent."""
-    position, limits, entry = model.position, model.machine.limits, model.entries[0]
-    is_agents = result.author is Author.AGENT and model.machine.states[entry.source or ""].kind == "agent"
-    is_unpriced = not isinstance(result.content, Fault) and (result.usage or Usage()).cost is None
-    if (limits.cost or limits.task_cost) and is_agents and is_unpriced and not position.unpriced:
-        position.unpriced, model.entries[0] = True, evolve(entry, warning=_UNPRICED)
+    """Mark the entry of an agent's attempt whose whole cost is not known."""
+    entry, usage, content = model.entries[0], result.usage or Usage(), result.content
+    states_none = usage.cost is None and result.author is not Author.PERSON and is_agents(model, entry.source)
+    # A fault with neither a reply nor a token, such as a refused connection, has cost nothing.
+    has_worked = not isinstance(content, Fault) or content.problems or usage.input_tokens or usage.output_tokens
+    if (states_none and has_worked) or (usage.unpriced and is_agents(model, entry.source)):
+        model.entries[0] = evolve(entry, unpriced=True)
+    if usage.unpriced or (states_none and result.author is Author.AGENT and not isinstance(content, Fault)):
+        warn_of_unpriced(model)
+
+
+def warn_of_unpriced(model: Model) -> None:
+    """Say once, on the event's first entry, that a cost limit cannot see it all. A backlog speaks for its tasks."""
+    position, limits = model.position, model.machine.limits
+    if (limits.cost or limits.task_cost) and not position.unpriced:
+        position.unpriced = True
+        if not model.machine.is_task:
+            model.entries[0] = evolve(model.entries[0], warning=_UNPRICED)

@@ -53,6 +53,8 @@ def collect(model: Model, event: Collect) -> None:
         Kind.COLLECT, model.state, reason="What the child runs have used is counted.", author=Author.ENGINE, **facts
     )
     budgets.charge(model, event)
+    if event.usage and event.usage.unpriced:
+        budgets.warn_of_unpriced(model)
     visit = position.visit_to(position.working_state)
     position.visit = evolve(visit, collected=added(visit.collected, event.usage), given_up=event.final)
     if event.final:

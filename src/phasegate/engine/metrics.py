@@ -7,7 +7,7 @@ from typing import Any
 
 from attrs import Factory, asdict, define, frozen
 
-from phasegate.contract.events import Usage, added
+from phasegate.contract.events import CUT_OFF, Usage, added
 from phasegate.contract.outcomes import Code, Success
 from phasegate.contract.trail import RETRY_RULES, Entry, Kind
 from phasegate.definition.machine import COMPLETED, STOPS
@@ -39,6 +39,8 @@ class Metrics:
     """The share of steps whose SUCCESS stood. None before the first."""
     time_left: float | None
     """Seconds, at the pace of the tasks finished so far. None until one has finished."""
+    cost_is_partial: bool = False
+    """Whether `cost` is only a lower bound, because an agent's attempt stated no cost or was cut off."""
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data, as `status --json` prints it."""
@@ -86,6 +88,8 @@ class Tally:
                 self.woken = entry.at
             if entry.usage:
                 self.usage = added(self.usage, entry.usage)
+            if entry.unpriced and not (entry.usage and entry.usage.unpriced):
+                self.usage = added(self.usage, CUT_OFF)
             if entry.source and entry.code and entry.steps:
                 counts = self.counts.setdefault(entry.source, {})
                 counts[entry.code.value] = counts.get(entry.code, 0) + 1
@@ -115,6 +119,7 @@ class Tally:
             retries=self.retries,
             overruled=self.overruled,
             cost=usage.cost,
+            cost_is_partial=usage.cost is not None and usage.unpriced > 0,
             input_tokens=usage.input_tokens,
             output_tokens=usage.output_tokens,
             time_in_state=seconds,

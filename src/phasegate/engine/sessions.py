@@ -6,7 +6,7 @@ not name it again drops it, so a session that is gone is offered only once.
 
 from attrs import evolve
 
-from phasegate.contract.events import Result, added
+from phasegate.contract.events import Result, Usage, added
 from phasegate.contract.faults import Fault
 from phasegate.contract.outcomes import Partial, Timeout
 from phasegate.engine.handoff import Handoff, Session
@@ -30,6 +30,13 @@ def after_attempt(handoff: Handoff, state: str, fallback: bool, result: Result) 
         sessions.append(evolve(offered, usage=added(offered.usage, result.usage)))
     elif result.session and (not isinstance(content, Fault) or content.problems):
         sessions.append(Session(state, result.session, fallback, added(result.usage)))
+    return evolve(handoff, sessions=tuple(sessions))
+
+
+def after_cut_off(handoff: Handoff, state: str, fallback: bool, usage: Usage) -> Handoff:
+    """The session's running totals will include what the attempt had used, which must not count a second time."""
+    offered = session_for(handoff, state, fallback)
+    sessions = (evolve(kept, usage=added(kept.usage, usage)) if kept is offered else kept for kept in handoff.sessions)
     return evolve(handoff, sessions=tuple(sessions))
 
 

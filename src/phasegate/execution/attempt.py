@@ -5,11 +5,12 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING, Self
 
-from phasegate.contract.events import Author, Result
+from phasegate.contract.events import CUT_OFF, Author, Result, Usage
 from phasegate.contract.exceptions import PhasegateError, StaleStep
 from phasegate.contract.outcomes import NO_CHECKPOINT, Timeout
-from phasegate.contract.step import Step
+from phasegate.contract.step import Step, source_of
 from phasegate.execution.context import Context
+from phasegate.execution.meter_file import MeterFile
 from phasegate.execution.runners import Runner, Watch
 from phasegate.text.phrases import clip
 
@@ -29,6 +30,8 @@ class Attempt:
         self.state = context.machine.states[step.state]
         self.opened: Workspace | None = None
         """The workspace, once a command has needed it."""
+        self.meter = source_of(step).meter
+        self._meter_file: MeterFile | None = None
 
     @property
     def workspace(self) -> Workspace:
@@ -40,9 +43,20 @@ class Attempt:
         return self.opened
 
     async def __aenter__(self) -> Self:
+        if self.context.driven:
+            self.meter.on_change = self._keep_usage
         return self
 
+    def _keep_usage(self, usage: Usage) -> None:
+        if self.context.folder:
+            self._meter_file = MeterFile(self.context.folder)
+            self._meter_file.write(self.context.position.seq, usage)
+
     async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if self.meter.on_change == self._keep_usage:
+            self.meter.on_change = None
+        if self._meter_file and error is None:
+            self._meter_file.remove()
         if workspace := self.opened:
             cut_off = error is not None and not isinstance(error, Overtaken | StaleStep)
             # If its checkpoint cannot be committed, the file stays for the next driver.
@@ -63,4 +77,5 @@ def timed_out(step: Step, doing: str, now: float) -> Result:
     """The engine's own TIMEOUT. `settle` puts the checkpoint in."""
     when = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(now))
     remaining = [clip(item, 1_000) for item in step.remaining[:50]] or [f"The rest of the {step.state} step"]
-    return Result(Timeout(doing, when, remaining, NO_CHECKPOINT), author=Author.ENGINE)
+    usage = CUT_OFF if step.kind == "agent" else None
+    return Result(Timeout(doing, when, remaining, NO_CHECKPOINT), usage, Author.ENGINE)

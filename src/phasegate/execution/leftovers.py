@@ -4,7 +4,9 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from phasegate.contract.events import Usage
 from phasegate.execution.context import Context
+from phasegate.execution.meter_file import EntriesAfter, MeterFile
 from phasegate.execution.workspace import DRIVEN_SUFFIX, PROCESS_FILE, checkpoint_in
 from phasegate.storage.location import original_is_driven
 from phasegate.system.groups import end_leftovers
@@ -16,6 +18,7 @@ class Leftovers:
     def __init__(self, context: Context, suffix: str = DRIVEN_SUFFIX) -> None:
         self._context = context
         self._folders = list(context.folder.logs.glob(f"*{suffix}")) if context.folder else []
+        self._meter = MeterFile(context.folder) if context.folder and suffix == DRIVEN_SUFFIX else None
         # In a copy of a project, they may be those of a driver that is still at work in the original.
         if context.folder and not original_is_driven(
             context.position.store or context.assignment.store, context.folder
@@ -32,7 +35,13 @@ class Leftovers:
         text = checkpoint_in(max(own, key=_modified))
         return text and self._context.secrets.text(text)
 
+    def usage(self, entries_after: EntriesAfter = lambda _: ()) -> Usage | None:
+        """What the last attempt had used, unless one of the run's entries already has it."""
+        return self._meter.uncounted(entries_after) if self._meter else None
+
     def clear(self) -> None:
+        if self._meter:
+            self._meter.remove()
         while self._folders:
             shutil.rmtree(self._folders.pop(), ignore_errors=True)
 

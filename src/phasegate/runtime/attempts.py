@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 
 from attrs import frozen
 
+from phasegate.contract.events import Spend
 from phasegate.contract.step import Step
 from phasegate.execution.attempt import Attempt, Overtaken
 from phasegate.execution.context import Echo
@@ -31,13 +32,15 @@ def require_own_folder(live: LiveRun, state: str, *, handled: bool = False) -> N
 
 
 def clear_leftovers(live: LiveRun) -> None:
-    """End the commands that a dead driver left running, and keep their checkpoint."""
+    """End the commands that a dead driver left running, and keep their checkpoint and what they had used."""
     if live.folder and live.folder.logs.exists():
         from phasegate.execution.leftovers import Leftovers
 
         leftovers = Leftovers(live.context())
         if (text := leftovers.checkpoint()) and (step := step_of(live)) and text != step.checkpoint:
             step.save_checkpoint(text)
+        if used := leftovers.usage(live.entries):
+            live.apply(Spend(used))
         leftovers.clear()
 
 

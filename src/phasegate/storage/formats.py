@@ -31,7 +31,7 @@ KEYS: dict[type, dict[str, Any]] = {
     ChildLink: keys("name step state", null="item", empty="needed", prefix="", tree=""),
     Assignment: keys("cwd", null="store link base", empty="checked", goal="", subfolder="", inputs={}),
     TaskSpec: keys("text id", empty="needs"),
-    Usage: keys(null="cost input_tokens output_tokens"),
+    Usage: keys(null="cost input_tokens output_tokens", zero="unpriced"),
     Fault: keys("message exit_code", null="retry_after retry_at reply", empty="problems errors"),
     Result: keys(
         "content",
@@ -67,7 +67,7 @@ KEYS: dict[type, dict[str, Any]] = {
             tree findings unjudged status branch rules
         """,
         empty="objections resolves changed errors denied sent_back",
-        false="withheld interrupted skip unprotect final fallback replaced",
+        false="withheld interrupted skip unprotect final fallback replaced unpriced",
     ),
     LedgerEntry: keys("error_code", empty="latest files messages origins", zero="occurrences strikes"),
     Ledger: keys(empty="entries"),

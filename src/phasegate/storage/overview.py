@@ -76,16 +76,16 @@ def started(store: Store, number: int) -> float | None:
         return next((at for (at,) in connection.execute("SELECT started FROM runs WHERE number = ?", (number,))), None)
 
 
-def cost_of(store: Store, top: int) -> float | None:
-    """What `metrics.cost` would say, with no trail decoded. What a parent took over from its children counts once."""
+def cost_of(store: Store, top: int) -> tuple[float | None, bool]:
+    """`metrics.cost` and `cost_is_partial`, with no trail decoded. What a parent took from its children counts once."""
     query = f"""{_TREE}
-        SELECT sum(json_extract(detail, '$.usage.cost')) FROM trail
+        SELECT sum(json_extract(detail, '$.usage.cost')), max(json_extract(detail, '$.unpriced')) FROM trail
         WHERE run IN tree AND json_valid(detail) AND kind != '{Kind.COLLECT}'
         AND NOT EXISTS (SELECT 1 FROM children WHERE parent = trail.run AND children.step = trail.step)
     """
     with database_of(store) as connection:
-        cost: float | None = connection.execute(query, {"top": top}).fetchone()[0]
-    return cost
+        cost, unpriced = connection.execute(query, {"top": top}).fetchone()
+    return cost, cost is not None and bool(unpriced)
 
 
 def latest_entries(store: Store, top: int, before: int | None, most: int) -> list[tuple[int, Entry]]:

@@ -37,6 +37,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
+def dollars(cost: float, at_least: bool = False) -> str:
+    return f"{'at least ' if at_least else ''}${cost:.2f}"
+
+
 def duration(seconds: float) -> str:
     """`0.4s`, `45s`, `20m`, `1h30m`."""
     if seconds < 10:

@@ -13,7 +13,7 @@ from phasegate.definition.backlog import LAND
 from phasegate.definition.graph import reachable
 from phasegate.runtime.run import Run, Task
 from phasegate.runtime.view import view_of
-from phasegate.text.phrases import counted, duration, one_line
+from phasegate.text.phrases import counted, dollars, duration, one_line
 
 _MOST_ROWS = 60
 
@@ -37,7 +37,7 @@ class Row:
         metrics = self.run.metrics if self.run else None
         commit = (self.commit or "")[:7] or ("none" if self.task.status == Status.DONE else "-")
         time = duration(round(sum(metrics.time_in_state.values()))) if metrics else "-"
-        cost = "-" if metrics is None or metrics.cost is None else f"${metrics.cost:.2f}"
+        cost = "-" if metrics is None or metrics.cost is None else dollars(metrics.cost, metrics.cost_is_partial)
         return [one_line(self.task.id, 30), self.result, commit, time, cost, title(self.task.id, self.task.text)]
 
 
@@ -70,7 +70,8 @@ def table(run: Run, listed: Sequence[Row]) -> Iterator[str]:
     yield from (f"  {'  '.join(map(str.ljust, line, widths))}".rstrip() for line in lines)
     if len(shown) < len(listed):
         yield f"  and {len(listed) - len(shown):,} more, which `status --json` lists"
-    cost = "" if run.metrics.cost is None else f", for ${run.metrics.cost:.2f}"
+    metrics = run.metrics
+    cost = "" if metrics.cost is None else f", for {dollars(metrics.cost, metrics.cost_is_partial)}"
     yield f"{counts([row.task.status for row in listed])}{cost}."
 
 

@@ -15,7 +15,7 @@ from phasegate.contract.outcomes import Code
 from phasegate.runtime.approvals import is_for_a_person
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import run_of, view_of
-from phasegate.text.phrases import duration, one_line
+from phasegate.text.phrases import dollars, duration, one_line
 from phasegate.views import backlog, terminal
 
 _COLOURS = {Code.SUCCESS: "green", Code.FAILURE: "red"}
@@ -73,6 +73,7 @@ class LiveProgress:
             line.append(f"  {backlog.title(child.name or '', own.task(1))}", style="not bold dim")
             line.truncate(self._console.width, overflow="ellipsis")
             lines.append(line)
-        cost = run.metrics.cost
-        self._spinner.text = Text(backlog.counts(view.task_statuses) + (f" · ${cost:.2f}" if cost else ""))
+        metrics = run.metrics
+        cost = f" · {dollars(metrics.cost, metrics.cost_is_partial)}" if metrics.cost else ""
+        self._spinner.text = Text(backlog.counts(view.task_statuses) + cost)
         return Group(*lines, self._spinner)

@@ -23,6 +23,7 @@ class Summary:
     tasks_done: int = 0
     tasks_total: int = 0
     cost: float | None = None
+    cost_is_partial: bool = False
     goal: str = ""
     """The run's goal or, if it was given only tasks, the one that it has reached."""
 
@@ -48,4 +49,4 @@ def summarized(store: Store, run: Run) -> Summary:
     reason = whose + reason_of(first) if waiting or run.error else None
     done = plan.finished - len(plan.skipped)
     goal = run.goal or (view_of(run).task(plan.started or 1) if plan.total else "")
-    return Summary(run, reason, tuple(waiting), done, plan.total, overview.cost_of(store, number_of(run)), goal)
+    return Summary(run, reason, tuple(waiting), done, plan.total, *overview.cost_of(store, number_of(run)), goal)

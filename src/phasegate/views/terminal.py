@@ -14,7 +14,7 @@ from phasegate.engine import budgets
 from phasegate.engine.rules import CHILD_STOPPED
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import run_of, view_of
-from phasegate.text.phrases import clip, counted, duration, one_line, printable
+from phasegate.text.phrases import clip, counted, dollars, duration, one_line, printable
 from phasegate.views import backlog
 from phasegate.views.advice import Commands, next_steps
 
@@ -34,8 +34,10 @@ def entry_line(entry: Entry, run: Run | None = None) -> str:
     if run and is_below and entry.seq == 2 and (task := view_of(run).backlog_task(entry.run_id)):
         detail = f"It starts: {backlog.title(task.id, task.text)}"
     denied = f" Denied: {one_line(', '.join(entry.denied), 120)}" if entry.denied else ""
+    replaced = " A handler replaced this state's person or command." if entry.replaced else ""
     warning = f" Warning: {one_line(entry.warning, 500)}" if entry.warning else ""
-    return f"{clock_time(entry.at)}  {one_line(whose + headline(entry), 250):<31}  {detail}{denied}{warning}".rstrip()
+    what = one_line(whose + headline(entry), 250)
+    return f"{clock_time(entry.at)}  {what:<31}  {detail}{replaced}{denied}{warning}".rstrip()
 
 
 def headline(entry: Entry) -> str:
@@ -174,10 +176,9 @@ def progress(run: Run) -> Iterator[str]:
     if stalls := counters.stalls(position.state):
         yield f"stalls {stalls}/{limits.stalls}"
     yield f"steps {counters.steps}/{limits.steps}"
-    if limits.cost:
-        yield f"${position.spent:.2f}/${limits.cost:.2f}"
-    elif limits.task_cost:
-        yield f"${position.task_spent:.2f}/${limits.task_cost:.2f}"
+    if most := limits.cost or limits.task_cost:
+        spent = position.spent if limits.cost else position.task_spent
+        yield f"{dollars(spent, position.unpriced or run.metrics.cost_is_partial)}/{dollars(most)}"
     if limits.tokens:
         yield f"tokens {position.tokens:,}/{limits.tokens:,}"
 
@@ -193,7 +194,7 @@ def figures(run: Run) -> Iterator[str]:
     if m.time_in_state:
         yield f"Time:   {', '.join(f'{state} {duration(seconds)}' for state, seconds in m.time_in_state.items())}"
     tokens = (m.input_tokens or 0) + (m.output_tokens or 0)
-    cost = "unknown" if m.cost is None else f"${m.cost:.2f}"
+    cost = "unknown" if m.cost is None else dollars(m.cost, m.cost_is_partial)
     yield f"Cost:   {cost}, {counted(tokens, 'token')}" if tokens else f"Cost:   {cost}"
 
 

@@ -118,7 +118,7 @@ def rows_of(trail: Sequence[Entry], place: str = "") -> Iterator[Row]:
 def _is_worth_a_row(entry: Entry) -> bool:
     if entry.kind is Kind.LOOK:
         return bool(entry.changed or entry.warning or (entry.findings and entry.findings.tests))
-    return entry.interrupted if entry.kind is Kind.ATTEMPT else entry.kind is not Kind.COLLECT
+    return entry.interrupted if entry.kind is Kind.ATTEMPT else entry.kind is not Kind.COLLECT or bool(entry.warning)
 
 
 def place_of(run_id: str, top: Run) -> str:

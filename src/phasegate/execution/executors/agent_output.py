@@ -4,15 +4,39 @@ from typing import IO
 
 from attrs import evolve
 
-from phasegate.contract.events import Result
+from phasegate.contract.events import CUT_OFF, Result, added
 from phasegate.contract.faults import Fault
+from phasegate.contract.step import Step, source_of
 from phasegate.execution.workspace import Ended, Workspace
+from phasegate.replies.json_values import whole_value
 from phasegate.replies.programs import complaint_in
 from phasegate.replies.programs.envelope import Exit
+from phasegate.replies.programs.unwrap import own_usage
 from phasegate.replies.reader import read_output
+from phasegate.replies.transcript import LONGEST_EVENT, Transcript
 from phasegate.text.phrases import one_line
 
 _MOST_OTHER_LINES = 10
+
+
+class UsageReader:
+    """Puts the usage that a program states on the step's meter as it is printed, in case the attempt is cut off."""
+
+    def __init__(self, step: Step) -> None:
+        self._step, self._transcript, self._unfinished = step, Transcript(LONGEST_EVENT), b""
+
+    def read(self, chunk: bytes) -> None:
+        lines, _, rest = (self._unfinished + chunk).rpartition(b"\n")
+        if rest.endswith(b"}") and whole_value(rest.decode(errors="replace")) is not None:
+            lines, rest = b"\n".join([lines, rest]), b""  # A program's last event may have no end of line.
+        self._unfinished = rest if len(rest) < LONGEST_EVENT else b""
+        if b"{" not in lines:
+            return
+        self._transcript.read([lines.decode(errors="replace")])
+        if envelope := self._transcript.envelope:
+            envelope.turns(Exit())  # This brings its usage up to date.
+            if usage := own_usage(envelope, self._step):
+                source_of(self._step).meter.set_printed(added(usage, CUT_OFF))
 
 
 def read_printed(workspace: Workspace, printed: IO[bytes], ended: Ended) -> Result:

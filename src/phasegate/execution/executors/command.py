@@ -8,14 +8,14 @@ from collections.abc import Callable, Mapping
 from attrs import evolve
 
 from phasegate.contract import exit_codes, profiles
-from phasegate.contract.events import Author, Result
+from phasegate.contract.events import CUT_OFF, Author, Result, added
 from phasegate.contract.exceptions import InvalidArgument, InvalidOutcome
 from phasegate.contract.faults import Fault, PermanentError, rejection
 from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Success
-from phasegate.contract.step import Step, briefing_of
+from phasegate.contract.step import Step, briefing_of, source_of
 from phasegate.definition.machine import DEFAULT_TIMEOUT, Command, State
 from phasegate.execution.attempt import timed_out
-from phasegate.execution.executors.agent_output import in_words, read_printed
+from phasegate.execution.executors.agent_output import UsageReader, in_words, read_printed
 from phasegate.execution.shell import argv_of
 from phasegate.execution.workspace import Ended, Workspace
 from phasegate.replies.reader import read_output
@@ -65,8 +65,11 @@ def _run(workspace: Workspace, start: Callable[[Command, float], tuple[Ended, Re
         result = _from_status(ended, state, step, workspace.context.clock.now())
     result = _with_errors(result, reports)
     if printed:
-        result.usage, result.session = result.usage or printed.usage, result.session or printed.session
-        result.denied = result.denied or printed.denied
+        result.session, result.denied = result.session or printed.session, result.denied or printed.denied
+    stated = (written and written.usage) or (printed and printed.usage) or None
+    was_ended = result.usage == CUT_OFF or (printed and (ended.status is None or ended.status < 0))
+    source_of(step).meter.set_printed(added(stated, CUT_OFF) if was_ended else stated)
+    result.usage = None
     result.checkpoint = workspace.new_checkpoint()
     return result
 
@@ -74,6 +77,8 @@ def _run(workspace: Workspace, start: Callable[[Command, float], tuple[Ended, Re
 def _converse(workspace: Workspace, command: Command, limit: float) -> tuple[Ended, Result | None, bool]:
     """How the agent ended, what it printed, and whether that is a SUCCESS which came after the time limit."""
     step, deadline, in_time = workspace.step, time.monotonic() + limit, 0
+    assert step
+    usage = UsageReader(step)
     with workspace.spool() as spool:
 
         def keep(chunk: bytes) -> None:
@@ -81,6 +86,7 @@ def _converse(workspace: Workspace, command: Command, limit: float) -> tuple[End
             spool.write(chunk)
             spool.flush()
             in_time += len(chunk) if time.monotonic() < deadline else 0
+            usage.read(chunk)
 
         ended = workspace.execute(command, limit, stdin=workspace.prompt, spool=keep)
         printed = read_printed(workspace, spool, ended)

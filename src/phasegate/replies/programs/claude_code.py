@@ -27,6 +27,7 @@ _NO_SESSION = "No conversation found"
 _COST_CARRIES_OVER = [2, 1, 277]
 """From this version on, a resumed session's `total_cost_usd` includes its earlier calls."""
 _MOST_TURNS = 50
+_MOST_OPEN_MESSAGES = 100
 
 
 class ClaudeCode(Envelope):
@@ -44,7 +45,7 @@ class ClaudeCode(Envelope):
         """The latest total of each session."""
         self._tokens = Usage()
         """The tokens of the turns that have ended."""
-        self._open_tokens: dict[str, Usage] = {}
+        self._open_tokens: dict[object, Usage] = {}
         """The tokens of each message of the turn under way. Every block of a message repeats them."""
 
     @classmethod
@@ -57,7 +58,7 @@ class ClaudeCode(Envelope):
     def take(self, event: Event) -> None:
         kind, message = event.get("type"), part(event, "message")
         if kind == "assistant":
-            self._open_tokens[text(message.get("id")) or str(len(self._open_tokens))] = _tokens(message)
+            self._count(message)
         if event.get("parent_tool_use_id"):
             return  # A subagent's message is a tool result to the agent itself.
         self.note_session(event.get("session_id"))
@@ -74,6 +75,13 @@ class ClaudeCode(Envelope):
             self.running_totals = ("cost",) if list(map(int, version)) >= _COST_CARRIES_OVER else ()
         elif kind == "result":
             self._end_turn(event)
+
+    def _count(self, message: Event) -> None:
+        tokens = self._open_tokens
+        tokens[text(message.get("id")) or object()] = _tokens(message)
+        if len(tokens) > 2 * _MOST_OPEN_MESSAGES:  # The oldest are long complete, and one sum stands for them.
+            old = [tokens.pop(key) for key in list(tokens)[:_MOST_OPEN_MESSAGES]]
+            tokens[object()] = added(*old)
 
     def _end_turn(self, result: Event) -> None:
         self.closing = result

@@ -25,7 +25,7 @@ def unwrap(envelope: Envelope, noise: str, step: Step | None, ended: Exit) -> Re
     errors = [*envelope.errors, *(report for text in unread for report in errors_in(text))]
     return Result(
         joined(content, errors),
-        _own_usage(envelope, step),
+        own_usage(envelope, step),
         Author.ENGINE if isinstance(ending, TurnLimit) else Author.AGENT,
         session=envelope.session,
         denied=tuple(dict.fromkeys(envelope.denied)),
@@ -86,7 +86,7 @@ def _out_of_turns(program: str, turns: int | None, step: Step | None) -> Timeout
     )
 
 
-def _own_usage(envelope: Envelope, step: Step | None) -> Usage | None:
+def own_usage(envelope: Envelope, step: Step | None) -> Usage | None:
     """What this call used. A running total that has fallen has started again, and counts whole."""
     if not (envelope.usage and step and step.session and step.session == envelope.session):
         return envelope.usage
