@@ -1,7 +1,6 @@
 # Each task goes WORK -> TEST -> DONE. A failure sends it back to WORK, and the third in a row stops the run.
 extends: standard
 name: "codex"
-shell: strict  # bash, in which a command fails if any of its lines, or any part of a pipe, does
 states:
   INIT:
     run: command -v codex

@@ -175,10 +175,10 @@ def test_a_cancel_reaches_a_task_at_work_and_its_files_are_kept(project, whom, s
     assert files_on(project, "refs/phasegate/night/tasks/1") == ["half"]
 
 
-def test_check_names_the_commands_of_land_and_warns_of_a_pipe_in_them(project):
+def test_check_names_the_commands_of_land(project):
     printed = cli("check", machine("true", "make test | tail")).stdout
     assert "the merged commit must pass `make test | tail`" in printed
-    assert "a `verify` command of LAND has a pipe" in printed
+    assert "Warning" not in printed
 
 
 @pytest.mark.parametrize("then", [["resume", "night"], ["cancel", "night", "--note", "No."]])

@@ -81,37 +81,6 @@ def test_the_cli_passes_no_failure_when_it_inherits_an_ignored_sigchld(command, 
     assert (ended.returncode != 0, says in ended.stdout) == (True, True)
 
 
-@pytest.mark.parametrize("command", ["false | cat", "false\ntrue"])
-@pytest.mark.parametrize(("key", "stop"), [("run", "FAILED"), ("verify", "ESCALATED")])
-def test_a_strict_shell_fails_with_any_part_and_the_plain_one_with_the_last(command, key, stop):
-    machine = single(**{"run": "true", key: command})
-    assert drive(Run.start(load_machine(machine | {"shell": "strict"}))).state == stop
-    assert drive(Run.start(load_machine(machine))).state == "COMPLETED"
-
-
-@pytest.mark.parametrize("state", [{"run": "true"}, {"agent": ["/bin/sh", "-c", "> ran"], "verify": "true"}])
-def test_a_strict_shell_with_no_bash_halts_before_any_work(state, here, monkeypatch):
-    monkeypatch.setenv("PATH", str(here))
-    run = drive(Run.start(load_machine(single(**state) | {"shell": "strict"})))
-    assert (run.state, "no bash" in run.error.message, (here / "ran").exists()) == ("HALTED", True, False)
-
-
-def test_check_and_run_warn_of_a_pipe_or_several_lines_unless_the_shell_is_strict():
-    safe = ["true || false", "echo 'a|b' \"c|\nd\" \\|", "true # a | b\n", "true &&\n true", "echo \\\n a", "set -e\n:"]
-    save(run="true", verify=[*safe, ["echo", "|"]])
-    assert "strict" not in cli("check").stdout
-    save(run="echo 'a' | cat", verify="true\ntrue")
-    for said in (cli("check").stdout, cli("run").stderr):
-        assert ("`run` command of WORK has a pipe" in said, "WORK has several lines" in said) == (True, True)
-    save({"shell": "strict"}, run="true | cat")
-    assert "Warning" not in cli("check").stdout + cli("run").stderr
-
-
-def test_init_writes_a_strict_shell():
-    cli("init")
-    assert json.loads(load_machine("phasegate.yaml").text)["shell"] == "strict"
-
-
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGINT", "SIGQUIT"])
 def test_a_burst_of_signals_ends_the_command_and_leaves_it_time_to_save(name, here):
     save(run=f"trap 'sleep 0.2; touch saved; exit' TERM; {HOLD}")

@@ -1,6 +1,5 @@
 extends: standard
 name: demo
-shell: strict
 backlog:
   verify: [pytest -q]
   jobs: 4

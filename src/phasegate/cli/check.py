@@ -17,7 +17,6 @@ from phasegate.analysis.tree import clashing, levels, most_children
 from phasegate.analysis.worst_case import calls_in, worst_case
 from phasegate.cli.session import DEFAULT_MACHINE, Session, command, machine_from, say
 from phasegate.definition.machine import Machine, State, shown
-from phasegate.execution.shell import shell_warnings
 from phasegate.text.phrases import counted, one_line
 
 _Loops = list[tuple[str, Machine, Loop]]
@@ -144,7 +143,6 @@ def _loop_data(prefix: str, machine: Machine, loop: Loop) -> dict[str, Any]:
 
 
 def _warnings(machine: Machine, loops: _Loops) -> Iterator[str]:
-    yield from shell_warnings(machine)
     for prefix, level in levels(machine):
         yield from file_warnings(level, prefix)
         for name, state in level.states.items():

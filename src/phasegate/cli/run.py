@@ -16,7 +16,6 @@ from phasegate.contract.exceptions import InvalidArgument, MachineError, RunExis
 from phasegate.contract.tasks import GivenTask, checked_tasks, packed
 from phasegate.definition.backlog import HOW_TO_ADD
 from phasegate.definition.machine import COMPLETED, Machine
-from phasegate.execution.shell import shell_warnings
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import view_of
 from phasegate.text.phrases import counted, one_line
@@ -96,7 +95,6 @@ def _say_it_exists(found: Run, source: str, jobs: int | None, options: dict[str,
             say(f"{fact} {remedy}", error=True)
         return
     say(f"Run {found.id} exists, and goes on with the goal and tasks that it started with.", error=True)
-    _warn_of_shell(found.machine)
     with suppress(MachineError):
         given, backlog = machine_from(source), found.machine.backlog
         if (given.with_jobs(backlog.jobs) if backlog and given.backlog else given) != found.machine:
@@ -122,11 +120,6 @@ def _say_where_it_lands(run: Run) -> None:
             say("Your uncommitted changes are not included, and are left as they are.", error=True)
 
 
-def _warn_of_shell(machine: Machine) -> None:
-    for warning in shell_warnings(machine):
-        say(f"Warning: {warning}", error=True)
-
-
 def _new(session: Session, backend: Backend, machine: Machine, options: dict[str, Any]) -> Handle:
     backend.require_doers(machine)
     try:
@@ -137,7 +130,6 @@ def _new(session: Session, backend: Backend, machine: Machine, options: dict[str
         raise
     say(f"Run {started.run.id} of {one_line(machine.name)}", error=True)
     _say_where_it_lands(started.run)
-    _warn_of_shell(machine)
     for entry in started.run.trail[1:]:
         say(terminal.entry_line(entry, started.run), error=session.json)
     return started
@@ -149,7 +141,6 @@ def start(session: Session, machine: str, **options: Any) -> int:
     """Start a run for an outside driver, which then uses `next` and `report`."""
     started = backend_of(session).start(machine_from(machine), **start_arguments(**options))
     _say_where_it_lands(started.run)
-    _warn_of_shell(started.run.machine)
     with started.shown(live=False):
         started.advance(only_commands=True)
     session.conclude(started.run)

@@ -117,7 +117,6 @@ def starter(
         "# Each task goes WORK -> TEST -> DONE. A failure sends it back to WORK, and the third in a row stops the run.",
         "extends: standard",
         f"name: {json.dumps(one_line(name) or 'project', ensure_ascii=False)}",
-        "shell: strict  # bash, in which a command fails if any of its lines, or any part of a pipe, does",
         *(["limits:", "  cost: 20  # US dollars, then the run halts"] if agent in ("claude", "opencode") else []),
         *([_PROTECT] if watch else []),
         *backlog,

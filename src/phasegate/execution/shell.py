@@ -1,58 +1,38 @@
-"""Which shell runs a command, and what the plain one lets pass."""
+"""Which shell runs a command, and how strictly."""
 
 from __future__ import annotations
 
-import re
+import json
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from phasegate.analysis.tree import levels
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.definition.machine import Command, Machine
-
-# Escapes, quoted text and comments, in which `|` and a line's end mean nothing.
-_INERT = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?<!\S)(#[^\n]*)""", re.DOTALL)
-_PIPE = re.compile(r"(?<![|>])\|(?!\|)")
-_CONTINUED = re.compile(r"(&&|\|)\s+")
-_OWN_ERREXIT = re.compile(r"set\s+(-[a-z]*e|-o\s+errexit)")
+from phasegate.execution.script import Script
 
 
-def argv_of(command: Command, machine: Machine) -> Sequence[str]:
+def argv_of(command: Command, machine: Machine, *, is_check: bool = True) -> Sequence[str]:
+    """A check is a `run`, `verify` or `setup` command. Its status is a verdict, so it fails when any part of it does.
+
+    An agent or a hook runs in `/bin/sh`, unless the machine says `shell: strict`, which puts every string in bash.
+    """
     if not isinstance(command, str):
         return command
-    if not machine.strict_shell:
-        return ["/bin/sh", "-c", command]
+    if is_check and machine.strict_shell and (script := Script(command)).has_several_commands:
+        return _in_bash(
+            script.checked(),
+            "A string of several commands needs bash, to fail when any of them does",
+            "join the commands with `&&`. With `shell: plain`, only the last one counts.",
+        )
+    if json.loads(machine.text).get("shell") == "strict":
+        return _in_bash(
+            command, "The machine has `shell: strict`, which needs bash", "take the key out of the machine."
+        )
+    return ["/bin/sh", "-c", command]
+
+
+def _in_bash(command: str, need: str, other_way: str) -> Sequence[str]:
     if bash := shutil.which("bash"):
         return [str(Path(bash).absolute()), "-e", "-o", "pipefail", "-c", command]
-    raise InvalidArgument(
-        "The machine has `shell: strict`, which needs bash, and there is no bash on the PATH.",
-        "Install bash, or take the key out of the machine.",
-    )
-
-
-def shell_warnings(machine: Machine) -> Iterator[str]:
-    """A sentence for each `run` or `verify` command of the tree that can pass although a part of it fails."""
-    for prefix, level in levels(machine):
-        yield from _own_warnings(prefix, level)
-
-
-def _own_warnings(prefix: str, machine: Machine) -> Iterator[str]:
-    for state in () if machine.strict_shell else machine.states.values():
-        commands = {"run": [state.command] if state.kind == "run" else [], "verify": state.verify}
-        if machine.backlog and machine.is_landing(state.name):
-            commands = {"setup": [machine.backlog.setup], "verify": machine.backlog.verify}
-        for key, listed in commands.items():
-            for shape in dict.fromkeys(_lenient_shape(command) for command in listed if isinstance(command, str)):
-                if shape:
-                    yield (
-                        f"a `{key}` command of {prefix}{state.name} has {shape}, and passes whenever its last part "
-                        "does. Add `shell: strict` to the machine."
-                    )
-
-
-def _lenient_shape(command: str) -> str | None:
-    code = _INERT.sub(lambda match: "" if match[1] else "_", command).strip()
-    if _PIPE.search(code) and "pipefail" not in code:
-        return "a pipe"
-    return "several lines" if "\n" in _CONTINUED.sub("", code) and not _OWN_ERREXIT.match(code) else None
+    raise InvalidArgument(f"{need}, and there is no bash on the PATH.", f"Install bash, or {other_way}")

@@ -1,0 +1,121 @@
+"""A check of several commands fails when any of them does, and nothing else about a shell string changes."""
+
+import json
+import shlex
+import subprocess
+
+import pytest
+
+from phasegate import Run, drive, load_machine
+from tests.support import cli, sample, single
+
+pytestmark = pytest.mark.usefixtures("here")
+
+CLAIM = f"echo {shlex.quote(json.dumps(sample('SUCCESS', errors=[])))}"
+
+
+def driven(keys=None, **state):
+    return drive(Run.start(load_machine(single(**state) | (keys or {}))))
+
+
+@pytest.mark.parametrize("command", ["false | cat", "false; true", "false\ntrue"])
+@pytest.mark.parametrize(("key", "stop"), [("run", "FAILED"), ("verify", "ESCALATED")])
+def test_a_check_fails_with_any_part_and_in_the_plain_shell_with_the_last(command, key, stop):
+    states = [
+        driven(keys, **{"run": "true", key: command}).state for keys in ({}, {"shell": "strict"}, {"shell": "plain"})
+    ]
+    assert states == [stop, stop, "COMPLETED"]
+
+
+@pytest.mark.parametrize("keys", [{}, {"shell": "strict"}])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "false && true\ntrue",
+        "false &&  # why\n  true  # it's so\n\ntrue",
+        "false && true; true || true",
+        "! true; true",
+        "set +e; false; set -e; false && true; true",
+        "[[ a == b ]]\ntrue",
+        "(( 0 )); true",
+        "(false); true",
+        "(false; true) && true",
+        "(false; true) || exit 1",
+        "{ false; true; } && true",
+        "x=$(false; true)",
+        'x="$(false | cat)"',
+        "x=`false | cat`",
+        "f() { false; true; }; f && true",
+        "function f {\n false && true\n true\n}\nf",
+        "for x in false true; do $x && true; done",
+        "if true; then false && true; true; fi",
+        "case a in (b) ;; a|c) ! true; true;; esac",
+        "cat <<E && false && true\nit's\nE\ntrue",
+    ],
+)
+def test_no_form_of_command_hides_a_failure(command, keys):
+    assert driven(keys, run=command).state == "FAILED"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "false || echo a; echo b",
+        "false && echo a || echo b\necho c",
+        "{ false; echo a; } || echo b; ! { false; false; }; echo c",
+        "if false; false && true; then echo a; elif ! true; then echo b; else echo c; fi; echo d",
+        "n=0; while [ $n -lt 2 ] && true; do n=$((n + (1 << 0))); done; echo $n",
+        "for ((n = 0; n < 2; n++)); do echo $n; done; for x in a b\ndo echo $x\ndone",
+        "has()\n{ false && true; }\nif has; then echo a; fi; has || echo b",
+        "set +e; false && true; echo $?",
+        "echo 'a;\nb' \"c;\n$(echo \")\"; echo d)\" e\\;f $'g\\';' ${x:-h;i} j#k; echo \\\n l",
+        "cat <<'A' - <<-B; echo c\na; 'b\nA\n\tc && d\n\te\n\tB\ncat <<< 'f'\necho g",
+        "x=(a # it's\n b); echo ${#x[@]}; [[ a =~ ^(a|b)$ &&\n b ]]; echo done fi",
+        'echo "$(false; echo a)"; cat <(false; echo b); x=$(false; echo c) printenv x',
+        "case a in\n a) echo a\n ;;\n *) echo b\nesac; echo c 2>&1 >&1; true & wait; echo d",
+        "echo a; echo $_; true | true; echo ${PIPESTATUS[@]}\necho $LINENO",
+    ],
+)
+def test_a_script_that_handles_its_failures_does_what_it_does_in_bash(command, here):
+    command = f"exec > out; {command}"
+    subprocess.run(["bash", "-e", "-o", "pipefail", "-c", command], check=True)
+    expected = (here / "out").read_text()
+    (here / "out").unlink()
+    assert (driven(run=command).state, (here / "out").read_text()) == ("COMPLETED", expected)
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [("yes | head -1", "closed it"), ("(exit 7) && true; true", "A part of this command exited 7")],
+)
+def test_a_failure_that_prints_nothing_names_its_cause(command, cause):
+    outcomes = [entry.outcome for entry in driven(run=command).trail if entry.outcome]
+    assert [(outcome.code, cause in str(outcome)) for outcome in outcomes] == [("FAILURE", True)]
+
+
+@pytest.mark.parametrize("command", ["true", "true && true || false\n", "echo 'a|b;' \\; # c | d", "true &&\n true;"])
+def test_one_command_needs_no_bash(command, here, monkeypatch):
+    monkeypatch.setenv("PATH", str(here))
+    assert driven(run=command).state == "COMPLETED"
+
+
+@pytest.mark.parametrize(("keys", "command"), [({}, "true; true"), ({"shell": "strict"}, "true")])
+def test_a_need_of_bash_with_none_there_halts_before_any_work(keys, command, here, monkeypatch):
+    monkeypatch.setenv("PATH", str(here))
+    for state in ({"run": command}, {"agent": ["/bin/sh", "-c", "> ran"], "verify": command}):
+        run = driven(keys, **state)
+        assert (run.state, "no bash" in run.error.message, (here / "ran").exists()) == ("HALTED", True, False)
+
+
+def test_a_machine_that_says_strict_has_bash_for_every_string(here):
+    run = driven(
+        {"shell": "strict", "on_stop": "[[ a ]] && > told"}, agent=f"[[ a ]] && {CLAIM}", verify="[[ a ]] && ! :"
+    )
+    assert (run.state, (here / "told").exists(), "not found" in str(run.trail)) == ("ESCALATED", True, False)
+
+
+def test_init_writes_no_shell_and_check_warns_of_no_pipe(here):
+    cli("init")
+    assert "shell" not in json.loads(load_machine("phasegate.yaml").text)
+    (here / "phasegate.yaml").write_text(json.dumps(single(run="true | cat")))
+    assert "Warning" not in cli("check").stdout + cli("run").stderr
