@@ -42,14 +42,18 @@ def version(store: Store) -> str:
 def standings(store: Store) -> list[Standing]:
     """Each run that has no parent, the one that moved last first."""
     query = f"""
-        WITH sound AS (SELECT digest, definition FROM machines WHERE json_valid(definition)),
+        WITH RECURSIVE sound AS (SELECT digest, definition FROM machines WHERE json_valid(definition)),
         manual AS MATERIALIZED (
             SELECT digest, key FROM sound, json_each(definition, '$.states') WHERE json_extract(value, '$.manual')),
         of_a_task AS MATERIALIZED (SELECT digest FROM sound WHERE json_extract(definition, '$."{TASK_MARK}"')),
+        left_behind (run) AS (
+            SELECT children.run FROM children JOIN heads ON heads.run = parent
+            WHERE step < coalesce(iif(json_valid(position), json_extract(position, '$.step'), NULL), 1)
+            UNION SELECT children.run FROM children JOIN left_behind ON parent = left_behind.run),
         below AS (
-            SELECT root, max(updated) AS moved, max(
+            SELECT root, max(updated) AS moved, max((
                 (machine, state) IN manual OR state IN ('{ESCALATED}', '{HALTED}')
-                OR state = '{FAILED}' AND machine IN of_a_task) AS held
+                OR state = '{FAILED}' AND machine IN of_a_task) AND run NOT IN left_behind) AS held
             FROM children JOIN heads USING (run) GROUP BY root)
         SELECT number, id, max(updated, coalesce(moved, 0)) AS latest, state, held OR (machine, state) IN manual
         FROM runs JOIN heads ON run = number LEFT JOIN below ON root = number
