@@ -66,8 +66,8 @@ class Ended:
             return f"`{self.command}` ended, and its exit status was lost, as when the host program handles SIGCHLD."
         if self.status == CLOSED_PIPE:
             return (
-                f"`{self.command}` exited {CLOSED_PIPE}: a pipe's reader, such as `head` or `grep -q`, closed it before "
-                "its writer had finished. Use a reader that takes all its input, such as `tail`."
+                f"`{self.command}` exited {CLOSED_PIPE}: a pipe's reader, such as `head` or `grep -q`, closed it "
+                "before its writer had finished. Use a reader that takes all its input, such as `tail`."
             )
         how = f"was killed by signal {-self.status}" if self.status < 0 else f"exited {self.status}"
         return f"`{self.command}` {how} after {duration(self.seconds)}."
@@ -121,13 +121,16 @@ class Workspace:
             return tempfile.TemporaryFile(dir=self.folder)
 
     def execute(self, command: Command, limit: float, *, stdin: Path | None = None, spool: Sink | None = None) -> Ended:
-        """Run a command to its end. Its standard output also goes to `spool`."""
+        """Run a command to its end. Its standard output also goes to `spool`.
+
+        One that is given `stdin` is an agent or a hook. Any other is a check, whose exit status is its verdict.
+        """
         text, output, began = one_line(self.context.secrets.text(shown(command)), 300), Output(), time.monotonic()
         sinks = self._sink(output, spool), self._sink(output, None)
         with self._writing():
             self._put(f"$ {text}\n".encode())
             status = run_process(
-                argv_of(command, self.context.machine),
+                argv_of(command, self.context.machine, is_check=stdin is None),
                 cwd=self.cwd,
                 env=self._environment(),
                 stdin=stdin,

@@ -46,7 +46,8 @@ def _run(workspace: Workspace, start: Callable[[Command, float], tuple[Ended, Re
     if not workspace.cwd.is_dir():
         return Result(Fault(f"The working directory {workspace.cwd} does not exist.", PermanentError.exit_code))
     try:
-        for command in (state.command, *state.verify):
+        argv_of(state.command, workspace.context.machine, is_check=state.kind == "run")
+        for command in state.verify:
             argv_of(command, workspace.context.machine)
     except InvalidArgument as error:
         return Result(Fault(f"{error.message} {error.recovery}", exit_codes.EXIT_BLOCKER_MISSING_ENV))
