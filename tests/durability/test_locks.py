@@ -1,4 +1,4 @@
-"""The store's and the driver's locks, against handlers that read every file, forks, and the first release."""
+"""The store's and the driver's locks, against handlers that read every file, and against forks."""
 
 import os
 import signal
@@ -10,7 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from phasegate import Run, RunBusy, Store, drive
+from phasegate import Run, Store, drive
+from phasegate.storage import locks
+from phasegate.storage.database import Database
 
 from support import cli, pid_in, sample, single, standard
 
@@ -226,29 +228,19 @@ asyncio.run(main())
     assert output_of(script) == ["COMPLETED"]
 
 
-# A stand-in for a driver of the first release, which takes its lock in this way.
-FIRST_RELEASE = """
-import sqlite3
-Path(STORE + "-files").mkdir(exist_ok=True)
-lock = sqlite3.connect(STORE + "-files/1.lock", timeout=0, isolation_level=None)
-lock.execute("PRAGMA journal_mode = OFF")
-lock.execute("BEGIN EXCLUSIVE")
-Path(STORE + "-files/1.driver").write_text(str(os.getpid()))
-sys.stdin.read()
-"""
-
-
-def test_a_driver_of_the_first_release_and_one_of_ours_keep_each_other_out(here):
-    def try_the_first_release(step):
-        exits.append(subprocess.run(command(FIRST_RELEASE), input="", capture_output=True).returncode)
-        return sample("SUCCESS")
-
+@pytest.mark.parametrize("on_linux", [True, False])
+@pytest.mark.parametrize("leave", [Path.touch, Path.mkdir])
+def test_what_a_dead_driver_left_for_a_lock_keeps_no_one_out(leave, on_linux, here, monkeypatch):
+    monkeypatch.setattr(locks, "AVAILABLE", on_linux)
     with Store(STORE) as store:
-        run, exits = Run.start(standard(), id="a", store=store), []
-        handlers = dict.fromkeys(run.machine.states, lambda step: sample("SUCCESS")) | {"WORK": try_the_first_release}
-        with subprocess.Popen(command(FIRST_RELEASE), stdin=subprocess.PIPE) as old:
-            pid_in(here / f"{STORE}-files/1.driver")
-            assert stored() == {"a": ("INIT", "running")}
-            with pytest.raises(RunBusy, match=f"Process {old.pid} "):
-                drive(run, handlers)
-        assert (drive(run, handlers).state, exits) == ("COMPLETED", [1])
+        run = Run.start(standard(), id="a", store=store)
+        Path(f"{STORE}-files").mkdir(exist_ok=True)
+        leave(Path(f"{STORE}-files/1.lock"))
+        Path(f"{STORE}-files/1.driver").write_text("1")
+        assert stored() == {"a": ("INIT", "died")}
+        assert drive(run, dict.fromkeys(run.machine.states, lambda step: sample("SUCCESS"))).state == "COMPLETED"
+
+
+def test_a_commit_is_flushed_from_the_disks_own_cache(tmp_path):
+    with closing(Database(tmp_path / "runs.db")) as database, database as connection:
+        assert connection.execute("PRAGMA fullfsync").fetchone() == (1,)

@@ -76,6 +76,9 @@ class Database:
             self._connection = self._connect("rwc")
             self._is_connected, self._file = True, _identity(self.path)
             self._connection.execute("PRAGMA synchronous = FULL")
+            self._connection.execute(
+                "PRAGMA fullfsync = ON"
+            )  # On macOS, a plain fsync leaves data in the disk's cache.
             if not version:
                 self._use_a_log(self._connection)
             if version < FORMAT:

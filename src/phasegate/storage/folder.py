@@ -68,7 +68,7 @@ class RunFolder:
 
     @property
     def _own_lock(self) -> Path:
-        """Elsewhere, and in the first release, a driver keeps a transaction open on this empty SQLite file."""
+        """Elsewhere, a driver keeps a transaction open on this empty SQLite file."""
         return self._files / f"{self._lock}.lock"
 
     @cached_property
@@ -91,7 +91,6 @@ class RunFolder:
                 make_private_folder(self._files)
                 if locks.AVAILABLE:
                     stack.enter_context(locks.holding(self._shared_lock, self._lock))
-                    self._block_own_lock()
                 else:
                     stack.enter_context(self._holding_own_lock())
                 stack.callback(self._leave, os.getpid())
@@ -103,25 +102,19 @@ class RunFolder:
 
     @contextmanager
     def _holding_own_lock(self) -> Iterator[None]:
+        with suppress(OSError):
+            self._own_lock.rmdir()  # A store of format 2 that was driven on Linux can have a folder there.
         lock = sqlite3.connect(self._own_lock, timeout=_PATIENCE, isolation_level=None, check_same_thread=False)
         with closing(lock):
             lock.execute("PRAGMA journal_mode = OFF")
             lock.execute("BEGIN EXCLUSIVE")
             yield
 
-    def _block_own_lock(self) -> None:
-        """Give way to a driver of the first release, or else keep one out with a folder in place of its lock."""
-        if self._own_lock.is_file():
-            with self._holding_own_lock():
-                self._own_lock.unlink()
-        self._own_lock.mkdir(exist_ok=True)
-
     def _leave(self, driver: int) -> None:
         # A forked child comes this way too, as it exits.
         if os.getpid() == driver:
             with suppress(OSError):
                 self._mark.unlink()
-                self._own_lock.rmdir()
 
     def driver(self) -> str | None:
         """`running`, `died`, or None if no driver has the run."""
@@ -130,8 +123,9 @@ class RunFolder:
                 return None
             if locks.is_held(self._shared_lock, self._lock):
                 return "running"
-            with closing(sqlite3.connect(f"{self._own_lock.as_uri()}?mode=ro", timeout=0, uri=True)) as lock:
-                lock.execute("PRAGMA schema_version")
+            if not locks.AVAILABLE:
+                with closing(sqlite3.connect(f"{self._own_lock.as_uri()}?mode=ro", timeout=0, uri=True)) as lock:
+                    lock.execute("PRAGMA schema_version")
         except OSError as error:
             raise storage_error(self._shared_lock, error) from error
         except sqlite3.Error as error:

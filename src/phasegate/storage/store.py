@@ -27,7 +27,7 @@ def store_path(given: str | os.PathLike[str]) -> Path:
     if not isinstance(given, str | os.PathLike) or "\0" in str(given) or os.fspath(given) in ("", ":memory:"):
         raise InvalidArgument("A store needs a file's path.", "For a run in memory, start it with no store.")
     path = os.path.expanduser(given)  # noqa: PTH111 (Path's raises for a bad user)
-    # The first release took a URL for a path, and a store that it made there still opens.
+    # A store of format 1 can be at a path that reads as a URL, and still opens.
     if _URL.search(path) and not os.access(path, os.F_OK):
         raise InvalidArgument("A store is a SQLite file, and this is a URL.", "Give a file's path, such as runs.db.")
     try:
