@@ -32,7 +32,11 @@ def fit_for_git(name: str) -> str:
     """Any name as one part of a ref's or a folder's. One that had to change ends in a digest, so no two meet."""
     fit = re.sub(r"[^A-Za-z0-9_.-]+|\.{2,}|\.lock$", "-", name)[:60].strip(".-")
     fit = re.sub(r"\.lock$", "", fit)
-    return name if fit == name else f"{fit}-{hashlib.sha256(name.encode()).hexdigest()[:6]}".lstrip("-")
+    return name if fit == name else with_digest(fit, name)
+
+
+def with_digest(fit: str, name: str) -> str:
+    return f"{fit}-{hashlib.sha256(name.encode()).hexdigest()[:6]}".lstrip("-")
 
 
 def branch_name(run_id: str) -> str:

@@ -4,13 +4,23 @@ from __future__ import annotations
 
 import os
 import subprocess
+import tempfile
+import time
 from collections.abc import Iterable, Mapping
+from contextlib import ExitStack, suppress
+from functools import lru_cache
 from pathlib import Path
+from subprocess import PIPE
 
 from attrs import frozen
 
 from phasegate.contract import exit_codes
 from phasegate.contract.exceptions import PhasegateError
+from phasegate.evidence.patterns import composed
+from phasegate.evidence.waiting import raise_if_ended
+from phasegate.system import groups
+from phasegate.system.changes import POLL
+from phasegate.system.child import Child
 from phasegate.text.phrases import one_line
 
 TIME_LIMIT = 600.0
@@ -55,13 +65,35 @@ def run_git(
     fixed = {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", "GIT_NO_REPLACE_OBJECTS": "1", "LC_ALL": "C"}
     command = ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments]
     try:
-        return subprocess.run(
-            command, cwd=cwd, env={**inherited, **fixed, **(env or {})}, input=stdin, capture_output=True,
-            timeout=TIME_LIMIT,
-        )  # fmt: skip
+        return _run(command, cwd, {**inherited, **fixed, **(env or {})}, stdin)
     except (OSError, subprocess.TimeoutExpired) as error:
         cause = error if isinstance(error, OSError) else "it did not finish in time"
         raise GitError(f"Git could not be run in {cwd}: {cause}.", "Check that git and that folder exist.") from error
+
+
+def _run(command: list[str], cwd: Path, env: dict[str, str], stdin: bytes) -> subprocess.CompletedProcess[bytes]:
+    """Git has a process group of its own, so its filters end with it. It gets TERM first, to remove its locks."""
+    mark, child, ended, deadline = os.urandom(8).hex(), None, None, time.monotonic() + TIME_LIMIT
+    env[groups.MARKS] = f"{env.get(groups.MARKS, '')} {mark}".strip()
+    # Input comes from a file, since `communicate` does not go on writing after a timeout.
+    with tempfile.TemporaryFile() if stdin else Path(os.devnull).open("r+b") as source, ExitStack() as stack:
+        source.write(stdin)
+        source.seek(0)
+        try:
+            with groups.starting:
+                groups.running[mark] = None
+                child = Child(command, cwd=cwd, env=env, stdin=source, stdout=PIPE, stderr=PIPE, start_new_session=True)
+                groups.running[mark] = stack.enter_context(child).pid
+            while time.monotonic() < deadline:
+                with suppress(subprocess.TimeoutExpired):
+                    printed = child.communicate(timeout=POLL)
+                    return (ended := subprocess.CompletedProcess(command, child.returncode, *printed))
+                raise_if_ended()
+            raise subprocess.TimeoutExpired(command, TIME_LIMIT)
+        finally:
+            if not ended:
+                groups.end(child.pid if child else None, mark, time.sleep, lambda: child and child.poll())
+            groups.running.pop(mark, None)
 
 
 def git(*arguments: str, cwd: Path, env: Mapping[str, str] | None = None, stdin: bytes = b"") -> bytes:
@@ -100,6 +132,17 @@ class Repository:
     common_dir: Path
     """Holds what all worktrees share: objects, branches and settings."""
 
+    @property
+    def ignores_case(self) -> bool:
+        """Whether names that differ only in case are one file here, as they usually are on macOS."""
+        return _ignores_case(self.common_dir)
+
+    def way_to(self, path: Path) -> Path | None:
+        """The way from the root to a path, however either spells its accents. None if the path is elsewhere."""
+        if not Path(composed(str(path))).is_relative_to(composed(str(self.top))):
+            return None
+        return Path(*path.parts[len(self.top.parts) :])
+
     @classmethod
     def find(cls, folder: Path) -> Repository:
         """Raises `RepositoryNotFound` if git would see no file in the folder."""
@@ -120,3 +163,9 @@ class Repository:
                 "Run `git init` in that folder, or start the run in one that is not ignored.",
             )
         return cls(Path(top), prefix, Path(git_dir), Path(common_dir))
+
+
+@lru_cache(maxsize=32)
+def _ignores_case(common_dir: Path) -> bool:
+    asked = run_git("config", "--type=bool", "core.ignoreCase", cwd=common_dir, env={"GIT_DIR": str(common_dir)})
+    return asked.stdout == b"true\n"

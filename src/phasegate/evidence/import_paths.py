@@ -28,8 +28,7 @@ def import_paths(repository: Repository) -> list[Path]:
     for folder in folders:
         if any((folder / name).is_file() for name in _PROJECT_FILES):
             found.append(folder / "src" if (folder / "src").is_dir() else folder)
-    real = (path.resolve() for path in found)
-    return list(dict.fromkeys(path.relative_to(top) for path in real if path.is_relative_to(top)))
+    return list(dict.fromkeys(filter(None, (repository.way_to(path.resolve()) for path in found))))
 
 
 def _environments(folders: list[Path]) -> list[Path]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from functools import lru_cache
 
 from pathspec import GitIgnoreSpec
@@ -21,10 +22,15 @@ TEST_FILES = (
 """Where tests are usually kept."""
 
 
+def composed(path: str) -> str:
+    """The path with each accent and its letter as one character. On macOS, git and the disk may differ in that."""
+    return unicodedata.normalize("NFC", path)
+
+
 def matches(patterns: tuple[str, ...], path: str) -> bool:
-    return _compiled(patterns).match_file(path)
+    return _compiled(patterns).match_file(composed(path))
 
 
 @lru_cache(maxsize=256)
 def _compiled(patterns: tuple[str, ...]) -> GitIgnoreSpec:
-    return GitIgnoreSpec.from_lines(patterns)
+    return GitIgnoreSpec.from_lines(map(composed, patterns))

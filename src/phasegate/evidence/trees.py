@@ -6,7 +6,6 @@ calls, so only changed files are read. A path that is *left out* stays in every 
 
 from __future__ import annotations
 
-import fcntl
 import hashlib
 import json
 import logging
@@ -15,16 +14,16 @@ import shutil
 import stat
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from attrs import astuple
 
 from phasegate.evidence.git import GitError, Repository, git, joined, split
 from phasegate.evidence.objects import WHOLE_INDEX, Change, Objects, write_whole
-from phasegate.evidence.patterns import CACHES, matches
+from phasegate.evidence.patterns import CACHES, composed, matches
+from phasegate.evidence.waiting import at_once, locked
 
 LARGE_FILE = 50 * 2**20
 
@@ -79,8 +78,8 @@ class Trees:
 
     def overlook(self, file: Path) -> None:
         """Leave out a file, unless an earlier tree has it."""
-        if (file := file.parent.resolve() / file.name).is_relative_to(self.cwd) and self._index.exists():
-            path = file.relative_to(self.repository.top).as_posix()
+        way = self.repository.way_to(file.parent.resolve() / file.name) if self._index.exists() else None
+        if way and self._is_watched(path := way.as_posix()):
             with self._locked():
                 if not self._git(self._index, "ls-files", "--", path):
                     self._add_left_out([path])
@@ -109,9 +108,7 @@ class Trees:
         """Have the private index, which is made if need be, to oneself."""
         repository = self.repository
         try:
-            self._home.mkdir(parents=True, exist_ok=True)
-            with (self._home / "lock").open("w") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
+            with locked(self._home / "lock"):
                 if not self._index.exists():
                     self._begin(repository)
                 yield
@@ -145,8 +142,11 @@ class Trees:
             hidden = [row[2:] for row in rows if row[0] in "hsS"]
             self._update_index(index, hidden, "--no-assume-unchanged")
             self._update_index(index, hidden, "--no-skip-worktree")
-            outside = [row[2:] for row in reversed(rows) if not row.startswith(repository.prefix, 2)]
+            outside = [row[2:] for row in reversed(rows) if not self._is_watched(row[2:])]
             self._update_index(index, outside, "--force-remove")
+
+    def _is_watched(self, path: str) -> bool:
+        return composed(path).startswith(composed(self.repository.prefix))
 
     def _take(self) -> str:
         gone, present = self._differences()
@@ -163,15 +163,15 @@ class Trees:
         """The watched paths that may differ from the private index: those that are gone, and the others."""
         prefix = self.repository.prefix
         self.cwd.stat()
-        others = ("--others", "--exclude-standard", *(f"--exclude={cache}" for cache in CACHES), "--", prefix or ".")
-        with ThreadPoolExecutor(1) as pool:
-            listing = pool.submit(self._git, self._index, "ls-files", "-z", *others)
-            items = split(self._git(self._index, "diff-files", "--name-status", "-z", "--ignore-submodules=dirty"))
-            marks = dict(zip(items[1::2], items[::2], strict=True)) | dict.fromkeys(split(listing.result()), "new")
+        comparing = ("diff-files", "--name-status", "-z", "--ignore-submodules=dirty")
+        items, new = at_once(lambda: split(self._git(self._index, *comparing)), self._not_in_index)
+        marks = dict(zip(items[1::2], items[::2], strict=True)) | dict.fromkeys(new, "new")
+        for old, renamed in self._renamed_in_case(new):
+            marks |= {old: "D", renamed: "new"}
         left_out, outputs, gone, present = self._left_out(), _own_outputs(), [], []
         for path, mark in marks.items():
             # A path that ends in a slash is a repository of its own.
-            if path.endswith("/") or _is_under(path, left_out) or matches(CACHES, path.removeprefix(prefix)):
+            if path.endswith("/") or _is_under(composed(path), left_out) or matches(CACHES, path.removeprefix(prefix)):
                 continue
             if mark == "D" or (found := _status(self.repository.top / path)) is None:
                 gone.append(path)
@@ -185,6 +185,25 @@ class Trees:
                     )
         return gone[::-1], present
 
+    def _not_in_index(self, *settings: str) -> list[str]:
+        others = ("--others", "--exclude-standard", *(f"--exclude={cache}" for cache in CACHES))
+        return split(self._git(self._index, *settings, "ls-files", "-z", *others, "--", self.repository.prefix or "."))
+
+    def _renamed_in_case(self, new: Collection[str]) -> Iterator[tuple[str, str]]:
+        """The old and new path of each file whose name changed in case alone. A git that ignores case sees none."""
+        if not self.repository.ignores_case:
+            return
+        if not (unseen := set(self._not_in_index("-c", "core.ignoreCase=false")).difference(new)):
+            return
+        indexed = {path.casefold(): path for path in split(self._git(self._index, "ls-files", "-z"))}
+        folders = {folder for path in indexed.values() for folder in PurePosixPath(path).parents}
+        for path in unseen:
+            if old := indexed.get(path.casefold()):
+                before, after = PurePosixPath(old), PurePosixPath(path)
+                # A repository can have both `Docs/` and `docs/`. Their files then share one folder, and none has moved.
+                if before.name != after.name or after.parent not in folders:
+                    yield old, path
+
     def _write_tree(self, index: Path) -> str:
         tree = self._git(index, "write-tree", "--missing-ok").decode().strip()
         if not (prefix := self.repository.prefix):
@@ -194,11 +213,10 @@ class Trees:
         return row[2].decode() if row else tree
 
     def _left_out(self) -> set[str]:
-        top = self.repository.top
-        own = {path.relative_to(top).as_posix() for path in self._own if path.is_relative_to(top)}
+        paths = [way.as_posix() for way in map(self.repository.way_to, self._own) if way]
         with suppress(FileNotFoundError):
-            return own | set(split((self._home / "left-out").read_bytes()))
-        return own
+            paths += split((self._home / "left-out").read_bytes())
+        return set(map(composed, paths))
 
     def _add_left_out(self, paths: Collection[str]) -> None:
         if paths:

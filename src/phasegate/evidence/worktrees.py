@@ -14,7 +14,7 @@ from attrs import frozen
 
 from phasegate.evidence.git import GitError, Repository, git, joined, split
 from phasegate.evidence.objects import WHOLE_INDEX, Objects
-from phasegate.evidence.patterns import CACHES
+from phasegate.evidence.patterns import CACHES, composed
 
 _SUBMODULE = "160000"
 
@@ -100,10 +100,10 @@ class Worktree:
 
     def _git_dir(self) -> Path | None:
         """The worktree's git folder, by the repository's record. A command may have changed its own `.git`."""
-        own = self.path.resolve() / ".git"
+        own = composed(str(self.path.resolve() / ".git"))
         for record in (self.repository.common_dir / "worktrees").glob("*/gitdir"):
             with suppress(OSError):
-                if Path(os.path.normpath(record.parent / os.fsdecode(record.read_bytes()).rstrip("\n"))) == own:
+                if composed(os.path.normpath(record.parent / os.fsdecode(record.read_bytes()).rstrip("\n"))) == own:
                     return record.parent
         return None
 

@@ -6,6 +6,7 @@ work is recorded as a tree before a file is touched, so each move can be repeate
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -15,12 +16,17 @@ from phasegate.contract.events import Look
 from phasegate.contract.sights import Checkout, Findings, Sight
 from phasegate.engine.files import Files
 from phasegate.evidence.branch import BranchError
+from phasegate.evidence.git import GitError
+from phasegate.evidence.waiting import ended_by
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
 from phasegate.execution.landing import TROUBLES, Landing, merger_of, work_of
 from phasegate.execution.leftovers import Leftovers
 from phasegate.execution.watcher import Watcher, trees_of
 from phasegate.execution.workspace import READYING_SUFFIX
+
+_PATIENCE = 10.0
+"""The seconds that git gets to put a worktree away. A cancel waits for that, and nothing is lost if it stays."""
 
 
 @contextmanager
@@ -29,7 +35,7 @@ def readying(attempt: Attempt) -> Iterator[None]:
     context = attempt.context = evolve(attempt.context, readying=True)
     assert context.site and context.root_folder  # noqa: PT018
     context.root_folder.make_logs()
-    with context.site.readying(attempt.watch):
+    with ended_by(attempt.watch), context.site.readying():
         Leftovers(context, READYING_SUFFIX).clear()
         yield
 
@@ -103,7 +109,13 @@ def put_away(context: Context, *, landed: bool) -> None:
     site, files = context.site, context.position.files
     assert site
     Leftovers(context, READYING_SUFFIX).clear()
-    with suppress(*TROUBLES):
+    deadline = time.monotonic() + _PATIENCE
+
+    def watch() -> None:
+        if time.monotonic() > deadline:
+            raise GitError("Git did not finish in time.")
+
+    with suppress(*TROUBLES), ended_by(watch):
         if not landed and (files.checkout.start or files.checkout.work) and site.top.is_dir():
             merger, now = merger_of(context), evolve(files, tree=trees_of(context).take())
             if (work := work_of(merger, now)) != merger.tree_of(files.checkout.base):

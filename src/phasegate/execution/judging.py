@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from itertools import islice
+from typing import TypeVar
 
 from attrs import evolve
 
@@ -14,9 +15,12 @@ from phasegate.contract.sights import WAY_OUT
 from phasegate.evidence.baselines import Baseline
 from phasegate.evidence.git import GitError, RepositoryNotFound
 from phasegate.evidence.junit import BadReport, Case, Ending, read_report
+from phasegate.evidence.waiting import ended_by
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.watcher import Watcher
 from phasegate.text.phrases import clip
+
+T = TypeVar("T")
 
 _MOST_TESTS = 20
 
@@ -24,16 +28,20 @@ _MOST_TESTS = 20
 async def judge(attempt: Attempt, result: Result, verify: Callable[[], Awaitable[None]]) -> None:
     """`verify` runs the state's checks, which come between the look at the work and the last look."""
     try:
-        judging = await attempt.runner.briefly(lambda: _Judging(attempt, result))
-        await attempt.runner.briefly(judging.see_work)
+        judging = await _with_git(attempt, lambda: _Judging(attempt, result))
+        await _with_git(attempt, judging.see_work)
         await verify()
-        await attempt.runner.briefly(judging.conclude)
+        await _with_git(attempt, judging.conclude)
     except (GitError, RepositoryNotFound) as error:
         if not isinstance(result.content, Fault):
             # A test report goes with its attempt's workspace, so that command has to run again.
             if not attempt.state.keep_tests:
                 result.unjudged = Report(result.content, result.author, result.by)
             result.content, result.objections = Fault(str(error), GitError.exit_code), ()
+
+
+async def _with_git(attempt: Attempt, work: Callable[[], T]) -> T:
+    return await attempt.runner.at_length(ended_by(attempt.watch)(work))
 
 
 class _Judging:
@@ -53,7 +61,7 @@ class _Judging:
             watcher.accept(changes, over_violations=True)
         elif state.kind == "run":
             watcher.accept(watcher.leave_out_untracked(changes) if self.attempt.context.only_looks else changes)
-        elif state.delegation and self.is_claim and not state.delegation.need:
+        elif state.delegation and self.is_claim and state.delegation.need is None:
             watcher.accept(changes)  # Every child has completed, each under its own `protect`.
         else:
             watcher.accept(change for change in changes if not watcher.is_protected(change.path))

@@ -18,6 +18,7 @@ from phasegate.evidence.branch import BranchError, commit_at
 from phasegate.evidence.git import GitError, RepositoryNotFound
 from phasegate.evidence.merging import Merge, Merger
 from phasegate.evidence.objects import Objects
+from phasegate.evidence.waiting import ended_by
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
 from phasegate.execution.site import Site
@@ -35,8 +36,9 @@ def land_task(attempt: Attempt) -> Result:
     worker = context.machine.controller and step.outcomes.get(context.machine.controller.task)
     message = commit_message(context, step.task or "", worker.summary if worker else "")
     try:
-        landing = Landing(attempt, context.position.files)
-        return Result(landing.land(message), author=Author.ENGINE, log=landing.log)
+        with ended_by(attempt.watch):
+            landing = Landing(attempt, context.position.files)
+            return Result(landing.land(message), author=Author.ENGINE, log=landing.log)
     except TROUBLES as error:
         return Result(as_fault(error, context))
 
@@ -51,17 +53,18 @@ def land_own_change(attempt: Attempt, result: Result) -> None:
         return
     files = context.position.files.seeing(sight)
     try:
-        landing = Landing(attempt, files)
-        if files.tree != files.checkout.start:
-            landed = landing.land(commit_message(context, f"{entry.source}: {claim.summary}", ""))
-            if isinstance(landed, Failure):
-                raise BranchError(
-                    "\n".join([f"What {entry.source} changed cannot land.", landed.reason, *landed.blocking_issues])
-                )
-            behind = evolve(files.checkout, is_behind=True)
-            result.sight = evolve(sight, findings=evolve(sight.findings, checkout=behind))
-        if entry.target not in (*context.machine.states, *RESUMABLE):
-            landing.site.worktree.remove()
+        with ended_by(attempt.watch):
+            landing = Landing(attempt, files)
+            if files.tree != files.checkout.start:
+                landed = landing.land(commit_message(context, f"{entry.source}: {claim.summary}", ""))
+                if isinstance(landed, Failure):
+                    raise BranchError(
+                        "\n".join([f"What {entry.source} changed cannot land.", landed.reason, *landed.blocking_issues])
+                    )
+                behind = evolve(files.checkout, is_behind=True)
+                result.sight = evolve(sight, findings=evolve(sight.findings, checkout=behind))
+            if entry.target not in (*context.machine.states, *RESUMABLE):
+                landing.site.worktree.remove()
     except TROUBLES as error:
         result.content = evolve(as_fault(error, context), errors=tuple(claim.errors))
 
@@ -106,7 +109,7 @@ class Landing:
     @contextmanager
     def _turn(self) -> Iterator[str]:
         """Have the branch, which is where the engine left it or has been adopted, and give its tip."""
-        with self.site.turn(self.attempt.watch):
+        with self.site.turn():
             try:
                 tip = self.branch.settle()
                 if found := self.branch.elsewhere():

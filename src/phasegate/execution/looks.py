@@ -15,6 +15,7 @@ from phasegate.evidence.baselines import Baseline
 from phasegate.evidence.branch import BranchError
 from phasegate.evidence.git import GitError, RepositoryNotFound
 from phasegate.evidence.junit import BadReport, read_report
+from phasegate.evidence.waiting import ended_by
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.checkouts import put_work_back, ready_base
 from phasegate.execution.landing import as_fault
@@ -27,14 +28,15 @@ def look(attempt: Attempt) -> Look | Result | None:
     """The next thing to record before the attempt's step: a look, or the fault of git's failing. None if nothing."""
     context = attempt.context
     try:
-        if context.site and context.machine.backlog and (move := ready_base(attempt)):
-            return move
-        if not is_tree_wanted(context.machine, context.position):
-            return None
-        watcher = Watcher(context)
-        if not watcher.files.due and (states := baselines_due(context.machine, context.position)):
-            return _take_baselines(attempt, watcher, states)
-        return put_work_back(watcher) if watcher.files.checkout.work else _look(watcher)
+        with ended_by(attempt.watch):
+            if context.site and context.machine.backlog and (move := ready_base(attempt)):
+                return move
+            if not is_tree_wanted(context.machine, context.position):
+                return None
+            watcher = Watcher(context)
+            if not watcher.files.due and (states := baselines_due(context.machine, context.position)):
+                return _take_baselines(attempt, watcher, states)
+            return put_work_back(watcher) if watcher.files.checkout.work else _look(watcher)
     except BranchError as error:
         return Result(as_fault(error, context))
     except (GitError, RepositoryNotFound) as error:

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
-import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -15,14 +12,14 @@ from attrs import evolve, frozen
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.definition.machine import Backlog
-from phasegate.evidence.branch import Branch, BranchError, branch_name, commit_at, fit_for_git
+from phasegate.evidence.branch import Branch, BranchError, branch_name, commit_at, fit_for_git, with_digest
 from phasegate.evidence.git import GitError, Repository, RepositoryNotFound, git, run_git
 from phasegate.evidence.import_paths import import_paths
 from phasegate.evidence.objects import write_whole
+from phasegate.evidence.waiting import locked
 from phasegate.evidence.worktrees import Worktree
 
 _OWN, _LANDING, _TASKS = "run", "landing", "tasks"
-_TURN_POLL = 0.01
 _GITS_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 """A run that a git hook starts inherits these, which would lead a command's git to the user's checkout."""
 
@@ -33,16 +30,32 @@ class Site:
     root: Assignment
     folder: Path
     """The root's own. It holds the worktrees, and the record of the branch."""
-    name: str = _OWN
-    """The way from there to this run's worktree."""
+    _place: str = _OWN
+    _task_id: str | None = None
 
     def of_task(self, task_id: str) -> Site:
-        return evolve(self, name=f"{_TASKS}/{fit_for_git(task_id)}")
+        return evolve(self, place=_TASKS, task_id=task_id)
 
     @property
     def of_landing(self) -> Site:
         """The engine's own, where no agent has been."""
-        return evolve(self, name=_LANDING)
+        return evolve(self, place=_LANDING, task_id=None)
+
+    @property
+    def name(self) -> str:
+        """The way from the root's folder to this run's worktree.
+
+        Some disks take names that differ only in case for one. Of such tasks, the first to be made ready has the plain
+        name, which its lock's file holds for it from then on. The others' names end in a digest.
+        """
+        if self._task_id is None:
+            return self._place
+        name, taken = fit_for_git(self._task_id), []
+        with suppress(FileNotFoundError):
+            taken = os.listdir(self.folder / "locks" / _TASKS)  # noqa: PTH208 (only the names are needed)
+        if name not in taken and name.lower() in map(str.lower, taken):
+            name = with_digest(name, self._task_id)
+        return f"{_TASKS}/{name}"
 
     @property
     def top(self) -> Path:
@@ -84,13 +97,16 @@ class Site:
             env["PYTHONPATH"] = os.pathsep.join(filter(None, [*paths, env.get("PYTHONPATH")]))
         return env
 
-    def turn(self, watch: Callable[[], None]) -> AbstractContextManager[None]:
-        """Have the branch and the landing's worktree to oneself. `watch` raises to end the wait."""
-        return _locked(self.folder / "locks" / _LANDING, watch)
+    def turn(self) -> AbstractContextManager[None]:
+        """Have the branch and the landing's worktree to oneself."""
+        return locked(self.folder / "locks" / _LANDING)
 
-    def readying(self, watch: Callable[[], None]) -> AbstractContextManager[None]:
+    def readying(self) -> AbstractContextManager[None]:
         """Have this worktree to oneself, to make it ready."""
-        return _locked(self.folder / "locks" / self.name, watch)
+        with locked(self.folder / "locks" / "naming"):
+            (lock := self.folder / "locks" / self.name).parent.mkdir(exist_ok=True)
+            lock.touch()
+        return locked(lock)
 
     def offer_tip(self) -> None:
         """A person resumes the run, and so stands for wherever the branch now is."""
@@ -101,19 +117,6 @@ class Site:
         with suppress(FileNotFoundError):
             return (self.folder / "offered").read_text() == commit
         return False
-
-
-@contextmanager
-def _locked(path: Path, watch: Callable[[], None]) -> Iterator[None]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w") as lock:
-        while True:
-            with suppress(BlockingIOError):
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            watch()
-            time.sleep(_TURN_POLL)
-        yield
 
 
 @lru_cache(maxsize=32)
@@ -145,8 +148,10 @@ def require_free_branch(cwd: str, run_id: str) -> None:
     listed = git("for-each-ref", "--format=%(refname:strip=2)", "refs/heads/phasegate", cwd=Path(cwd)).decode(
         errors="replace"
     )
+    spelled = str.casefold if Repository.find(Path(cwd)).ignores_case else str
     for other in listed.splitlines():
-        if f"{name}/".startswith(f"{other}/") or other.startswith(f"{name}/"):
+        ours, theirs = spelled(f"{name}/"), spelled(f"{other}/")
+        if ours.startswith(theirs) or theirs.startswith(ours):
             remedy = (
                 "Rename that branch." if other == "phasegate" else "Give the run another id, or rename that branch."
             )

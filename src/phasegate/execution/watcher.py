@@ -8,7 +8,7 @@ from pathlib import Path
 from phasegate.contract.sights import Findings, Sight
 from phasegate.evidence.baselines import Baseline, Baselines
 from phasegate.evidence.objects import Change
-from phasegate.evidence.patterns import TEST_FILES, matches
+from phasegate.evidence.patterns import TEST_FILES, composed, matches
 from phasegate.evidence.trees import Trees
 from phasegate.execution.context import Context
 from phasegate.storage.advice import storage_error
@@ -100,7 +100,7 @@ class Watcher:
 
     def _matches(self, patterns: tuple[str, ...], path: str) -> bool:
         """Patterns start from the working directory, which may be only a part of a backlog's tree."""
-        within = self.context.site.root.subfolder if self.context.site else ""
+        path, within = composed(path), composed(self.context.site.root.subfolder if self.context.site else "")
         return path.startswith(within) and matches(patterns, path.removeprefix(within))
 
     def free(self, paths: Iterable[str]) -> None:
