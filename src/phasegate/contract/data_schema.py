@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
 from jsonschema import Draft202012Validator, FormatChecker, SchemaError, ValidationError
@@ -15,11 +15,10 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
 from phasegate.contract.fields import kind_of
+from phasegate.contract.schema_keywords import PATTERN_FORMAT, Schema, SlowPattern, errors_in
 from phasegate.contract.typed import as_type
 from phasegate.text.json_data import dumps, thaw
 from phasegate.text.phrases import one_line, suggestion
-
-Schema = Mapping[str, Any]
 
 _MOST_PARTS = 10_000
 _MOST_MISMATCHES = 100
@@ -44,7 +43,7 @@ for _name, _cls in {"date": date, "date-time": datetime, "time": time, "uuid": U
 def flaw_in(schema: Schema) -> str | None:
     """Why a schema cannot describe an outcome's `data`, if it cannot."""
     try:
-        Draft202012Validator.check_schema(schema)
+        Draft202012Validator.check_schema(schema, format_checker=PATTERN_FORMAT)
         for part in _subschemas(schema):
             if flaw := _flaw_in_part(part, is_root=part is schema):
                 return flaw
@@ -137,16 +136,17 @@ def inlined(schema: Schema) -> dict[str, Any]:
 
 def mismatches(schema: Schema, data: Mapping[str, Any]) -> list[str]:
     """A sentence for each field of the data that does not meet the schema."""
+    schema = thaw(schema)
+    for part in _subschemas(schema):
+        cast(dict[str, Any], part).pop("$schema", None)
     try:
-        errors = islice(_validator(schema).iter_errors(thaw(data)), _MOST_MISMATCHES)
+        errors = islice(errors_in(thaw(data), schema, _FORMATS), _MOST_MISMATCHES)
         return list(dict.fromkeys(sentence for error in errors for sentence in _sentences(error)))
     except RecursionError:
         return ["`data` is nested too deeply to be checked against its schema."]
-
-
-def _validator(schema: Schema) -> Draft202012Validator:
-    # With a registry of its own, the validator fetches nothing.
-    return Draft202012Validator(schema, registry=Registry(), format_checker=_FORMATS)
+    except SlowPattern as slow:
+        pattern = one_line(dumps({"pattern": str(slow)}), 500)
+        return [f"A text in `data` took too long to check against {pattern}. Make it fit plainly, or shorten it."]
 
 
 def _sentences(error: ValidationError) -> Iterator[str]:
@@ -158,6 +158,8 @@ def _sentences(error: ValidationError) -> Iterator[str]:
         yield from (f"`{place}.{name}` is missing." for name in wanted if name not in value)
     elif word == "additionalProperties":
         yield f"`{place}` has a field too many. {one_line(error.message)}."
+        if patterns := cast(Schema, error.schema).get("patternProperties"):
+            yield f"A name in `{place}` may also match {one_line(' or '.join(map(dumps, patterns)), 500)}."
     elif word == "type":
         names = [wanted] if isinstance(wanted, str) else wanted
         yield f"`{place}` must be {' or '.join(_KINDS[name] for name in names)}, not {kind_of(value)}."
