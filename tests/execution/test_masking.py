@@ -24,8 +24,8 @@ def everything_in(store):
 def as_recorded(text, **keys):
     """What becomes of text in a report."""
     run = Run.start(standard(**keys))
-    run.report(sample("SUCCESS", data={"text": text}))
-    return run.trail[1].outcome.data["text"]
+    run.report(sample("SUCCESS", summary=text))
+    return run.trail[1].outcome.summary
 
 
 SECRET_NAMES = "GH_TOKEN PGPASSWORD apikey SECRET_KEY_BASE MYSQL_PWD DB_PASS GH_PAT SSHPASS NPM_AUTH SLACK_WEBHOOK_URL"
@@ -115,9 +115,8 @@ def test_a_secret_is_masked_wherever_a_report_a_fault_or_a_person_puts_it(store)
     run.step.save_checkpoint(SECRET)
     run.report(json.dumps(sample("SUCCESS", summary="", observations=["x" * 1_900 + SECRET * 900], errors=[leak])))
     run.fault(ConnectionError(f"GET /?key={SECRET}"))
-    run.report(
-        sample("SUCCESS", summary=SECRET, data={SECRET: [SECRET]}, errors=[leak], resolves=[SECRET], **{SECRET: 1})
-    )
+    run.report(sample("SUCCESS", data={SECRET: [SECRET]}, errors=[leak]))
+    run.report(sample("SUCCESS", summary=SECRET, errors=[leak], resolves=[SECRET], **{SECRET: 1}))
     run.report(sample("FAILURE", attempted=[SECRET]))
     run.resume(f"Rotated {SECRET}", resolves=[SECRET])
     run.cancel(SECRET)

@@ -4,8 +4,10 @@ msgspec knows dataclasses, attrs classes, TypedDicts, dates and the like. Pydant
 only for a class that was made with it.
 """
 
+import dataclasses
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
+from functools import lru_cache
 from pathlib import PurePath
 from typing import Any, TypeVar, get_origin
 
@@ -13,6 +15,7 @@ import attrs
 import msgspec
 from msgspec import inspect as kinds
 
+from phasegate.contract import pydantic_names
 from phasegate.text.json_data import dumps
 from phasegate.text.phrases import one_line
 
@@ -22,10 +25,68 @@ _TIMES = {kinds.DateTimeType: "date-time", kinds.TimeType: "time"}
 
 
 def json_of(value: object) -> Any:
-    """An object as JSON data. Raises ValueError if it has no such form."""
+    """An object as JSON data. Raises ValueError if it has no such form, or would be read back from it changed."""
+    data = _written(value)
+    try:
+        back = as_type(data, type(value)) if _fields_of(value) and _is_safe_to_read(data, type(value)) else value
+    except Exception:  # Nothing is read back wrong, then. A state that names the class rejects the report.
+        return data
+    if place := next(_changes(value, back, type(value).__name__), None):
+        raise ValueError(
+            f"holds `{one_line(place)}`, which would be read back from JSON with another value. "
+            "Let the class write that field as it reads it, or give the data as a dict"
+        )
+    return data
+
+
+def _is_safe_to_read(data: object, cls: Any) -> bool:
+    """msgspec matches a field's pattern with `re`, which may never finish on a text that does not fit."""
+    if (schema := _schema_with_patterns(cls)) is None:
+        return True
+    from phasegate.contract.schema_keywords import errors_in
+
+    return next(errors_in(json.loads(dumps(data)), schema), None) is None
+
+
+@lru_cache(maxsize=256)
+def _schema_with_patterns(cls: Any) -> dict[str, Any] | None:
+    try:
+        schema = schema_of(cls)
+    except ValueError:
+        return None
+    return schema if '"pattern":' in dumps(schema) else None
+
+
+def _fields_of(value: object) -> list[str]:
+    """The fields that make up an object's value. A date, a path or the like has none."""
+    cls = type(value)
+    if attrs.has(cls):
+        return [field.name for field in attrs.fields(cls) if field.eq and not field.name.startswith("_")]
+    if dataclasses.is_dataclass(cls):
+        return [field.name for field in dataclasses.fields(cls) if field.compare]
+    return list(getattr(cls, "model_fields", None) or getattr(cls, "__struct_fields__", ()))
+
+
+def _changes(given: Any, back: Any, place: str) -> Iterator[str]:
+    """Where an object differs from what was read back. A field typed `Any` may come back in its JSON form."""
+    if _fields_of(given) and isinstance(given, type(back)):
+        for name in _fields_of(given):
+            yield from _changes(getattr(given, name, None), getattr(back, name, None), f"{place}.{name}")
+    elif isinstance(given, dict) and isinstance(back, dict) and len(given) == len(back):
+        for key in filter(back.__contains__, given):
+            yield from _changes(given[key], back[key], f"{place}.{key}")
+    elif isinstance(given, list | tuple) and isinstance(back, list | tuple) and len(given) == len(back):
+        for index, pair in enumerate(zip(given, back, strict=True)):
+            yield from _changes(*pair, f"{place}[{index}]")
+    elif (type(given) is type(back) or given is None or back is None or _fields_of(back)) and given != back:
+        yield place
+
+
+def _written(value: object) -> Any:
     try:
         if _is_pydantic(type(value)):
-            return _adapter(type(value)).dump_python(value, mode="json", by_alias=True, round_trip=True)
+            dump = _adapter(type(value)).dump_python(value, mode="json", by_alias=True, round_trip=True)
+            return pydantic_names.as_read(value, dump)
         return msgspec.to_builtins(value, str_keys=True, order="deterministic", enc_hook=_of_another)
     except RecursionError:
         raise ValueError(f"holds a {type(value).__name__} that holds itself") from None
@@ -39,7 +100,7 @@ def _of_another(value: object) -> Any:
         return str(value)
     if not _is_pydantic(type(value)):
         raise TypeError(f"a {type(value).__name__}, which is not JSON data")
-    return json_of(value)
+    return _written(value)
 
 
 def as_type(data: object, cls: type[T]) -> T:
@@ -51,6 +112,31 @@ def as_type(data: object, cls: type[T]) -> T:
         return msgspec.json.decode(dumps(data), type=cls, dec_hook=_to_another)
     except (TypeError, NameError, msgspec.MsgspecError) as error:
         raise ValueError(str(error)) from error
+
+
+def refusals(data: object, cls: Any) -> list[str]:
+    """A sentence for each thing that the class's own validators refuse in the data."""
+    try:
+        made = as_type(data, cls)
+        if not _is_pydantic(cls):
+            _validate_pydantic_dataclasses(made)
+    except Exception as error:  # A validator can raise anything.
+        found: Any = error
+        if not (_is_pydantic(cls) and type(error).__module__.startswith("pydantic_core") and hasattr(error, "errors")):
+            return [f"`data` is not valid: {one_line(str(error) or type(error).__name__, 500).rstrip('.')}."]
+        places = ((".".join(map(str, ("data", *part["loc"]))), part["msg"]) for part in found.errors())
+        return [f"`{one_line(place)}` is not valid: {one_line(why, 500).rstrip('.')}." for place, why in places]
+    return []
+
+
+def _validate_pydantic_dataclasses(value: Any) -> None:
+    """msgspec makes one as it makes any dataclass, and so passes Pydantic by."""
+    if not _is_pydantic(type(value)):
+        parts = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple | Set) else ()
+        for part in (*parts, *(getattr(value, name, None) for name in _fields_of(value))):
+            _validate_pydantic_dataclasses(part)
+    elif dataclasses.is_dataclass(value):
+        as_type(_written(value), type(value))
 
 
 def _to_another(cls: type, data: Any) -> Any:
@@ -70,12 +156,14 @@ def schema_of(cls: Any) -> dict[str, Any]:
             return {"type": "string"}
         if not _is_pydantic(model):
             raise TypeError(f"a {model.__name__} is not JSON data")
+        pydantic_names.refuse_unreadable(_adapter(model).core_schema)
         own: dict[str, Any] = _adapter(model).json_schema(ref_template=f"#/$defs/{len(nested)}.{{model}}")
         nested.update({f"{len(nested)}.{name}": part for name, part in own.pop("$defs", {}).items()})
         return own
 
     try:
         if _is_pydantic(cls):
+            pydantic_names.refuse_unreadable(_adapter(cls).core_schema)
             return dict(_adapter(cls).json_schema())
         schema = msgspec.json.schema(cls, schema_hook=of_another)
         _mend(kinds.type_info(cls), schema, dict(schema.get("$defs", {})))
@@ -100,9 +188,9 @@ def _mend(kind: kinds.Type, schema: dict[str, Any], unseen: dict[str, Any]) -> N
         written = (get_origin(kind.cls) or kind.cls).__annotations__
         schema["properties"] = {name: schema["properties"][name] for name in written}
     if isinstance(kind, kinds.DataclassType) and attrs.has(kind.cls):
-        for name in schema.get("required", ()):
-            if name.startswith("_"):
-                raise TypeError(f"its field `{name}` is private, and so would be left out of the JSON")
+        for field in attrs.fields(kind.cls):
+            if field.name.startswith("_") and ((field.init and field.eq) or field.name in schema.get("required", ())):
+                raise TypeError(f"its field `{field.name}` is private, and so would be left out of the JSON")
     for part, its_schema in _parts(kind, schema):
         _mend(part, its_schema, unseen)
 

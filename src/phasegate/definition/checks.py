@@ -22,6 +22,9 @@ _MOST_SUGGESTIONS = 100
 
 def check(data: dict[str, Any], problems: Problems) -> None:
     """Note the machine's faults, and fill in `initial` and the cells that are left out."""
+    for name in data.get("not_secrets") or ():
+        if name in (data.get("secrets") or ()):
+            problems.add(("not_secrets",), f"{name[:100]!r} is under `secrets` too. Keep it in one list.")
     if data.get("states"):
         _Checks(data, problems).run()
     elif data.get("states", {}) is not None:
@@ -123,6 +126,12 @@ class _Checks:
                 self.unclear.add(name)
             elif len(set(targets)) < len(targets):
                 self.add((*path, "on", code), "lists a state twice. Remove one.")
+        may_take_the_first = spec.get("require_return_to", self.data.get("require_return_to")) is False
+        if derived.delegates(spec) and len(self.cells[name][Code.SUCCESS]) > 1 and not may_take_the_first:
+            self.add(
+                (*path, "on", Code.SUCCESS.value),
+                "children do this state, and their join cannot pick among targets. Lead to one state, which can pick.",
+            )
         if spec.get("halt_on_missing") is False and name in self.cells[name][Code.MISSING]:
             self.add(
                 (*path, "halt_on_missing"),

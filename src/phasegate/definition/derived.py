@@ -108,7 +108,8 @@ def _of_one_state(name: str, state: dict[str, Any], spec: Data, parent: Data) ->
 def _nested(machine: Data, spec: Data, parent: Data) -> Data:
     """A machine as a child runs it: under its parent's protections, and with the root alone to call a person."""
     child = {key: value for key, value in machine.items() if key not in ("on_stop", "notify")}
-    inherited = {"protect": spec.get("protect", parent.get("protect")), "secrets": parent.get("secrets")}
+    inherited = {"protect": spec.get("protect", parent.get("protect"))}
+    inherited |= {key: parent.get(key) for key in ("secrets", "not_secrets")}
     for key, names in inherited.items():
         if names:
             child[key] = list(dict.fromkeys([*names, *child.get(key, ())]))

@@ -358,6 +358,7 @@ MACHINE = _record(
     notify=_COMMAND,
     shell=_leaf("`strict` or `plain`", {"enum": ["strict", "plain"]}, _choice("strict", "plain")),
     secrets=_many(_NAME, "a list of variables' names"),
+    not_secrets=_many(_NAME, "a list of variables' names"),
     states=_table(
         "a mapping of states",
         r"^\S(.{0,98}\S)?$",

@@ -13,6 +13,7 @@ from attrs import evolve
 from phasegate.contract import sizes
 from phasegate.contract.exceptions import MachineError, MachineNotFound
 from phasegate.definition import checks, delegation, keys
+from phasegate.definition.data_classes import DataClass
 from phasegate.definition.machine import Machine, machine_from_text
 from phasegate.text import yaml_tree
 from phasegate.text.decoding import Unreadable, decode, read_limited
@@ -34,8 +35,9 @@ def built_in_machines() -> dict[str, Path]:
 
 def load(source: str | os.PathLike[str] | Mapping[str, Any]) -> Machine:
     loading = _Loading()
+    classes: list[DataClass] = []
     if isinstance(source, Mapping):
-        path, root = None, _from_mapping(source)
+        path, root = None, _from_mapping(source, classes)
     elif isinstance(source, str | os.PathLike):
         path = _locate(source, Path(), "")
         root = _read(path, loading.found)
@@ -46,7 +48,7 @@ def load(source: str | os.PathLike[str] | Mapping[str, Any]) -> Machine:
     if loading.found:
         raise MachineError(dict.fromkeys(loading.found))
     # An inherited name stays in the definition, which the digest is of.
-    return machine_from_text(dumps(data), path.stem if path and own_name is None else None)
+    return machine_from_text(dumps(data), path.stem if path and own_name is None else None).with_classes(tuple(classes))
 
 
 class _Loading:
@@ -164,20 +166,25 @@ def _read(path: Path, found: list[str]) -> Node:
     return root
 
 
-def _from_mapping(source: Mapping[str, Any]) -> Node:
+def _from_mapping(source: Mapping[str, Any], classes: list[DataClass]) -> Node:
+    """A type under `data` stands for its JSON Schema, and is added to `classes`."""
     left = sizes.MACHINE_BYTES
 
-    def node(value: object, level: int) -> Node:
+    def node(value: object, path: keys.Path) -> Node:
         nonlocal left
+        if path[-1:] == ("data",) and (isinstance(value, type) or get_origin(value)):
+            schema = node(_schema_of(value), path)
+            classes.append(DataClass(_state_at(path), schema.value, value))
+            return schema
         left -= 1 + (len(value) if isinstance(value, str) else 0)
-        if left < 0 or level > sizes.DEPTH:
+        if left < 0 or len(path) > sizes.DEPTH:
             raise MachineError([f"The machine is past the limits of 1 MiB and {sizes.DEPTH} levels."])
         if isinstance(value, Mapping):
             # A mapping that came through PyYAML has True where its file had `on`.
-            given = {key: _as_schema(part) if key == "data" else part for key, part in value.items()}
-            return Node({"on" if key is True else str(key): node(v, level + 1) for key, v in given.items()})
+            given = {"on" if key is True else str(key): part for key, part in value.items()}
+            return Node({key: node(part, (*path, key)) for key, part in given.items()})
         if isinstance(value, list | tuple):
-            return Node([node(item, level + 1) for item in value])
+            return Node([node(item, (*path, "")) for item in value])
         if isinstance(value, str | os.PathLike):
             return Node(str(value), quoted=True)
         if isinstance(value, float):
@@ -186,13 +193,16 @@ def _from_mapping(source: Mapping[str, Any]) -> Node:
             return Node(dumps(value))
         raise MachineError([f"A machine is data only, and this one holds a {type(value).__name__}."])
 
-    return node(source, 0)
+    return node(source, ())
 
 
-def _as_schema(value: object) -> object:
-    """A type stands for its JSON Schema."""
-    if not (isinstance(value, type) or get_origin(value)):
-        return value
+def _state_at(path: keys.Path) -> str:
+    """The state that keys lead into: `REVIEW.style` for states, REVIEW, parallel, style, data."""
+    rest = iter(path)
+    return ".".join(next(rest, "") for key in rest if key in ("states", "parallel"))
+
+
+def _schema_of(value: object) -> object:
     from phasegate.contract.typed import schema_of
 
     try:

@@ -9,11 +9,12 @@ from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from typing import Any
 
-from attrs import astuple, field, frozen
+from attrs import astuple, evolve, field, frozen
 
 from phasegate.contract.profiles import Profile
 from phasegate.contract.step import Requirements
 from phasegate.definition import backlog, derived
+from phasegate.definition.data_classes import LOADED, DataClass
 from phasegate.text.json_data import EMPTY, FrozenDict, dumps
 
 COMPLETED, FAILED, ESCALATED, HALTED, CANCELLED = "COMPLETED", "FAILED", "ESCALATED", "HALTED", "CANCELLED"
@@ -167,6 +168,25 @@ class Machine:
     notify: Command | None = field(default=None, eq=False)
     is_task: bool = field(default=False, eq=False)
     """Whether it is the machine that is derived for one task of a backlog."""
+    not_secrets: tuple[str, ...] = field(default=(), eq=False)
+    """The variables that are no secrets, whatever they look like."""
+    _classes: tuple[DataClass, ...] = field(default=(), eq=False)
+
+    def with_classes(self, classes: tuple[DataClass, ...]) -> Machine:
+        """The same machine, knowing the classes that its schemas were made from."""
+        if not classes:
+            return self
+        LOADED[self._states_digest] = classes
+        return evolve(self, classes=classes)
+
+    @property
+    def classes(self) -> tuple[DataClass, ...]:
+        """The classes of its tree's `data` keys, as far as this process has them."""
+        return self._classes or LOADED.get(self._states_digest, ())
+
+    @cached_property
+    def _states_digest(self) -> str:
+        return hashlib.sha256(dumps(json.loads(self.text)["states"]).encode()).hexdigest()
 
     @cached_property
     def of_one_task(self) -> Machine:
@@ -178,7 +198,8 @@ class Machine:
         if self.backlog is None or self.backlog.jobs == jobs:
             return self
         data = json.loads(self.text)
-        return machine_from_text(dumps(data | {"backlog": data["backlog"] | {"jobs": jobs}}), self.name)
+        text = dumps(data | {"backlog": data["backlog"] | {"jobs": jobs}})
+        return machine_from_text(text, self.name).with_classes(self._classes)
 
     def is_landing(self, state: str) -> bool:
         """Whether the state is a backlog's LAND, which only the engine may do."""
@@ -282,6 +303,7 @@ def machine_from_text(text: str, name: str | None = None) -> Machine:
         notify=_command(data.get("notify")),
         strict_shell=data.get("shell") != "plain",
         secrets=tuple(data.get("secrets", ())),
+        not_secrets=tuple(data.get("not_secrets", ())),
         text=text,
         is_branch=derived.BRANCH_MARK in data,
         backlog=_backlog(data["backlog"]) if "backlog" in data else None,

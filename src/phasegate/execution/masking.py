@@ -9,7 +9,6 @@ from collections.abc import Container, Iterator, Mapping
 from functools import lru_cache
 from os.path import commonprefix
 from typing import Any
-from urllib.parse import unquote
 
 from attrs import evolve
 
@@ -18,17 +17,10 @@ from phasegate.contract.events import Result
 from phasegate.contract.faults import Fault
 from phasegate.contract.outcomes import Outcome, outcome_from
 from phasegate.definition.machine import Machine
+from phasegate.execution.secret_values import SHORTEST, secrets_in
 
 MASK = "***"
-SHORTEST = 8
 
-_SECRET_NAME = re.compile(
-    r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|_PWD|(\b|_)(SSH|DB|PG)?PASS)S?(?![A-Z])"
-    r"|(\b|_)PAT(?![A-Z])|(\b|_)(AUTH|AUTHORIZATION|WEBHOOK|WEBHOOK_UR[IL])$"
-)
-_ORDINARY = re.compile(r"[a-z]{,11}|[0-9]{,11}")
-"""A word or a number, such as `postgres`, which honest work is full of."""
-_URL_PASSWORD = re.compile(r"://[^\s/:]*:([^\s/]+)@|[?&;]password=([^\s&;]+)", re.IGNORECASE)
 _URL_HOST = re.compile(r"\w+://[^/]*/")
 _VOCABULARY = ("code", "status", "severity")
 """Fields that hold only our own words, which a short secret may be a part of."""
@@ -36,29 +28,27 @@ _COLOUR = re.compile(rb"\x1b\[[0-9;:]{0,64}[mK]")
 _COLOUR_BEGUN = re.compile(rb"\x1b(\[[0-9;:]{0,64})?\Z")
 
 
-def _secrets_in(name: str, value: str, *, always: bool) -> Iterator[str]:
-    """What to mask of one variable."""
-    passwords = [found[1] or found[2] for found in _URL_PASSWORD.finditer(value)]
-    parts = [*passwords, *map(unquote, passwords)]
-    if always or _SECRET_NAME.search(name.upper()) or "PRIVATE KEY-----" in value:
-        # A key is often printed a line at a time. Its lines with spaces are only the frame around it.
-        parts += [value, *(line for line in map(str.strip, re.split(r"\n|\\n", value)) if " " not in line)]
-    yield from (part for part in parts if len(part) >= SHORTEST and not _ORDINARY.fullmatch(part))
-    if always and value:
-        yield from (value, *passwords)
-
-
 class Secrets:
     """The values to mask, each also as it looks inside JSON and inside an envelope's JSON."""
 
-    def __init__(self, *environments: Mapping[str, str], always: Container[str] = ()) -> None:
-        forms = set()
-        for environment in environments:
-            for name, value in environment.items():
-                for secret in _secrets_in(name, value.strip(), always=name in always):
-                    escaped = json.dumps(secret)[1:-1]
-                    forms |= {secret, escaped, json.dumps(escaped)[1:-1], repr(secret)[1:-1]}
-        self.values = sorted(forms, key=lambda form: (-len(form), form))
+    def __init__(
+        self, *environments: Mapping[str, str], always: Container[str] = (), never: Container[str] = ()
+    ) -> None:
+        self._names: dict[str, str] = {}
+        for name, value in (variable for environment in environments for variable in environment.items()):
+            if name in always or name not in never:
+                for secret in secrets_in(name, value.strip(), always=name in always):
+                    escaped, quoted = json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1]
+                    forms = (secret, quoted, escaped, json.dumps(escaped)[1:-1], repr(secret)[1:-1])
+                    self._names |= dict.fromkeys(forms, name)
+        self.values = sorted(self._names, key=lambda form: (-len(form), form))
+
+    def variables_in(self, data: Mapping[str, Any]) -> list[str]:
+        """The names of the variables whose secrets are in the data: in a key, in a text, or as a number."""
+        leaves = list(_leaves(data)) if self.values else []
+        text = "\0".join(leaf for leaf in leaves if isinstance(leaf, str))
+        numbers = {str(leaf) for leaf in leaves if type(leaf) in (int, float)}
+        return sorted({name for value, name in self._names.items() if value in text or value in numbers})
 
     def text(self, text: str, mask: str = MASK) -> str:
         for value in self.values:
@@ -66,7 +56,7 @@ class Secrets:
         return text
 
     def result(self, result: Result, states: Container[str] = ()) -> None:
-        """Mask all that an attempt wrote, but for a `return_to` that is one of the states."""
+        """Mask all that an attempt wrote, but for its `data`, and for a `return_to` that is one of the states."""
         if not self.values:
             return
         content = result.content
@@ -80,14 +70,16 @@ class Secrets:
             result.session = None
 
     def _outcome(self, outcome: Outcome, states: Container[str]) -> Outcome:
-        if not (outcome.errors or outcome.resolves or outcome.return_to or outcome.data or outcome.extra):
+        if not (outcome.errors or outcome.resolves or outcome.return_to or outcome.extra):
             text = outcome.all_text()
             if self.text(text) == text:
                 return outcome
-        masked = self._fields({key: value for key, value in outcome.to_dict().items() if key not in outcome.extra})
+        written = outcome.to_dict()
+        masked = self._fields({key: written[key] for key in written if key != "data" and key not in outcome.extra})
         return outcome_from(
             self._data(outcome.extra)
             | masked
+            | {"data": outcome.data}
             | ({"return_to": outcome.return_to} if outcome.return_to in states else {})
             | {"resolves": list(map(self.error_code, outcome.resolves))}
             | {"errors": list(map(self._report, outcome.errors))}
@@ -132,6 +124,14 @@ class Secrets:
         return self.text(value) if isinstance(value, str) else value
 
 
+def _leaves(value: object) -> Iterator[object]:
+    if isinstance(value, dict | list):
+        for part in (*value, *value.values()) if isinstance(value, dict) else value:
+            yield from _leaves(part)
+    else:
+        yield value
+
+
 class StreamMasker:
     """Masks output as it arrives, holding back whatever may be the start of a secret."""
 
@@ -167,13 +167,16 @@ def _unfinished(data: bytes, value: bytes) -> int:
 
 def secrets_of(machine: Machine) -> Secrets:
     """The secrets of this process's environment, and of every state's own variables in the machine's tree."""
-    return _secrets_of(machine, tuple(os.environ.items()))
+    # The raw bytes tell whether anything has changed, with no decoding. Windows has only the text.
+    return _secrets_of(machine, tuple((os.environb if os.supports_bytes_environ else os.environ).items()))
 
 
 @lru_cache(maxsize=32)
-def _secrets_of(machine: Machine, environment: tuple[tuple[str, str], ...]) -> Secrets:
+def _secrets_of(machine: Machine, _raw_environment: object) -> Secrets:
     machines = [machine]
     for member in machines:
         machines += (child for how in member.delegations.values() for child in how.machines.values())
     variables = (state.env for member in machines for state in member.states.values())
-    return Secrets(dict(environment), *variables, always={name for member in machines for name in member.secrets})
+    always = {name for member in machines for name in member.secrets}
+    never = {name for member in machines for name in member.not_secrets}
+    return Secrets(dict(os.environ), *variables, always=always, never=never)

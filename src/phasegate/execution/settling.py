@@ -7,15 +7,16 @@ from collections.abc import Sequence
 from attrs import evolve
 
 from phasegate.contract.events import Author, Result
-from phasegate.contract.exceptions import ChecksRequired
-from phasegate.contract.faults import Fault, shortened
+from phasegate.contract.exceptions import ChecksRequired, InvalidOutcome
+from phasegate.contract.faults import Fault, rejection, shortened
 from phasegate.contract.outcomes import NO_CHECKPOINT, Success, Timeout
-from phasegate.contract.step import Step, source_of
+from phasegate.contract.step import Step, briefing_of, source_of
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Check
 from phasegate.execution.runners import Runner
-from phasegate.execution.verification import objections
+from phasegate.execution.verification import class_refusals, objections
 from phasegate.replies.reader import read_reply
+from phasegate.text.json_data import dumps
 from phasegate.text.phrases import clip, one_line
 
 _LONG_REPLY = 10_000
@@ -29,15 +30,24 @@ async def read(runner: Runner, reply: object, step: Step) -> Result:
     return read_reply(reply, step)
 
 
-async def settle(attempt: Attempt, result: Result) -> Result:
-    """Verify a SUCCESS, look at the files if the machine watches them, and then mask the result."""
+async def settle(attempt: Attempt, result: Result, *, made_up: bool = False) -> Result:
+    """Screen the `data`, verify a SUCCESS, look at the files if the machine watches them, and mask the result.
+
+    `made_up` says that a simulation invented the data from its schema, which cannot foresee a class's validators.
+    """
     context = attempt.context
     if isinstance(result.content, Success):
         require_checks(attempt.step.path, context.checks)
+    # The engine cannot be asked again. A join's data is its children's, in which there was no secret.
+    if result.author is not Author.ENGINE and not made_up:
+        await _screen_data(attempt, result)
 
     async def verify() -> None:
         if isinstance(result.content, Success):
             result.objections = await objections(attempt, result.content)
+            is_unscreened = result.author is Author.ENGINE and not context.dry
+            if is_unscreened and not briefing_of(attempt.step).requirements.data_problems(result.content.data):
+                result.objections += tuple(await class_refusals(attempt, result.content))
 
     if context.machine.watches and not context.dry:
         from phasegate.execution.judging import judge
@@ -60,6 +70,24 @@ async def settle(attempt: Attempt, result: Result) -> Result:
     if attempt.opened:
         result.log = attempt.opened.log_name
     return result
+
+
+async def _screen_data(attempt: Attempt, result: Result) -> None:
+    """Reject a report whose `data` holds a secret, since masking would alter it, or is refused by its class."""
+    outcome, context = result.content, attempt.context
+    if isinstance(outcome, Fault):
+        return
+    problems = [
+        f"`data` holds the value of the secret variable {one_line(name)}. Leave that value out. "
+        "If it is no secret, a person can list the variable under `not_secrets` in the machine."
+        for name in (context.secrets.variables_in(outcome.data) if outcome.data else ())
+    ]
+    if not problems and isinstance(outcome, Success):
+        problems = await class_refusals(attempt, outcome)
+    if problems and result.by and not context.driven:
+        raise InvalidOutcome(problems)  # A person's slip uses up no attempt.
+    if problems:
+        result.content = rejection(problems, dumps(outcome.to_dict()), outcome.errors)
 
 
 def require_checks(path: str, checks: Sequence[Check] | None) -> None:

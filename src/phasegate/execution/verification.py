@@ -30,6 +30,23 @@ async def objections(attempt: Attempt, claim: Success) -> tuple[str, ...]:
     return tuple(clip(context.secrets.text(objection), 5_000) for objection in found if objection)[:100]
 
 
+async def class_refusals(attempt: Attempt, claim: Success) -> list[str]:
+    """What the validators of the state's `data` classes refuse, if this process has those classes."""
+    context, state = attempt.context, attempt.state
+    root = context.ancestors[0][0] if context.ancestors else context.machine
+    classes = [given.cls for given in root.classes if given.judges(attempt.step.path, state.data)] if state.data else []
+    if not classes:
+        return []
+    from phasegate.contract.typed import refusals
+
+    limit = state.timeout or DEFAULT_TIMEOUT
+    work = in_thread(lambda: [problem for cls in classes for problem in refusals(claim.data, cls)])
+    try:
+        return list(map(context.secrets.text, await attempt.runner.wait(work, limit, attempt.watch)))
+    except OutOfTime:
+        return [f"The validators of `data` did not finish within {duration(limit)}."]
+
+
 def _of_the_machine(attempt: Attempt, claim: Success, limit: float) -> Iterator[str]:
     attempt.watch()
     if attempt.state.verify_deliverables:

@@ -9,7 +9,8 @@ from phasegate.analysis.files import BROKEN_SEAL
 from phasegate.contract.arguments import checked_inputs
 from phasegate.contract.events import Cancel, Look, Withhold
 from phasegate.contract.exceptions import InvalidArgument, RunStopped
-from phasegate.contract.step import Step
+from phasegate.contract.outcomes import Success
+from phasegate.contract.step import Step, briefing_of
 from phasegate.contract.tasks import GivenTask
 from phasegate.definition.machine import RESUMABLE
 from phasegate.engine.routing import is_withheld
@@ -23,7 +24,7 @@ from phasegate.runtime.run import Run, dry, start_live
 from phasegate.runtime.steps import owner_of
 from phasegate.testing.clock import FakeClock
 from phasegate.testing.items import Answer, MachineSource, Resumption, checked_script, machine_of, result_of
-from phasegate.testing.made_up import inputs_for
+from phasegate.testing.made_up import data_for, inputs_for
 
 
 def simulate(
@@ -90,8 +91,9 @@ async def _answer(live: LiveRun, runner: Runner, step: Step, item: object) -> No
         return
     result = result_of(item, step)
     scripted = result.objections
+    made_up = isinstance(result.content, Success) and result.content.data == data_for(briefing_of(step).requirements)
     async with attempt_at(live, step, runner) as attempt:
-        await settle(attempt, result)
+        await settle(attempt, result, made_up=made_up)
     # Python checks that pass do not undo an objection that the script makes.
     result.objections = result.objections or scripted
     live.apply(result, step)
