@@ -68,7 +68,10 @@ class Activities:
         return await self._do(job, _notify)
 
     async def _do(self, job: RawValue, work: Callable[[WorkerRun, Runner], Coroutine[Any, Any, Any]]) -> RawValue:
-        run = WorkerRun(self.machine, self.checks, self.cwd, activity.info().namespace, unpack(job, Job))
+        try:
+            run = WorkerRun(self.machine, self.checks, self.cwd, activity.info().namespace, unpack(job, Job))
+        except Exception as error:  # Another try would meet the same job.
+            raise ApplicationError("The job does not fit this worker's machine.", non_retryable=True) from error
         beating = asyncio.create_task(_beat(run))
         try:
             return pack(await on_loop(lambda runner: work(run, runner)))

@@ -10,7 +10,7 @@ from typing import Any
 from temporalio import exceptions, workflow
 from temporalio.common import RawValue, RetryPolicy
 
-from phasegate.adapters.temporal.messages import Call, pack
+from phasegate.adapters.temporal.messages import Call, express_of, pack
 
 LOST_AFTER = timedelta(seconds=15)
 """A worker that has sent no heartbeat for this long is lost."""
@@ -18,22 +18,27 @@ LOST_AFTER = timedelta(seconds=15)
 TIDY_WITHIN = timedelta(minutes=1)
 """How long mere tidying waits for a worker. The machine may have none left."""
 
+VERIFY_WITHIN = timedelta(seconds=10)
+"""How long a report waits for a worker. Its sender is waiting too."""
+
 _NO_LIMIT = timedelta(days=3650)
 """Temporal wants a time limit. An attempt keeps its own, and ends as a TIMEOUT outcome."""
 
 
 async def make(call: Call, pointless: Callable[[], bool], pickup: timedelta | None = None) -> Any:
     """The activity's result, or None if it has become pointless. `pickup` limits the wait for a worker."""
+    # Only a lost worker uses up a try. The machine itself counts an attempt that was interrupted.
+    # What waits for a worker without limit, such as a notification, is also tried without limit, which is 0.
+    tries = 1 if call.activity == "attempt" else 3 if pickup else 0
     activity = workflow.start_activity(
         call.activity,
         pack(call.job),
         result_type=RawValue,
-        task_queue=call.queue,
+        task_queue=express_of(call.queue) if call.activity in ("verify", "notify") else call.queue,
         schedule_to_start_timeout=pickup,
         start_to_close_timeout=_NO_LIMIT,
         heartbeat_timeout=LOST_AFTER,
-        # Only a lost worker uses up a try. The machine itself counts an attempt that was interrupted.
-        retry_policy=RetryPolicy(maximum_attempts=1 if call.activity == "attempt" else 3),
+        retry_policy=RetryPolicy(maximum_attempts=tries, maximum_interval=LOST_AFTER),
         cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
         summary=call.job.position.state,
     )
@@ -49,6 +54,10 @@ async def _end(activity: asyncio.Task[Any]) -> None:
     """Wait until the worker has ended its command, or is lost. What it answers no longer matters."""
     activity.cancel()
     await asyncio.gather(activity, return_exceptions=True)
+
+
+def found_no_worker(error: exceptions.ActivityError) -> bool:
+    return getattr(error.cause, "type", None) is exceptions.TimeoutType.SCHEDULE_TO_START
 
 
 def checkpoint_in(error: exceptions.ActivityError) -> str | None:

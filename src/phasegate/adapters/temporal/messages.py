@@ -13,6 +13,7 @@ from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError
 
+from phasegate.adapters.temporal.server import NoWorker
 from phasegate.contract import exceptions
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.clock import SYSTEM_CLOCK, Clock
@@ -44,6 +45,11 @@ CHILD_ID_PREFIX = "phasegate-child:"
 def queue_of(task_queue: str, digest: str) -> str:
     """Each machine's activities have a queue of their own, so they reach only the workers that know it."""
     return f"{task_queue}:{digest}"
+
+
+def express_of(queue: str) -> str:
+    """Where a machine's reports are verified and its notifications sent, so that neither waits behind long steps."""
+    return f"{queue}:express"
 
 
 @define
@@ -260,7 +266,7 @@ def refused(failure: BaseException | None) -> PhasegateError | None:
     """The exception that `refusal` sent, wherever it is among a failure's causes."""
     while failure:
         if isinstance(failure, ApplicationError) and failure.details:
-            cls = getattr(exceptions, failure.type or "", None)
+            cls = NoWorker if failure.type == NoWorker.__name__ else getattr(exceptions, failure.type or "", None)
             if isinstance(cls, type) and issubclass(cls, PhasegateError):
                 return cls(*failure.details)
         failure = failure.__cause__

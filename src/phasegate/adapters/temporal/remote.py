@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import math
+import os
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from contextlib import suppress
+from typing import Any, NoReturn, TypeVar
 
 from attrs import frozen
 from temporalio.client import (
@@ -66,11 +68,17 @@ _ENDED_FROM_OUTSIDE = (
 _FIRST_PAUSE = 0.02
 _LOOK_EVERY = 10.0
 """How often a follower makes sure that the run can go on at all, in seconds."""
+_ANSWER_WITHIN = 3.0
+"""The seconds in which a running worker takes an act or its withdrawal."""
 
 
 def act_on(run: LiveRun, **fields: Any) -> Act:
     """An act for a run as the sender sees it."""
     return Act(run.position.seq, run=run.position.run_id if run.parent else None, **fields)
+
+
+def _cut_off() -> ServerError:
+    return ServerError("The call was cut off.", "`phasegate status` shows whether it arrived.")
 
 
 @frozen
@@ -134,6 +142,7 @@ class Remote:
         trial = await self.copy(standing)
         step = step_named(trial, step_id)
         if action_for(owner_of(step)) is not Action.IDLE or (standing.busy and step.run_id == self.id):
+            await discovery.ask(self.client, standing.task_queue, live.root.machine)  # It may be waiting for one.
             raise busy(step.run_id)
         Run(trial).report(reply, step_id=step.id, by=by, cost=cost)
         result = event_of(Run(owner_of(step)).trail[0])
@@ -147,14 +156,50 @@ class Remote:
         return entries
 
     async def send(self, act: Act) -> Act:
+        """Have the workflow take the act, and wait for as long as a worker answers.
+
+        Temporal would keep the act for whichever worker comes next, however late. So if the workers are gone, or the
+        caller leaves, it is withdrawn by a signal, which the server records with no worker's help.
+        """
+        update_id = os.urandom(8).hex()
+        sending, watching = asyncio.create_task(self._update(act, update_id)), asyncio.create_task(self._watch())
+        try:
+            try:
+                await asyncio.wait([sending, watching], return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                if not sending.done():
+                    await self._withdraw(update_id)
+            await asyncio.wait([sending], timeout=_ANSWER_WITHIN)  # A worker may have come back first.
+            return (sending if sending.done() else watching).result()
+        finally:
+            sending.cancel()
+            watching.cancel()
+            await asyncio.gather(sending, watching, return_exceptions=True)
+
+    async def _watch(self) -> NoReturn:
+        """Raise `NoWorker` once none answers."""
+        while True:
+            await asyncio.sleep(_ANSWER_WITHIN)
+            with suppress(ServerError):  # The act's own call finds that out.
+                await self._query("pulse", Pulse)
+
+    async def _withdraw(self, update_id: str) -> None:
+        handle = self.client.get_workflow_handle(ID_PREFIX + self.id)
+        try:
+            await handle.signal("withdraw", update_id, rpc_timeout=PATIENCE)
+        except RPCError as error:
+            if not is_absent(error):
+                raise _cut_off() from None
+
+    async def _update(self, act: Act, update_id: str) -> Act:
         handle = self.client.get_workflow_handle(ID_PREFIX + self.id)
         with calling():
             try:
-                return unpack(await handle.execute_update("act", pack(act), result_type=RawValue), Act)
+                return unpack(await handle.execute_update("act", pack(act), id=update_id, result_type=RawValue), Act)
             except WorkflowUpdateFailedError as error:
                 raise refused(error) or StoreError(f"The run {self.id} refused the call: {error.cause}") from None
             except WorkflowUpdateRPCTimeoutOrCancelledError:
-                raise ServerError("The call was cut off.", "`phasegate status` shows whether it arrived.") from None
+                raise _cut_off() from None
             except RPCError as error:
                 if is_absent(error):
                     raise RunStopped(f"The workflow of the run {self.id} has ended.", "Start a new run.") from None

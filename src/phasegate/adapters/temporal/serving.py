@@ -14,7 +14,7 @@ from temporalio.worker import Worker
 from phasegate.adapters.temporal.activities import BEAT, Activities
 from phasegate.adapters.temporal.child_workflow import ChildWorkflow
 from phasegate.adapters.temporal.discovery import OfferWorkflow
-from phasegate.adapters.temporal.messages import pack, queue_of
+from phasegate.adapters.temporal.messages import express_of, pack, queue_of
 from phasegate.adapters.temporal.server import is_polled, task_queue_named
 from phasegate.adapters.temporal.workflow import RunWorkflow
 from phasegate.contract.arguments import checked_cwd
@@ -56,15 +56,21 @@ async def worker(
     await is_polled(client, queue)  # A wrong namespace or key fails here, in plain words.
     async with AsyncExitStack() as stack:
         for doer in doers:
+            own, beat = queue_of(queue, doer.machine.digest), timedelta(seconds=BEAT)
+            express = [doer.verify, doer.notify]
+            await stack.enter_async_context(
+                Worker(client, task_queue=express_of(own), activities=express, max_heartbeat_throttle_interval=beat)
+            )
             await stack.enter_async_context(
                 Worker(
                     client,
-                    task_queue=queue_of(queue, doer.machine.digest),
+                    task_queue=own,
                     workflows=[OfferWorkflow],
-                    activities=[doer.offer, doer.attempt, doer.verify, doer.look, doer.stopped, doer.notify],
+                    # A stored history may have an express activity waiting on this queue.
+                    activities=[doer.offer, doer.attempt, doer.look, doer.stopped, *express],
                     max_cached_workflows=0,
                     max_concurrent_activities=concurrency,
-                    max_heartbeat_throttle_interval=timedelta(seconds=BEAT),
+                    max_heartbeat_throttle_interval=beat,
                 )
             )
         # This one leaves first, so that the steps that the others let go of are decided by a worker that stays.

@@ -16,7 +16,7 @@ from attrs import evolve
 from temporalio import exceptions, workflow
 from temporalio.common import RawValue
 
-from phasegate.adapters.temporal import calls
+from phasegate.adapters.temporal import calls, discovery
 from phasegate.adapters.temporal.held_tree import HeldTree
 from phasegate.adapters.temporal.messages import (
     WORKFLOW,
@@ -55,6 +55,8 @@ class RunWorkflow:
     def __init__(self, given: RawValue) -> None:
         self._held = HeldTree(unpack(given, Saved))
         self._root, self._orders = self._held.root, Orders(self._held)
+        self._withdrawn: set[str] = set()
+        """The ids of the updates whose senders have stopped waiting."""
 
     @workflow.run
     async def run(self, given: RawValue) -> str:
@@ -138,23 +140,36 @@ class RunWorkflow:
             held.let_go(root)
 
     async def _see_to_stop(self, machine: Machine, call: Call) -> None:
-        # The machine may have no worker left. That must not hold up a mended one.
+        held, root, is_announced = self._held, self._root, call.activity == "notify" or bool(machine.on_stop)
         with suppress(exceptions.ActivityError):
-            pickup = None if machine.on_stop else calls.TIDY_WITHIN
-            await calls.make(call, lambda: self._root.machine != machine, pickup)
-        del self._held.stops[0]
+            await calls.make(call, lambda: root.machine != machine, None if is_announced else calls.TIDY_WITHIN)
+        # The machine may have no worker left. That must not hold up a mended one, whose workers announce it instead.
+        if is_announced and root.machine != machine and workflow.patched("announce-when-mended"):
+            held.stops[0] = root.machine, evolve(call, queue=held.queue)
+        else:
+            del held.stops[0]
 
     @workflow.signal(name="answer")
     def _answer(self, message: RawValue) -> None:
         self._orders.answers.append(unpack(message, Answer))
 
+    @workflow.signal(name="withdraw")
+    def _withdraw(self, update_id: str) -> None:
+        self._withdrawn.add(update_id)
+
     @workflow.update
     async def act(self, message: RawValue) -> RawValue:
         """Take a report, a resume or a cancel. The answer is the report as it was decided."""
-        act = unpack(message, Act)
+        act, update = unpack(message, Act), workflow.current_update_info()
+
+        def is_withdrawn() -> bool:
+            return update is not None and update.id in self._withdrawn
+
         try:
             if act.result:
-                act.result = await self._verified(self._held.member(act.run), act.result)
+                act.result = await self._verified(self._held.member(act.run), act.result, is_withdrawn)
+            if is_withdrawn():
+                raise RunBusy("No worker answered in time, so nothing was changed.", "Send it again.")
             self._held.act(act)
         except PhasegateError as error:
             raise refusal(error) from None
@@ -169,21 +184,29 @@ class RunWorkflow:
             if act.result and held.is_at_work(run):
                 raise busy(run.position.run_id)
             if act.seq != run.position.seq and not act.cancel:
-                raise StaleStep(f"Another writer has moved the run {run.position.run_id} on.", "Look at it again.")
+                raise _stale(run)
             held.check(act)
         except PhasegateError as error:
             raise refusal(error) from None
 
-    async def _verified(self, run: LiveRun, result: Result) -> Result:
-        held = self._held
+    async def _verified(self, run: LiveRun, result: Result, is_withdrawn: Callable[[], bool]) -> Result | None:
+        """The report after a worker's checks, or None if it was withdrawn."""
+        held, moved = self._held, _moved(run)
         held.verifying.add(run)
         try:
-            done = await calls.make(held.call("verify", run, result), _moved(run))
+            call = held.call("verify", run, result)
+            done = await calls.make(call, lambda: moved() or is_withdrawn(), calls.VERIFY_WITHIN)
         except exceptions.ActivityError as error:
+            if calls.found_no_worker(error):
+                raise discovery.unknown(held.root.machine, workflow.info().task_queue) from None
             raise refused(error) or RunBusy("No worker finished verifying the report.", "Report it again.") from None
         finally:
             held.verifying.discard(run)
         refuse_if_stopped(run.position)
+        if is_withdrawn():
+            return None
+        if not done:
+            raise _stale(run)
         result = held.fitted(run, unpack(done, Result))
         if result.by and isinstance(result.content, Fault):
             raise InvalidOutcome(result.content.problems)
@@ -201,6 +224,10 @@ class RunWorkflow:
     @workflow.query
     def entries(self, after: int) -> RawValue:
         return pack(page_after(self._held, after))
+
+
+def _stale(run: LiveRun) -> StaleStep:
+    return StaleStep(f"Another writer has moved the run {run.position.run_id} on.", "Look at it again.")
 
 
 def _moved(run: LiveRun) -> Callable[[], bool]:
