@@ -10,10 +10,12 @@ from temporal.harness import in_loop, new_id, working
 
 import phasegate
 from phasegate.adapters import temporal
+from phasegate.adapters.temporal.messages import Saved, pack
+from phasegate.contract.assignment import Assignment
 from phasegate.testing import failure, missing, success
 
 from scenarios import GOAL, TREE_SCENARIOS
-from support import error, is_alive, pid_in
+from support import error, is_alive, pid_in, single
 
 
 def decisions(run):
@@ -303,3 +305,16 @@ def test_cancelling_the_root_leaves_no_childs_command_running(team, here):
     assert team("cancel", team.id, "--note", "Enough.").returncode == 0
     running.wait(60)
     assert not any(map(is_alive, commands))
+
+
+@in_loop
+async def test_a_run_keeps_the_rules_that_it_was_started_with(server):
+    machine, inputs = phasegate.load_machine(single(each="inputs.q", need=1, keep_going=True, jobs=1)), {"q": [0] * 5}
+    client, old_id = await temporal.connect(server.address), new_id()
+    async with working(server, machine, handlers=lambda step: failure()) as runs:
+        # A start that names no version, as those in stored histories do.
+        saved = pack(Saved(old_id, machine.text, Assignment("", inputs=inputs), [], handled=("WORK",)))
+        await client.start_workflow("phasegate", saved, id=f"phasegate:{old_id}", task_queue=runs._task_queue)
+        old, new = await runs.wait(old_id), await runs.wait(await runs.start(machine, inputs=inputs))
+    assert (len(old.children), len(new.children)) == (3, 5)
+    assert ({entry.rules for entry in old.trail}, new.trail[0].rules) == ({None}, 2)

@@ -30,7 +30,7 @@ async def test_a_report_that_no_worker_can_verify_is_refused_and_never_applied(s
     monkeypatch.setattr(calls, "VERIFY_WITHIN", timedelta(seconds=2), raising=False)
     machine = phasegate.load_machine(single(manual=True))
     async with working(server, machine) as runs:
-        run_id = await runs.start(machine)
+        run_id = (await runs.wait(await runs.start(machine))).id
     async with working(server, EDITED):
         with pytest.raises(temporal.NoWorker, match="No running worker knows the machine single"):
             await asyncio.wait_for(runs.report(run_id, success(), by="Reviewer"), 40)
@@ -46,9 +46,10 @@ async def test_a_resume_that_finds_the_workers_gone_is_refused_and_never_applied
         before = await runs.wait(await runs.start(machine))
     # This is the last call of `resume`, whose earlier ones a worker has answered.
     sending = remote.Remote(runs._client, before.id).send(Act(before.trail[-1].seq, resume=Resume("Go.")))
-    with monkeypatch.context() as patch, pytest.raises(temporal.NoWorker, match="No worker is running"):
+    with monkeypatch.context() as patch:
         patch.setattr(remote, "PATIENCE", timedelta(seconds=2))
-        await asyncio.wait_for(sending, 20)
+        with pytest.raises(temporal.NoWorker, match="No worker is running"):
+            await asyncio.wait_for(sending, 20)
     async with working(server, machine):
         assert (await runs.wait(before.id)).trail == before.trail
 

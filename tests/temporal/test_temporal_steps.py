@@ -29,8 +29,8 @@ def kinds(run, kind):
 async def test_a_shared_scenario_gives_the_same_decisions(server, here, scenario, by_handlers):
     scenario.prepare(here)
     machine, replies = phasegate.load_machine(scenario.machine), list(scenario.replies)
-    handlers = dict.fromkeys(STATES, lambda step: replies.pop(0)) if by_handlers else None
-    async with working(server, machine, handlers=handlers) as runs:
+    options = {"handlers": lambda step: replies.pop(0), "replace": STATES} if by_handlers else {}
+    async with working(server, machine, **options) as runs:
         run_id, note = await runs.start(machine, goal=GOAL, tasks=scenario.tasks), scenario.note
         while (run := await runs.wait(run_id)).step or note:
             if run.step:
@@ -166,6 +166,27 @@ async def test_a_worker_that_lacks_the_runs_handler_does_not_fall_back_on_the_co
         await runs.report(run_id, SUCCESS)
         run = await runs.wait(run_id)
     assert (run.exit_code, "no handler for WORK" in run.error.message, (here / "ran").exists()) == (7, True, False)
+
+
+@in_loop
+async def test_one_function_leaves_a_person_and_a_gates_command_their_steps(server):
+    machine = standard(TEST={"run": "true"}, DONE={"manual": True})
+    async with working(server, machine, handlers=lambda step: SUCCESS) as runs:
+        run = await runs.wait(await runs.start(machine))
+    authors = [(entry.source, entry.author) for entry in run.trail if entry.outcome]
+    assert (run.state, authors) == ("DONE", [("INIT", "agent"), ("WORK", "agent"), ("TEST", "engine")])
+
+
+@in_loop
+async def test_a_handler_replaces_a_person_or_a_gates_command_only_where_it_is_named(server):
+    machine, other = standard(TEST={"run": "false"}, DONE={"manual": True}), phasegate.load_machine(single())
+    handlers = dict.fromkeys(STATES, lambda step: SUCCESS)
+    with pytest.raises(phasegate.InvalidArgument, match="the gate's command in TEST and of the person in DONE"):
+        async with working(server, machine, handlers=handlers):
+            pass
+    async with working(server, other, machine, handlers=handlers, replace=["TEST", "DONE"]) as runs:
+        run = await runs.wait(await runs.start(machine))
+    assert (run.state, [entry.source for entry in run.trail if entry.replaced]) == ("COMPLETED", ["TEST", "DONE"])
 
 
 @in_loop

@@ -17,7 +17,7 @@ async def stand_in_agent(step):
 async def main(address):
     client = await temporal.connect(address)
     runs = temporal.Runs(client)
-    async with temporal.worker(client, machine, handlers=dict.fromkeys(["INIT", "WORK", "TEST"], stand_in_agent)):
+    async with temporal.worker(client, machine, handlers=stand_in_agent):
         run_id = await runs.start(machine, goal="Add a CSV export")
         print("Waiting in", (await runs.wait(run_id)).state)
         await runs.report(run_id, phasegate.Success("Accepted.", [], ["Opened the file."], []), by="Reviewer")

@@ -76,11 +76,10 @@ class Activities:
         try:
             return pack(await on_loop(lambda runner: work(run, runner)))
         except asyncio.CancelledError:
-            if (why := activity.cancellation_details()) and why.cancel_requested:
-                raise
             # Failing now hands the step on at once, where silence would take a heartbeat's time limit.
-            checkpoint, expected = run.latest_checkpoint(), ApplicationErrorCategory.BENIGN
-            raise ApplicationError("The worker let go of the step.", checkpoint, category=expected) from None
+            # It answers a cancel too, since only a failure can carry what the attempt had used.
+            expected = ApplicationErrorCategory.BENIGN
+            raise ApplicationError("The worker let go of the step.", *run.progress(), category=expected) from None
         finally:
             beating.cancel()
 
@@ -173,4 +172,4 @@ async def _beat(run: WorkerRun) -> None:
     while True:
         await asyncio.sleep(BEAT)
         # In a thread of its own: handlers can fill asyncio's pool, and a late heartbeat reads as a lost worker.
-        activity.heartbeat(await asyncio.wrap_future(in_thread(run.latest_checkpoint)))
+        activity.heartbeat(*await asyncio.wrap_future(in_thread(run.progress)))

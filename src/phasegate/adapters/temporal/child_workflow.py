@@ -24,7 +24,7 @@ from phasegate.adapters.temporal.messages import (
     pack,
     unpack,
 )
-from phasegate.contract.events import Result
+from phasegate.contract.events import Result, Usage
 
 _ASK_AFTER = timedelta(days=1)
 """With no order for this long, it makes sure that the root's workflow has not been terminated."""
@@ -38,6 +38,8 @@ class ChildWorkflow:
         """The latest. The root gives no call while one is under way, so only a stop ever replaces a call."""
         self._unfinished: Call | None = None
         """A call that no worker finished. It may have left a command running, and its files."""
+        self._used: Usage | None = None
+        """What an attempt that was ended from here had used."""
 
     @workflow.signal
     def order(self, message: RawValue) -> None:
@@ -54,7 +56,7 @@ class ChildWorkflow:
         if self._unfinished:
             with suppress(exceptions.ActivityError, asyncio.CancelledError):
                 await calls.make(evolve(self._unfinished, activity="stopped"), lambda: False, calls.TIDY_WITHIN)
-        await self._tell_the_root(Answer(self._order.run_id, AnswerKind.ENDED))
+        await self._tell_the_root(Answer(self._order.run_id, AnswerKind.ENDED, usage=self._used))
         return self._order.stopped_in
 
     async def _next_answer(self) -> Answer | None:
@@ -64,16 +66,19 @@ class ChildWorkflow:
             await workflow.wait_condition(lambda: bool(self._order.call or self._order.stopped_in), timeout=_ASK_AFTER)
             if call := self._order.call:
                 self._order.call, self._unfinished = None, call
-                if done := await calls.make(call, lambda: bool(self._order.stopped_in)):
+                if done := await calls.make(call, lambda: bool(self._order.stopped_in), spend=self._spend):
                     self._unfinished = None
                     return Answer(run_id, AnswerKind.CALLED, unpack(done, Result))
         except exceptions.ActivityError as error:
-            return Answer(run_id, AnswerKind.CALLED, checkpoint=calls.checkpoint_in(error))
+            return Answer(run_id, AnswerKind.CALLED, checkpoint=calls.checkpoint_in(error), usage=calls.usage_in(error))
         except asyncio.CancelledError:
             return Answer(run_id, AnswerKind.CANCELLED)
         except TimeoutError:
             return Answer(run_id, AnswerKind.IDLE)
         return None
+
+    def _spend(self, usage: Usage | None) -> None:
+        self._used = usage
 
     async def _tell_the_root(self, answer: Answer) -> bool:
         """False if its workflow is gone."""

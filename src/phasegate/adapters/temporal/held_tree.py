@@ -10,7 +10,7 @@ from temporalio import workflow
 
 from phasegate.adapters.temporal import limits
 from phasegate.adapters.temporal.messages import Act, Ancestor, Call, Job, Looked, Saved, queue_of, size_of
-from phasegate.contract.events import Cancel, Event, Result
+from phasegate.contract.events import Cancel, Checkpoint, Event, Result, Spend, Usage
 from phasegate.contract.exceptions import InvalidArgument, RunStopped
 from phasegate.contract.faults import TransientError, classify
 from phasegate.contract.trail import Entry
@@ -43,7 +43,9 @@ class HeldTree:
         """How many the earlier executions made."""
         if saved.position is None:
             machine = machine_from_text(saved.machine, saved.name)
-            saved.position, self.entries = decide.start(machine, saved.id, len(saved.tasks), workflow.time())
+            saved.position, self.entries = decide.start(
+                machine, saved.id, len(saved.tasks), workflow.time(), rules=saved.rules
+            )
         self.root, self.duties = saved.live(_Clock(), lambda journal: journal.trail.extend(self.entries)), saved.duties
         self.root.listeners, self.root.has_workers = (self.entries.append, self._notify), True
         self.machines = {self.root.machine.digest: self.root.machine}
@@ -120,6 +122,16 @@ class HeldTree:
             self._change(partial(tending.route, run, self.fitted(run, result)), run, is_result=True)
         else:
             self.apply(run, self.fitted(run, result))
+
+    def spend(self, run_id: str, usage: Usage | None, checkpoint: str | None = None) -> None:
+        """Count what an attempt had used, though the run got no result from it."""
+        if usage and workflow.patched("count-cut-off"):
+            # A parent that has left its children behind takes no more from them, so then it is charged itself.
+            runs = {run.position.run_id: run for run in tree.unfinished(self.root)}
+            run = runs[max((id for id in runs if f"{run_id}/".startswith(f"{id}/")), key=len)]
+            if checkpoint and run is runs.get(run_id) and run.position.state not in STOPS:
+                self.apply(run, Checkpoint(checkpoint))  # The usage may halt the run before the next start records it.
+            self.apply(run, Spend(usage))
 
     def let_go(self, run: LiveRun) -> None:
         """Take note that a worker was lost. An attempt counts that when it begins again, and a join as a fault."""
@@ -203,6 +215,7 @@ class HeldTree:
             tally=root.tally(),
             name=root.machine.name,
             below=self.count - root.position.seq,
+            rules=root.rules,
         )
 
     def check(self, act: Act) -> None:
@@ -217,7 +230,7 @@ class HeldTree:
         """The result, or a rejection if the workflow could not carry it."""
         if run.parent and run not in self.joins:
             # A trial on a copy of the whole tree would make each child's step cost as much as all the children.
-            after = decide.decide(run.machine, run.position, result, workflow.time())[0]
+            after = decide.decide(run.machine, run.position, result, workflow.time(), self.root.rules)[0]
             self.free_room(after)
             size = size_of(self._saved_root()) + sum(self._sizes_below(self.root))
             size += size_of(after) - size_of(run.position) + size_of(result)

@@ -17,7 +17,7 @@ from phasegate.adapters.temporal.server import NoWorker
 from phasegate.contract import exceptions
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.clock import SYSTEM_CLOCK, Clock
-from phasegate.contract.events import Cancel, Look, Result, Resume
+from phasegate.contract.events import Cancel, Look, Result, Resume, Usage
 from phasegate.contract.exceptions import InvalidOutcome, PhasegateError, RunBusy
 from phasegate.contract.tasks import StoredTask
 from phasegate.contract.trail import Entry
@@ -94,6 +94,8 @@ class Saved:
     """Each descendant that has a workflow, by its id."""
     clocks: dict[str, float] = Factory(dict)
     """For each run of the tree that is at work, since when its time has not been counted."""
+    rules: int = 1
+    """The version of the rules that it was started with. It keeps them, since Temporal replays its history."""
 
     @property
     def count(self) -> int:
@@ -105,9 +107,8 @@ class Saved:
         assert self.position
         children = tuple(map(snapshot_from, self.children))
         snapshot = Snapshot(self.brief, tuple(self.tasks), self.position, deepcopy(self.tally) or Tally(), children)
-        root = restored(
-            machine_from_text(self.machine, self.name), snapshot, clock=clock, dry=True, handled=self.handled
-        )
+        machine = machine_from_text(self.machine, self.name)
+        root = restored(machine, snapshot, clock=clock, dry=True, handled=self.handled, rules=self.rules)
         assert isinstance(root.journal, MemoryJournal)
         fill(root.journal)
         for run in unfinished(root):
@@ -237,6 +238,8 @@ class Answer:
     kind: AnswerKind
     result: Result | None = None
     checkpoint: str | None = None
+    usage: Usage | None = None
+    """What an attempt that gave no result had used."""
 
 
 def pack(message: object) -> RawValue:

@@ -111,16 +111,18 @@ class Orders:
         if duty and answer.kind is AnswerKind.ENDED:
             del self._duties[answer.run_id]
         elif duty is None or duty.is_ending or (run := held.member(answer.run_id)).position.state in STOPS:
-            return
+            pass
         elif answer.kind is AnswerKind.CANCELLED:
             held.cancel(run, CANCELLED_THROUGH_TEMPORAL)
         elif answer.kind is AnswerKind.CALLED:
             is_for_now, duty.progress = duty.progress == tending.progress_of(run), None
             if is_for_now and answer.result:
                 held.conclude(run, answer.result)
-            elif is_for_now:
+                return
+            if is_for_now:
                 duty.checkpoint = answer.checkpoint
                 held.let_go(run)
+        held.spend(answer.run_id, answer.result.usage if answer.result else answer.usage, answer.checkpoint)
 
     async def _start(self, order: Order) -> None:
         while True:

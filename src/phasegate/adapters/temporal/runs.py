@@ -23,6 +23,7 @@ from phasegate.contract.replies import Reply
 from phasegate.contract.tasks import GivenTask
 from phasegate.contract.trail import Decision, Entry, Kind
 from phasegate.definition.machine import Machine
+from phasegate.engine.decide import RULES
 from phasegate.engine.recorded import decision_of, event_of
 from phasegate.runtime.callbacks import Listener, checked_listeners, log, tell
 from phasegate.runtime.children.backlog_chores import refuse_backlog
@@ -52,7 +53,8 @@ class Runs:
         trial = start_live(machine, goal=goal, tasks=tasks, inputs=inputs, id=id, dry=True)
         refuse_backlog(machine)
         assignment = evolve(trial.assignment, cwd="")
-        saved = Saved(trial.position.run_id, machine.text, assignment, list(trial.journal.tasks()), name=machine.name)
+        listed = list(trial.journal.tasks())
+        saved = Saved(trial.position.run_id, machine.text, assignment, listed, name=machine.name, rules=RULES)
         limits.require_room(saved, limits.START)
         offer = await self._offers.get(self._task_queue, machine)
         saved.handled, saved.brief = offer.handled, evolve(assignment, checked=offer.checked)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
 from typing import Any
@@ -21,6 +21,7 @@ from phasegate.contract.arguments import checked_cwd
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.definition.machine import Machine
 from phasegate.engine import decide
+from phasegate.execution.context import Handler
 from phasegate.runtime.callbacks import Checks, Handlers, by_state, checked_checks, checked_handlers
 from phasegate.runtime.children.backlog_chores import refuse_backlog
 from phasegate.runtime.run import checked_machine
@@ -33,7 +34,8 @@ _STICKY = timedelta(seconds=2)
 async def worker(
     client: Client,
     *machines: Machine,
-    handlers: Handlers | None = None,
+    handlers: Handler | Handlers | None = None,
+    replace: Iterable[str] = (),
     checks: Checks | None = None,
     cwd: str | os.PathLike[str] | None = None,
     task_queue: str | None = None,
@@ -41,18 +43,20 @@ async def worker(
 ) -> AsyncIterator[None]:
     """Work for as long as the block lasts. Leaving it ends the steps under way, and other workers take them over.
 
-    A handler or a check serves its state in each machine that has that state. `concurrency` is the most
-    steps of one machine that this worker does at once.
+    `handlers` and `replace` are as for `drive`. A handler or a check serves its state in each machine that has that
+    state. `concurrency` is the most steps of one machine that this worker does at once.
     """
     if not machines or concurrency < 1:
         raise InvalidArgument("A worker needs at least one machine, and a concurrency of at least 1.")
     known, queue = list(dict.fromkeys(map(checked_machine, machines))), task_queue_named(task_queue)
+    doers, replaced = [], dict.fromkeys([replace] if isinstance(replace, str) else replace or ())
     for machine in known:
         refuse_backlog(machine)
-    doers = [
-        _activities(machine, _share(handlers, machine, known), _share(checks, machine, known), checked_cwd(cwd))
-        for machine in known
-    ]
+        given = handlers if callable(handlers) else _share(handlers, machine, known)
+        handled = dict(checked_handlers(machine, given, _share(replaced, machine, known)))
+        checked = checked_checks(machine, _share(checks, machine, known))
+        doers.append(Activities(machine, handled, checked, checked_cwd(cwd)))
+        pack(decide.start(machine, "", 0, 0)[0])  # This does the slow imports before any workflow task.
     await is_polled(client, queue)  # A wrong namespace or key fails here, in plain words.
     async with AsyncExitStack() as stack:
         for doer in doers:
@@ -91,8 +95,3 @@ def _share(given: Mapping[str, Any] | None, machine: Machine, known: list[Machin
         by_state(machine, given)
     others = {state for other in known for state in other.paths()} - machine.paths().keys()
     return {state: value for state, value in (given or {}).items() if state not in others}
-
-
-def _activities(machine: Machine, handlers: Handlers, checks: Checks, cwd: str) -> Activities:
-    pack(decide.start(machine, "", 0, 0)[0])  # This does the slow imports before any workflow task.
-    return Activities(machine, dict(checked_handlers(machine, handlers)), checked_checks(machine, checks), cwd)

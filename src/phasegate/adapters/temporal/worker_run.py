@@ -17,6 +17,7 @@ from phasegate.execution.masking import secrets_of
 from phasegate.runtime.callbacks import Checks, checked_checks, log
 from phasegate.runtime.children.delegates import machine_for
 from phasegate.runtime.live import LiveRun
+from phasegate.storage.codec import to_data
 from phasegate.storage.folder import RunFolder
 from phasegate.storage.journal import Commit, KeptRun, MemoryJournal
 
@@ -51,6 +52,7 @@ class WorkerRun:
         self.journal = HeartbeatJournal(machine, job.position, current_task=job.task)
         top, *below = *job.above, Ancestor(job.brief, job.position)
         options: dict[str, Any] = {"checks": checked_checks(machine, checks), "driven": True}
+        options["rules"] = top.position.rules
         self.live = LiveRun(machine, evolve(top.brief, cwd=cwd), top.position, self.journal, folder_of(top), **options)
         for child in below:
             link = child.brief.link
@@ -71,7 +73,9 @@ class WorkerRun:
             except InvalidArgument as error:
                 log.warning("The command's checkpoint file was not kept. %s", error)
 
-    def latest_checkpoint(self) -> str | None:
+    def progress(self) -> list[object]:
+        """What the workflow is to have if the attempt is cut off: its checkpoint, and then any usage."""
         if self.attempt and (workspace := self.attempt.opened):
             self.keep(workspace.new_checkpoint())
-        return self.journal.checkpoint
+        used = self.live.meter.used
+        return [self.journal.checkpoint, to_data(used)] if used else [self.journal.checkpoint]

@@ -11,6 +11,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from attrs import evolve
 from temporalio import exceptions, workflow
@@ -106,6 +107,7 @@ class RunWorkflow:
 
     async def _attempt(self, step: Step) -> None:
         held, root, checkpoint = self._held, self._root, None
+        spend = partial(held.spend, step.run_id)
         if action_for(root) is Action.WAIT and step.wait:
             with suppress(TimeoutError):
                 await workflow.wait_condition(_moved(root), timeout=step.wait)
@@ -117,9 +119,10 @@ class RunWorkflow:
             if not root.is_current(step):
                 return
             try:
-                done = await calls.make(held.call("attempt", root), _moved(root))
+                done = await calls.make(held.call("attempt", root), _moved(root), spend=spend)
             except exceptions.ActivityError as error:
                 checkpoint = calls.checkpoint_in(error)
+                spend(calls.usage_in(error), checkpoint)
                 if held.needs_look(root):
                     await self._look(root)
             else:
