@@ -123,7 +123,8 @@ def test_an_attempt_a_checkpoint_and_an_interruption():
     assert run(Begin()) == [attempt]
     assert run(Checkpoint("One.")) == [attempt | {"kind": "checkpoint", "checkpoint": "One."}]
     assert run.at.handoff.checkpoints == {"WORK": "One."}
-    assert run(Begin("Two.", "1.log")) == [attempt | {"checkpoint": "Two.", "log": "1.log", "interrupted": True}]
+    again = {"checkpoint": "Two.", "log": "1.log", "interrupted": True, "unpriced": True}
+    assert run(Begin("Two.", "1.log")) == [attempt | again]
     assert (run.at.handoff.checkpoints, run.at.attempts) == ({"WORK": "Two."}, Attempts(starts=2))
     run(Checkpoint(""))
     assert run.at.handoff.checkpoints == {"WORK": ""}

@@ -1,5 +1,6 @@
 """What the views say of a replaced step, and of a child that its join has done without."""
 
+import html
 from pathlib import Path
 
 from phasegate import Run, Store, drive, load_machine
@@ -15,7 +16,7 @@ def test_the_log_and_the_page_show_that_a_handler_replaced_a_command(here):
         drive(run, {"WORK": lambda step: success()}, replace=["WORK"])
     cli("view", "r", "--store", "runs.db", "-o", "run.html")
     for text in (cli("log", "r", "--store", "runs.db").stdout, Path("run.html").read_text()):
-        assert "replaced this state's person or command" in text
+        assert "replaced this state's person or command" in html.unescape(text)
 
 
 def test_a_stopped_child_that_a_join_left_behind_holds_nothing_up(store):

@@ -77,7 +77,8 @@ def renew(position: Position) -> None:
 
 
 def is_agents(model: Model, state: str | None) -> bool:
-    return state in model.machine.states and model.machine.states[state].kind == "agent"
+    spec = model.machine.states.get(state or "")
+    return spec is not None and spec.kind == "agent"
 
 
 def notice_unpriced(model: Model, result: Result) -> None:
