@@ -1,4 +1,4 @@
-"""A store of format 1 becomes one of format 2 as it is opened: whole, once, and whatever happens meanwhile."""
+"""A store of format 1 becomes one of today's format as it is opened: whole, once, and whatever happens meanwhile."""
 
 import json
 import os
@@ -47,7 +47,7 @@ def assert_whole(path):
         assert {run.id: replay(store, run.id).finding for run in store.runs()} == dict.fromkeys(RUNS)
         run = Run.start(tree(reviews("a")), store=store)
         answer(run, "S")
-    assert (run.state, format_of(path)) == ("COMPLETED", 2)
+    assert (run.state, format_of(path)) == ("COMPLETED", 3)
 
 
 @pytest.mark.parametrize(

@@ -205,7 +205,7 @@ def foreign_with_a_pending_log(path):
 def newer(path):
     Store(path).close()
     with closing(sqlite3.connect(path)) as connection:
-        connection.execute("PRAGMA user_version = 3")
+        connection.execute("PRAGMA user_version = 4")
 
 
 def cut_short(path):

@@ -32,7 +32,7 @@ def test_handlers_and_commands_mix_and_a_manual_state_waits(go, here):
 
     run = go(Run.start(standard(TEST={"run": "touch tested"}, DONE={"manual": True})), {"INIT": succeed, "WORK": work})
     assert (run.state, (here / "tested").exists()) == ("DONE", True)
-    assert go(run, dict.fromkeys(["INIT", "WORK", "DONE"], succeed)).state == "COMPLETED"
+    assert go(run, succeed, replace=["DONE"]).state == "COMPLETED"
     assert [entry.source for entry in run.trail if entry.kind == "attempt"] == ["INIT", "WORK", "TEST", "DONE"]
 
 

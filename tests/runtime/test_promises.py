@@ -27,7 +27,7 @@ def test_a_reply_that_names_no_step_cannot_pass_the_one_that_a_driver_is_doing(s
         return sample("FAILURE")
 
     run = Run.start(load_machine(single(manual=kind == "manual")), store=store if stored else None)
-    driver = threading.Thread(target=drive, args=(run, {"WORK": gate}))
+    driver = threading.Thread(target=drive, args=(run, gate), kwargs={"replace": ["WORK"]})
     driver.start()
     assert at_work.wait(60)
     other = Run.open(store, run.id) if stored else run

@@ -191,7 +191,7 @@ def test_a_snapshot_has_no_trail_and_reading_it_changes_nothing():
 @pytest.mark.parametrize(
     ("change", "says"),
     [
-        ({"format": 3}, "Upgrade"),
+        ({"format": 4}, "Upgrade"),
         ({"format": None}, "not a phasegate snapshot"),
         ({"position": {}}, "damaged"),
         ({"tasks": "ab"}, "damaged"),

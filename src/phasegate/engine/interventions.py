@@ -120,7 +120,8 @@ def cancel(model: Model, event: Cancel) -> None:
     _refuse_if_over(source, "cancelled")
     fire(model, CANCEL)
     reason = f"A person cancelled the run{'' if source in STOPS else f' in {source}'}."
-    model.record_move(Kind.CANCEL, source, reason, task=task, author=Author.PERSON, note=event.note)
+    unpriced = model.position.attempts.starts > 0 and budgets.is_agents(model, source)
+    model.record_move(Kind.CANCEL, source, reason, task=task, author=Author.PERSON, note=event.note, unpriced=unpriced)
     stops.settle(model, source, f"{reason}\n{event.note}")
 
 

@@ -95,6 +95,8 @@ class LiveRun:
     brood: Sorter | None = None
     source: StepSource | None = None
     """What its steps know it by."""
+    fork: str = ""
+    """On a root, the name of its branch, if its host has run it again from an earlier point. It is in step ids."""
     meter: Meter = field(init=False, factory=Meter)
     _tally: Tally = Factory(Tally)
     _results: TaskResults = Factory(TaskResults)
@@ -381,9 +383,14 @@ class LiveRun:
             return None
         return "running" if self.root.driven else self.folder.driver() if self.folder else None
 
+    @property
+    def step_id(self) -> str:
+        plain = f"{self.position.run_id}:{self.position.step}"
+        return f"{plain}@{fork}" if (fork := self.root.fork) else plain
+
     def is_current(self, step: Step) -> bool:
         at = self.position
-        return step.id == f"{at.run_id}:{at.step}" and step.attempt == at.attempt and not at.stop
+        return step.id == self.step_id and step.attempt == at.attempt and not at.stop
 
     def placed(self) -> Assignment:
         """The assignment with the working directory as it is now, which for most children is their parent's."""

@@ -71,7 +71,7 @@ def _built(live: LiveRun, source: StepSource) -> Step | None:
         last, note = told.last or last, told.note or note
     requirements = machine.requirements(state.name, not position.plan.total)
     return Step(
-        id=f"{position.run_id}:{position.step}",
+        id=live.step_id,
         run_id=position.run_id,
         state=state.name,
         kind=state.kind,
