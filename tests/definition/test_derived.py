@@ -162,16 +162,18 @@ def test_the_keys_that_judge_the_files():
 def test_a_state_that_sets_nothing_and_one_that_sets_what_it_asks_of_a_report():
     plain = loaded(A={})
     state = plain.states["A"]
-    assert (plain.requirements("A", True), plain.description, plain.secrets) == (Requirements(), "", ())
-    unset = plain.strict_shell, state.must_change, state.read_only, state.keep_tests, state.require_return_to
-    assert (unset, state.verify_deliverables, state.timeout, state.env) == ((False,) * 5, False, 3600, {})
+    assert plain.requirements("A", True) == Requirements(must_choose=("SUCCESS",))
+    assert (plain.description, plain.secrets, plain.not_secrets, plain.strict_shell) == ("", (), (), True)
+    unset = state.must_change, state.read_only, state.keep_tests
+    assert (unset, state.verify_deliverables, state.timeout, state.env) == ((False,) * 3, False, 3600, {})
     asking = to(["B", "COMPLETED"], instructions="Do.", verify=[["a", "b c"]], verify_deliverables=True, data=SCHEMA)
     keys = {"require_return_to": True, "shell": "strict", "secrets": ["KEY"]}
     machine = loaded(keys, A=asking, B={"each": "A.x", "require_return_to": False})
+    codes = ("SUCCESS", "FAILURE", "PARTIAL", "TIMEOUT", "MISSING")
     asked = Requirements(
-        "Do.", ("a 'b c'",), True, {"SUCCESS": ("B", "COMPLETED")}, 0, None, {"x": 100}, (SCHEMA,), True
+        "Do.", ("a 'b c'",), True, {"SUCCESS": ("B", "COMPLETED")}, 0, None, {"x": 100}, (SCHEMA,), codes
     )
-    assert (machine.requirements("A", True), machine.states["B"].require_return_to) == (asked, False)
+    assert (machine.requirements("A", True), machine.states["B"].must_choose) == (asked, ())
     assert (machine.strict_shell, machine.secrets, backlog().requirements("WORK", True).linked_tasks) == (
         1,
         ("KEY",),

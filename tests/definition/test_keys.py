@@ -33,11 +33,11 @@ def test_what_a_machine_has_when_its_file_says_nothing():
     machine = load_machine({"states": {"WORK": {"on": ON}}})
     retry = Retry((0, 2, 8), 21_600)
     assert machine.states == {
-        "WORK": State("WORK", CELLS, "agent", None, "", 3600, retry, (), False, None, True, None, {})
+        "WORK": State("WORK", CELLS, "agent", None, "", 3600, retry, (), False, None, True, None, {}, {}, ("SUCCESS",))
     }
     assert (machine.name, machine.description, machine.gates, machine.on_stop) == ("machine", "", (), None)
     assert (machine.limits, machine.controller) == (Limits(3, 2, 3, 50, 50, None), None)
-    assert machine.requirements("WORK", True) == Requirements("", (), False, {}, 0, None)
+    assert machine.requirements("WORK", True) == Requirements("", (), False, {}, 0, None, must_choose=("SUCCESS",))
 
 
 def test_what_each_key_becomes():
@@ -52,6 +52,7 @@ def test_what_each_key_becomes():
     assert machine.states["INIT"] == State(
         *("INIT", cells, "run", ("make", ""), "Do.", 3661.5, Retry((1,), 0), ("a", ("b", "c")), True, {2: "retry"}),
         *(False, "sub", {"A": "1"}),
+        must_choose=("SUCCESS",),
     )
     assert [(s.kind, s.command, s.timeout) for s in map(machine.states.get, ["WORK", "DONE"])] == [
         ("agent", "ask", 3600),
@@ -60,7 +61,7 @@ def test_what_each_key_becomes():
     assert (machine.description, machine.on_stop, machine.limits) == ("All.", ("tell",), Limits(**limits))
     assert machine.controller == Controller("CONTROLLER", "WORK", "COMPLETED")
     assert machine.requirements("INIT", True) == Requirements(
-        "Do.", ("a", "b c"), True, {"FAILURE": cells["FAILURE"]}, 7, "CONTROLLER"
+        "Do.", ("a", "b c"), True, {"FAILURE": cells["FAILURE"]}, 7, "CONTROLLER", must_choose=("SUCCESS",)
     )
     assert (machine.requirements("INIT", False).planned_tasks, machine.requirements("WORK", True).planned_tasks) == (
         0,

@@ -57,7 +57,8 @@ STATE = record(
     exit_codes={"anyOf": [{"enum": ["plain", "adw", "pytest"]}, STATUSES]},
     env=table("^[^=]+$", TEXT),
     **each("run agent fallback", COMMAND),
-    **each("jobs need", COUNT),
+    jobs=COUNT,
+    need=COUNT | {"minimum": 0},
     **each("instructions instructions_file cwd", TEXT),
     **each("manual keep_going require_return_to verify_deliverables halt_on_missing", FLAG),
     **each("must_change read_only keep_tests", FLAG),
@@ -72,10 +73,10 @@ MACHINE = record(
     retry=RETRY,
     backlog=record(verify=many(COMMAND, 1), setup=COMMAND, copy=many(TEXT), jobs=COUNT, keep_going=FLAG),
     require_return_to=FLAG,
-    shell={"enum": ["strict"]},
+    shell={"enum": ["strict", "plain"]},
     states=table(r"^\S(.{0,98}\S)?$", STATE),
     **each("name description initial", TEXT),
-    **each("gates protect secrets", many(TEXT)),
+    **each("gates protect secrets not_secrets", many(TEXT)),
     **each("on_stop notify", COMMAND),
 )
 
