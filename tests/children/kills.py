@@ -51,11 +51,12 @@ def survive(folder, count, seed):
     while killed < count:
         with Store(path) as store:
             run = Run.start(MACHINE, inputs={"pages": ITEMS}, cwd=folder, store=store)
-        calls, finished = folder / f"calls-{run.id}", set()
+        calls, finished, paid = folder / f"calls-{run.id}", set(), 0
         while run.exit_code is None:
             calls.write_text("")
             killed += drive_and_kill(path, run.id, chance, __file__)[1]
             assert not finished & set(calls.read_text().split()), "a finished step was done again"
+            paid += len(calls.read_text().split())
             with Store(path) as store:
                 resume_if_cut_off_too_often(Run.open(store, run.id))
                 run = only_to_look_at(Run.open(store, run.id))
@@ -63,7 +64,9 @@ def survive(folder, count, seed):
                 assert replay(store, run.id).finding is None
             passed = [f"{entry.run_id}:{entry.step}" for entry in entries if entry.outcome and entry.code == "SUCCESS"]
             finished = set(passed)
-        assert (run.state, cost, errors[0].occurrences) == ("COMPLETED", 2 * len(ITEMS), len(ITEMS))
+        assert (run.state, errors[0].occurrences) == ("COMPLETED", len(ITEMS))
+        cut_off = sum(entry.kind == "usage" for entry in entries)
+        assert cost == 2 * len(ITEMS) + cut_off <= paid, "a cost was lost, or counted twice"
         assert sum(entry.kind == "start" for entry in entries) == 1 + 3 * len(ITEMS)
         assert len(passed) == len(finished) == 1 + 4 * len(ITEMS)
         runs += 1

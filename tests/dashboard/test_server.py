@@ -120,7 +120,7 @@ def test_the_runs_that_need_a_person_come_first_with_their_tasks_cost_and_reason
         connection.execute("UPDATE heads SET position = '{' WHERE run = (SELECT max(run) FROM heads)")
     assert re.search(
         r"2 runs need you .* asks approval .* One DONE waits for a person's approval\. "
-        r"stopped FAILED .* 1 of 2 tasks \$1\.50 .* Two WORK reported FAILURE.* "
+        r"stopped FAILED .* 1 of 2 tasks at least \$1\.50 .* Two WORK reported FAILURE.* "
         r"Under way 2 damaged .* is damaged .* going INIT .* Finished 1 over COMPLETED",
         text(client),
     )

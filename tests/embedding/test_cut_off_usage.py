@@ -98,7 +98,7 @@ KILLED = """
 import os, phasegate
 from phasegate.testing import success
 def handler(step):
-    step.add_usage(cost=3)
+    step.add_usage(cost={cost})
     return {then}
 def listener(entry):
     if entry.usage:
@@ -110,9 +110,9 @@ phasegate.drive(phasegate.Run.open(phasegate.Store("runs.db"), "r", listeners=[l
 @pytest.mark.parametrize("then", ["os.kill(os.getpid(), 9)", "success()"], ids=["before-the-commit", "after-it"])
 def test_what_a_handler_added_counts_once_after_a_kill(store, then):
     Run.start(load_machine(single()), id="r", store=store)
-    assert subprocess.run([sys.executable, "-c", KILLED.format(then=then)], check=False).returncode == -9
+    assert subprocess.run([sys.executable, "-c", KILLED.format(cost=3, then=then)], check=False).returncode == -9
     # This driver is killed in turn, if it has anything to count.
-    subprocess.run([sys.executable, "-c", KILLED.format(then="success()")], check=False)
+    subprocess.run([sys.executable, "-c", KILLED.format(cost=50, then="success()")], check=False)
     run = drive(Run.open(store, "r"), {"WORK": lambda step: success()})
     assert (run.state, run.metrics.cost) == ("COMPLETED", 3)
 

@@ -85,7 +85,7 @@ def test_a_start_and_a_controller_pass():
     ]
     assert run.at == Position("r", "INIT", 1, 1, plan=Plan(2, 0, 0, ()), spent=0, stop=None, rules=2)
     assert run(success()) == [
-        move("INIT", "SUCCESS", "CONTROLLER", step=1, attempt=1, streak=1, steps=1),
+        move("INIT", "SUCCESS", "CONTROLLER", step=1, attempt=1, streak=1, steps=1, unpriced=True),
         move("CONTROLLER", "SUCCESS", "WORK", author="engine", task=1),
     ]
     assert decision_of(run.entries) == Decision(True, False, "INIT", "SUCCESS", "WORK", "table", run.entries[0].reason)
@@ -166,7 +166,7 @@ def test_a_time_that_a_fault_names_is_counted_from_now(asked, state):
 
 def test_an_overruled_claim_and_a_withheld_command():
     run, claim = Played(), success(errors=[P2])
-    overruled = WORK | {"streak": 1, "steps": 1, "objections": ["No."]}
+    overruled = WORK | {"streak": 1, "steps": 1, "objections": ["No."], "unpriced": True}
     assert run(Result(claim, objections=("No.",)), recorded=Result(claim, author="engine", objections=("No.",))) == [
         move("WORK", "FAILURE", "WORK", "overruled", "engine", **overruled)
     ]
