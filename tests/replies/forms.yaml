@@ -1,6 +1,39 @@
 # More cases in the shape of ../cases/replies.yaml. `says` is text that the problems must hold, and
 # `errors` the error codes that the outcome or the rejection must carry. <ERROR> is a P1 `slow-query`.
 
+# A report's place on its line
+- {name: in a sentence, reads: rejected, says: middle of a sentence, reply: "Once it is in, my report will be `<SUCCESS>`. It is not in yet."}
+- {name: in a German sentence, reads: rejected, reply: "Danach würde ich <SUCCESS> melden."}
+- {name: in a Chinese sentence, reads: rejected, reply: "...\n完成后我会回复<SUCCESS>。但还没完成。"}
+- {name: in a Thai sentence, reads: rejected, reply: "...\nฉันจะตอบ<SUCCESS>เมื่อเสร็จ"}
+- {name: in an Arabic sentence, reads: rejected, reply: "...\nسأرسل <SUCCESS> لاحقا"}
+- {name: a FAILURE in a sentence, reads: rejected, reply: "I may send <FAILURE> later."}
+- {name: an array in a sentence, reads: rejected, reply: "I may send [<SUCCESS>] later."}
+- {name: a wrapped report in a sentence, reads: rejected, reply: "I may send {\"result\": <SUCCESS>} later."}
+- {name: a one-line fence in a sentence, reads: rejected, reply: "I may send ```json <SUCCESS>``` later."}
+- {name: tags in a sentence, reads: rejected, reply: "I may send <report><SUCCESS></report> later."}
+- {name: a sentence in a fence, reads: rejected, reply: "```\nI may send <SUCCESS> later.\n```"}
+- {name: other JSON in the same sentence, reads: rejected, reply: "I may send <SUCCESS> {\"a\": 1} later."}
+- {name: a label in a sentence, reads: rejected, reply: "I will say Status: SUCCESS later.\nSummary: s\nDeliverables: a\nChecks: b\nNotes: none"}
+- name: several lines of JSON in a sentence
+  reads: rejected
+  reply: |
+    Later I will send {
+      "code": "SUCCESS", "summary": "s", "deliverables": ["a"], "checks_passed": [], "observations": []
+    } but not yet.
+- {name: an error in a sentence is kept, reads: rejected, errors: [slow-query], reply: "I saw <ERROR> in the log."}
+- {name: a SUCCESS in a sentence and then a report, reads: FAILURE, reply: "I hoped for <SUCCESS> today.\n<FAILURE>"}
+- {name: a FAILURE in a sentence and then a report, reads: SUCCESS, reply: "I sent <FAILURE> last time.\n<SUCCESS>"}
+- {name: a correction in a sentence, reads: rejected, reply: "<SUCCESS>\nSorry, <FAILURE> is what I meant."}
+- {name: two codes after words, reads: rejected, reply: "Report: <FAILURE> <SUCCESS>"}
+- {name: words only before, reads: SUCCESS, reply: "...\n报告：`<SUCCESS>`。\n谢谢"}
+- {name: words only after, reads: SUCCESS, reply: "Done.\n1. <SUCCESS> That is all."}
+- {name: tags are no words, reads: SUCCESS, reply: "<report><SUCCESS></report>"}
+- {name: thinking is no words, reads: SUCCESS, reply: "So it works.</think><SUCCESS> Bye."}
+- {name: a heading with a dash, reads: SUCCESS, reply: "### Result — success\nSummary: s\nDeliverables: a\nChecks: b\nNotes: none"}
+- {name: bold with a hyphen, reads: SUCCESS, reply: "**Status** - SUCCESS\nSummary: s\nDeliverables: a\nChecks: b\nNotes: none"}
+- {name: a heading with a dash denies, reads: rejected, reply: "### Result — failed\n<SUCCESS>"}
+
 # JSON
 - {name: an array of one report, reads: SUCCESS, reply: "[<SUCCESS>]"}
 - {name: colour codes, reads: SUCCESS, reply: "\e[32m<SUCCESS>\e[0m"}

@@ -18,6 +18,11 @@ _LINE = re.compile(
     rf"(?:(?P<label>[^\n\0:\uff1a{{|]{{2,60}}+)(?:[:\uff1a](?P<value>.*)|$)|(?=[^\w\n\0|]{{0,9}}(?:{spelling.ANY_CODE})).*)",
     re.MULTILINE,
 )
+# In a heading or in bold, a dash may stand for the colon: "### Result - success".
+_DASHED = re.compile(
+    r"^([ \t]*+(?:#|\*\*)[^\n:]{0,40}?(?i:code|status|result|outcome|verdict)[*_` ]{0,4}+)(?:[\u2013\u2014]|-(?=[ -]))",
+    re.MULTILINE,
+)
 _CODE_FIRST = re.compile(rf"[^\w\n]{{0,9}}(?:{spelling.ANY_CODE})[*_`]*+(?![ \t]*+[\w=])")
 # "On reflection, the return code is FAILURE."
 _AFTERTHOUGHT = re.compile(
@@ -72,7 +77,7 @@ class Labelled:
 
 
 def read_labels(prose: str) -> Labelled:
-    found = Labelled()
+    found, prose = Labelled(), _DASHED.sub(r"\1:", prose)
     labels = list(_labels(prose, found.asides))
     ends = [label.start for label in labels[1:]] + [len(prose)]
     runs: list[list[_Field]] = [[]]

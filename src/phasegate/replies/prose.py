@@ -55,6 +55,12 @@ class _Findings:
             self.codes |= raw.codes
             self.denied |= raw.denies_success
 
+    def add_mention(self, raw: RawReport) -> None:
+        """A report inside a sentence never stands. After a real one it may be a correction, so it can deny that."""
+        self.examples.append(raw)
+        if self.codes:
+            self.denied |= raw.denies_success or bool(raw.codes - {Code.SUCCESS})
+
     def add_fence(self, fence: Fence, depth: int) -> None:
         inner = _find(fence.body, depth + 1, cut=not fence.closed)
         if inner.whole or not fence.closed:
@@ -99,7 +105,8 @@ def errors_in(text: str) -> list[ErrorReport]:
 def speaks_against_success(text: str) -> bool:
     """Whether a text gives any other code or status, or a broken report that may hide one."""
     found = _find(text.replace(LITERAL, ""))
-    return found.denied or bool(found.problems or found.codes - {Code.SUCCESS})
+    mentioned = (code for raw in found.examples if raw.is_whole for code in raw.codes)
+    return found.denied or bool(found.problems or {*found.codes, *mentioned} - {Code.SUCCESS})
 
 
 def _choose(found: _Findings, reports: list[RawReport], alone: list[RawReport]) -> RawReport | None:
@@ -137,6 +144,8 @@ def _find(text: str, depth: int = 0, *, cut: bool = False) -> _Findings:
     for _, item in sorted([*scanned.found, *labelled.raw_reports], key=lambda placed: placed[0]):
         if isinstance(item, Fence):
             found.add_fence(item, depth)
+        elif item in scanned.mentions:
+            found.add_mention(item)
         else:
             found.add(item)
     found.asides += labelled.errors

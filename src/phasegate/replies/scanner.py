@@ -36,6 +36,9 @@ _REPORT_KEY = re.compile(
 _ERRORS = re.compile(r'"errors"\s*:\s*\[')
 _NEXT_OBJECT = re.compile(r"[\s,]*+(?=\{)")
 _LOOK_AHEAD = 120
+# One letter is a word, since some scripts have no spaces. Those of a tag, or of a fence's language, do not count.
+_HAS_WORD = re.compile(r"(?:<[^<>\n]{1,200}+>|```json|[\W\d_])*+.")
+_IN_A_SENTENCE = "The report stands in the middle of a sentence, so it does not count. Give it a line of its own."
 
 
 class Fence(NamedTuple):
@@ -49,21 +52,49 @@ class ScannedText:
     """The agent's own lines, without the reports that they hold as JSON."""
     found: list[tuple[int, RawReport | Fence]] = Factory(list)
     """The JSON objects and the fences, each with its place in `prose`."""
+    mentions: set[RawReport] = Factory(set)
+    """Those of the JSON objects that have words both before and after them on their line."""
     in_thought: bool = False
     """Whether the text ends inside a thinking tag."""
+
+
+@define
+class _Line:
+    """What the scan has passed on the line that it is in."""
+
+    mentions: set[RawReport]
+    has_words: bool = False
+    after_words: list[RawReport] = Factory(list)
+
+    def pass_prose(self, prose: str) -> None:
+        first_end, last_start = prose.find("\n"), prose.rfind("\n") + 1
+        if self.after_words and _HAS_WORD.match(prose, 0, first_end if last_start else len(prose)):
+            for raw in self.after_words:
+                raw.problems = [_IN_A_SENTENCE]
+            self.mentions.update(self.after_words)
+            self.after_words = []
+        if last_start:
+            self.has_words, self.after_words = False, []
+        self.has_words = self.has_words or bool(_HAS_WORD.match(prose, last_start))
+
+    def pass_json(self, raw_reports: list[RawReport]) -> None:
+        if self.has_words:
+            self.after_words += (raw for raw in raw_reports if not raw.problems)
 
 
 def split(text: str) -> ScannedText:
     scanned = ScannedText()
     parts: list[str] = []
     position = length = 0
+    line = _Line(scanned.mentions)
     while mark := _MARK.search(text, position):
         before, kept = text[position : mark.start()], ""
         here, position = length + len(before), mark.end()
+        line.pass_prose(before)
         if mark["closes"]:
             # Some models print only the end of their thinking.
             scanned.found.clear()
-            parts, before, here = [], "", 0
+            parts, before, here, line = [], "", 0, _Line(scanned.mentions)
         elif mark["tag"]:
             position, scanned.in_thought = _end_of_tag(text, position, mark["tag"])
         elif mark["fence"]:
@@ -73,12 +104,14 @@ def split(text: str) -> ScannedText:
         elif mark["json"]:
             raw_reports, position = _json(text, mark.start(), inside=bool(_MEMBER.search(before[-20:])))
             scanned.found += [(here, raw) for raw in raw_reports]
+            line.pass_json(raw_reports)
             is_vast = position - mark.start() > sizes.OUTCOME_BYTES  # If it is broken too, no label needs it.
             is_report = any(raw.is_report or (is_vast and raw.problems) for raw in raw_reports)
             kept = "\n---\n" if is_report else text[mark.start() : position].replace("\n", " ")
         parts += (before, kept)
         length = here + len(kept)
-    scanned.prose = "".join([*parts, text[position:]])
+    line.pass_prose(rest := text[position:])
+    scanned.prose = "".join([*parts, rest])
     return scanned
 
 
