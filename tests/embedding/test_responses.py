@@ -123,6 +123,8 @@ def test_a_rejection_quotes_the_models_words_and_keeps_their_errors(made):
         response(status="incomplete", incomplete_details={"reason": "max_output_tokens"}),
         message(ending="max_tokens"),
         ai_message(finish_reason="MAX_TOKENS"),
+        ai_message(stopReason="max_tokens"),
+        ai_message(done_reason="length"),
     ],
 )
 def test_a_reply_that_was_cut_off_is_asked_for_again(reply):
@@ -135,6 +137,9 @@ def test_a_reply_that_was_cut_off_is_asked_for_again(reply):
         (completion(None, refusal="I cannot."), "permanent-fault"),
         (completion(ending="content_filter"), "permanent-fault"),
         (message(ending="refusal"), "permanent-fault"),
+        (ai_message(stopReason="guardrail_intervened"), "permanent-fault"),
+        (ai_message(stopReason="content_filtered"), "permanent-fault"),
+        (ai_message(stopReason="malformed_model_output"), "retry"),
         (message(ending="pause_turn"), "retry"),
         (response(status="failed", error={"code": "server_error", "message": "Sorry."}), "retry"),
     ],

@@ -22,8 +22,11 @@ from phasegate.replies.raw_report import RawReport
 from phasegate.text.json_data import dumps
 
 _CUT_SHORT = ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
-_REFUSED = ("refusal", "content_filter", "safety")
+_REFUSED = ("refusal", "content_filter", "content_filtered", "guardrail_intervened", "safety")
 _UNFINISHED = ("pause_turn", "failed", "incomplete", "cancelled", "queued", "in_progress")
+_GARBLED = ("malformed_model_output", "malformed_tool_use")
+_ENDING_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
+"""LangChain passes on each service's own key: that of OpenAI, Anthropic, Bedrock and Ollama."""
 _LANGCHAIN = ("ai", "AIMessage", "AIMessageChunk")
 
 
@@ -55,7 +58,7 @@ class Response:
             return Fault(f"The model's service refused the request {why}", PermanentError.exit_code)
         if self.ending in _CUT_SHORT:
             return rejection(["The reply was cut off at the model's token limit. Send a shorter one."], said)
-        if self.ending in _UNFINISHED:
+        if self.ending in _UNFINISHED or self.ending in _GARBLED:
             return Fault(f"The model did not finish its reply {why}", exit_codes.EXIT_EXEC_AGENT_FAILED)
         if waits_for_a_tool:
             return rejection(["The reply ends with a tool call that nothing will answer. End it with a report."], said)
@@ -115,7 +118,7 @@ def _anthropic(data: Event) -> Response:
 
 def _langchain(message: Event) -> Response:
     facts, refusal = part(message, "response_metadata"), text(part(message, "additional_kwargs").get("refusal"))
-    endings = (part(facts, "incomplete_details").get("reason"), facts.get("finish_reason"), facts.get("stop_reason"))
+    endings = (part(facts, "incomplete_details").get("reason"), *map(facts.get, _ENDING_KEYS))
     return Response(
         _words(message.get("content")),
         [call.get("args") for key in ("tool_calls", "invalid_tool_calls") for call in objects(message.get(key))],
