@@ -206,3 +206,14 @@ def test_an_error_exits_1_which_blocks_nothing(start, decided, run, stdin, words
     ended = cli("hook", run, stdin=stdin)
     assert (ended.returncode, ended.stdout, decided()) == (1, "", [])
     assert words in ended.stderr
+
+
+@pytest.mark.parametrize("goal", ["Add a column. " * 1_000, "\N{ROCKET}" * 5_000], ids=["letters", "emoji"])
+def test_a_long_block_that_the_host_cuts_still_has_the_reply_format(store, decided, goal):
+    Run.start(standard(), goal=goal, id="r", store=store)
+    reason, prompt = hook(SUCCESS)["reason"], Run.open(store, "r").step.prompt
+    assert reason.endswith(prompt)
+    assert "`phasegate next r`" in reason[:200]
+    assert prompt[prompt.index("## How to reply") :] in reason[:5_000]
+    hook(reason)
+    assert decided()[-1][1] is None

@@ -10,8 +10,10 @@ from phasegate.adapters.claude_code_reply import TRANSCRIPTS, json_object, reply
 from phasegate.adapters.external_agents import run_commands, take_report, verdict
 from phasegate.contract.exceptions import InvalidArgument, RunBusy, RunStopped, StaleStep
 from phasegate.contract.faults import Fault
+from phasegate.contract.step import Step
 from phasegate.execution.runners import blocking
 from phasegate.replies.programs.fields import Event
+from phasegate.replies.prompt import reply_format
 from phasegate.replies.reader import read_reply
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import view_of
@@ -21,6 +23,9 @@ from phasegate.views.advice import Commands
 
 LONGEST_WAIT = 60.0
 """The hook sleeps through a retry's wait up to this many seconds. The host would not sit out a much longer one."""
+
+_LONGEST_WHOLE = 10_000
+"""Of a hook's text with more UTF-16 units than this, Claude Code may show its model only the beginning."""
 
 _SET_UP = "Set `phasegate hook` as the command of a Stop or SubagentStop hook."
 
@@ -57,7 +62,15 @@ def answer(run: Run, event: Event, commands: Commands) -> dict[str, str]:
     if step.wait > LONGEST_WAIT:
         return _let_go(f"{step.state} is tried again in {duration(step.wait)}. `{commands('next')}` has its prompt.")
     view_of(run).clock.sleep(step.wait)
-    return {"decision": "block", "reason": said + step.prompt}
+    return {"decision": "block", "reason": _safe_to_cut(said + step.prompt, step, commands)}
+
+
+def _safe_to_cut(reason: str, step: Step, commands: Commands) -> str:
+    """The prompt ends with the reply format, so a long one also starts with it, and with where to read the rest."""
+    if len(reason.encode("utf-16-le", "replace")) // 2 <= _LONGEST_WHOLE:
+        return reason
+    notice = f"This message is long. If it is cut off, `{commands('next')}` prints the step's whole prompt."
+    return f"{notice}\n\n{reply_format(step)}\n\n{reason}"
 
 
 def _let_go(why: str) -> dict[str, str]:

@@ -67,6 +67,12 @@ def build_prompt(step: Step) -> str:
     return "\n\n".join(part for part in _parts(step) if part) + "\n"
 
 
+def reply_format(step: Step) -> str:
+    """The prompt's last section."""
+    conditions = _conditions(briefing_of(step).requirements, bool(step.errors))
+    return _section("How to reply", "\n".join([_CODES, *conditions, _ERRORS]))
+
+
 def _parts(step: Step) -> Iterator[str]:
     limit = f" You have {duration(step.timeout)}." if step.timeout else ""
     yield f"You are doing the {one_line(step.path or step.state)} step of a workflow.{limit}"
@@ -110,9 +116,7 @@ def _parts(step: Step) -> Iterator[str]:
     yield _section("Files that this task has changed", _quote(_bullets(briefing_of(step).files.changed, most=None)))
     yield _section("Where to work", *_worktree(step.cwd, briefing_of(step).files.checkout))
     yield _section("Rules for the files", *_file_rules(briefing_of(step).files))
-    yield _section(
-        "How to reply", "\n".join([_CODES, *_conditions(briefing_of(step).requirements, bool(step.errors)), _ERRORS])
-    )
+    yield reply_format(step)
 
 
 def _objections(briefing: Briefing) -> Iterator[str]:
