@@ -125,3 +125,16 @@ def test_children_are_shown_and_steered_each_by_itself_with_their_changes(visit,
     assert card.locator(".removed").inner_text() == "-old"
     tab.get_by_role("link", name="3/security").click()
     assert "The scanner is back." in tab.inner_text("#timeline")
+
+
+def test_an_approval_picks_its_target_and_not_that_of_the_list_for_sending_back(visit, store):
+    ends = {"manual": True, "on": {"SUCCESS": "COMPLETED", "FAILURE": ["TRIAGE", "FAILED"]}}
+    triage = {"manual": True, "on": {"SUCCESS": ["REFUND", "ANSWER"], "FAILURE": ["TRIAGE", "FAILED"]}}
+    machine = phasegate.load_machine({"states": {"TRIAGE": triage, "REFUND": ends, "ANSWER": ends}})
+    phasegate.Run.start(machine, id="r", store=store)
+    tab = visit("run?id=r")
+    tab.get_by_role("button", name="Approve for ANSWER").click()
+    tab.get_by_role("button", name="Approve", exact=True).click()
+    tab.locator("#needs form").wait_for(state="detached")
+    moves = [(entry.target, entry.outcome.return_to) for entry in phasegate.Run.open(store, "r").trail if entry.outcome]
+    assert moves == [("ANSWER", "ANSWER"), ("COMPLETED", None)]

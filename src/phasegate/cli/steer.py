@@ -10,7 +10,9 @@ from phasegate.cli.backend import backend_of
 from phasegate.cli.progress import verbose_option
 from phasegate.cli.report import exit_code_of_refusal
 from phasegate.cli.session import Session, command, refuse_own_commands, say
+from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.outcomes import Outcome
+from phasegate.contract.step import briefing_of
 from phasegate.runtime.approvals import approval, manual_step, rejection, user_name
 from phasegate.views.run_data import run_data
 
@@ -29,10 +31,13 @@ def _answer_options(function: Callable[..., int]) -> Callable[..., int]:
 
 @command("approve", temporal=True)
 @click.option("--note", help="What you looked at. The next step is told it.")
+@click.option("--to", metavar="STATE", help="Where to go on, if the state's SUCCESS has several targets.")
 @_answer_options
-def approve(session: Session, name: str, note: str | None, by: str, step_id: str | None, verbose: bool) -> int:
+def approve(
+    session: Session, name: str, note: str | None, to: str | None, by: str, step_id: str | None, verbose: bool
+) -> int:
     """Pass the manual state that a run waits at. Then drive on, if nobody else is driving."""
-    return _answer(session, name, approval(by, note), by, step_id, verbose)
+    return _answer(session, name, approval(by, note, to), by, step_id, verbose)
 
 
 @command("reject", temporal=True)
@@ -48,6 +53,10 @@ def _answer(session: Session, name: str, outcome: Outcome, by: str, step_id: str
     handle = backend_of(session).open(name)
     refuse_own_commands(handle.run, "approve or reject work")
     step = manual_step(handle.run, step_id)
+    required, code = briefing_of(step).requirements, outcome.code
+    if code in required.must_choose and code in required.choices and not outcome.return_to:
+        targets = " or ".join(required.choices[code])
+        raise InvalidArgument(f"From {step.path}, a {code} can lead to {targets}.", "Pick one with --to.")
     with handle.shown(verbose=verbose, shared=True):
         decision = handle.report(outcome, step_id=step.id, by=by, cost=None)
         refused = exit_code_of_refusal(session, handle.run, step, decision)

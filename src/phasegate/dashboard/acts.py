@@ -24,14 +24,14 @@ def mark_of(run: Run) -> str:
 
 
 def act(site: Site, run_id: str, name: str, seen: str, note: str, to: str) -> str:
-    """Do it, and say what came of it. `to` is where to send work back to, or empty."""
+    """Do it, and say what came of it. `to` is the target that an answer picks, or empty."""
     with _turns[run_id]:
         run = site.open(run_id)
         if mark_of(run) != seen:
             raise StaleStep(f"{run.id} has moved on since you looked, so nothing was changed.", "Look at it again.")
         match name:
             case "approve":
-                return _report(run, approval(site.person, note), site.person, "Approved")
+                return _report(run, approval(site.person, note, to or None), site.person, "Approved")
             case "reject":
                 return _report(run, rejection(site.person, note, to or None), site.person, "Sent back")
             case "resume":

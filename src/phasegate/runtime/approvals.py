@@ -12,9 +12,9 @@ from phasegate.runtime.run import Run
 from phasegate.runtime.view import run_of, view_of
 
 
-def approval(by: str, note: str | None = None) -> Success:
+def approval(by: str, note: str | None = None, to: str | None = None) -> Success:
     signed = f"Approved by {by}."
-    return Success(note if note and note.strip() else signed, (), (signed,), ())
+    return Success(note if note and note.strip() else signed, (), (signed,), (), return_to=to)
 
 
 def rejection(by: str, note: str, to: str | None = None) -> Failure:

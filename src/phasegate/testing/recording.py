@@ -8,16 +8,18 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
+from attrs import evolve
+
 from phasegate.analysis.samples import BUILDERS
 from phasegate.contract.events import Author, Cancel, Result, Resume, Usage, Withhold
 from phasegate.contract.exceptions import InvalidArgument, RunStopped
 from phasegate.contract.faults import Fault, PermanentError, TransientError
-from phasegate.contract.outcomes import Failure, Outcome
+from phasegate.contract.outcomes import Failure, Outcome, Success
 from phasegate.contract.sights import NO_CHANGE, PATH_VIOLATION, STALE_GATE
 from phasegate.contract.trail import Entry, Kind
 from phasegate.definition import load_machine
 from phasegate.definition.loader import built_in_machines
-from phasegate.definition.machine import STOPS, Machine
+from phasegate.definition.machine import STOPS, Machine, State
 from phasegate.engine.recorded import event_of
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import view_of
@@ -69,7 +71,7 @@ def as_test(run: Run, machine_file: str | None = None) -> str:
     if run.machine.delegations:
         script = _one_after_another(run, Call(simulate, first, [], **options).make(), machine)
     else:
-        script = _script(trail, machine)
+        script = _script(run, trail, machine)
     play = Call(simulate, first, list(script), **options)
     facts, again = {text: fact(run) for text, fact in _FACTS.items()}, play.make()
     if differing := [text for text, fact in _FACTS.items() if fact(again) != facts[text]]:
@@ -101,11 +103,13 @@ def _machine(machine: Machine) -> Call:
     return Call(load_machine, machine.name if is_built_in else json.loads(machine.text))
 
 
-def _script(trail: list[Entry], machine: Callable[[str | None], object]) -> Iterator[Call]:
-    for entry in filter(_is_an_input, trail):
-        event = event_of(entry)
+def _script(run: Run, trail: list[Entry], machine: Callable[[str | None], object]) -> Iterator[Call]:
+    followed = run.machine
+    for entry in trail:
+        followed = view_of(run).machine_at(entry.machine) if entry.machine and view_of(run).folder else followed
+        event = event_of(entry) if _is_an_input(entry) else None
         if isinstance(event, Result):
-            yield _answer(event, entry)
+            yield _answer(_with_its_choice(event, followed.states[str(entry.source)]), entry)
         elif isinstance(event, Withhold):
             yield Call(withheld)
         elif isinstance(event, Cancel):
@@ -117,7 +121,7 @@ def _script(trail: list[Entry], machine: Callable[[str | None], object]) -> Iter
 
 def _one_after_another(run: Run, again: Run, machine: Callable[[str | None], object]) -> Iterator[Call]:
     """The items of a whole tree, in the order in which a simulation of it asks for them."""
-    left = {each.id.removeprefix(run.id): deque(_script(_given_to(each), machine)) for each in _family(run)}
+    left = {each.id.removeprefix(run.id): deque(_script(each, _given_to(each), machine)) for each in _family(run)}
     with suppress(InvalidArgument, RunStopped):
         while True:
             step = again.step
@@ -150,6 +154,14 @@ def _is_an_input(entry: Entry) -> bool:
     if entry.kind is Kind.TRANSITION:
         return bool(entry.steps)
     return entry.kind is not Kind.START
+
+
+def _with_its_choice(result: Result, state: State) -> Result:
+    """An old trail may hold a SUCCESS that took its first target by default. In a script it must name that."""
+    claim, targets = result.content, state.on[Success.code]
+    if isinstance(claim, Success) and not claim.return_to and len(targets) > 1 and claim.code in state.must_choose:
+        return evolve(result, content=evolve(claim, return_to=targets[0]))
+    return result
 
 
 def _answer(result: Result, entry: Entry) -> Call:

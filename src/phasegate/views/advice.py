@@ -53,10 +53,10 @@ def next_steps(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
             yield "Or leave this task out:", commands("resume", _SKIP)
     for step in waiting[:_MOST_CHILDREN]:
         own, who = commands.of(step.run_id), "It" if step.run_id == run.id else step.run_id
-        yield (
-            f"{who} waits for a person. {briefing_of(step).requirements.instructions} Then approve it:",
-            own("approve"),
-        )
+        required = briefing_of(step).requirements
+        first, *others = [f"--to {shlex.quote(target)}" for target in required.choices.get("SUCCESS", ())] or [""]
+        yield f"{who} waits for a person. {required.instructions} Then approve it:", own("approve", first)
+        yield from (("Or:", own("approve", option)) for option in others)
         yield "Or send it back:", own("reject", '--note "what is wrong"')
         options = '--by "your name" --code SUCCESS --summary "what you did" --check "how you know"'
         yield "Or report it in full:", own("report", options)

@@ -74,7 +74,8 @@ async function act(form, button) {
   }
   if (form.busy || (button.dataset.confirm && !confirm(button.dataset.confirm))) return;
   form.busy = true;
-  const body = JSON.stringify({ ...form.dataset, act: button.value, note: box.value, to: form.elements.to?.value ?? "" });
+  const to = button.dataset.to ?? form.elements.to?.value ?? "";
+  const body = JSON.stringify({ ...form.dataset, act: button.value, note: box.value, to });
   const { done, message } = await fetch("act", { method: "POST", body, headers: { "Content-Type": "application/json" } })
     .then((response) => response.json())
     .catch(() => ({ done: false, message: "The dashboard did not answer. Look at the run before you try again." }));
