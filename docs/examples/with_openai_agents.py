@@ -24,7 +24,7 @@ handler = as_handler(Agent("engineer", instructions="You are a careful engineer.
 
 async def main():
     run = phasegate.Run.start(phasegate.load_machine("task"), goal="Add a CSV export", listeners=[show])
-    await phasegate.adrive(run, dict.fromkeys(run.machine.states, handler))
+    await phasegate.adrive(run, handler)
     print(f"{run.state}, {run.metrics.input_tokens + run.metrics.output_tokens} tokens")
 
 

@@ -22,7 +22,7 @@ def stand_in(messages, info):
 agent = Agent(FunctionModel(stand_in), instructions="You are a careful engineer.")
 machine = phasegate.load_machine("task")
 run = phasegate.Run.start(machine, goal="Add a CSV export")
-phasegate.drive(run, dict.fromkeys(machine.states, as_handler(agent)))
+phasegate.drive(run, as_handler(agent))
 
 for entry in run.trail:
     if entry.rule:
