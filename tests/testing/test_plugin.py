@@ -2,8 +2,9 @@
 
 import pytest
 
+from phasegate import Code, load_machine
 from phasegate.runtime.live import LiveRun
-from phasegate.testing import simulate
+from phasegate.testing import paths, simulate
 from phasegate.testing.coverage import Coverage
 
 pytest_plugins = ["pytester"]
@@ -82,19 +83,19 @@ def test_the_table_shows_what_was_taken_and_missed(session):
     result = session(HAPPY, "--phasegate-cov")
     result.stdout.fnmatch_lines(
         [
-            "standard: 4 of 20 cells, 20%",
-            "  state  SUCCESS  FAILURE  PARTIAL  TIMEOUT  MISSING",
-            "  INIT         1   missed   missed   missed   missed",
+            "standard: 4 of 22 cells, 18.1%",
+            "  state      SUCCESS  FAILURE  PARTIAL  TIMEOUT  MISSING",
+            "  INIT             1   missed   missed   missed   missed",
         ],
         consecutive=True,
     )
     assert result.ret == 0
 
 
-@pytest.mark.parametrize(("least", "status"), [("20", 0), ("20.1", 1)])
+@pytest.mark.parametrize(("least", "status"), [("18.1", 0), ("18.2", 1)])
 def test_fail_under_turns_coverage_on_and_sets_the_exit_status(session, least, status):
     result = session(HAPPY, "--phasegate-cov-fail-under", least)
-    result.stdout.fnmatch_lines(["standard: 4 of 20*", *[f"FAILED: Coverage is 20%, under {least}%."] * status])
+    result.stdout.fnmatch_lines(["standard: 4 of 22*", *[f"FAILED: Coverage is 18.1%, under {least}%."] * status])
     assert result.ret == status
 
 
@@ -123,8 +124,8 @@ def test_workers_counts_are_added_up(session):
     alone = session(COVERED, "--phasegate-cov-fail-under=100")
     shared = session(COVERED, "--phasegate-cov-fail-under=100", "-p", "xdist", "-n2")
     assert alone.ret == shared.ret == 0
-    start = alone.outlines.index("task: 20 of 20 cells, 100%")
-    shared.stdout.fnmatch_lines(alone.outlines[start : start + 6], consecutive=True)
+    start = alone.outlines.index("task: 22 of 22 cells, 100%")
+    shared.stdout.fnmatch_lines(alone.outlines[start : start + 8], consecutive=True)
 
 
 def test_every_way_of_moving_a_run_is_counted_and_what_the_engine_writes_is_not(session):
@@ -145,7 +146,9 @@ def test_every_way_of_moving_a_run_is_counted_and_what_the_engine_writes_is_not(
             asyncio.run(adrive(Run.start(MACHINE), dict.fromkeys(MACHINE.states, ScriptedAgent(["SUCCESS"] * 4))))
             simulate(MACHINE, [overruled(), rejected(), PermanentError("No.")])
     """
-    session(source, "--phasegate-cov").stdout.fnmatch_lines(["  INIT         1   missed        1        1        1"])
+    session(source, "--phasegate-cov").stdout.fnmatch_lines(
+        ["  INIT             1   missed        1        1        1"]
+    )
 
 
 TWO = """
@@ -160,13 +163,15 @@ TWO = """
 
 def test_machines_are_told_apart_even_when_they_share_a_name(session):
     session(TWO, "--phasegate-cov").stdout.fnmatch_lines(
-        [*["standard (????????): 1 of 20 cells, 5%"] * 2, "task: 0 of 20 cells, 0%", "Total: 2 of 60 cells, 3.3%"]
+        [*["standard (????????): 1 of 22 cells, 4.5%"] * 2, "task: 0 of 22 cells, 0%", "Total: 2 of 66 cells, 3%"]
     )
 
 
 def test_naming_machines_leaves_out_the_others_and_counts_one_that_never_ran(session):
     result = session(TWO, "--phasegate-cov-machine=standard", "--phasegate-cov-machine=adw")
-    result.stdout.fnmatch_lines(["adw: 0 of 20 cells, 0%", "standard: 1 of 20 cells, 5%", "Total: 1 of 40 cells, 2.5%"])
+    result.stdout.fnmatch_lines(
+        ["adw: 0 of 21 cells, 0%", "standard: 1 of 22 cells, 4.5%", "Total: 1 of 43 cells, 2.3%"]
+    )
     session(TWO, "--phasegate-cov-machine=standart").stderr.fnmatch_lines(["*Did you mean 'standard'?"])
 
 
@@ -202,3 +207,20 @@ def test_a_long_trail_is_cut_and_a_closed_store_does_no_harm(session):
     """)
     result.assert_outcomes(failed=2)
     result.stdout.fnmatch_lines(["?11 earlier entries left out?", "*| INIT reported PARTIAL*", "*of task: INIT*"])
+
+
+@pytest.mark.parametrize("code", ["SUCCESS", "FAILURE", "PARTIAL", "TIMEOUT", "MISSING"])
+def test_each_target_of_a_cell_counts_by_itself(code):
+    cells = {"SUCCESS": "COMPLETED", "FAILURE": "FAILED"}
+    states = {"A": {"on": cells | {"SUCCESS": "B"}}, "B": {"on": cells | {code: [cells.get(code, "B"), "A"]}}}
+    machine, coverage = load_machine({"name": "routes", "states": states}), Coverage()
+    with coverage.watching():
+        for script in ([*before, last] for before in ([], ["SUCCESS"]) for last in Code):
+            simulate(machine, script)
+        (table,) = coverage.tables()
+        lines = list(table.lines())
+        assert lines[0] == "routes: 10 of 11 cells, 90.9%"
+        assert lines[4].split() == ["to", "A", *("missed" if each == code else "-" for each in Code)]
+        for script in paths(machine):
+            simulate(machine, script)
+    assert next(coverage.tables()[0].lines()) == "routes: 11 of 11 cells, 100%"

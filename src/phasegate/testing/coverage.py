@@ -1,4 +1,4 @@
-"""Which codes were reported in which states, and which rows each join took."""
+"""Which codes were reported in which states, which targets they picked, and which rows each join took."""
 
 from __future__ import annotations
 
@@ -18,13 +18,13 @@ from phasegate.analysis.explorer import Explorer
 from phasegate.analysis.tree import levels
 from phasegate.contract.outcomes import Code
 from phasegate.contract.trail import Entry
-from phasegate.definition.machine import COMPLETED, ESCALATED, FAILED, HALTED, Machine, machine_from_text
+from phasegate.definition.machine import COMPLETED, ESCALATED, FAILED, HALTED, Machine, State, machine_from_text
 from phasegate.engine.rules import CHILD_STOPPED
 from phasegate.runtime.live import LiveRun
 from phasegate.text.phrases import one_line
 
 Cell = tuple[str, str]
-"""A state's path, and a code or a row of its join."""
+"""A state's path, and a code or a row of its join. A code with several targets is a cell for each: `FAILURE WORK`."""
 Counts = dict[str, list[tuple[str, str, int]]]
 """Each cell with its count, by the text of the root's machine: plain data, for another process."""
 
@@ -73,14 +73,23 @@ class Table:
             yield from self._block("join", self.joins, {row.removeprefix("join "): row for row in _ROWS.values()})
 
     def _block(self, heading: str, paths: Iterable[str], columns: Mapping[str, str]) -> Iterator[str]:
-        width = max(map(len, ("state", *self.states, *self.joins)))
+        targets = defaultdict(set)
+        for path, key in self.cells:
+            if (target := key.partition(" ")[2]) and key not in _ROWS.values():
+                targets[path].add(target)
+        labels = (f"  to {target}" for names in targets.values() for target in names)
+        width = max(map(len, ("state", *self.states, *self.joins, *labels)))
         yield f"  {heading:<{width}}  {'  '.join(f'{name:>7}' for name in columns)}"
         for path in paths:
-            shown = {
-                name: self.counts[path, key] or "missed" for name, key in columns.items() if (path, key) in self.cells
-            }
-            cells = "  ".join(f"{shown.get(name, '-'):>{max(len(name), 7)}}" for name in columns)
-            yield f"  {path:<{width}}  {cells if shown else 'no run can reach it'}"
+            is_reached = targets[path] or any((path, key) in self.cells for key in columns.values())
+            yield f"  {path:<{width}}  {self._row(path, columns) if is_reached else 'no run can reach it'}"
+            for target in sorted(targets[path]):
+                picking = {name: f"{key} {target}" for name, key in columns.items()}
+                yield f"  {f'  to {target}':<{width}}  {self._row(path, picking)}"
+
+    def _row(self, path: str, columns: Mapping[str, str]) -> str:
+        shown = {name: self.counts[path, key] or "missed" for name, key in columns.items() if (path, key) in self.cells}
+        return "  ".join(f"{shown.get(name, '-'):>{max(len(name), 7)}}" for name in columns)
 
 
 class Coverage:
@@ -133,8 +142,10 @@ class Coverage:
         tree = [(prefix + name, state) for prefix, level in levels(machine) for name, state in level.states.items()]
         states = tuple(path for path, state in tree if not state.delegation)
         joins = tuple(path for path, state in tree if state.delegation)
-        cells = {*counts, *((path, code) for path, column in counts if column in tuple(Code) for code in Code)}
-        if joins or len(cells) < len(states) * len(Code):
+        reported = {path for path, column in counts if column not in _ROWS.values()}
+        working = ((path, state) for path, state in tree if path in reported and not state.delegation)
+        cells = {*counts, *(cell for path, state in working for cell in _cells_of(path, state))}
+        if joins or not reported.issuperset(states):
             cells |= set(_reachable_cells(Explorer(machine), ""))
         return Table(title, states, joins, counts, frozenset(cells))
 
@@ -146,14 +157,25 @@ def _column(machine: Machine, entry: Entry) -> str | None:
         return _ROWS[str(entry.target)]
     if entry.source in machine.delegations:
         return f"join {entry.code}" if is_report and entry.code in JOINED else None
-    return str(entry.code) if is_report else None
+    if not (is_report and entry.source and entry.outcome):
+        return None
+    state, code = machine.states[entry.source], entry.outcome.code
+    return _key(state, code, state.target(code, entry.outcome.return_to))
+
+
+def _key(state: State, code: Code, target: str) -> str:
+    return f"{code} {target}" if len(state.on[code]) > 1 else str(code)
+
+
+def _cells_of(path: str, state: State) -> Iterator[Cell]:
+    return ((path, _key(state, code, target)) for code in Code for target in state.on[code])
 
 
 def _reachable_cells(explorer: Explorer, prefix: str) -> Iterator[Cell]:
     for state in {place.state for place in explorer.arrivals}:
         path, how = prefix + state, explorer.machine.delegations.get(state)
         if how is None:
-            yield from ((path, code) for code in Code)
+            yield from _cells_of(path, explorer.machine.states[state])
             continue
         yield from ((path, _ROWS[stop]) for stop in explorer.rows(state))
         for key, child in explorer.children[state].items():
