@@ -109,7 +109,7 @@ def unions_in(schema):
 
 def test_it_leaves_ten_of_anthropics_sixteen_unions_for_data():
     cells = {code: ["WORK", "FAILED"] for code in ("FAILURE", "PARTIAL", "TIMEOUT", "MISSING")}
-    run = Run.start(standard(INIT={"on": cells | {"SUCCESS": ["CONTROLLER", "INIT"]}}))
+    run = Run.start(standard(INIT={"on": cells | {"SUCCESS": ["CONTROLLER", "INIT"]}, "require_return_to": False}))
     play(run, SUCCESS | {"errors": [error()], "return_to": "INIT"})
     assert {"tasks", "resolves"} <= run.step.schema["properties"]["result"]["anyOf"][0]["properties"].keys()
     assert unions_in(run.step.schema) == 6

@@ -29,7 +29,10 @@ def last(machine, *outcomes):
     return decision.rule, decision.target
 
 
-@pytest.mark.parametrize(("choice", "decided"), [(None, ("overruled", "WORK")), ("TEST", ("table", "TEST"))])
+@pytest.mark.parametrize(
+    ("choice", "decided"),
+    [(None, ("retry", "DONE")), ("CONTROLLER", ("overruled", "WORK")), ("TEST", ("table", "TEST"))],
+)
 def test_a_p2_holds_back_only_the_target_that_would_finish_the_task(choice, decided):
     machine = standard(DONE={"on": {"SUCCESS": ["CONTROLLER", "TEST"]}})
     assert last(machine, success(), success(), DEGRADED, success(return_to=choice)) == decided
@@ -41,7 +44,8 @@ def test_a_p2_overrules_nothing_but_a_success():
 
 def test_after_the_tasks_a_p2_holds_back_a_pass_only_if_that_completes_the_run():
     again = WITH_FINAL | {"FINAL": {"on": FINAL["on"] | {"SUCCESS": ["CONTROLLER", "COMPLETED"]}}}
-    assert last(standard(**again), *[success()] * 4, DEGRADED) == ("table", "FINAL")
+    degraded = evolve(DEGRADED, return_to="CONTROLLER")
+    assert last(standard(**again), *[success()] * 4, degraded) == ("table", "FINAL")
 
 
 def test_the_step_limit_spares_a_pass_that_starts_or_finishes_a_task_even_if_work_follows():
