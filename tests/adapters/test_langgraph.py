@@ -206,7 +206,7 @@ def test_a_manual_state_takes_a_named_persons_report_and_verifies_it_once(here):
 
 @pytest.mark.parametrize("handler", [None, lambda step: MISSING])
 def test_a_person_can_cancel_at_any_interrupt(handler):
-    graph = one_state(handler, single(manual=True))
+    graph = one_state(handler, single(manual=True), replace=["WORK"] if handler else [])
     graph.invoke(GOAL, THREAD)
     state = graph.invoke(Command(resume={"cancel": "Not needed."}), THREAD)
     assert (state["state"], state["exit_code"], graph.get_state(THREAD).next) == ("CANCELLED", 130, ())
@@ -356,3 +356,19 @@ def test_cancelling_ainvoke_ends_the_command(here):
         return pid
 
     assert not is_alive(asyncio.run(cancel_it()))
+
+
+def test_one_function_does_the_agents_states_and_stands_in_only_where_it_is_named():
+    machine, seen = standard(TEST={"run": "true"}, DONE={"manual": True}), []
+
+    def handler(step):
+        seen.append(step.state)
+        return SUCCESS
+
+    assert build_graph(machine, handler).compile(InMemorySaver()).invoke(GOAL, THREAD)["state"] == "DONE"
+    assert seen == ["INIT", "WORK"]
+    with pytest.raises(InvalidArgument, match="the gate's command in TEST and of the person in DONE"):
+        build_graph(machine, dict.fromkeys(ALL, handler))
+    graph = build_graph(machine, handler, replace=iter(["TEST", "DONE"])).compile(InMemorySaver())
+    assert graph.invoke(GOAL, THREAD)["state"] == "COMPLETED"
+    assert [entry.source for entry in trail(graph) if entry.replaced] == ["TEST", "DONE"]

@@ -24,6 +24,7 @@ from phasegate.definition.machine import CANCELLED, COMPLETED, RESUMABLE, Machin
 from phasegate.engine.rules import rules_of
 from phasegate.execution.async_runner import on_loop
 from phasegate.execution.attempt import timed_out
+from phasegate.execution.context import Handler
 from phasegate.execution.runners import Runner, blocking
 from phasegate.runtime.callbacks import (
     Checks,
@@ -42,15 +43,16 @@ from phasegate.storage.codec import from_data
 from phasegate.views.run_data import run_data
 
 with needs("langgraph"):
-    from langchain_core.runnables import RunnableLambda
+    from langchain_core.runnables import RunnableConfig, RunnableLambda
     from langchain_core.runnables.config import var_child_runnable_config
-    from langgraph.channels import EphemeralValue
+    from langgraph.channels import EphemeralValue, UntrackedValue
     from langgraph.errors import GraphBubbleUp, GraphRecursionError
     from langgraph.graph import END, START, StateGraph
     from langgraph.types import Command, StateSnapshot, interrupt
     from typing_extensions import TypedDict  # Before Python 3.12, pydantic makes no schema of `typing`'s.
 
     from phasegate.adapters.langgraph_channel import SNAPSHOT_CHANNEL, no_snapshot, write_for
+    from phasegate.adapters.langgraph_forks import afork_of, fork_of
 
 __all__ = ["RunState", "build_graph", "read_trail"]
 
@@ -81,9 +83,16 @@ class RunState(_Input, total=False):
     exit_code: int | None
     outcome: dict[str, Any] | None
     """`run.outcome()`, while the run is stopped."""
+    fork: str
+    """After time travel, the name of the new branch. It is part of each `step.id` there."""
 
 
-class _CompactState(RunState, total=False):
+class _State(RunState, total=False):
+    under_way: Annotated[bool, UntrackedValue]
+    """It is never stored, so only the first node of an invocation finds it missing."""
+
+
+class _CompactState(_State, total=False):
     run: Annotated[dict[str, Any], SNAPSHOT_CHANNEL]
 
 
@@ -95,8 +104,9 @@ class _Graph(StateGraph[RunState, None, _Input, RunState]):
 
 def build_graph(
     machine: Machine,
-    handlers: Handlers | None = None,
+    handlers: Handler | Handlers | None = None,
     *,
+    replace: Iterable[str] = (),
     listeners: Iterable[Listener] = (),
     checks: Checks | None = None,
     clock: Clock | None = None,
@@ -104,11 +114,14 @@ def build_graph(
 ) -> StateGraph[RunState, None, Any, RunState]:
     """A graph to compile, with a node for each working state and each stop that a person can lift.
 
+    `handlers` and `replace` are those of `drive`.
     With `compact`, the nodes of a long run store only what they changed, so each checkpoint needs those before it.
     """
-    nodes = _Nodes(machine, handlers or {}, listeners, checks, clock, compact)
-    graph = _Graph(_CompactState if compact else RunState, input_schema=_Input)
-    graph.add_node(_FIRST, _both_ways(nodes.start), destinations=nodes.after(None))
+    nodes = _Nodes(
+        machine, checked_handlers(checked_machine(machine), handlers, replace), listeners, checks, clock, compact
+    )
+    graph = _Graph(_CompactState if compact else _State, input_schema=_Input)
+    graph.add_node(_FIRST, _both_ways(nodes.start, starts=True), destinations=nodes.after(None))
     graph.add_edge(START, _FIRST)
     for state in (*machine.states, *RESUMABLE):
         graph.add_node(nodes.names[state], _both_ways(nodes.advance), destinations=nodes.after(state))
@@ -142,9 +155,9 @@ class _Nodes:
         compact: bool,
     ) -> None:
         # Bad arguments are refused now, and not in the middle of a thread.
-        self.machine, self.listeners, self.clock = checked_machine(machine), checked_listeners(listeners), clock
+        self.machine, self.listeners, self.clock = machine, checked_listeners(listeners), clock
         refuse_backlog(machine)
-        require_doers(machine, checked_handlers(machine, handlers))
+        require_doers(machine, handlers)
         self.handlers = {state: _guarded(handler, _handler_raised) for state, handler in handlers.items()}
         self.checks = {
             state: [_guarded(check, _check_raised) for check in given]
@@ -160,7 +173,7 @@ class _Nodes:
         targets = [t for lead in self._leads[state] for t in ([lead] if lead in self.names else self._leads[lead])]
         return tuple(dict.fromkeys(self.names[t] for t in targets if t in self.names and t != CANCELLED))
 
-    async def start(self, state: RunState, runner: Runner) -> Command[str]:
+    async def start(self, state: RunState, fork: str, runner: Runner) -> Command[str]:
         given: dict[str, Any] = {key: value for key, value in state.items() if key in _Input.__annotations__}
         run_id = given.pop("run_id", None)
         given = {key: value for key, value in given.items() if value is not None}
@@ -168,24 +181,26 @@ class _Nodes:
         given |= {"id": run_id, "listeners": [entries.append], "checks": self.checks, "clock": self.clock}
         # The start of a run that watches the files may run the tests, for a baseline.
         run = await runner.at_length(partial(Run.start, self.machine, **given))
-        return await runner.briefly(lambda: self._leave(run, entries))
+        return await runner.briefly(lambda: self._leave(run, entries, fork))
 
-    async def advance(self, state: RunState, runner: Runner) -> Command[str]:
+    async def advance(self, state: RunState, fork: str, runner: Runner) -> Command[str]:
         """Every state's node. The run says which state it is in, so a `goto` from outside skips no gate."""
         entries: list[Entry] = []
         if not (snapshot := state.get("run")) or "changes" in snapshot:
             raise no_snapshot()
         run = Run.restore(self.machine, snapshot, listeners=[entries.append], checks=self.checks, clock=self.clock)
+        run._live.fork = fork
         try:
-            with driving(run, self.handlers) as driver:
+            # `build_graph` has refused each handler that may not stand in.
+            with driving(run, self.handlers, replace=self.handlers) as driver:
                 has_moved = await driver.do_one(runner)
             if not has_moved and self.names[run.state] != END:
                 await _ask_person(run, runner)
         except _Carried as carried:
             raise carried.args[0] from None
-        return await runner.briefly(lambda: self._leave(run, entries, snapshot))
+        return await runner.briefly(lambda: self._leave(run, entries, fork, snapshot))
 
-    def _leave(self, run: Run, entries: list[Entry], before: dict[str, Any] | None = None) -> Command[str]:
+    def _leave(self, run: Run, entries: list[Entry], fork: str, before: dict[str, Any] | None = None) -> Command[str]:
         update = RunState(
             run=run.snapshot(),
             entries=[entry_data(entry) for entry in entries],
@@ -193,7 +208,7 @@ class _Nodes:
             exit_code=run.exit_code,
             outcome=None if run.exit_code is None else run.outcome().to_dict(),
         )
-        stored = _storable(update)
+        stored = _storable(update) | {"under_way": True} | ({"fork": fork} if fork else {})
         # A thread at rest may be pruned to its last checkpoint, so that one holds the whole run.
         if self.compact and before and not self._rests(run):
             stored["run"] = write_for(before, stored["run"])
@@ -206,17 +221,19 @@ class _Nodes:
 
 
 def _both_ways(
-    work: Callable[[RunState, Runner], Coroutine[Any, Any, Command[str]]],
+    work: Callable[[RunState, str, Runner], Coroutine[Any, Any, Command[str]]], *, starts: bool = False
 ) -> RunnableLambda[RunState, Command[str]]:
     """One node for `invoke` and `ainvoke`."""
 
-    def invoke(state: RunState) -> Command[str]:
+    def invoke(state: RunState, config: RunnableConfig) -> Command[str]:
         _restore_recursion_limit()
-        return blocking(lambda runner: work(state, runner))
+        fork = fork_of(state, config, starts=starts)
+        return blocking(lambda runner: work(state, fork, runner))
 
-    async def ainvoke(state: RunState) -> Command[str]:
+    async def ainvoke(state: RunState, config: RunnableConfig) -> Command[str]:
         _restore_recursion_limit()
-        return await on_loop(lambda runner: work(state, runner))
+        fork = await afork_of(state, config, starts=starts)
+        return await on_loop(lambda runner: work(state, fork, runner))
 
     return RunnableLambda(invoke, ainvoke, name="phasegate")
 
