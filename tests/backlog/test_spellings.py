@@ -32,6 +32,15 @@ def test_a_rename_of_case_alone_lands(project, store, old, new, landed):
     assert set(files) == {".gitignore", "list.txt", landed}
 
 
+def test_a_rename_of_case_alone_is_seen_though_the_old_name_still_answers(project, tmp_path):
+    git(project, "config", "core.ignoreCase", "true")
+    trees = Trees(project, tmp_path / "trees")
+    before = trees.take()
+    write(project, {"List.txt": (project / "list.txt").read_text()})
+    changes = trees.objects.changes(before, trees.take())
+    assert {change.path: change.is_new for change in changes} == {"List.txt": True, "list.txt": False}
+
+
 def test_tasks_whose_ids_differ_only_in_case_share_no_folder_or_ref(project, store):
     run = night("Api", "api", "API", store=store, jobs=3)
     folders = {name: Path(step_of(run, name).cwd) for name in ("Api", "api", "API")}

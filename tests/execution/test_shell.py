@@ -119,3 +119,11 @@ def test_init_writes_no_shell_and_check_warns_of_no_pipe(here):
     assert "shell" not in json.loads(load_machine("phasegate.yaml").text)
     (here / "phasegate.yaml").write_text(json.dumps(single(run="true | cat")))
     assert "Warning" not in cli("check").stdout + cli("run").stderr
+
+
+@pytest.mark.parametrize(("keys", "is_lenient"), [({}, True), ({"shell": "strict"}, False)])
+def test_an_agent_or_a_hook_is_strict_only_if_the_machine_says_so(keys, is_lenient, here):
+    keys = keys | {"on_stop": "false; > stopped", "notify": "false; > told", "retry": {"waits": [0]}}
+    run = driven(keys, agent=f"yes | {CLAIM}; > worked", verify="false")
+    assert run.error
+    assert [(here / name).exists() for name in ("worked", "stopped", "told")] == [is_lenient] * 3
