@@ -23,7 +23,7 @@ def alone(**state):
 
 @pytest.fixture(params=["drive", "adrive"])
 def go(request):
-    return drive if request.param == "drive" else lambda *arguments: asyncio.run(adrive(*arguments))
+    return drive if request.param == "drive" else lambda *given, **keys: asyncio.run(adrive(*given, **keys))
 
 
 def test_handlers_and_commands_mix_and_a_manual_state_waits(go, here):
