@@ -68,6 +68,7 @@ def test_no_form_of_command_hides_a_failure(command, keys):
         "for ((n = 0; n < 2; n++)); do echo $n; done; for x in a b\ndo echo $x\ndone",
         "has()\n{ false && true; }\nif has; then echo a; fi; has || echo b",
         "set +e; false && true; echo $?",
+        "false && exit 1; for x in a b; do [ $x = a ] && continue; echo $x; done",
         "echo 'a;\nb' \"c;\n$(echo \")\"; echo d)\" e\\;f $'g\\';' ${x:-h;i} j#k; echo \\\n l",
         "cat <<'A' - <<-B; echo c\na; 'b\nA\n\tc && d\n\te\n\tB\ncat <<< 'f'\necho g",
         "x=(a # it's\n b); echo ${#x[@]}; [[ a =~ ^(a|b)$ &&\n b ]]; echo done fi",

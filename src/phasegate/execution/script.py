@@ -22,6 +22,7 @@ _BRACKET = r"\)"
 _CLOSING = ("", ")", ";;", ";&", ";;&")
 _CLOSING_WORDS = ("then", "elif", "else", "fi", "do", "done", "esac", "}")
 _JOINING = ("&&", "||", "|", "|&")
+_JUMPS = ("exit", "return", "break", "continue")
 _OWN_HANDLING = re.compile(r"\bset\s+(?:[-+]\w+\s+)*(?:\+[a-z]*e|\+o\s+errexit)(?s:.*?)(?:\bset\s+-\w*e|\Z)")
 """From a `set +e` to the next `set -e`, a script looks at statuses itself."""
 
@@ -48,7 +49,7 @@ class Script:
 
     def _commands(self, leave: str) -> str:
         """Read commands up to the token that closes them, and give that token."""
-        ended = None
+        ended = None  # Where the last command's check goes, or 0 if it takes none.
         while True:
             first, token = len(self._checks), self._token_after_lines()
             if token in _CLOSING or token in _CLOSING_WORDS:
@@ -65,8 +66,11 @@ class Script:
             ended = 0 if token == "&" else end
 
     def _command(self, token: str, leave: str, first: int) -> tuple[int, str]:
-        """Read a command with all that is joined to it. Gives where it ends, and the token after it."""
-        end, at_start, is_negated = self._at, True, False
+        """Read a command with all that is joined to it. Gives the place for its check, and the token after it.
+
+        `a && exit` takes no check: it is an `if`, since what follows could be reached in no other way.
+        """
+        end, at_start, is_negated, jumps = self._at, True, False, False
         while token not in (";", "\n", "&", *_CLOSING) and not (at_start and token in _CLOSING_WORDS):
             self.has_several_commands |= token in ("|", "|&")
             if token == "||":
@@ -74,13 +78,13 @@ class Script:
             if token == "()" or (at_start and token == "function"):
                 self._function(is_named=token == "()")
             elif at_start:
-                is_negated |= token == "!"
+                is_negated, jumps = is_negated or token == "!", token in _JUMPS
                 self._compound(token, leave)
             end, at_start = self._at, token in _JOINING or (at_start and token in ("!", "time"))
             token = self._token_after_lines() if token in _JOINING else self._token(at_start)
         if is_negated:
             self._drop_checks(first)
-        return end, token
+        return 0 if jumps else end, token
 
     def _compound(self, token: str, leave: str) -> None:
         """Read the rest of the compound command that this token opens, if it opens one."""
