@@ -148,3 +148,7 @@ def test_an_old_thread_keeps_its_ids_until_it_is_forked(agent, tmp_path, folder,
         graph.invoke(None, left.config)
     assert first[0] == f"{at['run_id']}:{at['step']}"
     assert len(set(agent.ids)) == 2 * len(first)
+
+
+def test_the_result_holds_only_the_keys_of_the_public_state(agent):
+    assert agent.graph(InMemorySaver()).invoke(INPUT, THREAD).keys() <= RunState.__annotations__.keys()

@@ -120,7 +120,7 @@ def build_graph(
     nodes = _Nodes(
         machine, checked_handlers(checked_machine(machine), handlers, replace), listeners, checks, clock, compact
     )
-    graph = _Graph(_CompactState if compact else _State, input_schema=_Input)
+    graph = _Graph(_CompactState if compact else _State, input_schema=_Input, output_schema=RunState)
     graph.add_node(_FIRST, _both_ways(nodes.start, starts=True), destinations=nodes.after(None))
     graph.add_edge(START, _FIRST)
     for state in (*machine.states, *RESUMABLE):
