@@ -13,7 +13,10 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -58,6 +61,17 @@ MACHINE = {
 }
 
 
+def kill_with_git(pid, number):
+    """Git is in a process group of its own, which a signal to the driver's does not reach."""
+    os.kill(pid, signal.SIGSTOP)
+    with suppress(psutil.Error):
+        for child in psutil.Process(pid).children():
+            with suppress(psutil.Error, ProcessLookupError):
+                if child.name() == "git":
+                    os.killpg(child.pid, number)
+    os.killpg(pid, number)
+
+
 def drive_and_kill(project, command, moment, chance):
     """Kill the driver alone, or with the git that it is running. False if it finished first, or there is no moment."""
     scratch, output = project.parent, {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
@@ -73,7 +87,7 @@ def drive_and_kill(project, command, moment, chance):
             eventually(lambda: not pause.exists() or driver.poll() is not None)
         time.sleep(chance.uniform(0, 0.2 if moment == "landing" else 0.03))
         if moment and driver.poll() is None:
-            chance.choice([os.kill, os.killpg])(driver.pid, signal.SIGKILL)
+            chance.choice([os.kill, kill_with_git])(driver.pid, signal.SIGKILL)
         said = driver.communicate()[0]
     pause.unlink(missing_ok=True)
     assert "Traceback" not in said, said

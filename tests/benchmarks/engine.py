@@ -187,7 +187,7 @@ def output(folder):
     ]
     (folder / "closing").write_text("".join(f"\n{json.dumps(line)}" for line in closing))
     cases = {
-        "a tool's lines": ({"run": "yes a line of output | head -c 1000000000"}, 0),
+        "a tool's lines": ({"run": "yes a line of output | head -c 1000000000 || true"}, 0),
         "an agent's event stream": ({"agent": f"yes '{event}' | head -n {10**9 // len(event)}; cat closing"}, 0),
         "an agent's one endless line (rejected)": ({"agent": "head -c 1000000000 /dev/zero | tr '\\0' x"}, 22),
     }
