@@ -1,0 +1,23 @@
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+from releases.homes import FOLDER, home
+
+pytest.register_assert_rewrite("releases.stories")
+
+
+@pytest.fixture
+def unpack(monkeypatch):
+    """Put a fixture, such as `format-2/store-tree`, back where it was recorded, and work in its project."""
+    with ExitStack() as held:
+
+        def unpacked(name):
+            folder = held.enter_context(home(name.replace("/", "-")))
+            subprocess.run(["tar", "-xf", FOLDER / f"{name}.tar.xz", "-C", folder], check=True)
+            monkeypatch.setenv("FIXTURE", str(folder))
+            monkeypatch.delenv("RECORDING", raising=False)
+            monkeypatch.chdir(folder / "project")
+            return folder
+
+        yield unpacked

@@ -1,0 +1,78 @@
+"""A store that a release left half done, with its files, opens whole and goes on."""
+
+import json
+
+import pytest
+from releases.stories import Story, as_known_then, assert_same_status, then
+
+from phasegate import Run, Store, drive
+
+from support import cli, sample
+
+RUN_IDS = ["plain", "watched", "watched-between", "watched-killed", "tree", "tree-killed", "barred", "backlog"]
+pytestmark = pytest.mark.parametrize(
+    ("release", "run_id"), [("format-1", "plain"), *(("format-2", run_id) for run_id in RUN_IDS)]
+)
+
+
+class Python:
+    def __init__(self, store, run_id):
+        self.open = lambda: Run.open(store, run_id)
+
+    def go_on(self):
+        drive(self.open())
+        return self.open()
+
+    def resume(self, note):
+        self.open().resume(note)
+        return self.go_on()
+
+    def approve(self):
+        self.open().report(sample("SUCCESS"), by="Reviewer")
+        return self.go_on()
+
+
+class CommandLine:
+    def __init__(self, store, run_id):
+        self.store, self.id = store, run_id
+
+    def call(self, command, *options):
+        ended = cli(command, self.id, *options)
+        run = Run.open(self.store, self.id)
+        assert ended.returncode in ((0, 8) if run.exit_code is None else (run.exit_code,)), ended.stdout + ended.stderr
+        return run
+
+    def go_on(self):
+        return self.call("resume")
+
+    def resume(self, note):
+        return self.call("resume", "--note", note)
+
+    def approve(self):
+        return self.call("approve", "--by", "Reviewer")
+
+
+def output(*arguments):
+    ended = cli(*arguments)
+    assert ended.returncode == 0, ended.stdout + ended.stderr
+    return ended.stdout
+
+
+def test_it_opens_whole_and_replays(unpack, release, run_id):
+    old = then(unpack(f"{release}/store-{run_id}"))
+    output("replay", run_id)
+    assert_same_status(json.loads(output("status", run_id, "--json")), old["status"])
+    log = [json.loads(line) for line in output("log", run_id, "--json").splitlines()]
+    assert as_known_then(log, old["log"]) == old["log"]
+
+
+@pytest.mark.parametrize("front", [Python, CommandLine])
+def test_it_goes_on_to_its_end_and_replays(unpack, release, run_id, front):
+    folder = unpack(f"{release}/store-{run_id}")
+    with Store(".phasegate/runs.db") as store:
+        run = Story(folder, front(store, run_id)).tell(run_id)
+        kept = [entry for entry in then(folder)["log"] if entry["run_id"] == run_id]
+        assert as_known_then([entry.to_dict() for entry in run.trail[: len(kept)]], kept) == kept
+    output("replay", run_id)
+    if run_id.startswith("watched") and front is CommandLine:
+        assert "+++ b/work-First" in output("diff", run_id)
