@@ -4,7 +4,7 @@ from contextlib import ExitStack
 import pytest
 from releases.homes import FOLDER, home
 
-pytest.register_assert_rewrite("releases.stories")
+pytest.register_assert_rewrite("releases.reading", "releases.stories")
 
 
 @pytest.fixture

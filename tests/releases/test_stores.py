@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from releases.reading import log, output
 from releases.stories import Story, as_known_then, assert_same_status, then
 
 from phasegate import Run, Store, drive
@@ -52,18 +53,11 @@ class CommandLine:
         return self.call("approve", "--by", "Reviewer")
 
 
-def output(*arguments):
-    ended = cli(*arguments)
-    assert ended.returncode == 0, ended.stdout + ended.stderr
-    return ended.stdout
-
-
 def test_it_opens_whole_and_replays(unpack, release, run_id):
     old = then(unpack(f"{release}/store-{run_id}"))
     output("replay", run_id)
     assert_same_status(json.loads(output("status", run_id, "--json")), old["status"])
-    log = [json.loads(line) for line in output("log", run_id, "--json").splitlines()]
-    assert as_known_then(log, old["log"]) == old["log"]
+    assert as_known_then(log(run_id), old["log"]) == old["log"]
 
 
 @pytest.mark.parametrize("front", [Python, CommandLine])
@@ -74,5 +68,5 @@ def test_it_goes_on_to_its_end_and_replays(unpack, release, run_id, front):
         kept = [entry for entry in then(folder)["log"] if entry["run_id"] == run_id]
         assert as_known_then([entry.to_dict() for entry in run.trail[: len(kept)]], kept) == kept
     output("replay", run_id)
-    if run_id.startswith("watched") and front is CommandLine:
+    if run_id.startswith("watched"):
         assert "+++ b/work-First" in output("diff", run_id)

@@ -4,6 +4,7 @@ import asyncio
 import json
 
 import pytest
+from releases.reading import log, output
 from releases.stories import Story, as_known_then, then
 from temporal.harness import MISSING, PROGRAM, DevServer, in_loop
 from temporalio.client import WorkflowHistory
@@ -12,7 +13,7 @@ from temporalio.worker import Replayer
 from phasegate.adapters import temporal
 from phasegate.adapters.temporal.child_workflow import ChildWorkflow
 
-from support import cli, sample
+from support import sample
 
 UNDER_WAY = {
     "format-1": ["retry", "plain"],
@@ -66,9 +67,7 @@ def test_a_new_worker_takes_each_run_of_the_old_server_to_its_end(unpack, releas
         server.worker(*(folder / f"{run_id}.json" for run_id in stories), cwd=folder / "project")
         for run_id, story in stories.items():
             story.tell(run_id)
-            log = cli("log", run_id, "--json", "--temporal", server.address).stdout.splitlines()
             old = then(folder)[run_id]
             assert old
-            assert as_known_then([json.loads(line) for line in log[: len(old)]], old) == old
-            replayed = cli("replay", run_id, "--temporal", server.address)
-            assert replayed.returncode == 0, replayed.stdout + replayed.stderr
+            assert as_known_then(log(run_id, "--temporal", server.address)[: len(old)], old) == old
+            output("replay", run_id, "--temporal", server.address)
