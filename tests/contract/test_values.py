@@ -11,7 +11,6 @@ import pytest
 from phasegate import Entry, InvalidArgument, Run
 from phasegate.contract.trail import entry_data
 from phasegate.storage.codec import from_data
-from phasegate.storage.formats import KEYS, RENAMED
 
 from support import play, sample, standard
 
@@ -39,8 +38,3 @@ def test_a_step_goes_to_a_process_pool_with_its_prompt(run):
     assert copy == run.step
     with pytest.raises(InvalidArgument, match="copy of a step"):
         copy.save_checkpoint("Lost.")
-
-
-@pytest.mark.parametrize("cls", KEYS)
-def test_every_field_of_a_stored_record_has_its_key(cls):
-    assert {RENAMED.get(cls, {}).get(name, name) for name in attrs.fields_dict(cls)} == KEYS[cls].keys()

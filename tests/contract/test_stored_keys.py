@@ -1,17 +1,20 @@
-"""The stored formats: each record's keys, and what a key that is left out stands for.
+"""The stored format: each record's keys, and what a key that is left out stands for.
 
-This table is the format, and the live classes are not. A field that is renamed keeps its key here, and one whose
-default changes keeps the value here. A new field needs a key, and a value for the data that was written without it.
+The codec takes both from the classes, so renaming a field or changing a default would change what stored data means.
+A line here never changes. A new field only adds its key, with the value that data written without it stands for.
 """
 
-from typing import Any
+from collections.abc import Mapping
+
+import attrs
+import pytest
 
 from phasegate.contract.assignment import Assignment, ChildLink
 from phasegate.contract.events import Cancel, Look, Report, Result, Resume, Usage
 from phasegate.contract.faults import Fault
 from phasegate.contract.ledger import Ledger, LedgerEntry
 from phasegate.contract.sights import Checkout, Findings, Sight
-from phasegate.contract.tasks import TaskSpec
+from phasegate.contract.tasks import Status, TaskSpec
 from phasegate.contract.trail import Entry
 from phasegate.engine.counters import Counters, Streak
 from phasegate.engine.files import Files, Seal
@@ -19,15 +22,16 @@ from phasegate.engine.handoff import Handoff, Session
 from phasegate.engine.metrics import Tally
 from phasegate.engine.position import Attempts, Plan, Position, Stop, Visit
 from phasegate.engine.task_results import TaskResult
+from phasegate.storage.codec import RENAMED, from_data, to_data
 
 
-def keys(required: str = "", *, null: str = "", empty: str = "", zero: str = "", false: str = "", **other: Any) -> Any:
+def keys(required="", *, null="", empty="", zero="", false="", **other):
     """Keys by what their absence means. `empty` is an empty list, and `...` marks a key that is always there."""
-    groups: list[tuple[str, Any]] = [(required, ...), (null, None), (empty, []), (zero, 0), (false, False)]
+    groups = [(required, ...), (null, None), (empty, []), (zero, 0), (false, False)]
     return {key: absent for names, absent in groups for key in names.split()} | other
 
 
-KEYS: dict[type, dict[str, Any]] = {
+KEYS = {
     ChildLink: keys("name step state", null="item", empty="needed", prefix="", tree=""),
     Assignment: keys("cwd", null="store link base", empty="checked", goal="", subfolder="", inputs={}),
     TaskSpec: keys("text id", empty="needs"),
@@ -108,5 +112,49 @@ KEYS: dict[type, dict[str, Any]] = {
     ),
 }
 
-RENAMED: dict[type, dict[str, str]] = {Counters: {"by_state": "lines"}}
-"""The key of each field that is not stored under its own name."""
+
+@pytest.mark.parametrize("cls", KEYS)
+def test_a_stored_record_keeps_its_keys_and_what_their_absence_means(cls):
+    fields = {
+        RENAMED.get(cls, {}).get(field.name, field.name): field for field in attrs.fields(attrs.resolve_types(cls))
+    }
+    assert fields.keys() >= KEYS[cls].keys()
+    for key, field in fields.items():
+        default = field.default.factory() if isinstance(field.default, attrs.Factory) else field.default
+        if key not in KEYS[cls]:
+            assert default is not attrs.NOTHING, f"Data written without {key} would not open."
+        elif (absent := KEYS[cls][key]) is ...:
+            assert default is attrs.NOTHING, key
+        else:
+            assert default == (field.converter or (lambda value: value))(from_data(absent, field.type)), key
+
+
+@attrs.frozen
+class Later:
+    statuses: Mapping[int, Status] = attrs.Factory(dict)
+    usage: Usage | None = None
+
+
+def test_a_class_that_the_codec_has_never_heard_of_is_stored_like_any_other():
+    record, data = Later({2: Status.DONE, 1: Status.SKIPPED}), {"statuses": [[2, "done"], [1, "skipped"]]}
+    assert (to_data(record), to_data(Later()), from_data({}, Later)) == (data, {}, Later())
+    assert from_data(data, Later) == record
+    assert from_data(data, Later).statuses[2] is Status.DONE
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        {"statuses": [["2", "done"]]},
+        {"statuses": [[2, "over"]]},
+        {"statuses": None},
+        {"usage": {"cost": "1"}},
+        {"usage": {"input_tokens": True}},
+        {"usage": []},
+        {"other": 1},
+        [],
+    ],
+)
+def test_a_value_of_the_wrong_type_is_refused_and_never_coerced(data):
+    with pytest.raises(ValueError, match="Error: "):
+        from_data(data, Later)
