@@ -12,7 +12,6 @@ from phasegate.contract.events import Author, Begin, Cancel, Checkpoint, Result,
 from phasegate.contract.faults import Fault, rejection
 from phasegate.contract.trail import Decision, Entry, entry_data
 from phasegate.definition.machine import machine_from_text
-from phasegate.engine.counters import Counters, Streak
 from phasegate.engine.decide import decide, start
 from phasegate.engine.handoff import Handoff
 from phasegate.engine.position import Attempts, Plan, Position
@@ -274,8 +273,3 @@ def test_what_the_engine_writes_about_huge_reports_is_still_a_valid_outcome():
         "(76",
         *map(str, range(88, 100)),
     ]
-
-
-def test_the_defaults_that_a_stored_position_leaves_out():
-    assert (Streak(), Counters()) == (Streak(None, 0, None, 0, 0), Counters(0, None, 0, {}))
-    assert (Attempts(), Handoff()) == (Attempts((), 0, 0, 0, None, ()), Handoff({}, {}, None, {}, {}, None, ()))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import StrEnum
+from operator import attrgetter
 from typing import Any
 
 from attrs import astuple, define, frozen
@@ -97,8 +98,13 @@ class Result:
     @property
     def facts(self) -> dict[str, Any]:
         """What the attempt's entry records, whether it gave an outcome or a fault."""
-        names = ("usage", "checkpoint", "log", "session", "denied", "seconds", "unjudged", "replaced", "sent_back")
-        return {name: getattr(self, name) for name in names} | (self.sight.facts if self.sight else {})
+        facts = dict(zip(FACTS, _facts_of(self), strict=True))
+        return facts | self.sight.facts if self.sight else facts
+
+
+FACTS = ("usage", "checkpoint", "log", "session", "denied", "seconds", "unjudged", "replaced", "sent_back")
+"""The fields of a `Result` that its entry has under the same names."""
+_facts_of = attrgetter(*FACTS)
 
 
 @frozen

@@ -111,7 +111,7 @@ class Entries:
 
     def has_open(self, severity: str) -> bool:
         """Whether an entry of this tier is open. Every step asks, so the answer is kept ready."""
-        return self._open[severity] > 0
+        return self._open.get(severity, 0) > 0
 
     def updated(self, changed: Iterable[LedgerEntry]) -> Entries:
         """A copy with these in place of the entries that have their codes, or else at the end."""

@@ -166,12 +166,14 @@ class Success(_Outcome):
         problems = fields.problems(self, self.required)
         if self.deliverables == self.checks_passed == ():
             problems.append("A SUCCESS needs evidence: list at least one of `deliverables` or `checks_passed`.")
+        if self.tasks == ():
+            return problems
         if isinstance(self.tasks, tuple) and any(isinstance(task, Mapping | TaskSpec) for task in self.tasks):
             try:
                 object.__setattr__(self, "tasks", packed(checked_tasks(self.tasks)))
             except InvalidArgument as error:
                 problems.append(f"In `tasks`: {error.message} {error.recovery}".strip())
-        elif self.tasks != ():
+        else:
             problems += fields.problems(self, [("tasks", texts)])
         return problems
 

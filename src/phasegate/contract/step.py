@@ -44,7 +44,7 @@ class Requirements:
 
     def omissions(self, code: str, return_to: object, data: object) -> list[str]:
         """What a report leaves out that this state asks of whoever does it."""
-        found = self.data_problems(data) if code == Success.code else []
+        found = self.data_problems(data) if (self.lists or self.data) and code == Success.code else []
         if code in self.must_choose and not return_to and (targets := self.choices.get(code)):
             found.append(f"A {code} here needs `return_to`: {' or '.join(targets)}.")
         return found

@@ -46,6 +46,11 @@ class Limits:
     tokens: int | None = None
     time: float | None = None
 
+    @property
+    def has_budget(self) -> bool:
+        """Whether money, tokens or time are limited."""
+        return bool(self.cost or self.task_cost or self.tokens or self.time)
+
 
 @frozen
 class Retry:
@@ -128,14 +133,13 @@ class State:
     protect: tuple[str, ...] = ()
     """The patterns of the files that an agent may not change here: its own, or else the machine's."""
     has_own_protect: bool = False
+    data: tuple[Mapping[str, Any], ...] = ()
+    """The JSON Schemas that its SUCCESS's `data` must meet: its own, and any that a parent gives."""
 
     @property
     def file_keys(self) -> tuple[str, ...]:
         """The keys in force here that judge the work by its files."""
         return tuple(key for key in ("must_change", "read_only", "protect", "keep_tests") if getattr(self, key))
-
-    data: tuple[Mapping[str, Any], ...] = ()
-    """The JSON Schemas that its SUCCESS's `data` must meet: its own, and any that a parent gives."""
 
     def target(self, code: str, return_to: str | None = None) -> str:
         """The target that an outcome picks from its cell."""
@@ -236,12 +240,12 @@ class Machine:
         """The states that children do, and how."""
         return FrozenDict((name, state.delegation) for name, state in self.states.items() if state.delegation)
 
-    @property
+    @cached_property
     def has_children(self) -> bool:
         """Whether a run of it can start child runs."""
         return bool(self.delegations) or self.has_backlog
 
-    @property
+    @cached_property
     def has_backlog(self) -> bool:
         """Whether its tasks are child runs."""
         return self.backlog is not None and not self.is_task
@@ -262,7 +266,18 @@ class Machine:
 
     def requirements(self, name: str, unplanned: bool) -> Requirements:
         """What a state asks of a report. `unplanned` says that the run has no tasks yet."""
-        state, controller = self.states[name], self.controller.name if self.controller else None
+        return self._requirements[name, unplanned]
+
+    @cached_property
+    def _requirements(self) -> Mapping[tuple[str, bool], Requirements]:
+        return {
+            (name, unplanned): self._asked_by(state, unplanned)
+            for name, state in self.states.items()
+            for unplanned in (False, True)
+        }
+
+    def _asked_by(self, state: State, unplanned: bool) -> Requirements:
+        controller = self.controller.name if self.controller else None
         return Requirements(
             instructions=state.instructions,
             verify=tuple(map(shown, state.verify)),

@@ -35,11 +35,11 @@ def begin(model: Model, event: Begin) -> None:
 def spend(model: Model, event: Spend) -> None:
     """The money is gone whatever became of the attempt, so it is counted even in a run that has since stopped."""
     position, reason = model.position, "What an attempt used before it was cut off."
-    model.record(Kind.USAGE, model.state, reason=reason, usage=event.usage, unpriced=True)
     budgets.charge(model, Collect(event.usage))
     if event.usage.unpriced:
         position.handoff = sessions.after_cut_off(position.handoff, model.state, model.by_fallback, event.usage)
         budgets.warn_of_unpriced(model)
+    model.record(Kind.USAGE, model.state, reason=reason, usage=event.usage, unpriced=True)
     stops.check_budget(model)
 
 

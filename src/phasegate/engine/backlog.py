@@ -38,6 +38,7 @@ def conclude(model: Model) -> None:
     """Leave the controller, now that no task is under way or stopped. Open errors that bar the way call a person."""
     position, source, plan = model.position, model.state, model.position.plan
     _require_rest(model)
+    model.first["final"] = True
     completes = model.machine.controller and model.machine.controller.finished == COMPLETED and not plan.has_next
     barring = [*position.ledger.at(Severity.P1), *(position.ledger.at(Severity.P2) if completes else ())]
     if barring and not plan.all_skipped:
@@ -52,7 +53,6 @@ def conclude(model: Model) -> None:
         controller.pass_through(model, source)
         position.step += model.state in model.machine.states
         stops.check_budget(model)
-    model.entries[0] = evolve(model.entries[0], final=True)
 
 
 def _require_rest(model: Model) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from phasegate.contract.events import Author, Collect, Result, Usage
 from phasegate.contract.faults import Fault
@@ -13,6 +13,7 @@ from phasegate.text.phrases import duration
 
 COST, TOKENS, TIME = RULES = "cost-limit", "token-limit", "time-limit"
 
+_NO_USAGE = Usage()
 _SINCE = "since it started or last resumed; the limit is"
 _UNPRICED = (
     "An agent's attempt reported no cost, or was cut off, so the cost limit may not count all of it. "
@@ -55,7 +56,7 @@ def rules_for(limits: Limits) -> list[str]:
 
 def charge(model: Model, result: Result | Collect) -> None:
     """Count what an attempt, or the run's children, used."""
-    position, limits, usage = model.position, model.machine.limits, result.usage or Usage()
+    position, limits, usage = model.position, model.machine.limits, result.usage or _NO_USAGE
     if usage.cost:
         # Rounding lets ten reports of 0.1 reach a limit of 1.
         position.spent = round(position.spent + usage.cost, 9)
@@ -76,27 +77,28 @@ def renew(position: Position) -> None:
     position.spent = position.task_spent = position.worked = position.tokens = 0
 
 
-def is_agents(model: Model, state: str | None) -> bool:
-    spec = model.machine.states.get(state or "")
+def is_agents(model: Model, state: str) -> bool:
+    """Whether an agent does the state."""
+    spec = model.machine.states.get(state)
     return spec is not None and spec.kind == "agent"
 
 
 def notice_unpriced(model: Model, result: Result) -> None:
-    """Mark the entry of an agent's attempt whose whole cost is not known."""
-    entry, usage, content = model.entries[0], result.usage or Usage(), result.content
-    states_none = usage.cost is None and result.author is not Author.PERSON and is_agents(model, entry.source)
+    """Before an attempt's entry is recorded, mark it if an agent made the attempt and its whole cost is not known."""
+    usage, content, by_agent = result.usage or _NO_USAGE, result.content, is_agents(model, model.state)
+    states_none = usage.cost is None and result.author is not Author.PERSON and by_agent
     # A fault with neither a reply nor a token, such as a refused connection, has cost nothing.
     has_worked = not isinstance(content, Fault) or content.problems or usage.input_tokens or usage.output_tokens
-    if (states_none and has_worked) or (usage.unpriced and is_agents(model, entry.source)):
-        model.entries[0] = evolve(entry, unpriced=True)
+    if (states_none and has_worked) or (usage.unpriced and by_agent):
+        model.first["unpriced"] = True
     if usage.unpriced or (states_none and result.author is Author.AGENT and not isinstance(content, Fault)):
         warn_of_unpriced(model)
 
 
 def warn_of_unpriced(model: Model) -> None:
-    """Say once, on the event's first entry, that a cost limit cannot see it all. A backlog speaks for its tasks."""
+    """Have the event's first entry warn, once in a run, that a cost is missing. A backlog warns for its tasks."""
     position, limits = model.position, model.machine.limits
     if (limits.cost or limits.task_cost) and not position.unpriced:
         position.unpriced = True
         if not model.machine.is_task:
-            model.entries[0] = evolve(model.entries[0], warning=_UNPRICED)
+            model.first["warning"] = _UNPRICED

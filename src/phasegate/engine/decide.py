@@ -2,27 +2,8 @@
 
 from __future__ import annotations
 
-from copy import copy
-
-from attrs import evolve
-
-from phasegate.contract.events import (
-    Begin,
-    Cancel,
-    Checkpoint,
-    ChildStopped,
-    Collect,
-    Conclude,
-    Event,
-    Lift,
-    Look,
-    Note,
-    Result,
-    Resume,
-    Spend,
-    TaskMoved,
-    Withhold,
-)
+from phasegate.contract import events
+from phasegate.contract.events import Event, Result
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import Fault
 from phasegate.contract.trail import Entry, Kind
@@ -49,6 +30,8 @@ RULES = 2
 In version 1, FAILED items could stop an `each` that has `keep_going`, and a stopped item always stopped its parent.
 """
 
+_TAKEN_WHEN_STOPPED = (events.Resume, events.Cancel, events.Note, events.Lift, events.Collect, events.Spend)
+
 Effects = tuple[Position, list[Entry]]
 """Where the run is afterwards, and the entries to add to its trail."""
 
@@ -62,80 +45,82 @@ def start(
             f"The machine {machine.name} has no controller, so it cannot take tasks.",
             "Give the work as the goal, or use a machine with a controller, such as `standard`.",
         )
-    model = Model(machine, Position(run_id, machine.initial, plan=Plan(tasks), branch=branch), at)
+    model = _model(machine, Position(run_id, machine.initial, plan=Plan(tasks), branch=branch), at, rules)
     facts = {"machine": machine.digest, "name": machine.name, "tasks": tasks, "branch": branch}
     model.record(Kind.START, None, target=model.state, **facts)
     if model.state not in machine.states:
         controller.pass_through(model, model.state)
     if machine.watches:
         watching.start(model)
-    return _signed(model, rules)
+    return model.position, model.entries
 
 
 def decide(machine: Machine, position: Position, event: Event, at: float, rules: int = RULES) -> Effects:
     """What follows from an event. For a resume with a mended machine, `machine` is the mended one."""
-    model = Model(machine, copy(position), at)
+    model = _model(machine, Position(**vars(position)), at, rules)
     model.by_fallback = is_fallbacks_turn(machine, position) and not (isinstance(event, Result) and event.by)
-    if not isinstance(event, Resume | Cancel | Note | Lift | Collect | Spend):
+    if not isinstance(event, _TAKEN_WHEN_STOPPED):
         stops.refuse_if_stopped(position)
     match event:
         case Result():
             _end_attempt(model, event)
-        case Begin() if result := attempts.interrupted_too_often(model, event):
+        case events.Begin() if result := attempts.interrupted_too_often(model, event):
             _end_attempt(model, result)
-        case Begin():
+        case events.Begin():
             attempts.begin(model, event)
-        case Look():
+        case events.Look():
             watching.look(model, event)
-        case Checkpoint():
+        case events.Checkpoint():
             attempts.save_checkpoint(model, event)
-        case Spend():
+        case events.Spend():
             attempts.spend(model, event)
-        case Withhold():
+        case events.Withhold():
             _visit(model.position)
             routing.withhold(model)
-        case Resume():
+        case events.Resume():
             interventions.resume(model, event)
-        case Cancel():
+        case events.Cancel():
             interventions.cancel(model, event)
-        case Note():
+        case events.Note():
             interventions.note(model, event)
-        case ChildStopped():
+        case events.ChildStopped():
             _visit(model.position)
             delegation.stop_for_child(model, event)
-        case Lift():
+        case events.Lift():
             delegation.lift(model, event)
-        case Collect():
+        case events.Collect():
             delegation.collect(model, event)
-        case TaskMoved():
+        case events.TaskMoved():
             backlog.take_news(model, event)
-        case Conclude():
+        case events.Conclude():
             backlog.conclude(model)
     if machine.watches or position.files.tree:
         watching.follow(model, position, event)
-    return _signed(model, rules)
-
-
-def _signed(model: Model, rules: int) -> Effects:
-    """The first entry that a version of the rules makes in a trail names that version."""
-    if model.position.rules != rules:
-        model.position.rules, model.entries[0] = rules, evolve(model.entries[0], rules=rules)
     return model.position, model.entries
 
 
+def _model(machine: Machine, position: Position, at: float, rules: int) -> Model:
+    """The model to decide with. If the version of the rules has changed, the event's first entry names the new one."""
+    model = Model(machine, position, at)
+    if position.rules != rules:
+        position.rules = model.first["rules"] = rules
+    return model
+
+
 def _end_attempt(model: Model, result: Result) -> None:
+    """Keep what the attempt left and used, route its outcome or retry its fault, and halt if a budget is spent."""
     position = model.position
     _visit(position)
     position.handoff = position.handoff.with_checkpoint(model.state, result.checkpoint)
     position.handoff = sessions.after_attempt(position.handoff, model.state, model.by_fallback, result)
     budgets.charge(model, result)
+    budgets.notice_unpriced(model, result)
     if result.sight:
         position.files = position.files.seeing(result.sight)
     if isinstance(result.content, Fault):
         attempts.retry_or_give_up(model, result, result.content)
     else:
         routing.accept(model, result, result.content)
-    budgets.notice_unpriced(model, result)
     stops.check_budget(model)
 
 

@@ -48,13 +48,13 @@ def lift(model: Model, event: Lift) -> None:
 
 def collect(model: Model, event: Collect) -> None:
     position = model.position
+    if event.usage and event.usage.unpriced:
+        budgets.warn_of_unpriced(model)
     facts = {"usage": event.usage, "seconds": event.seconds, "errors": event.errors, "final": event.final}
     model.record(
         Kind.COLLECT, model.state, reason="What the child runs have used is counted.", author=Author.ENGINE, **facts
     )
     budgets.charge(model, event)
-    if event.usage and event.usage.unpriced:
-        budgets.warn_of_unpriced(model)
     visit = position.visit_to(position.working_state)
     position.visit = evolve(visit, collected=added(visit.collected, event.usage), given_up=event.final)
     if event.final:

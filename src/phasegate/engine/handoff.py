@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from attrs import Factory, evolve, frozen
 
@@ -49,24 +49,22 @@ class Handoff:
     """Each objection with which a person has sent this task back, the newest last."""
 
     def after(self, state: str, outcome: Outcome, author: Author) -> Handoff:
+        """The handoff once a state's outcome has been routed."""
+        changes: dict[str, Any] = {"last": outcome, "remaining": ()}
         if isinstance(outcome, Success):
-            return evolve(
-                self,
-                last=outcome,
-                outcomes={**self.outcomes, state: outcome},
-                failures=_without(self.failures, state),
-                checkpoints=_without(self.checkpoints, state),
-                note=None,
-                remaining=(),
-            )
-        if isinstance(outcome, Failure):
-            return evolve(self, last=outcome, failures={**_without(self.failures, state), state: outcome}, remaining=())
-        if isinstance(outcome, Timeout) and author is Author.ENGINE:
-            # The engine's own TIMEOUT only quotes what is already kept.
-            return evolve(self, last=outcome)
-        if isinstance(outcome, Timeout):
-            return evolve(self.with_checkpoint(state, outcome.checkpoint), last=outcome, remaining=outcome.remaining)
-        return evolve(self, last=outcome, remaining=outcome.remaining if isinstance(outcome, Partial) else ())
+            changes["outcomes"], changes["note"] = {**self.outcomes, state: outcome}, None
+            changes["failures"] = _without(self.failures, state)
+            changes["checkpoints"] = _without(self.checkpoints, state)
+        elif isinstance(outcome, Failure):
+            changes["failures"] = {**_without(self.failures, state), state: outcome}
+        elif isinstance(outcome, Partial):
+            changes["remaining"] = outcome.remaining
+        elif isinstance(outcome, Timeout) and author is Author.ENGINE:
+            changes["remaining"] = self.remaining  # The engine's own TIMEOUT only quotes what is already kept.
+        elif isinstance(outcome, Timeout):
+            changes["remaining"] = outcome.remaining
+            changes["checkpoints"] = {**self.checkpoints, state: outcome.checkpoint}
+        return Handoff(**vars(self) | changes)
 
     def with_checkpoint(self, state: str, text: str | None) -> Handoff:
         return self if text is None else evolve(self, checkpoints={**self.checkpoints, state: text})

@@ -12,7 +12,7 @@ from phasegate.definition.machine import CANCELLED, COMPLETED, STOPS
 from phasegate.engine import budgets, controller, stops
 from phasegate.engine.counters import Counters
 from phasegate.engine.model import Model
-from phasegate.engine.position import Attempts, Position, Stop
+from phasegate.engine.position import NO_ATTEMPTS, Position, Stop
 from phasegate.engine.rules import CANCEL, RESUME, fire
 from phasegate.text.phrases import one_line
 
@@ -57,7 +57,7 @@ def _lift(model: Model, event: Resume, stop: Stop) -> None:
     if model.state != stop.resumes_in:
         if (visit := position.visit_to(model.state)).since < position.step:
             position.visit = evolve(visit, step=position.step + 1)
-        position.step, position.attempts = position.step + 1, Attempts()
+        position.step, position.attempts = position.step + 1, NO_ATTEMPTS
     position.counters, position.stop = Counters(), None
     budgets.renew(position)
     position.handoff = evolve(position.handoff, note=event.note, notes=(*position.handoff.notes, event.note), denied=())

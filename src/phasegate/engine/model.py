@@ -23,6 +23,8 @@ class Model:
     at: float
     entries: list[Entry] = Factory(list)
     """What the event has added to the trail so far."""
+    first: dict[str, Any] = Factory(dict)
+    """Fields that say something of the event as a whole. The first entry to be recorded takes them."""
     trigger: str = ""
     outcome: Outcome | None = None
     fault: Fault | None = None
@@ -61,8 +63,11 @@ class Model:
 
     def record(self, kind: Kind, source: str | None, **fields: Any) -> None:
         """Add an entry to the trail."""
-        self.position.seq += 1
-        self.entries.append(Entry(self.position.run_id, self.position.seq, self.at, kind, source, **fields))
+        position = self.position
+        position.seq += 1
+        if not self.entries:
+            fields |= self.first
+        self.entries.append(Entry(position.run_id, position.seq, self.at, kind, source, **fields))
 
     def record_move(self, kind: Kind, source: str, reason: str, **fields: Any) -> None:
         """Add an entry for the transition that has just been taken."""

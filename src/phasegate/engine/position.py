@@ -72,6 +72,9 @@ class Attempts:
         return len(self.errors) - self.before_fallback
 
 
+NO_ATTEMPTS = Attempts()
+
+
 @frozen
 class Stop:
     error: ErrorReport

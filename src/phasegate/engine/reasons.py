@@ -8,7 +8,7 @@ from phasegate.contract import exit_codes
 from phasegate.contract.error_report import ErrorReport, Severity, Status, kebab
 from phasegate.contract.faults import Fault
 from phasegate.contract.ledger import LedgerEntry
-from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Partial, Success, Timeout
+from phasegate.contract.outcomes import Failure, Missing, Outcome, Partial, Success, Timeout
 from phasegate.contract.sights import STALE_GATE
 from phasegate.definition.machine import ESCALATED, FAILED, HALTED
 from phasegate.engine import budgets
@@ -42,11 +42,14 @@ def routed(model: Model, source: str, outcome: Outcome) -> str:
         return f"{said}, and the first MISSING halts the run."
     if rule == "step-limit":
         return f"{said}, which makes {counted(counters.steps, 'step')}; the limit is {limits.steps}."
-    counter, count, limit = {
-        Code.FAILURE: ("failure", model.streak, limits.failures),
-        Code.TIMEOUT: ("timeout", model.streak, limits.timeouts),
-        Code.PARTIAL: ("stall", counters.stalls(source), limits.stalls),
-    }.get(code, ("step", counters.steps, limits.steps))
+    if isinstance(outcome, Failure):
+        counter, count, limit = "failure", model.streak, limits.failures
+    elif isinstance(outcome, Timeout):
+        counter, count, limit = "timeout", model.streak, limits.timeouts
+    elif isinstance(outcome, Partial):
+        counter, count, limit = "stall", counters.stalls(source), limits.stalls
+    else:
+        counter, count, limit = "step", counters.steps, limits.steps
     if rule == "stall-limit":
         return f"{said} {counted(count, 'time')} in a row with no progress; the limit is {limit}."
     if rule.endswith("-limit"):

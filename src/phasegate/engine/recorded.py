@@ -1,89 +1,58 @@
-"""Read entries back: as the event that led to them, and as the decision that they add up to."""
+"""Read entries back: as the event that led to them, and as the decision that they add up to.
+
+One event gives one or more entries, and the first of them holds all of the event's fields. That is what lets a trail
+be decided again. The entry's `kind` names the event, with two exceptions: a resume is the engine's or a person's, as
+its `author` says, and a transition follows from a report unless it has one of three marks.
+"""
 
 from collections.abc import Sequence
 
-from phasegate.contract.events import (
-    Author,
-    Begin,
-    Cancel,
-    Checkpoint,
-    ChildStopped,
-    Collect,
-    Conclude,
-    Event,
-    Lift,
-    Look,
-    Note,
-    Result,
-    Resume,
-    Spend,
-    TaskMoved,
-    Withhold,
-)
+from phasegate.contract import events
+from phasegate.contract.events import Author
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.outcomes import Failure, Missing
 from phasegate.contract.sights import Findings, Sight
 from phasegate.contract.trail import Decision, Entry, Kind
 from phasegate.engine.rules import CHILD_STOPPED
 
+_RESUME_FIELDS = ("to", "skip", "resolves", "machine", "cwd", "store", "unprotect")
+_RESULT_FIELDS = (*events.FACTS, "by", "objections", "exit_code")
 
-def event_of(entry: Entry) -> Event:
+
+def event_of(entry: Entry) -> events.Event:
     """The event that an entry records, if it is the first of those that one event gave."""
     sight = None if entry.tree is None else Sight(entry.tree, entry.changed, entry.findings or Findings())
-    if sight and entry.kind is Kind.LOOK:
-        return Look(sight, entry.warning)
-    if entry.kind is Kind.ATTEMPT:
-        return Begin(entry.checkpoint, entry.log)
-    if entry.kind is Kind.CHECKPOINT:
-        return Checkpoint(entry.checkpoint or "")
-    if entry.kind is Kind.USAGE and entry.usage:
-        return Spend(entry.usage)
-    if entry.kind is Kind.COLLECT:
-        return Collect(entry.usage, entry.seconds, entry.errors, entry.final)
-    if entry.status and entry.task:
-        return TaskMoved(entry.task, entry.status, entry.reason or "", entry.errors, entry.resolves)
-    if entry.final:
-        return Conclude()
-    if entry.rule == CHILD_STOPPED and isinstance(entry.outcome, Failure | Missing):
-        return ChildStopped(entry.outcome, entry.exit_code)
-    if entry.kind is Kind.RESUME and entry.author is Author.ENGINE:
-        return Lift(entry.machine)
-    if entry.kind is Kind.RESUME:
-        return Resume(
-            entry.note or "",
-            entry.to,
-            entry.skip,
-            entry.resolves,
-            entry.machine,
-            entry.cwd,
-            entry.store,
-            entry.unprotect,
-        )
-    if entry.kind is Kind.CANCEL:
-        return Cancel(entry.note or "")
-    if entry.kind is Kind.NOTE:
-        return Note(entry.note or "")
-    if entry.withheld:
-        return Withhold()
+    match entry.kind:
+        case Kind.LOOK if sight:
+            return events.Look(sight, entry.warning)
+        case Kind.ATTEMPT:
+            return events.Begin(entry.checkpoint, entry.log)
+        case Kind.CHECKPOINT:
+            return events.Checkpoint(entry.checkpoint or "")
+        case Kind.USAGE if entry.usage:
+            return events.Spend(entry.usage)
+        case Kind.COLLECT:
+            return events.Collect(entry.usage, entry.seconds, entry.errors, entry.final)
+        case Kind.TASK if entry.status and entry.task:
+            return events.TaskMoved(entry.task, entry.status, entry.reason or "", entry.errors, entry.resolves)
+        case Kind.RESUME if entry.author is Author.ENGINE:
+            return events.Lift(entry.machine)
+        case Kind.RESUME:
+            return events.Resume(entry.note or "", **{name: getattr(entry, name) for name in _RESUME_FIELDS})
+        case Kind.CANCEL:
+            return events.Cancel(entry.note or "")
+        case Kind.NOTE:
+            return events.Note(entry.note or "")
+        case Kind.TRANSITION if entry.final:
+            return events.Conclude()
+        case Kind.TRANSITION if entry.rule == CHILD_STOPPED and isinstance(entry.outcome, Failure | Missing):
+            return events.ChildStopped(entry.outcome, entry.exit_code)
+        case Kind.TRANSITION if entry.withheld:
+            return events.Withhold()
     if (content := entry.fault or entry.claim or entry.outcome) is None:
         raise InvalidArgument("It follows from no report, fault or person's act.")
-    return Result(
-        content,
-        usage=entry.usage,
-        author=entry.author or Author.AGENT,
-        by=entry.by,
-        objections=entry.objections,
-        exit_code=entry.exit_code,
-        checkpoint=entry.checkpoint,
-        log=entry.log,
-        session=entry.session,
-        denied=entry.denied,
-        seconds=entry.seconds,
-        sight=sight,
-        unjudged=entry.unjudged,
-        replaced=entry.replaced,
-        sent_back=entry.sent_back,
-    )
+    fields = {name: getattr(entry, name) for name in _RESULT_FIELDS}
+    return events.Result(content, author=entry.author or Author.AGENT, sight=sight, **fields)
 
 
 def decision_of(entries: Sequence[Entry]) -> Decision:

@@ -12,7 +12,7 @@ from phasegate.contract.trail import Kind
 from phasegate.definition.machine import COMPLETED, STOPS, Machine
 from phasegate.engine import controller, objections, reasons, stops
 from phasegate.engine.model import Model
-from phasegate.engine.position import Attempts, Position, Visit
+from phasegate.engine.position import NO_ATTEMPTS, Position, Visit
 from phasegate.engine.rules import fire
 
 
@@ -64,15 +64,18 @@ def withhold(model: Model) -> None:
 def _route(
     model: Model, result: Result, outcome: Outcome, claim: Success | None = None, withheld: bool = False
 ) -> None:
+    """Fire the outcome's code, record the move, and ready the next step or settle the stop."""
     position, source = model.position, model.state
     model.outcome, model.overruled = outcome, withheld or claim is not None
     author = Author.ENGINE if model.overruled else result.author
     fire(model, outcome.code)
-    reason = reasons.routed(model, source, outcome)
-    model.record_move(
+    target, reason = model.state, reasons.routed(model, source, outcome)
+    model.record(
         Kind.TRANSITION,
         source,
-        reason,
+        target=target,
+        rule=model.rule,
+        reason=reason,
         **model.attempt,
         code=outcome.code,
         outcome=outcome,
@@ -91,14 +94,14 @@ def _route(
     objected = outcome.blocking_issues if author is Author.PERSON and isinstance(outcome, Failure) else result.sent_back
     if objected:
         position.handoff = evolve(position.handoff, sent_back=(*position.handoff.sent_back, *objected))
-    if model.state in STOPS and source in model.machine.delegations:
+    if target in STOPS and source in model.machine.delegations:
         position.visit = Visit(source, position.step + 1, since=position.visit_to(source).since)
-    position.step, position.attempts = position.step + 1, Attempts()
-    if model.state in STOPS:
-        exit_code = stops.exit_code_of(model.state, result.exit_code or 0)
+    position.step, position.attempts = position.step + 1, NO_ATTEMPTS
+    if target in STOPS:
+        exit_code = stops.exit_code_of(target, result.exit_code or 0)
         resumes_in = model.cell if model.cell in model.machine.states else source
         stops.settle(model, source, reason, outcome, exit_code=exit_code, resumes_in=resumes_in)
-    elif model.state not in model.machine.states:
+    elif target not in model.machine.states:
         controller.pass_through(model, source, len(getattr(outcome, "tasks", ())))
     elif position.handoff.unread and (position.plan.current or not model.machine.controller):
         position.handoff = evolve(position.handoff, unread=())

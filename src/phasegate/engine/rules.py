@@ -130,10 +130,11 @@ def _admit(model: Model) -> None:
 def _count(model: Model) -> None:
     """Update the counters, and note the cell, before any guard looks at them."""
     if outcome := model.outcome:
-        counters = model.position.counters = model.position.counters.after(model.state, outcome)
-        model.streak = counters.streak(model.state, outcome.code)
-        model.cell = _cell(model.machine.states[model.state], outcome.code, outcome.return_to, model.check_failed)
-        if model.stale and (seal := model.position.files.seal):
+        position, state = model.position, model.state
+        position.counters = position.counters.after(state, outcome)
+        model.streak = position.counters.streak(state, outcome.code)
+        model.cell = _cell(model.machine.states[state], outcome.code, outcome.return_to, model.check_failed)
+        if model.stale and (seal := position.files.seal):
             model.cell = seal.state
 
 

@@ -20,9 +20,11 @@ def session_for(handoff: Handoff, state: str, fallback: bool) -> Session | None:
 
 def after_attempt(handoff: Handoff, state: str, fallback: bool, result: Result) -> Handoff:
     """The handoff with the attempt's session kept or dropped, and with the tool calls that it was denied."""
-    content, offered = result.content, session_for(handoff, state, fallback)
     if result.denied:
         handoff = evolve(handoff, denied=tuple(dict.fromkeys((*handoff.denied, *result.denied)))[-_MOST_DENIED:])
+    if not (handoff.sessions or result.session):
+        return handoff
+    content, offered = result.content, session_for(handoff, state, fallback)
     if not isinstance(content, Fault | Partial | Timeout):
         return without_sessions(handoff, state)
     sessions = [kept for kept in handoff.sessions if kept is not offered]

@@ -13,7 +13,7 @@ from phasegate.definition.machine import CANCELLED, COMPLETED, ESCALATED, FAILED
 from phasegate.engine import budgets, reasons
 from phasegate.engine.handoff import Handoff
 from phasegate.engine.model import Model
-from phasegate.engine.position import Attempts, Position, Stop
+from phasegate.engine.position import NO_ATTEMPTS, Attempts, Position, Stop
 from phasegate.engine.rules import FAULT, try_trigger
 
 EXIT_CANCELLED = 130
@@ -32,7 +32,7 @@ def settle(
     position = model.position
     if position.attempts.held:
         position.ledger = position.ledger.after(position.attempts.held, origin=source)
-    position.attempts = Attempts()
+    position.attempts = NO_ATTEMPTS
     if model.state == COMPLETED:
         exit_code = exit_codes.EXIT_SUCCESS
         position.plan = evolve(position.plan, finished=position.plan.started)
@@ -57,9 +57,11 @@ def exit_code_of(state: str, read: int = 0) -> int:
 def check_budget(model: Model) -> None:
     """Halt a run that would go on, if its budget is spent."""
     source, position, limits = model.state, model.position, model.machine.limits
+    if not limits.has_budget:
+        return
     model.fault = None
     goes_on = source in model.machine.states or (source not in STOPS and position.plan.has_next)
-    if budgets.rules_for(limits) and goes_on and try_trigger(model, FAULT):
+    if goes_on and try_trigger(model, FAULT):
         reason = budgets.Spending.of(position).reached(limits)[model.rule]
         model.record_move(Kind.TRANSITION, source, reason, task=position.plan.current, author=Author.ENGINE)
         rejected = position.attempts.rejected

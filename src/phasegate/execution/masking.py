@@ -165,14 +165,22 @@ def _unfinished(data: bytes, value: bytes) -> int:
     return start if start >= 0 else len(data)
 
 
+_environment: tuple[dict[Any, Any], object] = ({}, object())
+"""A copy of the environment as it was last seen, and a token that stands for that copy in the cache."""
+
+
 def secrets_of(machine: Machine) -> Secrets:
     """The secrets of this process's environment, and of every state's own variables in the machine's tree."""
-    # The raw bytes tell whether anything has changed, with no decoding. Windows has only the text.
-    return _secrets_of(machine, tuple((os.environb if os.supports_bytes_environ else os.environ).items()))
+    global _environment
+    # Every reply asks, and going through `os.environ` decodes each variable. The dict behind it compares at once.
+    raw = getattr(os.environ, "_data", os.environ)
+    if raw != _environment[0]:
+        _environment = dict(raw), object()
+    return _secrets_of(machine, _environment[1])
 
 
 @lru_cache(maxsize=32)
-def _secrets_of(machine: Machine, _raw_environment: object) -> Secrets:
+def _secrets_of(machine: Machine, _environment_token: object) -> Secrets:
     machines = [machine]
     for member in machines:
         machines += (child for how in member.delegations.values() for child in how.machines.values())
