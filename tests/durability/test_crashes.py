@@ -16,7 +16,7 @@ from support import CLI, cli, eventually, is_alive, pid_in, single
 # The first attempt saves a checkpoint and hangs. A later one records what it was given.
 HANGS_ONCE = """
     if test -e pid; then
-        cp "$PHASEGATE_STEP" second.json; ps -o stat= -p "$(cat pid)" > first-was; exit 0
+        cp "$PHASEGATE_STEP" second.json; ps -o stat= -p "$(cat pid)" > first-was || true; exit 0
     fi
     cp "$PHASEGATE_STEP" first.json; echo "row 7" > "$PHASEGATE_CHECKPOINT"; echo $$ > pid; exec %s sleep 120
 """
