@@ -101,7 +101,7 @@ def test_data_that_is_not_there_is_refused(outcomes, state, why):
 
 def test_what_a_state_asks_of_a_report():
     schemas = ({"required": ["a"]}, {"required": ["b"]})
-    asked = Requirements(choices={"FAILURE": ("A", "B")}, must_choose=True, lists={"x": 1}, data=schemas)
+    asked = Requirements(choices={"FAILURE": ("A", "B")}, must_choose=("FAILURE",), lists={"x": 1}, data=schemas)
     assert asked.omissions("FAILURE", None, None) == ["A FAILURE here needs `return_to`: A or B."]
     assert asked.omissions("FAILURE", "A", None) == asked.omissions("SUCCESS", None, {"a": 1, "b": 1, "x": [1]}) == []
     assert asked.data_problems({"a": 1, "b": 1, "x": [1, 2]}) == ["`data.x` lists 2 items, and the limit is 1."]

@@ -57,6 +57,7 @@ def test_each_exceptions_exit_code():
 def test_every_status_under_every_profile():
     plain = dict.fromkeys(range(256), ("FAILURE", 10)) | dict.fromkeys([-9, -1, *range(129, 160)], ("retry", 20))
     plain |= {0: ("SUCCESS", None), 124: ("TIMEOUT", None), 126: ("MISSING", 1), 127: ("MISSING", 1)}
+    plain[141] = ("FAILURE", 10)  # A closed pipe, which another try would meet again.
     adw = {n: ("MISSING" if n < 10 else "FAILURE" if n < 20 else "retry", n) for n in range(1, 40)}
     by_pytest = dict.fromkeys([1, 2, 3, 4, 6], ("FAILURE", 11)) | {5: ("MISSING", 4)}
     assert {status: read_status(status) for status in plain} == plain
@@ -264,11 +265,7 @@ def test_a_parent_run_is_told_the_tier_that_an_error_has_earned():
     assert [entry.as_report().severity for entry in ledger] == ["P1"]
 
 
-def test_what_records_hold_when_they_are_given_nothing():
-    assert attrs.astuple(Usage()) == (None, None, None)
-    assert Requirements() == Requirements("", (), False, {}, 0, None)
-    entry = Entry("r", 1, 0, Kind.START)
-    assert (entry.target, entry.rule, entry.reason, entry.name, entry.note) == (None,) * 5
+def test_the_checkpoint_of_a_timeout_that_has_none():
     assert timeout(checkpoint=NO_CHECKPOINT).checkpoint == "No checkpoint was saved."
 
 

@@ -14,25 +14,27 @@ class ChildLink:
 
     name: str
     step: int
-    """The parent's step that it is a child of."""
+    """The number of the parent's step that started the child, in `state`."""
     state: str
     prefix: str = ""
-    """What stands before a state's name in its paths."""
+    """What stands before each of the child's states in its path from the root, such as `REVIEW.`."""
     item: str | None = None
     """The child's item, as JSON."""
     tree: str = ""
-    """The files that it was started on, if the parent's state is read-only."""
+    """Git's id for the files when the child started, if the parent's state is read-only."""
     needed: Mapping[str, str] = Factory(dict)
     """For a backlog's task, the summary of each task that it needs."""
 
 
 @frozen
 class Assignment:
+    """The folder, goal and inputs that a run was started with. They never change."""
+
     cwd: str
     goal: str = ""
     inputs: Mapping[str, Any] = EMPTY
     checked: tuple[str, ...] = ()
-    """The paths that had Python checks at the start."""
+    """The paths of the states that had Python checks at the start."""
     store: str | None = None
     """Where the store was at the start."""
     link: ChildLink | None = None

@@ -82,7 +82,7 @@ def _flaw_in_part(part: Schema, *, is_root: bool) -> str | None:
 
 
 def _refuse_circles(schema: Schema) -> None:
-    """The validator would follow one until the stack is full, and its Rust parts may then panic."""
+    """Look for a loop of references, which the validator would follow until the stack is full, and may then panic."""
     resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
     leads_to: dict[int, list[int]] = {}
     for part in _subschemas(schema):

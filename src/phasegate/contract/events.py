@@ -31,7 +31,7 @@ class Usage:
     input_tokens: int | None = None
     output_tokens: int | None = None
     unpriced: int = 0
-    """How many of the attempts in it may have cost more than they stated. With any, `cost` is a lower bound."""
+    """How many of the attempts counted here may have cost more than they stated. With any, `cost` is a lower bound."""
 
 
 CUT_OFF = Usage(unpriced=1)
@@ -58,7 +58,7 @@ class Report:
 
 
 def less(usage: Usage, counted: Usage) -> Usage | None:
-    """What is left of it once a part has been counted. None if that is nothing."""
+    """The part of `usage` that is not in `counted`. None if that is nothing."""
     taken = Usage(*(figure and -figure for figure in astuple(counted)))
     return None if usage == counted else added(usage, taken)
 
@@ -87,11 +87,11 @@ class Result:
     seconds: float | None = None
     """How long a driver worked on it, if the run has a time limit."""
     sight: Sight | None = None
-    """The files after it, if the machine watches them."""
+    """The files after the attempt, if the machine watches them."""
     unjudged: Report | None = None
-    """What it reported, if it is a fault only because git then failed."""
+    """The attempt's report, if `content` is a fault only because git failed before the files could be judged."""
     replaced: bool = False
-    """Whether a handler made it in place of the state's person or command."""
+    """Whether a handler did the step in place of the state's person or command."""
     sent_back: tuple[str, ...] = ()
     """For a join, the objections with which people sent back its children's work."""
 
@@ -118,7 +118,7 @@ class Begin:
 
 @frozen
 class Look:
-    """The files were looked at between attempts."""
+    """A snapshot of the files was taken between attempts."""
 
     sight: Sight
     warning: str | None = None
@@ -126,11 +126,13 @@ class Look:
 
 @frozen
 class Withhold:
-    """A `run` command is not started, because an open P2 or a broken seal would overrule its SUCCESS."""
+    """A `run` command is not started, because an open P2, or files changed since a gate, would overrule its SUCCESS."""
 
 
 @frozen
 class Checkpoint:
+    """Whoever does the step has saved how far it has got."""
+
     text: str
 
 
@@ -143,12 +145,14 @@ class Spend:
 
 @frozen
 class Resume:
+    """A person lets a stopped run go on, or moves a run to another working directory."""
+
     note: str
     to: str | None = None
     skip: bool = False
     resolves: tuple[str, ...] = ()
     machine: str | None = None
-    """The digest of a mended machine."""
+    """The digest of the machine that replaces the run's own, if a person gave one."""
     cwd: str | None = None
     """The working directory from here on."""
     store: str | None = None
@@ -178,10 +182,10 @@ class ChildStopped:
 
 @frozen
 class Lift:
-    """A child that had stopped the run goes on."""
+    """A child whose stop had stopped its parent was resumed, so the parent waits for it again."""
 
     machine: str | None = None
-    """The digest of a mended machine."""
+    """The digest of the machine that replaces the run's own, if a person gave one."""
 
 
 @frozen

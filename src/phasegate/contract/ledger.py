@@ -1,4 +1,17 @@
-"""The ledger: every error that a run was told of, one entry for each error code."""
+"""The ledger: every error that a run was told of, one entry for each error code.
+
+An outcome may list errors, each with a code and a severity. They outlive the step that found them: an entry stays open
+until an outcome or a person lists its code under `resolves`. The rules read the open entries. A P1 stops the run, a P2
+keeps a task from finishing, and a P3 is only shown.
+
+An entry is as severe as the worst of its origins' latest reports, so one child run cannot talk down what another
+found. It can also rise, since an agent may call the same problem minor for ever: a P3 in many files becomes a P2, and
+a P2 that keeps being reported becomes a P1. A closed entry keeps its counts, so that closing and reopening an error
+does not reset them.
+
+A ledger is immutable, like the position that holds it, and may have thousands of entries. `Entries` keeps a changed
+copy cheap.
+"""
 
 from __future__ import annotations
 
@@ -46,6 +59,7 @@ class LedgerEntry:
 
     @property
     def _earned(self) -> Severity:
+        """The severity that was stated, raised if the error is in many files."""
         stated = Severity(self._leading.severity)
         return Severity.P2 if stated is Severity.P3 and len(self.files) >= WIDESPREAD_FILES else stated
 

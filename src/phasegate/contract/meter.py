@@ -11,9 +11,11 @@ from phasegate.contract.exceptions import InvalidArgument
 
 
 class Meter:
+    """Adds up what a handler says it has used and what an agent's command has printed. Any thread may add."""
+
     def __init__(self) -> None:
         self.on_change: Callable[[Usage], None] | None = None
-        """Is told each new figure, to keep it where it outlasts the process."""
+        """Called with each new total, so that it can be kept where it outlasts the process."""
         self._added: Usage | None = None
         self._printed: Usage | None = None
         self._lock = threading.Lock()
@@ -49,7 +51,7 @@ def _sum(one: Usage | None, other: Usage | None) -> Usage | None:
 
 
 def checked_usage(cost: object, input_tokens: object, output_tokens: object) -> Usage | None:
-    """None stands for a figure that is not known, as it does in the SDKs' own records."""
+    """A caller's figures as a `Usage`. None stands for one that is not known, as it does in the SDKs' own records."""
     usage = Usage(None if cost is None else checked_cost(cost), _count(input_tokens), _count(output_tokens))
     return None if usage == Usage() else usage
 

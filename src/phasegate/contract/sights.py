@@ -1,4 +1,7 @@
-"""What was seen of the files and the tests. It enters a decision as data, so a replay needs no repository."""
+"""Snapshots of the files and the tests. They enter a decision as data, so a replay needs no repository.
+
+A tree here is git's id for the content of all the files at one moment.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -17,23 +20,23 @@ class Checkout:
     """What the worktree of a backlog's run holds."""
 
     base: str = ""
-    """The commit that its work starts from. Empty until there is a worktree."""
+    """The commit that the task's work starts from. Empty until there is a worktree."""
     start: str = ""
-    """Its tree with none of the work: the base, and what `setup` left. Empty while it is still to be given the base."""
+    """The tree before any work: `base`, and what `setup` left. Empty until `base` has been checked out."""
     work: str = ""
-    """A tree of the base with earlier work in it, which it is still to be given."""
+    """A tree of `base` with earlier work merged in, which is still to be checked out."""
     replaces: str = ""
-    """The tree of the work as it was before a merge, which it holds until it is given the base."""
+    """The tree of the work before a merge. The worktree holds it until `base` has been checked out."""
     is_behind: bool = False
     """Whether the branch's tip is to be merged in before the next step."""
     has_mended: bool = False
-    """Whether that has been done since LAND first sent the task back."""
+    """Whether the branch's tip has been merged in since LAND first sent the task back."""
     marked: tuple[str, ...] = ()
     """The files that the latest merge left conflict markers in."""
     overridden: tuple[str, ...] = ()
     """The files that could not be merged, and were given the branch's version."""
     kept: str = ""
-    """The ref that keeps the work's own version of those."""
+    """The git ref that keeps the task's own version of the `overridden` files."""
 
     @property
     def is_unready(self) -> bool:
@@ -46,10 +49,10 @@ class Checkout:
 
 @frozen
 class Findings:
-    """What a tree comes to, beside the earlier trees that the run remembers."""
+    """How a snapshot of the files compares with the earlier ones that the run remembers."""
 
     unsealed: tuple[str, ...] = ()
-    """The first few paths that differ from the seal's tree."""
+    """The first few paths that have changed since a read-only state passed the files."""
     violations: Mapping[str, str] = field(factory=dict, hash=False)
     """The first few protected files that are not as they were, each with the change to undo."""
     protected: str | None = None
@@ -68,6 +71,8 @@ class Findings:
 
 @frozen
 class Sight:
+    """A snapshot of the files, and what has changed in it."""
+
     tree: str
     changed: tuple[str, ...] = ()
     """The first paths that differ from the tree before."""
@@ -75,7 +80,7 @@ class Sight:
 
     @property
     def facts(self) -> dict[str, Any]:
-        """What an entry records of it."""
+        """The fields of an `Entry` that record the snapshot."""
         return {
             "tree": self.tree,
             "changed": self.changed,
@@ -96,4 +101,4 @@ class FileBriefing:
     unjudged: bool = False
     """Whether the work was reported, and git then failed."""
     checkout: Checkout | None = None
-    """What its worktree holds, if it works in one."""
+    """What the step's worktree holds, if it has one."""

@@ -106,7 +106,7 @@ class Briefing:
 
 
 class StepSource(Protocol):
-    """The run behind a step. It builds the prompt and the schema only if they are asked for."""
+    """The callbacks that a `Step` uses for its prompt, schema, usage and checkpoints. Each is called only on demand."""
 
     @property
     def meter(self) -> Meter: ...
@@ -143,7 +143,7 @@ class Step:
     checkpoint: str | None
     _errors: Iterable[LedgerEntry] = field(eq=tuple, repr=False)
     note: str | None
-    """The latest resume's, until a step succeeds."""
+    """The note of the latest resume, until a step succeeds."""
     notes: tuple[str, ...]
     """All that people have said during this task, the newest last."""
     _briefing: Briefing = field(repr=False)

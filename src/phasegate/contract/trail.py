@@ -112,7 +112,7 @@ class Entry:
     errors: tuple[ErrorReport, ...] = ()
     """The open errors of child runs that have ended with no join."""
     final: bool = False
-    """Whether they were given up or, on a transition, whether a backlog's tasks have come to an end."""
+    """On a `collect`, whether the child runs were given up. On a transition, whether a backlog's tasks have ended."""
     status: Status | None = None
     """How a backlog's task stands from here on."""
     branch: str | None = None

@@ -130,7 +130,7 @@ def refusals(data: object, cls: Any) -> list[str]:
 
 
 def _validate_pydantic_dataclasses(value: Any) -> None:
-    """msgspec makes one as it makes any dataclass, and so passes Pydantic by."""
+    """For Pydantic's dataclasses, which msgspec would build like any other, without their validators."""
     if not _is_pydantic(type(value)):
         parts = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple | Set) else ()
         for part in (*parts, *(getattr(value, name, None) for name in _fields_of(value))):

@@ -60,6 +60,8 @@ class Retry:
 
 @frozen
 class Controller:
+    """The state between tasks. It leads to the state `task` while one is left, and then to `finished`."""
+
     name: str
     task: str
     finished: str
@@ -107,8 +109,9 @@ class State:
 
     name: str
     on: Mapping[str, tuple[str, ...]]
-    """Each code's cell: its targets, the default first."""
+    """The states that each code may lead to, the default first."""
     kind: str
+    """Who does the work: `agent`, `run`, `manual` or `children`."""
     command: Command | None
     instructions: str
     timeout: float | None
@@ -120,7 +123,7 @@ class State:
     cwd: str | None
     env: Mapping[str, str]
     lists: Mapping[str, int] = EMPTY
-    """The lists that its SUCCESS owes to an `each`: their keys, and the most items of each."""
+    """The keys of its SUCCESS's `data` from which an `each` takes its items, with the most items of each."""
     must_choose: tuple[str, ...] = ()
     """The codes whose reports must give `return_to` where their cell lists several targets."""
     delegation: Delegation | None = None
@@ -227,7 +230,7 @@ class Machine:
 
     @cached_property
     def watches(self) -> bool:
-        """Whether its runs look at the files. Those of any other machine never call git."""
+        """Whether any state is judged by the files. If none is, a run never calls git."""
         return any(state.file_keys for state in self.paths().values())
 
     @cached_property

@@ -33,7 +33,7 @@ def begin(model: Model, event: Begin) -> None:
 
 
 def spend(model: Model, event: Spend) -> None:
-    """The money is gone whatever became of the attempt, so it is counted even in a run that has since stopped."""
+    """Count what an attempt had used when it was cut off. The money is gone even if the run has since stopped."""
     position, reason = model.position, "What an attempt used before it was cut off."
     budgets.charge(model, Collect(event.usage))
     if event.usage.unpriced:

@@ -1,4 +1,4 @@
-"""Decide what a backlog's tasks mean for the run that rests at the controller while its child runs do them."""
+"""Decide for a backlog's root run, which waits at its controller while a child run does each task."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from phasegate.text.phrases import one_line
 
 
 def take_news(model: Model, event: TaskMoved) -> None:
-    """Count a task that has ended, and take over its open errors. Any news but a stop ends a row of stops."""
+    """Count a task that has ended, and take over its open errors. Any status but STOPPED ends a streak of stops."""
     position, plan, status = model.position, model.position.plan, event.status
     _require_rest(model)
     ended = plan.finished + (status in (Status.DONE, Status.SKIPPED))

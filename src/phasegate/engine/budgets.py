@@ -68,12 +68,13 @@ def charge(model: Model, result: Result | Collect) -> None:
 
 
 def charge_wait(model: Model, wait: float) -> None:
-    """A wait is counted before it begins, so that the run never sleeps past its time."""
+    """Count the wait for a retry before it begins, so that the run never sleeps past `limits.time`."""
     if model.machine.limits.time:
         model.position.worked += wait
 
 
 def renew(position: Position) -> None:
+    """Start every budget afresh, as a person's resume does."""
     position.spent = position.task_spent = position.worked = position.tokens = 0
 
 

@@ -15,7 +15,7 @@ from phasegate.engine.rules import fire
 
 
 def rests(machine: Machine, position: Position) -> bool:
-    """Whether the run is at the controller of its backlog, or was stopped there."""
+    """Whether the run waits at its controller while child runs do its backlog, or was stopped there."""
     return bool(position.branch and machine.controller and position.working_state == machine.controller.name)
 
 

@@ -1,4 +1,12 @@
-"""The one function behind every front end. It has no clock and no I/O: what it needs is in its arguments."""
+"""The one function behind every front end: from a position and an event to the next position and new trail entries.
+
+It has no clock and does no I/O. Whatever the world contributed, such as a check's verdict or git's view of the files,
+arrives as data in the event, and is written to the event's first entry. So any trail can be decided again without
+running anything (`recorded.py`), and a caller that fails to commit the result can simply drop it.
+
+This module only hands each kind of event to the module that deals with it. Those update a `Model`, and leave every
+change of state to the rules in `rules.py`.
+"""
 
 from __future__ import annotations
 
@@ -39,7 +47,7 @@ Effects = tuple[Position, list[Entry]]
 def start(
     machine: Machine, run_id: str, tasks: int, at: float, branch: str | None = None, rules: int = RULES
 ) -> Effects:
-    """A new run with this many tasks. `branch` is for its backlog."""
+    """A new run with this many tasks. `branch` is the git branch that a backlog's tasks land on."""
     if tasks and machine.controller is None:
         raise InvalidArgument(
             f"The machine {machine.name} has no controller, so it cannot take tasks.",
@@ -56,7 +64,7 @@ def start(
 
 
 def decide(machine: Machine, position: Position, event: Event, at: float, rules: int = RULES) -> Effects:
-    """What follows from an event. For a resume with a mended machine, `machine` is the mended one."""
+    """What follows from an event. For a resume that replaces the machine, `machine` is the new one."""
     model = _model(machine, Position(**vars(position)), at, rules)
     model.by_fallback = is_fallbacks_turn(machine, position) and not (isinstance(event, Result) and event.by)
     if not isinstance(event, _TAKEN_WHEN_STOPPED):

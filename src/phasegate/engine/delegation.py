@@ -1,4 +1,4 @@
-"""Decide what a run's children mean for it, short of a join that is routed: their stops, and what they have used."""
+"""Decide for a parent run while its children work: stop with them, go on with them, and count what they use."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def is_stopped_by_a_child(position: Position) -> bool:
 
 
 def stop_for_child(model: Model, event: ChildStopped) -> None:
-    """Stop for a child. This uses no step and no streak, so an escalation never becomes one more try."""
+    """Stop because a child has. This counts as no step or FAILURE, which the table might answer with a retry."""
     source, outcome, model.child_stopped = model.state, event.outcome, event
     fire(model, CHILD_STOPPED)
     reason = f"A child run of {source} has stopped."
@@ -47,6 +47,7 @@ def lift(model: Model, event: Lift) -> None:
 
 
 def collect(model: Model, event: Collect) -> None:
+    """Charge the children's usage to the parent's budgets. If it gives them up, it takes over their open errors."""
     position = model.position
     if event.usage and event.usage.unpriced:
         budgets.warn_of_unpriced(model)

@@ -9,7 +9,7 @@ LONGEST_WAIT = 15 * 60
 
 
 def is_fallbacks_turn(machine: Machine, position: Position) -> bool:
-    """Whether it has taken this step over, or one more FAILURE or TIMEOUT somewhere in the task could stop the run."""
+    """Whether the fallback has taken this step over, or one more FAILURE or TIMEOUT in the task could stop the run."""
     state = machine.states.get(position.state)
     if state is None or state.fallback is None:
         return False

@@ -31,7 +31,7 @@ def has_open_p1(model: Model) -> bool:
 
 
 def out_of_steps(model: Model) -> bool:
-    """The limit spares a controller pass that clears the counters or ends the run."""
+    """Whether `limits.steps` is reached. A move to the controller is let through if it ends a task or the run."""
     if model.position.counters.steps < model.machine.limits.steps:
         return False
     controller, plan = model.machine.controller, model.position.plan

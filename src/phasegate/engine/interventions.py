@@ -20,7 +20,7 @@ _NAME_A_TASK = "Name the run of a task that has stopped, as in `phasegate resume
 
 
 def resume(model: Model, event: Resume) -> None:
-    """Lift a stop. A run that has not stopped can only be given another working directory."""
+    """Let a stopped run go on. A run that has not stopped can only be given another working directory."""
     position = model.position
     _refuse_if_over(model.state, "resumed")
     if event.cwd:
@@ -35,7 +35,7 @@ def resume(model: Model, event: Resume) -> None:
 
 
 def _lift(model: Model, event: Resume, stop: Stop) -> None:
-    """`model.machine` is the mended machine, if the person gave one."""
+    """Resume a stopped run with fresh counters and budgets. If the person gave a new machine, the model has it."""
     position, source, plan = model.position, model.state, model.position.plan
     if plan.all_skipped and position.branch:
         raise InvalidArgument("Every task of the backlog was skipped, so none can go on.", "Start a new run.")

@@ -18,7 +18,7 @@ from phasegate.text.json_data import freeze
 def items_of(
     machine: Machine, each: tuple[str, str], inputs: Mapping[str, Any], outcomes: Mapping[str, Success]
 ) -> Sequence[Any]:
-    """Raises `InvalidArgument` if there is no such list, or it is too long."""
+    """The list that `each` names. Raises `InvalidArgument` if there is none, or it is too long."""
     source, key = each
     items = inputs.get(key) if source == "inputs" else outcomes[source].data.get(key) if source in outcomes else None
     if source == "inputs" and isinstance(items, str):

@@ -40,7 +40,7 @@ class ChildResult:
 
 
 def child_result(position: Position, tally: Tally, errors: tuple[ErrorReport, ...] | None) -> ChildResult:
-    """`errors` is None for a child whose errors and `resolves` an earlier join has passed up."""
+    """A child as its parent's join sees it. `errors` is None if an earlier join has passed them up already."""
     last = position.handoff.last
     return ChildResult(
         id=position.run_id,
@@ -62,7 +62,7 @@ def needed(delegation: Delegation, names: Sequence[str]) -> int:
 def join(
     delegation: Delegation, names: Sequence[str], results: Mapping[str, ChildResult], outlasts_stops: bool = False
 ) -> Success | Failure | ChildStopped | None:
-    """What children that can do no more come to. None while one waits for a person.
+    """The parent's outcome, once no child can do more. None while a child waits for a person.
 
     `names` has every child, in the order written, and `results` those that were started. With `outlasts_stops`,
     a child that is ESCALATED or HALTED does not stop a parent that has enough without it.
@@ -155,7 +155,7 @@ def _failure(reason: str, issues: Sequence[str], passed_up: Mapping[str, Any]) -
 
 
 def _fitted(texts: Sequence[str]) -> list[str]:
-    """Every child keeps its say, however many there are, so each text is clipped to its share of the room."""
+    """The texts, each clipped to an equal share of an outcome's room, so that every child is heard."""
     room = min(max(150_000 // len(texts), 60), 5_000)
     kept = [text if len(text) <= room else f"{text[: room - 3]}..." for text in texts[:_MOST_TEXTS]]
     return kept + [f"({len(texts) - _MOST_TEXTS} more)"] * (len(texts) > _MOST_TEXTS)

@@ -30,12 +30,14 @@ class Model:
     fault: Fault | None = None
     child_stopped: ChildStopped | None = None
     overruled: bool = False
+    """Whether the outcome is a FAILURE that the engine put in place of a SUCCESS."""
     check_failed: bool = False
     stale: bool = False
-    """Whether all that stands against a SUCCESS is a broken seal, which the seal's state can make good."""
+    """Whether all that stands against a SUCCESS is that files changed after an earlier read-only state passed them."""
     cell: str = ""
     """The target that the outcome, or the person, picked."""
     streak: int = 0
+    """How many outcomes in a row have had this one's code."""
     rule: str = ""
     """The rule that decided."""
     by_fallback: bool = False

@@ -59,8 +59,10 @@ class Attempts:
     starts: int = 0
     """How often a driver has started the current attempt."""
     wait: float = 0
+    """The seconds between the last fault and its retry, which is due at the time `not_before`."""
     not_before: float = 0
     rejected: Fault | None = None
+    """The latest report that was rejected, if the next attempt is only to ask for it again."""
     held: tuple[ErrorReport, ...] = ()
     """The errors of rejected reports, until an accepted outcome or a stop takes them to the ledger."""
     before_fallback: int = 0
@@ -77,6 +79,8 @@ NO_ATTEMPTS = Attempts()
 
 @frozen
 class Stop:
+    """Why a run has stopped, and the state in which a resume would go on."""
+
     error: ErrorReport
     exit_code: int
     resumes_in: str
@@ -84,20 +88,21 @@ class Stop:
 
 @frozen
 class Visit:
-    """A run's stay in a state that children do."""
+    """Bookkeeping for one step in a state whose work is done by child runs."""
 
     state: str
     step: int
     since: int
-    """The first step whose COMPLETED children still count: an earlier one if its join stopped the run."""
+    """The first step whose COMPLETED children still count. It is earlier than `step` if that one stopped the run."""
     collected: Usage = Factory(Usage)
     """How much of what the children have used is on the run's own trail already."""
     given_up: bool = False
+    """Whether the run has stopped waiting for these children for good."""
 
 
 @define(slots=False)
 class Position:
-    """Only `decide` sets its fields, and only on a copy of its own. To everyone else it is a value."""
+    """Where a run stands. Only `decide` sets its fields, on a copy of its own: to everyone else it is a value."""
 
     run_id: str
     state: str
@@ -114,9 +119,10 @@ class Position:
     spent: float = 0
     """The cost reported since the start or the last resume."""
     task_spent: float = 0
-    """The part of it that is this task's. This and the next two are counted only under their limits."""
+    """The current task's part of `spent`. This, `tokens` and `worked` are counted only if the machine limits them."""
     tokens: int = 0
     worked: float = 0
+    """The seconds that count against `limits.time`."""
     unpriced: bool = False
     """Whether the run has warned of an attempt with no cost."""
     stop: Stop | None = None
@@ -124,11 +130,11 @@ class Position:
     cwd: str | None = None
     """The working directory, if a resume has changed it."""
     store: str | None = None
-    """Where the store was at that resume."""
+    """Where the store was when a resume changed `cwd`."""
     visit: Visit | None = None
-    """The latest that had anything to record."""
+    """Bookkeeping for the last state that ran children."""
     branch: str | None = None
-    """The one that its backlog lands on. A simulation has none, and takes the tasks in turn."""
+    """The git branch that a backlog's tasks land on. A simulation has none, and takes the tasks in turn."""
     files: Files = NO_FILES
     rules: int = 1
     """The version of the rules that made the latest decision."""

@@ -63,7 +63,7 @@ def routed(model: Model, source: str, outcome: Outcome) -> str:
 
 
 def passed(before: Plan, after: Plan, target: str) -> str:
-    """What a controller pass did."""
+    """The reason for a move out of the controller: which task ended, and which starts."""
     if after.all_skipped:
         return f"Every task was skipped ({after.total} of {after.total}), so nothing was done."
     ended = before.current
@@ -74,7 +74,7 @@ def passed(before: Plan, after: Plan, target: str) -> str:
 
 
 def faulted(model: Model, source: str, fault: Fault, wait: float) -> str:
-    """What came of a fault."""
+    """The reason for what follows a fault: a retry, the fallback or a halt."""
     retry, attempt = model.machine.states[source].retry, model.position.attempts.retries + 1
     how = "was rejected" if fault.problems else "failed"
     whose = "The fallback's attempt" if model.by_fallback else "Attempt"

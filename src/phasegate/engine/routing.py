@@ -17,7 +17,7 @@ from phasegate.engine.rules import fire
 
 
 def is_held_back(machine: Machine, position: Position, return_to: str | None = None) -> bool:
-    """Whether a SUCCESS now would finish a task or complete the run while a P2 is open. A branch's P2 passes up."""
+    """Whether a SUCCESS now would finish a task or the run with a P2 open. A branch leaves that to its parent."""
     if not position.ledger.entries.has_open(Severity.P2) or machine.is_branch:
         return False
     target = machine.states[position.state].target(Code.SUCCESS, return_to)
@@ -27,7 +27,7 @@ def is_held_back(machine: Machine, position: Position, return_to: str | None = N
 
 
 def is_withheld(machine: Machine, position: Position) -> bool:
-    """Whether a command is not to be started here: it may commit or deploy, and could not pass."""
+    """Whether the state's command must not start, since it may commit or deploy and its SUCCESS would be overruled."""
     return is_held_back(machine, position) or objections.broken_seal(position) is not None
 
 

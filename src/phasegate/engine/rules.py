@@ -1,8 +1,18 @@
-"""The rules, as the guarded transitions of one `transitions` machine.
+"""The rules that move a run, as the guarded transitions of one `transitions` machine.
 
-Its triggers are the five codes, `fault`, `child-stopped`, `open-errors`, `resume` and `cancel`. A trigger first runs
-the callbacks that admit and count an outcome. Then the library tries the rules in the order of `rules_of`, and the
-first whose conditions hold moves the model. Diagrams, bounds and test paths are read from the same rules.
+A machine file says only where each of the five codes leads from each state: a table, whose cells list targets. That
+is not enough to keep an agent honest. A third FAILURE in a row must call a person, whatever the table says, and so must
+an open P1 error. Written as `if`s around the state machine, such limits would be missing from its diagram. So each is
+a transition of its own, with a guard, placed ahead of the table's. The library tries a trigger's transitions in order
+and takes the first whose guards hold, which makes the order of `rules_of` the order of precedence. The winner's name
+goes into the trail as the entry's `rule`. Diagrams, worst-case bounds and test paths are read from the same rules.
+
+The triggers are the five codes, and `fault`, `child-stopped`, `open-errors`, `resume` and `cancel`. Before any guard
+runs, `_admit` refuses an outcome that does not fit the state, and `_count` updates the counters and notes which target
+the outcome picked (`model.cell`). The guards, in `guards.py`, then only read.
+
+All the runs of a definition share one `transitions.Machine`, to which no model is ever added. Each decision fires a
+trigger on a throwaway `Model`, so threads need no lock, and an exception leaves nothing half done.
 """
 
 from __future__ import annotations
@@ -30,7 +40,7 @@ _NAME = "phasegate"
 
 @frozen
 class Rule:
-    """On `trigger`, go from `source` to `target` if `guard` holds, and `cell` is the target that was picked."""
+    """On `trigger`, go from `source` to `target` if `guard` holds. With a `cell`, only if that target was picked."""
 
     name: str
     trigger: str
@@ -40,7 +50,9 @@ class Rule:
     cell: str | None = None
 
     def transition(self) -> transitions.Transition:
-        conditions = [self.guard, self._is_picked] if self.cell else [self.guard]
+        conditions = [self.guard]
+        if self.cell:
+            conditions = [self._is_picked] if self.guard is guards.always else [self.guard, self._is_picked]
         return transitions.Transition(self.source, self.target, conditions=conditions, after=self._sign)  # type: ignore[arg-type]
 
     def _is_picked(self, model: Model) -> bool:
@@ -84,7 +96,7 @@ def rules_of(machine: Machine) -> Iterator[Rule]:
 
 
 def _outcome_rules(state: State, code: Code, if_stale: tuple[str, ...]) -> Iterator[Rule]:
-    """The rules for one code in one state: for each cell that it can pick, the limits and then the cell itself."""
+    """The rules for one code in one state: for each target that it can pick, the limits and then that target."""
     listed = state.on[code]
     if_overruled = {_cell(state, code, None, failed) for failed in (False, True) if code is Code.FAILURE}
     for cell in dict.fromkeys((*listed, *sorted(if_overruled), *if_stale)):
@@ -128,7 +140,7 @@ def _admit(model: Model) -> None:
 
 
 def _count(model: Model) -> None:
-    """Update the counters, and note the cell, before any guard looks at them."""
+    """Count the outcome, and note the target that it picks, before any guard looks."""
     if outcome := model.outcome:
         position, state = model.position, model.state
         position.counters = position.counters.after(state, outcome)

@@ -36,7 +36,7 @@ def after_attempt(handoff: Handoff, state: str, fallback: bool, result: Result) 
 
 
 def after_cut_off(handoff: Handoff, state: str, fallback: bool, usage: Usage) -> Handoff:
-    """The session's running totals will include what the attempt had used, which must not count a second time."""
+    """Note a cut-off attempt's usage on its session, whose running totals will include it, so that it counts once."""
     offered = session_for(handoff, state, fallback)
     sessions = (evolve(kept, usage=added(kept.usage, usage)) if kept is offered else kept for kept in handoff.sessions)
     return evolve(handoff, sessions=tuple(sessions))

@@ -1,4 +1,4 @@
-"""Stops: settle a run that has reached one, halt one that has spent its budget, and refuse what comes too late."""
+"""The states in which a run stops: its error report and exit code there, and the halt for a budget that is spent."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def settle(
 
 
 def exit_code_of(state: str, read: int = 0) -> int:
-    """A stop's exit code. The one `read` from the deciding command stands if it is in the stop's range."""
+    """A stop's exit code. `read` is that of the command that led there, and is kept if it suits the stop."""
     if state == ESCALATED:
         return exit_codes.EXIT_VALIDATION_ESCALATED
     if state == CANCELLED:

@@ -1,4 +1,4 @@
-"""Keep the environment's secrets out of the trail and the logs."""
+"""Keep the environment's secrets out of the trail and the logs. `secret_values.py` says which values are secret."""
 
 from __future__ import annotations
 

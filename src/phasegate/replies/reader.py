@@ -111,7 +111,7 @@ def read_output(stream: IO[bytes], step: Step | None = None, ended: Exit | None 
 
 
 def _exact(reply: Any, step: Step | None) -> Outcome | None:
-    """The short cut: an outcome that needs no respelling, and has nothing for the step to check."""
+    """The reply as an outcome, if it is spelled exactly and has nothing that the step must check. Most replies are."""
     if type(reply) is dict:
         try:
             reply = outcome_from(reply)

@@ -65,7 +65,7 @@ def _converter() -> "cattrs.Converter":
     reader = cache(lambda cls: make_dict_structure_fn(cls, converter, **keys(cls)))
     writer = cache(lambda cls: make_dict_unstructure_fn(cls, converter, _cattrs_omit_if_default=True, **keys(cls)))
     converter.register_structure_hook_func(attrs.has, lambda data, cls: reader(cls)(data, cls))
-    converter.register_unstructure_hook_func(attrs.has, lambda record: writer(type(record))(record))
+    converter.register_unstructure_hook_func(attrs.has, lambda record: writer(record.__class__)(record))
     _add_plain_types(converter)
     _add_own_types(converter)
     return converter
@@ -85,10 +85,7 @@ def _add_plain_types(converter: "cattrs.Converter") -> None:
     )
     converter.register_unstructure_hook_func(_is_list, lambda items: list(map(write, items)))
     # A mapping's order may have a meaning, and a host may sort an object's keys, so it is written as a list of pairs.
-    # Format 1 has an object here, which `dict` takes as well.
-    converter.register_structure_hook_func(
-        _is_mapping, lambda pairs, kind: dict(map(read, pair, get_args(kind)) for pair in dict(pairs).items())
-    )
+    converter.register_structure_hook_factory(_is_mapping, _pairs_reader)
     converter.register_unstructure_hook_func(_is_mapping, lambda pairs: [[*map(write, pair)] for pair in pairs.items()])
     # A user's own JSON stays an object. Of two hooks that apply, the later one wins.
     converter.register_structure_hook_func(_is_json, lambda value, _: freeze(value, depth=2 * sizes.DEPTH, size=2**40))
@@ -132,6 +129,12 @@ def _optional_reader(annotation: Any, converter: "cattrs.Converter") -> Read:
     kind = get_args(annotation)[0]
     read = converter.get_structure_hook(kind)
     return lambda value, _: None if value is None else read(value, kind)
+
+
+def _pairs_reader(annotation: Any, converter: "cattrs.Converter") -> Read:
+    (keys, values), read = get_args(annotation), converter.structure
+    # Format 1 has an object here, which `dict` takes as well.
+    return lambda pairs, _: {read(key, keys): read(value, values) for key, value in dict(pairs).items()}
 
 
 def _is_optional(annotation: Any) -> bool:
