@@ -62,8 +62,8 @@ def test_a_file_is_read_as_it_was_written(here):
         FILE.replace("\n", "\r").encode(),
         FILE.encode("utf-8-sig"),
         FILE.encode("utf-16"),
-        FILE.encode("utf-16-le"),
-        FILE.encode("utf-16-be"),
+        f"\ufeff{FILE}".encode("utf-16-le"),
+        f"\ufeff{FILE}".encode("utf-16-be"),
         FILE.encode("utf-32"),
         f"\n\n---\n{FILE}\n\n---\n".encode(),
     ],
@@ -216,6 +216,9 @@ def test_a_machine_has_at_most_one_controller():
         ("extends: machine.yaml", "cycle: machine.yaml -> machine.yaml"),
         ("extends: .", "cannot be read"),
         ("name: caf\xe9".encode("latin-1"), "save it as UTF-8"),
+        ("name: a".encode("utf-16-le"), "UTF-16 with no byte-order mark"),
+        ("name: a".encode("utf-16-be"), "UTF-16 with no byte-order mark"),
+        ("完成: é".encode("utf-16-le"), "UTF-16 with a byte-order mark"),
     ],
 )
 def test_a_file_that_cannot_be_read_says_why(here, text, says):

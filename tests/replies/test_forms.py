@@ -29,10 +29,18 @@ def test_line_ends_marks_and_encodings_change_nothing(case):
     text = filled(case["reply"])
     expected = read_reply(text)
     windows = text.replace("\n", "\r\n")
-    saved = [windows.encode(name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")]
+    saved = [windows.encode(name) for name in ("utf-8", "utf-8-sig", "utf-16")]
+    saved.append(f"\ufeff{windows}".encode("utf-16-be"))
     for result in [read_reply("\ufeff" + windows), *(read_output(io.BytesIO(data)) for data in saved)]:
         assert reading(result) == reading(expected)
         assert isinstance(result.content, Fault) or result == expected
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("start", ["", "完成\n"])
+def test_utf_16_with_no_mark_is_rejected_with_the_cause(start, encoding):
+    content = read_reply(f"{start}Return Code: SUCCESS\nSummary: café".encode(encoding)).content
+    assert "UTF-16 with no byte-order mark" in content.problems[0]
 
 
 @pytest.mark.parametrize(

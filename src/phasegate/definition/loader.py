@@ -16,7 +16,7 @@ from phasegate.definition import checks, delegation, keys
 from phasegate.definition.data_classes import DataClass
 from phasegate.definition.machine import Machine, machine_from_text
 from phasegate.text import yaml_tree
-from phasegate.text.decoding import Unreadable, decode, read_limited
+from phasegate.text.decoding import Unreadable, read_text
 from phasegate.text.json_data import dumps
 from phasegate.text.phrases import suggestion
 from phasegate.text.yaml_tree import Node
@@ -104,9 +104,9 @@ class _Loading:
             problems.add(path, "the state has `instructions` too. Keep one.")
         file = _folder_of(node) / os.path.expanduser(node.content)  # noqa: PTH111
         try:
-            spec["instructions"] = text = _text_of(file)
-            if not text.strip() or "\0" in text:
-                raise Unreadable("holds a NUL character, so it is not text" if text.strip() else "is empty")
+            spec["instructions"] = text = read_text(file, sizes.MACHINE_BYTES)
+            if not text.strip():
+                raise Unreadable("is empty")
         except OSError as error:
             problems.add(path, f"{file} cannot be read ({error.strerror}). A path starts from this file's folder.")
         except Unreadable as fault:
@@ -129,11 +129,6 @@ def _folder_of(node: Node) -> Path:
     return Path(node.file).parent if node.file else Path()
 
 
-def _text_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return decode(read_limited(file, sizes.MACHINE_BYTES))
-
-
 def _locate(source: str | os.PathLike[str], folder: Path, where: str) -> Path:
     built_in = built_in_machines()
     if isinstance(source, str) and source in built_in:
@@ -154,7 +149,7 @@ def _read(path: Path, found: list[str]) -> Node:
 
     duplicates: list[Unreadable] = []
     try:
-        text = _text_of(path)
+        text = read_text(path, sizes.MACHINE_BYTES)
         root = yaml_tree.parse(text, size=sizes.MACHINE_BYTES, depth=sizes.DEPTH, file=str(path), duplicates=duplicates)
         if not isinstance(root.content, dict):
             raise Unreadable("holds no mapping of keys; the shortest machine is `extends: standard`", root.line)

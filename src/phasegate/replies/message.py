@@ -19,6 +19,8 @@ from phasegate.text.json_data import dumps, freeze
 
 
 def read_message(text: str, step: Step | None) -> Result:
+    if text.count("\0") > len(text) / 4:  # Read as UTF-8, its letters would survive and its `≠` would not.
+        return Result(rejection(["The reply is binary, or is UTF-16 with no byte-order mark. Send it as UTF-8."]))
     cleaned = plain(text)
     if isinstance(data := whole_value(cleaned), dict):
         return read_data(data, step, text)

@@ -16,7 +16,7 @@ from phasegate.tasks.linking import linked_tasks
 from phasegate.tasks.markdown import has_list_or_sections, read_markdown
 from phasegate.tasks.outline import outline
 from phasegate.tasks.sheets import read_sheet, starts_with_header
-from phasegate.text.decoding import Unreadable, decode, read_limited
+from phasegate.text.decoding import Unreadable, read_text
 from phasegate.text.phrases import counted, without_escapes
 
 _FORMS = "Give one task a line, a Markdown list, or records in JSON, JSON Lines, YAML, CSV or TSV."
@@ -43,8 +43,7 @@ class Reading:
 def read_tasks(path: Path, *, first: Sequence[str] = ()) -> Reading:
     """Read the file, whose tasks follow any texts in `first`. Raises `InvalidArgument`."""
     try:
-        with path.open("rb") as stream:
-            text = without_escapes(decode(read_limited(stream, sizes.TASKS_FILE_BYTES)))
+        text = without_escapes(read_text(path, sizes.TASKS_FILE_BYTES))
         found = _contents(text, path.suffix.lower())
         if not found.items:
             raise Unreadable("holds no tasks")
@@ -64,8 +63,6 @@ def read_tasks(path: Path, *, first: Sequence[str] = ()) -> Reading:
 
 
 def _contents(text: str, suffix: str) -> Contents:
-    if "\0" in text:
-        raise Unreadable("is not a text file")
     is_json_lines = suffix in (".jsonl", ".ndjson") or re.match(_STARTS_AS_JSON_LINES, text)
     if not is_json_lines and (suffix in (".json", ".yaml", ".yml") or re.match(_STARTS_AS_JSON, text)):
         return read_document(text)

@@ -1,7 +1,12 @@
-"""Turn a file's bytes into text, however an editor or a shell saved them."""
+"""Turn bytes into text. They are UTF-8, unless a byte-order mark says otherwise; nothing is guessed."""
 
-import json
+import codecs
+import io
+from pathlib import Path
 from typing import IO
+
+# One of UTF-32's marks starts with one of UTF-16's, so it comes first.
+_MARKS = {"utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)}
 
 
 class Unreadable(ValueError):
@@ -12,16 +17,27 @@ class Unreadable(ValueError):
         self.line = line
 
 
+def encoding_of(start: bytes) -> str:
+    return next((name for name, marks in _MARKS.items() if start.startswith(marks)), "utf-8-sig")
+
+
 def decode(data: bytes, *, errors: str = "strict") -> str:
-    """UTF-8, UTF-16 or UTF-32 as text, with no byte-order mark and with plain newlines."""
+    """The text, without its byte-order mark and with plain newlines."""
+    return io.TextIOWrapper(io.BytesIO(data), encoding_of(data), errors).read()
+
+
+def read_text(path: Path, limit: int) -> str:
+    """The text of a file of at most `limit` bytes. Raises `OSError` or `Unreadable`."""
     try:
-        text = data.decode(json.detect_encoding(data), errors)
+        with path.open("rb") as stream:
+            text = decode(read_limited(stream, limit))
     except UnicodeDecodeError as error:
-        raise Unreadable(
-            f"is not UTF-8 or UTF-16 text (byte 0x{error.object[error.start]:02x}); save it as UTF-8",
-            error.object.count(b"\n", 0, error.start) + 1,
-        ) from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        cause = f"is not UTF-8, or UTF-16 with a byte-order mark (byte 0x{error.object[error.start]:02x})"
+        raise Unreadable(f"{cause}; save it as UTF-8", error.object.count(b"\n", 0, error.start) + 1) from None
+    if "\0" in text:
+        cause = "holds a NUL character, so it is not a text file, or is UTF-16 with no byte-order mark"
+        raise Unreadable(f"{cause}; save it as UTF-8")
+    return text
 
 
 def read_limited(stream: IO[bytes], limit: int) -> bytes:
