@@ -1,7 +1,5 @@
 """The compiled rules as edges between states. The diagrams and the bounds are all read from these."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
@@ -18,7 +16,7 @@ CELL_RULES = ("table", "overruled", STALE_GATE)
 """The rules that follow a cell, or a seal. The other rules of a code override it."""
 
 JOINED = (Code.SUCCESS, Code.FAILURE)
-"""The codes that a join gives to the table."""
+"""The only codes that a state can end with when child runs do its work."""
 
 _LIMITS = {"failure-limit": "failures", "timeout-limit": "timeouts", "stall-limit": "stalls", "step-limit": "steps"}
 _LABELS = {
@@ -51,12 +49,12 @@ class Edge(NamedTuple):
     """When it is taken, in a few words."""
 
 
-def live_rules(machine: Machine) -> Iterator[tuple[str, Rule]]:
-    """Each trigger and rule, without those that stand behind a rule that always holds."""
+def live_rules(machine: Machine) -> Iterator[Rule]:
+    """The rules that can fire: all but those that come after a rule that always holds."""
     settled = set()
     for rule in rules_of(machine):
         if (place := (rule.trigger, rule.source, rule.cell)) not in settled:
-            yield rule.trigger, rule
+            yield rule
         if rule.guard is always:
             settled.add(place)
 
@@ -75,15 +73,15 @@ def limit_of(machine: Machine, rule: str) -> int | None:
 
 def edges_of(machine: Machine) -> list[Edge]:
     edges = dict.fromkeys(
-        _edge(machine, str(rule.source), rule.target, rule.name, trigger, limit_of(machine, rule.name))
-        for trigger, rule in live_rules(machine)
+        _edge(machine, str(rule.source), rule.target, rule.name, rule.trigger, limit_of(machine, rule.name))
+        for rule in live_rules(machine)
     )
     places = {rule: place for place, rule in enumerate(["table", *_LABELS])}
     return sorted(edges, key=lambda edge: places.get(edge.rule, len(places)))
 
 
 def edges_taken(machine: Machine, trail: Iterable[Entry]) -> Counter[Edge]:
-    """How often a run took each edge. A limit is named as it stood then, since a resume can mend the machine."""
+    """How often a run took each edge. A limit is named as it stood then, since a resume can change the machine."""
     return Counter(
         _edge(machine, entry.source, entry.target, entry.rule, entry.code or "", count_of(entry))
         for entry in trail

@@ -1,6 +1,11 @@
-"""Try moves on the real engine, and remember the first way that fires each rule.
+"""Find every place that a run can reach, and a short way to fire each rule. The test kit makes scripts of these.
 
-It calls the pure `decide` and makes no run, so ways share their beginnings and coverage sees none of it.
+A run has endless positions, since its counters grow. A `Place` leaves the counters out, so there are few. From each
+place the search tries every move: each code with each target, an overruled SUCCESS, a fault, a resume. It follows the
+ways with the fewest resumes first, and then the shortest. `limits` searches on for the rules that need a high count.
+
+Each move is played on the engine's own `decide`, so there is no second copy of the rules to fall out of step. That
+function is pure: no run is made, ways share their beginnings, and coverage counts none of it.
 """
 
 from __future__ import annotations
@@ -37,7 +42,7 @@ _OF_A_JOIN = (*JOINED, CHILD_STOPPED)
 
 
 class Firing(NamedTuple):
-    """A rule that decides in a state."""
+    """One rule being applied: in which state, on which code or event, and with which target."""
 
     state: str
     trigger: str
@@ -51,7 +56,7 @@ class Firing(NamedTuple):
 
 
 class Place(NamedTuple):
-    """A state, whether the run's task is to come, in progress or finished, and whose seal it is under."""
+    """A position less its counters: its state, how far its task is, and the read-only state that sealed its files."""
 
     state: str
     started: int
@@ -116,7 +121,7 @@ def _overspending(event: Event, limits: Limits) -> Iterator[Move]:
 
 
 def firings(machine: Machine) -> list[Firing]:
-    """Each rule of each state, but for a person's resume and cancel, and for what a join never gives."""
+    """The rules that should each get a script: all but resumes, cancels, and those for codes that no join gives."""
     found: dict[Firing, None] = {}
     for rule in rules_of(machine):
         if rule.source in machine.delegations and not (rule.trigger in _OF_A_JOIN or rule.name in budgets.RULES):
@@ -151,7 +156,7 @@ def row_of(join: Event) -> str | None:
 
 
 class Explorer:
-    """Making one finds every place that a run can reach, and each rule that a single move fires there."""
+    """The search of one machine, which runs when this is created, and what it found."""
 
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
@@ -163,7 +168,7 @@ class Explorer:
         self.edges: dict[Place, list[tuple[Move, Place]]] = defaultdict(list)
         """The moves after which the run goes on with the same counters."""
         self.objected: dict[tuple[str, str], Node] = {}
-        """The shortest way to the objection of each state's keys for the files and tests."""
+        """By state and key, such as `protect`, the shortest way to a SUCCESS that the key overrules."""
         self.stops: dict[str, Node] = {}
         """A way to each stop, with as few resumes as any."""
         self.children = {
@@ -177,9 +182,9 @@ class Explorer:
     def play(self, node: Node, move: Move) -> Node:
         position, entries = decide.decide(self.machine, node.position, move.event, 0)
         after = Node(position, node, move.event, node.length + 1, node.resumes + isinstance(move.event, Resume))
-        return self._noted(after, entries)
+        return self._record(after, entries)
 
-    def _noted(self, node: Node, entries: list[Entry]) -> Node:
+    def _record(self, node: Node, entries: list[Entry]) -> Node:
         for firing in filter(None, map(firing_of, entries)):
             self.fired.setdefault(firing, node)
         if (stop := node.position.state) in STOPS and node.resumes < self.stops.setdefault(stop, node).resumes:
@@ -187,7 +192,7 @@ class Explorer:
         return node
 
     def rows(self, state: str) -> set[str]:
-        """The stops that a state's children can reach, each of which gives one row of the join."""
+        """The stops that a state's children can reach. Each makes their join end in a different way."""
         return {COMPLETED, *(stop for child in self.children[state].values() for stop in child.stops)}
 
     def moves(self, state: str, code: Code | None = None, **fields: object) -> Iterator[Move]:
@@ -215,7 +220,7 @@ class Explorer:
 
     def _explore(self) -> None:
         position, entries = decide.start(self.machine, "paths", 0, 0)
-        order, queue = itertools.count(), [(0, 0, -1, self._noted(Node(position), entries))]
+        order, queue = itertools.count(), [(0, 0, -1, self._record(Node(position), entries))]
         while queue:
             node = heapq.heappop(queue)[-1]
             known = self.arrivals if node.position.counters.steps else self.restarts
@@ -223,13 +228,13 @@ class Explorer:
                 continue
             known[node.place] = node
             self.arrivals.setdefault(node.place, node)
-            for after in self._ways_on(node):
+            for after in self._successors(node):
                 if after.position.state in self.machine.states:
                     heapq.heappush(queue, (after.resumes, after.length, next(order), after))
             # Last, so that a rule which a bare code fires gets the bare code.
             self._probe(node)
 
-    def _ways_on(self, node: Node) -> Iterator[Node]:
+    def _successors(self, node: Node) -> Iterator[Node]:
         state, plan, is_restart = node.position.state, node.position.plan, not node.position.counters.steps
         for move in self.moves(state):
             after = self.play(node, move)
@@ -254,7 +259,7 @@ class Explorer:
                     yield self.play(halted, Move(Resume("Go on.", earlier)))
 
     def _probe(self, node: Node) -> None:
-        """The moves that fire a rule and open no new way."""
+        """Play the moves that fire a rule but lead to no new place: open errors, spent budgets and the like."""
         state = node.position.state
         probes = [*self.moves(state, errors=_P1), *self.moves(state, Code.SUCCESS, errors=_P2), _OVERRULED_WITH_P1]
         for move in (*self.moves(state), TRANSIENT):

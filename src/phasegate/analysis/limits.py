@@ -4,8 +4,6 @@ The explorer's graph only guides these searches: a script counts when the engine
 and a resume clear the counters anywhere, so a search may start from any place.
 """
 
-from __future__ import annotations
-
 import heapq
 import itertools
 import math
@@ -17,7 +15,7 @@ from attrs import evolve
 from phasegate.analysis.explorer import TRANSIENT, Explorer, Firing, Move, Node, Place, firing_of
 from phasegate.analysis.streaks import STREAK_CODES, streaks_of
 from phasegate.contract.outcomes import Code
-from phasegate.definition.graph import reachable
+from phasegate.definition.graph import predecessors, reachable
 from phasegate.engine import decide
 from phasegate.engine.counters import Counters
 
@@ -40,11 +38,9 @@ class LimitSearch:
         self._most = min(self.limits.steps, longest)
         self._spare = SPARE_MOVES
         self._places: dict[str, list[Place]] = defaultdict(list)
-        self._incoming: dict[Place, list[Place]] = defaultdict(list)
+        self._incoming = predecessors(explorer.arrivals, lambda place: (to for _, to in explorer.edges[place]))
         for place in explorer.arrivals:
             self._places[place.state].append(place)
-            for _, target in explorer.edges[place]:
-                self._incoming[target].append(place)
 
     def run(self, wanted: Iterable[Firing]) -> None:
         by_rule: dict[str, list[Firing]] = defaultdict(list)
@@ -72,12 +68,12 @@ class LimitSearch:
     def _distances(self, goals: Iterable[Place]) -> dict[Place, int]:
         """The fewest reports from each place to a goal, for the places that lead to one."""
         distances: dict[Place, int] = {}
-        for place, nearer in reachable(goals, self._incoming.__getitem__).items():
+        for place, nearer in reachable(goals, self._incoming).items():
             distances[place] = distances[nearer] + 1 if nearer else 0
         return distances
 
     def _streak(self, firings: list[Firing], times: int) -> None:
-        """Reach a limit that takes so many reports of one code."""
+        """Search for ways to fire rules that take `times` reports of one code."""
         if times > self._most:
             self.skipped |= dict.fromkeys(firings if times <= self.limits.steps else (), self._too_long)
             return
@@ -179,7 +175,7 @@ class LimitSearch:
         self.skipped |= dict.fromkeys(firings, _GAVE_UP)
 
     def _sweep(self, firings: list[Firing], starts: Collection[Node], width: float) -> bool:
-        """Use up the steps, keeping `width` positions for each place and count. True if none was left out."""
+        """Beam search for the step limit, with `width` positions for each place and step. True if none was dropped."""
         explorer, whole = self.explorer, len(starts) > len(self.explorer.arrivals)
         useful = self._leading_to(firings)
         levels: dict[int, dict[Place, dict[Hashable, Node]]] = defaultdict(lambda: defaultdict(dict))
@@ -205,7 +201,7 @@ class LimitSearch:
 
 
 def _preference(node: Node, move: Move, to: Place) -> tuple[bool, int, bool]:
-    """First the moves that start no streak, then the scripts that read best."""
+    """A sort key that puts first the moves that start no streak, and then those that make simpler scripts."""
     return move.code in STREAK_CODES, node.resumes, to != node.place
 
 

@@ -5,8 +5,6 @@ the same move on every lap builds up a streak, so a move with a limit of its own
 What still goes round without such moves has only the step limit.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
@@ -14,7 +12,7 @@ from attrs import field, frozen
 
 from phasegate.analysis.edges import CELL_RULES, JOINED, limit_of, live_rules
 from phasegate.contract.outcomes import Code
-from phasegate.definition.graph import Way, reachable, shortest_way
+from phasegate.definition.graph import Way, predecessors, reachable, shortest_way
 from phasegate.definition.machine import STOPS, Machine
 from phasegate.engine.fallback import most_attempts
 
@@ -36,7 +34,7 @@ class Loop:
     _moves: _Moves = field(repr=False, eq=False)
 
     def way(self) -> Way:
-        """The shortest way round."""
+        """The shortest cycle that starts with this move."""
         back = shortest_way(self.target, self._moves.__getitem__, self.state.__eq__)
         return Way([(self.state, self.code), *((at, self._moves[at][to]) for at, to in pairwise(back))], self.state)
 
@@ -76,8 +74,8 @@ def only_steps_bound(machine: Machine, loop: Loop) -> bool:
 def _moves_of(machine: Machine) -> Iterator[tuple[str, str, str, str | None]]:
     """Each move that keeps the counters: its state, its code, its target and the limit of its own."""
     own: dict[tuple[str, str], str] = {}
-    for code, rule in live_rules(machine):
-        state = str(rule.source)
+    for rule in live_rules(machine):
+        state, code = str(rule.source), rule.trigger
         if state in machine.delegations and code not in JOINED:
             continue
         if rule.name != STEP_LIMIT and limit_of(machine, rule.name):
@@ -106,14 +104,11 @@ def _finishing_order(moves: _Moves) -> dict[str, int]:
 
 
 def _components(moves: _Moves) -> dict[str, str]:
-    """For each state, one that stands for all those that it shares a loop with (Kosaraju's algorithm)."""
-    incoming: dict[str, set[str]] = {state: set() for state in moves}
-    for state, targets in moves.items():
-        for target in targets:
-            incoming[target].add(state)
+    """Each state's strongly connected component, named by one of its states (Kosaraju's algorithm)."""
+    incoming = predecessors(moves, moves.__getitem__)
     component: dict[str, str] = {}
     for root in reversed(_finishing_order(moves)):
         if root not in component:
-            members = reachable([root], lambda state: (other for other in incoming[state] if other not in component))
+            members = reachable([root], lambda state: (other for other in incoming(state) if other not in component))
             component.update(dict.fromkeys(members, root))
     return component

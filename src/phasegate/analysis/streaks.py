@@ -1,4 +1,4 @@
-"""The part of a run's counters that can stop an agent which always makes progress."""
+"""The part of a run's counters that the failure and timeout limits read, in a form that a search can use as a key."""
 
 from typing import NamedTuple
 
@@ -9,8 +9,6 @@ STREAK_CODES = (Code.FAILURE, Code.TIMEOUT)
 
 
 class Streaks(NamedTuple):
-    """All that the failure and timeout limits look at. Unlike the counters, it can be a key."""
-
     code: Code | None
     length: int
     by_state: frozenset[tuple[str, Code | None, int]]

@@ -1,4 +1,4 @@
-"""A machine with all the machines below it."""
+"""Facts about a machine together with the machines of its child runs, at every depth."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ from phasegate.definition.machine import Machine, State
 
 
 def levels(machine: Machine, prefix: str = "") -> Iterator[tuple[str, Machine]]:
-    """Each machine of the tree, parents first, with what stands before its states' names in their paths."""
+    """The machine and those of its child runs, parents first, each with the prefix of its states' paths."""
     yield prefix, machine
     for name, how in machine.delegations.items():
         for key, child in how.machines.items():
@@ -19,7 +19,7 @@ def most_children(machine: Machine, state: State) -> int:
 
 
 def most_needed(machine: Machine) -> int:
-    """The highest `need` of the tree: with so many items, any `each` in it can succeed."""
+    """The highest `need` at any depth. A list with so many items lets every `each` succeed."""
     return max((how.need or 1 for _, level in levels(machine) for how in level.delegations.values()), default=1)
 
 

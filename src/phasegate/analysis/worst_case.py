@@ -2,13 +2,12 @@
 
 A task is a walk of at most `steps` outcomes. A step in an agent's state costs every attempt that its retries allow, and
 those of a fallback that takes it over; a step that children do costs the whole run of each. The search lengthens all
-the walks a step at a time, asks the engine where each outcome leads, and keeps the dearest walk to each place.
+the walks a step at a time, asks the engine where each outcome leads, and keeps the costliest walk to each place.
 
 A place is a state with the streaks that could stop the run. There can be too many of those, so after a fixed amount of
-work the search forgets the streaks of further places. A walk through such a place may be one that no agent can take.
+work the search forgets the streaks of further places. A walk through such a place may be one that no agent can take,
+so the answer is then an upper bound, and is not marked `exact`.
 """
-
-from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache
@@ -51,10 +50,10 @@ class _Place(NamedTuple):
 
 
 def worst_case(machine: Machine) -> WorstCase:
-    """For a machine with no controller, the one task is the whole run."""
+    """The most agent calls of one task. With no controller, the one task is the whole run."""
     if machine.controller:
-        return _Search(machine, _IN_A_TASK).dearest_from(machine.controller.task)
-    return _Search(machine, Plan()).dearest_from(machine.initial)
+        return _Search(machine, _IN_A_TASK).costliest_from(machine.controller.task)
+    return _Search(machine, Plan()).costliest_from(machine.initial)
 
 
 def whole_run(machine: Machine) -> int:
@@ -62,8 +61,8 @@ def whole_run(machine: Machine) -> int:
     task, controller = worst_case(machine).calls, machine.controller
     if controller is None:
         return task
-    before = _Search(machine, Plan()).dearest_from(machine.initial).calls
-    after = _Search(machine, _AFTER_THE_TASKS).dearest_from(controller.finished).calls
+    before = _Search(machine, Plan()).costliest_from(machine.initial).calls
+    after = _Search(machine, _AFTER_THE_TASKS).costliest_from(controller.finished).calls
     return before + task * (machine.limits.planned_tasks if machine.initial in machine.states else 1) + after
 
 
@@ -81,7 +80,7 @@ class _Search:
         self.machine, self.plan, self.decisions = machine, plan, 0
         self.moves, self.calls = cache(self._moves), cache(self._calls)
 
-    def dearest_from(self, start: str) -> WorstCase:
+    def costliest_from(self, start: str) -> WorstCase:
         machine, graph = self.machine, graph_of(self.machine)
         if start not in machine.states:
             return WorstCase(0, True)
@@ -89,24 +88,24 @@ class _Search:
         states = reachable(
             [start], lambda state: () if state == ends else [*graph.successors(state), *stale_targets(machine, state)]
         )
-        dearest = {name: self.calls(_Place(name, NO_STREAKS)) for name in states if name in machine.states}
-        sure, most = self._walk(_Place(start, NO_STREAKS), max(dearest.values()))
+        costliest = {name: self.calls(_Place(name, NO_STREAKS)) for name in states if name in machine.states}
+        sure, most = self._walk(_Place(start, NO_STREAKS), max(costliest.values()))
         # The child that costs the most is one that a limit stops, and that would stop its parent too.
-        has_children = any(dearest.get(name) for name in machine.delegations)
+        has_children = any(costliest.get(name) for name in machine.delegations)
         return WorstCase(most, sure == most and not has_children)
 
-    def _walk(self, start: _Place, dearest_step: int) -> tuple[int, int]:
-        """The calls of the dearest walk that an agent can surely take, and a number that no walk exceeds."""
+    def _walk(self, start: _Place, costliest_step: int) -> tuple[int, int]:
+        """The calls of the costliest walk that an agent can surely take, and a number that no walk exceeds."""
         walks, sure, most, work = {start: self.calls(start)}, 0, 0, 0
         for left in reversed(range(self.machine.limits.steps)):
             for at, cost in walks.items():
                 # A walk that can stay where it is may do so for all the steps that are left.
                 whole = cost + left * self.calls(at) * (at in self.moves(at))
                 sure, most = sure if at.streaks is None else max(sure, whole), max(most, whole)
-            walks = {at: cost for at, cost in walks.items() if cost + left * dearest_step > sure}
+            walks = {at: cost for at, cost in walks.items() if cost + left * costliest_step > sure}
             work += 10 + sum(5 + len(self.moves(at)) for at in walks)
             if not walks or work > _MOST_MOVES:
-                return sure, max([most, *(cost + left * dearest_step for cost in walks.values())])
+                return sure, max([most, *(cost + left * costliest_step for cost in walks.values())])
             walks = self._longer(walks)
         return sure, most
 

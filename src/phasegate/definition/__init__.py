@@ -1,4 +1,4 @@
-"""The definition of a machine, its loader and checks, and the rules that decide each step."""
+"""The definition of a machine, and the loader and checks that make one from a file."""
 
 import os
 from collections.abc import Mapping

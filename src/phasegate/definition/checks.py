@@ -8,7 +8,7 @@ from typing import Any
 
 from phasegate.contract.outcomes import Code
 from phasegate.definition import backlog, delegation, derived, gates
-from phasegate.definition.graph import Graph, reachable
+from phasegate.definition.graph import Graph, predecessors, reachable
 from phasegate.definition.keys import Path, Problems
 from phasegate.definition.machine import CANCELLED, COMPLETED, STOPS
 from phasegate.text.phrases import suggestion
@@ -46,7 +46,7 @@ class _Checks:
         self.controllers = [name for name, spec in self.specs.items() if spec and "controller" in spec]
         self.cells: dict[str, dict[str, list[str]]] = {}
         self.unclear: set[str] = set()
-        """The states with a way out that could not be read."""
+        """The states that have a faulty cell, so that where they lead is not fully known."""
 
     def run(self) -> None:
         for name in STOPS:
@@ -169,16 +169,16 @@ class _Checks:
 
     def ways(self, graph: Graph, gate_names: list[str]) -> None:
         reached = reachable([graph.initial], graph.successors)
-        finishing = reachable([COMPLETED, *self.unclear], graph.predecessors)
+        finishing = reachable([COMPLETED, *self.unclear], predecessors(graph.cells, graph.successors))
         # Any state might lie beyond one whose SUCCESS cell could not be read.
-        in_view = all(self.cells[name].get(Code.SUCCESS) for name in reached.keys() & self.cells.keys())
-        in_view = in_view and graph.controller not in self.unclear
+        all_known = all(self.cells[name].get(Code.SUCCESS) for name in reached.keys() & self.cells.keys())
+        all_known = all_known and graph.controller not in self.unclear
         for name, spec in self.specs.items():
-            if in_view and name not in reached and spec and (spec.get("on") or spec.get("controller")):
+            if all_known and name not in reached and spec and (spec.get("on") or spec.get("controller")):
                 self.add(("states", name), f"is unreachable from {graph.initial}. Lead a cell to it, or remove it.")
             if name not in finishing:
                 self.add(("states", name), "cannot reach COMPLETED. Lead a SUCCESS cell on towards it.")
-        if not in_view:
+        if not all_known:
             return
         if graph.controller and "backlog" in self.data:
             for path, fault in backlog.ways_past_the_controller(graph):

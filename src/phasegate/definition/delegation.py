@@ -8,8 +8,8 @@ from phasegate.definition.keys import Path, Problems
 from phasegate.definition.machine import COMPLETED, STOPS
 from phasegate.text.json_data import dumps
 
-_ONE_DOER = ("run", "agent", "manual", "machine", "parallel")
-_FOR_A_DOER = ("exit_codes", "fallback", "keep_tests")
+_WORK_KEYS = ("run", "agent", "manual", "machine", "parallel")
+_COMMAND_KEYS = ("exit_codes", "fallback", "keep_tests")
 _NOT_IN_A_BRANCH = {
     "on": "its SUCCESS completes it and its FAILURE fails it. For other ways, give it a `machine`.",
     "require_return_to": "it has no cells to choose from. Remove the key.",
@@ -47,8 +47,8 @@ def inherited_size(data: dict[str, Any]) -> int:
 def check_keys(state: dict[str, Any], state_path: Path, problems: Problems) -> None:
     """Note the keys of a state and of its branches that contradict each other, or would do nothing."""
     for path, spec in _with_branches(state_path, state):
-        if len(doers := [key for key in _ONE_DOER if spec.get(key)]) > 1:
-            problems.add(path, f"has both `{doers[0]}` and `{doers[1]}`. Keep one; null removes an inherited key.")
+        if len(given := [key for key in _WORK_KEYS if spec.get(key)]) > 1:
+            problems.add(path, f"has both `{given[0]}` and `{given[1]}`. Keep one; null removes an inherited key.")
         is_branch = path != state_path
         if is_branch and path[-1] in STOPS:
             problems.add(path, f"{path[-1]} is a stop, which every machine has. Choose another name.")
@@ -85,7 +85,7 @@ def _misplaced(spec: dict[str, Any], is_branch: bool) -> Iterator[tuple[str, str
         yield "jobs", "goes with `parallel` or `each`. Add one, or remove this key."
     if "machine" in spec or "parallel" in spec:
         where = "a state of the machine" if "machine" in spec else "a branch"
-        yield from ((key, f"children do this state, so `{key}` belongs in {where}. Move it.") for key in _FOR_A_DOER)
+        yield from ((key, f"children do this state, so `{key}` belongs in {where}. Move it.") for key in _COMMAND_KEYS)
     if "machine" in spec:
         yield "timeout", "a state that a machine does has no time limit of its own. Give its states theirs."
     if spec.get("halt_on_missing") is False and (is_branch or derived.delegates(spec)):

@@ -64,7 +64,7 @@ def has_plain_items(spec: Data) -> bool:
 
 
 def own_keys(spec: Data) -> Data:
-    """A state's keys, less those that are its items'."""
+    """The keys that apply to the state itself. With `each` and no `machine`, the others describe each item's run."""
     kept = _PARENT_ONLY + _JUDGING_THE_JOIN + _SHARED
     return {key: value for key, value in spec.items() if key in kept} if has_plain_items(spec) else spec
 
@@ -106,7 +106,7 @@ def _of_one_state(name: str, state: dict[str, Any], spec: Data, parent: Data) ->
 
 
 def _nested(machine: Data, spec: Data, parent: Data) -> Data:
-    """A machine as a child runs it: under its parent's protections, and with the root alone to call a person."""
+    """A machine as a child runs it: with its parent's `protect` and secrets, and with no `on_stop` or `notify`."""
     child = {key: value for key, value in machine.items() if key not in ("on_stop", "notify")}
     inherited = {"protect": spec.get("protect", parent.get("protect"))}
     inherited |= {key: parent.get(key) for key in ("secrets", "not_secrets")}

@@ -1,7 +1,11 @@
-"""Search for a way around a gate, or to a state on which another has not succeeded.
+"""Prove that no work can finish without passing its gates, or find the way around one.
 
-Along a way, a gate is owed until it succeeds. It is owed again when work is sent back, since the work that it passed is
-about to change. A set of gates is kept as the bits of a number, so that one walk settles all the gates of a machine.
+A gate is owed from the start until it succeeds. When a FAILURE or MISSING sends work back, the gates from there on are
+owed again, since the work that they passed is about to change. The proof is that no way ends with a gate still owed.
+
+One data-flow pass finds what can be owed at each state, with the gates as the bits of a number, so it covers every
+gate and every loop at once. Only for a gate that fails does a second search find the shortest way, for the message.
+That search also proves that the state which lists an `each`'s items always succeeds before they are needed.
 """
 
 from collections import deque
@@ -43,7 +47,7 @@ def way_before(graph: Graph, source: str, user: str) -> Way | None:
 
 
 def blamed(graph: Graph, way: Way) -> tuple[str, str]:
-    """The cell to look at first: the last one that leaves the all-SUCCESS path."""
+    """The cell to name in the error for a way around a gate: the last that leaves the all-SUCCESS path."""
     unusual = [(s, code) for s, code in way.moves if code != Code.SUCCESS or len(graph.cells[s][code]) > 1]
     return ([move for move in unusual if move[0] != graph.controller] or way.moves)[-1]
 

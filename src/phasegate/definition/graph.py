@@ -1,5 +1,6 @@
 """A machine's cells as a graph, and the one search that every walk of a graph uses."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TypeVar
@@ -12,7 +13,7 @@ T = TypeVar("T")
 
 
 def reachable(starts: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> dict[T, T | None]:
-    """The starts and all that they lead to, the nearest first, each with the one that it was first reached from."""
+    """Breadth-first search: each node that the starts lead to, nearest first, with the node it was reached from."""
     came_from: dict[T, T | None] = dict.fromkeys(starts)
     queue = list(came_from)
     for place in queue:
@@ -20,6 +21,15 @@ def reachable(starts: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> di
         came_from.update(dict.fromkeys(fresh, place))
         queue += fresh
     return came_from
+
+
+def predecessors(places: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> Callable[[T], list[T]]:
+    """The graph reversed: a function that gives the places that lead to a place."""
+    incoming: dict[T, list[T]] = defaultdict(list)
+    for place in places:
+        for other in neighbours(place):
+            incoming[other].append(place)
+    return incoming.__getitem__
 
 
 def shortest_way(start: T, neighbours: Callable[[T], Iterable[T]], is_end: Callable[[T], bool]) -> list[T]:
@@ -34,6 +44,8 @@ def shortest_way(start: T, neighbours: Callable[[T], Iterable[T]], is_end: Calla
 
 @frozen
 class Way:
+    """A path through a machine."""
+
     moves: list[tuple[str, str]]
     """Each state on the way, and the code that leaves it."""
     end: str
@@ -58,17 +70,6 @@ class Graph:
 
     def successors(self, state: str) -> list[str]:
         return [target for _, target in self.moves(state)]
-
-    def predecessors(self, state: str) -> list[str]:
-        return self._incoming.get(state, [])
-
-    @cached_property
-    def _incoming(self) -> dict[str, list[str]]:
-        incoming: dict[str, list[str]] = {}
-        for state in self.cells:
-            for target in self.successors(state):
-                incoming.setdefault(target, []).append(state)
-        return incoming
 
     @cached_property
     def task_loop(self) -> set[str]:

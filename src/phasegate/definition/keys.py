@@ -1,9 +1,7 @@
 """The keys of a machine file. One table gives both the reading of a file and its JSON Schema."""
 
-from __future__ import annotations
-
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -126,13 +124,18 @@ def _command(node: Node) -> str | list[str]:
     return [_text(node.content[0]), *map(_raw, node.content[1:])]
 
 
-def _choice(*choices: str) -> Callable[[Node], str]:
-    def parse(node: Node) -> str:
-        if _raw(node) not in choices:
-            raise Wrong(suggestion(_raw(node), choices))
-        return _raw(node)
+def _choice(node: Node, choices: Collection[str]) -> str:
+    if _raw(node) not in choices:
+        raise Wrong(suggestion(_raw(node), choices))
+    return _raw(node)
 
-    return parse
+
+def _enum(wanted: str, *choices: str) -> Shape:
+    return _leaf(wanted, {"enum": list(choices)}, lambda node: _choice(node, choices))
+
+
+def _count(most: int) -> Shape:
+    return _leaf("a whole number from 1", {"type": "integer", "minimum": 1}, lambda node: _number(node, (int,), most))
 
 
 def _many(item: Shape, wanted: str, *, least: int = 0) -> Shape:
@@ -199,7 +202,7 @@ def _table(wanted: str, pattern: str, advice: str, value: Shape, most: int = siz
 def _profile(node: Node, path: Path, problems: Problems) -> Any:
     if isinstance(node.content, dict):
         return _STATUSES.parse(node, path, problems)
-    return _choice(*profiles.NAMED)(node)
+    return _choice(node, profiles.NAMED)
 
 
 def _nested(node: Node) -> Node:
@@ -221,7 +224,7 @@ def _data_schema(node: Node, path: Path, problems: Problems) -> Any:
 
 
 def _pattern(node: Node) -> str:
-    """One that could match nothing would protect nothing, and no one would know."""
+    """A pattern for `protect`. One that can match no file is refused, since it would silently protect nothing."""
     text = _text(node).strip()
     if "\n" in text or text.startswith("#"):
         raise Wrong("Give each pattern as an item of the list, and no comment.")
@@ -253,7 +256,7 @@ _TIME = "seconds, or a duration like 90s, 20m or 1h30m"
 _TEXT = _leaf("text", _SCALAR, _raw)
 _NAME = _leaf("a name", _SCALAR, _text)
 _FLAG = _leaf("true or false", {"type": "boolean"}, _flag)
-_COUNT = _leaf("a whole number from 1", {"type": "integer", "minimum": 1}, lambda n: _number(n, (int,), 10**9))
+_COUNT = _count(10**9)
 _DOLLARS = _leaf(
     "an amount of US dollars above 0",
     {"type": "number", "exclusiveMinimum": 0},
@@ -271,11 +274,7 @@ _STATUSES = _table(
     "a mapping of exit statuses",
     r"^(0|[1-9][0-9]?|1[0-9][0-9]|2[0-4][0-9]|25[0-5])$",
     "An exit status is a number from 0 to 255.",
-    _leaf(
-        "what the status means",
-        {"enum": list(map(str, profiles.MAPPED))},
-        _choice(*map(str, profiles.MAPPED)),
-    ),
+    _enum("what the status means", *map(str, profiles.MAPPED)),
 )
 
 _STATE: Shape = _record(
@@ -336,11 +335,11 @@ MACHINE = _record(
         timeouts=_COUNT,
         stalls=_COUNT,
         steps=_COUNT,
-        planned_tasks=_leaf(_COUNT.wanted, _COUNT.schema, lambda n: _number(n, (int,), sizes.TASKS)),
-        items=_leaf(_COUNT.wanted, _COUNT.schema, lambda n: _number(n, (int,), sizes.TASKS)),
+        planned_tasks=_count(sizes.TASKS),
+        items=_count(sizes.TASKS),
         cost=_DOLLARS,
         task_cost=_DOLLARS,
-        tokens=_leaf(_COUNT.wanted, _COUNT.schema, lambda n: _number(n, (int,), 10**15)),
+        tokens=_count(10**15),
         time=_leaf(_TIME, _SPAN, _time_limit),
     ),
     retry=_RETRY,
@@ -356,7 +355,7 @@ MACHINE = _record(
     require_return_to=_FLAG,
     on_stop=_COMMAND,
     notify=_COMMAND,
-    shell=_leaf("`strict` or `plain`", {"enum": ["strict", "plain"]}, _choice("strict", "plain")),
+    shell=_enum("`strict` or `plain`", "strict", "plain"),
     secrets=_many(_NAME, "a list of variables' names"),
     not_secrets=_many(_NAME, "a list of variables' names"),
     states=_table(

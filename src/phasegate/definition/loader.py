@@ -1,6 +1,12 @@
-"""Find a machine's files, merge what it extends, and report every fault at once."""
+"""Turn a machine's name, file or mapping into a `Machine`, or report all of its faults at once.
 
-from __future__ import annotations
+The source becomes a tree whose nodes know their file and line, and is merged over whatever it `extends`. The table in
+`keys` reads that tree into plain data, nested machines and instructions files are read into their places, and `checks`
+examines the states as a graph. A faulty value is noted and becomes None, so that reading goes on and one try shows
+everything to fix. Only an unreadable file, a cycle or a size limit stops it early.
+
+The result is one JSON text that refers to no file. A run stores it, so a later edit to a file cannot change the run.
+"""
 
 import os
 from collections.abc import Mapping

@@ -33,7 +33,7 @@ def respelled(errors: Any) -> Any:
 
 
 def well_formed(values: Iterable[Any]) -> list[ErrorReport]:
-    """The well-formed reports in some `errors` values: as many as one outcome could carry, the gravest first served."""
+    """The well-formed reports in some `errors` values: as many as fit in one outcome, keeping the most severe."""
     reports = dict.fromkeys(report for value in values for report in sort_reports(respelled(value))[0])
     room = sizes.OUTCOME_BYTES
     for report in sorted(reports, key=lambda report: report.severity):
@@ -52,7 +52,7 @@ def standing_alone(pairs: Iterable[tuple[Any, Any]], unrated: Severity | None) -
 
 
 def joined(content: Outcome | Fault, errors: Iterable[ErrorReport]) -> Outcome | Fault:
-    """What a reply comes to, with the errors that were reported anywhere else in it."""
+    """The outcome or fault, with those of `errors` added that it does not already have."""
     said = defaultdict(list)
     for report in content.errors:
         said[report.error_code, report.message].append(report)
@@ -71,7 +71,7 @@ def joined(content: Outcome | Fault, errors: Iterable[ErrorReport]) -> Outcome |
 
 
 def read(pairs: Iterable[tuple[Any, Any]], step: Step | None) -> Outcome | Fault:
-    """What a reply that is only an error report stands for."""
+    """The outcome or fault for a reply that is only an error report."""
     data = _exact(pairs)
     try:
         report = ErrorReport.from_dict(data)
@@ -89,7 +89,7 @@ def work_of(step: Step | None) -> str:
 
 
 def _covers(known: ErrorReport, again: ErrorReport) -> bool:
-    """Whether a repeat of an error adds neither gravity nor a file."""
+    """Whether a repeat of an error is no more severe, and names no new file."""
     return known.severity <= again.severity and set(again.files) <= set(known.files)
 
 

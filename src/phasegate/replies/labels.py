@@ -120,7 +120,7 @@ def _error_reports(fields: list[_Field]) -> Iterator[RawReport]:
     return (_without_code([], list(report.items())) for report in reports if "errorcode" in report)
 
 
-def afterthoughts(prose: str) -> bool:
+def retracts_success(prose: str) -> bool:
     """Whether a sentence ends by giving a code other than SUCCESS, or says that the report is only a wish."""
     return any(
         ((said := _AFTERTHOUGHT.search(line)) and not _PAST.search(line[: said.start()][-40:]))

@@ -1,4 +1,4 @@
-"""Read an agent's own message, as text or as data, with no envelope around it."""
+"""Read an agent's own message, as text or as data, once any program's events or SDK's response are taken off."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -40,14 +40,14 @@ def read_data(data: object, step: Step | None, text: str | None = None) -> Resul
 
 
 def errors_of(data: object) -> list[ErrorReport]:
-    """The errors in data that is not the report that stands: one report of any kind, or a list of them."""
+    """The error reports in data that was not chosen as the report. It may be one report of any kind, or a list."""
     items = data if isinstance(data, list | tuple) else [data]
     reports = (item.to_dict() if isinstance(item, Outcome | ErrorReport) else item for item in items)
     return well_formed(RawReport.of(item).errors(Severity.P3) for item in reports if isinstance(item, Mapping))
 
 
 def _result(content: Outcome | Fault, text: str | None) -> Result:
-    """A rejection takes the rejected text with it, to show when asking again."""
+    """The result. A rejection keeps the reply's text, for the next prompt to show."""
     if isinstance(content, Fault) and content.problems and text and not text.isspace():
         content = evolve(content, reply=text)
     return Result(content)

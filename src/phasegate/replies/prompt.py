@@ -74,20 +74,21 @@ def reply_format(step: Step) -> str:
 
 
 def _parts(step: Step) -> Iterator[str]:
+    briefing = briefing_of(step)
     limit = f" You have {duration(step.timeout)}." if step.timeout else ""
     yield f"You are doing the {one_line(step.path or step.state)} step of a workflow.{limit}"
-    if rejected := briefing_of(step).rejected:
+    if rejected := briefing.rejected:
         yield _section(
             "The last report was rejected",
             f"{_IN_SESSION if step.session else _AFRESH} Your report must put these right:",
             _quote(_bullets(rejected.problems, most=None)),
             *(("What was sent:", _quote(rejected.reply)) if rejected.reply else ()),
         )
-    if briefing_of(step).files.unjudged:
+    if briefing.files.unjudged:
         yield "Git failed, so the last report could not be checked. Do not redo the work: send the report again."
     if step.interrupted:
         yield "An earlier try at this step was cut off. See what it already did before you repeat anything."
-    yield _section("Instructions", _given(briefing_of(step).requirements.instructions))
+    yield _section("Instructions", _given(briefing.requirements.instructions))
     yield _section("Your task", _given(step.task or ""))
     if step.goal != step.task:
         yield _section("The overall goal" if step.task else "Goal", _given(step.goal))
@@ -97,9 +98,9 @@ def _parts(step: Step) -> Iterator[str]:
     yield _section("Inputs", _quote("\n".join(inputs)))
     title = "A person's note" if len(step.notes) == 1 else "Notes from people, the newest last"
     yield _section(title, *map(_given, step.notes))
-    for state, failure in reversed(list(briefing_of(step).failures.items())):
+    for state, failure in reversed(list(briefing.failures.items())):
         yield _section(f"Put this right first (from {one_line(state)})", _quote(_failure(failure)))
-    yield _section("Why people have sent this task back", *_objections(briefing_of(step)))
+    yield _section("Why people have sent this task back", *_objections(briefing))
     if isinstance(step.last, Missing):
         yield _section("What the last step lacked", _quote(_bullets(step.last.missing)))
     if isinstance(step.last, Timeout):
@@ -108,14 +109,14 @@ def _parts(step: Step) -> Iterator[str]:
     yield _section("Pick up from this checkpoint", _quote(clip(step.checkpoint or "", 8_000)))
     errors = (f"{e.severity} {e.error_code}: {e.message} {e.recovery}" for e in step.errors)
     yield _section("Open errors", _quote(_bullets(errors)))
-    needed = (f"{task}: {summary}" for task, summary in briefing_of(step).needed.items())
+    needed = (f"{task}: {summary}" for task, summary in briefing.needed.items())
     yield _section("Tasks that this one builds on, which are done", _quote(_bullets(needed)))
     results = (_result(state, outcome) for state, outcome in step.outcomes.items())
     yield _section("Earlier results", _quote("\n".join(results)))
     yield _section("What the tasks achieved", _quote("\n".join(_tasks(step.tasks))))
-    yield _section("Files that this task has changed", _quote(_bullets(briefing_of(step).files.changed, most=None)))
-    yield _section("Where to work", *_worktree(step.cwd, briefing_of(step).files.checkout))
-    yield _section("Rules for the files", *_file_rules(briefing_of(step).files))
+    yield _section("Files that this task has changed", _quote(_bullets(briefing.files.changed, most=None)))
+    yield _section("Where to work", *_worktree(step.cwd, briefing.files.checkout))
+    yield _section("Rules for the files", *_file_rules(briefing.files))
     yield reply_format(step)
 
 
@@ -239,6 +240,6 @@ def _quote(text: str) -> str:
 
 
 def _given(text: str) -> str:
-    """A person's own words: as they are, unless they could be taken for part of a report."""
+    """Text that a person wrote. It is put in a block quote if it could be taken for part of a report."""
     text = printable(text).strip()
     return _quote(text) if re.search(_REPORT_LIKE, text) else text

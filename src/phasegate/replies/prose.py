@@ -1,4 +1,4 @@
-"""Find every report in a text, and say which one stands."""
+"""Find every report in a text, and choose the one that counts."""
 
 import re
 from collections.abc import Container
@@ -10,7 +10,7 @@ from phasegate.contract.faults import Fault, rejection
 from phasegate.contract.outcomes import Code, Outcome
 from phasegate.contract.step import Step
 from phasegate.replies import error_reply, spelling
-from phasegate.replies.labels import afterthoughts, read_labels
+from phasegate.replies.labels import read_labels, retracts_success
 from phasegate.replies.raw_report import DENIED, NO_REPORT, RawReport, two_codes
 from phasegate.replies.scanner import LITERAL, Fence, split
 from phasegate.replies.yaml_form import yaml_report
@@ -23,11 +23,13 @@ _OPEN_FENCE = "The reply ends inside a code fence, so its report may be cut off.
 
 
 @define
-class _Findings:
+class _Reports:
+    """All that a text says which is, or may contradict, a report."""
+
     raw_reports: list[RawReport] = Factory(list)
     """The agent's own reports, whole or not, in order."""
     examples: list[RawReport] = Factory(list)
-    """What is not the agent's word, but is the best that there is to explain if it gave no report."""
+    """Reports that were only quoted or mentioned. They never count, but can explain a rejection."""
     asides: list[RawReport] = Factory(list)
     """Error reports in labels, which may stand beside any other report."""
     codes: set[Code] = Factory(set)
@@ -56,7 +58,7 @@ class _Findings:
             self.denied |= raw.denies_success
 
     def add_mention(self, raw: RawReport) -> None:
-        """A report inside a sentence never stands. After a real one it may be a correction, so it can deny that."""
+        """A report inside a sentence never counts. After a real one it may be a correction, and can contradict that."""
         self.examples.append(raw)
         if self.codes:
             self.denied |= raw.denies_success or bool(raw.codes - {Code.SUCCESS})
@@ -79,7 +81,7 @@ class _Findings:
 
 def read_prose(text: str, step: Step | None) -> Outcome | Fault:
     """The outcome or the fault in a text. A rejection does not yet have the reply's text."""
-    found = _find(text.replace(LITERAL, ""))
+    found = _find(text)
     reports = [raw for raw in found.raw_reports if not raw.is_error_report]
     alone = [raw for raw in found.raw_reports if raw.is_error_report]
     chosen = _choose(found, reports, alone)
@@ -98,18 +100,18 @@ def read_prose(text: str, step: Step | None) -> Outcome | Fault:
 
 
 def errors_in(text: str) -> list[ErrorReport]:
-    """The errors reported in a text that is not the reply that stands."""
-    return _find(text.replace(LITERAL, "")).errors() if _ERROR_CODE.search(text) else []
+    """The error reports in a text other than the final reply, such as an earlier message."""
+    return _find(text).errors() if _ERROR_CODE.search(text) else []
 
 
 def speaks_against_success(text: str) -> bool:
     """Whether a text gives any other code or status, or a broken report that may hide one."""
-    found = _find(text.replace(LITERAL, ""))
+    found = _find(text)
     mentioned = (code for raw in found.examples if raw.is_whole for code in raw.codes)
     return found.denied or bool(found.problems or {*found.codes, *mentioned} - {Code.SUCCESS})
 
 
-def _choose(found: _Findings, reports: list[RawReport], alone: list[RawReport]) -> RawReport | None:
+def _choose(found: _Reports, reports: list[RawReport], alone: list[RawReport]) -> RawReport | None:
     """The last whole report. Failing that, the raw report whose faults are most worth naming."""
     if whole := found.whole:
         return whole[-1]
@@ -131,9 +133,9 @@ def _unclaimed(alone: list[RawReport], chosen: RawReport) -> bool:
     )
 
 
-def _find(text: str, depth: int = 0, *, cut: bool = False) -> _Findings:
+def _find(text: str, depth: int = 0, *, cut: bool = False) -> _Reports:
     """`cut` says that the text may have lost its end, which only JSON would show."""
-    found = _Findings()
+    found, text = _Reports(), text.replace(LITERAL, "")
     if depth > _FENCE_DEPTH or (depth and not _WORTH_READING.search(text)):
         return found
     if not cut and (raw := yaml_report(text)):
@@ -151,7 +153,7 @@ def _find(text: str, depth: int = 0, *, cut: bool = False) -> _Findings:
     found.asides += labelled.errors
     found.codes.update(filter(None, map(spelling.code_in, labelled.asides)))
     unclear = (aside for aside in labelled.asides if not spelling.code_in(aside))
-    found.denied |= any(map(spelling.denies_success, unclear)) or afterthoughts(scanned.prose)
+    found.denied |= any(map(spelling.denies_success, unclear)) or retracts_success(scanned.prose)
     if cut and any(raw.codes or raw.is_error_report for _, raw in labelled.raw_reports):
         found.problems.append(_OPEN_FENCE)
     if scanned.in_thought:

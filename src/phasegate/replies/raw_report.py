@@ -101,7 +101,7 @@ class RawReport:
         if code:
             data = self._exact(code, problems)
             try:
-                outcome = outcome_from(_matched(data, step))
+                outcome = outcome_from(_with_target_respelled(data, step))
             except InvalidOutcome as error:
                 problems += error.problems
             if step:
@@ -121,7 +121,7 @@ class RawReport:
         for name, key, value in by_rank:
             field, rank = spelling.FIELDS.get(name, ("", 0))
             if field in wanted and ranks.setdefault(field, rank) == rank:
-                value = _settled(field, value)
+                value = _coerced(field, value)
                 twice = f"`{field}` is given twice, with different values."
                 if field in data and not _same(data[field], value) and twice not in problems:
                     problems.append(twice)
@@ -141,7 +141,7 @@ def _same(one: object, other: object) -> bool:
         return False
 
 
-def _settled(field: str, value: Any) -> Any:
+def _coerced(field: str, value: Any) -> Any:
     """A value in its field's own type. One that cannot be is left as it is, for the contract to name."""
     rule = spelling.RULES.get(field)
     value = list(value) if isinstance(value, tuple) else value
@@ -159,7 +159,7 @@ def _settled(field: str, value: Any) -> Any:
     return "\n".join(items) if rule is fields.text else items
 
 
-def _matched(data: dict[str, Any], step: Step | None) -> dict[str, Any]:
+def _with_target_respelled(data: dict[str, Any], step: Step | None) -> dict[str, Any]:
     """Spell `return_to`, in place, as the machine does."""
     if step and isinstance(given := data.get("return_to"), str):
         targets = briefing_of(step).requirements.choices.get(data["code"], ())

@@ -3,8 +3,6 @@
 Each is known by the shape of its dump, so none of those packages is imported.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from attrs import frozen

@@ -1,4 +1,4 @@
-"""One pass over a text, to part the agent's own word from its thinking, its quotations and its fences.
+"""One pass over a text, to separate what the agent says from its thinking, its quotations and its fences.
 
 JSON is taken whole where it starts, so a tag or a `>` inside one of its strings means nothing.
 """

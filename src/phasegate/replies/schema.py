@@ -38,7 +38,8 @@ def _outcome(code: Code, required: Requirements, resolves: bool) -> Schema:
     if (targets := required.choices.get(code)) and code in required.must_choose:
         properties["return_to"] = _enum(targets) | {"description": "The state to go to."}
     elif targets:
-        properties["return_to"] = _optional(_enum(targets), f"The state to go to. Null means {targets[0]}.")
+        description = f"The state to go to. Null means {targets[0]}."
+        properties["return_to"] = {"anyOf": [_enum(targets), {"type": "null"}], "description": description}
     properties["errors"] = {"type": "array", "items": _error(), "description": "Other problems found. May be empty."}
     if resolves:
         properties["resolves"] = _texts("The codes of the open errors that are now fixed. May be empty.")
@@ -99,7 +100,3 @@ def _enum(values: Iterable[str]) -> Schema:
 
 def _texts(description: str = "") -> Schema:
     return {"type": "array", "items": {"type": "string"}} | ({"description": description} if description else {})
-
-
-def _optional(schema: Schema, description: str) -> Schema:
-    return {"anyOf": [schema, {"type": "null"}], "description": description}

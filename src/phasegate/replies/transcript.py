@@ -25,7 +25,7 @@ _TOO_LARGE = (
 )
 _PIECE = 2**16
 _NOISE_KEPT = sizes.MIB // 4
-_MOST_STRANGERS = 10_000
+_MOST_NON_EVENTS = 10_000
 _HEAD = 300
 
 # A line that may be JSON, or that may end pretty-printed JSON. Gemini CLI marks its errors with a prefix.
@@ -39,7 +39,7 @@ _TOOL_OUTPUT = re.compile(
 
 
 class Transcript:
-    """An output as one program's envelope, and the last of the noise around it."""
+    """A program's output, sorted into its events (`envelope`) and the last of its other lines (`noise`)."""
 
     def __init__(self, longest: int = sizes.REPLY_BYTES) -> None:
         self.envelope: Envelope | None = None
@@ -49,7 +49,7 @@ class Transcript:
         self._noise: deque[str] = deque()
         self._noise_size = 0
         self._block: io.StringIO | None = None
-        self._strangers = 0
+        self._non_events = 0
         self._is_prose = False
 
     @property
@@ -57,7 +57,7 @@ class Transcript:
         return "".join(self._noise)
 
     def result(self, step: Step | None, ended: Exit | None = None) -> Result:
-        """What the envelope comes to. Only output that is too large for a plain reply is asked this with none."""
+        """The outcome or fault in the events. With no events, the output is rejected as too large for a plain reply."""
         if self.envelope is None:
             return Result(rejection([_TOO_LARGE]))
         return unwrap(self.envelope, self.noise, step, ended or Exit())
@@ -129,8 +129,8 @@ class Transcript:
             self.envelope.note_work() if is_tool_output else self.envelope.lose()
             return
         self._keep(f"\n{text}")
-        self._strangers += 1
-        self._is_prose |= not self.envelope and self._strangers > _MOST_STRANGERS
+        self._non_events += 1
+        self._is_prose |= not self.envelope and self._non_events > _MOST_NON_EVENTS
 
     def _keep(self, text: str) -> None:
         if not text:

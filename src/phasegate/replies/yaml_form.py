@@ -1,4 +1,4 @@
-"""A report, or one field of it, written as YAML."""
+"""Read a report, or one field of it, that is written as YAML."""
 
 import re
 from typing import TYPE_CHECKING, Any

@@ -1,12 +1,10 @@
-"""Tell whoever waits that something has changed, so that they need not keep looking."""
-
-from __future__ import annotations
+"""Wake the threads that wait for a change, so that they need not poll."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 POLL = 0.1
-"""How often a thread that is blocked looks up to see whether it should stop, in seconds."""
+"""How often a thread that is blocked checks whether it should stop, in seconds."""
 
 Wake = Callable[[], object]
 

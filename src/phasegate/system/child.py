@@ -1,7 +1,5 @@
 """A child process whose exit status is the true one, whatever the host program does about SIGCHLD."""
 
-from __future__ import annotations
-
 import os
 import signal
 import subprocess
@@ -71,7 +69,7 @@ class Child(subprocess.Popen[bytes]):
 
 
 def native(text: str) -> str:
-    """Text in a form that the system takes: as UTF-8, where the locale has no way to spell it."""
+    """An argument or variable that `exec` accepts. Text that the locale cannot encode is passed as UTF-8."""
     if text.isascii():
         return text
     try:

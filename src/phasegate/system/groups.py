@@ -62,10 +62,10 @@ def write_record(record: Path, pid: int) -> None:
     import psutil
 
     with suppress(psutil.Error):
-        record.write_text(f"{pid} {_birth(psutil.Process(pid))}")
+        record.write_text(f"{pid} {_start_time(psutil.Process(pid))}")
 
 
-def _birth(process: psutil.Process) -> str:
+def _start_time(process: psutil.Process) -> str:
     """When a process started, counted from boot so that setting the clock does not change it."""
     import psutil
 
@@ -73,13 +73,13 @@ def _birth(process: psutil.Process) -> str:
 
 
 def end_leftovers(record: Path, mark: str) -> None:
-    """End what a dead driver's command left running. A stranger that has its process id is left alone."""
+    """End what a dead driver's command left running. Another process that now has its id is left alone."""
     import psutil
 
     group = None
     with suppress(OSError, ValueError, psutil.Error):
-        pid, birth = record.read_text().split()
-        group = int(pid) if _birth(psutil.Process(int(pid))) == birth else None
+        pid, started = record.read_text().split()
+        group = int(pid) if _start_time(psutil.Process(int(pid))) == started else None
     end(group, mark, time.sleep, lambda: None)
 
 

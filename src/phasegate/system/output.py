@@ -6,7 +6,7 @@ from phasegate.text.phrases import printable
 
 _KEPT = 256 * 1024
 _ROOM = 3_500
-_TELLING = re.compile(
+_ERROR_LINE = re.compile(
     r"^E  |^not ok|\bFAIL(ED|URE)?\b|(Error|Exception)\b|\b(error|fatal|ERROR|FATAL)\b[:\[ ]|panicked|:\d+:\d+: "
 )
 
@@ -25,7 +25,7 @@ class Output:
             del self._tail[:-_KEPT]
 
     def useful(self) -> str:
-        """All of it if it is short, and otherwise its first lines that tell of an error, then its end."""
+        """The whole output if it is short, and otherwise its first error lines and then its end."""
         text = (self._head + self._tail).decode(errors="replace").replace("\r\n", "\n")
         # A progress bar redraws its line; only the last drawing counts.
         lines = [printable(line.rpartition("\r")[2]).rstrip() for line in text.split("\n")]
@@ -33,8 +33,8 @@ class Output:
         if sum(map(len, lines)) + len(lines) <= _ROOM:
             return "\n".join(lines)
         end = _fitting(lines[::-1], _ROOM // 2)[::-1]
-        telling = dict.fromkeys(line for line in lines[: -len(end)] if _TELLING.search(line))
-        return "\n".join([*_fitting(list(telling) or lines[:5], _ROOM // 2), "[...]", *end])
+        errors = dict.fromkeys(line for line in lines[: -len(end)] if _ERROR_LINE.search(line))
+        return "\n".join([*_fitting(list(errors) or lines[:5], _ROOM // 2), "[...]", *end])
 
 
 def _fitting(lines: list[str], room: int) -> list[str]:

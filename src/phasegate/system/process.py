@@ -1,7 +1,5 @@
 """Start a command in its own process group, pass its output on, and leave nothing of it running."""
 
-from __future__ import annotations
-
 import os
 import selectors
 import subprocess
@@ -47,7 +45,7 @@ def run_process(
         source = stack.enter_context((stdin or Path(os.devnull)).open("rb"))
         pipes = stack.enter_context(_Pipes())
         try:
-            with groups.starting, pipes.lead_to(sinks[0], stack) as out, pipes.lead_to(sinks[1], stack) as err:
+            with groups.starting, pipes.pipe_to(sinks[0], stack) as out, pipes.pipe_to(sinks[1], stack) as err:
                 groups.running[mark] = None
                 try:
                     child = Child(argv, cwd=cwd, env=env, stdin=source, stdout=out, stderr=err, start_new_session=True)
@@ -69,8 +67,8 @@ def run_process(
 
 
 class _Pipes(selectors.DefaultSelector):
-    def lead_to(self, sink: Sink, stack: ExitStack) -> FileIO:
-        """The end to write to of a new pipe. `Popen` closes its own if interrupted, and the command dies of SIGPIPE."""
+    def pipe_to(self, sink: Sink, stack: ExitStack) -> FileIO:
+        """A new pipe's write end. `Popen` would close its own pipes if interrupted, killing the command by SIGPIPE."""
         reader, writer = os.pipe()
         self.register(stack.enter_context(FileIO(reader)), selectors.EVENT_READ, sink)
         return FileIO(writer, "w")
@@ -92,7 +90,7 @@ class _Pipes(selectors.DefaultSelector):
                 self.pump(left)
 
     def follow(self, child: Child, deadline: float, watch: Watch) -> int | None:
-        looked = time.monotonic()
+        watched = time.monotonic()
         while True:
             status = child.poll()
             # The limit comes first: a driver that was stopped cannot tell whether the command ended in time.
@@ -100,9 +98,9 @@ class _Pipes(selectors.DefaultSelector):
                 return None
             if status is not None:
                 break
-            if now - looked >= POLL:
+            if now - watched >= POLL:
                 watch()
-                looked = now
+                watched = now
             if self.get_map():
                 self.pump(min(POLL, deadline - now))
             else:

@@ -1,5 +1,9 @@
-"""Tasks files, as people and their tools keep them.
+"""Read a tasks file as people and their tools keep it: a checklist, a plan, or an export from a tracker.
 
-`file` picks the form. Text goes through `parsing` and `outline` to `markdown` or `lines`. JSON and YAML go through
-`data`, and CSV through `sheets`, to `records`. Each gives `items`, which `linking` turns into a run's tasks.
+`file` picks a reader by the file's name and first characters. `outline` cuts text into blocks, and `markdown` says
+which are tasks. `data` (JSON and YAML) and `sheets` (CSV) find records, whose fields `records` reads. Every reader
+gives `items`, open or closed, and `linking` turns the open ones into a run's tasks, with their ids and needs.
+
+A task that is dropped in silence is work that never gets done. So whatever is not a task is listed with the reason,
+and whatever may or may not be one, such as an open box in a table, is refused with its line.
 """

@@ -14,6 +14,7 @@ from phasegate.text.json_data import freeze
 from phasegate.text.yaml_tree import Node, parse
 
 _LIST_NAMES = names("tasks, user stories, stories, issues, items, features, tickets, backlog, to do, todos")
+_PROSE = ("title", "description", "criteria", "subtasks")
 
 Keys = tuple[str, ...]
 
@@ -114,7 +115,7 @@ def _read_list(node: Node, hashes: dict[int | None, tuple[str, str]]) -> Content
                 ((key, part),) = node.content.items()
                 if not holds_wording(key) and isinstance(part.content, str) and not part.is_null:
                     return f"{key}: {plain(part, True).strip()}"
-            return {key: plain(part, _is_prose(key)) for key, part in node.content.items()}
+            return {key: plain(part, role_of(key) in _PROSE) for key, part in node.content.items()}
         if node.is_null:
             return None
         # YAML takes the end of `- Fix #12` for a comment.
@@ -125,7 +126,3 @@ def _read_list(node: Node, hashes: dict[int | None, tuple[str, str]]) -> Content
     for item in _items(node):
         add_item(found, plain(item, True), item.line or 1)
     return found
-
-
-def _is_prose(key: str) -> bool:
-    return role_of(key) in ("title", "description", "criteria", "subtasks")

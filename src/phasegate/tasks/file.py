@@ -11,10 +11,8 @@ from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.tasks import TaskSpec, checked_tasks
 from phasegate.tasks.data import read_document, read_json_lines
 from phasegate.tasks.items import Contents, LeftOut
-from phasegate.tasks.lines import read_lines
 from phasegate.tasks.linking import linked_tasks
-from phasegate.tasks.markdown import has_list_or_sections, read_markdown
-from phasegate.tasks.outline import outline
+from phasegate.tasks.markdown import read_markdown
 from phasegate.tasks.sheets import read_sheet, starts_with_header
 from phasegate.text.decoding import Unreadable, read_text
 from phasegate.text.phrases import counted, without_escapes
@@ -74,8 +72,4 @@ def _contents(text: str, suffix: str) -> Contents:
         return read_json_lines(text)
     if suffix in (".csv", ".tsv") or starts_with_header(text):
         return read_sheet(text)
-    markdown = suffix in (".md", ".markdown")
-    blocks, hidden = outline(text, markdown=markdown)
-    found = (read_markdown if has_list_or_sections(blocks) else read_lines)(blocks, markdown=markdown)
-    found.left_out.extend(hidden)
-    return found
+    return read_markdown(text, markdown=suffix in (".md", ".markdown"))

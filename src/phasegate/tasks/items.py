@@ -38,10 +38,10 @@ class Item:
 
 @frozen
 class Contents:
-    """All that a reader found."""
+    """A file's tasks, its other parts, and the names of the fields that were not read."""
 
     items: list[Item] = field(factory=list)
     left_out: list[LeftOut] = field(factory=list)
     unread_fields: set[str] = field(factory=set)
     unit: str = "line"
-    """What the sizes count."""
+    """What the `size` of its parts counts: `line` or `item`."""

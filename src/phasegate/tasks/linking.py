@@ -63,7 +63,7 @@ def _ids(items: Sequence[Item]) -> dict[Item, str]:
 
 
 def _indexes(items: Sequence[Item]) -> dict[str, int]:
-    """Where in the file each name that a need may use leads. Each line below overrides those above it."""
+    """Each name that a need may use, with its item's index. An id beats an alias, and an alias a number."""
     indexes = {str(index + 1): index for index, item in enumerate(items) if not item.id}
     indexes |= {alias: index for index, item in enumerate(items) for alias in item.aliases}
     indexes |= {item.id: index for index, item in enumerate(items) if item.id}

@@ -1,46 +1,78 @@
-"""A file of lists, checklists or `Task N` sections."""
+"""Which blocks of a text file are tasks: its list items and `Task N` sections, or else each of its lines."""
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, zip_longest
 
 from phasegate.tasks import marks
-from phasegate.tasks.doubts import refuse_plain_line, refuse_stray_box, refuse_table
-from phasegate.tasks.headings import with_closing_reasons
 from phasegate.tasks.items import DONE, Contents, Item
-from phasegate.tasks.outline import Block
+from phasegate.tasks.outline import Block, outline
+from phasegate.tasks.statuses import CLOSED, OPEN, plain_name
+from phasegate.text.decoding import Unreadable
+from phasegate.text.phrases import one_line
 
 _TASK_HEADING = re.compile(r"\W{0,8}(?:(?i:task) #?T?\d|T\d\d)")
+_OPEN_BOX = re.compile(rf"(?:^[>#\s]*(?:{marks.BULLET} )?|\| *(?:- )?)\[ \]")
+_BELOW_ALL_HEADINGS = 7
+_PADDING = r"(?i)\([^()]*\)|\b(?:recently|already|tasks?|items?|work|features?|issues?)\b|\d"
 
 
-def has_list_or_sections(blocks: Sequence[Block]) -> bool:
-    return any(block.kind == "item" or _is_task_heading(block) for block in blocks)
+def read_markdown(text: str, *, markdown: bool) -> Contents:
+    """`markdown` says that the file is named as Markdown. Only then is a plain line among items taken for prose."""
+    blocks, hidden = outline(text, markdown=markdown)
+    has_list = any(block.kind == "item" or _is_task_heading(block) for block in blocks)
+    found = _read_lists(blocks, markdown) if has_list else _read_lines(blocks, markdown)
+    found.left_out.extend(hidden)
+    return found
 
 
-def read_markdown(blocks: Sequence[Block], *, markdown: bool) -> Contents:
-    """The tasks of the file. Only in a file that is named as `markdown` is a plain line taken for prose."""
+def _read_lists(blocks: Sequence[Block], markdown: bool) -> Contents:
     found = Contents()
     blocks = list(_with_sections_joined(blocks))
     tasks_are_marked = any(_is_task_heading(block) or (block.kind == "item" and block.ticks) for block in blocks)
     first = next(block for block in blocks if block.kind in ("plain", "item") or _is_task_heading(block))
-    for is_list, group in groupby(with_closing_reasons(blocks), lambda pair: pair[0].kind == "item"):
+    for is_list, group in groupby(_with_closing_reasons(blocks), lambda pair: pair[0].kind == "item"):
         run = list(group)
         is_notes = is_list and tasks_are_marked and not any(block.ticks for block, _ in run)
         for block, reason in run:
             is_task = (is_list and not is_notes) or _is_task_heading(block)
             if not reason and (not is_task or _is_done(block)):
-                refuse_stray_box(block)
+                _refuse_stray_box(block)
             if is_task:
                 found.items.extend([_item(block, reason)] if block.text else [])
             elif is_notes:
                 found.left_out.append(block.left_out(reason or "notes: a list with no boxes"))
             else:
                 if not (reason or tasks_are_marked):
-                    refuse_table(block)
-                if not (reason or markdown or block is first):
-                    refuse_plain_line(block)
+                    _refuse_table(block)
+                is_stray_line = block.kind == "plain" and block is not first and not block.words.endswith(":")
+                if is_stray_line and not (reason or markdown):
+                    cause = "has a plain line among list items; make it an item, or a title with `#`"
+                    raise Unreadable(cause, block.line)
                 found.left_out.append(block.left_out("prose" if block.kind == "plain" else f"a {block.kind}"))
     return found
+
+
+def _read_lines(blocks: Sequence[Block], markdown: bool) -> Contents:
+    found = Contents()
+    # Outside Markdown, dashes under any line but the first only set one group of tasks apart from the next.
+    blocks = [block if markdown or block is blocks[0] else _without_underline(block) for block in blocks]
+    first = next((block for block in blocks if block.kind == "plain"), None)
+    for block, reason in _with_closing_reasons(blocks):
+        _refuse_table(block)
+        if block.kind != "plain":
+            _refuse_stray_box(block)
+            found.left_out.append(block.left_out(f"a {block.kind}"))
+        elif block is first and block.size == 1 and block.words.endswith(":"):
+            found.left_out.append(block.left_out("a heading"))
+        else:
+            closed = reason or (DONE if marks.is_struck_out(block.words) else None)
+            found.items.append(marks.marked_item(block.text, block.line, size=block.size, closed=closed))
+    return found
+
+
+def _without_underline(block: Block) -> Block:
+    return Block("plain", block.line, block.lines[:1]) if block.kind == "heading" and block.size == 2 else block
 
 
 def _is_task_heading(block: Block) -> bool:
@@ -79,3 +111,30 @@ def _item(block: Block, reason: str | None) -> Item:
         number=marks.number_of(block.lines[0]),
         parts=[marks.words_of(line.lstrip("#")) for line in subtasks],
     )
+
+
+def _with_closing_reasons(blocks: Sequence[Block]) -> Iterator[tuple[Block, str | None]]:
+    """Each block, with the reason if it is under a heading such as Done or Won't do."""
+    above: list[tuple[int, str | None]] = []
+    for block, following in zip_longest(blocks, blocks[1:]):
+        # A plain line such as `Done:` is a heading for the list that follows it.
+        is_label = block.kind == "plain" and following is not None and following.kind == "item"
+        if level := _BELOW_ALL_HEADINGS if is_label else block.level:
+            above = [(outer, reason) for outer, reason in above if outer < level]
+            name = plain_name(re.sub(_PADDING, "", block.words))
+            if name in CLOSED or name in OPEN:
+                above.append((level, f"under the heading {one_line(block.words, 40)!r}" if name in CLOSED else None))
+        yield block, above[-1][1] if above else None
+
+
+def _refuse_stray_box(block: Block) -> None:
+    """Refuse an open box that is in a quotation, a table or a heading."""
+    for line in block.prose:
+        if _OPEN_BOX.search(line) and not marks.tick_of(line):
+            cause = "has an open box that is not in a list; make it an item, as in `- [ ] Add tests`"
+            raise Unreadable(cause, block.line + block.lines.index(line))
+
+
+def _refuse_table(block: Block) -> None:
+    if block.kind == "plain" and block.words.startswith("|") and block.words.count("|") > 1:
+        raise Unreadable("has a table, and it is not clear which column holds the tasks; save it as CSV", block.line)

@@ -1,24 +1,35 @@
 """A text file cut into its headings, top list items and plain lines, by a Markdown parser."""
 
-from __future__ import annotations
-
 import re
 import textwrap
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from attrs import define, field
+from markdown_it import MarkdownIt
+from markdown_it.parser_block import RuleFuncBlockType
+from markdown_it.rules_block import StateBlock, lheading, paragraph
 from markdown_it.token import Token
 
+from phasegate.contract import sizes
 from phasegate.tasks import marks
 from phasegate.tasks.items import LeftOut
-from phasegate.tasks.parsing import parsed, span_of
 from phasegate.text.decoding import Unreadable
 
 Kind = Literal["heading", "item", "plain", "fence", "rule"]
 
 _FRONT_MATTER = r"\s*---[ \t]*\n[\w-]+:(?s:.*?)\n(?:---|\.\.\.)[ \t]*(?=\n|\Z)"
 _RULE = r"\s*(?:[-*_=]\s*){3,}"
+_LEVELS = 2 * sizes.DEPTH  # The parser counts a list and its item as a level each.
+
+# What people type, and the Markdown that they mean by it. Only the parser sees the change.
+_RESPELLINGS = (
+    (r"^( *)[•\u2013](?= )", r"\1-"),
+    (rf"^( *)(?:[-*+]?|\d{{1,9}}[.)] *)(?={marks.BOX})", r"\1- "),
+    (r"^( *#+)(?=[^\W\d])", r"\1 "),
+    (r"<(?!!--)", "&lt;"),  # A tag such as <details> would hide the list that follows it.
+)
 
 
 @define
@@ -70,7 +81,7 @@ def outline(text: str, *, markdown: bool) -> tuple[list[Block], list[LeftOut]]:
         count = front[0].count("\n") + 1
         hidden.append(Block("plain", 1, lines[:count]).left_out("front matter"))
         lines[:count] = [""] * count
-    tokens = parsed("\n".join(lines), markdown=markdown)
+    tokens = _tokens("\n".join(lines), markdown=markdown)
     fenced = {index for token in tokens if token.type == "fence" for index in _closed_fence(token)}
     hidden += _remove_comments(tokens, lines, fenced)
 
@@ -95,7 +106,7 @@ def _with_plain_spaces(line: str) -> str:
 
 
 def _closed_fence(token: Token) -> range:
-    span = span_of(token)
+    span = _span_of(token)
     if len(span) != token.content.count("\n") + 2:
         raise Unreadable("opens a code fence and never closes it", span.start + 1)
     return span
@@ -105,7 +116,7 @@ def _remove_comments(tokens: Sequence[Token], lines: list[str], fenced: set[int]
     """Take comments out of `lines`, and give those that had lines of their own."""
     for token in tokens:
         if token.type == "html_block":
-            span = span_of(token)
+            span = _span_of(token)
             written = lines[span.start : span.stop]
             before, _, rest = "\n".join(written).partition("<!--")
             _, closed, after = rest.partition("-->")
@@ -124,7 +135,7 @@ def _remove_comments(tokens: Sequence[Token], lines: list[str], fenced: set[int]
 def _top_spans(tokens: Sequence[Token], lines: list[str]) -> Iterator[tuple[Kind, range, int]]:
     """The kind, the lines and the heading level of each outermost block. A paragraph gives a block for each line."""
     for token in tokens:
-        span = span_of(token)
+        span = _span_of(token)
         if token.type == "list_item_open" and token.level == 1:
             yield "item", span, 0
         elif token.level or token.type.endswith("list_open"):
@@ -145,3 +156,51 @@ def _belongs(block: Block, above: Block) -> bool:
     if above.kind not in ("item", "plain") or (above.kind, block.kind) == ("plain", "item"):
         return False
     return block.kind == "fence" or block.indent > above.indent + 1
+
+
+def _tokens(text: str, *, markdown: bool) -> list[Token]:
+    for typed, meant in _RESPELLINGS:
+        text = re.sub(typed, meant, text, flags=re.MULTILINE)
+    tokens = _parser(text.split("\n"), markdown).parse(text + "\n")
+    for token in tokens:
+        # Past its limit the parser skips the rest of the file.
+        if token.type == "list_item_open" and token.level > _LEVELS:
+            raise Unreadable(f"is nested deeper than the limit of {sizes.DEPTH} levels", _span_of(token).start + 1)
+    return tokens
+
+
+def _span_of(token: Token) -> range:
+    """The token's lines, counted from 0."""
+    return range(*token.map or (0, 0))
+
+
+def _parser(lines: list[str], markdown: bool) -> MarkdownIt:
+    """markdown-it, set up for lists as people type them."""
+    list_starts = [index for index, line in enumerate(lines) if re.match(r" *(?:[-*+]|[01][.)]) ", line)]
+    list_starts.append(len(lines))
+
+    def ending_at_a_list(rule: RuleFuncBlockType) -> RuleFuncBlockType:
+        """Markdown would take a list that is indented far under a plain line for more of that line."""
+
+        def bounded(state: StateBlock, line: int, end: int, only_asking: bool) -> bool:
+            last = state.lineMax
+            state.lineMax = end = min(end, list_starts[bisect_right(list_starts, line)])
+            matched = rule(state, line, end, only_asking)
+            state.lineMax = last
+            return matched
+
+        return bounded
+
+    def ends_item(state: StateBlock, line: int, _end: int, only_asking: bool) -> bool:
+        """Whether a line that is not indented under an item ends it, where Markdown would let the item run on."""
+        if not only_asking or state.sCount[line] >= state.blkIndent:
+            return False
+        return bool(re.match(rf" *{marks.BULLET} ", lines[line])) or (not markdown and state.sCount[line] < 2)
+
+    # Indentation makes no code here, since people indent whole lists. What is inside a line is left as it is written.
+    parser = MarkdownIt("commonmark", {"maxNesting": _LEVELS + 1})
+    parser.disable(["code", "blockquote", "reference", "inline"])
+    parser.block.ruler.at("lheading", ending_at_a_list(lheading))
+    parser.block.ruler.at("paragraph", ending_at_a_list(paragraph))
+    parser.block.ruler.before("paragraph", "ends_item", ends_item, {"alt": ["paragraph"]})
+    return parser

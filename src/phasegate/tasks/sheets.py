@@ -13,8 +13,6 @@ from phasegate.text.decoding import Unreadable
 _DELIMITERS = ",;\t|"
 _ROWS_ABOVE_HEADER = 20
 
-Row = tuple[int, list[str]]
-
 
 def starts_with_header(text: str) -> bool:
     """Whether the first line names the columns of a sheet, whatever the file is called."""
@@ -34,7 +32,7 @@ def read_sheet(text: str) -> Contents:
     return found
 
 
-def _rows(text: str, delimiter: str, *, strict: bool) -> Iterator[Row]:
+def _rows(text: str, delimiter: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not blank, with its line, and without the empty cells at its end."""
     lines = (line.rstrip(" \n") + "\n" for line in io.StringIO(text))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)

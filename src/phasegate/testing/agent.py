@@ -1,7 +1,5 @@
 """A stand-in for an agent."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterable
 from typing import Any

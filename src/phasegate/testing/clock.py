@@ -2,7 +2,7 @@
 
 
 class FakeClock:
-    """Sleeping moves it on at once. `waits` has the length of each sleep."""
+    """A clock whose `sleep` advances the time at once. `waits` has the length of each sleep."""
 
     def __init__(self, start: float = 1_800_000_000.0) -> None:
         self._now = start

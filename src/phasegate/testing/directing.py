@@ -31,8 +31,8 @@ from phasegate.testing.made_up import data_for
 from phasegate.testing.simulation import play, simulate
 
 
-class Astray(Exception):
-    """There is no script, for this reason."""
+class NoScript(Exception):
+    """No script can be made for a rule. The message says why."""
 
     def __init__(self, reason: str = "No script was found that has the child runs bring it about.") -> None:
         super().__init__(reason)
@@ -50,14 +50,14 @@ class Aim:
 
 @define
 class _Part:
-    """What one run of the tree has yet to do."""
+    """The events that one run of the tree has yet to play."""
 
     explorer: Explorer
     way: deque[tuple[Position, Event]]
     aim: Aim | None = None
 
     def next_event(self, step: int) -> Event | None:
-        """A join has made the earlier ones."""
+        """The way's first event from this step on. Those of earlier steps are dropped: joins have made them."""
         while self.way and self.way[0][0].step < step:
             self.way.popleft()
         return self.way[0][1] if self.way else None
@@ -72,7 +72,7 @@ class Director:
         self._heard: dict[str, list[Entry]] = defaultdict(list)
 
     def script(self, longest: int) -> tuple[str, tuple[object, ...]]:
-        """Where the root ends, and the items. Raises `Astray`."""
+        """Where the root ends, and the items. Raises `NoScript`."""
         items: list[object] = []
         with unwatched():
             run = simulate(self._aim.explorer.machine, [], listeners=[self._hear])
@@ -84,12 +84,12 @@ class Director:
                     if self._has_fired():
                         break
                 if len(items) == longest:
-                    raise Astray(too_long(longest))
+                    raise NoScript(too_long(longest))
                 items.append(self._answer(step) if step else self._resume())
                 try:
                     play(run, items[-1:])
                 except (InvalidArgument, RunStopped):
-                    raise Astray from None
+                    raise NoScript from None
         return run.state, tuple(items)
 
     def _hear(self, entry: Entry) -> None:
@@ -109,7 +109,7 @@ class Director:
         run = run_of(step)
         part, required = self._part_of(run), briefing_of(step).requirements
         if not isinstance(event := part.next_event(view_of(run).position.step), Result):
-            raise Astray
+            raise NoScript
         part.way.popleft()
         return item_of(self._with_enough_items(event, required), required)
 
@@ -128,7 +128,7 @@ class Director:
                 if isinstance(event, Resume):
                     part.way = deque(list(part.way)[place + 1 :])
                     return item_of(event, Requirements())
-        raise Astray
+        raise NoScript
 
     def _part_of(self, run: Run) -> _Part:
         if run.id not in self._parts:
@@ -141,7 +141,7 @@ class Director:
             if event := above.next_event(link.step):
                 part = _Part(siblings[key], _way_for(event, siblings, key))
             elif not (aim and aim.below and aim.node.position.step == link.step):
-                raise Astray
+                raise NoScript
             elif key == aim.key and link.name in (key, "1"):
                 part = _part_for(aim.below)
             else:
@@ -158,7 +158,7 @@ def _way_for(join: Event, siblings: Mapping[str, Explorer], key: str) -> deque[t
     """One child's share in a join. The first that can reach the stop for that row does so, and the others complete."""
     stop = row_of(join)
     if stop is None:
-        raise Astray
+        raise NoScript
     if key != next((name for name, child in siblings.items() if stop in child.stops), None):
         return _way_to(siblings[key], COMPLETED)
     way = _way_to(siblings[key], stop)
@@ -172,5 +172,5 @@ def _way_for(join: Event, siblings: Mapping[str, Explorer], key: str) -> deque[t
 
 def _way_to(child: Explorer, stop: str) -> deque[tuple[Position, Event]]:
     if stop not in child.stops:
-        raise Astray
+        raise NoScript
     return deque(child.stops[stop].way())

@@ -1,7 +1,5 @@
 """The items of a script that a code or a reply cannot express, and what any item means to a run."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -28,7 +26,7 @@ MachineSource = Machine | str | os.PathLike[str] | Mapping[str, Any]
 
 @frozen
 class Answer:
-    """A reply, and what a driver would have found out about it."""
+    """A scripted reply, with its attempt's cost, exit code and failed checks."""
 
     reply: object
     objections: tuple[str, ...] = ()
@@ -37,7 +35,7 @@ class Answer:
     tokens: int | None = None
     seconds: float | None = None
     by: str | None = None
-    """The key for the files or the tests that objects to it."""
+    """The state's key that overrules it, such as `protect`."""
 
 
 @frozen
@@ -184,7 +182,7 @@ def result_of(item: object, step: Step | None = None) -> Result:
 
 
 def item_of(event: Event, required: Requirements) -> object:
-    """The plainest item that stands for an event of the search, in a state that asks this of a report."""
+    """The simplest script item for one of the explorer's events, in a state with these requirements."""
     if isinstance(event, Resume):
         return resume(event.note, to=event.to, skip=event.skip)
     assert isinstance(event, Result)

@@ -8,6 +8,7 @@ from phasegate.analysis.tree import levels, most_needed
 from phasegate.contract.step import Requirements
 from phasegate.definition.derived import INPUTS
 from phasegate.definition.machine import Machine
+from phasegate.replies.schema import written_out
 
 _ITEM = "An item"
 _FORMATS = {
@@ -25,10 +26,7 @@ _FORMATS = {
 def data_for(required: Requirements) -> dict[str, Any]:
     """The required fields, with one item in each list."""
     data: dict[str, Any] = {key: [_ITEM] for key in required.lists}
-    for schema in required.data:
-        from phasegate.contract.data_schema import inlined
-
-        whole = inlined(schema)
+    for whole in written_out(required):
         listed = [key for key in required.lists if key in whole.get("properties", ())]
         data |= _value(whole | {"required": [*whole.get("required", ()), *listed]})
     return data

@@ -1,7 +1,5 @@
 """The pytest hooks behind `--phasegate-cov`. `pytest_phasegate` registers them only when it is asked for."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import Any

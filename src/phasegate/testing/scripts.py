@@ -1,7 +1,5 @@
 """A script for each rule of a machine."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -15,7 +13,7 @@ from phasegate.contract.sights import STALE_GATE
 from phasegate.contract.step import Requirements
 from phasegate.definition.machine import FAILED, Machine
 from phasegate.engine.decide import decide
-from phasegate.testing.directing import Aim, Astray, Director
+from phasegate.testing.directing import Aim, Director, NoScript
 from phasegate.testing.items import MachineSource, item_of, machine_of
 
 _Played = tuple[str, tuple[object, ...]]
@@ -59,7 +57,7 @@ def paths(machine: MachineSource, *, longest: int = 1_000) -> Scripts:
         raise InvalidArgument(f"`longest` must be a whole number from 1, not {longest!r}.")
     scripts = Scripts()
     scripts.impossible, scripts.skipped = [], {}
-    for name, found in _accounts(Explorer(machine_of(machine)), "", lambda aim: aim, longest):
+    for name, found in _scripts_by_rule(Explorer(machine_of(machine)), "", lambda aim: aim, longest):
         if found is None:
             scripts.impossible.append(name)
         elif isinstance(found, str):
@@ -69,7 +67,7 @@ def paths(machine: MachineSource, *, longest: int = 1_000) -> Scripts:
     return scripts
 
 
-def _accounts(
+def _scripts_by_rule(
     explorer: Explorer, prefix: str, from_the_root: Callable[[Aim], Aim] | None, longest: int
 ) -> Iterator[tuple[str, _Played | str | None]]:
     """Each rule of a machine and of those below it, with its script, or why it was skipped, or None if it cannot fire.
@@ -107,7 +105,7 @@ def _accounts(
             descend = (
                 partial(_descent, from_the_root, Aim(explorer, arrival, key)) if from_the_root and arrival else None
             )
-            yield from _accounts(child, machine.delegations[state].prefix(prefix + state, key), descend, longest)
+            yield from _scripts_by_rule(child, machine.delegations[state].prefix(prefix + state, key), descend, longest)
 
 
 def _last_firing(machine: Machine, node: Node) -> Firing:
@@ -122,15 +120,11 @@ def _descent(from_the_root: Callable[[Aim], Aim], above: Aim, below: Aim) -> Aim
 
 def _played(aim: Aim, firing: Firing, longest: int) -> _Played | str:
     if not aim.explorer.children:
-        return aim.node.position.state, _items(aim.explorer.machine, aim.node)
+        return aim.node.position.state, tuple(
+            item_of(event, Requirements() if at.stop else aim.explorer.machine.requirements(at.state, unplanned=False))
+            for at, event in aim.node.way()
+        )
     try:
         return Director(aim, firing).script(longest)
-    except Astray as reason:
+    except NoScript as reason:
         return str(reason)
-
-
-def _items(machine: Machine, node: Node) -> tuple[object, ...]:
-    return tuple(
-        item_of(event, Requirements() if at.stop else machine.requirements(at.state, unplanned=False))
-        for at, event in node.way()
-    )

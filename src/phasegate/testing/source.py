@@ -1,7 +1,5 @@
 """Write values as Python source. Text only ever becomes a string literal."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import Any
 

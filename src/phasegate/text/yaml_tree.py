@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import yaml
-from attrs import define
+from attrs import Factory, define
 
 from phasegate.text.decoding import Unreadable
 
@@ -88,9 +88,9 @@ def parse(
         elif error.context and error.context_mark:
             cause += f" {error.context} that starts on line {error.context_mark.line + 1}"
         raise Unreadable(f"is not valid YAML or JSON: {cause}", mark.line + 1 if mark else None) from None
-    except (yaml.YAMLError, UnicodeError, ValueError, OverflowError) as error:
-        if isinstance(error, Unreadable):
-            raise
+    except Unreadable:
+        raise
+    except (yaml.YAMLError, ValueError, OverflowError) as error:
         raise Unreadable(f"is not valid YAML or JSON: {str(error).splitlines()[0]}") from None
 
 
@@ -107,20 +107,19 @@ def _json_as_yaml(text: str) -> str:
     return re.sub(r"[\x7f-\x9f\u2028\u2029\ufffe\uffff]", lambda m: f"\\u{ord(m[0]):04x}", text)
 
 
+@define
 class _Builder:
-    def __init__(
-        self,
-        events: Iterator[Any],
-        size: int,
-        depth: int,
-        values: int,
-        file: str | None,
-        duplicates: list[Unreadable] | None,
-    ) -> None:
-        self.events, self.size, self.depth, self.values, self.file = events, size, depth, values, file
-        self.duplicates = duplicates
-        self.anchors: dict[str, Node] = {}
-        self.used = self.built = 0
+    """Builds nodes from the parser's events, within the limits that `parse` was given."""
+
+    events: Iterator[Any]
+    size: int
+    depth: int
+    values: int
+    file: str | None
+    duplicates: list[Unreadable] | None
+    anchors: dict[str, Node] = Factory(dict)
+    used: int = 0
+    built: int = 0
 
     def document(self) -> Node:
         root = Node("", 1, self.file)

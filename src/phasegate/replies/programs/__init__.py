@@ -17,7 +17,7 @@ _OWN_KEYS = ("session_id", "sessionID", "stats", "response")
 
 
 def envelope_of(event: object) -> type[Envelope] | None:
-    """The program that alone would print this."""
+    """The envelope class of the one program that prints such an event, if there is one."""
     if not isinstance(event, Mapping) or "code" in event:
         return None
     return next((program for program in PROGRAMS if program.prints(event)), None)

@@ -1,10 +1,8 @@
-"""What every program's envelope has in common.
+"""The base class for reading an envelope: the events that an agent program prints around the agent's message.
 
-An envelope takes a program's events one at a time, and keeps only what decides the attempt. A program's own "success"
-says that it ran, and nothing about the task. Words are matched only in the program's own errors, never in the agent's.
+It takes the events one at a time, and keeps only what decides the attempt. A program's own "success" says that it
+ran, and nothing about the task. Words are matched only in the program's own errors, never in the agent's.
 """
-
-from __future__ import annotations
 
 import re
 import time
@@ -100,7 +98,7 @@ class Envelope:
         raise NotImplementedError
 
     def close(self, event: Event, ended: Exit) -> Ending:
-        """What the closing event comes to."""
+        """How the turn ended, according to the program's closing event."""
         raise NotImplementedError
 
     def turns(self, ended: Exit) -> list[Turn]:

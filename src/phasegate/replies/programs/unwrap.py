@@ -1,4 +1,4 @@
-"""What an envelope comes to: an outcome or a fault, with the session, the usage and what was denied."""
+"""Turn an agent program's events into an outcome or a fault, with the session, the usage and any denied tool calls."""
 
 from attrs import asdict
 
@@ -19,7 +19,7 @@ from phasegate.text.phrases import counted
 
 def unwrap(envelope: Envelope, noise: str, step: Step | None, ended: Exit) -> Result:
     """`noise` is what was printed between the events. No error that the agent reported is lost, however it ended."""
-    ending, content = _standing(envelope.turns(ended), noise, envelope.name, step)
+    ending, content = _final_ending(envelope.turns(ended), noise, envelope.name, step)
     read = ending.text.strip() if isinstance(ending, Message) and ending.structured is None else None
     unread = (without_echo(plain(text), step) for text in (envelope.text, noise) if text.strip() != read)
     errors = [*envelope.errors, *(report for text in unread for report in errors_in(text))]
@@ -33,8 +33,8 @@ def unwrap(envelope: Envelope, noise: str, step: Step | None, ended: Exit) -> Re
     )
 
 
-def _standing(turns: list[Turn], noise: str, program: str, step: Step | None) -> tuple[Ending, Outcome | Fault]:
-    """The ending that decides, and what it comes to.
+def _final_ending(turns: list[Turn], noise: str, program: str, step: Step | None) -> tuple[Ending, Outcome | Fault]:
+    """The ending of the turn that decides the attempt, and its outcome or fault.
 
     It is that of the last turn that was prompted. One that the program then started by itself, as when a background
     task ends, replaces it only with a report.
