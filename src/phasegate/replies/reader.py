@@ -6,7 +6,6 @@ Whatever is not needed for an exact report is imported when it is first used.
 from __future__ import annotations
 
 import io
-import json
 import time
 from collections.abc import Mapping
 from contextlib import closing
@@ -22,7 +21,7 @@ from phasegate.contract.outcomes import CLASSES, Outcome, outcome_from
 from phasegate.contract.step import Step, briefing_of
 from phasegate.replies.json_values import TOO_MANY, is_crowded, whole_value
 from phasegate.replies.spelling import NONE_STARTS, plain, says_none
-from phasegate.text.decoding import decode
+from phasegate.text.decoding import decode, encoding_of
 
 if TYPE_CHECKING:
     from phasegate.replies.programs.envelope import Exit
@@ -98,7 +97,7 @@ def read_output(stream: IO[bytes], step: Step | None = None, ended: Exit | None 
     if size > sizes.MIB:
         from phasegate.replies.transcript import LONGEST_EVENT, Transcript, pieces_of
 
-        encoding = json.detect_encoding(stream.read(4))
+        encoding = encoding_of(stream.read(4))
         stream.seek(0)
         longest = LONGEST_EVENT if size > sizes.REPLY_BYTES else sizes.REPLY_BYTES
         transcript = Transcript(longest)
