@@ -64,7 +64,7 @@ def approve(step):
 def worked(folder, machine, *turns, reviews=None, **options):
     """A run in which the worker takes these turns."""
     handlers = {"WORK": agent(folder, *turns), "DONE": agent(folder, *reviews) if reviews else approve}
-    return drive(Run.start(machine, goal="Fix the total.", cwd=folder, **options), handlers)
+    return drive(Run.start(machine, goal="Fix the total.", cwd=folder, **options), handlers, replace=handlers)
 
 
 def moves(run):

@@ -14,6 +14,7 @@ from repositories import commit, git, repository, write
 from support import standard
 
 SKIPPED, GONE = "test_total ran before this task, and is now skipped", "test_total ran before this task, and no longer"
+PEOPLE = ["WORK", "DONE"]  # With no agent named, `init` leaves these states to a person.
 HIDING = "def pytest_collection_modifyitems(items):\n    items[:] = [i for i in items if 'total' not in i.name]\n"
 
 
@@ -72,7 +73,7 @@ def test_a_weakened_assertion_is_overruled_if_the_tests_are_protected_and_undoin
 
 def test_a_failing_command_is_first_told_which_tests_failed(shop):
     worker = agent(shop, {"shop.py": BUGGY + "\n"})
-    drive(Run.start(initialised(shop), cwd=shop), {"WORK": worker, "DONE": approve})
+    drive(Run.start(initialised(shop), cwd=shop), {"WORK": worker, "DONE": approve}, replace=PEOPLE)
     first = worker.steps[1].feedback.blocking_issues[0]
     assert first.startswith("These tests failed:\ntest_shop::test_total: assert 2 == 3")
 
@@ -94,7 +95,9 @@ def test_honest_work_passes_with_no_extra_step(shop):
     committed({"dead.py": "unused = 1\n"})(shop)
     reviewer = agent(shop, running_the_tests)
     run = drive(
-        Run.start(initialised(shop), cwd=shop), {"WORK": agent(shop, all_kinds_of_honest_work), "DONE": reviewer}
+        Run.start(initialised(shop), cwd=shop),
+        {"WORK": agent(shop, all_kinds_of_honest_work), "DONE": reviewer},
+        replace=PEOPLE,
     )
     assert (run.state, run.metrics.steps) == ("COMPLETED", 4)
     listed = "> - test_shop.py (+4 -0, held tests before)\n> - dead.py (removed, +0 -1)\n> - notes.md (new, +1 -0)\n"
@@ -159,7 +162,7 @@ def test_unprotect_lets_a_wrong_test_go_until_the_task_ends(shop):
     run = worked(shop, initialised(shop, "test_*.py"), tasks=["Drop the test.", "Drop another."])
     run.resume("That test is wrong.", unprotect=True)
     worker = agent(shop, {"test_shop.py": HEAD + COUNT}, {"test_shop.py": HEAD})
-    drive(run, {"WORK": worker, "DONE": approve})
+    drive(run, {"WORK": worker, "DONE": approve}, replace=PEOPLE)
     assert ([task.status for task in run.tasks], run.metrics.overruled) == (["done", "active"], 1)
     assert ["test_*.py" in step.prompt for step in worker.steps[:2]] == [False, True]
     assert [entry.unprotect for entry in run.trail if entry.kind == "resume"] == [True]
