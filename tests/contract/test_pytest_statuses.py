@@ -27,7 +27,7 @@ def test_what_the_agent_broke_is_a_failure(tmp_path, files, flags, status, endin
         pytest.skip("This pytest has no such status.")
     for name, text in ({"broken.py": "def (", "test_it.py": PASSES} | files).items():
         (tmp_path / name).write_text(text)
-    command = f"'{sys.executable}' -m pytest {' '.join(flags)}; s=$?; echo $s > status; exit $s"
+    command = f"set +e; '{sys.executable}' -m pytest {' '.join(flags)}; s=$?; echo $s > status; exit $s"
     machine = load_machine(single(run=command, exit_codes="pytest", env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}))
     run = drive(Run.start(machine, cwd=tmp_path, clock=FakeClock()))
     assert int((tmp_path / "status").read_text()) == status
