@@ -6,7 +6,7 @@ from pathlib import Path
 
 from phasegate import Run
 from phasegate.execution.runners import blocking
-from phasegate.runtime.driver import driving, is_command
+from phasegate.runtime.driver import driving
 
 from repositories import git, write
 from support import sample, standard
@@ -73,7 +73,7 @@ def failing_commits(folder, verify, scratch, branch="phasegate/night"):
 def commands(run):
     """Do what is due, but for the agents' steps."""
     with driving(run) as driver:
-        blocking(lambda runner: driver.advance(runner, is_command))
+        blocking(lambda runner: driver.advance(runner, only_commands=True))
     return run
 
 

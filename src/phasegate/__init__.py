@@ -26,7 +26,7 @@ from phasegate.contract.trail import Decision, Entry
 from phasegate.definition import load_machine
 from phasegate.definition.machine import Machine
 from phasegate.engine.metrics import Metrics
-from phasegate.execution.context import Handler
+from phasegate.execution.host import Handler
 from phasegate.replies.reader import read_outcome
 from phasegate.runtime.driver import adrive, drive
 from phasegate.runtime.run import Run

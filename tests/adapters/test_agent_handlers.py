@@ -17,6 +17,7 @@ from pydantic_ai.usage import UsageLimits
 
 from phasegate import InvalidArgument, Run, adrive, drive, load_machine
 from phasegate.adapters import conversation
+from phasegate.runtime.run import live_of
 from phasegate.testing import FakeClock
 
 from scenarios import NO_EVIDENCE, PARTIAL, SUCCESS
@@ -103,7 +104,7 @@ def test_concurrent_runs_with_one_handler_and_one_id_keep_their_conversations_ap
 def test_no_conversation_outlives_its_step_or_its_run(framework):
     gc.collect()
     finished, halted = played(framework([NO_EVIDENCE, SUCCESS])), played(framework([NO_EVIDENCE] * 4))
-    assert finished._live not in conversation._unfinished
+    assert live_of(finished) not in [source.host for source in conversation._unfinished]
     del halted
     gc.collect()
     assert not conversation._unfinished

@@ -15,7 +15,7 @@ from durability.kills import acknowledge, drive_and_kill
 
 from phasegate import Run, Store, drive
 from phasegate.runtime.replay import replay
-from phasegate.runtime.view import only_to_look_at, view_of
+from phasegate.runtime.view import entries_of_tree, only_to_look_at
 
 from support import error, sample
 
@@ -60,7 +60,7 @@ def survive(folder, count, seed):
             with Store(path) as store:
                 resume_if_cut_off_too_often(Run.open(store, run.id))
                 run = only_to_look_at(Run.open(store, run.id))
-                entries, cost, errors = list(view_of(run).entries_of_tree()), run.metrics.cost, run.open_errors
+                entries, cost, errors = list(entries_of_tree(run)), run.metrics.cost, run.open_errors
                 assert replay(store, run.id).finding is None
             passed = [f"{entry.run_id}:{entry.step}" for entry in entries if entry.outcome and entry.code == "SUCCESS"]
             finished = set(passed)

@@ -8,7 +8,7 @@ import pytest
 
 from phasegate import Run, Store, load_machine
 from phasegate.runtime.replay import replay
-from phasegate.runtime.view import view_of
+from phasegate.runtime.view import entries_of_tree
 from phasegate.testing import success
 
 FOLDER = Path(__file__).with_name("format-2")
@@ -38,7 +38,7 @@ def assert_goes_on(run):
 def test_every_tree_of_the_store_is_read_whole_and_replays(old):
     assert {run.id: run.state for run in old.runs()} == {"tree": "HALTED", "cancelled": "CANCELLED", "night": "HALTED"}
     assert {replay(old, run.id).finding for run in old.runs()} == {None}
-    entries = [entry.to_dict() for run in old.runs() for entry in view_of(Run.open(old, run.id)).entries_of_tree()]
+    entries = [entry.to_dict() for run in old.runs() for entry in entries_of_tree(Run.open(old, run.id))]
     assert [{key: entry[key] for key in then} for entry, then in zip(entries, TRAIL, strict=True)] == TRAIL
 
 

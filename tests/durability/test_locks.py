@@ -12,7 +12,7 @@ import pytest
 
 from phasegate import Run, Store, drive
 from phasegate.storage import locks
-from phasegate.storage.database import Database
+from phasegate.storage.sqlite.database import Database
 
 from support import cli, pid_in, sample, single, standard
 

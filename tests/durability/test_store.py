@@ -112,7 +112,7 @@ def test_ids_are_unique_and_only_text(store):
 
 
 def test_the_store_syncs_once_for_a_report_and_twice_for_a_driven_attempt(store):
-    connection, statements = store._database._connection, []
+    connection, statements = store._backend._database._connection, []
     assert [connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("journal_mode", "synchronous")] == [
         "wal",
         2,
@@ -132,7 +132,7 @@ def test_a_failed_commit_leaves_the_run_and_the_store_as_they_were(store, act):
     heard = []
     run = Run.start(standard(), store=store, listeners=[heard.append])
     play(run, "FAILURE" if act == "resume" else "PARTIAL")
-    before, connection, long = (run.snapshot(), run.trail), store._database._connection, "x" * 50_000
+    before, connection, long = (run.snapshot(), run.trail), store._backend._database._connection, "x" * 50_000
     again = {
         "report": lambda: run.report(sample("SUCCESS", summary=long, tasks=["planned"])),
         "resume": lambda: run.resume(long, machine=standard(name="mended")),
@@ -262,7 +262,7 @@ def test_a_store_that_a_command_deletes_is_put_back_and_the_driver_stops(here):
 def test_a_commit_writes_only_the_errors_that_changed(store):
     run, statements = Run.start(standard(), store=store), []
     run.report(sample("PARTIAL", errors=[error(f"e-{number}", "P3") for number in range(200)]))
-    store._database._connection.set_trace_callback(statements.append)
+    store._backend._database._connection.set_trace_callback(statements.append)
     play(run, "PARTIAL", sample("SUCCESS", errors=[error("new", "P3")], resolves=["e-7"]))
     assert sum(map(len, statements)) < 6_000
     assert Run.open(store, run.id).open_errors == run.open_errors

@@ -7,7 +7,7 @@ from itertools import islice
 import pytest
 
 from phasegate import InvalidArgument, Run, Store, adrive, drive, load_machine
-from phasegate.storage.journal import PAGE
+from phasegate.storage.backend import PAGE
 from phasegate.testing import FakeClock, success
 
 from support import cli, play, sample, single, standard

@@ -1,6 +1,10 @@
 """Play events straight into `decide`, with no driver, repository or store."""
 
+from attrs import evolve
+
 from phasegate import ErrorReport
+from phasegate.contract.assignment import Assignment
+from phasegate.contract.clock import Now
 from phasegate.contract.events import Result
 from phasegate.contract.faults import Fault
 from phasegate.contract.outcomes import Outcome
@@ -8,6 +12,9 @@ from phasegate.contract.sights import Findings, Sight
 from phasegate.engine.decide import decide, start
 from phasegate.engine.recorded import event_of
 from phasegate.storage.codec import to_data
+from phasegate.tree.node import Node
+from phasegate.tree.schedule import next_move, step_job
+from phasegate.tree.tree import Tree
 
 from support import error
 
@@ -55,3 +62,19 @@ class Events:
 
 def sight(tree, *changed, **findings):
     return Sight(tree, changed, Findings(**findings))
+
+
+def tree_at(machine, position, handled=()):
+    return Tree(position.run_id, handled=handled, dry=True).with_nodes([Node(machine, Assignment(""), position)])
+
+
+def job_at(machine, position, handled=()):
+    """What a driver that has just scanned the files does next about the step."""
+    tree = tree_at(machine, position, handled)
+    run = evolve(tree.root, scanned_at=position.seq) if machine.watches else tree.root
+    return step_job(tree, run, Now(0, 0))
+
+
+def move_at(machine, position):
+    tree = tree_at(machine, position)
+    return next_move(tree, tree.root, Now(0, 0), []).event

@@ -5,9 +5,8 @@ from engine.events import P1, P2, P3, Events
 
 from phasegate import InvalidArgument
 from phasegate.contract.events import Cancel, ChildStopped, Collect, Conclude, Lift, Result, Resume, TaskMoved, Usage
-from phasegate.contract.tasks import Status, TaskSpec
+from phasegate.contract.tasks import Status
 from phasegate.engine.position import Plan
-from phasegate.engine.schedule import Schedule
 from phasegate.testing import failure, missing, success
 
 from support import standard
@@ -121,37 +120,3 @@ def test_skipping_a_task_cancels_its_run():
     run = Events(MACHINE.of_one_task, Result(failure()), Resume("Leave it.", skip=True))
     assert run.stop == ("CANCELLED", "cancelled", "WORK", 130, "WORK")
     assert run.at.stop.error.message == "A person skipped the task.\nLeave it."
-
-
-def schedule(*tasks):
-    return Schedule([TaskSpec("Do it.", name, tuple(needs)) for name, *needs in map(str.split, tasks)])
-
-
-def test_the_first_listed_task_whose_needs_are_all_done_starts_next():
-    plan, started = schedule("z b a", "b", "a", "y a"), []
-    assert (plan.ids, plan.numbers, plan.status("z")) == (list("zbay"), {"z": 1, "b": 2, "a": 3, "y": 4}, "pending")
-    for done in ("b", "a", "z"):
-        while task := plan.next_to_start():
-            plan.set(task, ACTIVE)
-            started.append(task)
-        plan.set(done, DONE)
-        started.append("|")
-    assert ("".join(started), plan.status("z"), plan.next_to_skip()) == ("ba||zy|", DONE, None)
-
-
-def test_a_task_that_needs_a_skipped_one_is_skipped_and_never_started():
-    plan = schedule("a", "b", "d a b", "c a")
-    plan.set("a", SKIPPED)
-    assert plan.next_to_skip() == "d"
-    plan.set("b", DONE)
-    assert plan.next_to_start() is None
-    plan.set("d", SKIPPED)
-    assert plan.next_to_skip() == "c"
-
-
-def test_a_stop_blocks_and_a_skip_skips_all_that_needs_it():
-    plan = schedule("a", "b a", "c b", "d", "e d b", "f", "g f")
-    plan.set("a", STOPPED)
-    plan.set("d", STOPPED)
-    expected = ["stopped", "blocked", "blocked", "skipped", "skipped", "pending", "pending"]
-    assert plan.statuses({"d": SKIPPED}) == dict(zip("abcdefg", expected, strict=True))

@@ -3,13 +3,12 @@
 import pytest
 from attrs import evolve
 from children.trees import STORY, pages, reviews, tree
-from engine.events import P1, P2, P3, Events
+from engine.events import P1, P2, P3, Events, move_at
 
 from phasegate import ErrorReport, InvalidArgument
 from phasegate.contract import sizes
-from phasegate.contract.events import Cancel, ChildStopped, Collect, Lift, Resume, Usage
+from phasegate.contract.events import Cancel, ChildStopped, Collect, Lift, Resume, Usage, Withhold
 from phasegate.contract.faults import Fault
-from phasegate.engine.actions import Action, next_action
 from phasegate.engine.items import items_of, require_input_lists
 from phasegate.engine.join import ChildResult, child_result, child_stopped, fitting, join
 from phasegate.engine.metrics import Tally
@@ -17,6 +16,7 @@ from phasegate.engine.notices import Notice, child_needs_a_person, is_worth_tell
 from phasegate.engine.position import Stop, Visit
 from phasegate.testing import failure, missing, partial, success
 from phasegate.text.json_data import dumps
+from phasegate.tree.children import NewChild
 
 from support import standard
 
@@ -84,12 +84,12 @@ def test_a_resume_in_a_state_whose_join_stopped_the_run_keeps_its_children():
 
 
 @pytest.mark.parametrize(
-    ("branch", "errors", "action"),
-    [({"run": "ship"}, [P2], Action.WITHHOLD), ({"run": "ship"}, [], Action.IDLE), ({}, [P2], Action.IDLE)],
+    ("branch", "errors", "move"),
+    [({"run": "ship"}, [P2], Withhold), ({"run": "ship"}, [], NewChild), ({}, [P2], NewChild)],
 )
-def test_children_that_run_commands_are_withheld_like_a_command(branch, errors, action):
+def test_children_that_run_commands_are_withheld_like_a_command(branch, errors, move):
     machine = standard(DONE={"parallel": {"a": branch}})
-    assert next_action(machine, Events(machine, success(), success(), success(errors=errors)).at, ["DONE"]) is action
+    assert type(move_at(machine, Events(machine, success(), success(), success(errors=errors)).at)) is move
 
 
 def test_a_join_sees_a_childs_end_and_passes_its_errors_up_once():

@@ -1,7 +1,6 @@
 """The engine's fixed numbers and names, which the manual states and the trail stores."""
 
 from phasegate.engine import attempts, budgets, fallback, rules, stops
-from phasegate.engine.actions import Action
 from phasegate.engine.notices import Occasion
 
 
@@ -13,5 +12,4 @@ def test_the_names():
     assert budgets.RULES == ("cost-limit", "token-limit", "time-limit")
     assert (rules.FAULT, rules.CHILD_STOPPED, rules.OPEN_ERRORS) == ("fault", "child-stopped", "open-errors")
     assert [occasion.value for occasion in Occasion] == ["waiting", "stopped", "completed"]
-    assert [action.value for action in Action] == [1, 2, 3, 4]
     assert (stops.EXIT_CANCELLED, stops.exit_code_of("HALTED"), rules.Rule("r", "t", "A", "B").cell) == (130, 6, None)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from phasegate import Run
 from phasegate.contract.trail import entry_data
 from phasegate.runtime.replay import decide_again
-from phasegate.runtime.view import view_of
+from phasegate.runtime.run import node_of
 from phasegate.testing import FakeClock
 
 from strategies import happen, happenings, machines
@@ -47,7 +47,7 @@ def test_every_run_stops_whatever_is_reported(machine, script, tasks):
 @given(any_machine, scripts)
 def test_a_rejection_with_retries_left_moves_nothing(machine, script):
     def standing():
-        position = view_of(run).position
+        position = node_of(run).position
         return position.state, position.step, position.counters, position.plan, position.ledger, position.handoff
 
     run = started(machine)
@@ -96,7 +96,7 @@ def test_no_reported_error_vanishes(machine, script):
         closed = any(code in (e.claim or e.outcome).resolves for e in later if e.outcome)
         lifted = any(e.kind == "resume" for e in later)
         assert code in still_open or closed or lifted
-        assert code in [entry.error_code for entry in view_of(run).position.ledger.entries]
+        assert code in [entry.error_code for entry in node_of(run).position.ledger.entries]
 
 
 @settings(max_examples=75)
@@ -106,4 +106,4 @@ def test_a_trail_alone_leads_to_the_same_position(machine, script, tasks):
     for happening in script:
         if go_on(run):
             happen(run, happening)
-    assert decide_again(run.trail, lambda _: machine) == view_of(run).position
+    assert decide_again(run.trail, lambda _: machine) == node_of(run).position

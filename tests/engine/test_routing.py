@@ -4,17 +4,18 @@ from types import SimpleNamespace
 
 import pytest
 from attrs import evolve
+from engine.events import job_at
 
 from phasegate import Code, InvalidOutcome, Ledger, Run, exit_codes
 from phasegate.analysis.samples import failure, missing, partial, success, timeout
 from phasegate.contract.events import Result, Withhold
 from phasegate.definition.machine import machine_from_text
-from phasegate.engine.actions import Action, next_action
 from phasegate.engine.counters import Counters
 from phasegate.engine.decide import decide, start
 from phasegate.engine.rules import compiled, rules_of
 from phasegate.engine.stops import exit_code_of
-from phasegate.runtime.view import view_of
+from phasegate.runtime.run import node_of
+from phasegate.tree.schedule import Work
 
 from support import error, play, standard
 
@@ -98,11 +99,11 @@ def held_at_done(**done):
     """A run that has reached DONE with a P2 open."""
     run = Run.start(standard(DONE=done))
     play(run, success(), success(), DEGRADED)
-    return run.machine, view_of(run).position
+    return run.machine, node_of(run).position
 
 
 def is_withheld(machine, position):
-    return next_action(machine, position) is Action.WITHHOLD
+    return getattr(job_at(machine, position), "work", None) is Work.WITHHOLD
 
 
 def test_only_a_command_that_could_not_pass_is_withheld():

@@ -2,13 +2,12 @@
 
 import pytest
 from attrs import evolve
-from engine.events import Events
+from engine.events import Events, job_at
 
 from phasegate.contract.events import Author, Cancel, Note, Result, Resume, Spend, Usage
 from phasegate.contract.faults import Fault, rejection
 from phasegate.contract.outcomes import Code
 from phasegate.contract.trail import Entry, Kind
-from phasegate.engine.actions import Action, next_action
 from phasegate.engine.budgets import Spending
 from phasegate.engine.counters import Streak
 from phasegate.engine.fallback import most_attempts
@@ -134,20 +133,20 @@ HELD = [success(), success(), success(errors=[error()])]
 
 
 @pytest.mark.parametrize(
-    ("events", "options", "action"),
+    ("events", "handled", "expected"),
     [
-        ([], {}, Action.IDLE),
-        ([], {"handled": ["INIT"]}, Action.PERFORM),
-        ([Cancel("No.")], {}, Action.IDLE),
-        ([success()], {}, Action.PERFORM),
-        ([success(), BUSY], {}, Action.WAIT),
-        ([success(), BUSY], {"waited": True}, Action.PERFORM),
-        (HELD, {}, Action.WITHHOLD),
-        (HELD, {"handled": ["DONE"]}, Action.PERFORM),
+        ([], [], None),
+        ([], ["INIT"], ("attempt", False)),
+        ([Cancel("No.")], [], None),
+        ([success()], [], ("attempt", False)),
+        ([success(), BUSY], [], ("attempt", True)),
+        (HELD, [], ("withhold", False)),
+        (HELD, ["DONE"], ("attempt", False)),
     ],
 )
-def test_what_a_driver_does_next(events, options, action):
-    assert next_action(COMMANDS, Events(COMMANDS, *events).at, **options) is action
+def test_what_a_driver_does_next_and_whether_it_waits_first(events, handled, expected):
+    job = job_at(COMMANDS, Events(COMMANDS, *events).at, handled)
+    assert (job and (job.work, job.wait is not None)) == expected
 
 
 def test_a_plan_says_how_each_task_stands():

@@ -2,16 +2,16 @@
 
 import pytest
 from attrs import evolve
-from engine.events import P2, Events, sight
+from engine.events import P2, Events, job_at, sight
 
 from phasegate.contract.events import Begin, ChildStopped, Lift, Look, Note, Report, Result, Resume, Withhold
 from phasegate.contract.faults import Fault
 from phasegate.contract.sights import IF_NOTHING_TO_DO, WAY_OUT, Checkout, FileBriefing
 from phasegate.engine import watching
-from phasegate.engine.actions import Action, next_action
 from phasegate.engine.files import Due, Files, Seal
 from phasegate.engine.position import Plan, Position
 from phasegate.testing import failure, missing, partial, success
+from phasegate.tree.schedule import Work
 
 from support import standard
 
@@ -218,12 +218,12 @@ def test_an_agent_that_breaks_its_own_seal_is_overruled_and_may_try_again():
 def test_a_command_under_a_broken_seal_is_not_started():
     machine = standard(TEST=LOOKS, DONE={"run": "ship", **LOOKS})
     run = working(machine)(passes("b"), passes("b"))
-    assert next_action(machine, run.at) is Action.PERFORM
-    assert next_action(machine, run(Look(sight("c", unsealed=("x",)))).at) is Action.WITHHOLD
+    assert job_at(machine, run.at).work is Work.ATTEMPT
+    assert job_at(machine, run(Look(sight("c", unsealed=("x",)))).at).work is Work.WITHHOLD
     stale = run(Withhold()).entries[0].outcome
     assert (run.moved, stale.attempted) == (("stale-gate", "TEST"), ("Nothing: the command was not started.",))
     assert (stale.reason.startswith("stale-gate: DONE only"), run.files.unseen) == (True, False)
-    assert next_action(MACHINE, at("TEST", seal=Seal("TEST", "b", ("x",)))) is Action.PERFORM
+    assert job_at(MACHINE, at("TEST", seal=Seal("TEST", "b", ("x",)))).work is Work.ATTEMPT
 
 
 @pytest.mark.parametrize(

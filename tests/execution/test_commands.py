@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from phasegate import Run, drive, load_machine
-from phasegate.runtime.view import view_of
+from phasegate.runtime.view import logs_of
 from phasegate.system import groups
 from phasegate.system.output import Output
 
@@ -243,7 +243,7 @@ def test_a_command_that_a_p2_would_overrule_is_not_started(here):
 
 def test_each_attempt_has_a_log_and_leaves_nothing_else(store):
     run = driven({"store": store}, agent='echo "try $PHASEGATE_ATTEMPT"; echo warned > /dev/stderr')
-    logs = sorted(view_of(run).logs.iterdir())
+    logs = sorted(logs_of(run).iterdir())
     assert [path.name for path in logs] == [entry.log for entry in run.trail if entry.kind == "attempt"]
     assert sorted(logs[2].read_text().splitlines()[1:]) == ["try 3", "warned"]
 

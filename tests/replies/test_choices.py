@@ -11,6 +11,7 @@ from phasegate.adapters.langgraph import build_graph
 from phasegate.contract.events import Result
 from phasegate.definition.machine import machine_from_text
 from phasegate.runtime.replay import replay
+from phasegate.runtime.run import live_of
 from phasegate.testing import ScriptedAgent, paths, simulate, success
 from phasegate.testing.recording import as_test
 
@@ -108,6 +109,6 @@ def test_a_join_cannot_pick_so_it_is_refused_but_a_stored_one_opens(keys):
 
 def test_a_trail_with_a_success_that_took_the_default_replays_and_makes_a_test(store):
     run = Run.start(triage(), id="r", store=store)
-    run._live.apply(Result(success()), run.step)  # Past the reader, which once let it through.
+    live_of(run).commit(run.id, Result(success()))  # Past the reader, which once let it through.
     assert (run.state, replay(store, "r").finding) == ("REFUND", None)
     assert 'return_to="REFUND"' in as_test(run)

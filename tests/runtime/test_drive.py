@@ -124,7 +124,7 @@ def test_the_async_calls_never_block_the_event_loop(blocker, store, here):
     state = {"command": {"run": wait}, "verify": {"verify": wait}}.get(blocker, {})
     run = Run.start(alone(timeout=20, **state), store=store, checks={"WORK": block} if blocker == "check" else None)
     if blocker == "commit":
-        store._database._connection.set_trace_callback(block)
+        store._backend._database._connection.set_trace_callback(block)
 
     async def main():
         handlers = {"WORK": lambda step: block() or succeed(step)} if blocker == "handler" else None

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import atheris
 
-from phasegate.runtime.run import dry
+from phasegate.testing.simulation import play
 
 with atheris.instrument_imports(include=["phasegate"]):
     import phasegate
@@ -36,7 +36,7 @@ def check(path, data):
     assert phasegate.load_machine(json.loads(machine.text)).states == machine.states
     run = phasegate.Run.start(machine)
     # A fuzzed command must never be started.
-    dry(run)
+    play(run, [])  # From here on it starts no command.
     for byte in data[:20]:
         if run.step:
             run.report(list(SAMPLES.values())[byte % 5], by="the fuzzer")

@@ -3,7 +3,7 @@
 import pytest
 
 from phasegate import Code, load_machine
-from phasegate.runtime.live import LiveRun
+from phasegate.runtime.live import LiveTree
 from phasegate.testing import paths, simulate
 from phasegate.testing.coverage import Coverage
 
@@ -56,11 +56,11 @@ def test_a_session_that_does_not_use_it_imports_nothing_of_phasegate(pytester):
 
 
 def test_the_product_is_left_as_it_was_once_watching_ends():
-    before, coverage = dict(vars(LiveRun)), Coverage()
+    before, coverage = dict(vars(LiveTree)), Coverage()
     with coverage.watching():
         simulate("task", ["SUCCESS"])
     simulate("task", ["FAILURE"])
-    assert dict(vars(LiveRun)) == before
+    assert dict(vars(LiveTree)) == before
     assert [table.counts for table in coverage.tables()] == [{("INIT", "SUCCESS"): 1}]
 
 

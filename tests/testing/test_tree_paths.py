@@ -5,7 +5,7 @@ from trees import descendants, tree
 
 from phasegate import InvalidArgument, Run, load_machine
 from phasegate.analysis.explorer import firing_of
-from phasegate.runtime.view import view_of
+from phasegate.runtime.run import node_of
 from phasegate.testing import missing, paths, simulate, success
 from phasegate.testing.coverage import Coverage
 from phasegate.testing.recording import as_test
@@ -18,7 +18,7 @@ ENDS = {"SUCCESS": "COMPLETED", "FAILURE": "FAILED"}
 
 def fired_in(run):
     for each in (run, *descendants(run)):
-        prefix = link.prefix if (link := view_of(each).link) else ""
+        prefix = link.prefix if (link := node_of(each).assignment.link) else ""
         yield from (f"{prefix}{firing}" for firing in map(firing_of, each.trail) if firing)
 
 

@@ -4,7 +4,7 @@ import html
 from pathlib import Path
 
 from phasegate import Run, Store, drive, load_machine
-from phasegate.storage import overview
+from phasegate.storage.store import backend_of
 from phasegate.testing import missing, success
 
 from support import cli, single
@@ -23,4 +23,4 @@ def test_a_stopped_child_that_a_join_left_behind_holds_nothing_up(store):
     run = Run.start(load_machine(single(each="inputs.q", need=1, keep_going=True)), inputs={"q": [0, 1]}, store=store)
     drive(run, lambda step: success() if step.item else missing())
     assert (run.state, run.children[0].state) == ("COMPLETED", "HALTED")
-    assert [standing.is_held_up for standing in overview.standings(store)] == [False]
+    assert [standing.is_waiting for standing in backend_of(store).standings()] == [False]

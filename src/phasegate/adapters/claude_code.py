@@ -15,8 +15,8 @@ from phasegate.execution.runners import blocking
 from phasegate.replies.programs.fields import Event
 from phasegate.replies.prompt import reply_format
 from phasegate.replies.reader import read_reply
-from phasegate.runtime.run import Run
-from phasegate.runtime.view import view_of
+from phasegate.runtime.run import Run, live_of
+from phasegate.runtime.view import last_moved
 from phasegate.text.phrases import duration, one_line
 from phasegate.views import terminal
 from phasegate.views.advice import Commands
@@ -47,8 +47,8 @@ def answer(run: Run, event: Event, commands: Commands) -> dict[str, str]:
     step, said = run.step, ""
     try:
         if step and step.kind == "agent":
-            view, step_id = view_of(run), step.id
-            message = reply_in(event, view.updated)
+            step_id = step.id
+            message = reply_in(event, last_moved(run))
             if _is_paused(event) and isinstance(read_reply(message, step).content, Fault):
                 return _let_go(f"{step.state} is not reported yet: the agent waits to be woken.")
             said = f"{verdict(blocking(lambda runner: take_report(runner, run, message, step_id)))}\n\n"
@@ -61,7 +61,7 @@ def answer(run: Run, event: Event, commands: Commands) -> dict[str, str]:
         return _let_go("\n".join(terminal.standing(run, commands)))
     if step.wait > LONGEST_WAIT:
         return _let_go(f"{step.state} is tried again in {duration(step.wait)}. `{commands('next')}` has its prompt.")
-    view_of(run).clock.sleep(step.wait)
+    live_of(run).clock.sleep(step.wait)
     return {"decision": "block", "reason": _safe_to_cut(said + step.prompt, step, commands)}
 
 

@@ -13,6 +13,8 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, 
 from functools import partial
 from typing import Annotated, Any
 
+from attrs import evolve
+
 from phasegate.adapters.arguments import checked_arguments
 from phasegate.contract.clock import Clock
 from phasegate.contract.exceptions import PhasegateError
@@ -24,8 +26,10 @@ from phasegate.definition.machine import CANCELLED, COMPLETED, RESUMABLE, Machin
 from phasegate.engine.rules import rules_of
 from phasegate.execution.async_runner import on_loop
 from phasegate.execution.attempt import timed_out
-from phasegate.execution.context import Handler
+from phasegate.execution.host import Handler
 from phasegate.execution.runners import Runner, blocking
+from phasegate.runtime import acts
+from phasegate.runtime.backlogs import refuse_backlog
 from phasegate.runtime.callbacks import (
     Checks,
     Handlers,
@@ -33,12 +37,12 @@ from phasegate.runtime.callbacks import (
     checked_checks,
     checked_handlers,
     checked_listeners,
+    checked_machine,
     require_doers,
     tell,
 )
-from phasegate.runtime.children.backlog_chores import refuse_backlog
 from phasegate.runtime.driver import driving
-from phasegate.runtime.run import Run, checked_machine, report_with
+from phasegate.runtime.run import Run, live_of, parse_act
 from phasegate.storage.codec import from_data
 from phasegate.views.run_data import run_data
 
@@ -189,7 +193,7 @@ class _Nodes:
         if not (snapshot := state.get("run")) or "changes" in snapshot:
             raise no_snapshot()
         run = Run.restore(self.machine, snapshot, listeners=[entries.append], checks=self.checks, clock=self.clock)
-        run._live.fork = fork
+        live_of(run).update(partial(evolve, fork=fork))
         try:
             # `build_graph` has refused each handler that may not stand in.
             with driving(run, self.handlers, replace=self.handlers) as driver:
@@ -279,12 +283,13 @@ async def _ask_person(run: Run, runner: Runner) -> None:
 
 async def _take(run: Run, answer: object, runner: Runner) -> None:
     if isinstance(answer, Mapping) and answer.get("cancel") is not None:
-        await runner.at_length(partial(run.cancel, checked_arguments(answer, {"cancel": str}, ["cancel"])["cancel"]))
+        act = parse_act(run, "cancel", note=checked_arguments(answer, {"cancel": str}, ["cancel"])["cancel"])
     elif run.step:
         given = checked_arguments(answer, _REPORT, _REPORT)
-        await report_with(runner, run, given["result"], None, given["by"])
+        act = parse_act(run, "report", reply=given["result"], by=given["by"])
     else:
-        await runner.at_length(partial(run.resume, **checked_arguments(answer, _RESUME, ["note"])))
+        act = parse_act(run, "resume", **checked_arguments(answer, _RESUME, ["note"]))
+    await acts.carry_out(live_of(run), run.id, act, runner)
 
 
 class _Carried(BaseException):

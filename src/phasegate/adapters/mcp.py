@@ -19,7 +19,7 @@ from phasegate.definition.machine import RESUMABLE, STOPS, Machine
 from phasegate.execution.async_runner import off_loop
 from phasegate.execution.runners import Runner, in_thread
 from phasegate.runtime.run import Run
-from phasegate.runtime.view import run_of, view_of
+from phasegate.runtime.view import driver_of, entries_of, run_of, step_named
 from phasegate.storage.store import Store
 from phasegate.text.phrases import duration, one_line, suggestion
 from phasegate.views.run_data import run_data, status_data
@@ -127,7 +127,7 @@ class _Call:
 
     async def report_outcome(self, run: str, result: object, step: str | None = None) -> types.CallToolResult:
         opened = self._open(run)
-        seen = view_of(opened).step_named(step)
+        seen = step_named(opened, step)
         decision = await take_report(self.runner, opened, result, seen.id)
         again = None if decision.accepted else run_of(seen).step
         rejected = briefing_of(again).rejected if again else None
@@ -155,7 +155,7 @@ class _Call:
             run = Run.open(self.store, run_id)
         except RunNotFound:
             return None
-        is_own = run.machine == self.machine or next(iter(view_of(run).entries())).machine == self.machine.digest
+        is_own = run.machine == self.machine or next(iter(entries_of(run))).machine == self.machine.digest
         return run if is_own else None
 
     def _refusal(self, error: PhasegateError) -> types.CallToolResult:
@@ -175,7 +175,7 @@ def _allowed(run: Run) -> str:
         return f"{where} {run.state}. Only a person can resume it: stop, and tell the user what `error` says."
     if run.exit_code is not None:
         return f"{where} {run.state}. There is nothing more to do."
-    if step is None or view_of(run).driver == "running":
+    if step is None or driver_of(run) == "running":
         return f"{where} busy in {run.state}. Wait, and then call next_step."
     if step.kind == "manual":
         return f"{where} in {step.path}, which a person must report. Stop, and tell the user."

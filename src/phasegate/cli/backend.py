@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from phasegate.cli.session import Session
 from phasegate.cli.store_backend import StoreBackend
-from phasegate.contract.replies import Reply
 from phasegate.contract.trail import Decision
 from phasegate.definition.machine import Machine
+from phasegate.runtime.acts import Answer
 from phasegate.runtime.run import Run
+from phasegate.tree.acts import Act
 
 if TYPE_CHECKING:
     from phasegate.runtime.replay import Replay
@@ -37,7 +38,7 @@ class Backend(Protocol):
 
 
 class Handle(Protocol):
-    """One run of a back end. `report`, `resume`, `cancel` and `note` take what those of `Run` take."""
+    """One run of a back end."""
 
     run: Run
     """The run as it was last seen, to be read only. Its trail may hold just the latest entries."""
@@ -49,18 +50,13 @@ class Handle(Protocol):
         """The run with a true account of whether anything drives it."""
 
     def shown(self, *, verbose: bool = False, live: bool = True, shared: bool = False) -> AbstractContextManager[None]:
-        """Show the run's progress. `report`, `resume` and `advance` are called inside this.
+        """Show the run's progress. An answer, a resume and `advance` come inside this.
 
         This process becomes the run's only driver. With `shared`, it leaves that to one that waits for a person.
         """
 
-    def report(self, reply: Reply, *, step_id: str, by: str | None, cost: float | None) -> Decision: ...
-
-    def resume(self, note: str, **arguments: Any) -> None: ...
-
-    def cancel(self, note: str) -> None: ...
-
-    def note(self, text: str) -> None: ...
+    def act(self, act: Act | Answer) -> Decision | None:
+        """Carry out what `parse_act` made of this run. Only an answer comes back as a decision."""
 
     def advance(self, *, only_commands: bool = False, wait: bool = False) -> None:
         """Go on until the run stops or needs someone.

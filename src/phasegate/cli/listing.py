@@ -9,7 +9,8 @@ import click
 from attrs import asdict
 
 from phasegate.cli.session import Session, command, say
-from phasegate.storage.store import RunSummary, Store
+from phasegate.storage.backend import RunSummary
+from phasegate.storage.store import Store
 from phasegate.text.phrases import dollars, one_line
 from phasegate.views.summary import summary_of
 from phasegate.views.terminal import clock_time

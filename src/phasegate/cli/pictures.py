@@ -10,8 +10,7 @@ import click
 from phasegate.cli.backend import backend_of
 from phasegate.cli.session import DEFAULT_MACHINE, Session, command, flushed, machine_from, say
 from phasegate.contract.exceptions import InvalidArgument
-from phasegate.runtime.run import Run
-from phasegate.runtime.view import view_of
+from phasegate.runtime.run import Run, live_of
 from phasegate.storage.folder import file_name
 from phasegate.views.diagram import FORMATS
 from phasegate.views.diagram import diagram as draw
@@ -52,7 +51,7 @@ def view(session: Session, name: str, output: str | None) -> None:
 
 def _own_page(run: Run) -> str:
     """A file in the working directory would count as a change, in a run that watches the files."""
-    folder = view_of(run).folder
+    folder = live_of(run).folder(run.id)
     return str(folder.make_logs() / "run.html") if folder else f"{file_name(run.id)}.html"
 
 

@@ -12,7 +12,8 @@ from phasegate.cli.listing import say_runs
 from phasegate.cli.session import Session, command, say
 from phasegate.contract.exceptions import PhasegateError
 from phasegate.runtime import pruning
-from phasegate.storage.store import RunSummary, Store
+from phasegate.storage.backend import RunSummary
+from phasegate.storage.store import Store
 from phasegate.text.phrases import counted
 
 _UNITS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}

@@ -20,8 +20,8 @@ from phasegate.contract.replies import Reply
 from phasegate.contract.step import Step
 from phasegate.contract.trail import Decision
 from phasegate.replies.reader import read_output
-from phasegate.runtime.run import Run
-from phasegate.runtime.view import run_of, view_of
+from phasegate.runtime.run import Run, node_of, parse_act
+from phasegate.runtime.view import entries_of, run_of, step_named
 from phasegate.views import terminal
 
 _RULES = {name: rule for cls in CLASSES.values() for name, rule in cls.required} | {
@@ -70,14 +70,15 @@ def report(
     handle = backend_of(session).open(name)
     if by is not None:
         refuse_own_commands(handle.run, "report with --by")
-    seen = view_of(handle.run).step_named(step_id)
+    seen = step_named(handle.run, step_id)
     reply = _reply_from(file, flags, seen)
     if file not in (None, "-") and handle.run.machine.watches and not session.temporal:
         from phasegate.runtime.diffs import overlook
 
         overlook(handle.run, Path(file))
     with handle.shown(live=False, shared=seen.kind == "manual"):
-        decision = handle.report(reply, step_id=seen.id, by=by, cost=cost)
+        decision = handle.act(parse_act(handle.run, "report", reply=reply, step_id=seen.id, by=by, cost=cost))
+        assert decision
         refused = exit_code_of_refusal(session, handle.run, seen, decision)
         if decision.accepted:
             handle.advance(only_commands=True)
@@ -88,7 +89,7 @@ def report(
 def exit_code_of_refusal(session: Session, run: Run, step: Step, decision: Decision) -> int:
     """Show in full why a report did not stand, and give the exit code of a rejection or a fault."""
     run = run if step.run_id == run.id else run_of(step)
-    last = list(view_of(run).entries(max(view_of(run).position.seq - 3, 0)))
+    last = list(entries_of(run, max(node_of(run).position.seq - 3, 0)))
     fault = None if decision.accepted else next(entry.fault for entry in reversed(last) if entry.fault)
     with suppress(OSError):
         if decision.overruled and not session.json and run.step and run.step.feedback:

@@ -9,8 +9,7 @@ from phasegate.cli.progress import exit_code_after_driving, verbose_option, wait
 from phasegate.cli.session import Session, command, cwd_option, machine_from, refuse_own_commands, say
 from phasegate.contract.exceptions import InvalidArgument, RunStopped
 from phasegate.definition.machine import RESUMABLE
-from phasegate.runtime.run import Run
-from phasegate.runtime.view import view_of
+from phasegate.runtime.run import Run, node_of, parse_act
 from phasegate.views.run_data import run_data
 
 
@@ -49,14 +48,15 @@ def resume(
             pass  # The stop is for someone else to lift.
         elif _lifts_a_stop(session, run, None if cwd and run.exit_code is None else note, lifts):
             # What a backlog's task leaves is in no one's files.
-            task = None if run.machine.backlog else view_of(run).position.plan.current
-            handle.resume(note or "", to=to, skip=skip, resolves=resolves, machine=mended, cwd=cwd, unprotect=unprotect)
-            if task and task in view_of(run).position.plan.skipped and run.machine.watches and not session.temporal:
+            task = None if run.machine.backlog else node_of(run).position.plan.current
+            options = {"to": to, "skip": skip, "resolves": resolves, "machine": mended, "unprotect": unprotect}
+            handle.act(parse_act(run, "resume", note=note or "", cwd=cwd, **options))
+            if task and task in node_of(run).position.plan.skipped and run.machine.watches and not session.temporal:
                 from phasegate.cli.diff import name_what_is_left
 
                 name_what_is_left(session, run, task)
         elif cwd is not None:
-            handle.resume(note or "The project was moved.", cwd=cwd)
+            handle.act(parse_act(run, "resume", note=note or "The project was moved.", cwd=cwd))
         handle.advance(wait=wait)
     session.conclude(handle.run)
     return exit_code_after_driving(handle.run)
@@ -85,7 +85,7 @@ def cancel(session: Session, name: str, note: str) -> None:
     """End a run for good, and stop its driver."""
     handle = backend_of(session).open(name)
     refuse_own_commands(handle.run, "cancel a run")
-    handle.cancel(note)
+    handle.act(parse_act(handle.run, "cancel", note=note))
     if session.json:
         session.print_json(run_data(handle.run))
     else:

@@ -16,8 +16,7 @@ from phasegate.contract.exceptions import InvalidArgument, MachineError, RunExis
 from phasegate.contract.tasks import GivenTask, checked_tasks, packed
 from phasegate.definition.backlog import HOW_TO_ADD
 from phasegate.definition.machine import COMPLETED, Machine
-from phasegate.runtime.run import Run
-from phasegate.runtime.view import view_of
+from phasegate.runtime.run import Run, node_of
 from phasegate.text.phrases import counted, one_line
 from phasegate.views import terminal
 
@@ -105,16 +104,16 @@ def _new_work(found: Run, given: dict[str, Any]) -> str:
     new = {
         "goal": given["goal"] not in ("", found.goal),
         "tasks": {task.text for task in checked_tasks(given["tasks"])} - {task.text for task in found.tasks},
-        "inputs": any(view_of(found).assignment.inputs.get(name) != value for name, value in given["inputs"].items()),
+        "inputs": any(node_of(found).assignment.inputs.get(name) != value for name, value in given["inputs"].items()),
     }
     return " and ".join(what for what, differs in new.items() if differs)
 
 
 def _say_where_it_lands(run: Run) -> None:
-    if branch := view_of(run).position.branch:
+    if branch := node_of(run).position.branch:
         from phasegate.execution.site import has_uncommitted_changes
 
-        assignment = view_of(run).assignment
+        assignment = node_of(run).assignment
         say(f"Its work lands on the branch {branch}, which starts from {(assignment.base or '')[:10]}.", error=True)
         if has_uncommitted_changes(assignment.cwd):
             say("Your uncommitted changes are not included, and are left as they are.", error=True)

@@ -20,7 +20,7 @@ from phasegate.contract.trail import Decision
 from phasegate.definition import load_machine
 from phasegate.definition.machine import Machine
 from phasegate.runtime.run import Run
-from phasegate.runtime.view import view_of
+from phasegate.runtime.view import root_of
 from phasegate.storage.store import Store, resolve_id, store_path
 from phasegate.text.phrases import one_line, printable
 from phasegate.views import terminal
@@ -137,7 +137,7 @@ def machine_from(source: str) -> Machine:
 
 def refuse_own_commands(run: Run, act: str) -> None:
     """Keep an agent from wandering past a gate of its run's tree. It is no defence against one that means to."""
-    if view_of(run).root.id == os.environ.get("PHASEGATE_ROOT", os.environ.get("PHASEGATE_RUN")):
+    if root_of(run).id == os.environ.get("PHASEGATE_ROOT", os.environ.get("PHASEGATE_RUN")):
         raise PersonRequired(
             f"Only a person may {act}, and this comes from one of the run's own commands.",
             "Report your step as it really stands. A person will take it from there.",

@@ -7,7 +7,7 @@ import click
 from phasegate.cli.backend import backend_of
 from phasegate.cli.session import Session, command, say, store_only
 from phasegate.contract.trail import entry_data
-from phasegate.runtime.view import view_of
+from phasegate.runtime.view import entries_of_tree
 from phasegate.text.phrases import duration
 from phasegate.views import terminal
 from phasegate.views.run_data import run_data, status_data
@@ -51,7 +51,7 @@ def status(session: Session, name: str) -> None:
 def log(session: Session, name: str, follow: bool) -> None:
     """Show a run's trail, with its children's."""
     run = backend_of(session).open(name).with_trail()
-    for entry in run.follow() if follow else view_of(run).entries_of_tree():
+    for entry in run.follow() if follow else entries_of_tree(run):
         if session.json:
             session.print_json(entry_data(entry))
         else:

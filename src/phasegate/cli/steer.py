@@ -10,10 +10,9 @@ from phasegate.cli.backend import backend_of
 from phasegate.cli.progress import verbose_option
 from phasegate.cli.report import exit_code_of_refusal
 from phasegate.cli.session import Session, command, refuse_own_commands, say
-from phasegate.contract.exceptions import InvalidArgument
-from phasegate.contract.outcomes import Outcome
-from phasegate.contract.step import briefing_of
-from phasegate.runtime.approvals import approval, manual_step, rejection, user_name
+from phasegate.runtime.acts import Answer, user_name
+from phasegate.runtime.run import parse_act
+from phasegate.runtime.view import step_named
 from phasegate.views.run_data import run_data
 
 
@@ -37,7 +36,7 @@ def approve(
     session: Session, name: str, note: str | None, to: str | None, by: str, step_id: str | None, verbose: bool
 ) -> int:
     """Pass the manual state that a run waits at. Then drive on, if nobody else is driving."""
-    return _answer(session, name, approval(by, note, to), by, step_id, verbose)
+    return _answer(session, name, "approve", verbose, by=by, note=note, to=to, step_id=step_id)
 
 
 @command("reject", temporal=True)
@@ -46,19 +45,18 @@ def approve(
 @_answer_options
 def reject(session: Session, name: str, note: str, to: str | None, by: str, step_id: str | None, verbose: bool) -> int:
     """Send the work back from the manual state that a run waits at. Then drive on, if nobody else is driving."""
-    return _answer(session, name, rejection(by, note, to), by, step_id, verbose)
+    return _answer(session, name, "reject", verbose, by=by, note=note, to=to, step_id=step_id)
 
 
-def _answer(session: Session, name: str, outcome: Outcome, by: str, step_id: str | None, verbose: bool) -> int:
+def _answer(session: Session, name: str, verdict: str, verbose: bool, **fields: str | None) -> int:
     handle = backend_of(session).open(name)
     refuse_own_commands(handle.run, "approve or reject work")
-    step = manual_step(handle.run, step_id)
-    required, code = briefing_of(step).requirements, outcome.code
-    if code in required.must_choose and code in required.choices and not outcome.return_to:
-        targets = " or ".join(required.choices[code])
-        raise InvalidArgument(f"From {step.path}, a {code} can lead to {targets}.", "Pick one with --to.")
+    answer = parse_act(handle.run, verdict, **fields)
+    assert isinstance(answer, Answer)
+    step = step_named(handle.run, answer.step_id)
     with handle.shown(verbose=verbose, shared=True):
-        decision = handle.report(outcome, step_id=step.id, by=by, cost=None)
+        decision = handle.act(answer)
+        assert decision
         refused = exit_code_of_refusal(session, handle.run, step, decision)
         handle.advance()
     session.conclude(handle.run, decision)
@@ -73,7 +71,7 @@ def note(session: Session, name: str, text: str) -> None:
     handle = backend_of(session).open(name)
     run = handle.run
     refuse_own_commands(run, "give a run a note")
-    handle.note(text)
+    handle.act(parse_act(run, "note", note=text))
     if session.json:
         session.print_json(run_data(run))
     else:

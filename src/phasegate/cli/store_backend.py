@@ -11,16 +11,18 @@ from attrs import define, frozen
 
 from phasegate.cli.progress import Progress
 from phasegate.cli.session import Session, say
+from phasegate.contract.events import Resume
 from phasegate.contract.exceptions import RunBusy, RunNotFound
-from phasegate.contract.replies import Reply
 from phasegate.contract.trail import Decision
-from phasegate.definition.machine import CANCELLED, Machine
+from phasegate.definition.machine import CANCELLED, RESUMABLE, Machine
 from phasegate.execution.runners import blocking
+from phasegate.runtime.acts import Answer
 from phasegate.runtime.callbacks import require_doers
-from phasegate.runtime.driver import Driver, driving, is_command
-from phasegate.runtime.run import Run
-from phasegate.runtime.view import only_to_look_at, view_of
-from phasegate.runtime.waiting import awaits_a_person, wait_for_an_act
+from phasegate.runtime.driver import Driver, driving
+from phasegate.runtime.following import wait_for_an_act
+from phasegate.runtime.run import Run, carry_out, live_of
+from phasegate.runtime.view import manual_steps, only_to_look_at, root_of, step_named, tree_of
+from phasegate.tree.acts import Act, Mend
 from phasegate.views import terminal
 
 if TYPE_CHECKING:
@@ -75,52 +77,48 @@ class StoreHandle:
     def shown(self, *, verbose: bool = False, live: bool = True, shared: bool = False) -> Iterator[None]:
         try:
             with ExitStack() as stack:
-                progress = stack.enter_context(Progress(self.session, lambda: view_of(self.run).root, live=live))
+                progress = stack.enter_context(Progress(self.session, lambda: root_of(self.run), live=live))
                 echo = progress.output if verbose else None
                 try:
                     self._driver = stack.enter_context(driving(self.run, listeners=[progress.entry], echo=echo))
                 except RunBusy:
-                    if not (shared and awaits_a_person(self.run)):
+                    if not (shared and _awaits_a_person(self.run)):
                         raise
                     stack.close()
                 yield
         except KeyboardInterrupt as interrupt:
             # A driver also sends the notifications that this one leaves unsent.
-            root = view_of(self.run).root.machine
+            root = root_of(self.run).machine
             may_owe = self.run.exit_code is None or root.notify or root.on_stop
             command = self.session.commands(self.run)("resume" if may_owe else "status")
             interrupt.add_note(f"Every finished step is stored. To go on: {command}")
             raise
 
-    def report(self, reply: Reply, *, step_id: str, by: str | None, cost: float | None) -> Decision:
-        seen = view_of(self.run).step_named(step_id)
+    def act(self, act: Act | Answer) -> Decision | None:
+        event = act.resume if isinstance(act, Mend) else act
+        if self._driver and isinstance(event, Resume) and event.cwd is None:
+            self._driver.require_own_folder()
+        seen = step_named(self.run, act.step_id) if isinstance(act, Answer) else None
         try:
-            return self.run.report(reply, step_id=step_id, by=by, cost=cost)
+            return carry_out(self.run, act)
         except KeyboardInterrupt as interrupt:
-            if view_of(self.run).is_current(seen):
+            if seen and tree_of(self.run).is_current(seen):
                 interrupt.add_note("The report was not recorded. Send it again.")
             raise
-
-    def resume(self, note: str, **arguments: Any) -> None:
-        if self._driver and arguments.get("cwd") is None:
-            self._driver.require_own_folder()
-        self.run.resume(note, **arguments)
-
-    def cancel(self, note: str) -> None:
-        self.run.cancel(note)
-
-    def note(self, text: str) -> None:
-        self.run.note(text)
 
     def advance(self, *, only_commands: bool = False, wait: bool = False) -> None:
         # A driver drives the whole tree, and a skipped task is over. Then the root's standing is told at the end.
         if self._driver or (self.run.machine.is_task and self.run.state == CANCELLED):
-            self.run = view_of(self.run).root
+            self.run = root_of(self.run)
         session, run = self.session, self.run
         while self._driver:
-            blocking(partial(self._driver.advance, wanted=lambda step: is_command(step) or not only_commands))
-            if not (wait and awaits_a_person(run)):
+            blocking(partial(self._driver.advance, only_commands=only_commands))
+            if not (wait and _awaits_a_person(run)):
                 return
             with suppress(OSError):
                 say(*terminal.standing(run, session.commands(run)), "Waiting for a person.", error=session.json)
-            wait_for_an_act(run)
+            wait_for_an_act(live_of(run))
+
+
+def _awaits_a_person(run: Run) -> bool:
+    return run.state in RESUMABLE or bool(manual_steps(run))

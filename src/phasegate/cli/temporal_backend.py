@@ -21,18 +21,18 @@ from phasegate.adapters.temporal.server import task_queue_named
 from phasegate.cli.progress import Progress
 from phasegate.cli.session import Session, say
 from phasegate.contract.arguments import checked_id
-from phasegate.contract.exceptions import InvalidArgument, RunNotFound, RunStopped
-from phasegate.contract.replies import Reply
+from phasegate.contract.events import Cancel
+from phasegate.contract.exceptions import RunNotFound, RunStopped
 from phasegate.contract.trail import Decision, Entry
 from phasegate.definition.machine import Machine
 from phasegate.engine.recorded import decision_of
+from phasegate.runtime.acts import Answer
+from phasegate.runtime.backlogs import refuse_backlog
 from phasegate.runtime.callbacks import require_doers
-from phasegate.runtime.children.backlog_chores import refuse_backlog
-from phasegate.runtime.driver import is_command
-from phasegate.runtime.live import LiveRun
-from phasegate.runtime.replay import Replay, replay_copy
-from phasegate.runtime.run import Run
-from phasegate.runtime.view import view_of
+from phasegate.runtime.replay import Replay, replay_in
+from phasegate.runtime.run import Run, live_of
+from phasegate.runtime.view import root_of
+from phasegate.tree.acts import Act
 
 if TYPE_CHECKING:
     from temporalio.client import Client
@@ -79,9 +79,8 @@ class TemporalBackend:
 
     def replay(self, name: str, machine: Machine | None) -> tuple[str, Replay]:
         remote, standing = self.wait(find(self.client, name, by_prefix=True))
-        trail = self.wait(remote.trail(standing))
-        live = self.wait(remote.copy(standing, trail))
-        return live.position.run_id, replay_copy(live, trail.machines, machine)
+        run = self.wait(remote.with_trail(standing))
+        return run.id, replay_in(live_of(run).backend, run.id, machine)
 
     def require_doers(self, machine: Machine) -> None:
         refuse_backlog(machine)
@@ -95,17 +94,15 @@ class TemporalBackend:
 
 class TemporalHandle:
     _progress: Progress
-    _root: LiveRun
 
     def __init__(self, backend: TemporalBackend, remote: Remote, standing: Standing) -> None:
         self._backend, self._wait, self._remote, self._standing = backend, backend.wait, remote, standing
-        self._opened = self._wait(remote.copy(standing))
-        self.run = Run(self._opened)
+        self.run = self._copy(standing)
         self.followed_up_to = standing.run.count
         self._shown: set[tuple[str, int]] = set()
 
     def _copy(self, standing: Standing) -> Run:
-        return Run(self._wait(self._remote.copy(standing)))
+        return self._wait(self._remote.copy(standing))
 
     def with_trail(self) -> Run:
         return self._wait(self._remote.with_trail(self._standing))
@@ -122,38 +119,25 @@ class TemporalHandle:
     def shown(self, *, verbose: bool = False, live: bool = True, shared: bool = False) -> Iterator[None]:
         if verbose:
             say("The commands' output is with the workers, in .phasegate/temporal-files.", error=True)
-        with Progress(self._backend.session, lambda: view_of(self.run).root, live=live) as self._progress:
+        with Progress(self._backend.session, lambda: root_of(self.run), live=live) as self._progress:
             yield
 
-    def report(self, reply: Reply, *, step_id: str, by: str | None, cost: float | None) -> Decision:
-        reporting = self._remote.report(self._standing, self._opened, self._backend.offers, reply, step_id, by, cost)
-        entries = self._wait(reporting)
+    def act(self, act: Act | Answer) -> Decision | None:
+        entries = self._wait(self._remote.act(self._standing, self.run, act, self._backend.offers))
         self._show(entries)
-        return decision_of(entries)
-
-    def resume(self, note: str, **arguments: Any) -> None:
-        self._wait(self._backend.runs.resume(self.run.id, note, **_given(arguments)))
-
-    def cancel(self, note: str) -> None:
-        self._wait(self._backend.runs.cancel(self.run.id, note))
-        self.run = self._copy(self._wait(self._remote.standing()))
-
-    def note(self, text: str) -> None:
-        raise InvalidArgument(
-            "On Temporal, a run takes no act but a cancel while a worker has its step, so it takes no note.",
-            "Give the hint with `reject --note` or `resume --note`, when the run waits for you.",
-        )
+        if isinstance(act, Cancel):
+            self.run = self._copy(self._wait(self._remote.standing()))
+        return decision_of(entries) if entries else None
 
     def advance(self, *, only_commands: bool = False, wait: bool = False) -> None:
         def goes_on(standing: Standing, trail: Trail) -> bool:
-            self._root = copy_of(standing, trail)
-            self.run = Run(self._root)  # The workers do the whole tree, so the root is what is told of.
+            self.run = Run(copy_of(standing, trail))  # The workers do the whole tree, so the root is what is told of.
             self._show(trail.entries)
             steps = self.run.steps
-            return not only_commands or not steps or any(map(is_command, steps))
+            return not only_commands or not steps or any(step.kind == "run" for step in steps)
 
         last = self._wait(self._remote.follow(self.followed_up_to, goes_on, lambda notice: say(notice, error=True)))
-        self._wait(self._remote.add_task_results(self._root, last))
+        self._wait(self._remote.add_task_results(live_of(self.run), last))
 
     def _show(self, entries: list[Entry]) -> None:
         """A report's entries come twice: as its answer, and then among all that the tree has done."""

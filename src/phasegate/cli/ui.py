@@ -13,7 +13,7 @@ from phasegate.cli.session import Session, command, refuse_own_commands, say
 from phasegate.contract.exceptions import RunNotFound
 from phasegate.contract.extras import needs
 from phasegate.dashboard.site import Site
-from phasegate.runtime.approvals import user_name
+from phasegate.runtime.acts import user_name
 
 
 @command("ui")

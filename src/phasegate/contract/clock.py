@@ -1,7 +1,7 @@
 """Time is passed in, so that a test can run a night in a millisecond."""
 
 import time
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from phasegate.contract.exceptions import InvalidArgument
 
@@ -24,9 +24,16 @@ class SystemClock:
 SYSTEM_CLOCK = SystemClock()
 
 
-def stopwatch(clock: Clock) -> float:
-    """A reading for timing work. The system's stands still while the computer sleeps, and ignores a change of date."""
-    return time.monotonic() if clock is SYSTEM_CLOCK else clock.now()
+class Now(NamedTuple):
+    time: float
+    """Seconds since the epoch."""
+    stopwatch: float
+    """For timing work. The system's stands still while the computer sleeps, and ignores a change of date."""
+
+
+def read(clock: Clock) -> Now:
+    now = float(clock.now())
+    return Now(now, time.monotonic() if clock is SYSTEM_CLOCK else now)
 
 
 def checked_clock(clock: Clock | None) -> Clock:

@@ -12,13 +12,11 @@ from attrs import frozen
 
 from phasegate.contract.trail import Entry, Kind
 from phasegate.runtime.diffs import Diffs, Span
-from phasegate.runtime.run import Run
-from phasegate.runtime.view import view_of
-from phasegate.storage import overview
-from phasegate.storage.store import Store
+from phasegate.runtime.run import Run, live_of, node_of
+from phasegate.runtime.view import entries_of, logs_of, tree_of
+from phasegate.storage.backend import ALL_PLACES
 from phasegate.text.phrases import printable
 from phasegate.views import timeline
-from phasegate.views.summary import number_of
 from phasegate.views.timeline import Row
 
 _TAIL_BYTES, _TAIL_LINES = 16_000, 200
@@ -37,11 +35,10 @@ class Work:
 
 
 def work_of(run: Run) -> Work:
-    view = view_of(run)
     attempts = (entry for entry in reversed(_recent(run)) if entry.kind is Kind.ATTEMPT)
-    if not (view.position.attempts.starts and (attempt := next(attempts, None))):
+    if not (node_of(run).position.attempts.starts and (attempt := next(attempts, None))):
         return Work(run, None, "")
-    return Work(run, attempt.at, _tail(view.logs / attempt.log) if view.logs and attempt.log else "")
+    return Work(run, attempt.at, _tail(logs / attempt.log) if (logs := logs_of(run)) and attempt.log else "")
 
 
 def _tail(log: Path) -> str:
@@ -60,12 +57,13 @@ def deciding_entry(run: Run) -> Entry | None:
 
 
 def _recent(run: Run) -> list[Entry]:
-    return list(view_of(run).entries(max(view_of(run).position.seq - _RECENT, 0)))
+    return list(entries_of(run, max(node_of(run).position.seq - _RECENT, 0)))
 
 
-def timeline_page(store: Store, run: Run, before: int | None) -> tuple[list[Row], int | None]:
+def timeline_page(run: Run, before: int | None) -> tuple[list[Row], int | None]:
     """The latest rows of the run and its descendants, the newest first, and the place at which older ones begin."""
-    found = overview.latest_entries(store, number_of(run), before, _RECENT + 1)
+    places = ALL_PLACES[: before - 1] if before else ALL_PLACES
+    found = live_of(run).backend.placed_entries(tree_of(run), node_of(run), places[::-1], _RECENT + 1)[::-1]
     older = found[1][0] if len(found) > _RECENT else None
     trails = defaultdict(list)
     for _, entry in found:
@@ -82,11 +80,10 @@ def timeline_page(store: Store, run: Run, before: int | None) -> tuple[list[Row]
 
 def change_of(run: Run, seq: int | None) -> str:
     """What one entry changed in the files or, with none, what the task has changed so far."""
-    view = view_of(run)
     if seq is None:
-        return Diffs(run, ()).shown_span(Span(view.position.files.start, view.position.files.tree))
+        return Diffs(run, ()).shown_span(Span(node_of(run).position.files.start, node_of(run).position.files.tree))
     for start in (max(seq - _RECENT, 0), 0):
-        stretch = list(islice(view.entries(start), seq - start))
+        stretch = list(islice(entries_of(run, start), seq - start))
         if any(entry.tree for entry in stretch[:-1]):
             return Diffs(run, stretch).shown(stretch[-1])
     return ""

@@ -7,8 +7,7 @@ from collections.abc import Collection, Iterator
 from attrs import frozen
 
 from phasegate.definition.machine import CANCELLED, COMPLETED
-from phasegate.runtime.run import Run
-from phasegate.runtime.view import view_of
+from phasegate.runtime.run import Run, node_of
 from phasegate.views.backlog import Row, rows
 from phasegate.views.timeline import descendants
 
@@ -65,5 +64,5 @@ def children(run: Run, *, whole: bool) -> tuple[list[Run], int]:
 
 
 def _step_of(child: Run) -> int:
-    link = view_of(child).link
+    link = node_of(child).assignment.link
     return link.step if link else 0

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 
 from attrs import frozen
 
-from phasegate.runtime.watchlist import Watchlist
-from phasegate.storage import overview
-from phasegate.storage.overview import Standing
-from phasegate.storage.store import Store
+from phasegate.runtime.view import Watchlist
+from phasegate.storage.backend import Standing
+from phasegate.storage.store import Store, backend_of
 from phasegate.views.summary import Summary, summary_of
 
 TITLES = {"needs": "Needs you", "going": "Under way", "over": "Finished"}
@@ -27,7 +26,7 @@ class Group:
 
 
 def groups(store: Store, watchlist: Watchlist, only: str | None, page: int) -> Iterator[Group]:
-    standings = overview.standings(store)
+    standings = backend_of(store).standings()
     for name in [only] if only else TITLES:
         own = [standing for standing in standings if _group_of(standing) == name]
         shown = [(each, summary_of(store, each.id, watchlist)) for each in own[(page - 1) * _PAGE : page * _PAGE]]
@@ -35,4 +34,4 @@ def groups(store: Store, watchlist: Watchlist, only: str | None, page: int) -> I
 
 
 def _group_of(standing: Standing) -> str:
-    return "over" if standing.is_over else "needs" if standing.is_held_up or standing.driver == "died" else "going"
+    return "over" if standing.is_over else "needs" if standing.is_waiting or standing.driver == "died" else "going"

@@ -17,17 +17,15 @@ from phasegate.dashboard.acts import mark_of
 from phasegate.dashboard.site import Site
 from phasegate.definition.machine import Machine
 from phasegate.runtime.callbacks import require_doers
-from phasegate.runtime.run import Run
-from phasegate.runtime.view import run_of, view_of
-from phasegate.storage import overview
-from phasegate.storage.store import Store
+from phasegate.runtime.run import Run, live_of, node_of
+from phasegate.runtime.view import cost_of, kept_ref_of, open_steps, root_of, run_of, tree_of, worktree_of
 from phasegate.text.phrases import duration
 from phasegate.views import attention, terminal
 from phasegate.views.drawing import table
 from phasegate.views.drawing.clusters import sketch
 from phasegate.views.drawing.journeys import journey_of
 from phasegate.views.pictures import pictures
-from phasegate.views.summary import number_of, summarized
+from phasegate.views.summary import summarized
 from phasegate.views.templating import compact, environment
 
 
@@ -48,28 +46,28 @@ def runs(site: Site, only: str | None, page: int) -> Page:
 
 
 def run(site: Site, run_id: str, before: int | None, *, whole_board: bool) -> Page:
-    with site.drawing() as (store, watchlist):
-        return _run(site, store, watchlist.look_at(run_id), before, whole_board)
+    with site.drawing() as (_, watchlist):
+        return _run(site, watchlist.look_at(run_id), before, whole_board)
 
 
-def _run(site: Site, store: Store, run: Run, before: int | None, whole_board: bool) -> Page:
-    view, summary = view_of(run), summarized(store, run)
+def _run(site: Site, run: Run, before: int | None, whole_board: bool) -> Page:
+    summary = summarized(run)
     # A driver that waits at a stop counts too.
-    driver = view.folder.driver() if view.folder else None
-    work = [activity.work_of(own) for own in map(run_of, view.steps) if own not in summary.held_up]
-    rows, older = activity.timeline_page(store, run, before)
-    journey = journey_of(run.machine, run, partial(_edges, store))
+    driver = live_of(run).backend.driver(tree_of(run))
+    work = [activity.work_of(own) for own in map(run_of, open_steps(run)) if own not in summary.held_up]
+    rows, older = activity.timeline_page(run, before)
+    journey = journey_of(run.machine, run, partial(_edges, run))
     html = _render(
         site,
         "run",
         run=run,
         summary=summary,
         driver=driver,
-        can_be_driven=_can_be_driven(view.root),
+        can_be_driven=_can_be_driven(root_of(run)),
         work=work,
         columns=board.columns(run, summary.held_up, whole=whole_board),
         children=board.children(run, whole=whole_board),
-        cost_of=lambda own: overview.cost_of(store, number_of(own)),
+        cost_of=cost_of,
         pictures=pictures(sketch(run.machine, journey)),
         tables=table.tables(run.machine, journey),
         rows=rows,
@@ -87,9 +85,9 @@ def _can_be_driven(run: Run) -> bool:
     return True
 
 
-def _edges(store: Store, machine: Machine, runs: Sequence[Run]) -> Counter[Edge]:
+def _edges(top: Run, machine: Machine, runs: Sequence[Run]) -> Counter[Edge]:
     taken: Counter[Edge] = Counter()
-    for entry, count in overview.moves(store, [number_of(run) for run in runs]):
+    for entry, count in live_of(top).backend.moves(tree_of(top), list(map(node_of, runs))):
         taken.update(dict.fromkeys(edges_taken(machine, [entry]), count))
     return taken
 
@@ -131,7 +129,10 @@ _HELPERS = {
     "cd_command": lambda folder: shlex.join(["cd", str(folder)]),
     "merge_command": lambda branch: shlex.join(["git", "merge", branch]),
     "mark_of": mark_of,
-    "view_of": view_of,
+    "node_of": node_of,
+    "root_of": root_of,
+    "worktree_of": worktree_of,
+    "kept_ref_of": kept_ref_of,
     "reason_of": attention.reason_of,
     "subject_of": attention.subject_of,
     "label_of": attention.label_of,

@@ -17,7 +17,7 @@ from phasegate.contract.exceptions import InvalidArgument, PhasegateError, RunNo
 from phasegate.dashboard import acts, pages
 from phasegate.dashboard.guard import Guard
 from phasegate.dashboard.site import Site
-from phasegate.storage import overview
+from phasegate.storage.store import backend_of
 from phasegate.text.phrases import printable
 
 _FRESH_SECONDS = 5
@@ -30,7 +30,7 @@ def application(site: Site, token: str) -> ASGIApp:
 
         def endpoint(request: Request) -> Response:
             try:
-                version = f"{site.store and overview.version(site.store)} {time.time() // _FRESH_SECONDS}"
+                version = f"{site.store and backend_of(site.store).mark()} {time.time() // _FRESH_SECONDS}"
                 if request.headers.get("x-version") == version:
                     return Response(status_code=204)
                 page = draw(request)

@@ -12,8 +12,7 @@ from attrs import define, field
 
 from phasegate.contract.exceptions import RunNotFound
 from phasegate.runtime.run import Run
-from phasegate.runtime.view import only_to_look_at
-from phasegate.runtime.watchlist import Watchlist
+from phasegate.runtime.view import Watchlist, only_to_look_at
 from phasegate.storage.store import Store
 from phasegate.views.advice import Commands
 

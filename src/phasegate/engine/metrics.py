@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from attrs import Factory, asdict, define, frozen
+from attrs import Factory, asdict, define, evolve, frozen
 
 from phasegate.contract.events import CUT_OFF, Usage, added
 from phasegate.contract.outcomes import Code, Success
+from phasegate.contract.tasks import Status
 from phasegate.contract.trail import RETRY_RULES, Entry, Kind
 from phasegate.definition.machine import COMPLETED, STOPS
 from phasegate.engine.position import Position
@@ -70,6 +71,17 @@ class Tally:
     woken: float = 0
     """When a person last moved the run on."""
 
+    statuses: Mapping[int, Status] = Factory(dict)
+    """How each of a backlog's tasks stands, by its number."""
+
+    def after(self, entries: Iterable[Entry]) -> Tally:
+        """A new tally, with these entries added."""
+        tally = evolve(
+            self, counts={state: dict(own) for state, own in self.counts.items()}, seconds=dict(self.seconds)
+        )
+        tally.add(entries)
+        return tally
+
     def add(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
             if self.state and self.state not in STOPS and entry.at > self.at:
@@ -94,6 +106,8 @@ class Tally:
                 counts = self.counts.setdefault(entry.source, {})
                 counts[entry.code.value] = counts.get(entry.code, 0) + 1
             elif entry.kind is Kind.TASK:
+                if entry.task and entry.status:
+                    self.statuses = {**self.statuses, entry.task: entry.status}
                 self.task_seconds = self.seconds.get(self.state or "", 0)
             elif entry.kind is Kind.TRANSITION and entry.code is Code.SUCCESS:
                 self.task_seconds, self.since_pass = self.task_seconds + (self.since_pass or 0), 0

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from enum import StrEnum
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from phasegate.contract.trail import RETRY_RULES, Entry
 from phasegate.definition.machine import COMPLETED, FAILED, RESUMABLE, Machine
@@ -36,19 +36,6 @@ class Notice:
         if self.at.stop:
             return Occasion.STOPPED
         return Occasion.COMPLETED if self.at.state == COMPLETED else Occasion.WAITING
-
-
-def notices_of(
-    root: Machine, machine: Machine, notice: Notice, entry: Entry, *, is_child: bool = False, is_handled: bool = False
-) -> list[Notice]:
-    """The copies of the notice that the root's commands are to get. `is_handled` says that a handler does the step."""
-    stops = (
-        [evolve(notice, for_on_stop=True)]
-        if root.on_stop and notice.at.stop and entry.stop_code and not is_child
-        else []
-    )
-    is_told = root.notify and not is_handled and is_worth_telling(machine, notice.at, entry, is_child=is_child)
-    return [*stops, notice] if is_told else stops
 
 
 def is_worth_telling(machine: Machine, position: Position, entry: Entry, *, is_child: bool) -> bool:

@@ -16,20 +16,20 @@ from phasegate.text.json_data import dumps
 LIMIT = 60.0
 
 
-def send(root: Context, notice: Notice) -> None:
+def send(root: Context, notice: Notice, where: tuple[str, ...] = ()) -> None:
+    """`where` holds the options with which a command finds a run that is not in a store."""
     if notice.for_on_stop:
-        run_on_stop(evolve(root, position=notice.at))
+        _run_on_stop(evolve(root, run=evolve(root.run, position=notice.at)))
     else:
-        run_notify(root, notice)
+        _run_notify(root, notice, where)
 
 
-def run_on_stop(context: Context) -> None:
+def _run_on_stop(context: Context) -> None:
     if (stop := context.position.stop) and context.machine.on_stop:
         _announce(context, "on_stop", context.machine.on_stop, stop.error.to_dict())
 
 
-def run_notify(root: Context, notice: Notice, where: tuple[str, ...] = ()) -> None:
-    """`where` holds the options with which a command finds a run that is not in a store."""
+def _run_notify(root: Context, notice: Notice, where: tuple[str, ...]) -> None:
     at, where = notice.at, where or (("--store", str(root.folder.store)) if root.folder else ())
     if root.machine.notify:
         told = {

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from attrs import evolve
 
 from phasegate.contract.events import Look
 from phasegate.contract.sights import Checkout, Findings, Sight
+from phasegate.definition.machine import COMPLETED
 from phasegate.engine.files import Files
 from phasegate.evidence.branch import BranchError
 from phasegate.evidence.git import GitError
@@ -35,7 +36,9 @@ def readying(attempt: Attempt) -> Iterator[None]:
     context = attempt.context = evolve(attempt.context, readying=True)
     assert context.site and context.root_folder  # noqa: PT018
     context.root_folder.make_logs()
-    with ended_by(attempt.watch), context.site.readying():
+    with ExitStack() as stack:
+        with ended_by(attempt.watch):
+            stack.enter_context(context.site.readying())
         Leftovers(context, READYING_SUFFIX).clear()
         yield
 
@@ -104,7 +107,7 @@ def put_work_back(watcher: Watcher) -> Look:
     return Look(evolve(sight, findings=evolve(sight.findings, checkout=evolve(checkout, work=""))))
 
 
-def put_away(context: Context, *, landed: bool) -> None:
+def put_away(context: Context) -> None:
     """Remove the worktree of a run that is over. Work that did not land is first put under a ref, or else it stays."""
     site, files = context.site, context.position.files
     assert site
@@ -116,7 +119,7 @@ def put_away(context: Context, *, landed: bool) -> None:
             raise GitError("Git did not finish in time.")
 
     with suppress(*TROUBLES), ended_by(watch):
-        if not landed and (files.checkout.start or files.checkout.work) and site.top.is_dir():
+        if context.run.state != COMPLETED and (files.checkout.start or files.checkout.work) and site.top.is_dir():
             merger, now = merger_of(context), evolve(files, tree=trees_of(context).take())
             if (work := work_of(merger, now)) != merger.tree_of(files.checkout.base):
                 merger.keep(work, files.checkout.base, f"What {context.position.run_id} left unfinished", site.kept_ref)

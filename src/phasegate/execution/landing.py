@@ -48,7 +48,7 @@ def land_own_change(attempt: Attempt, result: Result) -> None:
     context, claim, sight = attempt.context, result.content, result.sight
     if not (isinstance(claim, Success) and sight):
         return
-    entry = decide(context.machine, context.position, result, context.clock.now())[1][0]
+    entry = decide(context.machine, context.position, result, context.host.clock.now())[1][0]
     if (entry.code, entry.rule) != (Code.SUCCESS, "table"):
         return
     files = context.position.files.seeing(sight)

@@ -17,14 +17,27 @@ from phasegate.evidence.git import GitError, RepositoryNotFound
 from phasegate.evidence.junit import BadReport, read_report
 from phasegate.evidence.waiting import ended_by
 from phasegate.execution.attempt import Attempt
-from phasegate.execution.checkouts import put_work_back, ready_base
+from phasegate.execution.checkouts import put_work_back, ready_base, readying
 from phasegate.execution.landing import as_fault
 from phasegate.execution.watcher import Watcher
 from phasegate.execution.workspace import Workspace
 from phasegate.storage.folder import file_name
+from phasegate.tree.apply import Advanced, Scanned
+from phasegate.tree.schedule import must_scan
 
 
-def look(attempt: Attempt) -> Look | Result | None:
+def scan(attempt: Attempt) -> Scanned | Result | Advanced:
+    """A scan can make a backlog's worktree anew, so two processes must not both make the same one."""
+    job, host = attempt.job, attempt.context.host
+    if attempt.context.site and must_scan(job.tree, job.run):
+        attempt.hold(readying(attempt))
+        if host.keep_up() and host.tree[job.run_id].position.seq != job.run.position.seq:
+            return Advanced()
+    event = _look_at(attempt)
+    return event if isinstance(event, Result) else Scanned(event)
+
+
+def _look_at(attempt: Attempt) -> Look | Result | None:
     """The next thing to record before the attempt's step: a look, or the fault of git's failing. None if nothing."""
     context = attempt.context
     try:

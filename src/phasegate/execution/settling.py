@@ -12,7 +12,7 @@ from phasegate.contract.faults import Fault, rejection, shortened
 from phasegate.contract.outcomes import NO_CHECKPOINT, Success, Timeout
 from phasegate.contract.step import Step, briefing_of, source_of
 from phasegate.execution.attempt import Attempt
-from phasegate.execution.context import Check
+from phasegate.execution.host import Check
 from phasegate.execution.runners import Runner
 from phasegate.execution.verification import class_refusals, objections
 from phasegate.replies.reader import read_reply
@@ -45,17 +45,17 @@ async def settle(attempt: Attempt, result: Result, *, made_up: bool = False) -> 
     async def verify() -> None:
         if isinstance(result.content, Success):
             result.objections = await objections(attempt, result.content)
-            is_unscreened = result.author is Author.ENGINE and not context.dry
+            is_unscreened = result.author is Author.ENGINE and not context.tree.dry
             if is_unscreened and not briefing_of(attempt.step).requirements.data_problems(result.content.data):
                 result.objections += tuple(await class_refusals(attempt, result.content))
 
-    if context.machine.watches and not context.dry:
+    if context.machine.watches and not context.tree.dry:
         from phasegate.execution.judging import judge
 
         await judge(attempt, result, verify)
     else:
         await verify()
-    result.usage = source_of(attempt.step).meter.plus(result.usage)
+    result.usage = attempt.meter.plus(result.usage)
     context.secrets.result(result, context.machine.states)
     result.denied, result.last_words = tuple(one_line(call, 200) for call in result.denied[-_MOST_DENIED:]), None
     if isinstance(result.content, Fault):
@@ -84,7 +84,7 @@ async def _screen_data(attempt: Attempt, result: Result) -> None:
     ]
     if not problems and isinstance(outcome, Success):
         problems = await class_refusals(attempt, outcome)
-    if problems and result.by and not context.driven:
+    if problems and result.by and not context.host.is_driver:
         raise InvalidOutcome(problems)  # A person's slip uses up no attempt.
     if problems:
         result.content = rejection(problems, dumps(outcome.to_dict()), outcome.errors)

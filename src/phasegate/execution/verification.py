@@ -12,8 +12,8 @@ from phasegate.contract.faults import describe
 from phasegate.contract.outcomes import Success
 from phasegate.definition.machine import DEFAULT_TIMEOUT
 from phasegate.execution.attempt import Attempt
-from phasegate.execution.context import Check
 from phasegate.execution.debugging import noticed
+from phasegate.execution.host import Check
 from phasegate.execution.runners import OutOfTime, in_thread
 from phasegate.text.phrases import clip, duration
 
@@ -23,7 +23,7 @@ async def objections(attempt: Attempt, claim: Success) -> tuple[str, ...]:
     context, state = attempt.context, attempt.state
     limit = state.timeout or DEFAULT_TIMEOUT
     found: list[str | None] = []
-    if (state.verify or state.verify_deliverables) and not context.dry:
+    if (state.verify or state.verify_deliverables) and not context.tree.dry:
         found += await attempt.runner.at_length(lambda: list(_of_the_machine(attempt, claim, limit)))
     for check in context.checks or ():
         found.append(await _of_a_function(attempt, check, claim, limit))
@@ -33,7 +33,7 @@ async def objections(attempt: Attempt, claim: Success) -> tuple[str, ...]:
 async def class_refusals(attempt: Attempt, claim: Success) -> list[str]:
     """What the validators of the state's `data` classes refuse, if this process has those classes."""
     context, state = attempt.context, attempt.state
-    root = context.ancestors[0][0] if context.ancestors else context.machine
+    root = context.tree.root.machine
     classes = [given.cls for given in root.classes if given.judges(attempt.step.path, state.data)] if state.data else []
     if not classes:
         return []

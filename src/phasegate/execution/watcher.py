@@ -12,7 +12,7 @@ from phasegate.evidence.patterns import TEST_FILES, composed, matches
 from phasegate.evidence.trees import Trees
 from phasegate.execution.context import Context
 from phasegate.storage.advice import storage_error
-from phasegate.storage.database import make_private_folder
+from phasegate.storage.folder import make_private_folder
 from phasegate.text.phrases import clip, printable
 
 MOST_CHANGED = 200

@@ -86,7 +86,7 @@ class Workspace:
         self.cwd = Path(context.cwd, native((self.state and self.state.cwd) or ""))
         self.log_name = (log or log_name(context.position)) if context.folder else None
         # Only a driver's attempt can be left over. Someone else's check is none of the next driver's business.
-        self._suffix = DRIVEN_SUFFIX if step and context.folder and context.driven else ""
+        self._suffix = DRIVEN_SUFFIX if step and context.folder and context.host.is_driver else ""
         if context.readying:
             self._suffix = READYING_SUFFIX
         with self._writing():
@@ -156,15 +156,15 @@ class Workspace:
         return sink
 
     def _put(self, chunk: bytes) -> None:
-        if self.context.echo:
-            self.context.echo(chunk)
+        if self.context.host.echo:
+            self.context.host.echo(chunk)
         while chunk:
             chunk = chunk[self._log.write(chunk) :]
 
     def _environment(self) -> Mapping[str, str]:
         position, step = self.context.position, self.step
         texts = {"PHASEGATE_RUN": position.run_id, "PHASEGATE_STATE": step.state if step else position.state}
-        texts |= {"PHASEGATE_ROOT": self.context.root_id}
+        texts |= {"PHASEGATE_ROOT": self.context.tree.root_id}
         if step:
             texts |= {"PHASEGATE_STEP_ID": step.id, "PHASEGATE_ATTEMPT": str(step.attempt)}
             texts |= {"PHASEGATE_TASK": step.task or "", "PHASEGATE_SESSION": step.session or ""}

@@ -10,7 +10,7 @@ from typing import Any
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import Machine
-from phasegate.execution.context import Check, Handler
+from phasegate.execution.host import Check, Handler
 from phasegate.text.phrases import suggestion
 
 Listener = Callable[[Entry], object]
@@ -30,6 +30,12 @@ def tell(listeners: Collection[Listener], entries: Iterable[Entry]) -> None:
                 raise
             except BaseException:
                 log.exception("The listener %r raised on entry %d of run %s.", listener, entry.seq, entry.run_id)
+
+
+def checked_machine(machine: Machine) -> Machine:
+    if not isinstance(machine, Machine):
+        raise InvalidArgument(f"Expected a Machine, not {type(machine).__name__}.", "Load one with `load_machine`.")
+    return machine
 
 
 def checked_listeners(given: Iterable[Listener]) -> tuple[Listener, ...]:

@@ -15,7 +15,7 @@ from phasegate.evidence.git import GitError
 from phasegate.evidence.trees import Trees
 from phasegate.execution.masking import secrets_of
 from phasegate.execution.watcher import trees_of
-from phasegate.runtime.run import Run
+from phasegate.runtime.run import Run, live_of
 from phasegate.text.phrases import clip
 
 _LONGEST_SHOWN = 20_000
@@ -37,13 +37,13 @@ class Diffs:
 
     @cached_property
     def _trees(self) -> Trees:
-        context = self._run._live.context()
+        context = live_of(self._run).context(self._run.id)
         # A backlog's trees are those of whole worktrees, which may be gone by now.
         return Trees(context.site.repository.top, context.trees_folder) if context.site else trees_of(context)
 
     def span(self, *, step: int | None = None, task: int | None = None) -> Span:
         """The first and last trees of one step, of one task, or else of the whole run."""
-        if (site := self._run._live.site) and self._run.machine.has_backlog and step is None:
+        if (site := live_of(self._run).context(self._run.id).site) and self._run.machine.has_backlog and step is None:
             if task is not None:
                 raise InvalidArgument("Each task of a backlog is a run of its own.", f"Name it as {self._run.id}/ID.")
             return Span(site.branch.base, site.branch.tip())
@@ -108,7 +108,7 @@ class Diffs:
 def overlook(run: Run, file: Path) -> None:
     """Keep a file that is no part of the work, such as one that holds a report, out of the run's trees."""
     with suppress(PhasegateError):  # Then the look at the work fails too, and says why.
-        trees_of(run._live.context()).overlook(file)
+        trees_of(live_of(run).context(run.id)).overlook(file)
 
 
 def _is_afresh(entries: Sequence[Entry]) -> bool:

@@ -10,15 +10,22 @@ from itertools import islice
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import STOPS
-from phasegate.runtime.live import LiveRun
-from phasegate.storage.journal import PAGE
+from phasegate.runtime.callbacks import tell
+from phasegate.runtime.live import LiveTree
+from phasegate.storage.backend import ALL_PLACES, PAGE
+from phasegate.system.changes import POLL
+from phasegate.tree.node import Node
+from phasegate.tree.tree import Tree
 
 
 class Follower:
-    def __init__(self, live: LiveRun, after: int) -> None:
+    def __init__(self, live: LiveTree, run_id: str, after: int) -> None:
         if type(after) is not int or not 0 <= after < 2**62:
             raise InvalidArgument(f"`after` must be the number of entries that you already have, not {after!r}.")
-        self._live, self._seen = live, after
+        self._live, self._run_id, self._seen = live, run_id, after
+        # A root's entries are all of its tree's, so their count is a place. A child's are counted off from the first.
+        self._place = after if run_id == live.tree.root_id else 0
+        self._to_pass = after - self._place
 
     def blocking(self) -> Generator[Entry, None, None]:
         woken = threading.Event()
@@ -51,12 +58,31 @@ class Follower:
     def _next(self) -> Sequence[Entry] | None:
         """Some of the entries that are new. None once the run has stopped, and there are no more."""
         live = self._live
-        with live.reading():
-            if live.root.journal.is_stale():
+        live.refresh()
+        run = (tree := live.tree)[self._run_id]
+        if run.machine.has_children or live.children(run):
+            entries = self._next_of_tree(tree, run)
+        elif entries := list(islice(live.entries(run, self._seen), PAGE)):
+            self._seen = entries[-1].seq
+        return None if not entries and run.state in STOPS else entries
+
+    def _next_of_tree(self, tree: Tree, run: Node) -> list[Entry]:
+        while page := self._live.backend.placed_entries(tree, run, ALL_PLACES[self._place :], PAGE):
+            self._place, entries = page[-1][0], [entry for _, entry in page[self._to_pass :]]
+            self._to_pass = max(self._to_pass - len(page), 0)
+            if entries:
+                return entries
+        return []
+
+
+def wait_for_an_act(live: LiveTree) -> None:
+    """Block until someone else has committed to the tree. Its listeners hear what they did."""
+    seen, woken = live.tree.version, threading.Event()
+    with live.waking(woken.set):
+        while live.tree.version == seen:
+            if woken.wait(POLL):
+                woken.clear()
                 live.refresh()
-            if live.machine.has_children or live.journal.children(0):
-                entries = live.journal.entries_of_tree(self._seen)
-                self._seen += len(entries)
-            elif entries := list(islice(live.entries(self._seen), PAGE)):
-                self._seen = entries[-1].seq
-            return None if not entries and live.position.state in STOPS else entries
+    tree = live.tree
+    missed = live.backend.placed_entries(tree, tree.root, range(seen + 1, tree.version + 1), tree.version - seen)
+    tell(live.listeners, (entry for _, entry in missed))

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.definition.machine import CANCELLED, COMPLETED
-from phasegate.runtime.children import backlog_chores
-from phasegate.runtime.run import Run
-from phasegate.storage.removal import remove_tree
-from phasegate.storage.store import RunSummary, Store
+from phasegate.runtime.backlogs import remove_worktrees
+from phasegate.runtime.run import Run, live_of
+from phasegate.storage.backend import RunSummary
+from phasegate.storage.store import Store
 
 
 def over_since(store: Store, before: float) -> list[RunSummary]:
@@ -17,13 +17,12 @@ def over_since(store: Store, before: float) -> list[RunSummary]:
 
 def prune(store: Store, run_id: str) -> None:
     """Delete one of those. Raises `RunBusy` while its driver is still at its last commands."""
-    live = Run.open(store, run_id)._live
-    assert live.folder
-    with live.folder.driving():
-        backlog_chores.tidy(live)
-        if live.site and live.site.has_worktrees():
+    live = live_of(Run.open(store, run_id))
+    with live.backend.claim(live.tree):
+        remove_worktrees(live)
+        if (site := live.site(live.tree, live.tree.root)) and site.has_worktrees():
             raise InvalidArgument(
-                f"A worktree in {live.folder.logs} holds work that did not land, and no ref could be made for it.",
+                f"A worktree in {site.folder} holds work that did not land, and no ref could be made for it.",
                 "Save what you want of it, delete that worktree's folder, and prune again.",
             )
-        remove_tree(store, live.folder)
+        live.backend.remove(live.tree)

@@ -2,27 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Callable, Sequence
+from functools import partial
 from operator import attrgetter
 
-from attrs import Factory, define, evolve, frozen
+from attrs import evolve, frozen
 
 from phasegate.contract.exceptions import PhasegateError
-from phasegate.contract.outcomes import Success
-from phasegate.contract.tasks import StoredTask
+from phasegate.contract.outcomes import Outcome, Success
+from phasegate.contract.tasks import Status, StoredTask
 from phasegate.contract.trail import Entry, Kind
-from phasegate.definition.machine import STOPS, Machine
+from phasegate.definition.machine import COMPLETED, STOPS, Machine
 from phasegate.engine import budgets, decide
 from phasegate.engine.position import Position
 from phasegate.engine.recorded import event_of
-from phasegate.runtime.children.delegates import machine_for
-from phasegate.runtime.children.join_proof import first_untrue_task, problem_with_join
-from phasegate.runtime.live import LiveRun
-from phasegate.runtime.run import Run
-from phasegate.storage.journal import Journal, KeptRun
-from phasegate.storage.sqlite_journal import BrokenChain, RunDamaged, SqliteJournal
-from phasegate.storage.store import Store, database_of
+from phasegate.engine.rules import CHILD_STOPPED
+from phasegate.runtime.live import LiveTree
+from phasegate.storage.backend import Backend, BrokenChain, RunDamaged
+from phasegate.storage.store import Store, backend_of
+from phasegate.tree.children import machine_for
+from phasegate.tree.delegates import Delegates
+from phasegate.tree.node import Node
+from phasegate.tree.totals import errors_of
 
 # A reason's wording may change between releases; these may not.
 _COUNTED = ("step", "attempt", "task", "streak", "stalls", "steps", "interrupted", "stop_code")
@@ -53,86 +54,80 @@ class _Found(Exception):
 
 def replay(store: Store, run_id: str, machine: Machine | None = None) -> Replay:
     """Prove the run and its descendants. With `machine`, it also finds where that one would first differ."""
-    proof = _Proof(_prove_stored)
-    opened = cache(lambda: Run.open(store, run_id)._live)
-    return proof.of(lambda: proof.tree(SqliteJournal.find(database_of(store), run_id)[-1], machine, opened))
+    return replay_in(backend_of(store), run_id, machine)
 
 
-def replay_copy(live: LiveRun, followed: Mapping[str, Machine], machine: Machine | None = None) -> Replay:
-    """`replay` for a run in memory with its whole trail, which has no hashes. `followed` has its machines by digest."""
-    proof = _Proof(partial(_prove_copy, followed))
-    return proof.of(
-        lambda: proof.tree(KeptRun(live.position.run_id, live.assignment, live.journal), machine, lambda: live)
-    )
+def replay_in(backend: Backend, run_id: str, machine: Machine | None = None) -> Replay:
+    lengths: list[int] = []
+    try:
+        backend.check_hashes(run_id)
+        live = LiveTree(backend, backend.load(run_id))
+        _prove(live, live.tree[run_id], machine, lengths)
+    except BrokenChain as broken:
+        whose = "" if broken.run_id == run_id else f"In the child run {broken.run_id}: "
+        return Replay(0, Finding("damage", broken.seq, whose + broken.message))
+    except RunDamaged as error:
+        return Replay(sum(lengths), Finding("damage", None, error.message))
+    except _Found as found:
+        return Replay(sum(lengths), found.finding)
+    return Replay(sum(lengths))
 
 
-@define
-class _Proof:
-    prove_run: Callable[[Journal, list[int]], tuple[list[Entry], list[Join]]]
-    counts: list[int] = Factory(list)
-    """The length of each trail that has been read."""
-
-    def of(self, prove: Callable[[], None]) -> Replay:
-        try:
-            prove()
-        except RunDamaged as error:
-            return Replay(sum(self.counts), Finding("damage", None, error.message))
-        except _Found as found:
-            return Replay(sum(self.counts), found.finding)
-        return Replay(sum(self.counts))
-
-    def tree(self, kept: KeptRun, machine: Machine | None, opened: Callable[[], LiveRun]) -> None:
-        """A run is opened only once its children's trails are known to be sound."""
-        trail, joins = self.prove_run(kept.journal, self.counts)
-        if machine:
-            decide_again(trail, lambda _: machine, strict=False)
-        for child in kept.journal.children(0):
-            link = child.assignment.link
-            its = machine_for(machine, link.state, link.name) if machine and link else None
-            try:
-                self.tree(child, its, cache(partial(_adopted, opened, child)))
-            except _Found as found:
-                finding = found.finding
-                raise _Found(finding.kind, finding.seq, f"In the child run {child.id}: {finding.message}") from None
-        if kept.assignment.base and (untrue := first_untrue_task(opened())):
-            raise _Found("damage", untrue.seq, f"Entry {untrue.seq} has a task as done, whose run has not completed.")
-        for followed, before, entry in joins:
-            if problem := problem_with_join(opened(), followed, before, entry):
-                raise _Found("damage", entry.seq, f"{_recorded(entry)}, and {problem}.")
-
-
-def _adopted(parent: Callable[[], LiveRun], child: KeptRun) -> LiveRun:
-    return parent().adopt(child)
-
-
-def _prove_copy(followed: Mapping[str, Machine], journal: Journal, counts: list[int]) -> tuple[list[Entry], list[Join]]:
-    position, joins = journal.load()[1], list[Join]()
-    trail = list(journal.entries(0, position.seq))
-    counts.append(len(trail))
-    if decide_again(trail, followed.__getitem__, joins=joins).state != position.state:
+def _prove(live: LiveTree, run: Node, other: Machine | None, lengths: list[int]) -> None:
+    """`lengths` gets that of each trail that is read."""
+    trail, joins = list(live.entries(run)), list[Join]()
+    lengths.append(len(trail))
+    replayed = decide_again(trail, live.backend.machine, joins=joins)
+    if live.backend.is_shared:
+        _compare(run, replayed, trail)
+    elif replayed.state != run.state:  # A host that keeps the run itself drops what it no longer needs of a position.
         raise _Found("damage", None, "The run is not in the state that its trail leads to.")
-    return trail, joins
-
-
-def _prove_stored(journal: Journal, counts: list[int]) -> tuple[list[Entry], list[Join]]:
-    assert isinstance(journal, SqliteJournal)
-    with journal.reading():
-        tasks = journal.tasks()
+    if other:
+        decide_again(trail, lambda _: other, strict=False)
+    for child in (children := live.children(run)):
         try:
-            trail = list(journal.checked_entries())
-        except BrokenChain as broken:
-            raise _Found("damage", broken.seq, broken.message) from None
-        counts.append(len(trail))
-        current, position = journal.load()
-    joins: list[Join] = []
-    replayed = decide_again(trail, journal.machine, joins=joins)
-    if _essence(replayed) != _essence(position) or (not trail[0].tasks and tasks != _planned(trail)):
+            _prove(live, child, other and machine_for(other, child.link.state, child.link.name), lengths)
+        except _Found as found:
+            finding = found.finding
+            raise _Found(finding.kind, finding.seq, f"In the child run {child.id}: {finding.message}") from None
+    completed = {child.link.name for child in children if child.state == COMPLETED}
+    landed = {number for number, task in enumerate(run.task_specs(), 1) if task.id in completed}
+    for entry in trail:
+        if entry.status is Status.DONE and entry.task not in landed:
+            raise _Found("damage", entry.seq, f"Entry {entry.seq} has a task as done, whose run has not completed.")
+    for followed, before, entry in joins:
+        if problem := _problem_with_join(live, evolve(run, machine=followed, position=before), entry):
+            raise _Found("damage", entry.seq, f"{_recorded(entry)}, and {problem}.")
+
+
+def _compare(run: Node, replayed: Position, trail: Sequence[Entry]) -> None:
+    position = run.position
+    if _essence(replayed) != _essence(position) or (not trail[0].tasks and tuple(run.tasks) != _planned(trail)):
         raise _Found("damage", None, "The stored position or tasks are not those that the trail leads to.")
     if {position.handoff.note, *position.handoff.notes} - {None, *(entry.note for entry in trail)}:
         raise _Found("damage", None, "The stored position has a note that is not in the trail.")
-    if current.digest != [entry.machine for entry in trail if entry.machine][-1]:
+    if run.machine.digest != [entry.machine for entry in trail if entry.machine][-1]:
         raise _Found("damage", None, "The run's machine is not the one that the trail records.")
-    return trail, joins
+
+
+def _problem_with_join(live: LiveTree, then: Node, entry: Entry) -> str | None:
+    """Check a join against the children's own trails. `then` is the run as it stood when that was made."""
+    children = Delegates.of(then, live.tree.children(then), entry.rules or then.position.rules)
+    tree = evolve(live.tree, present={**live.tree.present, then.id: children})
+    if entry.rule == CHILD_STOPPED:
+        # A child may have been resumed since, so its trail is asked, and not its position.
+        stops = (own.target for child in children.started for own in live.entries(child))
+        return None if entry.target in stops else f"no child run was {entry.target}"
+    joined, recorded = children.verdict(partial(errors_of, tree)), entry.claim or entry.outcome
+    if not isinstance(joined, Outcome) or recorded is None or _substance(joined) != _substance(recorded):
+        return "its child runs come to something else"
+    return None
+
+
+def _substance(outcome: Outcome) -> tuple[object, ...]:
+    """An outcome without the sentences that the engine wrote."""
+    errors = {(report.error_code, report.severity) for report in outcome.errors}
+    return outcome.code, outcome.data, errors, set(outcome.resolves)
 
 
 def _planned(trail: Sequence[Entry]) -> tuple[StoredTask, ...]:

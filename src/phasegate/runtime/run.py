@@ -3,47 +3,48 @@
 from __future__ import annotations
 
 import os
-from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Mapping
-from contextlib import suppress
-from functools import partial, reduce
+from collections.abc import AsyncGenerator, Generator, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from phasegate.contract import exit_codes
 from phasegate.contract.arguments import checked_cwd, checked_id, checked_inputs, checked_text
 from phasegate.contract.assignment import Assignment
-from phasegate.contract.clock import Clock, checked_clock
+from phasegate.contract.clock import Clock, checked_clock, read
 from phasegate.contract.error_report import ErrorReport
-from phasegate.contract.events import Cancel, Note, Resume
-from phasegate.contract.exceptions import InvalidArgument, StaleStep
+from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.ledger import LedgerEntry
 from phasegate.contract.outcomes import Outcome
 from phasegate.contract.replies import Reply
 from phasegate.contract.results import latest, typed_data
 from phasegate.contract.step import Step
-from phasegate.contract.tasks import GivenTask, checked_tasks, in_order, packed, unpacked
+from phasegate.contract.tasks import GivenTask, checked_tasks, in_order, packed
 from phasegate.contract.trail import Decision, Entry
 from phasegate.definition.machine import COMPLETED, Machine
-from phasegate.engine import decide
 from phasegate.engine.items import require_input_lists
 from phasegate.engine.metrics import Metrics
-from phasegate.engine.notices import Notice, notices_of
-from phasegate.execution.masking import secrets_of
+from phasegate.engine.recorded import decision_of
+from phasegate.engine.task_results import TaskResult
+from phasegate.execution.host import Check
 from phasegate.execution.runners import Runner, blocking
-from phasegate.runtime import reporting
-from phasegate.runtime.attempts import clear_leftovers
-from phasegate.runtime.callbacks import Checks, Listener, checked_checks, checked_listeners
-from phasegate.runtime.children import acts, backlog_chores, tending, tree
-from phasegate.runtime.file_looks import require_repository
+from phasegate.runtime import acts, backlogs
+from phasegate.runtime.acts import Answer
+from phasegate.runtime.callbacks import Checks, Listener, checked_checks, checked_listeners, checked_machine
 from phasegate.runtime.following import Follower
-from phasegate.runtime.live import LiveRun
-from phasegate.runtime.run_outcome import outcome_of
-from phasegate.runtime.snapshots import restored, snapshot_of
-from phasegate.storage.journal import Commit, MemoryJournal
+from phasegate.runtime.jobs import do_chores_after_a_commit
+from phasegate.runtime.live import LiveTree
+from phasegate.runtime.steps import ready_steps
+from phasegate.storage.memory import MemoryBackend
 from phasegate.storage.snapshot import read_snapshot, write_snapshot
-from phasegate.storage.sqlite_journal import SqliteJournal
-from phasegate.storage.store import Store, database_of
+from phasegate.storage.store import Store, backend_of
+from phasegate.tree.acts import Act
+from phasegate.tree.apply import start
+from phasegate.tree.node import Node
+from phasegate.tree.outcome import outcome_of
+from phasegate.tree.totals import uncollected, whole_ledger
+from phasegate.tree.tree import Tree
 
 T = TypeVar("T")
 
@@ -61,10 +62,10 @@ class Task:
 class Run:
     """Make one with `Run.start`, `Run.open` or `Run.restore`."""
 
-    def __init__(self, _live: LiveRun) -> None:
-        if not isinstance(_live, LiveRun):
+    def __init__(self, _live: LiveTree, _id: str = "") -> None:
+        if not isinstance(_live, LiveTree):
             raise InvalidArgument("A run is not made by calling `Run`.", "Use `Run.start(machine)`.")
-        self._live = _live
+        self._live, self._id = _live, _id or _live.tree.root_id
 
     @classmethod
     def start(
@@ -83,7 +84,7 @@ class Run:
     ) -> Run:
         """A new run, in memory unless there is a store. A used id raises `RunExists`."""
         given: dict[str, Any] = {"goal": goal, "tasks": tasks, "inputs": inputs, "id": id, "cwd": cwd, "store": store}
-        return cls(start_live(machine, **given, listeners=listeners, checks=checks, clock=clock))
+        return start_run(machine, **given, listeners=listeners, checks=checks, clock=clock)
 
     @classmethod
     def open(
@@ -96,11 +97,8 @@ class Run:
         clock: Clock | None = None,
     ) -> Run:
         """A stored run as it now stands. Raises `RunNotFound`. For a child, the options are those of its root."""
-        root, *below = SqliteJournal.find(database_of(store), id)
-        machine, position = root.journal.load()
-        options = _options(machine, listeners, checks, clock)
-        live = LiveRun(machine, root.assignment, position, root.journal, root.folder, **options)
-        return cls(reduce(LiveRun.adopt, below, live))
+        tree = backend_of(store).load(id)
+        return cls(LiveTree(backend_of(store), tree, *_options(tree.root.machine, listeners, checks, clock)), id)
 
     @classmethod
     def restore(
@@ -113,13 +111,21 @@ class Run:
         clock: Clock | None = None,
     ) -> Run:
         """The run that `snapshot()` described, in memory. Its `trail` starts empty."""
-        backlog_chores.refuse_backlog(checked_machine(machine))
-        saved = read_snapshot(machine, snapshot)
-        return cls(restored(machine, saved, **_options(machine, listeners, checks, clock)))
+        backlogs.refuse_backlog(checked_machine(machine))
+        tree, backend = read_snapshot(machine, snapshot), MemoryBackend()
+        backend.take_in(tree)
+        return cls(LiveTree(backend, tree, *_options(machine, listeners, checks, clock)))
 
     def snapshot(self) -> dict[str, Any]:
         """The run as plain JSON data, without its trail."""
-        return write_snapshot(self.machine, snapshot_of(self._live))
+        if node_of(self).parent:
+            raise InvalidArgument(f"{self.id} is a child run.", "Its root's snapshot holds it.")
+        return write_snapshot(self._live.tree, self._summed)
+
+    def _summed(self, run: Node) -> Node:
+        by_task = self._live.task_results(run) if run.machine.has_steps_after_tasks else {}
+        results = [TaskResult(task, *pair) for task, outcomes in by_task.items() for pair in outcomes.items()]
+        return evolve(run, tally=self._live.tally(run), results=results)
 
     def report(
         self, reply: Reply, *, step_id: str | None = None, by: str | None = None, cost: float | None = None
@@ -129,7 +135,7 @@ class Run:
         A bad reply comes back as a decision, not an exception. `by` is the name of the person who reports,
         and `cost` what the attempt cost in US dollars. `step_id` picks one of several `steps`.
         """
-        return blocking(lambda runner: reporting.report(self._live, runner, reply, step_id, by, cost))
+        return blocking(partial(report_with, self, Answer(reply, step_id, by, cost)))
 
     async def areport(
         self, reply: Reply, *, step_id: str | None = None, by: str | None = None, cost: float | None = None
@@ -137,13 +143,13 @@ class Run:
         """`report`, without blocking the event loop."""
         from phasegate.execution.async_runner import on_loop
 
-        return await on_loop(lambda runner: reporting.report(self._live, runner, reply, step_id, by, cost))
+        return await on_loop(partial(report_with, self, Answer(reply, step_id, by, cost)))
 
     def fault(self, exception: BaseException) -> Decision:
         """Say that the current attempt gave no outcome. The exception's type decides whether it is retried."""
         if not isinstance(exception, BaseException):
             raise InvalidArgument(f"`fault` takes an exception, not {type(exception).__name__}.")
-        return blocking(lambda runner: reporting.fault(self._live, runner, exception))
+        return blocking(partial(report_with, self, Answer(exception, is_fault=True)))
 
     def resume(
         self,
@@ -161,43 +167,16 @@ class Run:
         `cwd` is the working directory from here on. Given alone, it also moves a run that has not stopped.
         `unprotect` lifts `protect`, and the comparison of `keep_tests`, until this task ends.
         """
-        listed, secrets = [resolves] if isinstance(resolves, str) else resolves or (), secrets_of(self.machine)
-        codes = tuple(secrets.error_code(checked_text(code, "An error code")) for code in listed)
-        to = None if to is None else checked_text(to, "The state to resume in")
-        digest = None if machine is None else checked_machine(machine).digest
-        cwd = None if cwd is None else checked_cwd(cwd)
-        store = str(self._live.folder.store) if cwd and self._live.folder else None
-        if machine:
-            require_input_lists(machine, self._live.assignment.inputs)
-        if (machine or cwd) and not self._live.root.dry:
-            require_repository(machine or self.machine, cwd or str(self._live.context().cwd))
-        event = Resume(self._note(note), to, bool(skip), codes, digest, cwd, store, bool(unprotect))
-        acts.resume(self._live, event, machine)
-        blocking(partial(tending.after_a_commit, self._live))
+        options = {"to": to, "skip": skip, "resolves": resolves, "machine": machine, "cwd": cwd, "unprotect": unprotect}
+        carry_out(self, parse_act(self, "resume", note=note, **options))
 
     def cancel(self, note: str) -> None:
         """End the run and its children for good. Its driver, wherever that is, stops and ends its commands."""
-        live = self._live
-        ended = self._wherever_it_stands(partial(acts.cancel, live, Cancel(self._note(note))))
-        if live.folder and live.folder.driver() != "running":
-            for run in ended:
-                clear_leftovers(run)
-        blocking(partial(tending.after_a_commit, live))
-        if live.folder and live.folder.driver() != "running":
-            backlog_chores.tidy(live.root)
+        carry_out(self, parse_act(self, "cancel", note=note))
 
     def note(self, text: str) -> None:
         """Give a hint to the next steps of this task. The attempt under way goes on undisturbed."""
-        self._wherever_it_stands(partial(self._live.apply, Note(self._note(text))))
-
-    def _wherever_it_stands(self, act: Callable[[], T]) -> T:
-        while True:
-            self._live.refresh()
-            with suppress(StaleStep):
-                return act()
-
-    def _note(self, note: str) -> str:
-        return secrets_of(self._live.root.machine).text(checked_text(note, "The note"))
+        carry_out(self, parse_act(self, "note", note=text))
 
     def follow(self, after: int = 0) -> Generator[Entry, None, None]:
         """Yield each entry of the run and its children as it is committed, by any process, until the run stops.
@@ -205,115 +184,134 @@ class Run:
         `after` is how many of them you already have: for a run with no children, the last one's `seq`.
         This object keeps up with the run meanwhile.
         """
-        return Follower(self._live, after).blocking()
+        return Follower(self._live, self._id, after).blocking()
 
     def afollow(self, after: int = 0) -> AsyncGenerator[Entry, None]:
         """`follow`, for `async for`. It holds no thread while it waits."""
-        return Follower(self._live, after).on_loop()
+        return Follower(self._live, self._id, after).on_loop()
 
     def data(self, state: str, cls: type[T]) -> T:
         """The `data` of that state's latest SUCCESS, as an instance of the type."""
-        with self._live.reading():
-            handoff, of_tasks = self._live.position.handoff, self._live.task_results().by_task.values()
-            outcomes = latest([handoff.before_tasks, *of_tasks], handoff.outcomes)
-        return typed_data(outcomes, state, cls)
+        handoff, of_tasks = node_of(self).position.handoff, self._live.task_results(node_of(self)).values()
+        return typed_data(latest([handoff.before_tasks, *of_tasks], handoff.outcomes), state, cls)
 
     def outcome(self) -> Outcome:
         """The stopped run as one outcome with its open errors, for a parent run."""
-        return outcome_of(self._live)
+        return outcome_of(self._live.tree, node_of(self), self._live.tally(node_of(self)))
 
     @property
     def id(self) -> str:
-        return self._live.position.run_id
+        return self._id
 
     @property
     def machine(self) -> Machine:
-        return self._live.machine
+        return node_of(self).machine
 
     @property
     def goal(self) -> str:
-        return self._live.assignment.goal
+        return node_of(self).assignment.goal
 
     @property
     def state(self) -> str:
-        return self._live.position.state
+        return node_of(self).position.state
 
     @property
     def step(self) -> Step | None:
         """What to do next: the first of `steps`. None once the run has stopped."""
-        return next(reporting.ready_steps(self._live), None)
+        return next(ready_steps(self._live, self._id), None)
 
     @property
     def steps(self) -> list[Step]:
         """Each step that is ready, in this run or its children.
 
-        Reading it writes nothing, unless a crash has left a start or a join of children to be made.
+        Reading it writes nothing, unless a crash has left a join of children to be made.
         """
-        return list(reporting.ready_steps(self._live))
+        return list(ready_steps(self._live, self._id))
 
     @property
     def children(self) -> list[Run]:
         """Its child runs, those of earlier steps too, in the order in which they were started."""
-        return [Run(child) for child in self._live.children()]
+        return [Run(self._live, child.id) for child in self._live.children(node_of(self))]
 
     @property
     def parent(self) -> Run | None:
-        return Run(self._live.parent) if self._live.parent else None
+        return Run(self._live, parent) if (parent := node_of(self).parent) else None
 
     @property
     def name(self) -> str | None:
         """What its parent knows a child run by: its branch, its item's number, or its state."""
-        return self._live.link.name if self._live.parent else None
+        return link.name if (link := node_of(self).assignment.link) else None
 
     @property
     def tasks(self) -> list[Task]:
-        statuses = tree.task_statuses(self._live)
-        return [Task(t.text, status, t.id, t.needs) for t, status in zip(self._live.tasks(), statuses, strict=False)]
+        tree = self._live.tree
+        specs, statuses = tree[self._id].task_specs(), tree.task_statuses(tree[self._id])
+        return [Task(t.text, status, t.id, t.needs) for t, status in zip(specs, statuses, strict=False)]
 
     @property
     def error(self) -> ErrorReport | None:
         """Why the run stopped, in every stop but COMPLETED."""
-        stop = self._live.position.stop
+        stop = node_of(self).position.stop
         return stop.error if stop else None
 
     @property
     def exit_code(self) -> int | None:
         """The exit code of the run's stop, or None until it stops."""
-        if stop := self._live.position.stop:
+        if stop := node_of(self).position.stop:
             return stop.exit_code
         return exit_codes.EXIT_SUCCESS if self.state == COMPLETED else None
 
     @property
     def open_errors(self) -> list[LedgerEntry]:
         """P1 first. Its children's are among them."""
-        return list(tree.whole_ledger(self._live))
+        return list(whole_ledger(tree := self._live.tree, tree[self._id]))
 
     @property
     def metrics(self) -> Metrics:
         """The run's figures so far. Cost and tokens include its children's."""
-        live = self._live
-        return live.tally().metrics(live.position, live.clock.now(), tree.uncollected(live))
+        live, run = self._live, (tree := self._live.tree)[self._id]
+        return live.tally(run).metrics(run.position, live.clock.now(), uncollected(tree, run))
 
     @property
     def trail(self) -> list[Entry]:
-        return list(self._live.entries())
+        return list(self._live.entries(node_of(self)))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Run) and self._live is other._live
+        return isinstance(other, Run) and (self._live, self._id) == (other._live, other._id)
 
     def __hash__(self) -> int:
-        return hash(self._live)
+        return hash((self._live, self._id))
 
     def __repr__(self) -> str:
         return f"<Run {self.id} of {self.machine.name}: {self.state}>"
 
 
-async def report_with(runner: Runner, run: Run, reply: object, step_id: str | None, by: str | None = None) -> Decision:
+def live_of(run: Run) -> LiveTree:
+    """The open tree that the run is part of."""
+    return run._live
+
+
+def node_of(run: Run) -> Node:
+    """The run as it now stands."""
+    return run._live.tree.nodes[run._id]
+
+
+def parse_act(run: Run, name: str, **fields: Any) -> Act | Answer:
+    return acts.parse(run._live, run.id, name, **fields)
+
+
+def carry_out(run: Run, act: Act | Answer) -> Decision | None:
+    """Only an answer comes back as a decision."""
+    entries = blocking(partial(acts.carry_out, run._live, run.id, act))
+    return decision_of(entries) if entries else None
+
+
+async def report_with(run: Run, answer: Answer, runner: Runner) -> Decision:
     """`run.report`, for a front end that already has a runner."""
-    return await reporting.report(run._live, runner, reply, step_id, by)
+    return decision_of(await acts.carry_out(run._live, run._id, answer, runner))
 
 
-def start_live(
+def start_run(
     machine: Machine,
     *,
     goal: str = "",
@@ -326,56 +324,40 @@ def start_live(
     checks: Checks | None = None,
     clock: Clock | None = None,
     dry: bool = False,
-) -> LiveRun:
+) -> Run:
     """What `Run.start` does. A `dry` run starts no command and looks at no file, so it needs no repository."""
-    options = _options(checked_machine(machine), listeners, checks, clock) | {"dry": dry}
-    database = None if store is None else database_of(store)
+    listeners, checks, clock = _options(checked_machine(machine), listeners, checks, clock)
+    backend = MemoryBackend() if store is None else backend_of(store)
     assignment = Assignment(
         cwd=checked_cwd(cwd),
         goal=checked_text(goal, "The goal", blank=True),
         inputs=checked_inputs(inputs),
-        checked=tuple(state for state, functions in options["checks"].items() if functions),
-        store=str(database.path) if database else None,
+        checked=tuple(state for state, functions in checks.items() if functions),
+        store=str(backend.path) if backend.path else None,
     )
     require_input_lists(machine, assignment.inputs)
     listed, run_id, branch = checked_tasks(tasks), checked_id(id), None
+    if not (dry or backend.is_shared):
+        backlogs.refuse_backlog(machine)
     if machine.backlog and not dry:
-        assignment, branch = backlog_chores.placed(machine.backlog, assignment, run_id, database)
+        assignment, branch = backlogs.placed(machine.backlog, assignment, run_id, backend)
     elif not dry:
-        require_repository(machine, assignment.cwd)
+        acts.require_repository(machine, assignment.cwd)
     given = packed(listed if branch else in_order(listed))
-    position, entries = decide.start(machine, run_id, len(given), float(options["clock"].now()), branch)
-    if database:
-        # A run in memory may be meant for a simulation, so only a stored run's start is announced.
-        task = unpacked(given[0], 1).text if given and position.plan.current else assignment.goal
-        notices = notices_of(machine, machine, Notice(position, task), entries[-1])
-        kept = SqliteJournal.create(database, assignment, Commit(machine, position, entries, given, notices))
-        live = LiveRun(machine, assignment, position, kept.journal, kept.folder, **options)
-    else:
-        live = LiveRun(machine, assignment, position, MemoryJournal(machine, position, given, entries), **options)
-    live.tell_of_start(entries)
-    tending.tend(live)
+    change = start(Tree(run_id, dry=dry), machine, assignment, given, read(clock), branch)
+    if not backend.is_shared:  # It may be meant for a simulation, so its own start is announced to no command.
+        change.notices = [notice for notice in change.notices if notice.at.run_id != run_id]
+    backend.commit(change)
+    live = LiveTree(backend, change.tree, listeners, checks, clock)
+    live.take_up(change)
+    live.tell_of(change)
     if machine.watches:
-        blocking(partial(tending.after_a_commit, live))
-    return live
+        blocking(partial(do_chores_after_a_commit, live))
+    return Run(live)
 
 
-def dry(run: Run) -> LiveRun:
-    """Make a run start no command from now on, and hand it over to be given events directly, as a simulation does."""
-    run._live.dry = True
-    return run._live
-
-
-def checked_machine(machine: Machine) -> Machine:
-    if not isinstance(machine, Machine):
-        raise InvalidArgument(f"Expected a Machine, not {type(machine).__name__}.", "Load one with `load_machine`.")
-    return machine
-
-
-def _options(machine: Machine, listeners: Iterable[Listener], checks: Checks | None, clock: Clock | None) -> Any:
+def _options(
+    machine: Machine, listeners: Iterable[Listener], checks: Checks | None, clock: Clock | None
+) -> tuple[Sequence[Listener], Mapping[str, Sequence[Check]], Clock]:
     """What `start`, `open` and `restore` all take."""
-    return {
-        "listeners": checked_listeners(listeners),
-        "checks": checked_checks(machine, checks),
-        "clock": checked_clock(clock),
-    }
+    return checked_listeners(listeners), checked_checks(machine, checks), checked_clock(clock)

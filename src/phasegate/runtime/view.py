@@ -1,162 +1,137 @@
-"""A read-only view of a run, for what `Run` does not make public."""
+"""What the views and the front ends read of a run, beyond what `Run` makes public. Nothing here writes."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import heapq
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from attrs import frozen
-
-from phasegate.contract.assignment import Assignment, ChildLink
-from phasegate.contract.clock import Clock
+from phasegate.contract.exceptions import RunNotFound
 from phasegate.contract.step import Step
-from phasegate.contract.tasks import TaskSpec
 from phasegate.contract.trail import Entry
-from phasegate.definition.machine import Machine
-from phasegate.engine.position import Position
-from phasegate.runtime import reporting
-from phasegate.runtime.children import backlog_chores, tree
-from phasegate.runtime.children.backlog import Tasks
-from phasegate.runtime.live import LiveRun
-from phasegate.runtime.run import Run
-from phasegate.runtime.steps import owner_of
-from phasegate.storage.folder import RunFolder
-from phasegate.storage.sqlite_journal import SqliteJournal
+from phasegate.execution.host import host_of
+from phasegate.runtime import steps
+from phasegate.runtime.live import LiveTree
+from phasegate.runtime.run import Run, live_of, node_of
+from phasegate.storage.store import Store
+from phasegate.tree import schedule
+from phasegate.tree.node import Node
+from phasegate.tree.tasks import Tasks
+from phasegate.tree.tree import Tree
+
+_MOST_WATCHED = 100
 
 
-@frozen
-class RunView:
-    _live: LiveRun
-
-    @property
-    def position(self) -> Position:
-        return self._live.position
-
-    @property
-    def assignment(self) -> Assignment:
-        return self._live.assignment
-
-    @property
-    def folder(self) -> RunFolder | None:
-        """Its place in a store, if it has one."""
-        return self._live.folder
-
-    @property
-    def logs(self) -> Path | None:
-        """The folder of the commands' output, if the run has a store."""
-        return self._live.folder.logs if self._live.folder else None
-
-    @property
-    def driver(self) -> str | None:
-        """`running`, `died`, or None if no driver has the run."""
-        return self._live.driver()
-
-    @property
-    def clock(self) -> Clock:
-        return self._live.clock
-
-    def machine_at(self, digest: str) -> Machine:
-        """One of the machines that a stored run has followed."""
-        assert isinstance(self._live.journal, SqliteJournal)
-        return self._live.journal.machine(digest)
-
-    def task(self, number: int) -> str:
-        return self._live.task(number)
-
-    def entries(self, after: int = 0) -> Iterable[Entry]:
-        return self._live.entries(after)
-
-    def entries_of_tree(self) -> Iterable[Entry]:
-        """Its own entries and those of all its descendants, by time."""
-        return tree.entries_of_tree(self._live)
-
-    @property
-    def root(self) -> Run:
-        return Run(self._live.root)
-
-    @property
-    def link(self) -> ChildLink | None:
-        """A child run's place under its parent."""
-        return self._live.assignment.link
-
-    @property
-    def steps(self) -> list[Step]:
-        """Each step that could be answered, even under a stopped ancestor. Unlike `run.steps`, it never writes."""
-        return list(reporting.steps_below(self._live))
-
-    @property
-    def present_children(self) -> list[Run]:
-        """The children of the step that the run is at, in the order written."""
-        brood, children = tree.brood_of(self._live), tree.present_children(self._live)
-        return [Run(child) for child in sorted(children, key=brood.order_of)] if brood else []
-
-    @property
-    def stopped_below(self) -> list[Run]:
-        """The descendants that are ESCALATED or HALTED on their own account."""
-        return [Run(live) for live in tree.stopped_below(self._live)]
-
-    @property
-    def updated(self) -> float:
-        """When the run, or one of its present children, last moved."""
-        own = max((entry.at for entry in self.entries(self.position.seq - 1)), default=0)
-        return max([own, *(view_of(child).updated for child in self.present_children)])
-
-    @property
-    def task_statuses(self) -> list[str]:
-        """As `run.tasks` has them, without reading the tasks' texts."""
-        return tree.task_statuses(self._live)
-
-    @property
-    def active_children(self) -> list[Run]:
-        with self._live.reading():
-            brood = tree.brood_of(self._live)
-            return [Run(child) for child in sorted(brood.active.values(), key=brood.order_of)] if brood else []
-
-    def backlog_task(self, run_id: str) -> TaskSpec | None:
-        """The task that a run of this id does, if it is one of its backlog's."""
-        with self._live.reading():
-            name, brood = run_id.removeprefix(f"{self.position.run_id}/"), tree.brood_of(self._live)
-            return brood.schedule.tasks.get(name) if isinstance(brood, Tasks) else None
-
-    @property
-    def bar(self) -> str | None:
-        """Why no task of its backlog may start until a person acts."""
-        with self._live.reading():
-            return brood.bar if isinstance(brood := tree.brood_of(self._live), Tasks) else None
-
-    @property
-    def worktree(self) -> Path | None:
-        """Its working directory in a backlog's worktree, for as long as that is there."""
-        return site.cwd if (site := self._live.site) and site.top.is_dir() else None
-
-    @property
-    def kept_ref(self) -> str | None:
-        """The ref that keeps what a cancelled run of a backlog left unfinished."""
-        return site.kept_ref if (site := self._live.site) and site.has_kept_work() else None
-
-    def step_named(self, step_id: str | None) -> Step:
-        """The current step. It is refused if the run has stopped, or if `step_id` names another."""
-        return reporting.step_named(self._live, step_id)
-
-    def is_current(self, step: Step) -> bool:
-        return owner_of(step).is_current(step)
+def tree_of(run: Run) -> Tree:
+    return live_of(run).tree
 
 
-def view_of(run: Run) -> RunView:
-    return RunView(run._live)
+def root_of(run: Run) -> Run:
+    return Run(live_of(run))
 
 
 def run_of(step: Step) -> Run:
     """The run, of all those in a tree, whose step this is."""
-    return Run(owner_of(step))
+    live = host_of(step)
+    assert isinstance(live, LiveTree)
+    return Run(live, step.run_id)
 
 
-def put_worktrees_away(run: Run) -> None:
-    """Remove those that a COMPLETED or CANCELLED root still has. Work that did not land is kept under a ref."""
-    backlog_chores.tidy(run._live)
+def beside(run: Run, nodes: Iterable[Node]) -> list[Run]:
+    """Other runs of the same tree."""
+    return [Run(live_of(run), node.id) for node in nodes]
+
+
+def held_up(run: Run) -> list[Run]:
+    """The runs at or below this one that wait for a person on their own account."""
+    return beside(run, schedule.waiting(tree := tree_of(run), tree[run.id]))
+
+
+def present_children(run: Run) -> list[Run]:
+    return beside(run, tree_of(run).present_children(node_of(run)))
+
+
+def backlog_tasks(run: Run) -> Tasks | None:
+    """Its tasks, while it rests at the controller of its backlog."""
+    return tasks if isinstance(tasks := tree_of(run).present.get(run.id), Tasks) else None
+
+
+def open_steps(run: Run) -> list[Step]:
+    """Each step that could be answered, even under a stopped ancestor."""
+    return list(steps.steps_below(live_of(run), run.id))
+
+
+def manual_steps(run: Run) -> list[Step]:
+    return steps.steps_for_a_person(live_of(run), node_of(run))
+
+
+def step_named(run: Run, step_id: str | None) -> Step:
+    """The current step. It is refused if the run has stopped, or if `step_id` names another."""
+    return steps.step_named(live_of(run), run.id, step_id)
+
+
+def entries_of(run: Run, after: int = 0) -> Iterable[Entry]:
+    return live_of(run).entries(node_of(run), after)
+
+
+def entries_of_tree(run: Run) -> Iterator[Entry]:
+    """The trails of the run and of all the descendants that it has had, merged by time."""
+    return heapq.merge(entries_of(run), *map(entries_of_tree, run.children), key=lambda entry: entry.at)
+
+
+def last_moved(run: Run) -> float:
+    """When the run, or one of its present children, last did."""
+    own = max((entry.at for entry in entries_of(run, node_of(run).position.seq - 1)), default=0)
+    return max([own, *map(last_moved, present_children(run))])
+
+
+def driver_of(run: Run) -> str | None:
+    """`running`, `died`, or None if no driver has the run."""
+    return live_of(run).driver(node_of(run))
+
+
+def logs_of(run: Run) -> Path | None:
+    """The folder of the commands' output, if the run has a store."""
+    return folder.logs if (folder := live_of(run).folder(run.id)) else None
+
+
+def cost_of(run: Run) -> tuple[float | None, bool]:
+    """`metrics.cost` and `cost_is_partial`, at about the same price however long the run is."""
+    return live_of(run).backend.cost(tree_of(run), node_of(run))
+
+
+def worktree_of(run: Run) -> Path | None:
+    """Its working directory in a backlog's worktree, for as long as that is there."""
+    site = live_of(run).site(tree_of(run), node_of(run))
+    return site.cwd if site and site.top.is_dir() else None
+
+
+def kept_ref_of(run: Run) -> str | None:
+    """The ref that keeps what a cancelled run of a backlog left unfinished."""
+    site = live_of(run).site(tree_of(run), node_of(run))
+    return site.kept_ref if site and site.has_kept_work() else None
 
 
 def only_to_look_at(run: Run) -> Run:
-    """Keep `run.step` from making a start or a join that a crash has left due."""
-    run._live.root.passive = True
+    """Keep `run.step` from doing a chore that a crash has left due."""
+    live_of(run).is_passive = True
     return run
+
+
+class Watchlist:
+    """Stored runs that one thread looks at again and again. A second look reads only what has moved."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._runs = store, dict[str, Run]()
+
+    def look_at(self, run_id: str) -> Run:
+        if run := self._runs.pop(run_id, None):
+            with suppress(RunNotFound):  # It was pruned, and a new run may have its id.
+                live_of(run).refresh()
+                self._runs[run_id] = run
+        if run_id not in self._runs:
+            self._runs[run_id] = only_to_look_at(Run.open(self._store, run_id))
+        if len(self._runs) > _MOST_WATCHED:
+            del self._runs[next(iter(self._runs))]
+        return self._runs[run_id]

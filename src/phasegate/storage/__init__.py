@@ -1,1 +1,1 @@
-"""Where runs are kept: journals, locks and the stored formats."""
+"""Where runs are kept: the one interface that a store has (backend.py), its implementations, and the stored formats."""

@@ -16,10 +16,25 @@ from phasegate.contract.exceptions import RunBusy
 from phasegate.engine.position import Position
 from phasegate.storage import locks
 from phasegate.storage.advice import is_busy, storage_error
-from phasegate.storage.database import make_private_folder
 
 _PATIENCE = 0.25
 """Long enough to outwait someone who is only looking at the lock."""
+
+
+def make_private_folder(folder: Path) -> None:
+    """Create a folder that only its user can enter and that git ignores. An existing one is left alone."""
+    if folder.is_dir():
+        return
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    try:
+        (folder / ".gitignore").write_text("*\n")
+    except OSError:
+        # On a full disk, leave no folder that a later try would take for the user's own.
+        with suppress(OSError):
+            (folder / ".gitignore").unlink(missing_ok=True)
+            folder.rmdir()
+        raise
 
 
 def file_name(text: str) -> str:
@@ -115,6 +130,21 @@ class RunFolder:
         if os.getpid() == driver:
             with suppress(OSError):
                 self._mark.unlink()
+
+    @contextmanager
+    def sending(self, notice: int) -> Iterator[bool]:
+        """Claim one of the run's notices. False if someone else is sending it."""
+        import fcntl
+
+        claim = self.make_logs() / f"{notice}.notice"
+        with claim.open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                yield False
+            else:
+                yield True
+                claim.unlink(missing_ok=True)
 
     def driver(self) -> str | None:
         """`running`, `died`, or None if no driver has the run."""

@@ -1,71 +1,85 @@
-"""A run as plain JSON data, for hosts that keep state themselves."""
+"""A run as plain JSON data, with the children that its step still needs, for hosts that keep state themselves."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.exceptions import InvalidArgument, StoreError
-from phasegate.contract.tasks import StoredTask
-from phasegate.definition.machine import STOPS, Machine, machine_from_text
+from phasegate.contract.tasks import StoredTask, packed
+from phasegate.definition.machine import COMPLETED, STOPS, Machine, machine_from_text
+from phasegate.engine.counters import Counters
+from phasegate.engine.handoff import Handoff
 from phasegate.engine.metrics import Tally
 from phasegate.engine.position import Position
 from phasegate.engine.task_results import TaskResult
 from phasegate.storage.codec import from_data, to_data
 from phasegate.text.phrases import one_line
+from phasegate.tree.children import machine_for
+from phasegate.tree.node import Node
+from phasegate.tree.tree import Tree
 
 FORMAT = 3
 
 
-@frozen
-class Snapshot:
-    assignment: Assignment
-    tasks: tuple[StoredTask, ...]
-    position: Position
-    tally: Tally
-    children: tuple[Snapshot, ...] = ()
-    """The child runs that its present step still needs."""
-    mended: Machine | None = None
-    """A child's machine, if a person has given it another than the one that its parent's definition holds."""
-    results: tuple[TaskResult, ...] = ()
-    """What its tasks have achieved, if a state after them is to be told."""
+def write_snapshot(tree: Tree, summed: Callable[[Node], Node]) -> dict[str, Any]:
+    """`summed` gives a run with its tally and its tasks' results up to date."""
+    machine = tree.root.machine
+    return {"format": FORMAT, "machine": machine.name, "routing": machine.routing} | data_of(tree, tree.root, summed)
 
 
-def write_snapshot(machine: Machine, snapshot: Snapshot) -> dict[str, Any]:
-    return {"format": FORMAT, "machine": machine.name, "routing": machine.routing} | data_of(snapshot)
+def data_of(tree: Tree, run: Node, summed: Callable[[Node], Node] = lambda run: run) -> dict[str, Any]:
+    children = [data_of(tree, child, summed) for child in tree.present_children(run)]
+    return data_of_one(tree, summed(run)) | ({"children": children} if children else {})
 
 
-def data_of(snapshot: Snapshot) -> dict[str, Any]:
-    optional = {
-        "children": [data_of(child) for child in snapshot.children],
-        "results": [to_data(result) for result in snapshot.results],
-        "mended": snapshot.mended and [snapshot.mended.text, snapshot.mended.name],
+def data_of_one(tree: Tree, run: Node) -> dict[str, Any]:
+    """A run without its children."""
+    position, results = run.position, run.results if run.machine.has_steps_after_tasks else ()
+    if run.parent and run.state == COMPLETED:  # Only its result is needed.
+        position, results = (
+            evolve(position, handoff=Handoff(last=position.handoff.last), counters=Counters(), visited={}),
+            (),
+        )
+    data = {
+        "brief": to_data(tree.own_assignment(run)),
+        "tasks": [to_data(task) for task in packed(run.task_specs())],
+        "position": to_data(position),
+        "tally": to_data(run.tally),
     }
-    return {
-        "brief": to_data(snapshot.assignment),
-        "tasks": [to_data(task) for task in snapshot.tasks],
-        "position": to_data(snapshot.position),
-        "tally": to_data(snapshot.tally),
-    } | {key: value for key, value in optional.items() if value}
+    if results:
+        data["results"] = [to_data(result) for result in results]
+    if run.parent and run.machine != machine_for(tree[run.parent].machine, run.link.state, run.link.name):
+        data["mended"] = [run.machine.text, run.machine.name]
+    return data
 
 
-def snapshot_from(data: Mapping[str, Any]) -> Snapshot:
+def nodes_from(data: Mapping[str, Any], machine: Machine | None, parent: Node | None = None) -> Iterator[Node]:
+    """The run that `data_of` wrote, and then its descendants. By default a child's machine is found in its parent's."""
     tasks, position = from_data(data.get("tasks"), tuple[StoredTask, ...]), from_data(data.get("position"), Position)
     if not 0 <= position.plan.finished <= position.plan.started <= position.plan.total == len(tasks):
         raise ValueError("its tasks do not add up")
-    children = tuple(map(snapshot_from, data.get("children", ())))
-    if not all(child.assignment.link for child in children):
-        raise ValueError("a child run has no link to its parent")
-    mended = machine_from_text(*data["mended"]) if "mended" in data else None
     assignment, tally = from_data(data.get("brief"), Assignment), from_data(data.get("tally"), Tally)
+    if parent:
+        if (link := assignment.link) is None:
+            raise ValueError("a child run has no link to its parent")
+        mended = machine_from_text(*data["mended"]) if "mended" in data else None
+        assignment, machine = (
+            parent.handed_down(assignment),
+            machine or mended or machine_for(parent.machine, link.state, link.name),
+        )
+    if machine is None:
+        raise ValueError(f"its machine has no place for {position.run_id}")
     results = from_data(data.get("results", ()), tuple[TaskResult, ...])
-    return Snapshot(assignment, tasks, position, tally, children, mended, results)
+    yield (run := Node(machine, assignment, position, tasks, parent.id if parent else None, tally, results))
+    for child in data.get("children", ()):
+        yield from nodes_from(child, None, run)
 
 
-def read_snapshot(machine: Machine, data: Mapping[str, Any]) -> Snapshot:
+def read_snapshot(machine: Machine, data: Mapping[str, Any]) -> Tree:
     """Refuses data that is not a snapshot, is newer than this release, or does not fit the machine."""
     version = data.get("format") if isinstance(data, Mapping) else None
     if type(version) is not int or version < 1:
@@ -77,21 +91,23 @@ def read_snapshot(machine: Machine, data: Mapping[str, Any]) -> Snapshot:
         )
     try:
         name, routing = from_data(data.get("machine"), str), from_data(data.get("routing"), str)
-        snapshot = snapshot_from(data)
-        if routing == machine.routing and snapshot.position.state not in (*machine.states, *STOPS):
+        if routing != machine.routing:
+            raise InvalidArgument(
+                f"The snapshot's machine, {name}, has other states, cells or checks than this {machine.name}.",
+                "Restore it with the machine that the run follows. To change that, resume with a mended one.",
+            )
+        root, *below = nodes_from(data, machine)
+        if root.state not in (*machine.states, *STOPS):
             raise ValueError("its state is not one of the machine's")
+    except InvalidArgument:
+        raise
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise StoreError(f"The snapshot is damaged ({one_line(str(error))}).", "Restore an earlier one.") from error
-    if routing != machine.routing:
-        raise InvalidArgument(
-            f"The snapshot's machine, {name}, has other states, cells or checks than this {machine.name}.",
-            "Restore it with the machine that the run follows. To change that, resume with a mended one.",
-        )
-    return _upgraded(snapshot) if version == 1 else snapshot
+    return Tree(root.id).with_nodes([_upgraded(root) if version == 1 else root, *below])
 
 
-def _upgraded(snapshot: Snapshot) -> Snapshot:
+def _upgraded(run: Node) -> Node:
     """Format 1 kept the FAILUREs' order in an object's keys. If those were sorted, `last` may still tell the newest."""
-    handoff = snapshot.position.handoff
+    handoff = run.position.handoff
     failures = dict(sorted(handoff.failures.items(), key=lambda item: item[1] == handoff.last))
-    return evolve(snapshot, position=evolve(snapshot.position, handoff=evolve(handoff, failures=failures)))
+    return evolve(run, position=evolve(run.position, handoff=evolve(handoff, failures=failures)))

@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from pathlib import Path
 from typing import Self
 
-from attrs import frozen
-
 from phasegate.contract.exceptions import InvalidArgument, RunNotFound
-from phasegate.definition.machine import STOPS
 from phasegate.storage.advice import storage_error
-from phasegate.storage.database import Database
-from phasegate.storage.folder import RunFolder
-from phasegate.storage.schema import IS_ROOT
-from phasegate.text.phrases import one_line, printable
+from phasegate.storage.backend import Backend, RunSummary
+from phasegate.storage.sqlite.backend import SqliteBackend
+from phasegate.text.phrases import one_line
 
 _URL = re.compile(r"""^[\s"']*[A-Za-z][\w+.:-]+:[/\\]|\w\w://|\w\w:/[^/]*@""")
 """A `Path` turns a URL's two slashes into one, and may have put a folder before it. One letter is a drive."""
@@ -38,49 +33,19 @@ def store_path(given: str | os.PathLike[str]) -> Path:
     return Path(path)
 
 
-@frozen
-class RunSummary:
-    id: str
-    state: str
-    machine: str
-    goal: str
-    started: float
-    updated: float
-    driver: str | None
-    """`running`, `died`, or None if no driver has the run."""
-
-
 class Store:
     """A SQLite file of runs, created if it is not there. Threads and processes can share it."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(os.path.realpath(store_path(path)))
-        self._database = Database(self.path)
+        self._backend = SqliteBackend(self.path)
 
     def runs(self, state: str | None = None) -> list[RunSummary]:
         """The runs, or those in one state, the oldest first. Child runs are reached through their parents."""
-        with self._database as connection:
-            found = connection.execute(
-                "SELECT number, id, state, name, brief, started, updated FROM runs JOIN heads ON run = number"
-                f" LEFT JOIN machines ON digest = machine WHERE {IS_ROOT} AND (:state IS NULL OR state = :state)"
-                " ORDER BY number",
-                {"state": state and printable(state)},
-            ).fetchall()
-        return [
-            RunSummary(
-                run_id,
-                now,
-                name or "?",
-                _goal(brief),
-                started,
-                updated,
-                None if now in STOPS else RunFolder(self.path, number, run_id).driver(),
-            )
-            for number, run_id, now, name, brief, started, updated in found
-        ]
+        return self._backend.runs(state)
 
     def close(self) -> None:
-        self._database.close()
+        self._backend.close()
 
     def __enter__(self) -> Self:
         return self
@@ -92,38 +57,19 @@ class Store:
         return f"Store({str(self.path)!r})"
 
 
-def database_of(store: Store) -> Database:
+def backend_of(store: Store) -> Backend:
     if not isinstance(store, Store):
         raise InvalidArgument(f"Expected a Store, not {type(store).__name__}.", "Open one with `Store(path)`.")
-    return store._database
+    return store._backend
 
 
 def resolve_id(store: Store, name: str) -> str:
     """The id that a whole id, a unique prefix or `last` stands for. The last two stand for roots, as in `last/4/a`."""
-    if not name or not name.isprintable():
+    backend = backend_of(store)
+    if not name or not name.isprintable() or backend.has(name):
         return name
-    with store._database as connection:
-        if connection.execute("SELECT 1 FROM children WHERE id = ?", (name,)).fetchone():
-            return name
-        found = [
-            row[0]
-            for row in connection.execute(
-                "SELECT id FROM runs WHERE id >= ? AND id < ? ORDER BY id LIMIT 6",
-                (name, f"{name}\U0010ffff"),
-            )
-        ]
-        if name == "last" and name not in found:
-            newest = connection.execute(f"SELECT id FROM runs WHERE {IS_ROOT} ORDER BY number DESC LIMIT 1")
-            found = [row[0] for row in newest]
-    if len(found) > 1 and name not in found:
+    found = list(filter(None, [backend.newest()])) if name == "last" else backend.ids_from(name, 6)
+    if len(found) > 1:
         raise RunNotFound(f"{one_line(name)!r} begins several ids: {', '.join(found)}.", "Give more of the id.")
     root, _, below = name.partition("/")
     return found[0] if found else f"{resolve_id(store, root)}/{below}" if below else name
-
-
-def _goal(brief: str) -> str:
-    """One damaged run must not hide the others."""
-    try:
-        return str(json.loads(brief).get("goal", ""))
-    except (ValueError, TypeError, AttributeError):
-        return "?"

@@ -20,8 +20,10 @@ from phasegate.contract.outcomes import Code
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import COMPLETED, ESCALATED, FAILED, HALTED, Machine, State, machine_from_text
 from phasegate.engine.rules import CHILD_STOPPED
-from phasegate.runtime.live import LiveRun
+from phasegate.runtime.live import LiveTree
 from phasegate.text.phrases import one_line
+from phasegate.tree.change import Change, Commit
+from phasegate.tree.tree import Tree
 
 Cell = tuple[str, str]
 """A state's path, and a code or a row of its join. A code with several targets is a cell for each: `FAILURE WORK`."""
@@ -99,29 +101,29 @@ class Coverage:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        """Count every run of this process. `LiveRun` is wrapped only meanwhile, so it needs no switch of its own."""
-        create, apply = LiveRun.__init__, LiveRun.apply
+        """Count every run of this process. `LiveTree` is wrapped only meanwhile, so it needs no switch of its own."""
+        create, take_up = LiveTree.__init__, LiveTree.take_up
 
         @functools.wraps(create)
-        def created(live: LiveRun, *arguments: Any, **options: Any) -> None:
+        def created(live: LiveTree, *arguments: Any, **options: Any) -> None:
             create(live, *arguments, **options)
-            self.add(live, ())
+            self.add(live.tree, ())
 
-        @functools.wraps(apply)
-        def applied(live: LiveRun, *arguments: Any, **options: Any) -> list[Entry]:
-            entries = apply(live, *arguments, **options)
-            self.add(live, entries)
-            return entries
+        @functools.wraps(take_up)
+        def taken_up(live: LiveTree, change: Change) -> None:
+            take_up(live, change)
+            self.add(change.tree, change.commits)
 
-        with mock.patch.multiple(LiveRun, __init__=created, apply=applied):
+        with mock.patch.multiple(LiveTree, __init__=created, take_up=taken_up):
             yield
 
-    def add(self, live: LiveRun, entries: Iterable[Entry]) -> None:
+    def add(self, tree: Tree, commits: Iterable[Commit]) -> None:
         """A child's cells count for its root's machine, under their paths."""
         if _watched.get():
-            cells = [(live.path_of(str(e.source)), column) for e in entries if (column := _column(live.machine, e))]
+            moves = ((commit.after, entry) for commit in commits for entry in commit.entries)
+            cells = [(run.path_of(str(e.source)), column) for run, e in moves if (column := _column(run.machine, e))]
             with self._lock:
-                self._counts[live.root.machine].update(cells)
+                self._counts[tree.root.machine].update(cells)
 
     def export(self) -> Counts:
         return {m.text: [(*cell, count) for cell, count in counts.items()] for m, counts in self._counts.items()}

@@ -23,8 +23,8 @@ from phasegate.contract.trail import Entry
 from phasegate.definition.machine import COMPLETED
 from phasegate.engine.position import Position
 from phasegate.engine.rules import RESUME
-from phasegate.runtime.run import Run
-from phasegate.runtime.view import run_of, view_of
+from phasegate.runtime.run import Run, node_of
+from phasegate.runtime.view import run_of
 from phasegate.testing.coverage import unwatched
 from phasegate.testing.items import item_of
 from phasegate.testing.made_up import data_for
@@ -108,7 +108,7 @@ class Director:
     def _answer(self, step: Step) -> object:
         run = run_of(step)
         part, required = self._part_of(run), briefing_of(step).requirements
-        if not isinstance(event := part.next_event(view_of(run).position.step), Result):
+        if not isinstance(event := part.next_event(node_of(run).position.step), Result):
             raise NoScript
         part.way.popleft()
         return item_of(self._with_enough_items(event, required), required)
@@ -132,7 +132,7 @@ class Director:
 
     def _part_of(self, run: Run) -> _Part:
         if run.id not in self._parts:
-            parent, link = run.parent, view_of(run).link
+            parent, link = run.parent, node_of(run).assignment.link
             assert parent
             assert link
             above = self._part_of(parent)

@@ -21,8 +21,7 @@ from phasegate.definition import load_machine
 from phasegate.definition.loader import built_in_machines
 from phasegate.definition.machine import STOPS, Machine, State
 from phasegate.engine.recorded import event_of
-from phasegate.runtime.run import Run
-from phasegate.runtime.view import view_of
+from phasegate.runtime.run import Run, live_of, node_of
 from phasegate.testing.items import attempt, cancel, is_act, overruled, rejected, resume, using, withheld
 from phasegate.testing.made_up import inputs_for
 from phasegate.testing.simulation import play as play_on
@@ -59,10 +58,10 @@ def as_test(run: Run, machine_file: str | None = None) -> str:
     trail = run.trail
 
     def machine(digest: str | None) -> object:
-        return None if machine_file or not digest else _machine(view_of(run).machine_at(digest))
+        return None if machine_file or not digest else _machine(live_of(run).backend.machine(digest))
 
     first = Call(load_machine, machine_file) if machine_file else machine(trail[0].machine)
-    given = view_of(run).assignment.inputs
+    given = node_of(run).assignment.inputs
     options = {
         "goal": run.goal or None,
         "tasks": [task.text for task in run.tasks] if trail[0].tasks else None,
@@ -106,7 +105,9 @@ def _machine(machine: Machine) -> Call:
 def _script(run: Run, trail: list[Entry], machine: Callable[[str | None], object]) -> Iterator[Call]:
     followed = run.machine
     for entry in trail:
-        followed = view_of(run).machine_at(entry.machine) if entry.machine and view_of(run).folder else followed
+        followed = (
+            live_of(run).backend.machine(entry.machine) if entry.machine and live_of(run).folder(run.id) else followed
+        )
         event = event_of(entry) if _is_an_input(entry) else None
         if isinstance(event, Result):
             yield _answer(_with_its_choice(event, followed.states[str(entry.source)]), entry)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from attrs import evolve
+
 from phasegate.analysis.files import BROKEN_SEAL
 from phasegate.contract.arguments import checked_inputs
 from phasegate.contract.events import Cancel, Look, Withhold
@@ -14,17 +16,17 @@ from phasegate.contract.step import Step, briefing_of
 from phasegate.contract.tasks import GivenTask
 from phasegate.definition.machine import RESUMABLE
 from phasegate.engine.routing import is_withheld
+from phasegate.execution.attempt import Attempt
 from phasegate.execution.runners import Runner, blocking
 from phasegate.execution.settling import settle
-from phasegate.runtime.attempts import attempt_at
 from phasegate.runtime.callbacks import Checks, Listener
-from phasegate.runtime.children.tending import catch_up
-from phasegate.runtime.live import LiveRun
-from phasegate.runtime.run import Run, dry, start_live
-from phasegate.runtime.steps import owner_of
+from phasegate.runtime.jobs import do_chores
+from phasegate.runtime.live import LiveTree
+from phasegate.runtime.run import Run, live_of, start_run
 from phasegate.testing.clock import FakeClock
 from phasegate.testing.items import Answer, MachineSource, Resumption, checked_script, machine_of, result_of
 from phasegate.testing.made_up import data_for, inputs_for
+from phasegate.tree.schedule import Job, Work
 
 
 def simulate(
@@ -49,12 +51,13 @@ def simulate(
     items, clock, machine = checked_script(script), clock or FakeClock(), machine_of(machine)
     inputs = {**inputs_for(machine), **checked_inputs(inputs)}
     given: dict[str, Any] = {"goal": goal, "tasks": tasks, "inputs": inputs, "listeners": listeners, "checks": checks}
-    return play(Run(start_live(machine, **given, clock=clock, dry=True)), items)
+    return play(start_run(machine, **given, clock=clock, dry=True), items)
 
 
 def play(run: Run, items: Iterable[object]) -> Run:
     """Go on with a simulation."""
-    live = dry(run)
+    live = live_of(run)
+    live.update(lambda tree: evolve(tree, dry=True))
 
     async def each_item(runner: Runner) -> Run:
         for number, item in enumerate(items, 1):
@@ -63,8 +66,8 @@ def play(run: Run, items: Iterable[object]) -> Run:
             elif isinstance(item, Cancel):
                 run.cancel(item.note)
             elif step := run.step:
-                await _answer(owner_of(step), runner, step, item)
-                await catch_up(live, runner)
+                await _answer(live, runner, step, item)
+                await do_chores(live, runner)
             else:
                 why = f" ({run.error.error_code})" if run.error else ""
                 raise RunStopped(
@@ -76,24 +79,25 @@ def play(run: Run, items: Iterable[object]) -> Run:
     return blocking(each_item)
 
 
-async def _answer(live: LiveRun, runner: Runner, step: Step, item: object) -> None:
+async def _answer(live: LiveTree, runner: Runner, step: Step, item: object) -> None:
     if step.attempt > 1:
         live.clock.sleep(step.wait)
-    state = live.machine.states[step.state]
+    run = live.tree[step.run_id]
+    state = run.machine.states[step.state]
     if isinstance(item, Answer) and item.by and item.by not in state.file_keys:
         raise InvalidArgument(
             f"{step.state} has no `{item.by}`, so that cannot overrule it.", "Check the script's order."
         )
     if isinstance(item, Withhold):
-        if state.read_only and not is_withheld(live.machine, live.position):
-            live.apply(Look(BROKEN_SEAL), step)
-        live.apply(item, step)
+        if state.read_only and not is_withheld(run.machine, run.position):
+            live.commit(run.id, Look(BROKEN_SEAL), step)
+        live.commit(run.id, item, step)
         return
     result = result_of(item, step)
     scripted = result.objections
     made_up = isinstance(result.content, Success) and result.content.data == data_for(briefing_of(step).requirements)
-    async with attempt_at(live, step, runner) as attempt:
+    async with Attempt(Job(Work.CHECK, live.tree, run.id), live, runner) as attempt:
         await settle(attempt, result, made_up=made_up)
     # Python checks that pass do not undo an objection that the script makes.
     result.objections = result.objections or scripted
-    live.apply(result, step)
+    live.commit(run.id, result, step)

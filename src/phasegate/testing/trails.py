@@ -9,7 +9,7 @@ from types import TracebackType
 from phasegate.contract.exceptions import PhasegateError
 from phasegate.contract.trail import Kind
 from phasegate.runtime.run import Run
-from phasegate.runtime.view import view_of
+from phasegate.runtime.view import entries_of_tree
 from phasegate.text.phrases import one_line
 from phasegate.views import terminal
 
@@ -32,7 +32,7 @@ def trails_at(failure: TracebackType) -> list[tuple[str, str]]:
 
 def _lines(run: Run) -> Iterator[str]:
     try:
-        entries = [entry for entry in view_of(run).entries_of_tree() if entry.kind not in (Kind.ATTEMPT, Kind.COLLECT)]
+        entries = [entry for entry in entries_of_tree(run) if entry.kind not in (Kind.ATTEMPT, Kind.COLLECT)]
     except PhasegateError as error:
         yield f"Its trail cannot be read. {one_line(error.message)}"
         return

@@ -12,9 +12,8 @@ from phasegate.contract.sights import WAY_OUT
 from phasegate.contract.step import Step, briefing_of
 from phasegate.definition.machine import HALTED, RESUMABLE
 from phasegate.engine.delegation import is_stopped_by_a_child
-from phasegate.runtime.approvals import manual_steps
-from phasegate.runtime.run import Run
-from phasegate.runtime.view import run_of, view_of
+from phasegate.runtime.run import Run, node_of
+from phasegate.runtime.view import beside, driver_of, manual_steps, open_steps, run_of, tree_of
 
 _NOTE = '--note "what you changed"'
 _SKIP = '--skip --note "why"'
@@ -38,14 +37,14 @@ class Commands:
 
 def next_steps(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
     """Each piece of advice, and its command if it has one. A completed run has none."""
-    view, waiting = view_of(run), manual_steps(run)
-    for child in view.stopped_below[:_MOST_CHILDREN]:
+    node, waiting = node_of(run), manual_steps(run)
+    for child in beside(run, tree_of(run).stopped_below(node))[:_MOST_CHILDREN]:
         recovery = child.error.recovery if child.error else ""
         yield f"{child.id} is {child.state}. {recovery}", commands.of(child.id)("resume", _NOTE)
         if child.machine.is_task:
             yield "Or leave it out, with any task that needs it:", commands.of(child.id)("resume", _SKIP)
-    if run.error and not is_stopped_by_a_child(view.position):
-        resumable, plan = run.state in RESUMABLE, view.position.plan
+    if run.error and not is_stopped_by_a_child(node.position):
+        resumable, plan = run.state in RESUMABLE, node.position.plan
         yield run.error.recovery or "", commands("resume", _NOTE) if resumable else ""
         if resumable and _may_be_a_wrong_test(run):
             yield "If an old test is itself wrong, let this task change it:", commands("resume", f"--unprotect {_NOTE}")
@@ -60,14 +59,14 @@ def next_steps(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
         yield "Or send it back:", own("reject", '--note "what is wrong"')
         options = '--by "your name" --code SUCCESS --summary "what you did" --check "how you know"'
         yield "Or report it in full:", own("report", options)
-    steps = view.steps
+    steps = open_steps(run)
     if run.exit_code is None and (len(waiting) < len(steps) or not steps):
         yield from _ways_to_work(run, steps[0] if steps else None, commands)
 
 
 def _may_be_a_wrong_test(run: Run) -> bool:
     """Whether the agent took the honest way out, or was overruled for a protected file or a lost test."""
-    position = view_of(run).position
+    position = node_of(run).position
     last, guards = position.handoff.last, any(s.protect or s.keep_tests for s in run.machine.states.values())
     is_reported = isinstance(last, Missing) and run.state == HALTED and position.plan.current is not None
     is_caught = isinstance(last, Failure) and WAY_OUT in last.all_text()
@@ -75,7 +74,7 @@ def _may_be_a_wrong_test(run: Run) -> bool:
 
 
 def _ways_to_work(run: Run, step: Step | None, commands: Commands) -> Iterator[tuple[str, str]]:
-    if (driver := view_of(run).driver) == "running":
+    if (driver := driver_of(run)) == "running":
         yield "A driver is running it. To see its steps so far:", commands("log")
     elif step is None or run_of(step).machine.states[step.state].command:
         yield "Its driver died. To pick up where it was:" if driver else "To go on from here:", commands("resume")

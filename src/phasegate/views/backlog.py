@@ -11,8 +11,8 @@ from attrs import frozen
 from phasegate.contract.tasks import Status
 from phasegate.definition.backlog import LAND
 from phasegate.definition.graph import reachable
-from phasegate.runtime.run import Run, Task
-from phasegate.runtime.view import view_of
+from phasegate.runtime.run import Run, Task, node_of
+from phasegate.runtime.view import entries_of
 from phasegate.text.phrases import counted, dollars, duration, one_line
 
 _MOST_ROWS = 60
@@ -26,7 +26,7 @@ class Row:
 
     @property
     def commit(self) -> str | None:
-        landed = view_of(self.run).position.handoff.outcomes.get(LAND) if self.run else None
+        landed = node_of(self.run).position.handoff.outcomes.get(LAND) if self.run else None
         return landed.data.get("commit") if landed else None
 
     @property
@@ -86,8 +86,8 @@ def blocked_by(row: Row, listed: Sequence[Row]) -> list[str]:
 
 
 def branch_lines(run: Run, listed: Sequence[Row]) -> Iterator[str]:
-    branch, base = view_of(run).position.branch or "", view_of(run).assignment.base or ""
-    own = sum(bool(entry.findings and entry.findings.checkout and entry.outcome) for entry in view_of(run).entries())
+    branch, base = node_of(run).position.branch or "", node_of(run).assignment.base or ""
+    own = sum(bool(entry.findings and entry.findings.checkout and entry.outcome) for entry in entries_of(run))
     if commits := own + sum(row.commit is not None for row in listed):
         yield f"The branch {branch} has {counted(commits, 'new commit')}. To read and to merge it:"
         yield f"  git log --stat {base[:10]}..{shlex.quote(branch)}"

@@ -12,9 +12,8 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from phasegate.contract.outcomes import Code
-from phasegate.runtime.approvals import is_for_a_person
-from phasegate.runtime.run import Run
-from phasegate.runtime.view import run_of, view_of
+from phasegate.runtime.run import Run, live_of, node_of
+from phasegate.runtime.view import backlog_tasks, beside, last_moved, manual_steps, open_steps, root_of, run_of, tree_of
 from phasegate.text.phrases import dollars, duration, one_line
 from phasegate.views import backlog, terminal
 
@@ -46,12 +45,12 @@ class LiveProgress:
 
     def _draw(self) -> RenderableType:
         run = self._run()
-        if (root := view_of(run).root).machine.has_backlog and view_of(root).active_children:
-            return self._draw_tasks(root)
-        if (step := next(iter(view_of(run).steps), None)) is None:
+        if (tasks := backlog_tasks(root := root_of(run))) and tasks.active:
+            return self._draw_tasks(root, beside(root, tasks.in_order(tasks.active.values())))
+        if (step := next(iter(open_steps(run)), None)) is None:
             return ""
         run = run_of(step)
-        position = view_of(run).position
+        position = node_of(run).position
         if self._since[0] != position.seq:
             self._since = position.seq, time.monotonic()
         spent = duration(int(time.monotonic() - self._since[1]))
@@ -62,18 +61,16 @@ class LiveProgress:
         self._spinner.text = text
         return self._spinner
 
-    def _draw_tasks(self, run: Run) -> RenderableType:
+    def _draw_tasks(self, run: Run, active: list[Run]) -> RenderableType:
         """A line for each task of a backlog that is under way, those at work first, and then the counts."""
-        view = view_of(run)
-        lines = []
-        for child in sorted(view.active_children, key=is_for_a_person)[: max(self._console.height - 4, 1)]:
-            own = view_of(child)
-            doing = "waits for a person" if is_for_a_person(child) else duration(int(own.clock.now() - own.updated))
+        lines, waiting, now = [], {child for child in active if manual_steps(child)}, live_of(run).clock.now()
+        for child in sorted(active, key=waiting.__contains__)[: max(self._console.height - 4, 1)]:
+            doing = "waits for a person" if child in waiting else duration(int(now - last_moved(child)))
             line = Text(" · ".join([child.name or "", *terminal.progress(child), doing]), style="bold")
-            line.append(f"  {backlog.title(child.name or '', own.task(1))}", style="not bold dim")
+            line.append(f"  {backlog.title(child.name or '', node_of(child).task(1))}", style="not bold dim")
             line.truncate(self._console.width, overflow="ellipsis")
             lines.append(line)
         metrics = run.metrics
         cost = f" · {dollars(metrics.cost, metrics.cost_is_partial)}" if metrics.cost else ""
-        self._spinner.text = Text(backlog.counts(view.task_statuses) + cost)
+        self._spinner.text = Text(backlog.counts(tree_of(run).task_statuses(node_of(run))) + cost)
         return Group(*lines, self._spinner)

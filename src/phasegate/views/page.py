@@ -8,10 +8,10 @@ from phasegate.contract.trail import Entry
 from phasegate.engine.metrics import Metrics
 from phasegate.runtime.diffs import Diffs
 from phasegate.runtime.run import Run
+from phasegate.runtime.view import held_up
 from phasegate.text.phrases import duration
 from phasegate.views import timeline, verdict
 from phasegate.views.advice import Commands
-from phasegate.views.attention import held_up
 from phasegate.views.drawing import table
 from phasegate.views.drawing.clusters import sketch
 from phasegate.views.drawing.journeys import journey_of

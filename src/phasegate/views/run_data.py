@@ -9,7 +9,7 @@ from attrs import asdict
 from phasegate.contract.step import step_data
 from phasegate.contract.trail import Decision
 from phasegate.runtime.run import Run
-from phasegate.runtime.view import view_of
+from phasegate.runtime.view import driver_of
 
 
 def run_data(run: Run, decision: Decision | None = None) -> dict[str, Any]:
@@ -33,7 +33,7 @@ def status_data(run: Run) -> dict[str, Any]:
         "goal": run.goal,
         "tasks": [asdict(task) | {"needs": list(task.needs)} for task in run.tasks],
         "metrics": asdict(run.metrics),
-        "driver": view_of(run).driver,
+        "driver": driver_of(run),
         "children": _children_of(run),
     }
 

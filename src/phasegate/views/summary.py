@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from attrs import frozen
 
-from phasegate.runtime.run import Run
-from phasegate.runtime.view import view_of
-from phasegate.runtime.watchlist import Watchlist
-from phasegate.storage import overview
-from phasegate.storage.sqlite_journal import RunDamaged
+from phasegate.runtime.run import Run, node_of
+from phasegate.runtime.view import Watchlist, cost_of, held_up
+from phasegate.storage.backend import RunDamaged
 from phasegate.storage.store import Store
-from phasegate.views.attention import held_up, reason_of
+from phasegate.views.attention import reason_of
 
 
 @frozen
@@ -28,25 +26,18 @@ class Summary:
     """The run's goal or, if it was given only tasks, the one that it has reached."""
 
 
-def number_of(run: Run) -> int:
-    """What a stored run is known by in the store's tables."""
-    folder = view_of(run).folder
-    assert folder
-    return folder.number
-
-
 def summary_of(store: Store, run_id: str, watchlist: Watchlist | None = None) -> Summary:
     try:
-        return summarized(store, (watchlist or Watchlist(store)).look_at(run_id))
+        return summarized((watchlist or Watchlist(store)).look_at(run_id))
     except RunDamaged as error:
         return Summary(None, error.message)
 
 
-def summarized(store: Store, run: Run) -> Summary:
-    plan, waiting = view_of(run).position.plan, held_up(run)
+def summarized(run: Run) -> Summary:
+    plan, waiting = node_of(run).position.plan, held_up(run)
     first = min(waiting, key=lambda each: each.error is None, default=run)
     whose = "" if first == run else f"{first.id}: "
     reason = whose + reason_of(first) if waiting or run.error else None
     done = plan.finished - len(plan.skipped)
-    goal = run.goal or (view_of(run).task(plan.started or 1) if plan.total else "")
-    return Summary(run, reason, tuple(waiting), done, plan.total, *overview.cost_of(store, number_of(run)), goal)
+    goal = run.goal or (node_of(run).task(plan.started or 1) if plan.total else "")
+    return Summary(run, reason, tuple(waiting), done, plan.total, *cost_of(run), goal)

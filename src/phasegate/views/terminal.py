@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 
 from phasegate.contract.ledger import Ledger
 from phasegate.contract.outcomes import Code, Failure, gist
-from phasegate.contract.tasks import Status
+from phasegate.contract.tasks import Status, TaskSpec
 from phasegate.contract.trail import RETRY_RULES, Entry, Kind
 from phasegate.definition.machine import CANCELLED, COMPLETED, RESUMABLE
 from phasegate.engine import budgets
 from phasegate.engine.rules import CHILD_STOPPED
-from phasegate.runtime.run import Run
-from phasegate.runtime.view import run_of, view_of
+from phasegate.runtime.run import Run, node_of
+from phasegate.runtime.view import backlog_tasks, kept_ref_of, logs_of, present_children, run_of, worktree_of
 from phasegate.text.phrases import clip, counted, dollars, duration, one_line, printable
 from phasegate.views import backlog
 from phasegate.views.advice import Commands, next_steps
@@ -26,12 +26,16 @@ def clock_time(at: float, pattern: str = "%H:%M:%S") -> str:
     return time.strftime(pattern, time.localtime(at))
 
 
+def _backlog_task(run: Run, name: str) -> TaskSpec | None:
+    return tasks.schedule.tasks.get(name) if (tasks := backlog_tasks(run)) else None
+
+
 def entry_line(entry: Entry, run: Run | None = None) -> str:
     """One entry on one line. With the run, a task that starts is shown by its text, and a child by its name."""
     is_below = run is not None and entry.run_id != run.id
     whose = f"{entry.run_id.removeprefix(f'{run.id}/')}: " if run and is_below else ""
     detail = one_line(_detail(entry, None if is_below else run), 240)
-    if run and is_below and entry.seq == 2 and (task := view_of(run).backlog_task(entry.run_id)):
+    if run and is_below and entry.seq == 2 and (task := _backlog_task(run, whose.removesuffix(": "))):
         detail = f"It starts: {backlog.title(task.id, task.text)}"
     denied = f" Denied: {one_line(', '.join(entry.denied), 120)}" if entry.denied else ""
     replaced = " A handler replaced this state's person or command." if entry.replaced else ""
@@ -61,10 +65,10 @@ def _detail(entry: Entry, run: Run | None) -> str:
             run
             and entry.task
             and entry.code
-            and view_of(run).position.plan.total
+            and node_of(run).position.plan.total
             and " starts in " in str(entry.reason)
         ):
-            return f"Task {entry.task} of {view_of(run).position.plan.total}: {view_of(run).task(entry.task)}"
+            return f"Task {entry.task} of {node_of(run).position.plan.total}: {node_of(run).task(entry.task)}"
         return " ".join(filter(None, (entry.reason or entry.checkpoint, entry.note and f"Note: {entry.note}")))
     rule = "" if entry.rule == "table" else f"[{entry.rule}] "
     said = gist(entry.outcome)
@@ -91,7 +95,7 @@ def standing(run: Run, commands: Commands) -> Iterator[str]:
         yield f"Run {run.id} is {run.state} (exit {run.exit_code}){f': {error.error_code}' if error else '.'}"
     else:
         yield f"Run {run.id} is in {f'{step.path}, at step {step.id}' if step else run.state}."
-    sums_up = view_of(run).position.branch and _is_at_rest(run)
+    sums_up = node_of(run).position.branch and _is_at_rest(run)
     tasks = backlog.rows(run) if sums_up else []
     if tasks:
         yield from _night(run, tasks)
@@ -99,7 +103,7 @@ def standing(run: Run, commands: Commands) -> Iterator[str]:
         yield from () if tasks and error.error_code == CHILD_STOPPED else _stop(run)
     elif step and step.kind == "manual":
         yield from quoted(clip(step.task or step.goal, 2_000))
-        if worktree := view_of(run_of(step)).worktree:
+        if worktree := worktree_of(run_of(step)):
             yield f"Its files are in {worktree}"
         if step.feedback:
             yield "It was sent back:"
@@ -110,7 +114,7 @@ def standing(run: Run, commands: Commands) -> Iterator[str]:
         if command:
             yield f"  {command}"
     if run.state in RESUMABLE:
-        logs = view_of(run).logs
+        logs = logs_of(run)
         output = f"; the commands' output is in {logs}" if logs and logs.exists() else ""
         yield f"`{commands('log')}` shows every step{output}."
     if sums_up:
@@ -124,9 +128,9 @@ def _is_at_rest(run: Run) -> bool:
 
 def _stop(run: Run) -> Iterator[str]:
     yield from quoted(run.error.message if run.error else "")
-    if worktree := view_of(run).worktree:
+    if worktree := worktree_of(run):
         yield f"Its files are in {worktree}"
-    elif run.state == CANCELLED and (ref := view_of(run).kept_ref):
+    elif run.state == CANCELLED and (ref := kept_ref_of(run)):
         yield f"Its unfinished work is kept in {ref}"
 
 
@@ -140,32 +144,31 @@ def _night(run: Run, tasks: Sequence[backlog.Row]) -> Iterator[str]:
         yield f"{row.task.id} is {row.result}{f', and blocks {blocked}' if blocked else ''}:"
         yield from _stop(row.run)
     for row in tasks:
-        if (
-            row.run
-            and row.task.status == Status.DONE
-            and run.exit_code is not None
-            and (kept := view_of(row.run).worktree)
-        ):
+        if row.run and row.task.status == Status.DONE and run.exit_code is not None and (kept := worktree_of(row.run)):
             yield f"{row.task.id} changed a submodule or a nested repository, so its worktree is kept: {kept}"
-    if (bar := view_of(run).bar) and run.state in RESUMABLE and any(row.task.status == Status.PENDING for row in tasks):
+    if (
+        (bar := (present := backlog_tasks(run)) and present.bar)
+        and run.state in RESUMABLE
+        and any(row.task.status == Status.PENDING for row in tasks)
+    ):
         yield f"No further task starts, since {bar}."
 
 
 def _loose_ends(run: Run) -> Iterator[str]:
-    position = view_of(run).position
+    position = node_of(run).position
     if lines := Ledger(tuple(run.open_errors)).view():
         yield "Open errors:"
         yield from (f"  | {one_line(line, 1_000)}" for line in lines)
     if position.plan.skipped and not position.branch:
         yield "Skipped tasks:"
-        yield from (f"  {number}. {one_line(view_of(run).task(number))}" for number in position.plan.skipped)
+        yield from (f"  {number}. {one_line(node_of(run).task(number))}" for number in position.plan.skipped)
     if run.state == COMPLETED and (left := position.plan.total - position.plan.started):
         yield f"{counted(left, 'task')} never started: a SUCCESS led to COMPLETED, and not to the controller."
 
 
 def progress(run: Run) -> Iterator[str]:
     """The task, the state, the attempt and the streaks, as pieces of one line."""
-    position, limits = view_of(run).position, run.machine.limits
+    position, limits = node_of(run).position, run.machine.limits
     if (task := position.plan.current) and not run.machine.is_task:
         yield f"task {task}/{position.plan.total}"
     yield position.state + (f", attempt {position.attempt}" if position.attempt > 1 else "")
@@ -200,7 +203,7 @@ def figures(run: Run) -> Iterator[str]:
 
 def _children(run: Run, indent: str) -> Iterator[str]:
     """A line for each child of the run's present step, or else of its last, above that child's own children."""
-    children = view_of(run).present_children or _latest(run.children)
+    children = present_children(run) or _latest(run.children)
     shown = children if len(children) <= _MOST_LINES // 2 else [child for child in children if child.state != COMPLETED]
     for child in shown:
         yield f"  {indent}{child.id}  {child.state}{f' ({child.error.error_code})' if child.error else ''}"
@@ -210,7 +213,7 @@ def _children(run: Run, indent: str) -> Iterator[str]:
 
 
 def _latest(children: list[Run]) -> list[Run]:
-    steps = [link.step for child in children if (link := view_of(child).link)]
+    steps = [link.step for child in children if (link := node_of(child).assignment.link)]
     return [child for child, step in zip(children, steps, strict=True) if step == steps[-1]]
 
 
@@ -223,9 +226,9 @@ def status(run: Run, commands: Commands) -> Iterator[str]:
             yield f"Task:   {one_line(step.task)}"
         yield f"Now:    {'; '.join(progress(run))}"
         if step.wait:
-            yield f"Waits:  until {clock_time(view_of(run_of(step)).position.attempts.not_before, '%a %H:%M:%S')}"
+            yield f"Waits:  until {clock_time(node_of(run_of(step)).position.attempts.not_before, '%a %H:%M:%S')}"
     yield from figures(run)
-    if view_of(run).position.branch:
+    if node_of(run).position.branch:
         yield from () if _is_at_rest(run) else backlog.table(run, backlog.rows(run))
     elif children := list(_children(run, "")):
         yield from ("Children:", *children)

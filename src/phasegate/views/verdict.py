@@ -9,8 +9,7 @@ from phasegate.contract.outcomes import Code
 from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import COMPLETED
 from phasegate.engine import budgets
-from phasegate.runtime.run import Run
-from phasegate.runtime.view import view_of
+from phasegate.runtime.run import Run, node_of
 from phasegate.text.phrases import counted
 from phasegate.views import backlog
 from phasegate.views.advice import Commands, next_steps
@@ -18,7 +17,7 @@ from phasegate.views.advice import Commands, next_steps
 
 def sentence(run: Run, trail: Sequence[Entry]) -> tuple[str | None, str]:
     """The rule that brought the run to its state, and why, with the count against the limit."""
-    position, last = view_of(run).position, next((entry for entry in reversed(trail) if entry.rule), None)
+    position, last = node_of(run).position, next((entry for entry in reversed(trail) if entry.rule), None)
     rule, plan = last.rule if last else None, position.plan
     if run.error:
         return rule, run.error.message.partition("\n")[0]
@@ -41,12 +40,12 @@ def _counted(number: int, noun: str) -> str:
 
 def advice(run: Run, commands: Commands) -> list[tuple[str, str]]:
     """What a person can do now, each with its command if it has one."""
-    ends = {"the open errors": run.open_errors, "the skipped tasks": view_of(run).position.plan.skipped}
+    ends = {"the open errors": run.open_errors, "the skipped tasks": node_of(run).position.plan.skipped}
     loose = " and ".join(name for name, found in ends.items() if found)
     ways = list(next_steps(run, commands))
     if not ways and loose:
         ways.append((f"Look over {loose} below.", ""))
-    if run.exit_code is not None and view_of(run).position.branch:
+    if run.exit_code is not None and node_of(run).position.branch:
         said, *steps = backlog.branch_lines(run, backlog.rows(run))
         ways.append((said, "\n".join(map(str.strip, steps))))
     return ways or [("Nothing: the run is complete.", "")]

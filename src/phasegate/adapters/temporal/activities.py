@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 from temporalio import activity
 from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
@@ -14,23 +14,24 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from phasegate.adapters.temporal import limits
 from phasegate.adapters.temporal.messages import Job, Looked, Offer, pack, refusal, unpack
 from phasegate.adapters.temporal.remote import Remote
-from phasegate.adapters.temporal.worker_run import WorkerRun
+from phasegate.adapters.temporal.worker_host import WorkerHost
 from phasegate.contract.events import Result
 from phasegate.contract.exceptions import PhasegateError
 from phasegate.contract.faults import Fault, PermanentError, classify
 from phasegate.definition.machine import Machine
-from phasegate.execution.announcing import run_notify, run_on_stop
+from phasegate.engine.notices import Notice
+from phasegate.execution.announcing import send
 from phasegate.execution.async_runner import on_loop
 from phasegate.execution.attempt import Attempt
-from phasegate.execution.executors import perform
+from phasegate.execution.context import Context
 from phasegate.execution.leftovers import Leftovers
-from phasegate.execution.looks import look
+from phasegate.execution.perform import perform
 from phasegate.execution.runners import Runner, in_thread
 from phasegate.execution.settling import require_checks, settle
-from phasegate.runtime.attempts import attempt_at
 from phasegate.runtime.callbacks import Checks, Handlers
-from phasegate.runtime.children.tending import settle_join
-from phasegate.runtime.steps import step_of
+from phasegate.tree import schedule
+from phasegate.tree.apply import Joined, Scanned, TreeEvent
+from phasegate.tree.schedule import Work
 
 BEAT = 1.0
 """The seconds between heartbeats. A cancel arrives as the answer to one."""
@@ -49,7 +50,7 @@ class Activities:
 
     @activity.defn
     async def attempt(self, job: RawValue) -> RawValue:
-        return await self._do(job, self._attempt)
+        return await self._do(job, _attempt)
 
     @activity.defn
     async def verify(self, job: RawValue) -> RawValue:
@@ -67,109 +68,120 @@ class Activities:
     async def notify(self, job: RawValue) -> RawValue:
         return await self._do(job, _notify)
 
-    async def _do(self, job: RawValue, work: Callable[[WorkerRun, Runner], Coroutine[Any, Any, Any]]) -> RawValue:
+    async def _do(self, job: RawValue, work: Callable[[WorkerHost, Runner], Coroutine[Any, Any, Any]]) -> RawValue:
         try:
-            run = WorkerRun(self.machine, self.checks, self.cwd, activity.info().namespace, unpack(job, Job))
+            host = WorkerHost(
+                self.machine, self.handlers, self.checks, self.cwd, activity.info().namespace, unpack(job, Job)
+            )
         except Exception as error:  # Another try would meet the same job.
             raise ApplicationError("The job does not fit this worker's machine.", non_retryable=True) from error
-        beating = asyncio.create_task(_beat(run))
+        beating = asyncio.create_task(_beat(host))
         try:
-            return pack(await on_loop(lambda runner: work(run, runner)))
+            return pack(await on_loop(lambda runner: work(host, runner)))
         except asyncio.CancelledError:
             # Failing now hands the step on at once, where silence would take a heartbeat's time limit.
             # It answers a cancel too, since only a failure can carry what the attempt had used.
             expected = ApplicationErrorCategory.BENIGN
-            raise ApplicationError("The worker let go of the step.", *run.progress(), category=expected) from None
+            raise ApplicationError("The worker let go of the step.", *host.progress(), category=expected) from None
         finally:
             beating.cancel()
 
-    async def _attempt(self, run: WorkerRun, runner: Runner) -> Result:
-        """Whatever goes wrong is a fault in the result, so that the machine's retries are the only ones."""
-        try:
-            result = await self._perform(run, runner)
-        except (Exception, SystemExit) as error:
-            fault = Fault(str(error), error.exit_code) if isinstance(error, PhasegateError) else classify(error)
-            result = await settle(_attempt_at(run, runner), Result(fault))
-        run.keep(result.checkpoint)
-        result.checkpoint = run.journal.checkpoint
-        return limits.sendable(result)
 
-    async def _perform(self, run: WorkerRun, runner: Runner) -> Result:
-        if run.job.result:
-            return await _settled(run, runner)
-        state = run.job.position.state
-        handler = self.handlers.get(path := run.live.path_of(state))
-        if handler is None and run.job.handled:
-            raise PermanentError(f"This worker has no handler for {path}. Give every worker the same handlers.")
-        require_checks(path, run.live.checks_of(state))
-        await _learn_of_tasks(run)
-        await runner.at_length(lambda: _take_over(run))
-        async with _attempt_at(run, runner) as run.attempt:
-            return await perform(run.attempt, handler)
+async def _attempt(host: WorkerHost, runner: Runner) -> Result:
+    """Whatever goes wrong is a fault in the result, so that the machine's retries are the only ones."""
+    try:
+        result = await (_judged(host, runner) if host.job.result else _attempted(host, runner))
+    except (Exception, SystemExit) as error:
+        result = await settle(_attempt_at(host, runner, Work.ATTEMPT), Result(_fault(error)))
+    host.keep(result.checkpoint)
+    result.checkpoint = host.checkpoint
+    return limits.sendable(result)
 
 
-async def _learn_of_tasks(run: WorkerRun) -> None:
+async def _attempted(host: WorkerHost, runner: Runner) -> Result:
+    context = host.context
+    path = context.run.path_of(context.run.state)
+    if host.job.handled and path not in host.handlers:
+        raise PermanentError(f"This worker has no handler for {path}. Give every worker the same handlers.")
+    require_checks(path, context.checks)
+    await _learn_of_tasks(host)
+    await runner.at_length(lambda: _take_over(host))
+    return _result_in(await _perform(host, runner, Work.ATTEMPT))
+
+
+async def _judged(host: WorkerHost, runner: Runner) -> Result:
+    """The report, or the join, that the job brings."""
+    await _learn_of_tasks(host)
+    await runner.at_length(lambda: Leftovers(host.context).clear())
+    return _result_in(await _perform(host, runner, Work.JOIN if host.run_id in host.tree.present else Work.CHECK))
+
+
+def _attempt_at(host: WorkerHost, runner: Runner, work: Work) -> Attempt:
+    return Attempt(schedule.Job(work, host.tree, host.run_id, result=host.job.result), host, runner)
+
+
+async def _perform(host: WorkerHost, runner: Runner, work: Work) -> TreeEvent:
+    async with _attempt_at(host, runner, work) as host.attempt:
+        return await perform(host.attempt)
+
+
+def _result_in(event: TreeEvent) -> Result:
+    assert isinstance(event, Result | Joined)
+    return event.result if isinstance(event, Joined) else event
+
+
+def _fault(error: BaseException) -> Fault:
+    return Fault(str(error), error.exit_code) if isinstance(error, PhasegateError) else classify(error)
+
+
+async def _learn_of_tasks(host: WorkerHost) -> None:
     """A step after the last task is told what each achieved. No job has room for that, so the workflow is asked."""
-    if over := next((live for live in reversed(run.live.lineage) if live.position.plan.is_over), None):
-        remote = Remote(activity.client(), over.root.position.run_id, over.position.run_id)
-        whole = await remote.copy(await remote.standing())
-        run.journal.known_tasks = whole.tasks()
-        over.task_results().add(whole.task_results().listed())
+    lineage = host.tree.lineage(host.tree[host.run_id])
+    if over := next((run for run in reversed(lineage) if run.position.plan.is_over), None):
+        remote = Remote(activity.client(), host.tree.root_id)
+        trail = await remote.trail(standing := await remote.standing())
+        host.tree = host.tree.with_nodes([trail.with_results(evolve(over, tasks=standing.run.tree()[over.id].tasks))])
 
 
-def _take_over(run: WorkerRun) -> None:
+def _take_over(host: WorkerHost) -> None:
     """End what a lost worker left running. Its checkpoint file may be newer than its last heartbeat."""
-    leftovers = Leftovers(run.live.context())
-    run.keep(leftovers.checkpoint())
-    if run.journal.checkpoint and (interrupted := step_of(run.live)):
-        interrupted.save_checkpoint(run.journal.checkpoint)
+    leftovers = Leftovers(host.context)
+    host.keep(leftovers.checkpoint())
+    if host.checkpoint:
+        host.save_checkpoint(None, host.checkpoint)
     leftovers.clear()
 
 
-def _attempt_at(run: WorkerRun, runner: Runner) -> Attempt:
-    step = step_of(run.live)
-    assert step
-    return attempt_at(run.live, step, runner)
-
-
-async def _settled(run: WorkerRun, runner: Runner) -> Result:
-    assert run.job.result
-    await _learn_of_tasks(run)
-    await runner.at_length(lambda: Leftovers(run.live.context()).clear())
-    async with _attempt_at(run, runner) as attempt:
-        return await (settle_join if attempt.step.kind == "children" else settle)(attempt, run.job.result)
-
-
-async def _verify(run: WorkerRun, runner: Runner) -> Result:
+async def _verify(host: WorkerHost, runner: Runner) -> Result:
     try:
-        return limits.sendable(await _settled(run, runner))
+        return limits.sendable(await _judged(host, runner))
     except PhasegateError as error:
         raise refusal(error) from None
 
 
-async def _look(run: WorkerRun, runner: Runner) -> Looked:
+async def _look(host: WorkerHost, runner: Runner) -> Looked:
     try:
-        await runner.at_length(lambda: Leftovers(run.live.context()))  # A lost worker's command may still be writing.
-        async with _attempt_at(run, runner) as attempt:
-            event = await runner.at_length(lambda: look(attempt))
+        await runner.at_length(lambda: Leftovers(host.context))  # A lost worker's command may still be writing.
+        event = await _perform(host, runner, Work.SCAN)
     except Exception as error:  # Anything else would have the workflow ask again without end.
-        event = Result(Fault(str(error), error.exit_code) if isinstance(error, PhasegateError) else classify(error))
-    return Looked(fault=event) if isinstance(event, Result) else Looked(event)
+        event = Result(_fault(error))
+    return Looked(event.look) if isinstance(event, Scanned) else Looked(fault=_result_in(event))
 
 
-async def _stopped(run: WorkerRun, runner: Runner) -> None:
-    await runner.at_length(lambda: Leftovers(run.live.context()).clear())
-    if run.live.parent is None:
-        await runner.at_length(lambda: run_on_stop(run.live.context()))
+async def _stopped(host: WorkerHost, runner: Runner) -> None:
+    await runner.at_length(lambda: Leftovers(host.context).clear())
+    if not host.job.above:
+        await runner.at_length(lambda: send(host.context, Notice(host.job.position, "", for_on_stop=True)))
 
 
-async def _notify(run: WorkerRun, runner: Runner) -> None:
+async def _notify(host: WorkerHost, runner: Runner) -> None:
     where = ("--temporal", activity.client().service_client.config.target_host)
-    await runner.at_length(lambda: run_notify(run.live.root.context(), run.live.notice(), where))
+    notice = Notice(host.job.position, host.job.task or host.context.run.assignment.goal)
+    await runner.at_length(lambda: send(Context.of(host, host.tree, host.tree.root_id), notice, where))
 
 
-async def _beat(run: WorkerRun) -> None:
+async def _beat(host: WorkerHost) -> None:
     while True:
         await asyncio.sleep(BEAT)
         # In a thread of its own: handlers can fill asyncio's pool, and a late heartbeat reads as a lost worker.
-        activity.heartbeat(*await asyncio.wrap_future(in_thread(run.progress)))
+        activity.heartbeat(*await asyncio.wrap_future(in_thread(host.progress)))

@@ -1,17 +1,21 @@
-"""A client's copy of a run, made from what its workflow answered. Whatever is done to the copy stays here."""
+"""A tree's trail a page at a time, and the copy of a run that a client makes from what its workflow answered."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Mapping
+from typing import Any
 
 from attrs import Factory, define, evolve
 
 from phasegate.adapters.temporal.messages import Page, Standing
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import STOPS, Machine, machine_from_text
-from phasegate.runtime.live import LiveRun
-from phasegate.storage.journal import KeptRun, MemoryJournal
-from phasegate.storage.snapshot import Snapshot, snapshot_from
+from phasegate.engine.task_results import results_in
+from phasegate.runtime.live import LiveTree
+from phasegate.storage.memory import MemoryBackend
+from phasegate.storage.snapshot import nodes_from
+from phasegate.tree.node import Node
+from phasegate.tree.tree import Tree
 
 
 @define
@@ -21,16 +25,14 @@ class Trail:
     entries: list[Entry] = Factory(list)
     machines: dict[str, Machine] = Factory(dict)
     """The root's machines and those nested in them, by digest."""
-    children: dict[str, tuple[str, Snapshot]] = Factory(dict)
-    """Each child as its last entry left it, with its machine's digest."""
+    children: dict[str, tuple[str, Mapping[str, Any]]] = Factory(dict)
+    """Each child's machine's digest, and its data as its last entry left it."""
 
     def add(self, page: Page) -> None:
         self.entries += page.entries
         for text, name in page.machines:
             self.learn(machine_from_text(text, name))
-        for digest, data in page.children:
-            child = snapshot_from(data)
-            self.children[child.position.run_id] = digest, child
+        self.children |= {data["position"]["run_id"]: (digest, data) for digest, data in page.children}
 
     def learn(self, machine: Machine) -> None:
         self.machines[machine.digest] = machine
@@ -38,36 +40,34 @@ class Trail:
             for nested in delegation.machines.values():
                 self.learn(nested)
 
-
-def copy_of(standing: Standing, trail: Trail | None = None) -> LiveRun:
-    """The root in memory, with as much of its trail and of its earlier children as `trail` has."""
-    saved, machine = standing.run, machine_from_text(standing.run.machine, standing.run.name)
-    (trail := trail or Trail()).learn(machine)
-    unchecked = evolve(saved, brief=evolve(saved.brief, checked=()))
-    root = unchecked.live(fill=lambda journal: _fill(dict(_journals(journal)), trail))
-    root.began = root.driven = standing.busy and root.position.state not in STOPS
-    root.passive = True
-    return root
+    def with_results(self, run: Node) -> Node:
+        """A step after the last task is told what each achieved, which only the whole trail has."""
+        return evolve(run, results=results_in(entry for entry in self.entries if entry.run_id == run.id))
 
 
-def _journals(journal: object) -> Iterator[tuple[str, MemoryJournal]]:
-    assert isinstance(journal, MemoryJournal)
-    yield journal.position.run_id, journal
-    for child in journal.started:
-        yield from _journals(child.journal)
+def copy_of(standing: Standing, trail: Trail | None = None) -> LiveTree:
+    """The tree in memory, with as much of its trail and of its earlier children as `trail` has.
 
-
-def _fill(journals: dict[str, MemoryJournal], trail: Trail) -> None:
-    order = {run_id: number for number, run_id in enumerate(dict.fromkeys(entry.run_id for entry in trail.entries))}
-    for run_id in sorted(order.keys() & trail.children.keys() - journals.keys(), key=len):
-        digest, child = trail.children[run_id]
-        link = child.assignment.link
-        parent = link and journals.get(run_id.removesuffix(f"/{link.step}/{link.name}"))
-        if parent and digest in trail.machines:
-            journals[run_id] = MemoryJournal(trail.machines[digest], child.position, child.tasks)
-            parent.started.append(KeptRun(run_id, child.assignment, journals[run_id], tally=child.tally))
-    for entry in trail.entries:
-        if journal := journals.get(entry.run_id):
-            journal.trail.append(entry)
-    for journal in journals.values():
-        journal.started.sort(key=lambda child: order.get(child.id, -1))
+    It starts no command, and whatever is done to it stays here.
+    """
+    saved = evolve(standing.run, brief=evolve(standing.run.brief, checked=())).tree()
+    (trail := trail or Trail()).learn(saved.root.machine)
+    runs, order = dict(saved.nodes), list(dict.fromkeys(entry.run_id for entry in trail.entries))
+    for run_id in order:
+        if run_id in trail.children and run_id not in runs:
+            digest, data = trail.children[run_id]
+            link = data["brief"]["link"]
+            if (
+                parent := runs.get(run_id.removesuffix(f"/{link['step']}/{link['name']}"))
+            ) and digest in trail.machines:
+                runs[run_id] = next(nodes_from(data, trail.machines[digest], parent))
+    places = {run_id: place for place, run_id in enumerate(order)}
+    in_order = sorted(runs.values(), key=lambda run: (run.id.count("/"), places.get(run.id, -1)))
+    tree = Tree(saved.root_id, version=saved.version, handled=saved.handled, rules=saved.rules, dry=True).with_nodes(
+        in_order
+    )
+    backend = MemoryBackend(trail.machines.values())
+    backend.take_in(tree, trail.entries, is_driven=standing.busy and tree.root.state not in STOPS)
+    live = LiveTree(backend, tree)
+    live.is_passive = True
+    return live

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
-from copy import deepcopy
 from enum import StrEnum
 from typing import Any, TypeVar
 
-from attrs import Factory, define
+from attrs import Factory, define, evolve
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError
@@ -16,7 +14,6 @@ from temporalio.exceptions import ApplicationError
 from phasegate.adapters.temporal.server import NoWorker
 from phasegate.contract import exceptions
 from phasegate.contract.assignment import Assignment
-from phasegate.contract.clock import SYSTEM_CLOCK, Clock
 from phasegate.contract.events import Cancel, Look, Result, Resume, Usage
 from phasegate.contract.exceptions import InvalidOutcome, PhasegateError, RunBusy
 from phasegate.contract.tasks import StoredTask
@@ -24,13 +21,11 @@ from phasegate.contract.trail import Entry
 from phasegate.definition.machine import machine_from_text
 from phasegate.engine.metrics import Tally
 from phasegate.engine.position import Position
-from phasegate.runtime.children.tree import unfinished
-from phasegate.runtime.live import LiveRun
-from phasegate.runtime.snapshots import restored
 from phasegate.storage.codec import from_data, to_data
-from phasegate.storage.journal import MemoryJournal
-from phasegate.storage.snapshot import Snapshot, snapshot_from
+from phasegate.storage.snapshot import nodes_from
 from phasegate.text.json_data import dumps
+from phasegate.tree.node import Node
+from phasegate.tree.tree import Tree
 
 T = TypeVar("T")
 
@@ -102,21 +97,18 @@ class Saved:
         """How many entries the whole tree has."""
         return self.below + (self.position.seq if self.position else 0)
 
-    def live(self, clock: Clock = SYSTEM_CLOCK, fill: Callable[[MemoryJournal], object] = lambda _: None) -> LiveRun:
-        """The tree in memory, set to start no command. `fill` gives the root's journal its part of the trail."""
+    def tree(self) -> Tree:
         assert self.position
-        children = tuple(map(snapshot_from, self.children))
-        snapshot = Snapshot(self.brief, tuple(self.tasks), self.position, deepcopy(self.tally) or Tally(), children)
         machine = machine_from_text(self.machine, self.name)
-        root = restored(machine, snapshot, clock=clock, dry=True, handled=self.handled, rules=self.rules)
-        assert isinstance(root.journal, MemoryJournal)
-        fill(root.journal)
-        for run in unfinished(root):
-            run.began = (
-                self.duties.get(run.position.run_id, Duty()).progress is not None and run.position.attempts.starts > 0
+        root = Node(machine, self.brief, self.position, self.tasks, tally=self.tally or Tally())
+        runs = [root, *(run for child in self.children for run in nodes_from(child, None, root))]
+        called = {run_id for run_id, duty in self.duties.items() if duty.progress is not None}
+        return Tree(self.id, version=self.count, handled=self.handled, rules=self.rules).with_nodes(
+            evolve(
+                run, under_way=run.id in called and run.position.attempts.starts > 0, timed_from=self.clocks.get(run.id)
             )
-            run.began_at = self.clocks.get(run.position.run_id)
-        return root
+            for run in runs
+        )
 
 
 @define

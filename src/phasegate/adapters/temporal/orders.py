@@ -1,8 +1,4 @@
-"""The root's side of the child workflows: one for each descendant that has not stopped, and the orders that it gets.
-
-Who starts, who may make an attempt and when children are joined is all read from `runtime/children/tree.py` and
-`tending.py`.
-"""
+"""The root's side of the child workflows: one for each descendant that has not stopped, and the orders that it gets."""
 
 from __future__ import annotations
 
@@ -13,7 +9,7 @@ from functools import partial
 from temporalio import exceptions, workflow
 
 from phasegate.adapters.temporal import limits
-from phasegate.adapters.temporal.held_tree import HeldTree
+from phasegate.adapters.temporal.held_tree import HeldTree, now
 from phasegate.adapters.temporal.messages import (
     CHILD_ID_PREFIX,
     CHILD_WORKFLOW,
@@ -25,12 +21,10 @@ from phasegate.adapters.temporal.messages import (
     pack,
     size_of,
 )
-from phasegate.contract.events import Begin, Cancel, Withhold
+from phasegate.contract.events import Cancel
 from phasegate.definition.machine import STOPS
-from phasegate.engine.actions import Action
-from phasegate.runtime.children import tending, tree
-from phasegate.runtime.live import LiveRun
-from phasegate.runtime.steps import step_of
+from phasegate.tree.schedule import Job, Work, progress_of, step_job
+from phasegate.tree.totals import may_attempt
 
 CANCELLED_THROUGH_TEMPORAL = Cancel("The workflow was cancelled through Temporal.")
 
@@ -45,14 +39,14 @@ class Orders:
 
     def give(self, *, only_stops: bool) -> bool:
         """Send the orders that are due, as many as one request to Temporal holds. False if nothing was due."""
-        version, room, sends = self._held.root.version, limits.BATCH, []
+        version, room, sends = self._held.tree.version, limits.BATCH, []
         started = set(self._duties)
         for order in self._due(only_stops):
             sends.append(self._signal(order) if order.run_id in started else self._start(order))
             if (room := room - size_of(order)) < 0:
                 break
         self.sending = asyncio.gather(*sends) if sends else None
-        return bool(sends) or self._held.root.version != version
+        return bool(sends) or self._held.tree.version != version
 
     async def sent(self) -> None:
         if sending := self.sending:
@@ -63,48 +57,40 @@ class Orders:
     def _due(self, only_stops: bool) -> Iterator[Order]:
         """Each order is taken as given once it is yielded."""
         held = self._held
-        order = partial(Order, held.root.position.run_id)
+        order = partial(Order, held.tree.root_id)
         for run_id, duty in list(self._duties.items()):
             if not duty.is_ending and (state := held.member(run_id).position.state) in STOPS:
                 duty.is_ending = True
                 yield order(run_id, stopped_in=state)
         if only_stops:
             return
-        for run in [*held.joins, *tree.ready(held.root)]:
-            run_id = run.position.run_id
-            if run.parent and not held.is_with_a_worker(run_id) and (call := self._call_for(run)):
-                self._duties.setdefault(run_id, Duty()).progress = tending.progress_of(run)
-                yield order(run_id, call)
-        for run in tree.unfinished(held.root)[1:]:
-            if run.position.state not in STOPS and run.position.run_id not in self._duties:
-                self._duties[run.position.run_id] = Duty()
-                yield order(run.position.run_id)
+        for job in held.jobs():
+            if job.run.parent and (call := self._call_for(job)):
+                self._duties.setdefault(job.run_id, Duty()).progress = progress_of(held.tree, held.tree[job.run_id])
+                yield order(job.run_id, call)
+        for run in held.tree.unfinished(held.root)[1:]:
+            if run.state not in STOPS and run.id not in self._duties:
+                self._duties[run.id] = Duty()
+                yield order(run.id)
 
-    def _call_for(self, run: LiveRun) -> Call | None:
-        """Commit what comes before the run's next piece of work, and give that if a worker is to do it now."""
-        held, step = self._held, step_of(run)
-        if held.needs_look(run):
+    def _call_for(self, listed: Job) -> Call | None:
+        """The call for a child's job, if its workflow is to have it done now. The root's own sees to a scan."""
+        held, run = self._held, self._held.tree[listed.run_id]
+        if listed.work is Work.JOIN:
+            return None if held.has_ending_children(run.id) else held.begin(listed, None)
+        job = step_job(held.tree, run, now())  # The orders before this one have moved the tree.
+        if job is None or job.work is Work.SCAN or not may_attempt(held.tree, run, now()):
             return None
-        if run in held.joins:
-            return None if held.has_ending_children(run) else held.join_call(run)
-        if step is None or tree.action_for(run) is Action.IDLE or not tree.may_attempt(run):
+        held.take_up(run.id)
+        if job.wait:
             return None
-        tending.start_clocks(run)
-        if step.wait:
-            return None
-        if tree.action_for(run, waited=True) is Action.WITHHOLD:
-            held.apply(run, Withhold())
-            return None
-        # After a lost worker this is a second Begin, which the pure step counts as an interruption.
-        duty = self._duties.get(step.run_id, Duty())
-        held.apply(run, Begin(duty.checkpoint))
-        duty.checkpoint = None
-        return held.call("attempt", run) if run.is_current(step) else None
+        duty = self._duties.get(run.id, Duty())
+        checkpoint, duty.checkpoint = duty.checkpoint, None
+        return held.begin(job, checkpoint)
 
     def next_wait(self) -> float | None:
         """The seconds until a child's retry is due."""
-        waiting = (run for run in tree.ready(self._held.root) if tree.action_for(run) is Action.WAIT)
-        return min((step.wait for run in waiting if run.parent and (step := step_of(run)) and step.wait), default=None)
+        return min((job.wait for job in self._held.jobs() if job.wait and job.run.parent), default=None)
 
     def take(self, answer: Answer) -> None:
         held, duty = self._held, self._duties.get(answer.run_id)
@@ -113,15 +99,15 @@ class Orders:
         elif duty is None or duty.is_ending or (run := held.member(answer.run_id)).position.state in STOPS:
             pass
         elif answer.kind is AnswerKind.CANCELLED:
-            held.cancel(run, CANCELLED_THROUGH_TEMPORAL)
+            held.commit(run.id, CANCELLED_THROUGH_TEMPORAL)
         elif answer.kind is AnswerKind.CALLED:
-            is_for_now, duty.progress = duty.progress == tending.progress_of(run), None
+            is_for_now, duty.progress = duty.progress == progress_of(held.tree, run), None
             if is_for_now and answer.result:
-                held.conclude(run, answer.result)
+                held.conclude(run.id, answer.result)
                 return
             if is_for_now:
                 duty.checkpoint = answer.checkpoint
-                held.let_go(run)
+                held.let_go(run.id)
         held.spend(answer.run_id, answer.result.usage if answer.result else answer.usage, answer.checkpoint)
 
     async def _start(self, order: Order) -> None:

@@ -8,9 +8,10 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, NoReturn, TypeVar
 
-from attrs import frozen
+from attrs import evolve, frozen
 from temporalio.client import (
     Client,
     WorkflowExecutionStatus,
@@ -43,19 +44,23 @@ from phasegate.adapters.temporal.server import (
     is_polled,
     none_running,
 )
-from phasegate.contract.events import Result
-from phasegate.contract.exceptions import RunNotFound, RunStopped, StoreError
-from phasegate.contract.replies import Reply
+from phasegate.contract.clock import read
+from phasegate.contract.events import Cancel, Note, Result
+from phasegate.contract.exceptions import InvalidArgument, RunNotFound, RunStopped, StoreError
 from phasegate.contract.trail import Entry
-from phasegate.engine.actions import Action
 from phasegate.engine.recorded import event_of
-from phasegate.runtime.children.tending import tend
-from phasegate.runtime.children.tree import action_for, unfinished
-from phasegate.runtime.live import LiveRun
-from phasegate.runtime.reporting import step_named
-from phasegate.runtime.run import Run
-from phasegate.runtime.steps import owner_of, step_of
+from phasegate.execution.runners import blocking
+from phasegate.runtime import acts
+from phasegate.runtime.acts import Answer
+from phasegate.runtime.live import LiveTree
+from phasegate.runtime.run import Run, live_of, node_of
+from phasegate.runtime.view import step_named
 from phasegate.text.phrases import one_line
+from phasegate.tree.acts import Act as PersonsAct
+from phasegate.tree.acts import Mend
+from phasegate.tree.apply import apply
+from phasegate.tree.node import Node
+from phasegate.tree.schedule import step_job
 
 T = TypeVar("T")
 
@@ -72,9 +77,9 @@ _ANSWER_WITHIN = 3.0
 """The seconds in which a running worker takes an act or its withdrawal."""
 
 
-def act_on(run: LiveRun, **fields: Any) -> Act:
+def act_on(run: Node, **fields: Any) -> Act:
     """An act for a run as the sender sees it."""
-    return Act(run.position.seq, run=run.position.run_id if run.parent else None, **fields)
+    return Act(run.position.seq, run=run.id if run.parent else None, **fields)
 
 
 def _cut_off() -> ServerError:
@@ -108,52 +113,65 @@ class Remote:
         del trail.entries[standing.run.count - after :]
         return trail
 
-    async def copy(self, standing: Standing, trail: Trail | None = None) -> LiveRun:
+    async def copy(self, standing: Standing, trail: Trail | None = None) -> Run:
         """The run that is meant, in memory. A child that has been joined is found in the trail."""
-        run_id = self.child or self.id
-        found = copy_of(standing, trail).member(run_id) or copy_of(standing, await self.trail(standing)).member(run_id)
-        if found is None:
+        run_id, live = self.child or self.id, copy_of(standing, trail)
+        if run_id not in live.tree.nodes:
+            live = copy_of(standing, await self.trail(standing))
+        if run_id not in live.tree.nodes:
             raise RunNotFound(f"The run {self.id} has no child run {one_line(run_id)!r}.", "Its `status` lists them.")
         if trail is None:
-            await self.add_task_results(found, standing)
-        return found
+            await self.add_task_results(live, standing)
+        return Run(live, run_id)
 
-    async def add_task_results(self, copy: LiveRun, standing: Standing) -> None:
-        """A step after the last task is told what each achieved, which only the whole trail has."""
-        if told := [run for run in unfinished(copy.root) if run.position.plan.is_over and step_of(run)]:
-            whole = copy_of(standing, await self.trail(standing))
-            for run in told:
-                run.task_results().add((whole.member(run.position.run_id) or run).task_results().listed())
+    async def add_task_results(self, copy: LiveTree, standing: Standing) -> None:
+        runs = copy.tree.unfinished(copy.tree.root)
+        if told := [run for run in runs if run.position.plan.is_over and run.state in run.machine.states]:
+            trail = await self.trail(standing)
+            copy.update(lambda tree: tree.with_nodes(map(trail.with_results, told)))
 
     async def with_trail(self, standing: Standing) -> Run:
-        return Run(await self.copy(standing, await self.trail(standing)))
+        return await self.copy(standing, await self.trail(standing))
 
-    async def report(
-        self,
-        standing: Standing,
-        live: LiveRun,
-        offers: discovery.Offers,
-        reply: Reply,
-        step_id: str | None,
-        by: str | None,
-        cost: float | None,
+    async def act(
+        self, standing: Standing, copy: Run, act: PersonsAct | Answer, offers: discovery.Offers
     ) -> list[Entry]:
-        """Gives the entries that the report made. `live` is the standing's copy, and takes the report too."""
-        trial = await self.copy(standing)
-        step = step_named(trial, step_id)
-        if action_for(owner_of(step)) is not Action.IDLE or (standing.busy and step.run_id == self.id):
-            await discovery.ask(self.client, standing.task_queue, live.root.machine)  # It may be waiting for one.
+        """Try an act on the standing's copy, so that it is refused as it would be locally, and then send it.
+
+        Gives the entries that an answer made. The copy takes those too.
+        """
+        if isinstance(act, Answer):
+            return await self._answer(standing, copy, act, offers)
+        if isinstance(act, Note):
+            raise InvalidArgument(
+                "On Temporal, a run takes no act but a cancel while a worker has its step, so it takes no note.",
+                "Give the hint with `reject --note` or `resume --note`, when the run waits for you.",
+            )
+        live, run, event = live_of(copy), node_of(copy), act.resume if isinstance(act, Mend) else act
+        followed = apply(live.tree, run.id, act, read(live.clock)).tree.root.machine
+        limits.short(event.note, "The note")
+        if isinstance(event, Cancel):
+            await self.send(act_on(run, cancel=event))
+            return []
+        limits.require_room(evolve(standing.run, machine=followed.text), limits.RESUMED)
+        offer = await discovery.ask(self.client, standing.task_queue, followed)
+        mended = {"machine": act.machine.text, "name": act.machine.name} if isinstance(act, Mend) else {}
+        await self.send(act_on(run, resume=event, handled=offer.handled, **mended))
+        return []
+
+    async def _answer(self, standing: Standing, copy: Run, answer: Answer, offers: discovery.Offers) -> list[Entry]:
+        live, step = live_of(copy), step_named(copy, answer.step_id)
+        owner, machine = live.tree[step.run_id], live.tree.root.machine
+        if step_job(live.tree, owner, read(live.clock)) or (standing.busy and step.run_id == self.id):
+            await discovery.ask(self.client, standing.task_queue, machine)  # It may be waiting for one.
             raise busy(step.run_id)
-        Run(trial).report(reply, step_id=step.id, by=by, cost=cost)
-        result = event_of(Run(owner_of(step)).trail[0])
+        trial = partial(acts.carry_out, live_of(await self.copy(standing)), copy.id, evolve(answer, step_id=step.id))
+        result = event_of(blocking(trial)[0])
         assert isinstance(result, Result)
-        await offers.get(standing.task_queue, live.root.machine)
-        owner = owner_of(step_named(live, step.id))
+        await offers.get(standing.task_queue, machine)
         decided = (await self.send(act_on(owner, result=limits.sendable(result)))).result
         assert decided
-        entries = owner.apply(decided)
-        tend(live)
-        return entries
+        return list(live.commit(owner.id, decided).commits[0].entries)
 
     async def send(self, act: Act) -> Act:
         """Have the workflow take the act, and wait for as long as a worker answers.
@@ -250,7 +268,7 @@ class Remote:
         await self.require_alive()
         if pulse.busy and not await is_polled(self.client, pulse.queue):
             standing = await self.standing()
-            raise discovery.unknown(copy_of(standing).machine, standing.task_queue)
+            raise discovery.unknown(copy_of(standing).tree.root.machine, standing.task_queue)
 
     async def _query(self, name: str, cls: type[T], *arguments: object, execution: str | None = None) -> T:
         handle = self.client.get_workflow_handle(ID_PREFIX + self.id, run_id=execution)

@@ -14,28 +14,23 @@ from phasegate.adapters.temporal import discovery, limits
 from phasegate.adapters.temporal.copies import Trail
 from phasegate.adapters.temporal.finding import find
 from phasegate.adapters.temporal.messages import ID_PREFIX, WORKFLOW, Saved, Standing, pack
-from phasegate.adapters.temporal.remote import Remote, act_on
+from phasegate.adapters.temporal.remote import Remote
 from phasegate.adapters.temporal.server import calling, task_queue_named
 from phasegate.contract.arguments import checked_text
-from phasegate.contract.events import Cancel, Resume
 from phasegate.contract.exceptions import RunExists
 from phasegate.contract.replies import Reply
 from phasegate.contract.tasks import GivenTask
-from phasegate.contract.trail import Decision, Entry, Kind
+from phasegate.contract.trail import Decision, Entry
 from phasegate.definition.machine import Machine
 from phasegate.engine.decide import RULES
-from phasegate.engine.recorded import decision_of, event_of
+from phasegate.engine.recorded import decision_of
+from phasegate.runtime.backlogs import refuse_backlog
 from phasegate.runtime.callbacks import Listener, checked_listeners, log, tell
-from phasegate.runtime.children.backlog_chores import refuse_backlog
-from phasegate.runtime.live import LiveRun
-from phasegate.runtime.run import Run, start_live
+from phasegate.runtime.run import Run, node_of, parse_act, start_run
 
 
 class Runs:
-    """The methods take what those of `Run` take, after the run's id, and raise the same exceptions.
-
-    Each call is first made on a copy in memory. That checks and masks it by the local rules, and gives the event.
-    """
+    """The methods take what those of `Run` take, after the run's id, and raise the same exceptions."""
 
     def __init__(self, client: Client, *, task_queue: str | None = None) -> None:
         self._client, self._task_queue, self._offers = client, task_queue_named(task_queue), discovery.Offers(client)
@@ -50,11 +45,10 @@ class Runs:
         id: str | None = None,
     ) -> str:
         """Hand a new run to the workers, and return its id. Raises `NoWorker` unless one knows the machine."""
-        trial = start_live(machine, goal=goal, tasks=tasks, inputs=inputs, id=id, dry=True)
+        trial = node_of(start_run(machine, goal=goal, tasks=tasks, inputs=inputs, id=id, dry=True))
         refuse_backlog(machine)
         assignment = evolve(trial.assignment, cwd="")
-        listed = list(trial.journal.tasks())
-        saved = Saved(trial.position.run_id, machine.text, assignment, listed, name=machine.name, rules=RULES)
+        saved = Saved(trial.id, machine.text, assignment, list(trial.tasks), name=machine.name, rules=RULES)
         limits.require_room(saved, limits.START)
         offer = await self._offers.get(self._task_queue, machine)
         saved.handled, saved.brief = offer.handled, evolve(assignment, checked=offer.checked)
@@ -92,9 +86,7 @@ class Runs:
         self, id: str, reply: Reply, *, step_id: str | None = None, by: str | None = None, cost: float | None = None
     ) -> Decision:
         """Answer a step that has no handler and no command. A worker verifies a SUCCESS."""
-        remote, standing = await self._find(id)
-        live = await remote.copy(standing)
-        return decision_of(await remote.report(standing, live, self._offers, reply, step_id, by, cost))
+        return decision_of(await self._act(id, "report", reply=reply, step_id=step_id, by=by, cost=cost))
 
     async def resume(
         self,
@@ -108,34 +100,18 @@ class Runs:
         unprotect: bool = False,
     ) -> None:
         """Continue a FAILED, ESCALATED or HALTED run. A worker must know the machine that it goes on with."""
-        remote, standing = await self._find(id)
-        trial, made = await _trial(remote, standing)
-        Run(trial).resume(note, to=to, skip=skip, resolves=resolves, machine=machine, unprotect=unprotect)
-        event = next(event for event in map(event_of, filter(_is_a_resume, made)) if isinstance(event, Resume))
-        limits.short(event.note, "The note")
-        limits.require_room(evolve(standing.run, machine=trial.root.machine.text), limits.RESUMED)
-        offer = await discovery.ask(self._client, standing.task_queue, trial.root.machine)
-        text, name, digest = (machine.text, machine.name, machine.digest) if machine else (None, None, None)
-        seen, event = await remote.copy(standing), evolve(event, machine=digest)
-        await remote.send(act_on(seen, resume=event, machine=text, name=name, handled=offer.handled))
+        await self._act(
+            id, "resume", note=note, to=to, skip=skip, resolves=resolves, machine=machine, unprotect=unprotect
+        )
 
     async def cancel(self, id: str, note: str) -> None:
         """End the run and its descendants for good. A worker that is doing one of their steps ends the command."""
+        await self._act(id, "cancel", note=note)
+
+    async def _act(self, id: str, name: str, **fields: Any) -> list[Entry]:
         remote, standing = await self._find(id)
-        trial, made = await _trial(remote, standing)
-        Run(trial).cancel(note)
-        await remote.send(act_on(trial, cancel=Cancel(limits.short(made[0].note or "", "The note"))))
+        copy = await remote.copy(standing)
+        return await remote.act(standing, copy, parse_act(copy, name, **fields), self._offers)
 
     async def _find(self, id: str) -> tuple[Remote, Standing]:
         return await find(self._client, checked_text(id, "The id"))
-
-
-async def _trial(remote: Remote, standing: Standing) -> tuple[LiveRun, list[Entry]]:
-    """A copy to try an act on, and the list that gets the entries that its tree then makes."""
-    trial, made = await remote.copy(standing), list[Entry]()
-    trial.root.listeners = (made.append,)
-    return trial, made
-
-
-def _is_a_resume(entry: Entry) -> bool:
-    return entry.kind is Kind.RESUME

@@ -21,10 +21,9 @@ from phasegate.contract.arguments import checked_cwd
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.definition.machine import Machine
 from phasegate.engine import decide
-from phasegate.execution.context import Handler
-from phasegate.runtime.callbacks import Checks, Handlers, by_state, checked_checks, checked_handlers
-from phasegate.runtime.children.backlog_chores import refuse_backlog
-from phasegate.runtime.run import checked_machine
+from phasegate.execution.host import Handler
+from phasegate.runtime.backlogs import refuse_backlog
+from phasegate.runtime.callbacks import Checks, Handlers, by_state, checked_checks, checked_handlers, checked_machine
 
 _STICKY = timedelta(seconds=2)
 """How long a run's next decision waits for the worker that made the last one."""

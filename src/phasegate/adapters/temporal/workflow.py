@@ -35,18 +35,13 @@ from phasegate.adapters.temporal.messages import (
     unpack,
 )
 from phasegate.adapters.temporal.orders import CANCELLED_THROUGH_TEMPORAL, Orders
-from phasegate.adapters.temporal.pages import page_after
-from phasegate.contract.events import Begin, Result, Withhold
+from phasegate.contract.events import Result
 from phasegate.contract.exceptions import InvalidOutcome, PhasegateError, RunBusy, RunStopped, StaleStep
 from phasegate.contract.faults import Fault
-from phasegate.contract.step import Step
-from phasegate.definition.machine import CANCELLED, COMPLETED, Machine
-from phasegate.engine.actions import Action
+from phasegate.definition.machine import Machine
 from phasegate.engine.stops import refuse_if_stopped
-from phasegate.runtime.children import tending
-from phasegate.runtime.children.tree import action_for
-from phasegate.runtime.live import LiveRun
-from phasegate.runtime.steps import step_of
+from phasegate.tree.apply import Scanned
+from phasegate.tree.schedule import Job, Work, progress_of
 
 
 # The sandbox would have to pass all of phasegate through, and would then guard nothing.
@@ -55,100 +50,101 @@ class RunWorkflow:
     @workflow.init
     def __init__(self, given: RawValue) -> None:
         self._held = HeldTree(unpack(given, Saved))
-        self._root, self._orders = self._held.root, Orders(self._held)
+        self._orders = Orders(self._held)
+        self._checkpoint: str | None = None
+        """What a lost worker left for the next start of the root's attempt."""
         self._withdrawn: set[str] = set()
         """The ids of the updates whose senders have stopped waiting."""
 
     @workflow.run
     async def run(self, given: RawValue) -> str:
-        held, root = self._held, self._root
-        while held.stops or held.duties or root.position.state not in (COMPLETED, CANCELLED):
+        held = self._held
+        while held.stops or held.duties or not held.root.is_over:
             try:
                 await self._go_on()
             except asyncio.CancelledError:
                 with suppress(RunStopped):
-                    held.cancel(root, CANCELLED_THROUGH_TEMPORAL)
+                    held.commit(held.root.id, CANCELLED_THROUGH_TEMPORAL)
         await workflow.wait_condition(workflow.all_handlers_finished)
-        return root.position.state
+        return held.root.state
 
     async def _go_on(self) -> None:
-        held, root, orders = self._held, self._root, self._orders
-        is_free = not held.has_ending_children(root)
+        held, orders = self._held, self._orders
         if orders.sending:
             await orders.sent()
         elif orders.answers:
             orders.take(orders.answers.pop(0))
         elif orders.give(only_stops=self._is_long()):
             return
-        elif held.stops and is_free:
+        elif held.stops and not held.has_ending_children(held.root.id):
             await self._see_to_stop(*held.stops[0])
         elif self._is_long():
-            workflow.continue_as_new(pack(held.saved()))
-        elif run := held.next_look():
-            await self._look(run)
-        elif root in held.joins and is_free:
-            await self._join()
-        elif action_for(root) is not Action.IDLE and is_free and (step := step_of(root)):
-            await self._attempt(step)
+            workflow.continue_as_new(pack(held.saved(held.tree)))
+        elif job := self._own_job():
+            await self._do(job)
         else:
             await self._wait_for_news()
 
+    def _own_job(self) -> Job | None:
+        """The next job that is for no child's workflow: a scan for any run of the tree, or the root's own."""
+        held = self._held
+        own = (job for job in held.jobs() if job.work is Work.SCAN or not job.run.parent)
+        return next((job for job in own if not held.has_ending_children(job.run_id)), None)
+
     def _is_long(self) -> bool:
-        suggested, held = workflow.info().is_continue_as_new_suggested(), self._held
-        return suggested and bool(held.entries) and not held.stops and workflow.all_handlers_finished()
+        held = self._held
+        is_at_rest = not (held.stops or held.root.under_way) and workflow.all_handlers_finished()
+        return workflow.info().is_continue_as_new_suggested() and bool(held.entries) and is_at_rest
 
     async def _wait_for_news(self) -> None:
-        held, count = self._held, self._held.count
+        held, version = self._held, self._held.tree.version
         with suppress(TimeoutError):
             await workflow.wait_condition(
-                lambda: held.count != count or bool(self._orders.answers) or self._is_long(),
+                lambda: held.tree.version != version or bool(self._orders.answers) or self._is_long(),
                 timeout=self._orders.next_wait(),
             )
 
-    async def _attempt(self, step: Step) -> None:
-        held, root, checkpoint = self._held, self._root, None
-        spend = partial(held.spend, step.run_id)
-        if action_for(root) is Action.WAIT and step.wait:
+    async def _do(self, job: Job) -> None:
+        held, run_id = self._held, job.run_id
+        if job.wait and job.work is not Work.SCAN:
             with suppress(TimeoutError):
-                await workflow.wait_condition(_moved(root), timeout=step.wait)
-        if root.is_current(step) and action_for(root, waited=True) is Action.WITHHOLD:
-            held.apply(root, Withhold())
-        while root.is_current(step):
-            # After a lost worker this is a second Begin, which the pure step counts as an interruption.
-            held.apply(root, Begin(checkpoint))
-            if not root.is_current(step):
-                return
-            try:
-                done = await calls.make(held.call("attempt", root), _moved(root), spend=spend)
-            except exceptions.ActivityError as error:
-                checkpoint = calls.checkpoint_in(error)
-                spend(calls.usage_in(error), checkpoint)
-                if held.needs_look(root):
-                    await self._look(root)
-            else:
-                if done:
-                    held.conclude(root, unpack(done, Result))
-
-    async def _look(self, run: LiveRun) -> None:
-        with suppress(exceptions.ActivityError):  # Its worker was lost, and the look is still due.
-            if done := await calls.make(self._held.call("look", run), _moved(run)):
-                self._held.take_look(run, unpack(done, Looked))
-
-    async def _join(self) -> None:
-        held, root = self._held, self._root
+                return await workflow.wait_condition(self._moved(run_id), timeout=job.wait)
+        if (call := held.begin(job, self._checkpoint if job.run.under_way else None)) is None:
+            return None
+        spend = partial(held.spend, run_id) if job.work is Work.ATTEMPT else None
         try:
-            if done := await calls.make(held.join_call(root), _moved(root)):
-                held.conclude(root, unpack(done, Result))
-        except exceptions.ActivityError:
-            held.let_go(root)
+            done = await calls.make(call, self._moved(run_id), spend=spend)
+        except exceptions.ActivityError as error:  # Its worker was lost, and the job is still due.
+            if job.work is Work.ATTEMPT:
+                self._checkpoint = calls.checkpoint_in(error)
+                held.spend(run_id, calls.usage_in(error), self._checkpoint)
+            elif job.work is Work.JOIN:
+                held.let_go(run_id)
+            return None
+        if done and job.work is Work.SCAN:
+            looked = unpack(done, Looked)
+            held.commit(run_id, looked.fault or Scanned(looked.look))
+        elif done:
+            held.conclude(run_id, unpack(done, Result))
+        return None
+
+    def _moved(self, run_id: str) -> Callable[[], bool]:
+        """Whether the run has moved since this call. A move of one of its children counts, since that undoes a join."""
+
+        def standing() -> tuple[int, int]:
+            run = self._held.tree[run_id]
+            return run.position.seq, progress_of(self._held.tree, run)
+
+        seen = standing()
+        return lambda: standing() != seen
 
     async def _see_to_stop(self, machine: Machine, call: Call) -> None:
-        held, root, is_announced = self._held, self._root, call.activity == "notify" or bool(machine.on_stop)
+        held, is_announced = self._held, call.activity == "notify" or bool(machine.on_stop)
         with suppress(exceptions.ActivityError):
-            await calls.make(call, lambda: root.machine != machine, None if is_announced else calls.TIDY_WITHIN)
+            await calls.make(call, lambda: held.root.machine != machine, None if is_announced else calls.TIDY_WITHIN)
         # The machine may have no worker left. That must not hold up a mended one, whose workers announce it instead.
-        if is_announced and root.machine != machine and workflow.patched("announce-when-mended"):
-            held.stops[0] = root.machine, evolve(call, queue=held.queue)
+        if is_announced and held.root.machine != machine and workflow.patched("announce-when-mended"):
+            held.stops[0] = held.root.machine, evolve(call, queue=held.queue)
         else:
             del held.stops[0]
 
@@ -170,7 +166,7 @@ class RunWorkflow:
 
         try:
             if act.result:
-                act.result = await self._verified(self._held.member(act.run), act.result, is_withdrawn)
+                act.result = await self._verified(self._held.member(act.run).id, act.result, is_withdrawn)
             if is_withdrawn():
                 raise RunBusy("No worker answered in time, so nothing was changed.", "Send it again.")
             self._held.act(act)
@@ -185,55 +181,49 @@ class RunWorkflow:
         try:
             run = held.member(act.run)
             if act.result and held.is_at_work(run):
-                raise busy(run.position.run_id)
+                raise busy(run.id)
             if act.seq != run.position.seq and not act.cancel:
-                raise _stale(run)
+                raise _stale(run.id)
             held.check(act)
         except PhasegateError as error:
             raise refusal(error) from None
 
-    async def _verified(self, run: LiveRun, result: Result, is_withdrawn: Callable[[], bool]) -> Result | None:
+    async def _verified(self, run_id: str, result: Result, is_withdrawn: Callable[[], bool]) -> Result | None:
         """The report after a worker's checks, or None if it was withdrawn."""
-        held, moved = self._held, _moved(run)
-        held.verifying.add(run)
+        held, moved = self._held, self._moved(run_id)
+        held.verifying.add(run_id)
         try:
-            call = held.call("verify", run, result)
+            call = held.call("verify", held.tree[run_id], result)
             done = await calls.make(call, lambda: moved() or is_withdrawn(), calls.VERIFY_WITHIN)
         except exceptions.ActivityError as error:
             if calls.found_no_worker(error):
                 raise discovery.unknown(held.root.machine, workflow.info().task_queue) from None
             raise refused(error) or RunBusy("No worker finished verifying the report.", "Report it again.") from None
         finally:
-            held.verifying.discard(run)
-        refuse_if_stopped(run.position)
+            held.verifying.discard(run_id)
+        refuse_if_stopped(held.tree[run_id].position)
         if is_withdrawn():
             return None
         if not done:
-            raise _stale(run)
-        result = held.fitted(run, unpack(done, Result))
+            raise _stale(run_id)
+        result = held.fitted(run_id, unpack(done, Result))
         if result.by and isinstance(result.content, Fault):
             raise InvalidOutcome(result.content.problems)
         return result
 
     @workflow.query
     def pulse(self) -> RawValue:
-        return pack(Pulse(self._held.count, self._held.is_busy(), self._held.queue))
+        return pack(Pulse(self._held.tree.version, self._held.is_busy(), self._held.queue))
 
     @workflow.query
     def standing(self) -> RawValue:
         info = workflow.info()
-        return pack(Standing(self._held.saved(), self._held.is_busy(), info.run_id, info.task_queue))
+        return pack(Standing(self._held.saved(self._held.tree), self._held.is_busy(), info.run_id, info.task_queue))
 
     @workflow.query
     def entries(self, after: int) -> RawValue:
-        return pack(page_after(self._held, after))
+        return pack(self._held.page_after(after))
 
 
-def _stale(run: LiveRun) -> StaleStep:
-    return StaleStep(f"Another writer has moved the run {run.position.run_id} on.", "Look at it again.")
-
-
-def _moved(run: LiveRun) -> Callable[[], bool]:
-    """Whether the run has moved since this call. A move of one of its children counts, since that undoes a join."""
-    seen = run.position.seq, tending.progress_of(run)
-    return lambda: (run.position.seq, tending.progress_of(run)) != seen
+def _stale(run_id: str) -> StaleStep:
+    return StaleStep(f"Another writer has moved the run {run_id} on.", "Look at it again.")

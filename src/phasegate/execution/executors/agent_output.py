@@ -40,7 +40,7 @@ class UsageReader:
 
 
 def read_printed(workspace: Workspace, printed: IO[bytes], ended: Ended) -> Result:
-    how = Exit(ended.status, ended.status is None, ended.output.rpartition("\n")[2], workspace.context.clock.now())
+    how = Exit(ended.status, ended.status is None, ended.output.rpartition("\n")[2], workspace.context.host.clock.now())
     printed.seek(0)
     result = read_output(printed, workspace.step, how)
     if isinstance(result.content, Fault) and (complaint := complaint_in(how)):

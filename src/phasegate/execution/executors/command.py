@@ -63,7 +63,7 @@ def _run(workspace: Workspace, start: Callable[[Command, float], tuple[Ended, Re
         message = f"The session {step.session} could not be continued, so the next attempt starts a new one."
         result = Result(Fault(f"{message} {ended.account()}", exit_codes.EXIT_EXEC_AGENT_FAILED))
     else:
-        result = _from_status(ended, state, step, workspace.context.clock.now())
+        result = _from_status(ended, state, step, workspace.context.host.clock.now())
     result = _with_errors(result, reports)
     if printed:
         result.session, result.denied = result.session or printed.session, result.denied or printed.denied

@@ -9,8 +9,8 @@ from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import Fault, PermanentError, classify
 from phasegate.contract.step import source_of
 from phasegate.execution.attempt import Attempt, timed_out
-from phasegate.execution.context import Handler
 from phasegate.execution.debugging import placed
+from phasegate.execution.host import Handler
 from phasegate.execution.runners import OutOfTime
 from phasegate.execution.settling import read
 from phasegate.replies.reader import is_reply
@@ -62,6 +62,6 @@ def _out_of_time(attempt: Attempt, late: Result) -> Result:
     if not isinstance(late.content, Fault):
         return late
     doing = f"The handler was cancelled at its time limit of {duration(attempt.step.timeout or 0)}."
-    result = timed_out(attempt.step, doing, attempt.context.clock.now())
+    result = timed_out(attempt.step, doing, attempt.context.host.clock.now())
     result.content = joined(result.content, late.content.errors)
     return result

@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 
 from phasegate.analysis.edges import Edge, edges_taken
 from phasegate.definition.machine import CANCELLED, COMPLETED, Machine
-from phasegate.runtime.run import Run
-from phasegate.runtime.view import view_of
+from phasegate.runtime.run import Run, node_of
 from phasegate.text.phrases import counted, one_line
 from phasegate.views.drawing.sketch import Journey
 
@@ -37,7 +36,7 @@ def _journey(machine: Machine, runs: Sequence[Run], taken: Taken) -> Journey:
     """All the children of one kind share a picture, so they share a journey."""
     kinds: dict[tuple[str, str], list[Run]] = defaultdict(list)
     for child in (child for run in runs if machine.delegations for child in run.children):
-        link = view_of(child).link
+        link = node_of(child).assignment.link
         if link and (how := machine.delegations.get(link.state)):
             kinds[link.state, link.name if how.parallel else link.state].append(child)
     below = {
@@ -51,7 +50,7 @@ def _journey(machine: Machine, runs: Sequence[Run], taken: Taken) -> Journey:
 def _who(runs: Sequence[Run]) -> dict[str, str]:
     names, noun = defaultdict(list), "task" if runs[0].machine.is_task else "item"
     for run in runs:
-        if (link := view_of(run).link) and (link.item or run.machine.is_task):
+        if (link := node_of(run).assignment.link) and (link.item or run.machine.is_task):
             names[run.state].append(one_line(link.name, 16))
     return {
         state: f"{noun}{'s' if own[1:] else ''} {', '.join(own)}" if len(own) <= 3 else counted(len(own), noun)

@@ -1,0 +1,142 @@
+"""What a job needs of the process that does it. A local run and a Temporal worker each provide it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Any
+
+from attrs import Factory, define
+
+from phasegate.contract.arguments import checked_text
+from phasegate.contract.clock import Clock
+from phasegate.contract.meter import Meter
+from phasegate.contract.outcomes import Success
+from phasegate.contract.replies import Reply
+from phasegate.contract.results import FinishedTask
+from phasegate.contract.step import Step, briefing_of, source_of
+from phasegate.execution.masking import secrets_of
+from phasegate.storage.folder import RunFolder
+from phasegate.system.changes import Wake
+from phasegate.text.json_data import EMPTY, FrozenDict
+from phasegate.tree.node import Node
+from phasegate.tree.steps import step_of
+from phasegate.tree.tree import Tree
+
+if TYPE_CHECKING:
+    from phasegate.execution.site import Site
+
+Handler = Callable[[Step], Reply | Awaitable[Reply]]
+Check = Callable[[Step, Success], str | Awaitable[str | None] | None]
+Echo = Callable[[bytes], None]
+"""Gets a command's output as it arrives, with secrets masked."""
+
+
+class Host(ABC):
+    handlers: Mapping[str, Handler] = EMPTY
+    echo: Echo | None = None
+    is_driver: bool = False
+    """Whether it drives the tree, so that the next driver must clear up after it if it dies."""
+
+    def __init__(self, tree: Tree, checks: Mapping[str, Sequence[Check]], clock: Clock) -> None:
+        self.tree = tree
+        """The latest that it knows of."""
+        self.checks, self.clock = checks, clock
+        self._sources: dict[str, _Source] = {}
+        self._steps: tuple[Tree, dict[str, Step]] = tree, {}
+
+    @abstractmethod
+    def folder(self, run_id: str) -> RunFolder | None:
+        """Where the run's logs and other files go. A run in memory has no such place."""
+
+    @abstractmethod
+    def save_checkpoint(self, step: Step, text: str) -> None: ...
+
+    @abstractmethod
+    def task_results(self, run: Node) -> Mapping[int, Mapping[str, Success]]:
+        """For each task's number, each state's latest SUCCESS."""
+
+    def keep_up(self) -> bool:
+        """Take in what others have done to the tree. False if they have taken the run from this host."""
+        return True
+
+    def waking(self, wake: Wake) -> AbstractContextManager[object]:
+        """Call `wake`, from any thread, whenever it is worth keeping up."""
+        return nullcontext()
+
+    def is_under_way(self, run: Node) -> bool:
+        """Whether the latest start of the run's attempt is still going on."""
+        return run.under_way
+
+    def site(self, tree: Tree, run: Node) -> Site | None:
+        """The worktree that the run works in, if it is part of a backlog. Only a backlog loads any git code."""
+        if not (tree.root.position.branch and (folder := self.folder(tree.root_id))):
+            return None
+        from phasegate.execution.site import Site
+
+        site = Site(tree.root_id, tree.root.assignment, folder.logs)
+        return next((site.of_task(above.link.name) for above in tree.lineage(run) if above.machine.is_task), site)
+
+    def step(self, tree: Tree, run: Node) -> Step:
+        """The step of a run that is in a working state. It is built once for each tree."""
+        known_for, steps = self._steps
+        if known_for is not tree:
+            self._steps = tree, (steps := {})
+        if (step := steps.get(run.id)) is None or step.wait:
+            cwd = str(site.cwd) if (site := self.site(tree, run)) else tree.placed(run).cwd
+            under_way = run.position.attempts.starts > 0 and self.is_under_way(run)
+            step = step_of(tree, run, self._source(run.id), now=self.clock.now(), cwd=cwd, under_way=under_way)
+            steps[run.id] = step
+        return step
+
+    def meter(self, run_id: str) -> Meter:
+        return self._source(run_id).meter
+
+    def _source(self, run_id: str) -> _Source:
+        return self._sources.get(run_id) or self._sources.setdefault(run_id, _Source(self, run_id))
+
+
+def host_of(step: Step) -> Host:
+    source = source_of(step)
+    assert isinstance(source, _Source)
+    return source.host
+
+
+@define(eq=False)
+class _Source:
+    """The callbacks that a `Step` uses for its prompt, its checkpoints and its usage."""
+
+    host: Host
+    run_id: str
+    meter: Meter = Factory(Meter)
+
+    def finished_tasks(self) -> tuple[FinishedTask, ...]:
+        """Every task once the last is over. A child that has none of its own to tell of has its parent's."""
+        lineage = self.host.tree.lineage(self.host.tree[self.run_id])
+        if (run := next((run for run in reversed(lineage) if run.position.plan.is_over), None)) is None:
+            return ()
+        plan, results = run.position.plan, self.host.task_results(run)
+        return tuple(
+            FinishedTask(task.text, plan.status(number), task.id, FrozenDict(results.get(number, {})))
+            for number, task in enumerate(run.task_specs(), 1)
+        )
+
+    def prompt_for(self, step: Step) -> str:
+        from phasegate.replies.prompt import build_prompt
+
+        return build_prompt(step)
+
+    def schema_for(self, step: Step) -> dict[str, Any]:
+        from phasegate.replies.schema import build_schema
+
+        return build_schema(briefing_of(step).requirements, resolves=bool(step.errors))
+
+    def save_checkpoint(self, step: Step, text: str) -> None:
+        self.host.save_checkpoint(
+            step, secrets_of(self.host.tree.root.machine).text(checked_text(text, "A checkpoint"))
+        )
+
+    def latest_checkpoint(self) -> str | None:
+        at = self.host.tree[self.run_id].position
+        return at.handoff.checkpoints.get(at.state)

@@ -1,0 +1,97 @@
+"""`perform`: do one job, whichever host it is on, and give the event that comes of it."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+
+from phasegate.contract.events import Result, Withhold
+from phasegate.contract.outcomes import Success
+from phasegate.contract.step import briefing_of
+from phasegate.execution.attempt import Attempt
+from phasegate.execution.context import Context
+from phasegate.execution.executors import execute
+from phasegate.execution.settling import require_checks, settle
+from phasegate.storage.location import require_own_folder
+from phasegate.tree.apply import Advanced, Joined, Removed, Scanned, TreeEvent
+from phasegate.tree.schedule import Work, progress_of
+from phasegate.tree.tasks import Tasks
+
+
+async def perform(attempt: Attempt) -> TreeEvent:
+    """Commit the event before leaving the attempt, which until then keeps what a crash must not lose."""
+    return await _WAYS[attempt.job.work](attempt)
+
+
+def require_means(attempt: Attempt) -> None:
+    """Refuse a job that this host cannot do rightly, before anything is recorded of it."""
+    job, context = attempt.job, attempt.context
+    if attempt.any_step is None:
+        return
+    if job.is_drivers:
+        require_checks(attempt.step.path, context.checks)
+    is_handled = job.work is Work.CHECK or attempt.step.path in context.host.handlers
+    require_usable_folder(context, attempt.step.state, runs_command=not is_handled)
+
+
+def require_usable_folder(context: Context, state: str, *, runs_command: bool) -> None:
+    """Refuse to use a working directory that is gone, or is that of the project which this one is a copy of."""
+    spec = context.machine.states[state]
+    uses_files = context.machine.watches or spec.verify or spec.verify_deliverables or (spec.command and runs_command)
+    if uses_files and context.folder:
+        require_own_folder(context.assignment.cwd, context.assignment.store, context.folder)
+
+
+async def _advance(_: Attempt) -> Advanced:
+    return Advanced()
+
+
+async def _withhold(_: Attempt) -> Withhold:
+    return Withhold()
+
+
+async def _scan(attempt: Attempt) -> Scanned | Result | Advanced:
+    from phasegate.execution.looks import scan  # Only a machine that watches the files loads any git code.
+
+    return await attempt.runner.at_length(lambda: scan(attempt))
+
+
+async def _attempt(attempt: Attempt) -> Result:
+    return await settle(attempt, await execute(attempt))
+
+
+async def _check(attempt: Attempt) -> Result:
+    assert attempt.job.result
+    return await settle(attempt, attempt.job.result)
+
+
+async def _join(attempt: Attempt) -> Joined:
+    """No child can be asked again for data that it lacks, so that is an objection."""
+    job = attempt.job
+    assert job.result
+    outcome, settled = job.result.content, await settle(attempt, job.result)
+    if isinstance(outcome, Success):
+        settled.objections += tuple(briefing_of(attempt.step).requirements.data_problems(outcome.data))
+    return Joined(settled, progress_of(job.tree, job.run))
+
+
+async def _remove(attempt: Attempt) -> Removed:
+    from phasegate.execution.checkouts import put_away
+
+    tree, tasks = attempt.job.tree, attempt.job.tree.present[attempt.job.run_id]
+    assert isinstance(tasks, Tasks)
+    over = {
+        name: Context.of(attempt.context.host, tree, task.id) for name, task in tasks.untold.items() if task.is_over
+    }
+    await attempt.runner.at_length(lambda: list(map(put_away, over.values())))
+    return Removed(list(over))
+
+
+_WAYS: dict[Work, Callable[[Attempt], Awaitable[TreeEvent]]] = {
+    Work.ADVANCE: _advance,
+    Work.SCAN: _scan,
+    Work.WITHHOLD: _withhold,
+    Work.ATTEMPT: _attempt,
+    Work.CHECK: _check,
+    Work.JOIN: _join,
+    Work.REMOVE: _remove,
+}

@@ -1,0 +1,211 @@
+"""What a person, or an agent outside the driver, does to a run.
+
+Every front end names an act and gives its fields: the command line, the dashboard, LangGraph, Temporal and `Run`'s own
+methods. `parse` checks and masks those, and gives a value. `carry_out` commits that here, and Temporal sends it to
+its workflow instead.
+"""
+
+from __future__ import annotations
+
+import getpass
+import os
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from attrs import evolve, frozen
+
+from phasegate.contract.arguments import checked_cost, checked_cwd, checked_text
+from phasegate.contract.events import Author, Cancel, Note, Result, Resume, Usage
+from phasegate.contract.exceptions import InvalidArgument, PersonRequired, RunBusy
+from phasegate.contract.faults import Fault, classify
+from phasegate.contract.outcomes import Failure, Outcome, Success
+from phasegate.contract.step import Step, briefing_of
+from phasegate.contract.trail import Entry
+from phasegate.definition.machine import Machine
+from phasegate.engine.items import require_input_lists
+from phasegate.execution import settling
+from phasegate.execution.masking import secrets_of
+from phasegate.execution.runners import Runner
+from phasegate.runtime.backlogs import remove_worktrees
+from phasegate.runtime.callbacks import checked_machine
+from phasegate.runtime.jobs import clear_leftovers, do, do_chores, do_chores_after_a_commit
+from phasegate.runtime.live import LiveTree
+from phasegate.runtime.steps import step_named, steps_for_a_person
+from phasegate.tree.acts import Act, Mend
+from phasegate.tree.node import Node
+from phasegate.tree.schedule import Job, Work
+
+
+@frozen(slots=False)
+class Answer:
+    """A report on a step, or the exception that its attempt ended in."""
+
+    reply: object
+    step_id: str | None = None
+    by: str | None = None
+    cost: float | None = None
+    is_fault: bool = False
+
+
+def parse(live: LiveTree, run_id: str, name: str, **fields: Any) -> Act | Answer:
+    return _PARSERS[name](live, live.tree[run_id], **fields)
+
+
+def _approve(
+    live: LiveTree, run: Node, by: str, note: str | None = None, to: str | None = None, step_id: str | None = None
+) -> Answer:
+    signed = f"Approved by {by}."
+    return _verdict(
+        live, run, Success(note if note and note.strip() else signed, (), (signed,), (), return_to=to), by, step_id
+    )
+
+
+def _reject(live: LiveTree, run: Node, by: str, note: str, to: str | None = None, step_id: str | None = None) -> Answer:
+    issues, remedy = [checked_text(note, "The note")], "Do what the review asks."
+    return _verdict(
+        live, run, Failure(f"Sent back by {by}.", ["A person's review."], issues, remedy, return_to=to), by, step_id
+    )
+
+
+def _verdict(live: LiveTree, run: Node, outcome: Outcome, by: str, step_id: str | None) -> Answer:
+    """It is for the step that waits for a person and no other, so that no approval passes over an agent or a gate."""
+    steps = [] if step_id else steps_for_a_person(live, run)
+    if len(steps) > 1:
+        ids = ", ".join(step.id for step in steps)
+        raise InvalidArgument(f"{len(steps)} steps of {run.id} wait for a person: {ids}.", "Name one with --step.")
+    step = steps[0] if steps else step_named(live, run.id, step_id)
+    if step.kind != "manual":
+        raise InvalidArgument(
+            f"The run {run.id} is in {step.path}, which is not a manual state, so there is nothing to approve.",
+            "`phasegate note` gives its next steps a hint.",
+        )
+    required, code = briefing_of(step).requirements, outcome.code
+    if code in required.must_choose and code in required.choices and not outcome.return_to:
+        targets = " or ".join(required.choices[code])
+        raise InvalidArgument(f"From {step.path}, a {code} can lead to {targets}.", "Pick one with --to.")
+    return Answer(outcome, step.id, by)
+
+
+def _resume(
+    live: LiveTree,
+    run: Node,
+    note: str,
+    to: str | None = None,
+    skip: bool = False,
+    resolves: Iterable[str] = (),
+    machine: Machine | None = None,
+    cwd: str | os.PathLike[str] | None = None,
+    unprotect: bool = False,
+) -> Resume | Mend:
+    listed, secrets = [resolves] if isinstance(resolves, str) else resolves or (), secrets_of(run.machine)
+    codes = tuple(secrets.error_code(checked_text(code, "An error code")) for code in listed)
+    to = None if to is None else checked_text(to, "The state to resume in")
+    digest = None if machine is None else checked_machine(machine).digest
+    cwd = None if cwd is None else checked_cwd(cwd)
+    store = str(live.backend.path) if cwd and live.backend.path else None
+    if machine:
+        require_input_lists(machine, run.assignment.inputs)
+    if (machine or cwd) and not live.tree.dry:
+        require_repository(machine or run.machine, cwd or str(live.context(run.id).cwd))
+    event = Resume(_masked(live, note), to, bool(skip), codes, digest, cwd, store, bool(unprotect))
+    return Mend(event, machine) if machine else event
+
+
+def _masked(live: LiveTree, note: str) -> str:
+    return secrets_of(live.tree.root.machine).text(checked_text(note, "The note"))
+
+
+_PARSERS: dict[str, Callable[..., Act | Answer]] = {
+    "report": lambda live, run, **fields: Answer(**fields),
+    "approve": _approve,
+    "reject": _reject,
+    "resume": _resume,
+    "cancel": lambda live, run, note: Cancel(_masked(live, note)),
+    "note": lambda live, run, note: Note(_masked(live, note)),
+}
+
+
+async def carry_out(live: LiveTree, run_id: str, act: Act | Answer, runner: Runner) -> list[Entry]:
+    """Gives the entries that an answer made in its own run's trail."""
+    if isinstance(act, Answer):
+        entries = await _answer(live, run_id, act, runner)
+        await do_chores_after_a_commit(live, runner)
+        return entries
+    await runner.at_length(partial(_commit, live, run_id, act))
+    if not isinstance(act, Note):
+        await do_chores_after_a_commit(live, runner)
+    if isinstance(act, Cancel) and live.backend.driver(live.tree) != "running":
+        await runner.at_length(partial(remove_worktrees, live))
+    return []
+
+
+def _commit(live: LiveTree, run_id: str, act: Act) -> None:
+    if isinstance(act, Resume | Mend) and (site := live.site(live.tree, live.tree.root)):
+        site.offer_tip()
+    change = live.commit(run_id, act, anywhere=isinstance(act, Cancel | Note))
+    if isinstance(act, Cancel) and live.backend.driver(live.tree) != "running":
+        clear_leftovers(
+            live, {commit.after.id: commit.after for commit in change.commits if commit.after.is_over}.values()
+        )
+
+
+async def _answer(live: LiveTree, run_id: str, answer: Answer, runner: Runner) -> list[Entry]:
+    await do_chores(live, runner)
+    step, tree = await live.unblocked(runner, lambda: (_step_to_answer(live, run_id, answer.step_id), live.tree))
+    if isinstance(answer.reply, BaseException) and answer.is_fault:
+        result = Result(classify(answer.reply))
+    else:
+        result = await _read(live, step, answer, runner)
+    live.require_current(step)
+    change = await do(live, Job(Work.CHECK, tree, step.run_id, result=result), runner)
+    assert change
+    return list(change.commits[0].entries)
+
+
+async def _read(live: LiveTree, step: Step, answer: Answer, runner: Runner) -> Result:
+    if live.tree[step.run_id].machine.is_landing(step.state):
+        message = f"Only the engine does {step.state}, so it takes no report."
+        raise PersonRequired(message, "`phasegate resume` drives the run on.")
+    if answer.by is None and step.kind != "agent":
+        raise PersonRequired(
+            f"{step.path} is done by {'a person' if step.kind == 'manual' else 'its command'}, "
+            "so it takes no report from an agent.",
+            "A person can report it by giving their name (`by=`, or --by).",
+        )
+    result = await settling.read(runner, answer.reply, step)
+    if answer.by is not None:
+        result.by, result.author = checked_text(answer.by, "The person's name"), Author.PERSON
+        if isinstance(result.content, Fault):
+            raise result.content.as_exception(live.clock.now())
+    if answer.cost is not None:
+        result.usage = evolve(result.usage or Usage(), cost=checked_cost(answer.cost))
+    return result
+
+
+def _step_to_answer(live: LiveTree, run_id: str, step_id: str | None) -> Step:
+    """A reply that names no step must not land on one that a driver has moved to, and is doing."""
+    step = step_named(live, run_id, step_id)
+    is_for_a_person = step.kind == "manual" and not live.tree[step.run_id].position.attempts.starts
+    if step_id is None and not is_for_a_person and live.driver(live.tree[run_id]) == "running":
+        raise RunBusy(
+            f"A driver is at work on {step.path} in the run {run_id}.",
+            "Wait for it, or name the step that this answers with `step_id`.",
+        )
+    return step
+
+
+def require_repository(machine: Machine, cwd: str) -> None:
+    """Refuse a working directory in which the machine could see no file."""
+    if machine.watches:
+        from phasegate.evidence.git import Repository
+
+        Repository.find(Path(cwd))
+
+
+def user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (OSError, KeyError):
+        raise InvalidArgument("This system has no name for its user.", "Give yours with --by.") from None

@@ -1,0 +1,152 @@
+"""The tree itself, and the ways to find one's way in it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
+
+from attrs import Factory, evolve, frozen
+
+from phasegate.contract.assignment import Assignment
+from phasegate.contract.step import Step
+from phasegate.engine.controller import rests
+from phasegate.engine.decide import RULES
+from phasegate.engine.delegation import is_stopped_by_a_child
+from phasegate.tree.children import Children
+from phasegate.tree.delegates import Delegates
+from phasegate.tree.node import Node
+from phasegate.tree.tasks import Tasks
+
+
+@frozen(eq=False, slots=False)
+class Tree:
+    """A run with no children is a tree of one."""
+
+    root_id: str
+    nodes: Mapping[str, Node] = Factory(dict)
+    """Every run that a decision can depend on, by id. Children of earlier steps are here only if someone asked."""
+    below: Mapping[str, tuple[str, ...]] = Factory(dict)
+    """The ids of each run's children among those, in the order in which they were started."""
+    present: Mapping[str, Children] = Factory(dict)
+    """For each run that is in a state which children do, or was stopped in one, those children."""
+    version: int = 0
+    """How many entries all its runs have made. It numbers each entry, and a store takes no change of an old tree."""
+    started: float = 0
+    """When the root was started. It tells the tree from a later one that has the same id."""
+
+    # How its host runs it. None of this is stored.
+    handled: Collection[str] = ()
+    """The paths that the driver has handlers for."""
+    rules: int = RULES
+    dry: bool = False
+    """Whether no command is to be started and no file scanned, as in a simulation."""
+    fork: str = ""
+    """The name of its branch, if the host has run it again from an earlier point. It is in each step's id."""
+
+    def __getitem__(self, run_id: str) -> Node:
+        return self.nodes[run_id]
+
+    @property
+    def root(self) -> Node:
+        return self.nodes[self.root_id]
+
+    def with_nodes(self, moved: Iterable[Node], **changes: Any) -> Tree:
+        """The tree with these runs in it, each new one after its parent."""
+        nodes, below, present = dict(self.nodes), self.below, self.present
+        touched, new = dict[str, list[Node]](), defaultdict[str, list[str]](list)
+        for node in moved:
+            if node.parent:
+                touched.setdefault(node.parent, []).append(node)
+                new[node.parent] += [] if node.id in nodes else [node.id]
+            if node.machine.has_children or node.id in present:
+                touched.setdefault(node.id, [])
+            nodes[node.id] = node
+        if any(new.values()):
+            below = {**below, **{parent: (*below.get(parent, ()), *ids) for parent, ids in new.items()}}
+        if touched:
+            present = dict(present)
+            for run_id, children in touched.items():
+                everyone = map(nodes.__getitem__, below.get(run_id, ()))
+                if now := self._children(nodes[run_id], present.pop(run_id, None), children, everyone):
+                    present[run_id] = now
+        return evolve(self, nodes=nodes, below=below, present=present, **changes)
+
+    def _children(self, run: Node, known: Children | None, moved: list[Node], all: Iterable[Node]) -> Children | None:
+        if known and _footing(known.parent) == _footing(run):
+            return known.updated(run, moved)
+        if rests(run.machine, run.position):
+            return Tasks.of(run, all)
+        return Delegates.of(run, all, self.rules) if run.position.working_state in run.machine.delegations else None
+
+    def released(self) -> Tree:
+        """The tree once its driver has left. An attempt that was cut off is then handed out as such."""
+        touched = [run for run in self.nodes.values() if run.under_way or run.scanned_at or run.timed_from is not None]
+        return self.with_nodes(
+            [evolve(run, under_way=False, timed_from=None, scanned_at=0) for run in touched], handled=()
+        )
+
+    def lineage(self, run: Node) -> list[Node]:
+        """Each run from the root down to this one."""
+        return [*self.ancestors(run), run]
+
+    def ancestors(self, run: Node) -> list[Node]:
+        return self.lineage(self.nodes[run.parent]) if run.parent else []
+
+    def children(self, run: Node) -> list[Node]:
+        return [self.nodes[child] for child in self.below.get(run.id, ())]
+
+    def present_children(self, run: Node) -> list[Node]:
+        """The children that the run's step depends on, those kept from before a resume too, in the order written."""
+        children = self.present.get(run.id)
+        return children.in_order([*children.kept.values(), *children.started]) if children else []
+
+    def unfinished(self, run: Node) -> list[Node]:
+        """The run and those of its present descendants that are not over, each before its own children."""
+        children = self.present.get(run.id)
+        return [
+            run,
+            *(below for child in (children.unfinished if children else ()) for below in self.unfinished(child)),
+        ]
+
+    def stopped_below(self, run: Node) -> Iterator[Node]:
+        """The descendants that have stopped on their own account, in a way that is for a person to lift."""
+        if children := self.present.get(run.id):
+            for child in children.in_order(children.stopped.values()):
+                if is_stopped_by_a_child(child.position):
+                    yield from self.stopped_below(child)
+                elif child.state in children.STOPPING:
+                    yield child
+
+    def task_statuses(self, run: Node) -> list[str]:
+        """How each of the run's tasks stands, in their order."""
+        if isinstance(tasks := self.present.get(run.id), Tasks):
+            return [status.value for status in tasks.statuses().values()]
+        return [run.position.plan.status(number) for number in range(1, run.position.plan.total + 1)]
+
+    def own_assignment(self, run: Node) -> Assignment:
+        """The run's assignment as it is stored: without what a child inherits."""
+        return self.nodes[run.parent].own_part(run.assignment) if run.parent else run.assignment
+
+    def placed(self, run: Node) -> Assignment:
+        """The assignment with the working directory as it is now, which for most children is their parent's."""
+        own, at = run.assignment, run.position
+        if at.cwd:
+            return evolve(own, cwd=at.cwd, store=at.store)
+        if own.cwd or run.parent is None:
+            return own
+        above = self.placed(self.nodes[run.parent])
+        return evolve(own, cwd=above.cwd, store=above.store)
+
+    def step_id(self, run: Node) -> str:
+        return f"{run.id}:{run.position.step}{self.fork and f'@{self.fork}'}"
+
+    def is_current(self, step: Step) -> bool:
+        """Whether its run is still at that attempt of that step."""
+        run = self.nodes[step.run_id]
+        return step.id == self.step_id(run) and step.attempt == run.position.attempt and not run.position.stop
+
+
+def _footing(run: Node) -> tuple[object, ...]:
+    """What decides which children a run has."""
+    return run.machine, run.position.step, run.position.working_state, run.position.files.tree
