@@ -318,7 +318,7 @@ def test_a_task_that_ends_in_read_only_states_ends_on_the_tree_that_they_all_pas
         maybe_edit(0.06)
 
     run = Run.start(machine, tasks=["a", "b"], listeners=[listen])
-    while drive(run, dict.fromkeys(("WORK", *CHAIN), step)).state != "COMPLETED":
+    while drive(run, step, replace=("WORK", *CHAIN)).state != "COMPLETED":
         maybe_edit(0.5)
         run.resume("Go on.")
     assert ended == [True, True]
