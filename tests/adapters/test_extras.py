@@ -40,7 +40,7 @@ def test_the_dashboard_without_its_extra_says_how_to_install_it(here):
 
 
 def test_the_hook_and_the_log_listener_need_no_extra():
-    assert python("-c", f"{WITHOUT}import phasegate.adapters.logging, phasegate.cli.hook").returncode == 0
+    assert python("-c", f"{WITHOUT}import phasegate.adapters.logging, phasegate.cli.outside").returncode == 0
 
 
 @pytest.mark.parametrize(

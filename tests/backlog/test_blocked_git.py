@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from phasegate import Run, adrive
-from phasegate.execution import checkouts
+from phasegate.backlog import checkouts
 
 from backlogs import files_on, night, step_of, worktrees
 from repositories import commit, git, write

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
+from phasegate.backlog.branch import Branch, BranchError, branch_name
+from phasegate.backlog.import_paths import import_paths
+from phasegate.backlog.merging import Merger
+from phasegate.backlog.worktrees import Worktree
 from phasegate.evidence import branch as branches
-from phasegate.evidence.branch import Branch, BranchError, branch_name
 from phasegate.evidence.git import Repository
-from phasegate.evidence.import_paths import import_paths
-from phasegate.evidence.merging import Merger
 from phasegate.evidence.objects import Objects
-from phasegate.evidence.worktrees import Worktree
 
 import repositories
 from backlogs import worktrees

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from phasegate import PhasegateError, Run
+from phasegate.backlog.worktrees import Worktree
 from phasegate.evidence.git import Repository
 from phasegate.evidence.patterns import matches
 from phasegate.evidence.trees import Trees
-from phasegate.evidence.worktrees import Worktree
 
 from backlogs import night, step_of, work, worktrees
 from repositories import commit, git, write

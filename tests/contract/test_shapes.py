@@ -9,7 +9,7 @@ from attrs import evolve
 from phasegate import Run, load_machine
 from phasegate.contract import data_schema, error_report, exceptions, faults, ledger, outcomes, profiles, typed
 from phasegate.contract.results import FinishedTask
-from phasegate.contract.sights import Findings
+from phasegate.contract.scans import Findings
 from phasegate.contract.step import Briefing, Requirements
 
 from support import error, single

@@ -3,6 +3,7 @@
 import pickle
 
 import pytest
+from phasegate.contract.sights import Checkout, Sight
 
 from phasegate import ErrorReport, InvalidArgument, InvalidOutcome, Ledger, PermanentError, Run, load_machine
 from phasegate.contract import sizes
@@ -12,7 +13,6 @@ from phasegate.contract.faults import Fault, classify
 from phasegate.contract.ledger import Entries, LedgerEntry
 from phasegate.contract.meter import Meter
 from phasegate.contract.results import FinishedTask, typed_data
-from phasegate.contract.sights import Checkout, Sight
 from phasegate.contract.step import Requirements
 from phasegate.contract.tasks import TaskSpec, checked_tasks, in_order, unpacked
 from phasegate.contract.trail import Decision, Entry, Kind

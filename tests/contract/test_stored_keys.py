@@ -10,18 +10,17 @@ import attrs
 import pytest
 
 from phasegate.contract.assignment import Assignment, ChildLink
-from phasegate.contract.events import Cancel, Look, Report, Result, Resume, Usage
+from phasegate.contract.events import Cancel, Report, Result, Resume, Scanned, Usage
 from phasegate.contract.faults import Fault
 from phasegate.contract.ledger import Ledger, LedgerEntry
-from phasegate.contract.sights import Checkout, Findings, Sight
+from phasegate.contract.scans import Checkout, Findings, Scan
 from phasegate.contract.tasks import Status, TaskSpec
 from phasegate.contract.trail import Entry
 from phasegate.engine.counters import Counters, Streak
 from phasegate.engine.files import Files, Seal
 from phasegate.engine.handoff import Handoff, Session
-from phasegate.engine.metrics import Tally
+from phasegate.engine.metrics import Tally, TaskResult
 from phasegate.engine.position import Attempts, Plan, Position, Stop, Visit
-from phasegate.engine.task_results import TaskResult
 from phasegate.storage.codec import RENAMED, from_data, to_data
 
 
@@ -46,8 +45,8 @@ KEYS = {
     ),
     Resume: keys("note", null="to machine cwd store", empty="resolves", false="skip unprotect"),
     Report: keys("outcome", null="by", author="agent"),
-    Look: keys("sight", null="warning"),
-    Sight: keys("tree", empty="changed", findings={}),
+    Scanned: keys("sight", null="warning"),
+    Scan: keys("tree", empty="changed", findings={}),
     Checkout: keys(
         empty="marked overridden", false="is_behind has_mended", base="", start="", work="", replaces="", kept=""
     ),

@@ -8,9 +8,9 @@ from phasegate.contract.clock import Now
 from phasegate.contract.events import Result
 from phasegate.contract.faults import Fault
 from phasegate.contract.outcomes import Outcome
-from phasegate.contract.sights import Findings, Sight
+from phasegate.contract.scans import Findings, Scan
 from phasegate.engine.decide import decide, start
-from phasegate.engine.recorded import event_of
+from phasegate.engine.entries import event_of
 from phasegate.storage.codec import to_data
 from phasegate.tree.node import Node
 from phasegate.tree.schedule import next_move, step_job
@@ -60,8 +60,8 @@ class Events:
         return self.at.state, stop.error.error_code, stop.error.origin, stop.exit_code, stop.resumes_in
 
 
-def sight(tree, *changed, **findings):
-    return Sight(tree, changed, Findings(**findings))
+def scan(tree, *changed, **findings):
+    return Scan(tree, changed, Findings(**findings))
 
 
 def tree_at(machine, position, handled=()):

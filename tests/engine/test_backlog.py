@@ -4,7 +4,17 @@ import pytest
 from engine.events import P1, P2, P3, Events
 
 from phasegate import InvalidArgument
-from phasegate.contract.events import Cancel, ChildStopped, Collect, Conclude, Lift, Result, Resume, TaskMoved, Usage
+from phasegate.contract.events import (
+    Cancel,
+    ChildResumed,
+    ChildStopped,
+    Collect,
+    Conclude,
+    Result,
+    Resume,
+    TaskMoved,
+    Usage,
+)
 from phasegate.contract.tasks import Status
 from phasegate.engine.position import Plan
 from phasegate.testing import failure, missing, success
@@ -98,7 +108,7 @@ def test_a_backlog_whose_every_task_was_skipped_fails_for_good():
 def test_a_run_at_rest_stops_for_its_budget_a_child_or_a_person():
     assert resting(Collect(Usage(5))).stop == ("HALTED", "cost-limit", "CONTROLLER", 9, "CONTROLLER")
     assert resting(ChildStopped(failure())).stop == ("ESCALATED", "child-stopped", "CONTROLLER", 15, "CONTROLLER")
-    assert resting(ChildStopped(missing()), Lift()).at.state == "CONTROLLER"
+    assert resting(ChildStopped(missing()), ChildResumed()).at.state == "CONTROLLER"
     assert resting(Cancel("Enough.")).at.state == "CANCELLED"
 
 

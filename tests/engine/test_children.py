@@ -7,7 +7,7 @@ from engine.events import P1, P2, P3, Events, move_at
 
 from phasegate import ErrorReport, InvalidArgument
 from phasegate.contract import sizes
-from phasegate.contract.events import Cancel, ChildStopped, Collect, Lift, Resume, Usage, Withhold
+from phasegate.contract.events import Cancel, ChildResumed, ChildStopped, Collect, Resume, Usage, Withhold
 from phasegate.contract.faults import Fault
 from phasegate.engine.items import items_of, require_input_lists
 from phasegate.engine.join import ChildResult, child_result, child_stopped, fitting, join
@@ -42,14 +42,14 @@ def test_a_childs_stop_and_its_lifting_are_recorded_and_renew_nothing():
     assert run.at.stop.error.message.startswith("A child run of WORK has stopped.\nNeeded for: ")
     lifted = {"kind": "resume", "source": "HALTED", "target": "WORK", "rule": "resume", "task": 1, "author": "engine"}
     named = {"machine": "digest", "name": "standard", "reason": "The child runs of WORK go on."}
-    assert run(Lift("digest")).written == [lifted | named]
+    assert run(ChildResumed("digest")).written == [lifted | named]
     assert (run.at.stop, run.at.step, run.at.spent) == (None, 2, 1)
 
 
 @pytest.mark.parametrize("events", [(), (failure(),)])
 def test_only_a_childs_stop_can_be_lifted(events):
     with pytest.raises(InvalidArgument, match="not stopped by a child"):
-        waiting(*events, Lift())
+        waiting(*events, ChildResumed())
 
 
 def test_what_children_have_used_is_counted_and_may_halt_the_run():

@@ -13,9 +13,9 @@ from phasegate.contract.faults import Fault, rejection
 from phasegate.contract.trail import Decision, Entry, entry_data
 from phasegate.definition.machine import machine_from_text
 from phasegate.engine.decide import decide, start
+from phasegate.engine.entries import decision_of, event_of
 from phasegate.engine.handoff import Handoff
 from phasegate.engine.position import Attempts, Plan, Position
-from phasegate.engine.recorded import decision_of, event_of
 from phasegate.storage.codec import from_data, to_data
 
 from support import error, standard

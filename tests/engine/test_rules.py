@@ -7,7 +7,7 @@ from engine.events import P2, Events
 from phasegate import load_machine
 from phasegate.contract.faults import Fault
 from phasegate.contract.outcomes import Code
-from phasegate.engine.recorded import decision_of
+from phasegate.engine.entries import decision_of
 from phasegate.engine.rules import compiled, rules_of
 from phasegate.testing import success
 

@@ -12,9 +12,8 @@ from phasegate.engine.budgets import Spending
 from phasegate.engine.counters import Streak
 from phasegate.engine.fallback import most_attempts
 from phasegate.engine.handoff import Session
-from phasegate.engine.metrics import Metrics, Tally, gathered
+from phasegate.engine.metrics import Metrics, Tally, TaskResult, TaskResults, gathered
 from phasegate.engine.position import Attempts, Plan, Position
-from phasegate.engine.task_results import TaskResult, TaskResults
 from phasegate.testing import failure, missing, partial, success, timeout
 
 from support import error, standard

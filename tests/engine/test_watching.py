@@ -2,11 +2,11 @@
 
 import pytest
 from attrs import evolve
-from engine.events import P2, Events, job_at, sight
+from engine.events import P2, Events, job_at, scan
 
-from phasegate.contract.events import Begin, ChildStopped, Lift, Look, Note, Report, Result, Resume, Withhold
+from phasegate.contract.events import Begin, ChildResumed, ChildStopped, Note, Report, Result, Resume, Scanned, Withhold
 from phasegate.contract.faults import Fault
-from phasegate.contract.sights import IF_NOTHING_TO_DO, WAY_OUT, Checkout, FileBriefing
+from phasegate.contract.scans import IF_NOTHING_TO_DO, WAY_OUT, Checkout, FileBriefing
 from phasegate.engine import watching
 from phasegate.engine.files import Due, Files, Seal
 from phasegate.engine.position import Plan, Position
@@ -27,11 +27,11 @@ BUSY = Fault("Busy.", 32)
 
 
 def passes(tree, *changed, **findings):
-    return Result(CLAIM, sight=sight(tree, *changed, **findings))
+    return Result(CLAIM, scan=scan(tree, *changed, **findings))
 
 
 def working(machine=MACHINE, tasks=2):
-    return Events(machine, Look(sight("a", afresh=True)), passes("a"), tasks=tasks)
+    return Events(machine, Scanned(scan("a", afresh=True)), passes("a"), tasks=tasks)
 
 
 def at(state, started=1, branch=None, **files):
@@ -68,9 +68,9 @@ def test_a_run_starts_knowing_nothing_and_with_a_look_due():
 
 
 def test_a_sight_moves_only_what_it_has_found_to_have_moved():
-    assert FULL.seeing(sight("new")) == evolve(SEEN, seal=Seal("TEST", "sealed"), summary=())
+    assert FULL.seeing(scan("new")) == evolve(SEEN, seal=Seal("TEST", "sealed"), summary=())
     found = {"rebased": {"start": "moved"}, "protected": "kept", "unsealed": ("x",), "checkout": Checkout("other")}
-    assert FULL.seeing(sight("new", summary=("A x",), **found)) == evolve(
+    assert FULL.seeing(scan("new", summary=("A x",), **found)) == evolve(
         SEEN,
         start="moved",
         protected="kept",
@@ -79,16 +79,16 @@ def test_a_sight_moves_only_what_it_has_found_to_have_moved():
         summary=("A x",),
         checkout=Checkout("other"),
     )
-    assert FULL.seeing(sight("tree")).summary == ("M old",)
-    assert FULL.seeing(sight("tree", rebased={"start": "moved"})).summary == ()
+    assert FULL.seeing(scan("tree")).summary == ("M old",)
+    assert FULL.seeing(scan("tree", rebased={"start": "moved"})).summary == ()
 
 
 def test_a_task_is_measured_afresh_and_another_base_has_its_own_tests():
     entered = {"WORK": "new", "MORE": "new"}
     afresh = evolve(SEEN, start="new", protected="new", entered=entered, seal=Seal("TEST", "new"), summary=())
-    assert FULL.seeing(sight("new", afresh=True)) == afresh
+    assert FULL.seeing(scan("new", afresh=True)) == afresh
     based = evolve(afresh, baselines={}, had_baseline=False, checkout=Checkout("other"))
-    assert FULL.seeing(sight("new", afresh=True, checkout=Checkout("other"))) == based
+    assert FULL.seeing(scan("new", afresh=True, checkout=Checkout("other"))) == based
 
 
 def test_the_next_task_starts_from_the_last_tree_and_from_the_report_that_passed():
@@ -101,7 +101,7 @@ def test_the_next_task_starts_from_the_last_tree_and_from_the_report_that_passed
 def test_a_task_from_its_first_look_to_the_next_task():
     run = working()
     assert run.files == Files("a", "a", "a", entered={"WORK": "a"})
-    run(Look(sight("a", tests={"TEST": "1", "MORE": "0"}), "Slow."))
+    run(Scanned(scan("a", tests={"TEST": "1", "MORE": "0"}), "Slow."))
     look = {"kind": "look", "source": "WORK", "task": 1, "reason": "The baseline of TEST and MORE was taken."}
     assert run.written == [
         look | {"warning": "Slow.", "tree": "a", "findings": {"tests": [["TEST", "1"], ["MORE", "0"]]}}
@@ -117,13 +117,13 @@ def test_a_task_from_its_first_look_to_the_next_task():
 
 
 def test_the_first_task_keeps_what_came_before_it_but_for_the_seal():
-    run = Events(standard(INIT=LOOKS, WORK=LOOKS), Look(sight("a", afresh=True)))
+    run = Events(standard(INIT=LOOKS, WORK=LOOKS), Scanned(scan("a", afresh=True)))
     run(passes("b", summary=("M x",)))
     assert run.files == Files("b", "a", "a", seal=Seal("WORK", "b"), summary=("M x",))
 
 
 def test_work_that_was_sent_back_is_still_measured_from_where_it_was_first_entered():
-    run = working()(passes("b"), Result(failure(), sight=sight("b", tests={"TEST": "1"})))
+    run = working()(passes("b"), Result(failure(), scan=scan("b", tests={"TEST": "1"})))
     assert run.files == Files("b", "a", "a", {"WORK": "a"})
 
 
@@ -132,35 +132,35 @@ def test_a_state_with_its_own_protect_asks_for_a_new_baseline_once_it_has_passed
     assert not run(partial()).files.adds_tests
     assert run(CLAIM).files.adds_tests
     assert run(CLAIM).files.adds_tests
-    assert run(Look(sight("b", tests={"TEST": "1"}))).files.adds_tests is False
+    assert run(Scanned(scan("b", tests={"TEST": "1"}))).files.adds_tests is False
 
 
 @pytest.mark.parametrize(
     ("seen", "reason"),
     [
-        (sight("b"), "The files were looked at."),
-        (sight("b", "x", "y"), "2 files changed between attempts."),
-        (sight("b", afresh=True, checkout=Checkout("0123456789abc")), "The worktree is at 0123456789."),
-        (sight("b", checkout=Checkout("base", "start")), "The worktree has the work."),
-        (sight("b", checkout=Checkout("base")), "The worktree is to be made again."),
+        (scan("b"), "The files were looked at."),
+        (scan("b", "x", "y"), "2 files changed between attempts."),
+        (scan("b", afresh=True, checkout=Checkout("0123456789abc")), "The worktree is at 0123456789."),
+        (scan("b", checkout=Checkout("base", "start")), "The worktree has the work."),
+        (scan("b", checkout=Checkout("base")), "The worktree is to be made again."),
         (
-            sight("b", checkout=Checkout("0123456789abc", replaces="old", marked=("x",), overridden=("y",))),
+            scan("b", checkout=Checkout("0123456789abc", replaces="old", marked=("x",), overridden=("y",))),
             "The work was merged with 0123456789, with 2 conflicts.",
         ),
     ],
 )
 def test_a_look_says_what_it_found(seen, reason):
-    assert working()(Look(seen)).entries[0].reason == reason
+    assert working()(Scanned(seen)).entries[0].reason == reason
 
 
 def test_a_look_renews_a_states_own_seal_and_no_other():
-    run = working()(passes("b"), Look(sight("c", unsealed=("x",))))
+    run = working()(passes("b"), Scanned(scan("c", unsealed=("x",))))
     assert run.files.seal == Seal("TEST", "c")
-    assert run(passes("c"), Look(sight("d", unsealed=("x",)))).files.seal == Seal("TEST", "c", ("x",))
+    assert run(passes("c"), Scanned(scan("d", unsealed=("x",)))).files.seal == Seal("TEST", "c", ("x",))
 
 
 def test_only_a_command_has_its_seal_renewed_when_it_goes_again():
-    changed = Result(partial(), sight=sight("c", unsealed=("x",)))
+    changed = Result(partial(), scan=scan("c", unsealed=("x",)))
     assert working()(passes("b"), changed).files.seal == Seal("TEST", "c")
     assert working(standard(TEST=LOOKS))(passes("b"), changed).files.seal == Seal("TEST", "b", ("x",))
     back = working(standard(TEST=LOOKS, DONE=LOOKS))(passes("b"), passes("b"), passes("c", unsealed=("x",)))
@@ -186,7 +186,7 @@ def test_a_claim_with_no_change_is_overruled():
 
 
 def test_a_change_to_a_protected_file_and_a_failed_check_are_one_failure():
-    run = working()(Result(CLAIM, objections=("No.",), sight=sight("b", violations={"x": "-1", "y": "-2"})))
+    run = working()(Result(CLAIM, objections=("No.",), scan=scan("b", violations={"x": "-1", "y": "-2"})))
     assert run.entries[0].outcome == failure(
         reason="path-violation: protected files were changed, renamed or removed: x, y. "
         "SUCCESS was claimed, but 1 check failed.",
@@ -219,7 +219,7 @@ def test_a_command_under_a_broken_seal_is_not_started():
     machine = standard(TEST=LOOKS, DONE={"run": "ship", **LOOKS})
     run = working(machine)(passes("b"), passes("b"))
     assert job_at(machine, run.at).work is Work.ATTEMPT
-    assert job_at(machine, run(Look(sight("c", unsealed=("x",)))).at).work is Work.WITHHOLD
+    assert job_at(machine, run(Scanned(scan("c", unsealed=("x",)))).at).work is Work.WITHHOLD
     stale = run(Withhold()).entries[0].outcome
     assert (run.moved, stale.attempted) == (("stale-gate", "TEST"), ("Nothing: the command was not started.",))
     assert (stale.reason.startswith("stale-gate: DONE only"), run.files.unseen) == (True, False)
@@ -229,8 +229,8 @@ def test_a_command_under_a_broken_seal_is_not_started():
 @pytest.mark.parametrize(
     ("last", "due", "waived"),
     [
-        (Result(missing(), sight=sight("a")), Due.STOPPED, True),
-        (Result(failure(), sight=sight("a")), Due.STOPPED, False),
+        (Result(missing(), scan=scan("a")), Due.STOPPED, True),
+        (Result(failure(), scan=scan("a")), Due.STOPPED, False),
         (Result(Fault("Gone.", 7)), Due.PLAIN, False),
     ],
 )
@@ -246,7 +246,7 @@ def test_what_a_person_has_lifted_lasts_for_the_task():
         run.entries[0].reason
         == "A person resumed the run in WORK, and lifted the protection of files and tests for this task."
     )
-    run(Result(failure(), sight=sight("a")), Resume("Again."))
+    run(Result(failure(), scan=scan("a")), Resume("Again."))
     assert (run.files.waived, run.files.unprotected) == (True, True)
     assert run(failure(), Resume("Leave it.", skip=True)).files == Files(
         "a", "a", "a", {"WORK": "a"}, due=Due.AFRESH, unseen=True
@@ -284,25 +284,25 @@ def test_an_unjudged_report_outlasts_a_resume_only_in_the_same_step_and_machine(
 def test_children_start_after_a_look_and_go_on_under_the_seal_that_they_started_with():
     run = working(REVIEWED)
     assert run.files.due is Due.PLAIN
-    run(passes("b"), Look(sight("c")), Begin())
+    run(passes("b"), Scanned(scan("c")), Begin())
     assert run.files.due is None
     run.at = evolve(run.at, files=evolve(run.files, tree="d"))
-    for again in (Lift(), Resume("Go on.")):
+    for again in (ChildResumed(), Resume("Go on.")):
         run(ChildStopped(missing()), again)
         assert (run.files.seal, run.files.due, run.files.waived) == (Seal("TEST", "c"), None, False)
-    assert run(Result(missing(), sight=sight("d")), Resume("Anew.")).files.seal == Seal("TEST", "d")
+    assert run(Result(missing(), scan=scan("d")), Resume("Anew.")).files.seal == Seal("TEST", "d")
     assert Events(REVIEWED, CLAIM).files.due is Due.AFRESH
 
 
 @pytest.mark.parametrize(("outcome", "waived"), [(missing(), True), (failure(), False)])
 def test_a_child_that_halted_and_goes_on_waives_the_change(outcome, waived):
-    run = working(REVIEWED)(ChildStopped(outcome), Lift())
+    run = working(REVIEWED)(ChildStopped(outcome), ChildResumed())
     assert run.files.waived is waived
-    assert run(ChildStopped(failure()), Lift()).files.waived is waived
+    assert run(ChildStopped(failure()), ChildResumed()).files.waived is waived
 
 
 def test_a_backlog_forgets_the_files_when_it_comes_to_its_tasks():
-    run = Events(BACKLOG, Look(sight("a", afresh=True)), tasks=2, branch="night")
+    run = Events(BACKLOG, Scanned(scan("a", afresh=True)), tasks=2, branch="night")
     assert run.files.tree == "a"
     assert run(passes("b")).files == Files(due=Due.AFRESH)
 
@@ -311,7 +311,7 @@ def test_a_backlog_forgets_the_files_when_it_comes_to_its_tasks():
     ("base", "outcome", "behind"), [("base", failure(), True), ("base", partial(), False), ("", failure(), False)]
 )
 def test_a_task_that_cannot_land_is_behind_its_branch(base, outcome, behind):
-    run = Events(BACKLOG.of_one_task, Look(sight("a", afresh=True, checkout=Checkout(base, "a"))))
+    run = Events(BACKLOG.of_one_task, Scanned(scan("a", afresh=True, checkout=Checkout(base, "a"))))
     assert not run(passes("b"), failure()).files.checkout.is_behind
     assert run(passes("b"), passes("b"), passes("b"), outcome).files.checkout == Checkout(base, "a", is_behind=behind)
 
@@ -339,7 +339,7 @@ TAKEN = {"baselines": {"TEST": "1"}}
     ],
 )
 def test_when_the_files_are_looked_at(machine, position, due, tree, look):
-    asked = (watching.is_look_due, watching.is_tree_wanted, watching.wants_look)
+    asked = (watching.is_scan_due, watching.is_tree_wanted, watching.wants_scan)
     assert [ask(machine, position) for ask in asked] == [due, tree, look]
 
 
@@ -380,4 +380,4 @@ def test_a_seal_from_before_the_tasks_does_not_cover_the_first():
 
 def test_a_resume_that_goes_back_to_an_earlier_states_children_seals_anew():
     run = working(standard(TEST={"parallel": {"a": {}}, **LOOKS}, DONE=LOOKS))(passes("b"), passes("b"))
-    assert run(Look(sight("c")), Fault("Gone.", 7), Resume("Back.", "TEST")).files.seal == Seal("TEST", "c")
+    assert run(Scanned(scan("c")), Fault("Gone.", 7), Resume("Back.", "TEST")).files.seal == Seal("TEST", "c")

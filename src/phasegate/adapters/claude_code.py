@@ -4,8 +4,6 @@ It blocks only after the run has moved, by an attempt or a command. So the machi
 also end the blocking, and `stop_hook_active` need not.
 """
 
-from __future__ import annotations
-
 from phasegate.adapters.claude_code_reply import TRANSCRIPTS, json_object, reply_in
 from phasegate.adapters.external_agents import run_commands, take_report, verdict
 from phasegate.contract.exceptions import InvalidArgument, RunBusy, RunStopped, StaleStep

@@ -1,7 +1,5 @@
 """What the handlers for agent frameworks share: one attempt is one turn of the step's conversation."""
 
-from __future__ import annotations
-
 import asyncio
 import inspect
 import time

@@ -1,7 +1,5 @@
 """What the MCP server and the hook share. Their agent works outside: it may report its own steps, and no more."""
 
-from __future__ import annotations
-
 from phasegate.contract.trail import Decision
 from phasegate.execution.runners import Runner
 from phasegate.runtime.acts import Answer

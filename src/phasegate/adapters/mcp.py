@@ -1,7 +1,5 @@
 """An MCP server that lets an agent work through the runs of one machine."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 from collections.abc import Awaitable, Callable, Coroutine

@@ -1,7 +1,5 @@
 """What the MCP server tells an agent about its tools."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from phasegate.contract.outcomes import CLASSES, Code

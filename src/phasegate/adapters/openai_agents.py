@@ -1,7 +1,5 @@
 """An agent of the OpenAI Agents SDK as a handler."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """A listener that turns trails into OpenTelemetry spans and counters."""
 
-from __future__ import annotations
-
 import threading
 from collections import OrderedDict
 from typing import Any, Self

@@ -1,7 +1,5 @@
 """A Pydantic AI agent as a handler."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Mapping
 from typing import Any

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from phasegate.contract.outcomes import Code
-from phasegate.contract.sights import STALE_GATE
+from phasegate.contract.scans import STALE_GATE
 from phasegate.contract.trail import Entry
 from phasegate.definition.graph import Graph
 from phasegate.definition.machine import Machine

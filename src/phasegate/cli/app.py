@@ -1,7 +1,5 @@
 """The `phasegate` command: find the subcommand, and turn whatever goes wrong into a message and an exit code."""
 
-from __future__ import annotations
-
 import errno
 import gc
 import importlib
@@ -33,22 +31,22 @@ _COMMANDS = {
     "approve": "steer:approve",
     "reject": "steer:reject",
     "note": "steer:note",
-    "resume": "resume:resume",
-    "cancel": "resume:cancel",
+    "resume": "steer:resume",
+    "cancel": "steer:cancel",
     "list": "listing:list_runs",
     "status": "status:status",
     "log": "status:log",
     "diff": "diff:diff",
-    "replay": "replay:replay",
+    "replay": "status:replay",
     "simulate": "simulate:simulate",
     "diagram": "pictures:diagram",
     "view": "pictures:view",
     "ui": "ui:ui",
-    "prune": "prune:prune",
+    "prune": "listing:prune",
     "schema": "reference:schema",
     "exit-code": "reference:exit_code",
-    "mcp": "mcp:mcp",
-    "hook": "hook:hook",
+    "mcp": "outside:mcp",
+    "hook": "outside:hook",
     "worker": "worker:worker",
 }
 

@@ -1,7 +1,5 @@
 """`check`."""
 
-from __future__ import annotations
-
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """`diff`, and what `resume --skip` says of the files."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress

@@ -1,7 +1,7 @@
-"""`list`."""
+"""`list` and `prune`: the commands for the store as a whole."""
 
-from __future__ import annotations
-
+import re
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,9 +9,11 @@ import click
 from attrs import asdict
 
 from phasegate.cli.session import Session, command, say
+from phasegate.contract.exceptions import PhasegateError
+from phasegate.runtime import pruning
 from phasegate.storage.backend import RunSummary
 from phasegate.storage.store import Store
-from phasegate.text.phrases import dollars, one_line
+from phasegate.text.phrases import counted, dollars, one_line
 from phasegate.views.summary import summary_of
 from phasegate.views.terminal import clock_time
 
@@ -49,3 +51,45 @@ def say_runs(store: Store, runs: Sequence[RunSummary]) -> None:
         rows.append((run.id, run.state, run.driver or "-", updated, tasks, cost, *texts))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     say(*("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+
+
+_UNITS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
+
+
+def _seconds(context: click.Context, option: click.Parameter, text: str) -> float:
+    if not (age := re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?([smhdw])", text.strip())):
+        raise click.BadParameter("it must be a number and a unit (s, m, h, d or w), such as 14d.", context, option)
+    return float(age[1]) * _UNITS[age[2]]
+
+
+@command("prune")
+@click.option("--older-than", "age", metavar="AGE", required=True, callback=_seconds, help="Such as 14d or 12h.")
+@click.option("--yes", is_flag=True, help="Delete them. Without this, they are only listed.")
+def prune(session: Session, age: float, yes: bool) -> int:
+    """Delete old COMPLETED and CANCELLED runs, with their logs, trees and worktrees. Branches stay."""
+    store = session.store() if session.store_path.exists() else None
+    old = pruning.over_since(store, time.time() - age) if store else []
+    if store and old and not session.json:
+        say_runs(store, old)
+    refusals = _delete(store, old) if store and yes else {}
+    if session.json:
+        session.print_json([asdict(run) | {"deleted": yes and run.id not in refusals} for run in old])
+    elif not old:
+        say("No COMPLETED or CANCELLED run is that old.")
+    elif yes:
+        say(f"Deleted {counted(len(old) - len(refusals), 'run')}.")
+    else:
+        say(f"Nothing was deleted. With --yes, {counted(len(old), 'run')} will be.")
+    return next((error.exit_code for error in refusals.values()), 0)
+
+
+def _delete(store: Store, runs: list[RunSummary]) -> dict[str, PhasegateError]:
+    """One that cannot be deleted does not hold up the others. Gives why, for each of those."""
+    refusals = {}
+    for run in runs:
+        try:
+            pruning.prune(store, run.id)
+        except PhasegateError as error:
+            refusals[run.id] = error
+            say(f"phasegate: {run.id} was kept. {error}", error=True)
+    return refusals

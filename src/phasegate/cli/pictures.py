@@ -1,7 +1,5 @@
 """`diagram` and `view`."""
 
-from __future__ import annotations
-
 import sys
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Find a project's test command, the form of it that writes a JUnit report, and the set-up that it needs."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """`schema` and `exit-code`."""
 
-from __future__ import annotations
-
 import json
 import sys
 

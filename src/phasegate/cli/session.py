@@ -1,7 +1,5 @@
 """What every command shares: the store, `--json`, and the way that a run's standing is printed."""
 
-from __future__ import annotations
-
 import functools
 import json
 import os

@@ -1,7 +1,5 @@
 """`simulate`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import click

@@ -1,7 +1,5 @@
 """The machines that `init` writes. Those in docs/examples are made from here too."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 

@@ -1,12 +1,15 @@
-"""`next`, `status` and `log`. None of them writes."""
+"""`next`, `status`, `log` and `replay`: the commands that only read a run."""
 
-from __future__ import annotations
+import sys
 
 import click
+from attrs import asdict
 
 from phasegate.cli.backend import backend_of
-from phasegate.cli.session import Session, command, say, store_only
+from phasegate.cli.session import Session, command, machine_from, say, store_only
+from phasegate.contract import exit_codes
 from phasegate.contract.trail import entry_data
+from phasegate.runtime.run import Run
 from phasegate.runtime.view import entries_of_tree
 from phasegate.text.phrases import duration
 from phasegate.views import terminal
@@ -56,3 +59,40 @@ def log(session: Session, name: str, follow: bool) -> None:
             session.print_json(entry_data(entry))
         else:
             say(f"{entry.seq:>4}  {terminal.entry_line(entry, run)}")
+
+
+@command("replay", temporal=True)
+@click.argument("name", metavar="RUN")
+@click.option("--machine", metavar="MACHINE", help="Show the first step at which this machine would differ.")
+@store_only(
+    "--as-test",
+    is_flag=True,
+    help="Print a pytest test of the run. With --machine, the test loads that one.",
+    on_temporal="a run cannot be printed as a test",
+)
+def replay(session: Session, name: str, machine: str | None, as_test: bool) -> int:
+    """Check a run's trail against its hashes, and decide each step again. Runs nothing."""
+    other = machine_from(machine) if machine else None
+    run_id, result = backend_of(session).replay(name, other)
+    test = _test_of(session.open(run_id), machine) if as_test and result.finding is None else None
+    if session.json:
+        data = {"id": run_id, "ok": result.finding is None} | asdict(result)
+        session.print_json(data | {"test": test} if as_test else data)
+    elif test:
+        # Python reads a file as UTF-8. Only the test's literals can hold more than ASCII, and escapes suit them.
+        say(test if sys.stdout.encoding.lower() == "utf-8" else test.encode("ascii", "backslashreplace").decode())
+    elif result.finding is None:
+        by = f"{machine} decides" if machine else "its machine decides"
+        sound = "are there" if session.temporal else "match their hashes"
+        say(f"Run {run_id}: all {result.entries} entries {sound}, and {by} every step the same.")
+    elif result.finding.kind == "damage":
+        say(f"Run {run_id} is damaged. {result.finding.message}", error=as_test)
+    else:
+        say(f"Run {run_id} would have gone differently. {result.finding.message}", error=as_test)
+    return exit_codes.EXIT_VALIDATION_BLOCKERS_DETECTED if result.finding else 0
+
+
+def _test_of(run: Run, machine: str | None) -> str:
+    from phasegate.testing.recording import as_test
+
+    return as_test(run, machine)

@@ -1,17 +1,17 @@
-"""`approve`, `reject` and `note`."""
-
-from __future__ import annotations
+"""A person's acts: `approve`, `reject`, `note`, `resume` and `cancel`."""
 
 from collections.abc import Callable
 
 import click
 
 from phasegate.cli.backend import backend_of
-from phasegate.cli.progress import verbose_option
+from phasegate.cli.progress import exit_code_after_driving, verbose_option, wait_option
 from phasegate.cli.report import exit_code_of_refusal
-from phasegate.cli.session import Session, command, refuse_own_commands, say
+from phasegate.cli.session import Session, command, cwd_option, machine_from, refuse_own_commands, say
+from phasegate.contract.exceptions import InvalidArgument, RunStopped
+from phasegate.definition.machine import RESUMABLE
 from phasegate.runtime.acts import Answer, user_name
-from phasegate.runtime.run import parse_act
+from phasegate.runtime.run import Run, node_of, parse_act
 from phasegate.runtime.view import step_named
 from phasegate.views.run_data import run_data
 
@@ -76,3 +76,82 @@ def note(session: Session, name: str, text: str) -> None:
         session.print_json(run_data(run))
     else:
         say(f"Run {run.id} has the note. Each step of this task that starts from now on is told it.")
+
+
+@command("resume", temporal=True)
+@click.argument("name", metavar="RUN")
+@click.option("--note", help="What you changed. A stopped run needs it, and the next step is told it.")
+@click.option("--to", metavar="STATE", help="Go on in another state that this task has been in.")
+@click.option("--skip", is_flag=True, help="Leave the current task out.")
+@click.option("--unprotect", is_flag=True, help="Let this task change protected files, and drop tests.")
+@click.option("--resolves", multiple=True, metavar="CODE", help="Close this open error as well.")
+@click.option("--machine", metavar="MACHINE", help="Follow this mended machine from here on.")
+@cwd_option("Work in this folder from here on, after the project was moved or copied.")
+@wait_option
+@verbose_option
+def resume(
+    session: Session,
+    name: str,
+    note: str | None,
+    to: str | None,
+    skip: bool,
+    unprotect: bool,
+    resolves: tuple[str, ...],
+    machine: str | None,
+    cwd: str | None,
+    wait: bool,
+    verbose: bool,
+) -> int:
+    """Lift a stop, or pick up after a crash. Then drive as far as the machine's commands go."""
+    handle = backend_of(session).open(name)
+    run = handle.run
+    refuse_own_commands(run, "resume a run")
+    mended = machine_from(machine) if machine else None
+    with handle.shown(verbose=verbose, shared=run.state in RESUMABLE and not wait):
+        lifts = bool(to or skip or unprotect or resolves or machine)
+        if wait and run.state in RESUMABLE and not (note or lifts or cwd):
+            pass  # The stop is for someone else to lift.
+        elif _lifts_a_stop(session, run, None if cwd and run.exit_code is None else note, lifts):
+            # What a backlog's task leaves is in no one's files.
+            task = None if run.machine.backlog else node_of(run).position.plan.current
+            options = {"to": to, "skip": skip, "resolves": resolves, "machine": mended, "unprotect": unprotect}
+            handle.act(parse_act(run, "resume", note=note or "", cwd=cwd, **options))
+            if task and task in node_of(run).position.plan.skipped and run.machine.watches and not session.temporal:
+                from phasegate.cli.diff import name_what_is_left
+
+                name_what_is_left(session, run, task)
+        elif cwd is not None:
+            handle.act(parse_act(run, "resume", note=note or "The project was moved.", cwd=cwd))
+        handle.advance(wait=wait)
+    session.conclude(handle.run)
+    return exit_code_after_driving(handle.run)
+
+
+def _lifts_a_stop(session: Session, run: Run, note: str | None, redirects: bool) -> bool:
+    """False if the run has not stopped, and is only to be driven on."""
+    if run.exit_code is None and not redirects:
+        if note:
+            say(f"Run {run.id} has not stopped, so the note is not recorded.", error=True)
+        return False
+    if run.exit_code is not None and run.state not in RESUMABLE:
+        raise RunStopped(f"Run {run.id} is already {run.state}.", "Start a new run for more work.")
+    if run.state in RESUMABLE and not (note and note.strip()):
+        raise InvalidArgument(
+            f"Run {run.id} is {run.state}, and lifting a stop needs a note.",
+            f"""Say what you changed: {session.commands(run)("resume", '--note "..."')}""",
+        )
+    return True
+
+
+@command("cancel", temporal=True)
+@click.argument("name", metavar="RUN")
+@click.option("--note", required=True, help="Why.")
+def cancel(session: Session, name: str, note: str) -> None:
+    """End a run for good, and stop its driver."""
+    handle = backend_of(session).open(name)
+    refuse_own_commands(handle.run, "cancel a run")
+    handle.act(parse_act(handle.run, "cancel", note=note))
+    if session.json:
+        session.print_json(run_data(handle.run))
+    else:
+        say(f"Run {handle.run.id} is CANCELLED.")

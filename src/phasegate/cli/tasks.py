@@ -1,7 +1,5 @@
 """`tasks`, and what `run` and `start` say of a tasks file."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Iterator, Sequence

@@ -25,7 +25,7 @@ from phasegate.contract.events import Cancel
 from phasegate.contract.exceptions import RunNotFound, RunStopped
 from phasegate.contract.trail import Decision, Entry
 from phasegate.definition.machine import Machine
-from phasegate.engine.recorded import decision_of
+from phasegate.engine.entries import decision_of
 from phasegate.runtime.acts import Answer
 from phasegate.runtime.backlogs import refuse_backlog
 from phasegate.runtime.callbacks import require_doers

@@ -1,7 +1,5 @@
 """`ui`."""
 
-from __future__ import annotations
-
 import os
 import threading
 import webbrowser

@@ -1,7 +1,5 @@
 """`worker`."""
 
-from __future__ import annotations
-
 import asyncio
 import signal
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Check what a caller hands over, and refuse it with the cause and the remedy."""
 
-from __future__ import annotations
-
 import math
 import os
 import re

@@ -1,7 +1,5 @@
 """What can happen to a run. An event holds all that a decision needs, so the trail can be replayed."""
 
-from __future__ import annotations
-
 from enum import StrEnum
 from operator import attrgetter
 from typing import Any
@@ -11,7 +9,7 @@ from attrs import astuple, define, frozen
 from phasegate.contract.error_report import ErrorReport
 from phasegate.contract.faults import Fault
 from phasegate.contract.outcomes import Failure, Missing, Outcome
-from phasegate.contract.sights import Sight
+from phasegate.contract.scans import Scan
 from phasegate.contract.tasks import Status
 
 
@@ -86,7 +84,7 @@ class Result:
     """What the agent last said, if a program's events were read. It is not recorded."""
     seconds: float | None = None
     """How long a driver worked on it, if the run has a time limit."""
-    sight: Sight | None = None
+    scan: Scan | None = None
     """The files after the attempt, if the machine watches them."""
     unjudged: Report | None = None
     """The attempt's report, if `content` is a fault only because git failed before the files could be judged."""
@@ -99,7 +97,7 @@ class Result:
     def facts(self) -> dict[str, Any]:
         """What the attempt's entry records, whether it gave an outcome or a fault."""
         facts = dict(zip(FACTS, _facts_of(self), strict=True))
-        return facts | self.sight.facts if self.sight else facts
+        return facts | self.scan.facts if self.scan else facts
 
 
 FACTS = ("usage", "checkpoint", "log", "session", "denied", "seconds", "unjudged", "replaced", "sent_back")
@@ -117,10 +115,10 @@ class Begin:
 
 
 @frozen
-class Look:
+class Scanned:
     """A snapshot of the files was taken between attempts."""
 
-    sight: Sight
+    scan: Scan
     warning: str | None = None
 
 
@@ -181,7 +179,7 @@ class ChildStopped:
 
 
 @frozen
-class Lift:
+class ChildResumed:
     """A child whose stop had stopped its parent was resumed, so the parent waits for it again."""
 
     machine: str | None = None
@@ -216,5 +214,5 @@ class Conclude:
     """No task of a backlog is under way or stopped, and no further one may start."""
 
 
-FromChildren = ChildStopped | Lift | Collect | TaskMoved | Conclude
-Event = Result | Begin | Look | Withhold | Checkpoint | Spend | Resume | Cancel | Note | FromChildren
+FromChildren = ChildStopped | ChildResumed | Collect | TaskMoved | Conclude
+Event = Result | Begin | Scanned | Withhold | Checkpoint | Spend | Resume | Cancel | Note | FromChildren

@@ -1,7 +1,5 @@
 """A fault is an attempt that gave no usable outcome. Its type says whether to try again, never its words."""
 
-from __future__ import annotations
-
 import errno
 from collections.abc import Iterable, Iterator
 

@@ -1,7 +1,5 @@
 """What an attempt has used so far, until the entry that ends the attempt takes it."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """The five outcomes. An instance is always valid: a bad field raises `InvalidOutcome`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import StrEnum
 from operator import itemgetter

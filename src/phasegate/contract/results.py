@@ -1,7 +1,5 @@
 """What earlier steps achieved, as a later step or the run's caller asks for it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar, get_origin
 

@@ -14,7 +14,7 @@ from phasegate.contract.ledger import LedgerEntry
 from phasegate.contract.meter import Meter, checked_usage
 from phasegate.contract.outcomes import Failure, Outcome, Success, frozen_data
 from phasegate.contract.results import FinishedTask, latest, typed_data
-from phasegate.contract.sights import FileBriefing
+from phasegate.contract.scans import FileBriefing
 from phasegate.contract.tasks import TaskSpec
 from phasegate.text.json_data import thaw
 

@@ -1,7 +1,5 @@
 """A task as it is given to a run: its text, its id, and the tasks that it needs."""
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum

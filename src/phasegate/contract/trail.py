@@ -10,7 +10,7 @@ from phasegate.contract.error_report import ErrorReport
 from phasegate.contract.events import Author, Report, Usage
 from phasegate.contract.faults import Fault
 from phasegate.contract.outcomes import Code, Outcome, Success
-from phasegate.contract.sights import Findings
+from phasegate.contract.scans import Findings
 from phasegate.contract.tasks import Status
 
 RETRY_RULES = ("retry", "fallback")

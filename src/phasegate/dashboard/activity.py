@@ -1,7 +1,5 @@
 """What a run is doing now, and what it has just done."""
 
-from __future__ import annotations
-
 import os
 from collections import defaultdict
 from contextlib import suppress

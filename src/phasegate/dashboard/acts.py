@@ -1,7 +1,5 @@
 """What the dashboard's buttons do. Each names what was on the screen, and does nothing if the run has moved on."""
 
-from __future__ import annotations
-
 import threading
 from collections import defaultdict
 

@@ -1,6 +1,4 @@
-"""A run's tasks as a board, and its children as a list."""
-
-from __future__ import annotations
+"""The dashboard's lists: the store's runs in groups, a run's tasks as a board, and its children."""
 
 from collections.abc import Collection, Iterator
 
@@ -8,7 +6,11 @@ from attrs import frozen
 
 from phasegate.definition.machine import CANCELLED, COMPLETED
 from phasegate.runtime.run import Run, node_of
+from phasegate.runtime.view import Watchlist
+from phasegate.storage.backend import Standing
+from phasegate.storage.store import Store, backend_of
 from phasegate.views.backlog import Row, rows
+from phasegate.views.summary import Summary, summary_of
 from phasegate.views.timeline import descendants
 
 _COLUMNS = {
@@ -66,3 +68,29 @@ def children(run: Run, *, whole: bool) -> tuple[list[Run], int]:
 def _step_of(child: Run) -> int:
     link = node_of(child).assignment.link
     return link.step if link else 0
+
+
+TITLES = {"needs": "Needs you", "going": "Under way", "over": "Finished"}
+_PAGE = 20
+
+
+@frozen
+class Group:
+    name: str
+    total: int
+    runs: list[tuple[Standing, Summary]]
+    """One page of them."""
+    later: int
+    """How many come after that page."""
+
+
+def groups(store: Store, watchlist: Watchlist, only: str | None, page: int) -> Iterator[Group]:
+    standings = backend_of(store).standings()
+    for name in [only] if only else TITLES:
+        own = [standing for standing in standings if _group_of(standing) == name]
+        shown = [(each, summary_of(store, each.id, watchlist)) for each in own[(page - 1) * _PAGE : page * _PAGE]]
+        yield Group(name, len(own), shown, max(len(own) - page * _PAGE, 0))
+
+
+def _group_of(standing: Standing) -> str:
+    return "over" if standing.is_over else "needs" if standing.is_waiting or standing.driver == "died" else "going"

@@ -1,7 +1,5 @@
 """The dashboard's pages, drawn with the run page's own templates."""
 
-from __future__ import annotations
-
 import shlex
 import time
 from collections import Counter
@@ -12,7 +10,7 @@ from urllib.parse import urlencode
 
 from phasegate.analysis.edges import Edge, edges_taken
 from phasegate.contract.exceptions import InvalidArgument, PhasegateError
-from phasegate.dashboard import activity, board, listing
+from phasegate.dashboard import activity, board
 from phasegate.dashboard.acts import mark_of
 from phasegate.dashboard.site import Site
 from phasegate.definition.machine import Machine
@@ -20,7 +18,7 @@ from phasegate.runtime.callbacks import require_doers
 from phasegate.runtime.run import Run, live_of, node_of
 from phasegate.runtime.view import cost_of, kept_ref_of, open_steps, root_of, run_of, tree_of, worktree_of
 from phasegate.text.phrases import duration
-from phasegate.views import attention, terminal
+from phasegate.views import summary, terminal
 from phasegate.views.drawing import table
 from phasegate.views.drawing.clusters import sketch
 from phasegate.views.drawing.journeys import journey_of
@@ -36,13 +34,13 @@ class Page(NamedTuple):
 
 
 def runs(site: Site, only: str | None, page: int) -> Page:
-    if only not in (None, *listing.TITLES):
-        raise InvalidArgument(f"`group` in the address must be one of {', '.join(listing.TITLES)}.")
-    render = partial(_render, site, "runs", titles=listing.TITLES, only=only, page=page)
+    if only not in (None, *board.TITLES):
+        raise InvalidArgument(f"`group` in the address must be one of {', '.join(board.TITLES)}.")
+    render = partial(_render, site, "runs", titles=board.TITLES, only=only, page=page)
     if site.store is None:
         return Page(render(groups=[]))
     with site.drawing() as (store, watchlist):
-        return Page(render(groups=list(listing.groups(store, watchlist, only, page))))
+        return Page(render(groups=list(board.groups(store, watchlist, only, page))))
 
 
 def run(site: Site, run_id: str, before: int | None, *, whole_board: bool) -> Page:
@@ -133,9 +131,9 @@ _HELPERS = {
     "root_of": root_of,
     "worktree_of": worktree_of,
     "kept_ref_of": kept_ref_of,
-    "reason_of": attention.reason_of,
-    "subject_of": attention.subject_of,
-    "label_of": attention.label_of,
+    "reason_of": summary.reason_of,
+    "subject_of": summary.subject_of,
+    "label_of": summary.label_of,
     "deciding_entry": activity.deciding_entry,
     "progress": terminal.progress,
 }

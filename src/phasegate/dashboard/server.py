@@ -1,7 +1,5 @@
 """Serve the dashboard on loopback."""
 
-from __future__ import annotations
-
 import os
 import secrets
 import socket

@@ -1,7 +1,5 @@
 """What one dashboard shows, and for whom it acts."""
 
-from __future__ import annotations
-
 import shlex
 import threading
 from collections.abc import Iterator

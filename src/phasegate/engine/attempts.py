@@ -1,14 +1,12 @@
 """Decide what happens around an outcome: the start of an attempt, a checkpoint, and a fault."""
 
-from __future__ import annotations
-
 from attrs import evolve
 
 from phasegate.contract.events import Author, Begin, Checkpoint, Collect, Result, Spend
 from phasegate.contract.faults import Fault, PermanentError
 from phasegate.contract.outcomes import Code
 from phasegate.contract.trail import RETRY_RULES, Kind
-from phasegate.engine import budgets, reasons, sessions, stops
+from phasegate.engine import budgets, handoff, reasons, stops
 from phasegate.engine.model import Model
 from phasegate.engine.position import Attempts
 from phasegate.engine.rules import FAULT, fire
@@ -37,7 +35,7 @@ def spend(model: Model, event: Spend) -> None:
     position, reason = model.position, "What an attempt used before it was cut off."
     budgets.charge(model, Collect(event.usage))
     if event.usage.unpriced:
-        position.handoff = sessions.after_cut_off(position.handoff, model.state, model.by_fallback, event.usage)
+        position.handoff = handoff.after_cut_off(position.handoff, model.state, model.by_fallback, event.usage)
         budgets.warn_of_unpriced(model)
     model.record(Kind.USAGE, model.state, reason=reason, usage=event.usage, unpriced=True)
     stops.check_budget(model)
@@ -70,6 +68,6 @@ def retry_or_give_up(model: Model, result: Result, fault: Fault) -> None:
     model.record_move(
         Kind.TRANSITION, source, reason, **model.attempt, code=Code.FAILURE, outcome=failure, author=Author.ENGINE
     )
-    position.handoff = evolve(sessions.without_sessions(position.handoff, source), last=failure)
+    position.handoff = evolve(handoff.without_sessions(position.handoff, source), last=failure)
     position.step, position.attempts = position.step + 1, Attempts(held=held)
-    stops.settle(model, source, reason, failure, exit_code=fault.exit_code)
+    stops.record_stop(model, source, reason, failure, exit_code=fault.exit_code)

@@ -14,7 +14,7 @@ from phasegate.engine.position import Plan, Position
 from phasegate.engine.rules import fire
 
 
-def rests(machine: Machine, position: Position) -> bool:
+def awaits_tasks(machine: Machine, position: Position) -> bool:
     """Whether the run waits at its controller while child runs do its backlog, or was stopped there."""
     return bool(position.branch and machine.controller and position.working_state == machine.controller.name)
 
@@ -43,4 +43,4 @@ def pass_through(model: Model, came_from: str, planned: int = 0) -> None:
         reason = f"The task starts in {model.state}." if plan.current else "The task is done."
     model.record_move(Kind.TRANSITION, controller, reason, task=task, code=Code.SUCCESS, author=Author.ENGINE)
     if model.state in STOPS:
-        stops.settle(model, controller, reason, resumes_in=came_from)
+        stops.record_stop(model, controller, reason, resumes_in=came_from)

@@ -8,26 +8,13 @@ This module only hands each kind of event to the module that deals with it. Thos
 change of state to the rules in `rules.py`.
 """
 
-from __future__ import annotations
-
 from phasegate.contract import events
 from phasegate.contract.events import Event, Result
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import Fault
 from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import Machine
-from phasegate.engine import (
-    attempts,
-    backlog,
-    budgets,
-    controller,
-    delegation,
-    interventions,
-    routing,
-    sessions,
-    stops,
-    watching,
-)
+from phasegate.engine import acts, attempts, budgets, children, controller, handoff, routing, stops, watching
 from phasegate.engine.fallback import is_fallbacks_turn
 from phasegate.engine.model import Model
 from phasegate.engine.position import Plan, Position
@@ -38,7 +25,7 @@ RULES = 2
 In version 1, FAILED items could stop an `each` that has `keep_going`, and a stopped item always stopped its parent.
 """
 
-_TAKEN_WHEN_STOPPED = (events.Resume, events.Cancel, events.Note, events.Lift, events.Collect, events.Spend)
+_TAKEN_WHEN_STOPPED = (events.Resume, events.Cancel, events.Note, events.ChildResumed, events.Collect, events.Spend)
 
 Effects = tuple[Position, list[Entry]]
 """Where the run is afterwards, and the entries to add to its trail."""
@@ -76,7 +63,7 @@ def decide(machine: Machine, position: Position, event: Event, at: float, rules:
             _end_attempt(model, result)
         case events.Begin():
             attempts.begin(model, event)
-        case events.Look():
+        case events.Scanned():
             watching.look(model, event)
         case events.Checkpoint():
             attempts.save_checkpoint(model, event)
@@ -86,22 +73,22 @@ def decide(machine: Machine, position: Position, event: Event, at: float, rules:
             _visit(model.position)
             routing.withhold(model)
         case events.Resume():
-            interventions.resume(model, event)
+            acts.resume(model, event)
         case events.Cancel():
-            interventions.cancel(model, event)
+            acts.cancel(model, event)
         case events.Note():
-            interventions.note(model, event)
+            acts.note(model, event)
         case events.ChildStopped():
             _visit(model.position)
-            delegation.stop_for_child(model, event)
-        case events.Lift():
-            delegation.lift(model, event)
+            children.stop_for_child(model, event)
+        case events.ChildResumed():
+            children.lift(model, event)
         case events.Collect():
-            delegation.collect(model, event)
+            children.collect(model, event)
         case events.TaskMoved():
-            backlog.take_news(model, event)
+            children.task_moved(model, event)
         case events.Conclude():
-            backlog.conclude(model)
+            children.conclude(model)
     if machine.watches or position.files.tree:
         watching.follow(model, position, event)
     return model.position, model.entries
@@ -120,11 +107,11 @@ def _end_attempt(model: Model, result: Result) -> None:
     position = model.position
     _visit(position)
     position.handoff = position.handoff.with_checkpoint(model.state, result.checkpoint)
-    position.handoff = sessions.after_attempt(position.handoff, model.state, model.by_fallback, result)
+    position.handoff = handoff.after_attempt(position.handoff, model.state, model.by_fallback, result)
     budgets.charge(model, result)
     budgets.notice_unpriced(model, result)
-    if result.sight:
-        position.files = position.files.seeing(result.sight)
+    if result.scan:
+        position.files = position.files.seeing(result.scan)
     if isinstance(result.content, Fault):
         attempts.retry_or_give_up(model, result, result.content)
     else:

@@ -8,7 +8,7 @@ from enum import StrEnum
 from attrs import Factory, evolve, frozen
 
 from phasegate.contract.events import Report
-from phasegate.contract.sights import Checkout, Sight
+from phasegate.contract.scans import Checkout, Scan
 
 
 class Due(StrEnum):
@@ -62,8 +62,8 @@ class Files:
     """What the current step reported before git failed. The next attempt only judges it."""
     checkout: Checkout = Factory(Checkout)
 
-    def seeing(self, sight: Sight) -> Files:
-        found, tree = sight.findings, sight.tree
+    def seeing(self, scan: Scan) -> Files:
+        found, tree = scan.findings, scan.tree
         seen = evolve(self, tree=tree, due=None, unseen=False, checkout=found.checkout or self.checkout)
         if found.afresh and found.checkout:  # The worktree has been given another base, which has its own tests.
             seen = evolve(seen, baselines={}, had_baseline=False)

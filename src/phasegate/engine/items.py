@@ -1,7 +1,5 @@
 """The list that a state with `each` has a child for."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress

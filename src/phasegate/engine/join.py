@@ -1,7 +1,5 @@
 """The join: the pure function that turns the results of a state's children into that state's one outcome."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby

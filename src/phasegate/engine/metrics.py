@@ -1,4 +1,4 @@
-"""A run's figures. They are added up from the trail when asked for, so a step pays nothing for them."""
+"""A run's figures, and what each task achieved. Both are read from the trail when asked for, so a step pays nothing."""
 
 from __future__ import annotations
 
@@ -149,3 +149,47 @@ def gathered(items: Iterable[str]) -> tuple[str, ...]:
     """Distinct items, few and short enough to fit in one outcome. Gathering them again changes nothing."""
     short = (item if len(item) <= _LONGEST_ITEM + 50 else clip(item, _LONGEST_ITEM) for item in items)
     return tuple(dict.fromkeys(short))[-_MOST_ITEMS:]
+
+
+@frozen
+class TaskResult:
+    """A SUCCESS that stood during a task."""
+
+    task: int
+    state: str
+    outcome: Success
+
+
+@define
+class TaskResults:
+    seq: int = 0
+    """The last entry that has been read."""
+    by_task: dict[int, dict[str, Success]] = Factory(dict)
+    """For each task's number, each state's latest SUCCESS."""
+
+    @classmethod
+    def of(cls, results: Iterable[TaskResult]) -> TaskResults:
+        """The results from the entries that a restored run no longer has."""
+        known = cls()
+        known.add(results)
+        return known
+
+    def read(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            self.add(results_in([entry]))
+            self.seq = entry.seq
+
+    def add(self, results: Iterable[TaskResult]) -> None:
+        for result in results:
+            self.by_task.setdefault(result.task, {})[result.state] = result.outcome
+
+    def listed(self) -> tuple[TaskResult, ...]:
+        return tuple(TaskResult(task, *pair) for task, outcomes in self.by_task.items() for pair in outcomes.items())
+
+
+def results_in(entries: Iterable[Entry]) -> list[TaskResult]:
+    return [
+        TaskResult(entry.task, entry.source, entry.outcome)
+        for entry in entries
+        if entry.task and entry.source and isinstance(entry.outcome, Success)
+    ]

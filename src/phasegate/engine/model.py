@@ -1,7 +1,5 @@
 """The model that the `transitions` machine moves while one event is decided."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from attrs import Factory, define

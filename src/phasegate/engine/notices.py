@@ -1,14 +1,12 @@
 """Which of a run's moves a person is to hear of, and why."""
 
-from __future__ import annotations
-
 from enum import StrEnum
 
 from attrs import frozen
 
 from phasegate.contract.trail import RETRY_RULES, Entry
 from phasegate.definition.machine import COMPLETED, FAILED, RESUMABLE, Machine
-from phasegate.engine.delegation import is_stopped_by_a_child
+from phasegate.engine.children import is_stopped_by_a_child
 from phasegate.engine.position import Position
 
 

@@ -1,13 +1,11 @@
 """What the files hold against a claimed SUCCESS, as the FAILURE that takes its place."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 
 from attrs import evolve
 
 from phasegate.contract.outcomes import Failure, Success
-from phasegate.contract.sights import IF_NOTHING_TO_DO, NO_CHANGE, PATH_VIOLATION, STALE_GATE, WAY_OUT, Sight
+from phasegate.contract.scans import IF_NOTHING_TO_DO, NO_CHANGE, PATH_VIOLATION, STALE_GATE, WAY_OUT, Scan
 from phasegate.definition.seals import stale_targets
 from phasegate.engine.files import Seal
 from phasegate.engine.model import Model
@@ -21,11 +19,11 @@ def broken_seal(position: Position) -> Seal | None:
     return seal if seal and seal.state != position.state and seal.broken_by else None
 
 
-def to_claim(model: Model, claim: Success, sight: Sight | None, checked: Failure | None) -> Failure | None:
+def to_claim(model: Model, claim: Success, scan: Scan | None, checked: Failure | None) -> Failure | None:
     """All that stands against a claim, with `checked`, the FAILURE of its checks. The model notes which kind."""
-    found: list[Failure] = [*(_to_the_work(model, claim, sight) if sight else ()), *([checked] if checked else ())]
+    found: list[Failure] = [*(_to_the_work(model, claim, scan) if scan else ()), *([checked] if checked else ())]
     seal = model.position.files.seal
-    if sight and seal and seal.broken_by:
+    if scan and seal and seal.broken_by:
         model.stale = not found and seal.state in stale_targets(model.machine, model.state)
         found.append(stale(seal, model.state, claim))
     model.check_failed = bool(found) and not model.stale
@@ -39,11 +37,11 @@ def to_claim(model: Model, claim: Success, sight: Sight | None, checked: Failure
     )
 
 
-def _to_the_work(model: Model, claim: Success, sight: Sight) -> Iterator[Failure]:
+def _to_the_work(model: Model, claim: Success, scan: Scan) -> Iterator[Failure]:
     files = model.position.files
-    if violations := sight.findings.violations:
+    if violations := scan.findings.violations:
         yield _violation(violations, claim)
-    elif files.entered.get(model.state) == sight.tree and not files.waived:
+    elif files.entered.get(model.state) == scan.tree and not files.waived:
         reason = f"{NO_CHANGE}: SUCCESS was claimed, but the files are as they were before {model.state}."
         issue = "No file has changed. Files that git ignores do not count."
         yield Failure(reason, _attempted(claim), [issue], f"Make the change. {IF_NOTHING_TO_DO}")

@@ -1,7 +1,5 @@
 """Where a run stands: all that the next decision and the next step depend on."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from attrs import Factory, define, frozen

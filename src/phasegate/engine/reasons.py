@@ -1,7 +1,5 @@
 """What the engine writes: the reason for each decision, its own FAILUREs, and a stop's error report."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from phasegate.contract import exit_codes
@@ -9,7 +7,7 @@ from phasegate.contract.error_report import ErrorReport, Severity, Status, kebab
 from phasegate.contract.faults import Fault
 from phasegate.contract.ledger import LedgerEntry
 from phasegate.contract.outcomes import Failure, Missing, Outcome, Partial, Success, Timeout
-from phasegate.contract.sights import STALE_GATE
+from phasegate.contract.scans import STALE_GATE
 from phasegate.definition.machine import ESCALATED, FAILED, HALTED
 from phasegate.engine import budgets
 from phasegate.engine.model import Model

@@ -1,7 +1,5 @@
 """Decide an outcome: settle its errors, overrule it if need be, route it, and hand on what it said."""
 
-from __future__ import annotations
-
 from attrs import evolve
 
 from phasegate.contract.error_report import Severity
@@ -36,7 +34,7 @@ def accept(model: Model, result: Result, outcome: Outcome) -> None:
     position = model.position
     claim = outcome if isinstance(outcome, Success) else None
     checked = reasons.failed_checks(claim, result.objections) if claim and result.objections else None
-    failure = claim and objections.to_claim(model, claim, result.sight, checked)
+    failure = claim and objections.to_claim(model, claim, result.scan, checked)
     errors, resolves = (*position.attempts.held, *outcome.errors), () if failure else outcome.resolves
     if errors or resolves:
         position.ledger = position.ledger.after(errors, resolves=resolves, origin=model.state)
@@ -100,7 +98,7 @@ def _route(
     if target in STOPS:
         exit_code = stops.exit_code_of(target, result.exit_code or 0)
         resumes_in = model.cell if model.cell in model.machine.states else source
-        stops.settle(model, source, reason, outcome, exit_code=exit_code, resumes_in=resumes_in)
+        stops.record_stop(model, source, reason, outcome, exit_code=exit_code, resumes_in=resumes_in)
     elif target not in model.machine.states:
         controller.pass_through(model, source, len(getattr(outcome, "tasks", ())))
     elif position.handoff.unread and (position.plan.current or not model.machine.controller):

@@ -15,8 +15,6 @@ All the runs of a definition share one `transitions.Machine`, to which no model 
 trigger on a throwaway `Model`, so threads need no lock, and an exception leaves nothing half done.
 """
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -26,7 +24,7 @@ from attrs import frozen
 
 from phasegate.contract.exceptions import InvalidOutcome
 from phasegate.contract.outcomes import CLASSES, Code
-from phasegate.contract.sights import STALE_GATE
+from phasegate.contract.scans import STALE_GATE
 from phasegate.definition.machine import CANCELLED, ESCALATED, FAILED, HALTED, RESUMABLE, STOPS, Machine, State
 from phasegate.definition.seals import stale_targets
 from phasegate.engine import budgets, guards

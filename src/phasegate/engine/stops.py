@@ -1,7 +1,5 @@
 """The states in which a run stops: its error report and exit code there, and the halt for a budget that is spent."""
 
-from __future__ import annotations
-
 from attrs import evolve
 
 from phasegate.contract import exit_codes
@@ -19,7 +17,7 @@ from phasegate.engine.rules import FAULT, try_trigger
 EXIT_CANCELLED = 130
 
 
-def settle(
+def record_stop(
     model: Model,
     source: str,
     reason: str,
@@ -65,7 +63,7 @@ def check_budget(model: Model) -> None:
         reason = budgets.Spending.of(position).reached(limits)[model.rule]
         model.record_move(Kind.TRANSITION, source, reason, task=position.plan.current, author=Author.ENGINE)
         rejected = position.attempts.rejected
-        settle(model, source, reason, exit_code=exit_codes.EXIT_BLOCKER_BUDGET_SPENT)
+        record_stop(model, source, reason, exit_code=exit_codes.EXIT_BLOCKER_BUDGET_SPENT)
         # If the step that was due only asks for a report again, the work is not paid for twice.
         position.attempts = Attempts(rejected=rejected)
 

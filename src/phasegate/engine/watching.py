@@ -1,14 +1,12 @@
 """Keep what a run remembers of the files in step with its moves, and say when they must be looked at."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from attrs import evolve
 
-from phasegate.contract.events import Event, Lift, Look, Note, Result, Resume, Withhold
+from phasegate.contract.events import ChildResumed, Event, Note, Result, Resume, Scanned, Withhold
 from phasegate.contract.outcomes import Code, Failure, Missing
-from phasegate.contract.sights import Checkout, FileBriefing
+from phasegate.contract.scans import Checkout, FileBriefing
 from phasegate.contract.trail import Kind
 from phasegate.definition.machine import HALTED, Machine
 from phasegate.definition.seals import sealers
@@ -18,14 +16,14 @@ from phasegate.engine.position import Position
 from phasegate.text.phrases import counted
 
 
-def is_look_due(machine: Machine, position: Position) -> bool:
+def is_scan_due(machine: Machine, position: Position) -> bool:
     """Whether the files must be looked at before anyone starts on the current step."""
     if not (machine.watches and position.state in machine.states):
         return False
     return bool(position.files.due or position.files.checkout.is_unready or baselines_due(machine, position))
 
 
-def wants_look(machine: Machine, position: Position) -> bool:
+def wants_scan(machine: Machine, position: Position) -> bool:
     """Whether a driver looks before this attempt. In a backlog it always does, since the worktree may be gone."""
     return bool(machine.backlog and position.state in machine.states) or is_tree_wanted(machine, position)
 
@@ -33,7 +31,7 @@ def wants_look(machine: Machine, position: Position) -> bool:
 def is_tree_wanted(machine: Machine, position: Position) -> bool:
     """Whether that look takes the tree. A command is judged by what it changes itself, so it always does."""
     state = machine.states.get(position.state)
-    return is_look_due(machine, position) or bool(machine.watches and state and state.kind == "run")
+    return is_scan_due(machine, position) or bool(machine.watches and state and state.kind == "run")
 
 
 def baselines_due(machine: Machine, position: Position) -> list[str]:
@@ -66,26 +64,24 @@ def start(model: Model) -> None:
     model.position.files = _entering(model, Files(due=Due.AFRESH), renews=False)
 
 
-def look(model: Model, event: Look) -> None:
+def look(model: Model, event: Scanned) -> None:
     """Take in a look between attempts. No one has started on the step, so its own seal is of this tree."""
-    position, sight = model.position, event.sight
-    files, tests = position.files.seeing(sight), sight.findings.tests
+    position, scan = model.position, event.scan
+    files, tests = position.files.seeing(scan), scan.findings.tests
     if files.seal and files.seal.state == model.state:
-        files = evolve(files, seal=Seal(model.state, sight.tree))
+        files = evolve(files, seal=Seal(model.state, scan.tree))
     if tests:
         files = evolve(files, baselines={**files.baselines, **tests}, adds_tests=False, had_baseline=True)
     position.files = files
     if tests:
         reason = f"The baseline of {' and '.join(tests)} was taken."
-    elif checkout := sight.findings.checkout:
-        reason = _readied(checkout, sight.findings.afresh)
-    elif sight.changed:
-        reason = f"{counted(len(sight.changed), 'file')} changed between attempts."
+    elif checkout := scan.findings.checkout:
+        reason = _readied(checkout, scan.findings.afresh)
+    elif scan.changed:
+        reason = f"{counted(len(scan.changed), 'file')} changed between attempts."
     else:
         reason = "The files were looked at."
-    model.record(
-        Kind.LOOK, model.state, task=position.plan.current, reason=reason, warning=event.warning, **sight.facts
-    )
+    model.record(Kind.LOOK, model.state, task=position.plan.current, reason=reason, warning=event.warning, **scan.facts)
 
 
 def _readied(checkout: Checkout, is_bare: bool) -> str:
@@ -105,9 +101,9 @@ def follow(model: Model, before: Position, event: Event) -> None:
         files = _after_attempt(model, files, before.state, event)
     elif isinstance(event, Resume):
         files = _after_resume(model, files, before, event) if before.stop else files
-    elif isinstance(event, Lift):
+    elif isinstance(event, ChildResumed):
         files = evolve(files, waived=files.waived or _halted_in_must_change(model, before))
-    elif not isinstance(event, Look | Note | Withhold):
+    elif not isinstance(event, Scanned | Note | Withhold):
         files = evolve(files, unseen=True)
     if controller and position.branch and any(entry.target == controller.name for entry in model.entries):
         files = Files(due=Due.AFRESH)  # Any later state gets a new worktree, at the tip that the tasks leave.
@@ -125,13 +121,13 @@ def follow(model: Model, before: Position, event: Event) -> None:
 
 def _after_attempt(model: Model, files: Files, source: str, result: Result) -> Files:
     files = evolve(
-        files, unseen=result.sight is None, unjudged=result.unjudged or (files.unjudged if files.due else None)
+        files, unseen=result.scan is None, unjudged=result.unjudged or (files.unjudged if files.due else None)
     )
     if files.checkout.base and model.machine.is_landing(source) and isinstance(result.content, Failure):
         files = evolve(files, checkout=evolve(files.checkout, is_behind=True))
     if model.entries[0].code is not Code.SUCCESS:
         return files
-    tests = result.sight.findings.tests if result.sight else {}
+    tests = result.scan.findings.tests if result.scan else {}
     adds_tests = files.adds_tests or model.machine.states[source].has_own_protect
     return evolve(files, passed={**files.passed, **tests}, adds_tests=adds_tests)
 

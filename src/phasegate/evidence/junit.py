@@ -1,7 +1,5 @@
 """Read the JUnit XML that a test command wrote. The code under test could have written anything there."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator

@@ -3,8 +3,6 @@
 It borrows the repository's objects, so it holds only what the repository lacks.
 """
 
-from __future__ import annotations
-
 import os
 import tempfile
 from collections.abc import Iterable, Sequence

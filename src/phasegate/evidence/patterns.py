@@ -1,7 +1,5 @@
 """Patterns for paths, written as in `.gitignore`."""
 
-from __future__ import annotations
-
 import unicodedata
 from functools import lru_cache
 

@@ -4,8 +4,6 @@ Each working directory has a private index, which starts as a copy of the user's
 calls, so only changed files are read. A path that is *left out* stays in every later tree as it was.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 import logging

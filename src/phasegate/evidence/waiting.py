@@ -1,7 +1,5 @@
 """Let whoever wants git's answer stop waiting for it. A filter, such as that of Git LFS, can block git for ever."""
 
-from __future__ import annotations
-
 import fcntl
 import threading
 import time

@@ -1,7 +1,5 @@
 """Run the commands that hear of a run's moves: the machine's `on_stop` and `notify`."""
 
-from __future__ import annotations
-
 import shlex
 from contextlib import closing
 
@@ -43,7 +41,7 @@ def _run_notify(root: Context, notice: Notice, where: tuple[str, ...]) -> None:
             "command": _way_on(notice, where) if where else None,
         }
         # A backlog's worktrees come and go, so it runs in the user's own folder.
-        _announce(evolve(root, site=None), "notify", root.machine.notify, told)
+        _announce(evolve(root, clone=None), "notify", root.machine.notify, told)
 
 
 def _way_on(notice: Notice, where: tuple[str, ...]) -> str | None:

@@ -1,7 +1,5 @@
 """The runner that awaits on the caller's event loop. A run whose handlers are coroutines holds no thread."""
 
-from __future__ import annotations
-
 import asyncio
 import contextvars
 import inspect

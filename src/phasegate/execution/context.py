@@ -19,7 +19,7 @@ from phasegate.tree.node import Node
 from phasegate.tree.tree import Tree
 
 if TYPE_CHECKING:
-    from phasegate.execution.site import Site
+    from phasegate.backlog.clone import Clone
 
 
 @frozen(slots=False)
@@ -28,7 +28,7 @@ class Context:
     tree: Tree
     run: Node
     secrets: Secrets
-    site: Site | None
+    clone: Clone | None
     """The worktree that the run works in, if it is part of a backlog."""
     readying: bool = False
     """Whether it is making a backlog's worktree ready. Then whoever does so next must clear up, driver or not."""
@@ -36,7 +36,7 @@ class Context:
     @classmethod
     def of(cls, host: Host, tree: Tree, run_id: str) -> Context:
         run = tree[run_id]
-        return cls(host, tree, run, secrets_of(tree.root.machine), host.site(tree, run))
+        return cls(host, tree, run, secrets_of(tree.root.machine), host.clone(tree, run))
 
     @property
     def machine(self) -> Machine:
@@ -70,7 +70,7 @@ class Context:
     @property
     def cwd(self) -> Path:
         """The run's working directory. A state's own `cwd` starts from it."""
-        return self.site.cwd if self.site and not self.position.stop else Path(self.assignment.cwd)
+        return self.clone.cwd if self.clone and not self.position.stop else Path(self.assignment.cwd)
 
     @property
     def trees_folder(self) -> Path:

@@ -25,7 +25,7 @@ from phasegate.tree.steps import step_of
 from phasegate.tree.tree import Tree
 
 if TYPE_CHECKING:
-    from phasegate.execution.site import Site
+    from phasegate.backlog.clone import Clone
 
 Handler = Callable[[Step], Reply | Awaitable[Reply]]
 Check = Callable[[Step, Success], str | Awaitable[str | None] | None]
@@ -69,14 +69,14 @@ class Host(ABC):
         """Whether the latest start of the run's attempt is still going on."""
         return run.under_way
 
-    def site(self, tree: Tree, run: Node) -> Site | None:
+    def clone(self, tree: Tree, run: Node) -> Clone | None:
         """The worktree that the run works in, if it is part of a backlog. Only a backlog loads any git code."""
         if not (tree.root.position.branch and (folder := self.folder(tree.root_id))):
             return None
-        from phasegate.execution.site import Site
+        from phasegate.backlog.clone import Clone
 
-        site = Site(tree.root_id, tree.root.assignment, folder.logs)
-        return next((site.of_task(above.link.name) for above in tree.lineage(run) if above.machine.is_task), site)
+        clone = Clone(tree.root_id, tree.root.assignment, folder.logs)
+        return next((clone.of_task(above.link.name) for above in tree.lineage(run) if above.machine.is_task), clone)
 
     def step(self, tree: Tree, run: Node) -> Step:
         """The step of a run that is in a working state. It is built once for each tree."""
@@ -84,7 +84,7 @@ class Host(ABC):
         if known_for is not tree:
             self._steps = tree, (steps := {})
         if (step := steps.get(run.id)) is None or step.wait:
-            cwd = str(site.cwd) if (site := self.site(tree, run)) else tree.placed(run).cwd
+            cwd = str(clone.cwd) if (clone := self.clone(tree, run)) else tree.placed(run).cwd
             under_way = run.position.attempts.starts > 0 and self.is_under_way(run)
             step = step_of(tree, run, self._source(run.id), now=self.clock.now(), cwd=cwd, under_way=under_way)
             steps[run.id] = step

@@ -8,7 +8,7 @@ from phasegate.contract.events import Usage
 from phasegate.execution.context import Context
 from phasegate.execution.meter_file import EntriesAfter, MeterFile
 from phasegate.execution.workspace import DRIVEN_SUFFIX, PROCESS_FILE, checkpoint_in
-from phasegate.storage.location import original_is_driven
+from phasegate.storage.folder import original_is_driven
 from phasegate.system.groups import end_leftovers
 
 

@@ -1,7 +1,5 @@
 """Keep the environment's secrets out of the trail and the logs. `secret_values.py` says which values are secret."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -5,8 +5,6 @@ Bash's `-e` lets some failures pass: one before an `&&`, one after a `!`, any wi
 is given checks of its own. This reads only enough of bash's grammar to place them, and leaves syntax errors to bash.
 """
 
-from __future__ import annotations
-
 import re
 
 # A `case` changes neither `$_` nor `PIPESTATUS`. Within `$(...)`, bash 3.2 needs each pattern's opening bracket.

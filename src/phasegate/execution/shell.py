@@ -1,7 +1,5 @@
 """Which shell runs a command, and how strictly."""
 
-from __future__ import annotations
-
 import json
 import shutil
 from collections.abc import Sequence

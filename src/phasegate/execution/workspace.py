@@ -1,7 +1,5 @@
 """The files and variables of one attempt's commands, and its log."""
 
-from __future__ import annotations
-
 import logging
 import os
 import shutil
@@ -173,8 +171,8 @@ class Workspace:
             texts[input_variable(name)] = _as_text(value)
         # A run inside another run's command must not see that run's inputs.
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(_ANY_INPUT)}
-        if step and self.context.site:
-            inherited = self.context.site.environment(inherited)
+        if step and self.context.clone:
+            inherited = self.context.clone.environment(inherited)
         return {
             **inherited,
             "PWD": str(self.cwd),

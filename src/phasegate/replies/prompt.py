@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Success, Timeout
 from phasegate.contract.results import FinishedTask
-from phasegate.contract.sights import IF_NOTHING_TO_DO, WAY_OUT, Checkout, FileBriefing
+from phasegate.contract.scans import IF_NOTHING_TO_DO, WAY_OUT, Checkout, FileBriefing
 from phasegate.contract.step import Briefing, Requirements, Step, briefing_of
 from phasegate.replies.schema import written_out
 from phasegate.text.json_data import dumps

@@ -5,8 +5,6 @@ methods. `parse` checks and masks those, and gives a value. `carry_out` commits 
 its workflow instead.
 """
 
-from __future__ import annotations
-
 import getpass
 import os
 from collections.abc import Callable, Iterable
@@ -25,9 +23,9 @@ from phasegate.contract.step import Step, briefing_of
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import Machine
 from phasegate.engine.items import require_input_lists
-from phasegate.execution import settling
 from phasegate.execution.masking import secrets_of
 from phasegate.execution.runners import Runner
+from phasegate.executors import settling
 from phasegate.runtime.backlogs import remove_worktrees
 from phasegate.runtime.callbacks import checked_machine
 from phasegate.runtime.jobs import clear_leftovers, do, do_chores, do_chores_after_a_commit
@@ -142,8 +140,8 @@ async def carry_out(live: LiveTree, run_id: str, act: Act | Answer, runner: Runn
 
 
 def _commit(live: LiveTree, run_id: str, act: Act) -> None:
-    if isinstance(act, Resume | Mend) and (site := live.site(live.tree, live.tree.root)):
-        site.offer_tip()
+    if isinstance(act, Resume | Mend) and (clone := live.clone(live.tree, live.tree.root)):
+        clone.offer_tip()
     change = live.commit(run_id, act, anywhere=isinstance(act, Cancel | Note))
     if isinstance(act, Cancel) and live.backend.driver(live.tree) != "running":
         clear_leftovers(

@@ -1,7 +1,5 @@
 """The functions that a caller gives a run: listeners, checks and handlers."""
 
-from __future__ import annotations
-
 import inspect
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping

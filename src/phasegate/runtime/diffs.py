@@ -1,7 +1,5 @@
 """What a run, one of its tasks or one of its steps changed in the files. It is read from the trees in the trail."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -14,7 +12,7 @@ from phasegate.contract.trail import Entry, Kind
 from phasegate.evidence.git import GitError
 from phasegate.evidence.trees import Trees
 from phasegate.execution.masking import secrets_of
-from phasegate.execution.watcher import trees_of
+from phasegate.judges.watcher import trees_of
 from phasegate.runtime.run import Run, live_of
 from phasegate.text.phrases import clip
 
@@ -39,14 +37,14 @@ class Diffs:
     def _trees(self) -> Trees:
         context = live_of(self._run).context(self._run.id)
         # A backlog's trees are those of whole worktrees, which may be gone by now.
-        return Trees(context.site.repository.top, context.trees_folder) if context.site else trees_of(context)
+        return Trees(context.clone.repository.top, context.trees_folder) if context.clone else trees_of(context)
 
     def span(self, *, step: int | None = None, task: int | None = None) -> Span:
         """The first and last trees of one step, of one task, or else of the whole run."""
-        if (site := live_of(self._run).context(self._run.id).site) and self._run.machine.has_backlog and step is None:
+        if (clone := live_of(self._run).context(self._run.id).clone) and self._run.machine.has_backlog and step is None:
             if task is not None:
                 raise InvalidArgument("Each task of a backlog is a run of its own.", f"Name it as {self._run.id}/ID.")
-            return Span(site.branch.base, site.branch.tip())
+            return Span(clone.branch.base, clone.branch.tip())
         if not self._seen:
             why = "has not looked at the files yet" if self._run.machine.watches else "does not watch the files"
             raise InvalidArgument(

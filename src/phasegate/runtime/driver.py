@@ -14,8 +14,8 @@ from phasegate.contract.clock import read
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.execution.debugging import raising_errors
 from phasegate.execution.host import Echo, Handler
-from phasegate.execution.perform import require_usable_folder
 from phasegate.execution.runners import Runner, blocking
+from phasegate.executors.perform import require_usable_folder
 from phasegate.runtime.backlogs import remove_worktrees
 from phasegate.runtime.callbacks import Handlers, Listener, checked_handlers, require_doers
 from phasegate.runtime.jobs import clear_leftovers, do, do_chores

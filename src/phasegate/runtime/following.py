@@ -1,7 +1,5 @@
 """Yield the entries of a run and of its descendants as they are committed, by this process or another."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import AsyncGenerator, Generator, Sequence
 from contextlib import suppress

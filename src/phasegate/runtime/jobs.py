@@ -1,7 +1,5 @@
 """Do one job in this process, from its wait to the commit of what came of it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
@@ -12,8 +10,8 @@ from phasegate.contract.clock import SYSTEM_CLOCK, read
 from phasegate.contract.events import Begin, Spend
 from phasegate.contract.exceptions import ChecksRequired, PhasegateError, RunStopped, StaleStep, WrongFolder
 from phasegate.execution.attempt import Attempt
-from phasegate.execution.perform import perform, require_means
 from phasegate.execution.runners import Abandoned, OutOfTime, Runner
+from phasegate.executors.perform import perform, require_means
 from phasegate.runtime.live import LiveTree
 from phasegate.storage.folder import log_name
 from phasegate.tree.apply import taken_up

@@ -1,7 +1,5 @@
 """A tree of runs that this process has open. This is the only place where one changes: apply, commit, tell."""
 
-from __future__ import annotations
-
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -17,9 +15,8 @@ from phasegate.contract.outcomes import Success
 from phasegate.contract.step import Step
 from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import STOPS
-from phasegate.engine.metrics import Tally
+from phasegate.engine.metrics import Tally, TaskResults
 from phasegate.engine.stops import refuse_if_stopped
-from phasegate.engine.task_results import TaskResults
 from phasegate.execution.context import Context
 from phasegate.execution.host import Check, Echo, Host
 from phasegate.execution.runners import Runner

@@ -1,7 +1,5 @@
 """Delete the runs that are over, and never work that did not land."""
 
-from __future__ import annotations
-
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.definition.machine import CANCELLED, COMPLETED
 from phasegate.runtime.backlogs import remove_worktrees
@@ -20,9 +18,9 @@ def prune(store: Store, run_id: str) -> None:
     live = live_of(Run.open(store, run_id))
     with live.backend.claim(live.tree):
         remove_worktrees(live)
-        if (site := live.site(live.tree, live.tree.root)) and site.has_worktrees():
+        if (clone := live.clone(live.tree, live.tree.root)) and clone.has_worktrees():
             raise InvalidArgument(
-                f"A worktree in {site.folder} holds work that did not land, and no ref could be made for it.",
+                f"A worktree in {clone.folder} holds work that did not land, and no ref could be made for it.",
                 "Save what you want of it, delete that worktree's folder, and prune again.",
             )
         live.backend.remove(live.tree)

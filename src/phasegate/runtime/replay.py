@@ -1,7 +1,5 @@
 """Prove a stored trail: check its hashes, and decide every step again without running anything."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from operator import attrgetter
@@ -14,8 +12,8 @@ from phasegate.contract.tasks import Status, StoredTask
 from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import COMPLETED, STOPS, Machine
 from phasegate.engine import budgets, decide
+from phasegate.engine.entries import event_of
 from phasegate.engine.position import Position
-from phasegate.engine.recorded import event_of
 from phasegate.engine.rules import CHILD_STOPPED
 from phasegate.runtime.live import LiveTree
 from phasegate.storage.backend import Backend, BrokenChain, RunDamaged

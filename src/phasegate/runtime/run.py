@@ -23,10 +23,9 @@ from phasegate.contract.step import Step
 from phasegate.contract.tasks import GivenTask, checked_tasks, in_order, packed
 from phasegate.contract.trail import Decision, Entry
 from phasegate.definition.machine import COMPLETED, Machine
+from phasegate.engine.entries import decision_of
 from phasegate.engine.items import require_input_lists
-from phasegate.engine.metrics import Metrics
-from phasegate.engine.recorded import decision_of
-from phasegate.engine.task_results import TaskResult
+from phasegate.engine.metrics import Metrics, TaskResult
 from phasegate.execution.host import Check
 from phasegate.execution.runners import Runner, blocking
 from phasegate.runtime import acts, backlogs

@@ -1,7 +1,5 @@
 """The steps that a run hands out to whoever reports from outside the driver."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 

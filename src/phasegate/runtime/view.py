@@ -1,7 +1,5 @@
 """What the views and the front ends read of a run, beyond what `Run` makes public. Nothing here writes."""
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -103,14 +101,14 @@ def cost_of(run: Run) -> tuple[float | None, bool]:
 
 def worktree_of(run: Run) -> Path | None:
     """Its working directory in a backlog's worktree, for as long as that is there."""
-    site = live_of(run).site(tree_of(run), node_of(run))
-    return site.cwd if site and site.top.is_dir() else None
+    clone = live_of(run).clone(tree_of(run), node_of(run))
+    return clone.cwd if clone and clone.top.is_dir() else None
 
 
 def kept_ref_of(run: Run) -> str | None:
     """The ref that keeps what a cancelled run of a backlog left unfinished."""
-    site = live_of(run).site(tree_of(run), node_of(run))
-    return site.kept_ref if site and site.has_kept_work() else None
+    clone = live_of(run).clone(tree_of(run), node_of(run))
+    return clone.kept_ref if clone and clone.has_kept_work() else None
 
 
 def only_to_look_at(run: Run) -> Run:

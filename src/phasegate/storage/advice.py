@@ -1,7 +1,5 @@
 """Turn an error from SQLite or the file system into its cause and its remedy."""
 
-from __future__ import annotations
-
 import errno
 import os
 from contextlib import ExitStack, suppress

@@ -6,8 +6,6 @@ the latest tree from a change of an older one, and takes only the first. The sam
 its number in the order in which the whole tree's entries were committed.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext

@@ -22,9 +22,11 @@ import attrs
 
 from phasegate.contract import sizes
 from phasegate.contract.error_report import ErrorReport
+from phasegate.contract.events import Result, Scanned
 from phasegate.contract.faults import Fault
 from phasegate.contract.ledger import Entries, LedgerEntry
 from phasegate.contract.outcomes import CLASSES, Outcome, outcome_from
+from phasegate.contract.scans import Checkout
 from phasegate.contract.tasks import StoredTask, TaskSpec
 from phasegate.engine.counters import Counters
 from phasegate.text.json_data import freeze, thaw
@@ -35,7 +37,12 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Read = Callable[[Any, Any], Any]
 
-RENAMED: dict[type, dict[str, str]] = {Counters: {"by_state": "lines"}}
+RENAMED: dict[type, dict[str, str]] = {
+    Counters: {"by_state": "lines"},
+    Result: {"scan": "sight"},
+    Scanned: {"scan": "sight"},
+    Checkout: {"has_resolved": "has_mended"},
+}
 """The key of each field that is not stored under its own name."""
 
 

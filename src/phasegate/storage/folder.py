@@ -1,6 +1,4 @@
-"""The files that go with a stored run: its logs, and the lock that lets one driver have it."""
-
-from __future__ import annotations
+"""The files that go with a stored run: its logs, its driver's lock, and how a project that was copied is noticed."""
 
 import os
 import re
@@ -10,9 +8,9 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from phasegate.contract.exceptions import RunBusy
+from phasegate.contract.exceptions import RunBusy, WrongFolder
 from phasegate.engine.position import Position
 from phasegate.storage import locks
 from phasegate.storage.advice import is_busy, storage_error
@@ -168,3 +166,43 @@ class RunFolder:
         with suppress(OSError, ValueError):
             who = f"Process {int(self._mark.read_text())}"
         return RunBusy(f"{who} is driving the run {self.run_id}.", "Wait for it, or cancel the run.")
+
+
+_USUAL_STORE = Path(".phasegate", "runs.db")
+
+
+def require_own_folder(cwd: str, first_store: str | None, folder: RunFolder) -> None:
+    """`first_store` is where the store was when the run was given `cwd`."""
+    remedy = "Say where it works now: `phasegate resume RUN --cwd DIR`, or `run.resume(note, cwd=...)`."
+    if not Path(cwd).is_dir():
+        raise WrongFolder(f"The run {folder.run_id} works in {cwd}, which is gone. Was the project moved?", remedy)
+    if copy := _copied_to(cwd, first_store, folder):
+        raise WrongFolder(f"The run {folder.run_id} works in {cwd}, and its store is now with a copy, {copy}.", remedy)
+
+
+def original_is_driven(first_store: str | None, folder: RunFolder) -> bool:
+    """Whether this store is a copy of one in which a driver has the same run."""
+    original = evolve(folder, store=Path(first_store or folder.store))
+    return original != folder and original.driver() == "running"
+
+
+def _copied_to(cwd: str, first_store: str | None, folder: RunFolder) -> Path | None:
+    """The folder that stands to the store as `cwd` did before, if the two were copied together."""
+    if first_store == str(folder.store):
+        return None
+    home = Path(cwd).resolve()
+    before = Path(first_store) if first_store else _original_store(home, folder)
+    if before is None or before == folder.store:
+        return None
+    project = Path(os.path.commonpath([before, home]))
+    inside = before.relative_to(project).parts
+    if folder.store.parts[-len(inside) :] != inside:
+        return None
+    copy = folder.store.parents[len(inside) - 1] / home.relative_to(project)
+    return copy if copy.is_dir() else None
+
+
+def _original_store(home: Path, folder: RunFolder) -> Path | None:
+    """Format 1 did not record the store's place. A store in the usual one that has this run's logs will do."""
+    stores = (project / _USUAL_STORE for project in (home, *home.parents))
+    return next((store for store in stores if evolve(folder, store=store).logs.is_dir()), None)

@@ -1,7 +1,5 @@
 """Linux's locks that belong to a descriptor. A POSIX lock ends when its process merely reads and closes the file."""
 
-from __future__ import annotations
-
 import os
 import struct
 import sys

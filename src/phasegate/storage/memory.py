@@ -1,7 +1,5 @@
 """A store that lasts as long as the object."""
 
-from __future__ import annotations
-
 import threading
 from collections import defaultdict, deque
 from collections.abc import Generator, Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """A run as plain JSON data, with the children that its step still needs, for hosts that keep state themselves."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -13,9 +11,8 @@ from phasegate.contract.tasks import StoredTask, packed
 from phasegate.definition.machine import COMPLETED, STOPS, Machine, machine_from_text
 from phasegate.engine.counters import Counters
 from phasegate.engine.handoff import Handoff
-from phasegate.engine.metrics import Tally
+from phasegate.engine.metrics import Tally, TaskResult
 from phasegate.engine.position import Position
-from phasegate.engine.task_results import TaskResult
 from phasegate.storage.codec import from_data, to_data
 from phasegate.text.phrases import one_line
 from phasegate.tree.children import machine_for

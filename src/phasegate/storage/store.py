@@ -1,7 +1,5 @@
 """The store as its users see it."""
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path

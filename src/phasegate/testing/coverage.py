@@ -1,7 +1,5 @@
 """Which codes were reported in which states, which targets they picked, and which rows each join took."""
 
-from __future__ import annotations
-
 import functools
 import threading
 from collections import Counter, defaultdict

@@ -177,7 +177,7 @@ def result_of(item: object, step: Step | None = None) -> Result:
         result.objections, result.exit_code = item.objections, item.exit_code
     if item.by and isinstance(result.content, Success):
         objected = overruled_by(item.by, result.content)
-        result.objections, result.sight = result.objections or objected.objections, objected.sight
+        result.objections, result.scan = result.objections or objected.objections, objected.scan
     return result
 
 

@@ -1,7 +1,5 @@
 """Turn a recorded run into a pytest test."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections import deque
@@ -15,12 +13,12 @@ from phasegate.contract.events import Author, Cancel, Result, Resume, Usage, Wit
 from phasegate.contract.exceptions import InvalidArgument, RunStopped
 from phasegate.contract.faults import Fault, PermanentError, TransientError
 from phasegate.contract.outcomes import Failure, Outcome, Success
-from phasegate.contract.sights import NO_CHANGE, PATH_VIOLATION, STALE_GATE
+from phasegate.contract.scans import NO_CHANGE, PATH_VIOLATION, STALE_GATE
 from phasegate.contract.trail import Entry, Kind
 from phasegate.definition import load_machine
 from phasegate.definition.loader import built_in_machines
 from phasegate.definition.machine import STOPS, Machine, State
-from phasegate.engine.recorded import event_of
+from phasegate.engine.entries import event_of
 from phasegate.runtime.run import Run, live_of, node_of
 from phasegate.testing.items import attempt, cancel, is_act, overruled, rejected, resume, using, withheld
 from phasegate.testing.made_up import inputs_for

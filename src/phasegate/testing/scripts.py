@@ -9,7 +9,7 @@ from phasegate.analysis.explorer import Explorer, Firing, Node, firing_of, firin
 from phasegate.analysis.limits import LimitSearch
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.outcomes import Code
-from phasegate.contract.sights import STALE_GATE
+from phasegate.contract.scans import STALE_GATE
 from phasegate.contract.step import Requirements
 from phasegate.definition.machine import FAILED, Machine
 from phasegate.engine.decide import decide

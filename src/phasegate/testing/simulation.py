@@ -1,7 +1,5 @@
 """Play a script through a real run."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -9,7 +7,7 @@ from attrs import evolve
 
 from phasegate.analysis.files import BROKEN_SEAL
 from phasegate.contract.arguments import checked_inputs
-from phasegate.contract.events import Cancel, Look, Withhold
+from phasegate.contract.events import Cancel, Scanned, Withhold
 from phasegate.contract.exceptions import InvalidArgument, RunStopped
 from phasegate.contract.outcomes import Success
 from phasegate.contract.step import Step, briefing_of
@@ -18,7 +16,7 @@ from phasegate.definition.machine import RESUMABLE
 from phasegate.engine.routing import is_withheld
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.runners import Runner, blocking
-from phasegate.execution.settling import settle
+from phasegate.executors.settling import settle
 from phasegate.runtime.callbacks import Checks, Listener
 from phasegate.runtime.jobs import do_chores
 from phasegate.runtime.live import LiveTree
@@ -90,7 +88,7 @@ async def _answer(live: LiveTree, runner: Runner, step: Step, item: object) -> N
         )
     if isinstance(item, Withhold):
         if state.read_only and not is_withheld(run.machine, run.position):
-            live.commit(run.id, Look(BROKEN_SEAL), step)
+            live.commit(run.id, Scanned(BROKEN_SEAL), step)
         live.commit(run.id, item, step)
         return
     result = result_of(item, step)

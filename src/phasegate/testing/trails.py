@@ -1,7 +1,5 @@
 """The trails of the runs that a failed test had in hand."""
 
-from __future__ import annotations
-
 import traceback
 from collections.abc import Iterator
 from types import TracebackType

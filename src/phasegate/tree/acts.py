@@ -1,17 +1,15 @@
 """What a person's resume or cancel means for a tree. Each is one change, however many runs it moves."""
 
-from __future__ import annotations
-
 import itertools
 import shlex
 
 from attrs import evolve, frozen
 
-from phasegate.contract.events import Cancel, Collect, Lift, Note, Resume
+from phasegate.contract.events import Cancel, ChildResumed, Collect, Note, Resume
 from phasegate.contract.exceptions import InvalidArgument, RunStopped
 from phasegate.definition.machine import CANCELLED, HALTED, Machine
+from phasegate.engine.children import is_stopped_by_a_child
 from phasegate.engine.decide import decide
-from phasegate.engine.delegation import is_stopped_by_a_child
 from phasegate.tree.change import Change
 from phasegate.tree.children import machine_for
 from phasegate.tree.node import Node
@@ -87,7 +85,7 @@ def _resume_below(change: Change, top: Node, below: list[Node], event: Resume, m
         if run in below:
             _resume_itself(change, run, evolve(event, machine=digest, cwd=None, store=None), its)
         elif is_stopped_by_a_child(run.position):
-            change.decide(run.id, Lift(digest), its)
+            change.decide(run.id, ChildResumed(digest), its)
     if event.cwd:
         change.decide(top.id, Resume(event.note, cwd=event.cwd, store=event.store))
 
@@ -109,7 +107,7 @@ def cancel(change: Change, run: Node, event: Cancel) -> None:
     # An ancestor's stop may have named this run. If it still has cause, it stops again.
     for ancestor in reversed(change.tree.ancestors(run)):
         if is_stopped_by_a_child(ancestor.position):
-            change.decide(ancestor.id, Lift())
+            change.decide(ancestor.id, ChildResumed())
 
 
 def _cancel(change: Change, run: Node, event: Cancel) -> None:

@@ -1,7 +1,5 @@
 """`apply`: the one function by which a tree changes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 
@@ -9,7 +7,7 @@ from attrs import evolve, frozen
 
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.clock import Now
-from phasegate.contract.events import Begin, Cancel, Collect, Conclude, Event, Look, Result, Resume
+from phasegate.contract.events import Begin, Cancel, Collect, Conclude, Event, Result, Resume, Scanned
 from phasegate.contract.outcomes import Outcome
 from phasegate.contract.tasks import StoredTask
 from phasegate.definition.machine import Machine
@@ -29,9 +27,8 @@ class Advanced:
 
 
 @frozen
-class Scanned:
-    look: Look | None
-    """None if there is nothing new to record."""
+class Unchanged:
+    """A scan of the files found nothing to record."""
 
 
 @frozen
@@ -50,7 +47,7 @@ class Removed:
     names: Sequence[str]
 
 
-TreeEvent = Event | Act | Advanced | Scanned | Joined | Removed
+TreeEvent = Event | Act | Advanced | Unchanged | Joined | Removed
 
 
 def start(
@@ -77,9 +74,9 @@ def apply(tree: Tree, run_id: str, event: TreeEvent, now: Now) -> Change:
             pass
         case Begin() if not may_attempt(tree, run, now):
             pass
-        case Scanned(look):
-            if look:
-                change.decide(run_id, look)
+        case Scanned() | Unchanged():
+            if isinstance(event, Scanned):
+                change.decide(run_id, event)
             run = change.tree[run_id]
             change.tree = change.tree.with_nodes([evolve(run, scanned_at=run.position.seq)])
         case Joined(result, progress):

@@ -1,7 +1,5 @@
 """A change to a tree while it is being made, and the finished change that a store takes whole or not at all."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from attrs import Factory, define, evolve, frozen

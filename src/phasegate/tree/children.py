@@ -1,7 +1,5 @@
 """The children that a run has for the step that it is at. They are derived from the tree, and never stored."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import ClassVar, NamedTuple, Self

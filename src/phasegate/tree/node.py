@@ -1,7 +1,5 @@
 """One run of a tree."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from attrs import Factory, evolve, frozen
@@ -9,9 +7,8 @@ from attrs import Factory, evolve, frozen
 from phasegate.contract.assignment import Assignment, ChildLink
 from phasegate.contract.tasks import StoredTask, TaskSpec, unpacked
 from phasegate.definition.machine import CANCELLED, COMPLETED, Machine
-from phasegate.engine.metrics import Tally
+from phasegate.engine.metrics import Tally, TaskResult
 from phasegate.engine.position import Position
-from phasegate.engine.task_results import TaskResult
 from phasegate.text.json_data import EMPTY
 
 

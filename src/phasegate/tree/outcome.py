@@ -1,7 +1,5 @@
 """A stopped run as one outcome, for a parent run."""
 
-from __future__ import annotations
-
 from attrs import evolve
 
 from phasegate.contract.exceptions import InvalidArgument, InvalidOutcome

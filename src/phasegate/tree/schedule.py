@@ -9,8 +9,6 @@ All three are worked out from the tree alone, each time. So nothing is queued, a
 tree in which the same things are still due.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Iterator
 from enum import StrEnum
@@ -20,14 +18,14 @@ from typing import NamedTuple
 from attrs import frozen
 
 from phasegate.contract.clock import Now
-from phasegate.contract.events import Author, ChildStopped, Conclude, Event, Lift, Result, Withhold
+from phasegate.contract.events import Author, ChildResumed, ChildStopped, Conclude, Event, Result, Withhold
 from phasegate.contract.outcomes import Outcome
 from phasegate.definition.machine import STOPS
-from phasegate.engine.delegation import is_stopped_by_a_child
+from phasegate.engine.children import is_stopped_by_a_child
 from phasegate.engine.notices import child_needs_a_person
 from phasegate.engine.position import Attempts
 from phasegate.engine.routing import is_withheld
-from phasegate.engine.watching import is_look_due, wants_look
+from phasegate.engine.watching import is_scan_due, wants_scan
 from phasegate.tree.children import Children, NewChild
 from phasegate.tree.node import Node
 from phasegate.tree.tasks import Tasks
@@ -125,7 +123,7 @@ def step_job(tree: Tree, run: Node, now: Now) -> Job | None:
     # A retry's wait comes once, before the first of its jobs.
     left, is_scanned = wait_left(at.attempts, now.time), run.scanned_at == at.seq
     wait = left if at.attempt > 1 and (left or not is_scanned) else None
-    if must_scan(tree, run) or (wants_look(machine, at) and not is_scanned):
+    if must_scan(tree, run) or (wants_scan(machine, at) and not is_scanned):
         return Job(Work.SCAN, tree, run.id, wait)
     is_held = state.kind == "run" and not is_handled and is_withheld(machine, at)
     return Job(Work.WITHHOLD if is_held else Work.ATTEMPT, tree, run.id, wait)
@@ -140,7 +138,7 @@ def wait_left(attempts: Attempts, now: float) -> float:
 
 def must_scan(tree: Tree, run: Node) -> bool:
     """Whether the files are to be scanned before anyone, a child run included, starts on the run's step."""
-    return not tree.dry and is_look_due(run.machine, run.position)
+    return not tree.dry and is_scan_due(run.machine, run.position)
 
 
 def next_move(tree: Tree, run: Node, now: Now, with_chores: list[Node]) -> Move | None:
@@ -164,7 +162,7 @@ def _next_event(
     have_news = isinstance(children, Tasks) and children.have_news
     if run.position.stop:
         goes_on = is_stopped_by_a_child(run.position) and (at_work or have_news or not children.need_a_person)
-        return Lift() if goes_on else None
+        return ChildResumed() if goes_on else None
     if isinstance(children, Tasks):
         if any(child.is_over for child in children.untold.values()):
             with_chores.append(run)  # A clone is removed before its task's end is recorded, so a crash leaves none.

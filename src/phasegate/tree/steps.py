@@ -1,7 +1,5 @@
 """Build the step that a run is at. A child is also told what its ancestors' steps would be told."""
 
-from __future__ import annotations
-
 import json
 import posixpath
 from collections.abc import Iterator
@@ -12,10 +10,10 @@ from phasegate.contract import sizes
 from phasegate.contract.events import Usage
 from phasegate.contract.ledger import Ledger, LedgerEntry
 from phasegate.contract.outcomes import Failure, Success
-from phasegate.contract.sights import FileBriefing
+from phasegate.contract.scans import FileBriefing
 from phasegate.contract.step import Briefing, Step, StepSource
 from phasegate.engine.fallback import is_fallbacks_turn
-from phasegate.engine.sessions import session_for
+from phasegate.engine.handoff import session_for
 from phasegate.engine.watching import briefing
 from phasegate.text.json_data import freeze
 from phasegate.tree.node import Node

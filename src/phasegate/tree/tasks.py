@@ -185,9 +185,9 @@ class Tasks(Children):
 
 
 def _is_resolving(child: Node) -> bool:
-    return child.position.files.checkout.is_mending and child.machine.states[child.state].kind != "manual"
+    return child.position.files.checkout.is_resolving and child.machine.states[child.state].kind != "manual"
 
 
 def _claim_to_resolve(child: Node) -> float:
     """Lowest for one that has begun to, and then for the one that was sent back first."""
-    return -math.inf if child.position.files.checkout.has_mended else child.tally.at
+    return -math.inf if child.position.files.checkout.has_resolved else child.tally.at

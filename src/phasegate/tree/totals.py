@@ -1,7 +1,5 @@
 """What a run's descendants have used and found, which its own trail gets only at the join."""
 
-from __future__ import annotations
-
 from phasegate.contract.clock import Now
 from phasegate.contract.error_report import ErrorReport
 from phasegate.contract.events import Collect, Usage, added, less

@@ -10,9 +10,9 @@ from attrs import Factory, evolve, frozen
 
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.step import Step
-from phasegate.engine.controller import rests
+from phasegate.engine.children import is_stopped_by_a_child
+from phasegate.engine.controller import awaits_tasks
 from phasegate.engine.decide import RULES
-from phasegate.engine.delegation import is_stopped_by_a_child
 from phasegate.tree.children import Children
 from phasegate.tree.delegates import Delegates
 from phasegate.tree.node import Node
@@ -75,7 +75,7 @@ class Tree:
     def _children(self, run: Node, known: Children | None, moved: list[Node], all: Iterable[Node]) -> Children | None:
         if known and _footing(known.parent) == _footing(run):
             return known.updated(run, moved)
-        if rests(run.machine, run.position):
+        if awaits_tasks(run.machine, run.position):
             return Tasks.of(run, all)
         return Delegates.of(run, all, self.rules) if run.position.working_state in run.machine.delegations else None
 

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from attrs import frozen
 
 from phasegate.contract.outcomes import Failure, Missing
-from phasegate.contract.sights import WAY_OUT
+from phasegate.contract.scans import WAY_OUT
 from phasegate.contract.step import Step, briefing_of
 from phasegate.definition.machine import HALTED, RESUMABLE
-from phasegate.engine.delegation import is_stopped_by_a_child
+from phasegate.engine.children import is_stopped_by_a_child
 from phasegate.runtime.run import Run, node_of
 from phasegate.runtime.view import beside, driver_of, manual_steps, open_steps, run_of, tree_of
 

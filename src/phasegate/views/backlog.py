@@ -1,7 +1,5 @@
 """A backlog in lines of plain text: how many tasks stand where, and what came of each."""
 
-from __future__ import annotations
-
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """`phasegate.diagram`. `import phasegate` imports this module, so the drawing code is imported only when used."""
 
-from __future__ import annotations
-
 from typing import Literal, overload
 
 from phasegate.contract.exceptions import InvalidArgument

@@ -1,7 +1,5 @@
 """A stopped run for GitHub Actions: an error annotation and a step summary."""
 
-from __future__ import annotations
-
 import errno
 import html
 

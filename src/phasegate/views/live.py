@@ -1,7 +1,5 @@
 """Progress on a terminal: each decision as a line, above a live line for the run, or for each of its tasks."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from typing import IO, Self

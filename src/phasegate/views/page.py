@@ -1,7 +1,5 @@
 """The run page: one HTML file with no script, which needs nothing from the network."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 
 from phasegate.contract.trail import Entry

@@ -1,7 +1,5 @@
 """A diagram as SVG that can stand inside a page."""
 
-from __future__ import annotations
-
 import re
 from contextlib import suppress
 

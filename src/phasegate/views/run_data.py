@@ -1,7 +1,5 @@
 """A run as the JSON object that the CLI prints and the MCP server returns."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from attrs import asdict

@@ -1,14 +1,15 @@
-"""A stored run in one line of a list. It costs about the same however long the run is."""
+"""A run in one line: what it is at, and what it needs. The dashboard, the run page and `list` give the same answer."""
 
-from __future__ import annotations
+import json
 
 from attrs import frozen
 
+from phasegate.definition.machine import RESUMABLE
+from phasegate.engine.notices import reason_at
 from phasegate.runtime.run import Run, node_of
 from phasegate.runtime.view import Watchlist, cost_of, held_up
 from phasegate.storage.backend import RunDamaged
 from phasegate.storage.store import Store
-from phasegate.views.attention import reason_of
 
 
 @frozen
@@ -41,3 +42,22 @@ def summarized(run: Run) -> Summary:
     done = plan.finished - len(plan.skipped)
     goal = run.goal or (node_of(run).task(plan.started or 1) if plan.total else "")
     return Summary(run, reason, tuple(waiting), done, plan.total, *cost_of(run), goal)
+
+
+def reason_of(run: Run) -> str:
+    return reason_at(node_of(run).position)
+
+
+def label_of(run: Run) -> str:
+    """What a run that is held up needs, in a word."""
+    return run.state if run.state in RESUMABLE else "approval"
+
+
+def subject_of(run: Run) -> str:
+    """What a run is working on. A child that only shares its parent's work has nothing of its own."""
+    node, link = node_of(run), node_of(run).assignment.link
+    if link and not run.machine.is_task:
+        item = json.loads(link.item or '""')
+        return item if isinstance(item, str) else link.item or ""
+    number = 1 if run.machine.is_task else node.position.plan.current
+    return node.task(number) if number else run.goal

@@ -1,7 +1,5 @@
 """The template environment that the run page and the dashboard share. Whatever it is given stays text."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """A run in lines of plain text. Whatever an agent wrote is made printable here."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator, Sequence
 

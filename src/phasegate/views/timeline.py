@@ -16,7 +16,7 @@ from phasegate.definition.machine import STOPS
 from phasegate.engine import budgets
 from phasegate.runtime.run import Run
 from phasegate.views import backlog
-from phasegate.views.attention import subject_of
+from phasegate.views.summary import subject_of
 
 _MOST_ITEMS = 100
 

@@ -1,7 +1,5 @@
 """The top of the run page: where the run stands and why, what to do, and the attempts that led there."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from phasegate.analysis.edges import count_of

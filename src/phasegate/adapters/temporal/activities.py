@@ -1,7 +1,5 @@
 """What a worker does for one machine: an attempt or a join's check, a report's checks, a look, a stop, and `notify`."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Coroutine
 from typing import Any
@@ -15,7 +13,7 @@ from phasegate.adapters.temporal import limits
 from phasegate.adapters.temporal.messages import Job, Looked, Offer, pack, refusal, unpack
 from phasegate.adapters.temporal.remote import Remote
 from phasegate.adapters.temporal.worker_host import WorkerHost
-from phasegate.contract.events import Result
+from phasegate.contract.events import Result, Scanned
 from phasegate.contract.exceptions import PhasegateError
 from phasegate.contract.faults import Fault, PermanentError, classify
 from phasegate.definition.machine import Machine
@@ -25,12 +23,12 @@ from phasegate.execution.async_runner import on_loop
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
 from phasegate.execution.leftovers import Leftovers
-from phasegate.execution.perform import perform
 from phasegate.execution.runners import Runner, in_thread
-from phasegate.execution.settling import require_checks, settle
+from phasegate.executors.perform import perform
+from phasegate.executors.settling import require_checks, settle
 from phasegate.runtime.callbacks import Checks, Handlers
 from phasegate.tree import schedule
-from phasegate.tree.apply import Joined, Scanned, TreeEvent
+from phasegate.tree.apply import Joined, TreeEvent
 from phasegate.tree.schedule import Work
 
 BEAT = 1.0
@@ -165,7 +163,7 @@ async def _look(host: WorkerHost, runner: Runner) -> Looked:
         event = await _perform(host, runner, Work.SCAN)
     except Exception as error:  # Anything else would have the workflow ask again without end.
         event = Result(_fault(error))
-    return Looked(event.look) if isinstance(event, Scanned) else Looked(fault=_result_in(event))
+    return Looked(event if isinstance(event, Scanned) else None, event if isinstance(event, Result) else None)
 
 
 async def _stopped(host: WorkerHost, runner: Runner) -> None:

@@ -1,7 +1,5 @@
 """How a workflow has a worker do a job, as an activity."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Sequence
 from datetime import timedelta

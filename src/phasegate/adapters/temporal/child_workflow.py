@@ -3,8 +3,6 @@
 The two address each other by id, so either can continue as new while the other is at work.
 """
 
-from __future__ import annotations
-
 import asyncio
 from contextlib import suppress
 from datetime import timedelta

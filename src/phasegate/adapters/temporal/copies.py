@@ -1,7 +1,5 @@
 """A tree's trail a page at a time, and the copy of a run that a client makes from what its workflow answered."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,7 +8,7 @@ from attrs import Factory, define, evolve
 from phasegate.adapters.temporal.messages import Page, Standing
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import STOPS, Machine, machine_from_text
-from phasegate.engine.task_results import results_in
+from phasegate.engine.metrics import results_in
 from phasegate.runtime.live import LiveTree
 from phasegate.storage.memory import MemoryBackend
 from phasegate.storage.snapshot import nodes_from

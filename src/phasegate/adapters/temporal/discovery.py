@@ -1,7 +1,5 @@
 """Ask whether a worker knows a machine, and which of its states have handlers and checks there."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import time

@@ -1,7 +1,5 @@
 """Find the run that a name stands for: a root's id, a child's id, or on the command line a prefix."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from contextlib import suppress

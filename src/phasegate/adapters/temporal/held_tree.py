@@ -1,7 +1,5 @@
 """A run and its descendants as the root's workflow holds them. It stands where a store does for a local driver."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from attrs import evolve

@@ -1,7 +1,5 @@
 """Keep every payload under Temporal's limit of 2 MiB. What does not fit is refused, never trimmed."""
 
-from __future__ import annotations
-
 from attrs import evolve
 
 from phasegate.adapters.temporal.messages import Saved, size_of

@@ -1,7 +1,5 @@
 """What clients, the workflow and activities send to one another. Histories keep these, so no field is renamed."""
 
-from __future__ import annotations
-
 import json
 from enum import StrEnum
 from typing import Any, TypeVar
@@ -14,7 +12,7 @@ from temporalio.exceptions import ApplicationError
 from phasegate.adapters.temporal.server import NoWorker
 from phasegate.contract import exceptions
 from phasegate.contract.assignment import Assignment
-from phasegate.contract.events import Cancel, Look, Result, Resume, Usage
+from phasegate.contract.events import Cancel, Result, Resume, Scanned, Usage
 from phasegate.contract.exceptions import InvalidOutcome, PhasegateError, RunBusy
 from phasegate.contract.tasks import StoredTask
 from phasegate.contract.trail import Entry
@@ -209,7 +207,7 @@ class Order:
 class Looked:
     """What a worker's look at the files came to. It has neither if nothing has changed."""
 
-    look: Look | None = None
+    look: Scanned | None = None
     fault: Result | None = None
 
 

@@ -1,7 +1,5 @@
 """The root's side of the child workflows: one for each descendant that has not stopped, and the orders that it gets."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Iterator
 from functools import partial

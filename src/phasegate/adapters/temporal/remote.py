@@ -1,7 +1,5 @@
 """Read one run's workflow, and send it acts."""
 
-from __future__ import annotations
-
 import asyncio
 import math
 import os
@@ -48,7 +46,7 @@ from phasegate.contract.clock import read
 from phasegate.contract.events import Cancel, Note, Result
 from phasegate.contract.exceptions import InvalidArgument, RunNotFound, RunStopped, StoreError
 from phasegate.contract.trail import Entry
-from phasegate.engine.recorded import event_of
+from phasegate.engine.entries import event_of
 from phasegate.execution.runners import blocking
 from phasegate.runtime import acts
 from phasegate.runtime.acts import Answer

@@ -1,7 +1,5 @@
 """`Runs`: start, follow and answer the runs of a Temporal namespace."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -23,7 +21,7 @@ from phasegate.contract.tasks import GivenTask
 from phasegate.contract.trail import Decision, Entry
 from phasegate.definition.machine import Machine
 from phasegate.engine.decide import RULES
-from phasegate.engine.recorded import decision_of
+from phasegate.engine.entries import decision_of
 from phasegate.runtime.backlogs import refuse_backlog
 from phasegate.runtime.callbacks import Listener, checked_listeners, log, tell
 from phasegate.runtime.run import Run, node_of, parse_act, start_run

@@ -1,7 +1,5 @@
 """Reach a Temporal server, and say plainly when it or its workers do not answer."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """A worker: it decides for any run on its task queue, and does the steps of its own machines only."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager

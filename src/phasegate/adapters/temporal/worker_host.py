@@ -1,7 +1,5 @@
 """The host of one activity: the worker's own machine and folder, and the run and ancestors that it was sent."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,7 +14,7 @@ from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.outcomes import Success
 from phasegate.contract.step import Step
 from phasegate.definition.machine import Machine
-from phasegate.engine.task_results import TaskResults
+from phasegate.engine.metrics import TaskResults
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
 from phasegate.execution.host import Host

@@ -6,8 +6,6 @@ A change to the activities, timers or signals that it starts breaks the runs und
 histories show.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
@@ -40,7 +38,7 @@ from phasegate.contract.exceptions import InvalidOutcome, PhasegateError, RunBus
 from phasegate.contract.faults import Fault
 from phasegate.definition.machine import Machine
 from phasegate.engine.stops import refuse_if_stopped
-from phasegate.tree.apply import Scanned
+from phasegate.tree.apply import Unchanged
 from phasegate.tree.schedule import Job, Work, progress_of
 
 
@@ -123,7 +121,7 @@ class RunWorkflow:
             return None
         if done and job.work is Work.SCAN:
             looked = unpack(done, Looked)
-            held.commit(run_id, looked.fault or Scanned(looked.look))
+            held.commit(run_id, looked.fault or looked.look or Unchanged())
         elif done:
             held.conclude(run_id, unpack(done, Result))
         return None

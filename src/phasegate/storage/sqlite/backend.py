@@ -1,7 +1,5 @@
 """`Backend` on a SQLite file."""
 
-from __future__ import annotations
-
 import json
 import shutil
 from collections.abc import Generator, Iterable, Sequence

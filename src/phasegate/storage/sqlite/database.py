@@ -1,7 +1,5 @@
 """Open the store's file, refuse one that is not ours, and give threads and processes their turns at it."""
 
-from __future__ import annotations
-
 import os
 import sqlite3
 import stat

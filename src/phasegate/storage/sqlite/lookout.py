@@ -1,7 +1,5 @@
 """Notice commits to a store. SQLite announces none, so one thread looks out for all who wait."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Queries over many runs, or a long one, that read little. A reader's turn keeps every driver waiting."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Read runs, their trails and their machines back from their rows."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager

@@ -7,8 +7,6 @@ A stored position has a size that does not grow with the run. Its outcomes are a
 entries by number. Its ledger has a row for each error, which is written only when that error changes.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Sequence

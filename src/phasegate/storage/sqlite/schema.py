@@ -1,7 +1,5 @@
 """The store's tables, as the statements that make each format from the one before."""
 
-from __future__ import annotations
-
 import sqlite3
 
 APPLICATION_ID = int.from_bytes(b"PHGT")

@@ -1,7 +1,5 @@
 """Write a change to a tree. It costs the same however long the run is, and however many tasks it has."""
 
-from __future__ import annotations
-
 from sqlite3 import Connection
 
 from phasegate.contract.ledger import Ledger

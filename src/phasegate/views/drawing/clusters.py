@@ -4,8 +4,6 @@ Work enters a cluster at its fork and leaves at its join. A child's stops are no
 hands its result to the join.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from attrs import evolve

@@ -1,7 +1,5 @@
 """A sketch as DOT text, and the picture that Graphviz makes of it."""
 
-from __future__ import annotations
-
 import html
 import threading
 from collections.abc import Iterator

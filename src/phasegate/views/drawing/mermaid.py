@@ -1,7 +1,5 @@
 """A sketch as Mermaid text. It is a flowchart, since Mermaid's state diagrams have only one kind of arrow."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterator

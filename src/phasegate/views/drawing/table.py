@@ -1,7 +1,5 @@
 """A machine as tables: its cells, and the rules that override them."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,11 +1,9 @@
 """Take a run's tree, and compare it with those that the run remembers. This only looks, and may raise `GitError`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from phasegate.contract.sights import Findings, Sight
+from phasegate.contract.scans import Findings, Scan
 from phasegate.evidence.baselines import Baseline, Baselines
 from phasegate.evidence.objects import Change
 from phasegate.evidence.patterns import TEST_FILES, composed, matches
@@ -22,15 +20,15 @@ _MOST_NAMED, _MOST_VIOLATIONS, _MOST_LISTED = 20, 10, 30
 
 def trees_of(context: Context) -> Trees:
     """The trees of the run's working directory or, in a backlog, of its whole worktree. This makes nothing."""
-    if context.site:
-        return Trees(context.site.top, context.trees_folder)
+    if context.clone:
+        return Trees(context.clone.top, context.trees_folder)
     store = context.folder.store if context.folder else None
     own = [Path(f"{store}{suffix}") for suffix in ("", "-wal", "-shm", "-journal", "-files")] if store else []
     return Trees(context.cwd, context.trees_folder, own)
 
 
 class Watcher:
-    """One look at the files, made in a few moves: `take` the tree, set `aside` what is not the task's, then `sight`."""
+    """One look at the files, made in a few moves: `take` the tree, set `aside` what is not the task's, then `scan`."""
 
     def __init__(self, context: Context) -> None:
         self.context, self.files = context, context.position.files
@@ -100,7 +98,7 @@ class Watcher:
 
     def _matches(self, patterns: tuple[str, ...], path: str) -> bool:
         """Patterns start from the working directory, which may be only a part of a backlog's tree."""
-        path, within = composed(path), composed(self.context.site.root.subfolder if self.context.site else "")
+        path, within = composed(path), composed(self.context.clone.root.subfolder if self.context.clone else "")
         return path.startswith(within) and matches(patterns, path.removeprefix(within))
 
     def free(self, paths: Iterable[str]) -> None:
@@ -117,7 +115,7 @@ class Watcher:
             for path, patch in zip(paths[:_MOST_VIOLATIONS], patches, strict=False)
         }
 
-    def sight(self, *, violations: Mapping[str, str] | None = None, tests: Mapping[str, str] | None = None) -> Sight:
+    def scan(self, *, violations: Mapping[str, str] | None = None, tests: Mapping[str, str] | None = None) -> Scan:
         files = self.files
         rebased = {old: new for old, new in self._rebased.items() if old != new}
         findings = Findings(
@@ -128,7 +126,7 @@ class Watcher:
             summary=self._summary(rebased.get(files.start, files.start)) if rebased or self.tree != files.tree else (),
             tests=tests or {},
         )
-        return Sight(self.tree, self._paths(self.since(files.tree)[:MOST_CHANGED]), findings)
+        return Scan(self.tree, self._paths(self.since(files.tree)[:MOST_CHANGED]), findings)
 
     def _summary(self, start: str) -> tuple[str, ...]:
         """The task's changes, first those to files that held tests, since a reviewer most needs to see them."""

@@ -1,7 +1,5 @@
 """Check a claimed SUCCESS. A check that cannot run, or does not finish in time, has failed."""
 
-from __future__ import annotations
-
 import inspect
 import os
 import time

@@ -1,7 +1,5 @@
 """`perform`: do one job, whichever host it is on, and give the event that comes of it."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable
 
 from phasegate.contract.events import Result, Withhold
@@ -9,10 +7,10 @@ from phasegate.contract.outcomes import Success
 from phasegate.contract.step import briefing_of
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
-from phasegate.execution.executors import execute
-from phasegate.execution.settling import require_checks, settle
-from phasegate.storage.location import require_own_folder
-from phasegate.tree.apply import Advanced, Joined, Removed, Scanned, TreeEvent
+from phasegate.executors.settling import require_checks, settle
+from phasegate.executors.table import execute
+from phasegate.storage.folder import require_own_folder
+from phasegate.tree.apply import Advanced, Joined, Removed, TreeEvent
 from phasegate.tree.schedule import Work, progress_of
 from phasegate.tree.tasks import Tasks
 
@@ -49,8 +47,8 @@ async def _withhold(_: Attempt) -> Withhold:
     return Withhold()
 
 
-async def _scan(attempt: Attempt) -> Scanned | Result | Advanced:
-    from phasegate.execution.looks import scan  # Only a machine that watches the files loads any git code.
+async def _scan(attempt: Attempt) -> TreeEvent:
+    from phasegate.judges.scanning import scan  # Only a machine that watches the files loads any git code.
 
     return await attempt.runner.at_length(lambda: scan(attempt))
 
@@ -75,7 +73,7 @@ async def _join(attempt: Attempt) -> Joined:
 
 
 async def _remove(attempt: Attempt) -> Removed:
-    from phasegate.execution.checkouts import put_away
+    from phasegate.backlog.checkouts import put_away
 
     tree, tasks = attempt.job.tree, attempt.job.tree.present[attempt.job.run_id]
     assert isinstance(tasks, Tasks)

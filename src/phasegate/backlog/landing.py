@@ -1,12 +1,13 @@
 """Land a worktree's work: merge it with the tip, verify that commit on a clean checkout, and move the branch to it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from attrs import evolve
 
+from phasegate.backlog.branch import BranchError, commit_at
+from phasegate.backlog.clone import Clone
+from phasegate.backlog.merging import Merge, Merger
 from phasegate.contract.events import Author, Result
 from phasegate.contract.faults import Fault, shortened
 from phasegate.contract.outcomes import Code, Failure, Success
@@ -14,16 +15,13 @@ from phasegate.definition.backlog import LAND
 from phasegate.definition.machine import DEFAULT_TIMEOUT, RESUMABLE, Command
 from phasegate.engine.decide import decide
 from phasegate.engine.files import Files
-from phasegate.evidence.branch import BranchError, commit_at
 from phasegate.evidence.git import GitError, RepositoryNotFound
-from phasegate.evidence.merging import Merge, Merger
 from phasegate.evidence.objects import Objects
 from phasegate.evidence.waiting import ended_by
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
-from phasegate.execution.site import Site
-from phasegate.execution.watcher import trees_of
 from phasegate.execution.workspace import Ended, Workspace
+from phasegate.judges.watcher import trees_of
 from phasegate.text.phrases import clip, counted, one_line, printable
 
 TROUBLES = (BranchError, GitError, RepositoryNotFound)
@@ -45,13 +43,13 @@ def land_task(attempt: Attempt) -> Result:
 
 def land_own_change(attempt: Attempt, result: Result) -> None:
     """Land what a state outside the task loop has changed, if its SUCCESS stands. If that fails, it is a fault."""
-    context, claim, sight = attempt.context, result.content, result.sight
-    if not (isinstance(claim, Success) and sight):
+    context, claim, scan = attempt.context, result.content, result.scan
+    if not (isinstance(claim, Success) and scan):
         return
     entry = decide(context.machine, context.position, result, context.host.clock.now())[1][0]
     if (entry.code, entry.rule) != (Code.SUCCESS, "table"):
         return
-    files = context.position.files.seeing(sight)
+    files = context.position.files.seeing(scan)
     try:
         with ended_by(attempt.watch):
             landing = Landing(attempt, files)
@@ -62,9 +60,9 @@ def land_own_change(attempt: Attempt, result: Result) -> None:
                         "\n".join([f"What {entry.source} changed cannot land.", landed.reason, *landed.blocking_issues])
                     )
                 behind = evolve(files.checkout, is_behind=True)
-                result.sight = evolve(sight, findings=evolve(sight.findings, checkout=behind))
+                result.scan = evolve(scan, findings=evolve(scan.findings, checkout=behind))
             if entry.target not in (*context.machine.states, *RESUMABLE):
-                landing.site.worktree.remove()
+                landing.clone.worktree.remove()
     except TROUBLES as error:
         result.content = evolve(as_fault(error, context), errors=tuple(claim.errors))
 
@@ -74,14 +72,14 @@ class Landing:
 
     def __init__(self, attempt: Attempt, files: Files) -> None:
         context = attempt.context
-        assert context.site and context.machine.backlog  # noqa: PT018
-        self.attempt, self.files, self.site, self.backlog = attempt, files, context.site, context.machine.backlog
-        self.branch, self.merger = self.site.branch, merger_of(context)
+        assert context.clone and context.machine.backlog  # noqa: PT018
+        self.attempt, self.files, self.clone, self.backlog = attempt, files, context.clone, context.machine.backlog
+        self.branch, self.merger = self.clone.branch, merger_of(context)
         self.log: str | None = None
 
     def land(self, message: str) -> Success | Failure:
         base, work = self.files.checkout.base, work_of(self.merger, self.files)
-        mover = f"{self.site.name} {base} {work}"
+        mover = f"{self.clone.name} {base} {work}"
         with self._turn() as tip:
             if commit := self.branch.landed(mover):
                 return self._landed(commit)
@@ -101,7 +99,7 @@ class Landing:
 
     def tip(self) -> str:
         """The tip to start from. Unless the branch needs looking after, this does not wait for a landing."""
-        if (tip := self.branch.tip()) == commit_at(self.site.repository, self.branch.ref):
+        if (tip := self.branch.tip()) == commit_at(self.clone.repository, self.branch.ref):
             return tip
         with self._turn() as tip:
             return tip
@@ -109,17 +107,17 @@ class Landing:
     @contextmanager
     def _turn(self) -> Iterator[str]:
         """Have the branch, which is where the engine left it or has been adopted, and give its tip."""
-        with self.site.turn():
+        with self.clone.turn():
             try:
                 tip = self.branch.settle()
                 if found := self.branch.elsewhere():
                     tip = self._adopt(found)
                 yield tip
             finally:
-                self.site.of_landing.worktree.remove()
+                self.clone.of_landing.worktree.remove()
 
     def _adopt(self, commit: str) -> str:
-        if not self.site.is_offered(commit):
+        if not self.clone.is_offered(commit):
             raise self.branch.moved(commit)
         if ended := self._first_red(commit):
             raise BranchError(
@@ -130,18 +128,18 @@ class Landing:
         return commit
 
     def _first_red(self, commit: str) -> Ended | None:
-        return self.furnish(self.site.of_landing, commit, self.backlog.verify)
+        return self.furnish(self.clone.of_landing, commit, self.backlog.verify)
 
-    def furnish(self, site: Site, commit: str, then: Iterable[Command] = ()) -> Ended | None:
+    def furnish(self, clone: Clone, commit: str, then: Iterable[Command] = ()) -> Ended | None:
         """Make a worktree of the commit, and run `setup` and other commands there. Gives the first that fails."""
         attempt, backlog = self.attempt, self.backlog
-        site.worktree.check_out(commit)
-        site.worktree.copy_in(backlog.copy)
+        clone.worktree.check_out(commit)
+        clone.worktree.copy_in(backlog.copy)
         if not (commands := [*filter(None, [backlog.setup]), *then]):
             return None
         # These are LAND's commands wherever they run, so no other state's `cwd` or `env` applies.
         step, log = evolve(attempt.step, state=LAND, kind="run"), None if then else "setup.log"
-        workspace = Workspace(evolve(attempt.context, site=site), step, attempt.watch, log)
+        workspace = Workspace(evolve(attempt.context, clone=clone), step, attempt.watch, log)
         self.log = workspace.log_name
         try:
             ends = (workspace.execute(command, DEFAULT_TIMEOUT) for command in commands)
@@ -160,7 +158,7 @@ class Landing:
         return Failure(
             f"{ended.headline()} It ran on a clean checkout of {where}.",
             [f"Ran `{ended.command}`"],
-            [ended.output.replace(str(self.site.of_landing.top), str(self.site.top)) or "It printed nothing."],
+            [ended.output.replace(str(self.clone.of_landing.top), str(self.clone.top)) or "It printed nothing."],
             "Make it pass with those files, which the next step is given. A file that git ignores is not among them.",
         )
 
@@ -178,9 +176,9 @@ def _conflict(merge: Merge, branch: str) -> Failure:
 
 
 def merger_of(context: Context) -> Merger:
-    assert context.site
-    objects = Objects(trees_of(context).folder / "objects", context.site.repository.common_dir)
-    return Merger(context.site.repository, objects)
+    assert context.clone
+    objects = Objects(trees_of(context).folder / "objects", context.clone.repository.common_dir)
+    return Merger(context.clone.repository, objects)
 
 
 def work_of(merger: Merger, files: Files) -> str:

@@ -1,48 +1,46 @@
 """Look at the files between attempts, and take the baselines that are due."""
 
-from __future__ import annotations
-
 from attrs import evolve
 
-from phasegate.contract.events import Look, Result
+from phasegate.backlog.branch import BranchError
+from phasegate.backlog.checkouts import put_work_back, ready_base, readying
+from phasegate.backlog.landing import as_fault
+from phasegate.contract.events import Result, Scanned
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import Fault
-from phasegate.contract.sights import Findings, Sight
+from phasegate.contract.scans import Findings, Scan
 from phasegate.definition.machine import DEFAULT_TIMEOUT
 from phasegate.engine.files import Due
 from phasegate.engine.watching import baselines_due, is_tree_wanted
 from phasegate.evidence.baselines import Baseline
-from phasegate.evidence.branch import BranchError
 from phasegate.evidence.git import GitError, RepositoryNotFound
 from phasegate.evidence.junit import BadReport, read_report
 from phasegate.evidence.waiting import ended_by
 from phasegate.execution.attempt import Attempt
-from phasegate.execution.checkouts import put_work_back, ready_base, readying
-from phasegate.execution.landing import as_fault
-from phasegate.execution.watcher import Watcher
 from phasegate.execution.workspace import Workspace
+from phasegate.judges.watcher import Watcher
 from phasegate.storage.folder import file_name
-from phasegate.tree.apply import Advanced, Scanned
+from phasegate.tree.apply import Advanced, Unchanged
 from phasegate.tree.schedule import must_scan
 
 
-def scan(attempt: Attempt) -> Scanned | Result | Advanced:
+def scan(attempt: Attempt) -> Scanned | Unchanged | Result | Advanced:
     """A scan can make a backlog's worktree anew, so two processes must not both make the same one."""
     job, host = attempt.job, attempt.context.host
-    if attempt.context.site and must_scan(job.tree, job.run):
+    if attempt.context.clone and must_scan(job.tree, job.run):
         attempt.hold(readying(attempt))
         if host.keep_up() and host.tree[job.run_id].position.seq != job.run.position.seq:
             return Advanced()
     event = _look_at(attempt)
-    return event if isinstance(event, Result) else Scanned(event)
+    return event or Unchanged()
 
 
-def _look_at(attempt: Attempt) -> Look | Result | None:
+def _look_at(attempt: Attempt) -> Scanned | Result | None:
     """The next thing to record before the attempt's step: a look, or the fault of git's failing. None if nothing."""
     context = attempt.context
     try:
         with ended_by(attempt.watch):
-            if context.site and context.machine.backlog and (move := ready_base(attempt)):
+            if context.clone and context.machine.backlog and (move := ready_base(attempt)):
                 return move
             if not is_tree_wanted(context.machine, context.position):
                 return None
@@ -56,7 +54,7 @@ def _look_at(attempt: Attempt) -> Look | Result | None:
         return Result(Fault(context.secrets.text(str(error)), GitError.exit_code))
 
 
-def _look(watcher: Watcher) -> Look | None:
+def _look(watcher: Watcher) -> Scanned | None:
     files, position = watcher.files, watcher.context.position
     if files.due is Due.AFRESH or not files.tree:
         return _afresh(watcher)
@@ -67,14 +65,14 @@ def _look(watcher: Watcher) -> Look | None:
         watcher.accept(changes, over_violations=True)
     elif position.attempts.starts and watcher.state.kind == "run" and watcher.context.only_looks:
         watcher.leave_out_untracked(changes)  # The command was cut off, and had no time to account for them.
-    return Look(watcher.sight()) if files.due or watcher.tree != files.tree else None
+    return Scanned(watcher.scan()) if files.due or watcher.tree != files.tree else None
 
 
-def _afresh(watcher: Watcher) -> Look:
-    return Look(Sight(watcher.trees.take(), findings=Findings(afresh=True)))
+def _afresh(watcher: Watcher) -> Scanned:
+    return Scanned(Scan(watcher.trees.take(), findings=Findings(afresh=True)))
 
 
-def _take_baselines(attempt: Attempt, watcher: Watcher, states: list[str]) -> Look:
+def _take_baselines(attempt: Attempt, watcher: Watcher, states: list[str]) -> Scanned:
     """Whatever has changed since the latest tree is the commands' doing, if only that of a try which was cut off."""
     files, tests, lacking = watcher.files, {}, []
     watcher.take()
@@ -90,7 +88,7 @@ def _take_baselines(attempt: Attempt, watcher: Watcher, states: list[str]) -> Lo
     watcher.set_aside(written)
     watcher.accept(written)
     warning = f"The baseline of {' and '.join(lacking)} has no tests, so a test that goes missing will not be noticed."
-    return Look(watcher.sight(tests=tests), warning if lacking else None)
+    return Scanned(watcher.scan(tests=tests), warning if lacking else None)
 
 
 def _run_tests(attempt: Attempt, name: str) -> Baseline:

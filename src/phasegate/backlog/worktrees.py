@@ -1,7 +1,5 @@
 """A detached git worktree of phasegate's own. Each operation can be repeated after a crash."""
 
-from __future__ import annotations
-
 import fcntl
 import os
 import shutil

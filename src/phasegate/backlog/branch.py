@@ -3,8 +3,6 @@
 A move is written down before it is made, so whoever next takes the branch finishes one that a crash cut off.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re
@@ -13,11 +11,11 @@ from pathlib import Path
 
 from attrs import asdict, evolve, frozen
 
+from phasegate.backlog.worktrees import worktrees_still
 from phasegate.contract import exit_codes
 from phasegate.contract.exceptions import PhasegateError
 from phasegate.evidence.git import Repository, git, run_git, split
 from phasegate.evidence.objects import write_whole
-from phasegate.evidence.worktrees import worktrees_still
 
 _LOCK_PATIENCE_MS = 2_000
 

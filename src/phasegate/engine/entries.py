@@ -11,7 +11,7 @@ from phasegate.contract import events
 from phasegate.contract.events import Author
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.outcomes import Failure, Missing
-from phasegate.contract.sights import Findings, Sight
+from phasegate.contract.scans import Findings, Scan
 from phasegate.contract.trail import Decision, Entry, Kind
 from phasegate.engine.rules import CHILD_STOPPED
 
@@ -21,10 +21,10 @@ _RESULT_FIELDS = (*events.FACTS, "by", "objections", "exit_code")
 
 def event_of(entry: Entry) -> events.Event:
     """The event that an entry records, if it is the first of those that one event gave."""
-    sight = None if entry.tree is None else Sight(entry.tree, entry.changed, entry.findings or Findings())
+    scan = None if entry.tree is None else Scan(entry.tree, entry.changed, entry.findings or Findings())
     match entry.kind:
-        case Kind.LOOK if sight:
-            return events.Look(sight, entry.warning)
+        case Kind.LOOK if scan:
+            return events.Scanned(scan, entry.warning)
         case Kind.ATTEMPT:
             return events.Begin(entry.checkpoint, entry.log)
         case Kind.CHECKPOINT:
@@ -36,7 +36,7 @@ def event_of(entry: Entry) -> events.Event:
         case Kind.TASK if entry.status and entry.task:
             return events.TaskMoved(entry.task, entry.status, entry.reason or "", entry.errors, entry.resolves)
         case Kind.RESUME if entry.author is Author.ENGINE:
-            return events.Lift(entry.machine)
+            return events.ChildResumed(entry.machine)
         case Kind.RESUME:
             return events.Resume(entry.note or "", **{name: getattr(entry, name) for name in _RESUME_FIELDS})
         case Kind.CANCEL:
@@ -52,7 +52,7 @@ def event_of(entry: Entry) -> events.Event:
     if (content := entry.fault or entry.claim or entry.outcome) is None:
         raise InvalidArgument("It follows from no report, fault or person's act.")
     fields = {name: getattr(entry, name) for name in _RESULT_FIELDS}
-    return events.Result(content, author=entry.author or Author.AGENT, sight=sight, **fields)
+    return events.Result(content, author=entry.author or Author.AGENT, scan=scan, **fields)
 
 
 def decision_of(entries: Sequence[Entry]) -> Decision:

@@ -1,7 +1,5 @@
 """What every reply goes through before it is decided, whichever front end it came by: read, verify and mask."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from attrs import evolve
@@ -14,7 +12,7 @@ from phasegate.contract.step import Step, briefing_of, source_of
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.host import Check
 from phasegate.execution.runners import Runner
-from phasegate.execution.verification import class_refusals, objections
+from phasegate.judges.verification import class_refusals, objections
 from phasegate.replies.reader import read_reply
 from phasegate.text.json_data import dumps
 from phasegate.text.phrases import clip, one_line
@@ -50,7 +48,7 @@ async def settle(attempt: Attempt, result: Result, *, made_up: bool = False) -> 
                 result.objections += tuple(await class_refusals(attempt, result.content))
 
     if context.machine.watches and not context.tree.dry:
-        from phasegate.execution.judging import judge
+        from phasegate.judges.judging import judge
 
         await judge(attempt, result, verify)
     else:
@@ -63,8 +61,8 @@ async def settle(attempt: Attempt, result: Result, *, made_up: bool = False) -> 
     elif isinstance(result.content, Timeout) and result.author is Author.ENGINE:
         kept = result.checkpoint or source_of(attempt.step).latest_checkpoint()
         result.content = evolve(result.content, checkpoint=clip(kept or NO_CHECKPOINT, 50_000))
-    if context.site and context.machine.has_backlog:
-        from phasegate.execution.landing import land_own_change
+    if context.clone and context.machine.has_backlog:
+        from phasegate.backlog.landing import land_own_change
 
         await attempt.runner.at_length(lambda: land_own_change(attempt, result))
     if attempt.opened:

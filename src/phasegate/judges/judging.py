@@ -1,7 +1,5 @@
 """Judge the work itself: add to an attempt's result what it did to the files, and what its test report holds."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from itertools import islice
 from typing import TypeVar
@@ -11,13 +9,13 @@ from attrs import evolve
 from phasegate.contract.events import Report, Result
 from phasegate.contract.faults import Fault
 from phasegate.contract.outcomes import Failure, Success
-from phasegate.contract.sights import WAY_OUT
+from phasegate.contract.scans import WAY_OUT
 from phasegate.evidence.baselines import Baseline
 from phasegate.evidence.git import GitError, RepositoryNotFound
 from phasegate.evidence.junit import BadReport, Case, Ending, read_report
 from phasegate.evidence.waiting import ended_by
 from phasegate.execution.attempt import Attempt
-from phasegate.execution.watcher import Watcher
+from phasegate.judges.watcher import Watcher
 from phasegate.text.phrases import clip
 
 T = TypeVar("T")
@@ -78,7 +76,7 @@ class _Judging:
             watcher.set_aside(written)
             watcher.accept(written)
         violations = watcher.violations() if self.is_claim and not result.by else None
-        result.sight = watcher.sight(violations=violations, tests=self.tests)
+        result.scan = watcher.scan(violations=violations, tests=self.tests)
         result.objections = (*self.objections, *result.objections)
 
     def _read_tests(self) -> None:

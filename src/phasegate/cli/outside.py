@@ -1,11 +1,21 @@
-"""`hook`."""
+"""`mcp` and `hook`: the commands through which an agent that works outside takes its steps."""
 
 import sys
 
 import click
 
 from phasegate.adapters import claude_code
-from phasegate.cli.session import Session, command
+from phasegate.cli.session import DEFAULT_MACHINE, Session, command, machine_from
+
+
+@command("mcp")
+@click.argument("machine", default=DEFAULT_MACHINE)
+def mcp(session: Session, machine: str) -> None:
+    """Serve MACHINE to an agent, as an MCP server on standard input and output."""
+    loaded = machine_from(machine)
+    from phasegate.adapters.mcp import serve
+
+    serve(loaded, session.store())
 
 
 @command("hook")

@@ -1,7 +1,5 @@
 """Decide what only a person may do: resume a run, cancel it, and give it a note."""
 
-from __future__ import annotations
-
 from attrs import asdict, evolve
 
 from phasegate.contract.error_report import Severity
@@ -66,7 +64,7 @@ def _lift(model: Model, event: Resume, stop: Stop) -> None:
     if position.plan.stopped_in_a_row:
         position.plan = evolve(position.plan, stopped_in_a_row=0)
     if gives_up:
-        stops.settle(model, stop.resumes_in, f"A person {did}.\n{event.note}")
+        stops.record_stop(model, stop.resumes_in, f"A person {did}.\n{event.note}")
     elif event.skip:
         controller.pass_through(model, stop.resumes_in)
 
@@ -79,7 +77,7 @@ def resume_choices(position: Position) -> list[str]:
 
 def _chosen_state(model: Model, event: Resume, stop: Stop) -> str:
     target, states = event.to or stop.resumes_in, model.machine.states
-    if controller.rests(model.machine, model.position):
+    if controller.awaits_tasks(model.machine, model.position):
         if event.to:
             raise InvalidArgument("The run is among its backlog's tasks, so it cannot go to a state.", _NAME_A_TASK)
         return target
@@ -100,7 +98,7 @@ def _skip_task(model: Model, event: Resume) -> str:
         raise InvalidArgument("A resume cannot both skip the task and name a state.", "Choose one.")
     if event.unprotect:
         raise InvalidArgument("A resume cannot both skip the task and lift its protection.", "Choose one.")
-    if controller.rests(model.machine, position):
+    if controller.awaits_tasks(model.machine, position):
         raise InvalidArgument("It is not clear which of the backlog's tasks to skip.", _NAME_A_TASK)
     if passes is None or position.plan.current is None:
         raise InvalidArgument("No task is in progress, so none can be skipped.", "Resume without skipping.")
@@ -122,7 +120,7 @@ def cancel(model: Model, event: Cancel) -> None:
     reason = f"A person cancelled the run{'' if source in STOPS else f' in {source}'}."
     unpriced = model.position.attempts.starts > 0 and budgets.is_agents(model, source)
     model.record_move(Kind.CANCEL, source, reason, task=task, author=Author.PERSON, note=event.note, unpriced=unpriced)
-    stops.settle(model, source, f"{reason}\n{event.note}")
+    stops.record_stop(model, source, f"{reason}\n{event.note}")
 
 
 def note(model: Model, event: Note) -> None:

@@ -2,7 +2,7 @@
 
 from phasegate.contract.events import Result
 from phasegate.execution.attempt import Attempt
-from phasegate.execution.executors.handler import call_handler
+from phasegate.executors.handler import call_handler
 
 
 async def execute(attempt: Attempt) -> Result:
@@ -10,14 +10,14 @@ async def execute(attempt: Attempt) -> Result:
     if report := attempt.context.position.files.unjudged:  # Git failed, and the work is not paid for twice.
         return Result(report.outcome, author=report.author, by=report.by)
     if attempt.context.machine.is_landing(attempt.state.name):
-        from phasegate.execution.landing import land_task
+        from phasegate.backlog.landing import land_task
 
         return await attempt.runner.at_length(lambda: land_task(attempt))
     if handler := attempt.context.host.handlers.get(attempt.step.path):
         result = await call_handler(attempt, handler)
         result.replaced = attempt.state.kind != "agent"
         return result
-    from phasegate.execution.executors.command import run_agent, run_tool
+    from phasegate.executors.command import run_agent, run_tool
 
     executor = {"agent": run_agent, "run": run_tool}[attempt.state.kind]
     return await attempt.runner.at_length(lambda: executor(attempt.workspace))

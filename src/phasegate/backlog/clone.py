@@ -9,15 +9,15 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
+from phasegate.backlog.branch import Branch, BranchError, branch_name, commit_at, fit_for_git, with_digest
+from phasegate.backlog.import_paths import import_paths
+from phasegate.backlog.worktrees import Worktree
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.definition.machine import Backlog
-from phasegate.evidence.branch import Branch, BranchError, branch_name, commit_at, fit_for_git, with_digest
 from phasegate.evidence.git import GitError, Repository, RepositoryNotFound, git, run_git
-from phasegate.evidence.import_paths import import_paths
 from phasegate.evidence.objects import write_whole
 from phasegate.evidence.waiting import locked
-from phasegate.evidence.worktrees import Worktree
 
 _OWN, _LANDING, _TASKS = "run", "landing", "tasks"
 _GITS_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
@@ -25,7 +25,7 @@ _GITS_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 @frozen
-class Site:
+class Clone:
     root_id: str
     root: Assignment
     folder: Path
@@ -33,11 +33,11 @@ class Site:
     _place: str = _OWN
     _task_id: str | None = None
 
-    def of_task(self, task_id: str) -> Site:
+    def of_task(self, task_id: str) -> Clone:
         return evolve(self, place=_TASKS, task_id=task_id)
 
     @property
-    def of_landing(self) -> Site:
+    def of_landing(self) -> Clone:
         """The engine's own, where no agent has been."""
         return evolve(self, place=_LANDING, task_id=None)
 

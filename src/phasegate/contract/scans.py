@@ -29,7 +29,7 @@ class Checkout:
     """The tree of the work before a merge. The worktree holds it until `base` has been checked out."""
     is_behind: bool = False
     """Whether the branch's tip is to be merged in before the next step."""
-    has_mended: bool = False
+    has_resolved: bool = False
     """Whether the branch's tip has been merged in since LAND first sent the task back."""
     marked: tuple[str, ...] = ()
     """The files that the latest merge left conflict markers in."""
@@ -43,8 +43,8 @@ class Checkout:
         return bool(self.base and (self.is_behind or self.work or not self.start))
 
     @property
-    def is_mending(self) -> bool:
-        return self.is_behind or self.has_mended
+    def is_resolving(self) -> bool:
+        return self.is_behind or self.has_resolved
 
 
 @frozen
@@ -70,7 +70,7 @@ class Findings:
 
 
 @frozen
-class Sight:
+class Scan:
     """A snapshot of the files, and what has changed in it."""
 
     tree: str

@@ -1,7 +1,5 @@
 """Run a state's own command, and work out what it reported."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Mapping
 
@@ -15,9 +13,9 @@ from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Success
 from phasegate.contract.step import Step, briefing_of, source_of
 from phasegate.definition.machine import DEFAULT_TIMEOUT, Command, State
 from phasegate.execution.attempt import timed_out
-from phasegate.execution.executors.agent_output import UsageReader, in_words, read_printed
 from phasegate.execution.shell import argv_of
 from phasegate.execution.workspace import Ended, Workspace
+from phasegate.executors.agent_output import UsageReader, in_words, read_printed
 from phasegate.replies.reader import read_output
 
 _SHELL_STATUSES = (124, 126, 127)

@@ -1,7 +1,5 @@
 """Merge a worktree's tree with the branch's tip, and make the commit. No checkout, index or hook is involved."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from functools import lru_cache
 from pathlib import Path

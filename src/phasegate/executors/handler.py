@@ -12,7 +12,7 @@ from phasegate.execution.attempt import Attempt, timed_out
 from phasegate.execution.debugging import placed
 from phasegate.execution.host import Handler
 from phasegate.execution.runners import OutOfTime
-from phasegate.execution.settling import read
+from phasegate.executors.settling import read
 from phasegate.replies.reader import is_reply
 from phasegate.text.phrases import duration
 

@@ -1,0 +1,1 @@
+"""`perform` does a job, with an executor for each kind of state."""

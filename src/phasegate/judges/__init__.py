@@ -1,0 +1,1 @@
+"""What a claimed SUCCESS is held to."""
