@@ -62,8 +62,12 @@ class Clone:
         return self.folder / self.name
 
     @property
+    def subfolder(self) -> str:
+        return self.root.subfolder
+
+    @property
     def cwd(self) -> Path:
-        return self.top / self.root.subfolder
+        return self.top / self.subfolder
 
     @property
     def repository(self) -> Repository:

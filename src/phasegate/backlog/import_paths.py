@@ -20,8 +20,8 @@ def import_paths(repository: Repository) -> list[Path]:
     folders = [top / folder for folder in (Path(repository.prefix), *Path(repository.prefix).parents)]
     found = [Path(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if Path(entry).is_absolute()]
     for environment in _environments(folders):
-        for clone in environment.glob("lib/python*/clone-packages"):
-            found += _editable(clone)
+        for site in environment.glob("lib/python*/site-packages"):
+            found += _editable(site)
     # A command may use an environment that cannot be found from here, so the usual layouts count too.
     for folder in folders:
         if any((folder / name).is_file() for name in _PROJECT_FILES):
@@ -36,12 +36,12 @@ def _environments(folders: list[Path]) -> list[Path]:
     return list(dict.fromkeys([*map(Path, named), *(Path(path).parent.parent for path in programs), *beside]))
 
 
-def _editable(clone: Path) -> Iterator[Path]:
-    for file in clone.glob("*.pth"):
+def _editable(site: Path) -> Iterator[Path]:
+    for file in site.glob("*.pth"):
         with suppress(OSError, ValueError):
             yield from (Path(line) for line in file.read_text().splitlines() if line.startswith("/"))
     # Setuptools maps each package to its folder, where a plain path would expose too much.
-    for file in clone.glob("__editable__*_finder.py"):
+    for file in site.glob("__editable__*_finder.py"):
         with suppress(OSError, ValueError, SyntaxError):
             if mapping := re.search(r"^MAPPING\b.*?= (\{.*\})$", file.read_text(), re.MULTILINE):
                 yield from (Path(place).parent for place in ast.literal_eval(mapping[1]).values())
