@@ -46,15 +46,15 @@ def _look_at(attempt: Attempt) -> Scanned | Result | None:
                 return None
             watcher = Watcher(context)
             if not watcher.files.due and (states := baselines_due(context.machine, context.position)):
-                return _take_baselines(attempt, watcher, states)
-            return put_work_back(watcher) if watcher.files.checkout.work else _look(watcher)
+                return take_baselines(attempt, watcher, states)
+            return put_work_back(watcher) if watcher.files.checkout.work else scan_between_attempts(watcher)
     except BranchError as error:
         return Result(as_fault(error, context))
     except (GitError, RepositoryNotFound) as error:
         return Result(Fault(context.secrets.text(str(error)), GitError.exit_code))
 
 
-def _look(watcher: Watcher) -> Scanned | None:
+def scan_between_attempts(watcher: Watcher) -> Scanned | None:
     files, position = watcher.files, watcher.context.position
     if files.due is Due.AFRESH or not files.tree:
         return _afresh(watcher)
@@ -72,7 +72,7 @@ def _afresh(watcher: Watcher) -> Scanned:
     return Scanned(Scan(watcher.trees.take(), findings=Findings(afresh=True)))
 
 
-def _take_baselines(attempt: Attempt, watcher: Watcher, states: list[str]) -> Scanned:
+def take_baselines(attempt: Attempt, watcher: Watcher, states: list[str]) -> Scanned:
     """Whatever has changed since the latest tree is the commands' doing, if only that of a try which was cut off."""
     files, tests, lacking = watcher.files, {}, []
     watcher.take()

@@ -1,0 +1,51 @@
+"""The SCAN job: make a backlog's worktree ready, then scan the files or take the baselines that are due."""
+
+from phasegate.backlog.branch import BranchError
+from phasegate.backlog.checkouts import put_work_back, ready_base, readying
+from phasegate.backlog.landing import as_fault, land_own_change
+from phasegate.contract.events import Result, Scanned
+from phasegate.contract.faults import Fault
+from phasegate.engine.watching import baselines_due, is_tree_wanted
+from phasegate.evidence.git import GitError, RepositoryNotFound
+from phasegate.evidence.waiting import ended_by
+from phasegate.execution.attempt import Attempt
+from phasegate.judges.scanning import scan_between_attempts, take_baselines
+from phasegate.judges.watcher import Watcher
+from phasegate.tree.apply import Advanced, Unchanged
+from phasegate.tree.schedule import must_scan
+
+
+def scan(attempt: Attempt) -> Scanned | Unchanged | Result | Advanced:
+    """A scan can make a backlog's worktree anew, so two processes must not both make the same one."""
+    job, host = attempt.job, attempt.context.host
+    if attempt.context.clone and must_scan(job.tree, job.run):
+        attempt.hold(readying(attempt))
+        if host.keep_up() and host.tree[job.run_id].position.seq != job.run.position.seq:
+            return Advanced()
+    event = _look_at(attempt)
+    return event or Unchanged()
+
+
+def _look_at(attempt: Attempt) -> Scanned | Result | None:
+    """The next thing to record before the attempt's step: a look, or the fault of git's failing. None if nothing."""
+    context = attempt.context
+    try:
+        with ended_by(attempt.watch):
+            if context.clone and context.machine.backlog and (move := ready_base(attempt)):
+                return move
+            if not is_tree_wanted(context.machine, context.position):
+                return None
+            watcher = Watcher(context)
+            if not watcher.files.due and (states := baselines_due(context.machine, context.position)):
+                return take_baselines(attempt, watcher, states)
+            return put_work_back(watcher) if watcher.files.checkout.work else scan_between_attempts(watcher)
+    except BranchError as error:
+        return Result(as_fault(error, context))
+    except (GitError, RepositoryNotFound) as error:
+        return Result(Fault(context.secrets.text(str(error)), GitError.exit_code))
+
+
+async def after_judging(attempt: Attempt, result: Result) -> None:
+    """Land what a state outside any task has changed in a backlog's worktree."""
+    if attempt.context.machine.has_backlog:
+        await attempt.runner.at_length(lambda: land_own_change(attempt, result))
