@@ -18,6 +18,8 @@ from phasegate.definition.machine import Backlog
 from phasegate.evidence.git import GitError, Repository, RepositoryNotFound, git, run_git
 from phasegate.evidence.objects import write_whole
 from phasegate.evidence.waiting import locked
+from phasegate.tree.node import Node
+from phasegate.tree.tree import Tree
 
 _OWN, _LANDING, _TASKS = "run", "landing", "tasks"
 _GITS_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
@@ -33,8 +35,11 @@ class Clone:
     _place: str = _OWN
     _task_id: str | None = None
 
-    def of_task(self, task_id: str) -> Clone:
-        return evolve(self, place=_TASKS, task_id=task_id)
+    @classmethod
+    def of(cls, tree: Tree, run: Node, folder: Path) -> Clone:
+        """A task shares its clone with its descendants. Every other run works in the root's."""
+        task_id = next((above.link.name for above in tree.lineage(run) if above.machine.is_task), None)
+        return cls(tree.root_id, tree.root.assignment, folder, _OWN if task_id is None else _TASKS, task_id)
 
     @property
     def of_landing(self) -> Clone:

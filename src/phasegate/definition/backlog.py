@@ -25,6 +25,7 @@ def with_landing(machine: Data) -> Data:
         states[name] = states[name] | {"on": on | {"SUCCESS": successes}}
     cells = {"SUCCESS": controller, "FAILURE": states[controller]["controller"]["task"]}
     states[LAND] = {
+        "land": True,
         "run": "merge, verify and move the branch",
         "read_only": True,
         "on": {code: [cells.get(code, LAND)] for code in ("SUCCESS", "FAILURE", "PARTIAL", "TIMEOUT", "MISSING")},

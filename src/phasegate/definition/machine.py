@@ -24,6 +24,9 @@ RESUMABLE = (FAILED, ESCALATED, HALTED)
 DEFAULT_TIMEOUT = 3600.0
 DEFAULT_JOBS = 4
 
+_EXECUTOR_KINDS = {"land": "run", "run": "run", "agent": "agent"}
+"""Each key of a state that names an executor, and the kind of state that it makes."""
+
 Command = str | tuple[str, ...]
 """A shell string, or a program and its arguments."""
 
@@ -112,6 +115,8 @@ class State:
     """The states that each code may lead to, the default first."""
     kind: str
     """Who does the work: `agent`, `run`, `manual` or `children`."""
+    executor: str | None
+    """Its row in the table of executors. None if it waits for a handler, a report or its children."""
     command: Command | None
     instructions: str
     timeout: float | None
@@ -138,6 +143,11 @@ class State:
     has_own_protect: bool = False
     data: tuple[Mapping[str, Any], ...] = ()
     """The JSON Schemas that its SUCCESS's `data` must meet: its own, and any that a parent gives."""
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether phasegate's own code does it, so that it takes no handler, check or report."""
+        return self.executor is not None and self.command is None
 
     @property
     def file_keys(self) -> tuple[str, ...]:
@@ -342,12 +352,14 @@ def _backlog(spec: Mapping[str, Any]) -> Backlog:
 def _state(name: str, spec: Mapping[str, Any], machine: Mapping[str, Any], lists: Mapping[str, int]) -> State:
     delegation = _delegation(name, spec, machine) if derived.delegates(spec) else None
     spec = derived.own_keys(spec)
-    kind = "children" if delegation else "manual" if spec.get("manual") else "run" if "run" in spec else "agent"
+    executor = next((key for key in _EXECUTOR_KINDS if spec.get(key)), None)
+    kind = "children" if delegation else "manual" if spec.get("manual") else _EXECUTOR_KINDS[executor or "agent"]
     profile = spec.get("exit_codes")
     return State(
         name=name,
         on=FrozenDict((code, tuple(targets)) for code, targets in spec["on"].items()),
         kind=kind,
+        executor=executor,
         command=_command(spec.get("run") or spec.get("agent")),
         instructions=spec.get("instructions", ""),
         timeout=None if delegation else spec.get("timeout", None if kind == "manual" else DEFAULT_TIMEOUT),

@@ -75,8 +75,7 @@ class Host(ABC):
             return None
         from phasegate.backlog.clone import Clone
 
-        clone = Clone(tree.root_id, tree.root.assignment, folder.logs)
-        return next((clone.of_task(above.link.name) for above in tree.lineage(run) if above.machine.is_task), clone)
+        return Clone.of(tree, run, folder.logs)
 
     def step(self, tree: Tree, run: Node) -> Step:
         """The step of a run that is in a working state. It is built once for each tree."""

@@ -28,6 +28,12 @@ def placed(backlog: Backlog, assignment: Assignment, run_id: str, backend: Backe
     return assignment, branch_name(run_id)
 
 
+def accept_branch_head(live: LiveTree) -> None:
+    """A person who resumes a run accepts wherever its branch now is."""
+    if clone := live.clone(live.tree, live.tree.root):
+        clone.offer_tip()
+
+
 def remove_worktrees(live: LiveTree) -> None:
     """Remove those that a COMPLETED or CANCELLED root still has. No driver may be at work on it."""
     root = live.tree.root
