@@ -48,28 +48,38 @@ async def _withhold(_: Attempt) -> Withhold:
 
 
 async def _scan(attempt: Attempt) -> TreeEvent:
-    from phasegate.judges.scanning import scan  # Only a machine that watches the files loads any git code.
+    from phasegate.executors.scanning import scan  # Only a machine that watches the files loads any git code.
 
     return await attempt.runner.at_length(lambda: scan(attempt))
 
 
 async def _attempt(attempt: Attempt) -> Result:
-    return await settle(attempt, await execute(attempt))
+    return await _finish(attempt, await execute(attempt))
 
 
 async def _check(attempt: Attempt) -> Result:
     assert attempt.job.result
-    return await settle(attempt, attempt.job.result)
+    return await _finish(attempt, attempt.job.result)
 
 
 async def _join(attempt: Attempt) -> Joined:
     """No child can be asked again for data that it lacks, so that is an objection."""
     job = attempt.job
     assert job.result
-    outcome, settled = job.result.content, await settle(attempt, job.result)
+    outcome, settled = job.result.content, await _finish(attempt, job.result)
     if isinstance(outcome, Success):
         settled.objections += tuple(briefing_of(attempt.step).requirements.data_problems(outcome.data))
     return Joined(settled, progress_of(job.tree, job.run))
+
+
+async def _finish(attempt: Attempt, result: Result) -> Result:
+    """Judge a report. Outside a backlog's task loop no LAND follows a state, so its change lands here."""
+    result = await settle(attempt, result)
+    if attempt.context.clone and attempt.context.machine.has_backlog:
+        from phasegate.backlog.landing import land_own_change
+
+        await attempt.runner.at_length(lambda: land_own_change(attempt, result))
+    return result
 
 
 async def _remove(attempt: Attempt) -> Removed:

@@ -17,7 +17,7 @@ def refuse_backlog(machine: Machine) -> None:
         )
 
 
-def placed(backlog: Backlog, assignment: Assignment, run_id: str, backend: Backend) -> tuple[Assignment, str]:
+def with_branch(backlog: Backlog, assignment: Assignment, run_id: str, backend: Backend) -> tuple[Assignment, str]:
     """A new run's assignment with the commit that it starts from, and the name of its branch."""
     from phasegate.backlog import clone
     from phasegate.backlog.branch import branch_name
@@ -34,7 +34,7 @@ def accept_branch_head(live: LiveTree) -> None:
         clone.offer_tip()
 
 
-def remove_worktrees(live: LiveTree) -> None:
+def remove_clones(live: LiveTree) -> None:
     """Remove those that a COMPLETED or CANCELLED root still has. No driver may be at work on it."""
     root = live.tree.root
     if root.is_over and (clone := live.clone(live.tree, root)):
@@ -45,3 +45,6 @@ def remove_worktrees(live: LiveTree) -> None:
                 put_away(context)
         if clone.of_landing.top.exists():
             clone.of_landing.worktree.remove()
+
+
+placed, remove_worktrees = with_branch, remove_clones
