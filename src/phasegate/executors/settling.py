@@ -61,10 +61,6 @@ async def settle(attempt: Attempt, result: Result, *, made_up: bool = False) -> 
     elif isinstance(result.content, Timeout) and result.author is Author.ENGINE:
         kept = result.checkpoint or source_of(attempt.step).latest_checkpoint()
         result.content = evolve(result.content, checkpoint=clip(kept or NO_CHECKPOINT, 50_000))
-    if context.clone:
-        from phasegate.executors.scanning import after_judging
-
-        await after_judging(attempt, result)
     if attempt.opened:
         result.log = attempt.opened.log_name
     return result

@@ -98,7 +98,7 @@ class Watcher:
 
     def _matches(self, patterns: tuple[str, ...], path: str) -> bool:
         """Patterns start from the working directory, which may be only a part of a backlog's tree."""
-        path, within = composed(path), composed(self.context.clone.root.subfolder if self.context.clone else "")
+        path, within = composed(path), composed(self.context.clone.subfolder if self.context.clone else "")
         return path.startswith(within) and matches(patterns, path.removeprefix(within))
 
     def free(self, paths: Iterable[str]) -> None:

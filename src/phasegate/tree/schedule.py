@@ -118,7 +118,7 @@ def step_job(tree: Tree, run: Node, now: Now) -> Job | None:
     """What a driver does next about the run's step. None if that is for children, a person or an outside agent."""
     machine, at = run.machine, run.position
     state, is_handled = machine.states.get(at.state), run.path_of(at.state) in tree.handled
-    if state is None or state.delegation or not (state.command or is_handled):
+    if state is None or state.delegation or not (state.executor or is_handled):
         return None
     # A retry's wait comes once, before the first of its jobs.
     left, is_scanned = wait_left(at.attempts, now.time), run.scanned_at == at.seq

@@ -76,7 +76,7 @@ def _may_be_a_wrong_test(run: Run) -> bool:
 def _ways_to_work(run: Run, step: Step | None, commands: Commands) -> Iterator[tuple[str, str]]:
     if (driver := driver_of(run)) == "running":
         yield "A driver is running it. To see its steps so far:", commands("log")
-    elif step is None or run_of(step).machine.states[step.state].command:
+    elif step is None or run_of(step).machine.states[step.state].executor:
         yield "Its driver died. To pick up where it was:" if driver else "To go on from here:", commands("resume")
     else:
         yield f"It waits for an agent's report on {step.path}. To print the prompt:", commands("next")
