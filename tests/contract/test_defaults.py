@@ -1,6 +1,6 @@
 """Defaults and words that stored data depends on. test_stored_keys.py pins those of the records."""
 
-from phasegate.contract import events, sights, trail
+from phasegate.contract import events, scans, trail
 from phasegate.contract.error_report import Severity
 from phasegate.definition.machine import RESUMABLE, STOPS, Limits, Retry
 
@@ -12,7 +12,7 @@ def test_the_limits_and_the_retries_of_a_machine_that_sets_none():
 def test_the_words_that_are_stored():
     for words in (events.Author, trail.Kind):
         assert [word.value for word in words] == [word.name.lower() for word in words]
-    assert (sights.NO_CHANGE, sights.STALE_GATE, sights.PATH_VIOLATION) == ("no-change", "stale-gate", "path-violation")
+    assert (scans.NO_CHANGE, scans.STALE_GATE, scans.PATH_VIOLATION) == ("no-change", "stale-gate", "path-violation")
     assert trail.RETRY_RULES == ("retry", "fallback")
     assert [word.value for word in Severity] == ["P1", "P2", "P3"]
     assert (("COMPLETED", "FAILED", "ESCALATED", "HALTED", "CANCELLED"), STOPS[1:4]) == (STOPS, RESUMABLE)

@@ -3,7 +3,6 @@
 import pickle
 
 import pytest
-from phasegate.contract.sights import Checkout, Sight
 
 from phasegate import ErrorReport, InvalidArgument, InvalidOutcome, Ledger, PermanentError, Run, load_machine
 from phasegate.contract import sizes
@@ -13,6 +12,7 @@ from phasegate.contract.faults import Fault, classify
 from phasegate.contract.ledger import Entries, LedgerEntry
 from phasegate.contract.meter import Meter
 from phasegate.contract.results import FinishedTask, typed_data
+from phasegate.contract.scans import Checkout, Scan
 from phasegate.contract.step import Requirements
 from phasegate.contract.tasks import TaskSpec, checked_tasks, in_order, unpacked
 from phasegate.contract.trail import Decision, Entry, Kind
@@ -136,15 +136,15 @@ def test_a_step_has_its_item_and_counts_what_it_is_told_it_used():
 
 
 def test_entries_and_decisions_are_plain_data():
-    look = Entry("r", 1, 2, Kind.LOOK, **Sight("tree", ("a",)).facts)
+    look = Entry("r", 1, 2, Kind.LOOK, **Scan("tree", ("a",)).facts)
     assert look.to_dict() == {"run_id": "r", "seq": 1, "at": 2, "kind": "look", "tree": "tree", "changed": ["a"]}
     decided = {"accepted": True, "overruled": False, "source": "A", "code": None, "target": "B", "rule": "r"}
     assert Decision(**decided, reason="Why.").to_dict() == decided | {"reason": "Why."}
 
 
 def test_a_worktree_is_unready_until_it_has_its_base_and_its_work():
-    changes = ({}, {"is_behind": True}, {"work": "tree"}, {"has_mended": True})
-    states = [(c.is_unready, c.is_mending) for c in (Checkout("base", "start", **change) for change in changes)]
+    changes = ({}, {"is_behind": True}, {"work": "tree"}, {"has_resolved": True})
+    states = [(c.is_unready, c.is_resolving) for c in (Checkout("base", "start", **change) for change in changes)]
     assert states == [(False, False), (True, True), (True, False), (False, True)]
 
 

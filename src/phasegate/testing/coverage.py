@@ -139,12 +139,14 @@ class Coverage:
     def _table(self, machine: Machine, *, shares_name: bool) -> Table:
         counts = self._counts[machine]
         title = one_line(machine.name) + (f" ({machine.digest[:8]})" if shares_name else "")
-        tree = [(prefix + name, state) for prefix, level in levels(machine) for name, state in level.states.items()]
-        states = tuple(path for path, state in tree if not state.delegation)
-        joins = tuple(path for path, state in tree if state.delegation)
+        tree = [(own, prefix + name, state) for prefix, own in levels(machine) for name, state in own.states.items()]
+        states = tuple(path for _, path, state in tree if not state.delegation)
+        joins = tuple(path for _, path, state in tree if state.delegation)
         reported = {path for path, column in counts if column not in _ROWS.values()}
-        working = ((path, state) for path, state in tree if path in reported and not state.delegation)
-        cells = {*counts, *(cell for path, state in working for cell in _cells_of(path, state))}
+        working = (
+            _cells_of(own, path, state) for own, path, state in tree if path in reported and not state.delegation
+        )
+        cells = {*counts, *(cell for own in working for cell in own)}
         if joins or not reported.issuperset(states):
             cells |= set(_reachable_cells(Explorer(machine), ""))
         return Table(title, states, joins, counts, frozenset(cells))
@@ -160,22 +162,26 @@ def _column(machine: Machine, entry: Entry) -> str | None:
     if not (is_report and entry.source and entry.outcome):
         return None
     state, code = machine.states[entry.source], entry.outcome.code
-    return _key(state, code, state.target(code, entry.outcome.return_to))
+    return _key(machine, state, code, state.target(code, entry.outcome.return_to))
 
 
-def _key(state: State, code: Code, target: str) -> str:
-    return f"{code} {target}" if len(state.on[code]) > 1 else str(code)
+def _key(machine: Machine, state: State, code: Code, target: str) -> str:
+    """A target is a cell of its own, unless a limit of 1 keeps every run from going there."""
+    limits = machine.limits
+    is_cut_off = {Code.FAILURE: limits.failures, Code.TIMEOUT: limits.timeouts}.get(code) == 1
+    is_cut_off |= limits.steps == 1 and target in machine.states and code is not Code.MISSING
+    return f"{code} {target}" if len(state.on[code]) > 1 and not is_cut_off else str(code)
 
 
-def _cells_of(path: str, state: State) -> Iterator[Cell]:
-    return ((path, _key(state, code, target)) for code in Code for target in state.on[code])
+def _cells_of(machine: Machine, path: str, state: State) -> Iterator[Cell]:
+    return ((path, _key(machine, state, code, target)) for code in Code for target in state.on[code])
 
 
 def _reachable_cells(explorer: Explorer, prefix: str) -> Iterator[Cell]:
     for state in {place.state for place in explorer.arrivals}:
         path, how = prefix + state, explorer.machine.delegations.get(state)
         if how is None:
-            yield from _cells_of(path, explorer.machine.states[state])
+            yield from _cells_of(explorer.machine, path, explorer.machine.states[state])
             continue
         yield from ((path, _ROWS[stop]) for stop in explorer.rows(state))
         for key, child in explorer.children[state].items():
