@@ -70,7 +70,7 @@ class Result:
     author: Author = Author.AGENT
     by: str | None = None
     objections: tuple[str, ...] = ()
-    """What each failed check found."""
+    """What the judges hold against a claimed SUCCESS."""
     exit_code: int | None = None
     """The exit code that a command's status was read as."""
     checkpoint: str | None = None
@@ -92,6 +92,8 @@ class Result:
     """Whether a handler did the step in place of the state's person or command."""
     sent_back: tuple[str, ...] = ()
     """For a join, the objections with which people sent back its children's work."""
+    objectors: tuple[str, ...] = ()
+    """The rules that made the `objections`."""
 
     @property
     def facts(self) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Snapshots of the files and the tests. They enter a decision as data, so a replay needs no repository.
 
-A tree here is git's id for the content of all the files at one moment.
+A tree here is a git tree: git's id for the content of all the files at one moment. It is not the tree of runs.
 """
 
 from collections.abc import Mapping
@@ -67,6 +67,8 @@ class Findings:
     """Whether the task is measured from this tree."""
     checkout: Checkout | None = None
     """What a backlog's worktree holds from here on."""
+    memory: Mapping[str, str] = field(factory=dict, hash=False)
+    """What each judge wants to remember from here on, if that has changed."""
 
 
 @frozen

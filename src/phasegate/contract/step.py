@@ -103,6 +103,8 @@ class Briefing:
     files: FileBriefing = field(factory=FileBriefing)
     after_tasks: bool = False
     """Whether the run, or an ancestor, has finished its last task."""
+    rules: tuple[str, ...] = field(default=(), kw_only=True)
+    """The paragraphs in which the judges tell their rules for the files."""
 
 
 class StepSource(Protocol):

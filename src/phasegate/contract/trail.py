@@ -101,9 +101,9 @@ class Entry:
     denied: tuple[str, ...] = ()
     """The tool calls that the agent program refused its agent."""
     tree: str | None = None
-    """Git's id for the files after the attempt, or at the look, if the machine watches them."""
+    """Git's id for the files after the attempt, or at the scan, if the machine watches them."""
     changed: tuple[str, ...] = ()
-    """The first 200 paths that differ from the tree before."""
+    """The first 200 paths that differ from the scan before."""
     findings: Findings | None = None
     unjudged: Report | None = None
     """What the attempt reported, if it is a fault only because git then failed."""
@@ -125,6 +125,8 @@ class Entry:
     """Whether an agent's attempt stated no cost, or was cut off, so that the run's total is a lower bound."""
     rules: int | None = None
     """The version of the rules that decides from this entry on. A trail that names none follows version 1."""
+    objectors: tuple[str, ...] = ()
+    """The rules that overruled the `claim`, such as `protect` or `verify`. Older trails do not name them."""
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data, as `log --json` prints it."""

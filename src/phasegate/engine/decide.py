@@ -2,7 +2,7 @@
 
 It has no clock and does no I/O. Whatever the world contributed, such as a check's verdict or git's view of the files,
 arrives as data in the event, and is written to the event's first entry. So any trail can be decided again without
-running anything (`recorded.py`), and a caller that fails to commit the result can simply drop it.
+running anything (`entries.py`), and a caller that fails to commit the result can simply drop it.
 
 This module only hands each kind of event to the module that deals with it. Those update a `Model`, and leave every
 change of state to the rules in `rules.py`.
@@ -64,7 +64,7 @@ def decide(machine: Machine, position: Position, event: Event, at: float, rules:
         case events.Begin():
             attempts.begin(model, event)
         case events.Scanned():
-            watching.look(model, event)
+            watching.take_in_scan(model, event)
         case events.Checkpoint():
             attempts.save_checkpoint(model, event)
         case events.Spend():

@@ -16,7 +16,7 @@ from phasegate.contract.trail import Decision, Entry, Kind
 from phasegate.engine.rules import CHILD_STOPPED
 
 _RESUME_FIELDS = ("to", "skip", "resolves", "machine", "cwd", "store", "unprotect")
-_RESULT_FIELDS = (*events.FACTS, "by", "objections", "exit_code")
+_RESULT_FIELDS = (*events.FACTS, "by", "objections", "objectors", "exit_code")
 
 
 def event_of(entry: Entry) -> events.Event:

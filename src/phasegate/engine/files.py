@@ -1,4 +1,4 @@
-"""What a run remembers of the files. A tree is git's id for all of them at one moment."""
+"""What a run remembers of the files. A tree here is a git tree: git's id for all of them at one moment."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from phasegate.contract.scans import Checkout, Scan
 
 
 class Due(StrEnum):
-    """Why the files must be looked at before the next step."""
+    """Why the files must be scanned before the next step."""
 
     AFRESH = "afresh"
     """The task starts from whatever is there."""
@@ -29,19 +29,19 @@ class Seal:
     state: str
     tree: str
     broken_by: tuple[str, ...] = ()
-    """The first few paths that differed from its tree at the latest look."""
+    """The first few paths that differed from its tree at the latest scan."""
 
 
 @frozen
 class Files:
     tree: str = ""
-    """The latest one. Empty before the first look, and in a simulation."""
+    """The latest scan's tree. Empty before the first scan, and in a simulation."""
     start: str = ""
-    """The one that the task started from."""
+    """The tree that the task started from."""
     protected: str = ""
-    """The one that holds the protected files as they must be."""
+    """The tree that holds the protected files as they must be."""
     entered: Mapping[str, str] = Factory(dict)
-    """The one with which each `must_change` state was first entered in this task."""
+    """The tree with which each `must_change` state was first entered in this task."""
     seal: Seal | None = None
     summary: tuple[str, ...] = ()
     """A line for each file that the task has changed."""
@@ -61,10 +61,14 @@ class Files:
     unjudged: Report | None = None
     """What the current step reported before git failed. The next attempt only judges it."""
     checkout: Checkout = Factory(Checkout)
+    memory: Mapping[str, str] = Factory(dict)
+    """What each judge has asked to remember, under its name. The engine only keeps it."""
 
     def seeing(self, scan: Scan) -> Files:
+        """What the run remembers once it has taken in a scan."""
         found, tree = scan.findings, scan.tree
         seen = evolve(self, tree=tree, due=None, unseen=False, checkout=found.checkout or self.checkout)
+        seen = evolve(seen, memory={**self.memory, **found.memory})
         if found.afresh and found.checkout:  # The worktree has been given another base, which has its own tests.
             seen = evolve(seen, baselines={}, had_baseline=False)
         if found.afresh:
@@ -92,6 +96,7 @@ class Files:
             baselines={} if skipped else {**self.baselines, **self.passed},
             had_baseline=self.had_baseline,
             checkout=self.checkout,
+            memory=self.memory,
         )
 
 

@@ -1,15 +1,21 @@
-"""What the files hold against a claimed SUCCESS, as the FAILURE that takes its place."""
+"""Write the FAILURE that takes the place of an overruled SUCCESS.
+
+Most judges hand in their objections as text. Trails record `protect`, `must_change` and `read_only` only as a scan's
+findings, so their objections are worked out here, where a replay can work them out again.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 
 from attrs import evolve
 
+from phasegate.contract.events import Result
 from phasegate.contract.outcomes import Failure, Success
 from phasegate.contract.scans import IF_NOTHING_TO_DO, NO_CHANGE, PATH_VIOLATION, STALE_GATE, WAY_OUT, Scan
 from phasegate.definition.seals import stale_targets
 from phasegate.engine.files import Seal
 from phasegate.engine.model import Model
 from phasegate.engine.position import Position
+from phasegate.engine.reasons import failed_checks
 from phasegate.text.phrases import clip, one_line
 
 
@@ -19,32 +25,35 @@ def broken_seal(position: Position) -> Seal | None:
     return seal if seal and seal.state != position.state and seal.broken_by else None
 
 
-def to_claim(model: Model, claim: Success, scan: Scan | None, checked: Failure | None) -> Failure | None:
-    """All that stands against a claim, with `checked`, the FAILURE of its checks. The model notes which kind."""
-    found: list[Failure] = [*(_to_the_work(model, claim, scan) if scan else ()), *([checked] if checked else ())]
-    seal = model.position.files.seal
-    if scan and seal and seal.broken_by:
-        model.stale = not found and seal.state in stale_targets(model.machine, model.state)
-        found.append(stale(seal, model.state, claim))
-    model.check_failed = bool(found) and not model.stale
-    if not found:
+def to_claim(model: Model, claim: Success, result: Result) -> Failure | None:
+    """All that stands against a claim, as one FAILURE. The model notes which kind, and which rules objected."""
+    found = dict(_to_the_work(model, claim, result.scan)) if result.scan else {}
+    failures = [*found.values(), *([failed_checks(claim, result.objections)] if result.objections else ())]
+    objectors, seal = [*found, *result.objectors], model.position.files.seal
+    if result.scan and seal and seal.broken_by:
+        model.stale = not failures and seal.state in stale_targets(model.machine, model.state)
+        failures.append(stale(seal, model.state, claim))
+        objectors.append("read_only")
+    model.check_failed = bool(failures) and not model.stale
+    if not failures:
         return None
+    model.first["objectors"] = tuple(dict.fromkeys(objectors))  # In a replay, the result has them all already.
     return evolve(
-        found[0],
-        reason=" ".join(failure.reason for failure in found),
-        blocking_issues=[issue for failure in found for issue in failure.blocking_issues],
-        remediation=" ".join(failure.remediation for failure in found),
+        failures[0],
+        reason=" ".join(failure.reason for failure in failures),
+        blocking_issues=[issue for failure in failures for issue in failure.blocking_issues],
+        remediation=" ".join(failure.remediation for failure in failures),
     )
 
 
-def _to_the_work(model: Model, claim: Success, scan: Scan) -> Iterator[Failure]:
+def _to_the_work(model: Model, claim: Success, scan: Scan) -> Iterator[tuple[str, Failure]]:
     files = model.position.files
     if violations := scan.findings.violations:
-        yield _violation(violations, claim)
+        yield "protect", _violation(violations, claim)
     elif files.entered.get(model.state) == scan.tree and not files.waived:
         reason = f"{NO_CHANGE}: SUCCESS was claimed, but the files are as they were before {model.state}."
         issue = "No file has changed. Files that git ignores do not count."
-        yield Failure(reason, _attempted(claim), [issue], f"Make the change. {IF_NOTHING_TO_DO}")
+        yield "must_change", Failure(reason, _attempted(claim), [issue], f"Make the change. {IF_NOTHING_TO_DO}")
 
 
 def _violation(violations: Mapping[str, str], claim: Success) -> Failure:

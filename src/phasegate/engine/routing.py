@@ -1,4 +1,4 @@
-"""Decide an outcome: settle its errors, overrule it if need be, route it, and hand on what it said."""
+"""Decide an outcome: enter its errors in the ledger, overrule it if need be, route it, and hand on what it said."""
 
 from attrs import evolve
 
@@ -33,8 +33,7 @@ def accept(model: Model, result: Result, outcome: Outcome) -> None:
     """Take a valid outcome. A SUCCESS is only a claim, which a check, the files or an open P2 can overrule."""
     position = model.position
     claim = outcome if isinstance(outcome, Success) else None
-    checked = reasons.failed_checks(claim, result.objections) if claim and result.objections else None
-    failure = claim and objections.to_claim(model, claim, result.scan, checked)
+    failure = claim and objections.to_claim(model, claim, result)
     errors, resolves = (*position.attempts.held, *outcome.errors), () if failure else outcome.resolves
     if errors or resolves:
         position.ledger = position.ledger.after(errors, resolves=resolves, origin=model.state)
@@ -62,7 +61,7 @@ def withhold(model: Model) -> None:
 def _route(
     model: Model, result: Result, outcome: Outcome, claim: Success | None = None, withheld: bool = False
 ) -> None:
-    """Fire the outcome's code, record the move, and ready the next step or settle the stop."""
+    """Fire the outcome's code, record the move, and ready the next step or record the stop."""
     position, source = model.position, model.state
     model.outcome, model.overruled = outcome, withheld or claim is not None
     author = Author.ENGINE if model.overruled else result.author

@@ -1,4 +1,19 @@
-"""Keep what a run remembers of the files in step with its moves, and say when they must be looked at."""
+"""Keep what a run remembers of the files (`Files`) in step with its moves, and say when they must be scanned.
+
+A *scan* is a snapshot of the files, which git names by a tree id, and a comparison with earlier snapshots. The engine
+cannot take one. It gets one with each attempt's result, and asks for one between attempts by setting `Files.due`:
+at the start, after a stop, during which a person may have edited anything, and before child runs start. The reason
+matters, since a person's changes are accepted, while those of an attempt that was cut off are still to be judged.
+`Files.unseen` tells the two apart.
+
+A *seal* makes sure that the files which end a task are those that its gates passed. The first read-only state in a row
+seals the tree that it is entered with, and the read-only states after it share that seal. A scan lists the paths that
+differ from it. If there are any, a SUCCESS is overruled, and the run goes back to the state that made the seal, which
+then makes a new one. Entering a state that may write drops the seal.
+
+`follow` runs after every event, and has three parts: what the attempt or the person did, the end of a task, and the
+state that was entered. A replay must arrive at the same `Files` as is stored, so none of them may decide differently.
+"""
 
 from collections.abc import Sequence
 
@@ -17,19 +32,19 @@ from phasegate.text.phrases import counted
 
 
 def is_scan_due(machine: Machine, position: Position) -> bool:
-    """Whether the files must be looked at before anyone starts on the current step."""
+    """Whether the files must be scanned before anyone starts on the current step."""
     if not (machine.watches and position.state in machine.states):
         return False
     return bool(position.files.due or position.files.checkout.is_unready or baselines_due(machine, position))
 
 
 def wants_scan(machine: Machine, position: Position) -> bool:
-    """Whether a driver looks before this attempt. In a backlog it always does, since the worktree may be gone."""
+    """Whether a driver scans before this attempt. In a backlog it always does, since the worktree may be gone."""
     return bool(machine.backlog and position.state in machine.states) or is_tree_wanted(machine, position)
 
 
 def is_tree_wanted(machine: Machine, position: Position) -> bool:
-    """Whether that look takes the tree. A command is judged by what it changes itself, so it always does."""
+    """Whether the scan before this attempt snapshots the files. A command is judged by what it changes itself, so it always does."""
     state = machine.states.get(position.state)
     return is_scan_due(machine, position) or bool(machine.watches and state and state.kind == "run")
 
@@ -64,8 +79,8 @@ def start(model: Model) -> None:
     model.position.files = _entering(model, Files(due=Due.AFRESH), renews=False)
 
 
-def look(model: Model, event: Scanned) -> None:
-    """Take in a look between attempts. No one has started on the step, so its own seal is of this tree."""
+def take_in_scan(model: Model, event: Scanned) -> None:
+    """Take in a scan between attempts. No one has started on the step, so its own seal is of these files."""
     position, scan = model.position, event.scan
     files, tests = position.files.seeing(scan), scan.findings.tests
     if files.seal and files.seal.state == model.state:
@@ -94,29 +109,41 @@ def _readied(checkout: Checkout, is_bare: bool) -> str:
 
 
 def follow(model: Model, before: Position, event: Event) -> None:
-    """After any event: what the attempt or the person did, then the end of a task, then the state that was entered."""
-    position, controller = model.position, model.machine.controller
-    files = position.files
-    if isinstance(event, Result):
-        files = _after_attempt(model, files, before.state, event)
-    elif isinstance(event, Resume):
-        files = _after_resume(model, files, before, event) if before.stop else files
-    elif isinstance(event, ChildResumed):
-        files = evolve(files, waived=files.waived or _halted_in_must_change(model, before))
-    elif not isinstance(event, Scanned | Note | Withhold):
-        files = evolve(files, unseen=True)
-    if controller and position.branch and any(entry.target == controller.name for entry in model.entries):
-        files = Files(due=Due.AFRESH)  # Any later state gets a new worktree, at the tip that the tasks leave.
-    elif controller and any(entry.source == controller.name for entry in model.entries):
-        skipped = isinstance(event, Resume) and event.skip
-        files = files.for_next_task(skipped=skipped) if before.plan.current or skipped else evolve(files, seal=None)
+    """Bring the run's `Files` up to date with an event that has been decided."""
+    files = _after_event(model, model.position.files, before, event)
+    files = _after_controller(model, files, before, event)
     if state := model.machine.states.get(model.state):
         repeats = state.kind == "run" and isinstance(event, Result)
         comes_anew = model.state != before.state and not _is_amid_children(model, before)
         files = _entering(model, files, renews=repeats or comes_anew)
-        if state.delegation and position.step != before.step:
+        if state.delegation and model.position.step != before.step:
             files = evolve(files, due=files.due or Due.PLAIN)
-    position.files = files
+    model.position.files = files
+
+
+def _after_event(model: Model, files: Files, before: Position, event: Event) -> Files:
+    match event:
+        case Result():
+            return _after_attempt(model, files, before.state, event)
+        case Resume():
+            return _after_resume(model, files, before, event) if before.stop else files
+        case ChildResumed():
+            return evolve(files, waived=files.waived or _halted_in_must_change(model, before))
+        case Scanned() | Note() | Withhold():
+            return files
+    return evolve(files, unseen=True)
+
+
+def _after_controller(model: Model, files: Files, before: Position, event: Event) -> Files:
+    """Forget what belonged to a task, if the event has taken the run to its controller or through it."""
+    if not (controller := model.machine.controller):
+        return files
+    if model.position.branch and any(entry.target == controller.name for entry in model.entries):
+        return Files(due=Due.AFRESH, memory=files.memory)  # Later states get a new worktree, at the tasks' last commit.
+    if not any(entry.source == controller.name for entry in model.entries):
+        return files
+    skipped = isinstance(event, Resume) and event.skip
+    return files.for_next_task(skipped=skipped) if before.plan.current or skipped else evolve(files, seal=None)
 
 
 def _after_attempt(model: Model, files: Files, source: str, result: Result) -> Files:

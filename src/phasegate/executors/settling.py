@@ -1,4 +1,4 @@
-"""What every reply goes through before it is decided, whichever front end it came by: read, verify and mask."""
+"""What every reply goes through before it is decided, whichever front end it came by: read, judge and mask."""
 
 from collections.abc import Sequence
 
@@ -8,11 +8,13 @@ from phasegate.contract.events import Author, Result
 from phasegate.contract.exceptions import ChecksRequired, InvalidOutcome
 from phasegate.contract.faults import Fault, rejection, shortened
 from phasegate.contract.outcomes import NO_CHECKPOINT, Success, Timeout
-from phasegate.contract.step import Step, briefing_of, source_of
+from phasegate.contract.step import Step, source_of
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.host import Check
 from phasegate.execution.runners import Runner
-from phasegate.judges.verification import class_refusals, objections
+from phasegate.judges.data_class import class_refusals
+from phasegate.judges.judging import judge
+from phasegate.judges.table import has_judges
 from phasegate.replies.reader import read_reply
 from phasegate.text.json_data import dumps
 from phasegate.text.phrases import clip, one_line
@@ -28,31 +30,20 @@ async def read(runner: Runner, reply: object, step: Step) -> Result:
     return read_reply(reply, step)
 
 
-async def settle(attempt: Attempt, result: Result, *, made_up: bool = False) -> Result:
-    """Screen the `data`, verify a SUCCESS, look at the files if the machine watches them, and mask the result.
+async def judge_and_mask(attempt: Attempt, result: Result, *, made_up: bool = False) -> Result:
+    """Make a result fit to record: screen its `data`, put it before the judges, and mask its secrets.
 
     `made_up` says that a simulation invented the data from its schema, which cannot foresee a class's validators.
     """
     context = attempt.context
     if isinstance(result.content, Success):
         require_checks(attempt.step.path, context.checks)
+        result.objections = result.objectors = ()
     # The engine cannot be asked again. A join's data is its children's, in which there was no secret.
     if result.author is not Author.ENGINE and not made_up:
         await _screen_data(attempt, result)
-
-    async def verify() -> None:
-        if isinstance(result.content, Success):
-            result.objections = await objections(attempt, result.content)
-            is_unscreened = result.author is Author.ENGINE and not context.tree.dry
-            if is_unscreened and not briefing_of(attempt.step).requirements.data_problems(result.content.data):
-                result.objections += tuple(await class_refusals(attempt, result.content))
-
-    if context.machine.watches and not context.tree.dry:
-        from phasegate.judges.judging import judge
-
-        await judge(attempt, result, verify)
-    else:
-        await verify()
+    if has_judges(attempt):
+        await judge(attempt, result)
     result.usage = attempt.meter.plus(result.usage)
     context.secrets.result(result, context.machine.states)
     result.denied, result.last_words = tuple(one_line(call, 200) for call in result.denied[-_MOST_DENIED:]), None
@@ -64,6 +55,9 @@ async def settle(attempt: Attempt, result: Result, *, made_up: bool = False) -> 
     if attempt.opened:
         result.log = attempt.opened.log_name
     return result
+
+
+settle = judge_and_mask
 
 
 async def _screen_data(attempt: Attempt, result: Result) -> None:

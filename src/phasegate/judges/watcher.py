@@ -1,4 +1,7 @@
-"""Take a run's tree, and compare it with those that the run remembers. This only looks, and may raise `GitError`."""
+"""Snapshot the files, and compare that with the snapshots that the run remembers. Any of it may raise `GitError`.
+
+A `tree` here is a git tree: git's id for one snapshot. It has nothing to do with the tree of runs.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -11,15 +14,15 @@ from phasegate.evidence.trees import Trees
 from phasegate.execution.context import Context
 from phasegate.storage.advice import storage_error
 from phasegate.storage.folder import make_private_folder
-from phasegate.text.phrases import clip, printable
+from phasegate.text.phrases import printable
 
 MOST_CHANGED = 200
-"""An entry's `changed` has at most this many paths. Its tree has the rest."""
-_MOST_NAMED, _MOST_VIOLATIONS, _MOST_LISTED = 20, 10, 30
+"""An entry's `changed` has at most this many paths. Its git tree has the rest."""
+_MOST_NAMED, _MOST_LISTED = 20, 30
 
 
 def trees_of(context: Context) -> Trees:
-    """The trees of the run's working directory or, in a backlog, of its whole worktree. This makes nothing."""
+    """The snapshots of the run's working directory or, in a backlog, of its whole worktree. This makes nothing."""
     if context.clone:
         return Trees(context.clone.top, context.trees_folder)
     store = context.folder.store if context.folder else None
@@ -28,7 +31,7 @@ def trees_of(context: Context) -> Trees:
 
 
 class Watcher:
-    """One look at the files, made in a few moves: `take` the tree, set `aside` what is not the task's, then `scan`."""
+    """One scan in the making: `take` a snapshot, `set_aside` what is not the task's work, then get the `scan`."""
 
     def __init__(self, context: Context) -> None:
         self.context, self.files = context, context.position.files
@@ -41,12 +44,16 @@ class Watcher:
             raise storage_error(context.trees_folder, error) from error
         self.baselines = Baselines(self.trees.folder / "baselines")
         self.tree = self.files.tree
-        self._protected = self.files.protected
+        self.protected = self.files.protected
+        # What the judges add to the scan. `Findings` says what each holds.
+        self.violations: Mapping[str, str] = {}
+        self.tests: dict[str, str] = {}
+        self.memory = dict(self.files.memory)
         self._rebased = {tree: tree for tree in (self.files.start, *self.files.entered.values()) if tree}
         self._compared: dict[tuple[str, str], list[Change]] = {}
 
     def take(self) -> list[Change]:
-        """Take the tree, and say how it differs from the one before."""
+        """Take a snapshot, and say how it differs from the one before."""
         before, self.tree = self.tree, self.trees.take()
         return self.since(before)
 
@@ -68,12 +75,13 @@ class Watcher:
     def set_aside(self, changes: Sequence[Change]) -> None:
         """Take these changes to have been there when the task started."""
         self._rebased = {old: self.trees.objects.with_changes(new, changes) for old, new in self._rebased.items()}
+        self.accept(changes)
 
     def accept(self, changes: Iterable[Change], *, over_violations: bool = False) -> None:
         """Protect the files as these changes left them. New files stay free, and so does a violation stay one."""
         if not (guarded := [change for change in changes if self._is_guarded(change.path)]):
             return
-        differing = {change.path: change for change in self.since(self._protected)}
+        differing = {change.path: change for change in self.since(self.protected)}
         accepted = [
             differing[change.path]
             for change in guarded
@@ -81,13 +89,13 @@ class Watcher:
             and not differing[change.path].is_new
             and (over_violations or differing[change.path].old == change.old)
         ]
-        self._protected = self.trees.objects.with_changes(self._protected, accepted)
+        self.protected = self.trees.objects.with_changes(self.protected, accepted)
 
     def protect_new_files(self) -> None:
         """Protect from later states the new files that this state's own patterns leave it free to change."""
-        made = [change for change in self.since(self._protected) if change.is_new and self._is_guarded(change.path)]
+        made = [change for change in self.since(self.protected) if change.is_new and self._is_guarded(change.path)]
         free = [change for change in made if not self.is_protected(change.path)]
-        self._protected = self.trees.objects.with_changes(self._protected, free)
+        self.protected = self.trees.objects.with_changes(self.protected, free)
 
     def is_protected(self, path: str) -> bool:
         return not self.context.unprotected and self._matches(self.state.protect, path)
@@ -104,27 +112,23 @@ class Watcher:
     def free(self, paths: Iterable[str]) -> None:
         """Stop protecting these files, as if the task had made them."""
         absent = f"0 {'0' * len(self.tree)}"
-        self._protected = self.trees.objects.with_changes(self._protected, [Change(p, "", absent) for p in paths])
+        self.protected = self.trees.objects.with_changes(self.protected, [Change(p, "", absent) for p in paths])
 
-    def violations(self) -> dict[str, str]:
-        changes = self.since(self._protected) if self.state.protect else []
-        paths = [change.path for change in changes if not change.is_new and self.is_protected(change.path)]
-        patches = (self.trees.objects.patch(self._protected, self.tree, [path], binary=False) for path in paths)
-        return {
-            self._shown(path): clip(self._shown(patch.decode(errors="replace")), 3_500)
-            for path, patch in zip(paths[:_MOST_VIOLATIONS], patches, strict=False)
-        }
+    @property
+    def new_memory(self) -> dict[str, str]:
+        return {name: text for name, text in self.memory.items() if text != self.files.memory.get(name)}
 
-    def scan(self, *, violations: Mapping[str, str] | None = None, tests: Mapping[str, str] | None = None) -> Scan:
+    def scan(self) -> Scan:
         files = self.files
         rebased = {old: new for old, new in self._rebased.items() if old != new}
         findings = Findings(
             unsealed=self._paths(self.since(files.seal.tree)[:_MOST_NAMED]) if files.seal else (),
-            violations=violations or {},
-            protected=self._protected if self._protected != files.protected else None,
+            violations=self.violations,
+            protected=self.protected if self.protected != files.protected else None,
             rebased=rebased,
             summary=self._summary(rebased.get(files.start, files.start)) if rebased or self.tree != files.tree else (),
-            tests=tests or {},
+            tests=self.tests,
+            memory=self.new_memory,
         )
         return Scan(self.tree, self._paths(self.since(files.tree)[:MOST_CHANGED]), findings)
 
@@ -144,13 +148,14 @@ class Watcher:
     def _line(self, change: Change, counts: tuple[int, int] | None, held_tests: bool) -> str:
         how = ["new"] if change.is_new else ["removed"] if change.is_removed else []
         how += ["+{} -{}".format(*counts) if counts else "binary", *(["held tests before"] if held_tests else [])]
-        return f"{self._shown(change.path)} ({', '.join(how)})"
+        return f"{self.shown(change.path)} ({', '.join(how)})"
 
     def baseline(self, digest: str | None) -> Baseline:
         return self.baselines.load(digest) if digest and not self.context.unprotected else Baseline()
 
     def _paths(self, changes: Iterable[Change]) -> tuple[str, ...]:
-        return tuple(self._shown(change.path) for change in changes)
+        return tuple(self.shown(change.path) for change in changes)
 
-    def _shown(self, text: str) -> str:
+    def shown(self, text: str) -> str:
+        """The text as it may be recorded: printable, and with no secret."""
         return self.context.secrets.text(printable(text))

@@ -114,9 +114,9 @@ def _parts(step: Step) -> Iterator[str]:
     results = (_result(state, outcome) for state, outcome in step.outcomes.items())
     yield _section("Earlier results", _quote("\n".join(results)))
     yield _section("What the tasks achieved", _quote("\n".join(_tasks(step.tasks))))
-    yield _section("Files that this task has changed", _quote(_bullets(briefing.files.changed, most=None)))
+    yield _section("Files that this task has changed", quoted_list(briefing.files.changed))
     yield _section("Where to work", *_worktree(step.cwd, briefing.files.checkout))
-    yield _section("Rules for the files", *_file_rules(briefing.files))
+    yield _section("Rules for the files", *(briefing.rules or _file_rules(briefing.files)))
     yield reply_format(step)
 
 
@@ -155,7 +155,7 @@ def _file_rules(files: FileBriefing) -> Iterator[str]:
         yield f"A SUCCESS stands only if a file has changed. {IF_NOTHING_TO_DO}"
     if files.protect:
         yield "Do not change, rename or remove the files that are there and match these patterns. New files are free."
-        yield _quote(_bullets(files.protect, most=None))
+        yield quoted_list(files.protect)
     if files.keeps_tests:
         yield "Every test that ran before this task must still run, under its name. Do not remove, skip or hide one."
     if files.protect or files.keeps_tests:
@@ -226,6 +226,11 @@ def _data(outcome: Outcome) -> str:
 
 def _section(title: str, *paragraphs: str) -> str:
     return f"## {title}\n" + "\n\n".join(paragraphs) if any(paragraphs) else ""
+
+
+def quoted_list(items: Iterable[str]) -> str:
+    """Every item as a bullet, in a block quote so that none can be taken for a report."""
+    return _quote(_bullets(items, most=None))
 
 
 def _bullets(items: Iterable[str], *, limit: int = 1_000, most: int | None = _MOST_ITEMS) -> str:

@@ -16,7 +16,7 @@ from phasegate.definition.machine import RESUMABLE
 from phasegate.engine.routing import is_withheld
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.runners import Runner, blocking
-from phasegate.executors.settling import settle
+from phasegate.executors.settling import judge_and_mask
 from phasegate.runtime.callbacks import Checks, Listener
 from phasegate.runtime.jobs import do_chores
 from phasegate.runtime.live import LiveTree
@@ -95,7 +95,7 @@ async def _answer(live: LiveTree, runner: Runner, step: Step, item: object) -> N
     scripted = result.objections
     made_up = isinstance(result.content, Success) and result.content.data == data_for(briefing_of(step).requirements)
     async with Attempt(Job(Work.CHECK, live.tree, run.id), live, runner) as attempt:
-        await settle(attempt, result, made_up=made_up)
+        await judge_and_mask(attempt, result, made_up=made_up)
     # Python checks that pass do not undo an objection that the script makes.
     result.objections = result.objections or scripted
     live.commit(run.id, result, step)

@@ -23,7 +23,7 @@ from phasegate.tree.tree import Tree
 _NO_FILES, _NO_USAGE = FileBriefing(), Usage()
 
 
-def step_of(tree: Tree, run: Node, source: StepSource, *, now: float, cwd: str, under_way: bool) -> Step:
+def step_of(tree: Tree, run: Node, source: StepSource, *, now: float, cwd: str, under_way: bool, rules: tuple[str, ...] = ()) -> Step:
     """In a state that children do, that is the join. `under_way` says that its latest start is still going on."""
     machine, position, assignment, link = run.machine, run.position, run.assignment, run.assignment.link
     state, handoff, attempts = machine.states[position.state], position.handoff, position.attempts
@@ -71,6 +71,7 @@ def step_of(tree: Tree, run: Node, source: StepSource, *, now: float, cwd: str, 
             after_tasks=after_tasks,
             needed=link.needed if link else {},
             sent_back=sent_back,
+            rules=rules,
         ),
         source=source,
         session=session.id if session else None,

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from attrs import frozen
 
 from phasegate.contract.outcomes import Failure, Missing
-from phasegate.contract.scans import WAY_OUT
 from phasegate.contract.step import Step, briefing_of
 from phasegate.definition.machine import HALTED, RESUMABLE
 from phasegate.engine.children import is_stopped_by_a_child
@@ -69,8 +68,20 @@ def _may_be_a_wrong_test(run: Run) -> bool:
     position = node_of(run).position
     last, guards = position.handoff.last, any(s.protect or s.keep_tests for s in run.machine.states.values())
     is_reported = isinstance(last, Missing) and run.state == HALTED and position.plan.current is not None
-    is_caught = isinstance(last, Failure) and WAY_OUT in last.all_text()
-    return guards and not position.files.unprotected and (is_reported or is_caught)
+    return guards and not position.files.unprotected and (is_reported or _was_caught(run))
+
+
+def _was_caught(run: Run) -> bool:
+    """Whether `protect` or `keep_tests` overruled the run's latest outcome, or that of a child which failed it."""
+    entry = next((entry for entry in reversed(run.trail) if entry.outcome), None)
+    if not (entry and isinstance(entry.outcome, Failure) and (state := run.machine.states.get(entry.source or ""))):
+        return False
+    if not entry.claim:
+        failed = (child for child in run.children if child.error) if state.delegation else ()
+        return any(node_of(child).link.step == entry.step and _was_caught(child) for child in failed)
+    if entry.objectors:
+        return not {"protect", "keep_tests"}.isdisjoint(entry.objectors)
+    return bool((entry.findings and entry.findings.violations) or (state.keep_tests and entry.objections))  # Old trails.
 
 
 def _ways_to_work(run: Run, step: Step | None, commands: Commands) -> Iterator[tuple[str, str]]:

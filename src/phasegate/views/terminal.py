@@ -59,13 +59,8 @@ def _detail(entry: Entry, run: Run | None) -> str:
     if entry.kind is Kind.ATTEMPT:
         return f"number {entry.attempt}{', after an interruption' if entry.interrupted else ''}{by}"
     if entry.outcome is None:
-        if (
-            run
-            and entry.task
-            and entry.code
-            and node_of(run).position.plan.total
-            and " starts in " in str(entry.reason)
-        ):
+        controller = run.machine.controller if run and entry.code else None
+        if run and entry.task and controller and (entry.source, entry.target) == (controller.name, controller.task):
             return f"Task {entry.task} of {node_of(run).position.plan.total}: {node_of(run).task(entry.task)}"
         return " ".join(filter(None, (entry.reason or entry.checkpoint, entry.note and f"Note: {entry.note}")))
     rule = "" if entry.rule == "table" else f"[{entry.rule}] "

@@ -1,0 +1,46 @@
+"""The judges. A new rule is a file in this package, a row here, and its key in `definition/`."""
+
+from functools import cache
+
+from phasegate.execution.attempt import Attempt
+from phasegate.execution.context import Context
+from phasegate.execution.host import Host
+from phasegate.judges.checks import Checks
+from phasegate.judges.data_class import DataClass
+from phasegate.judges.deliverables import Deliverables
+from phasegate.judges.judge import Judge
+from phasegate.judges.verify import Verify
+from phasegate.tree.node import Node
+from phasegate.tree.tree import Tree
+
+
+@cache
+def judges(*, watches: bool) -> tuple[Judge, ...]:
+    """In the order in which they examine. Only a machine that watches the files loads the judges that need git."""
+    of_the_claim = (Deliverables(), Verify(), Checks(), DataClass())
+    if not watches:
+        return of_the_claim
+    from phasegate.judges import keep_tests, must_change, protect, read_only
+
+    return (
+        keep_tests.KeepTests(),  # Before a `verify` command can write over the test report.
+        *of_the_claim,
+        protect.Protect(),  # After the checks, which may themselves change a protected file.
+        must_change.MustChange(),
+        read_only.ReadOnly(),
+    )
+
+
+def has_judges(attempt: Attempt) -> bool:
+    """False only if no judge could have anything to say, so that a plain step skips them all."""
+    context, state = attempt.context, attempt.state
+    return bool(context.machine.watches or state.verify or state.verify_deliverables or state.data or context.checks)
+
+
+def briefing(host: Host, tree: Tree, run: Node) -> tuple[str, ...]:
+    """The prompt's rules for the files, from the table's last judge to its first. A repeated one keeps its last place."""
+    if not tree.root.machine.watches:
+        return ()
+    context = Context.of(host, tree, run.id)
+    backwards = (paragraph for judge in judges(watches=True) for paragraph in [*judge.briefing(context)][::-1])
+    return tuple(dict.fromkeys(backwards))[::-1]
