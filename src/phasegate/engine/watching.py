@@ -44,7 +44,7 @@ def wants_scan(machine: Machine, position: Position) -> bool:
 
 
 def is_tree_wanted(machine: Machine, position: Position) -> bool:
-    """Whether the scan before this attempt snapshots the files. A command is judged by what it changes itself, so it always does."""
+    """Whether the files are snapshotted before this attempt. For a command they are, to tell what it changes itself."""
     state = machine.states.get(position.state)
     return is_scan_due(machine, position) or bool(machine.watches and state and state.kind == "run")
 

@@ -11,7 +11,7 @@ from phasegate.text.phrases import duration
 
 
 class DataClass(Judge):
-    """Judges the SUCCESS that the engine wrote, as for a join. Anyone else's is rejected earlier, and asked for again."""
+    """Judges a SUCCESS that the engine wrote, such as a join's. Anyone else's is rejected earlier."""
 
     async def examine(self, trial: Trial) -> None:
         attempt, claim = trial.attempt, trial.claim
@@ -35,5 +35,3 @@ async def class_refusals(attempt: Attempt, claim: Success) -> list[str]:
         return list(map(context.secrets.text, await attempt.runner.wait(work, limit, attempt.watch)))
     except OutOfTime:
         return [f"The validators of `data` did not finish within {duration(limit)}."]
-
-

@@ -31,5 +31,3 @@ def _problems(claim: Success, cwd: Path, state_cwd: str | None) -> Iterator[str]
             has_file = True
     if not has_file:
         yield "No deliverable is a file. List the files that you wrote."
-
-

@@ -25,6 +25,7 @@ from phasegate.judges.watcher import Watcher
 from phasegate.storage.folder import file_name
 from phasegate.text.phrases import clip
 
+_RULE = "Every test that ran before this task must still run, under its name. Do not remove, skip or hide one."
 _MOST_TESTS = 20
 
 
@@ -32,7 +33,7 @@ class KeepTests(Judge):
     def briefing(self, context: Context) -> Iterator[str]:
         states = (state for run in context.tree.lineage(context.run) for state in run.machine.states.values())
         if any(state.keep_tests for state in states) and not (context.unprotected or is_read_only(context)):
-            yield "Every test that ran before this task must still run, under its name. Do not remove, skip or hide one."
+            yield _RULE
             yield WAY_OUT
 
     def prepare(self, attempt: Attempt, watcher: Watcher) -> str | None:

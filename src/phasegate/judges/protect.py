@@ -13,6 +13,7 @@ from phasegate.judges.watcher import Watcher
 from phasegate.replies.prompt import quoted_list
 from phasegate.text.phrases import clip
 
+_RULE = "Do not change, rename or remove the files that are there and match these patterns. New files are free."
 _MOST_VIOLATIONS = 10
 
 
@@ -20,7 +21,7 @@ class Protect(Judge):
     def briefing(self, context: Context) -> Iterator[str]:
         patterns = context.machine.states[context.position.state].protect
         if patterns and not (context.unprotected or is_read_only(context)):
-            yield "Do not change, rename or remove the files that are there and match these patterns. New files are free."
+            yield _RULE
             yield quoted_list(patterns)
             yield WAY_OUT
 

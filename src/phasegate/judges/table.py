@@ -38,7 +38,7 @@ def has_judges(attempt: Attempt) -> bool:
 
 
 def briefing(host: Host, tree: Tree, run: Node) -> tuple[str, ...]:
-    """The prompt's rules for the files, from the table's last judge to its first. A repeated one keeps its last place."""
+    """The prompt's rules for the files, the last judge's first. A repeated paragraph keeps only its last place."""
     if not tree.root.machine.watches:
         return ()
     context = Context.of(host, tree, run.id)

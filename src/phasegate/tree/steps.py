@@ -23,7 +23,9 @@ from phasegate.tree.tree import Tree
 _NO_FILES, _NO_USAGE = FileBriefing(), Usage()
 
 
-def step_of(tree: Tree, run: Node, source: StepSource, *, now: float, cwd: str, under_way: bool, rules: tuple[str, ...] = ()) -> Step:
+def step_of(
+    tree: Tree, run: Node, source: StepSource, *, now: float, cwd: str, under_way: bool, rules: tuple[str, ...] = ()
+) -> Step:
     """In a state that children do, that is the join. `under_way` says that its latest start is still going on."""
     machine, position, assignment, link = run.machine, run.position, run.assignment, run.assignment.link
     state, handoff, attempts = machine.states[position.state], position.handoff, position.attempts

@@ -81,7 +81,9 @@ def _was_caught(run: Run) -> bool:
         return any(node_of(child).link.step == entry.step and _was_caught(child) for child in failed)
     if entry.objectors:
         return not {"protect", "keep_tests"}.isdisjoint(entry.objectors)
-    return bool((entry.findings and entry.findings.violations) or (state.keep_tests and entry.objections))  # Old trails.
+    return bool(
+        (entry.findings and entry.findings.violations) or (state.keep_tests and entry.objections)
+    )  # Old trails.
 
 
 def _ways_to_work(run: Run, step: Step | None, commands: Commands) -> Iterator[tuple[str, str]]:
