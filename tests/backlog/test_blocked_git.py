@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from phasegate import Run, adrive
-from phasegate.backlog import checkouts
+from phasegate.backlog import lifecycle
 
 from backlogs import files_on, night, step_of, worktrees
 from repositories import commit, git, write
@@ -70,7 +70,7 @@ def test_an_abandoned_adrive_ends_git(project):
 
 
 def test_a_cancel_leaves_a_worktree_whose_work_git_cannot_read(project, store, monkeypatch):
-    monkeypatch.setattr(checkouts, "_PATIENCE", 0.5)
+    monkeypatch.setattr(lifecycle, "_PATIENCE", 0.5)
     pid_file = block(project, "clean", "*/tasks/*")
     run = night("a", store=store)
     write(cwd := Path(step_of(run, "a").cwd), {"new.bin": "new"})

@@ -125,7 +125,7 @@ def test_any_id_gives_a_branch_of_its_own_that_git_accepts(project):
 @pytest.fixture
 def branch(project, tmp_path):
     made = Branch(Repository.find(project), "phasegate/night", git(project, "rev-parse", "HEAD"), tmp_path / "record")
-    made.settle()
+    made.recover()
     return made
 
 
@@ -142,7 +142,7 @@ def test_a_move_that_was_cut_off_is_finished_once(project, branch, monkeypatch, 
     monkeypatch.setattr(branches, "write_whole", dying)
     with pytest.raises(KeyboardInterrupt):
         branch.move(new, "T1")
-    assert branch.settle() == branch.landed("T1") == git(project, "rev-parse", branch.name) == new
+    assert branch.recover() == branch.landed_commit("T1") == git(project, "rev-parse", branch.name) == new
     assert len(git(project, "reflog", branch.name).splitlines()) == 2
 
 
@@ -161,7 +161,7 @@ def test_a_branch_that_was_moved_or_is_checked_out_is_left_where_it_is(project, 
     git(project, "switch", "-q", "main")
     with pytest.raises(BranchError, match=f"is at {theirs[:10]}"):
         branch.move(branch.base, "T1")
-    assert (git(project, "rev-parse", branch.name), branch.landed("T1")) == (theirs, None)
+    assert (git(project, "rev-parse", branch.name), branch.landed_commit("T1")) == (theirs, None)
 
 
 def test_the_folders_of_editable_installs_are_found(project, monkeypatch):

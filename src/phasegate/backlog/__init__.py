@@ -1,1 +1,16 @@
-"""A backlog's git: the clone that each task works in, the landing, and the branch."""
+"""A backlog's git: the clone that each task works in, the landing, and the branch.
+
+Each task is a child run with a checkout of its own, its *clone*, so that tasks can be done side by side and the user's
+files stay as they are. The root has one too, for the states before and after the tasks. Finished work *lands*: it is
+merged with the tip of the run's branch, and the branch moves only to a commit that has passed `verify` as itself.
+
+A commit to the store and a change in git cannot be made as one, so a crash can come between them. Every operation
+here can therefore be repeated, and work is recorded as a git tree before the files that hold it are touched.
+
+Other packages use four modules, and import them only for a run that has a backlog:
+
+    start.py      what a new run needs of the user's repository
+    clone.py      where a run works. The layers below this package know it only as a `Place`
+    lifecycle.py  setting a clone up before a step, and removing it
+    landing.py    the executor of LAND
+"""

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from attrs import asdict, evolve, frozen
 
-from phasegate.backlog.worktrees import worktrees_still
+from phasegate.backlog.worktrees import worktrees_lock
 from phasegate.contract import exit_codes
 from phasegate.contract.exceptions import PhasegateError
 from phasegate.evidence.git import Repository, git, run_git, split
@@ -53,11 +53,12 @@ class _Record:
     """Whether the branch has been created."""
     moving_to: str | None = None
     mover: str = ""
+    """The id of the landing that is moving it."""
 
 
 @frozen
 class Branch:
-    """Only one thread or process at a time may change it. The caller sees to that."""
+    """Only one thread or process at a time may change it. The caller holds `Clone.branch_lock` for that."""
 
     repository: Repository
     name: str
@@ -74,7 +75,7 @@ class Branch:
         """The last commit that is known to be on the branch. Reading it needs no lock."""
         return self._read().tip
 
-    def settle(self) -> str:
+    def recover(self) -> str:
         """Create the branch, or finish a move that was cut off, if either is due. Gives the recorded tip."""
         record = self._read()
         if not record.is_made:
@@ -85,34 +86,34 @@ class Branch:
             self._finish(record)
         return self.tip()
 
-    def elsewhere(self) -> str | None:
-        """The commit that someone else has moved the branch to. One that is gone is put back."""
+    def foreign_head(self) -> str | None:
+        """The commit that someone else has moved the branch to. A deleted branch is made again."""
         tip, found = self.tip(), commit_at(self.repository, self.ref)
         if found is None:
             self._update("", tip)
         return None if found in (None, tip) else found
 
-    def moved(self, found: str) -> BranchError:
+    def moved_error(self, found: str) -> BranchError:
         return BranchError(
             f"The branch {self.name} is at {found[:10]}, and the engine left it at {self.tip()[:10]}.",
             "Move it back, or leave it: a resume adopts the new tip, if `verify` passes there.",
         )
 
-    def move(self, commit: str, mover: str) -> None:
-        """Move the branch from the recorded tip. `landed(mover)` then gives the commit, even after a crash."""
-        if found := self.elsewhere():
-            raise self.moved(found)
+    def move(self, commit: str, landing_id: str) -> None:
+        """Move the branch from the recorded tip. `landed_commit` then gives the commit, even after a crash."""
+        if found := self.foreign_head():
+            raise self.moved_error(found)
         self._require_not_checked_out()
-        self._write(record := evolve(self._read(), moving_to=commit, mover=mover))
+        self._write(record := evolve(self._read(), moving_to=commit, mover=landing_id))
         self._update(record.tip, commit)
-        self._arrive(mover, commit)
+        self._record_landed(landing_id, commit)
 
     def adopt(self, commit: str) -> None:
         self._write(_Record(commit, True))
 
-    def landed(self, mover: str) -> str | None:
+    def landed_commit(self, landing_id: str) -> str | None:
         with suppress(FileNotFoundError):
-            return self._mark(mover).read_text()
+            return self._receipt(landing_id).read_text()
         return None
 
     def _finish(self, record: _Record) -> None:
@@ -124,15 +125,15 @@ class Branch:
         elif run_git("merge-base", "--is-ancestor", commit, self.ref, cwd=self.repository.top).returncode:
             self._write(_Record(record.tip, True))
             return
-        self._arrive(record.mover, commit)
+        self._record_landed(record.mover, commit)
 
-    def _arrive(self, mover: str, commit: str) -> None:
-        write_whole(self._mark(mover), commit.encode())
+    def _record_landed(self, landing_id: str, commit: str) -> None:
+        write_whole(self._receipt(landing_id), commit.encode())
         self._write(_Record(commit, True))
 
     def _require_not_checked_out(self) -> None:
         """Moving it then would change what that checkout's HEAD means."""
-        with worktrees_still(self.repository):
+        with worktrees_lock(self.repository):
             listed, place = git("worktree", "list", "--porcelain", "-z", cwd=self.repository.top), ""
         for line in split(listed):
             place = line.removeprefix("worktree ") if line.startswith("worktree ") else place
@@ -151,8 +152,8 @@ class Branch:
         if ended.returncode and commit_at(self.repository, self.ref) != new:
             git(*updating, cwd=self.repository.top)
 
-    def _mark(self, mover: str) -> Path:
-        return self.folder / "landed" / fit_for_git(mover)
+    def _receipt(self, landing_id: str) -> Path:
+        return self.folder / "landed" / fit_for_git(landing_id)
 
     def _read(self) -> _Record:
         with suppress(FileNotFoundError):

@@ -9,15 +9,14 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
-from phasegate.backlog.branch import Branch, BranchError, branch_name, commit_at, fit_for_git, with_digest
+from phasegate.backlog.branch import Branch, branch_name, commit_at, fit_for_git, with_digest
 from phasegate.backlog.import_paths import import_paths
 from phasegate.backlog.worktrees import Worktree
 from phasegate.contract.assignment import Assignment
-from phasegate.contract.exceptions import InvalidArgument
-from phasegate.definition.machine import Backlog
-from phasegate.evidence.git import GitError, Repository, RepositoryNotFound, git, run_git
+from phasegate.evidence.git import GitError, Repository, RepositoryNotFound
 from phasegate.evidence.objects import write_whole
 from phasegate.evidence.waiting import locked
+from phasegate.execution.context import Context
 from phasegate.tree.node import Node
 from phasegate.tree.tree import Tree
 
@@ -28,10 +27,12 @@ _GITS_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 @frozen
 class Clone:
+    """One run's checkout, which is a git worktree. Making this value touches nothing on disk."""
+
     root_id: str
     root: Assignment
     folder: Path
-    """The root's own. It holds the worktrees, and the record of the branch."""
+    """The root run's folder. It holds every clone, and the record of the branch."""
     _place: str = _OWN
     _task_id: str | None = None
 
@@ -43,14 +44,14 @@ class Clone:
 
     @property
     def of_landing(self) -> Clone:
-        """The engine's own, where no agent has been."""
+        """The clone in which a landing is verified. No agent works there."""
         return evolve(self, place=_LANDING, task_id=None)
 
     @property
     def name(self) -> str:
-        """The way from the root's folder to this run's worktree.
+        """Its path from the root's folder.
 
-        Some disks take names that differ only in case for one. Of such tasks, the first to be made ready has the plain
+        Some disks take names that differ only in case for one. Of such tasks, the first to be set up has the plain
         name, which its lock's file holds for it from then on. The others' names end in a digest.
         """
         if self._task_id is None:
@@ -91,12 +92,17 @@ class Clone:
         """Where work of this worktree's that has not landed is kept."""
         return f"refs/{branch_name(self.root_id)}/{self.name}"
 
+    def landed_range(self) -> tuple[str, str]:
+        """The commit that the branch started from, and the last that landed on it."""
+        return self.branch.base, self.branch.tip()
+
     def has_kept_work(self) -> bool:
         with suppress(GitError, RepositoryNotFound):
             return commit_at(self.repository, self.kept_ref) is not None
         return False
 
-    def has_worktrees(self) -> bool:
+    def has_any_left(self) -> bool:
+        """Whether any clone of the root or its tasks is still on disk."""
         return any(any(self.folder.glob(pattern)) for pattern in (_OWN, _LANDING, f"{_TASKS}/*"))
 
     def environment(self, inherited: dict[str, str]) -> dict[str, str]:
@@ -106,26 +112,33 @@ class Clone:
             env["PYTHONPATH"] = os.pathsep.join(filter(None, [*paths, env.get("PYTHONPATH")]))
         return env
 
-    def turn(self) -> AbstractContextManager[None]:
-        """Have the branch and the landing's worktree to oneself."""
+    def branch_lock(self) -> AbstractContextManager[None]:
+        """Held by whoever moves the branch or uses the landing's clone."""
         return locked(self.folder / "locks" / _LANDING)
 
-    def readying(self) -> AbstractContextManager[None]:
-        """Have this worktree to oneself, to make it ready."""
+    def setup_lock(self) -> AbstractContextManager[None]:
+        """Held by whoever sets this clone up. Its file also reserves the clone's `name`."""
         with locked(self.folder / "locks" / "naming"):
             (lock := self.folder / "locks" / self.name).parent.mkdir(exist_ok=True)
             lock.touch()
         return locked(lock)
 
-    def offer_tip(self) -> None:
-        """A person resumes the run, and so stands for wherever the branch now is."""
+    def accept_branch_head(self) -> None:
+        """Record that a person accepts where the branch now is, so that the next landing may adopt that commit."""
         if self.folder.is_dir() and (commit := commit_at(self.repository, self.branch.ref)):
             write_whole(self.folder / "offered", commit.encode())
 
-    def is_offered(self, commit: str) -> bool:
+    offer_tip = accept_branch_head
+
+    def is_accepted(self, commit: str) -> bool:
         with suppress(FileNotFoundError):
             return (self.folder / "offered").read_text() == commit
         return False
+
+
+def clone_of(context: Context) -> Clone:
+    assert isinstance(context.clone, Clone)
+    return context.clone
 
 
 @lru_cache(maxsize=32)
@@ -133,39 +146,3 @@ def _checkout(cwd: str, _run: Path) -> tuple[Repository, list[Path]]:
     """The user's repository and its import paths, found once for each run."""
     repository = Repository.find(Path(cwd))
     return repository, import_paths(repository)
-
-
-def at_head(assignment: Assignment, backlog: Backlog) -> Assignment:
-    """The assignment with the commit that its branch is to start from. What could not work is refused."""
-    cwd = Path(assignment.cwd)
-    repository = Repository.find(cwd)
-    if (head := commit_at(repository, "HEAD")) is None:
-        raise RepositoryNotFound(f"A backlog starts from HEAD, and {repository.top} has no commit.", "Make one.")
-    for name in backlog.copy:
-        if not (cwd / name).exists():
-            raise InvalidArgument(f"The backlog's `copy` names {name}, and {cwd} has none.", "Make it, or take it out.")
-        if run_git("check-ignore", "-q", f"./{name}", cwd=cwd, env={"GIT_LITERAL_PATHSPECS": "0"}).returncode:
-            raise InvalidArgument(
-                f"The backlog's `copy` names {name}, which git does not ignore, so it could end up in a commit.",
-                "Add it to .gitignore. A file that is committed is in every worktree already.",
-            )
-    return evolve(assignment, base=head, subfolder=repository.prefix)
-
-
-def require_free_branch(cwd: str, run_id: str) -> None:
-    name = branch_name(run_id)
-    listed = git("for-each-ref", "--format=%(refname:strip=2)", "refs/heads/phasegate", cwd=Path(cwd)).decode(
-        errors="replace"
-    )
-    spelled = str.casefold if Repository.find(Path(cwd)).ignores_case else str
-    for other in listed.splitlines():
-        ours, theirs = spelled(f"{name}/"), spelled(f"{other}/")
-        if ours.startswith(theirs) or theirs.startswith(ours):
-            remedy = (
-                "Rename that branch." if other == "phasegate" else "Give the run another id, or rename that branch."
-            )
-            raise BranchError(f"The run's branch would be {name}, and there is a branch {other} already.", remedy)
-
-
-def has_uncommitted_changes(cwd: str) -> bool:
-    return bool(git("status", "--porcelain", "--untracked-files=normal", cwd=Path(cwd)))

@@ -1,4 +1,16 @@
-"""Land a worktree's work: merge it with the tip, verify that commit on a clean checkout, and move the branch to it."""
+"""Land a clone's work on the run's branch.
+
+One landing at a time holds the branch's lock. It merges the work with the tip, makes a commit of the result, and runs
+`setup` and `verify` on a clean checkout of that commit. Only then does the branch move. A conflict or a failed command
+is a FAILURE, which sends the task back to its worker with the tip merged in (see lifecycle.py).
+
+The branch moves before LAND's SUCCESS is stored, so after a crash LAND can be attempted again for work that has landed.
+A landing therefore has an id, made of its clone, its base and its work. `Branch` writes the id down before it moves,
+and keeps a receipt afterwards. The next holder of the lock finishes a move that was cut off, and a repeated landing
+finds its receipt and reports the same commit.
+
+If someone else has moved the branch, landing is a fault until a person resumes the run and `verify` passes there.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -6,7 +18,7 @@ from contextlib import contextmanager
 from attrs import evolve
 
 from phasegate.backlog.branch import BranchError, commit_at
-from phasegate.backlog.clone import Clone
+from phasegate.backlog.clone import Clone, clone_of
 from phasegate.backlog.merging import Merge, Merger
 from phasegate.contract.events import Author, Result
 from phasegate.contract.faults import Fault, shortened
@@ -24,12 +36,12 @@ from phasegate.execution.workspace import Ended, Workspace
 from phasegate.judges.watcher import trees_of
 from phasegate.text.phrases import clip, counted, one_line, printable
 
-TROUBLES = (BranchError, GitError, RepositoryNotFound)
+GIT_ERRORS = (BranchError, GitError, RepositoryNotFound)
 _MOST_NAMED = 30
 
 
 def land_task(attempt: Attempt) -> Result:
-    """Do LAND."""
+    """The executor of LAND. The commit's message is the task and its worker's summary."""
     context, step = attempt.context, attempt.step
     worker = context.machine.controller and step.outcomes.get(context.machine.controller.task)
     message = commit_message(context, step.task or "", worker.summary if worker else "")
@@ -37,7 +49,7 @@ def land_task(attempt: Attempt) -> Result:
         with ended_by(attempt.watch):
             landing = Landing(attempt, context.position.files)
             return Result(landing.land(message), author=Author.ENGINE, log=landing.log)
-    except TROUBLES as error:
+    except GIT_ERRORS as error:
         return Result(as_fault(error, context))
 
 
@@ -63,25 +75,25 @@ def land_own_change(attempt: Attempt, result: Result) -> None:
                 result.scan = evolve(scan, findings=evolve(scan.findings, checkout=behind))
             if entry.target not in (*context.machine.states, *RESUMABLE):
                 landing.clone.worktree.remove()
-    except TROUBLES as error:
+    except GIT_ERRORS as error:
         result.content = evolve(as_fault(error, context), errors=tuple(claim.errors))
 
 
 class Landing:
-    """What one attempt does with the branch. Its methods may raise any of `TROUBLES`."""
+    """What one attempt does with the branch. Its methods may raise any of `GIT_ERRORS`."""
 
     def __init__(self, attempt: Attempt, files: Files) -> None:
         context = attempt.context
-        assert context.clone and context.machine.backlog  # noqa: PT018
-        self.attempt, self.files, self.clone, self.backlog = attempt, files, context.clone, context.machine.backlog
+        assert context.machine.backlog
+        self.attempt, self.files, self.clone, self.backlog = attempt, files, clone_of(context), context.machine.backlog
         self.branch, self.merger = self.clone.branch, merger_of(context)
         self.log: str | None = None
 
     def land(self, message: str) -> Success | Failure:
         base, work = self.files.checkout.base, work_of(self.merger, self.files)
-        mover = f"{self.clone.name} {base} {work}"
-        with self._turn() as tip:
-            if commit := self.branch.landed(mover):
+        landing_id = f"{self.clone.name} {base} {work}"
+        with self._holding_branch() as tip:
+            if commit := self.branch.landed_commit(landing_id):
                 return self._landed(commit)
             merge = self.merger.merge(base, work, tip)
             if merge.marked or merge.overridden:
@@ -89,37 +101,37 @@ class Landing:
             commit = tip if merge.tree == self.merger.tree_of(tip) else self.merger.commit(merge.tree, tip, message)
             if commit != tip:
                 self.merger.publish(commit, tip)
-            if ended := self._first_red(commit):
-                return self._red(ended, merged=tip != base)
+            if ended := self._verify(commit):
+                return self._verify_failed(ended, merged=tip != base)
             if commit == tip:
                 return self._landed(None)
             self.attempt.watch()
-            self.branch.move(commit, mover)
+            self.branch.move(commit, landing_id)
             return self._landed(commit)
 
     def tip(self) -> str:
-        """The tip to start from. Unless the branch needs looking after, this does not wait for a landing."""
+        """The tip to start from. This waits for the lock only if the branch is not where its record says."""
         if (tip := self.branch.tip()) == commit_at(self.clone.repository, self.branch.ref):
             return tip
-        with self._turn() as tip:
+        with self._holding_branch() as tip:
             return tip
 
     @contextmanager
-    def _turn(self) -> Iterator[str]:
-        """Have the branch, which is where the engine left it or has been adopted, and give its tip."""
-        with self.clone.turn():
+    def _holding_branch(self) -> Iterator[str]:
+        """Take the branch's lock, bring the branch and its record into agreement, and give the tip."""
+        with self.clone.branch_lock():
             try:
-                tip = self.branch.settle()
-                if found := self.branch.elsewhere():
+                tip = self.branch.recover()
+                if found := self.branch.foreign_head():
                     tip = self._adopt(found)
                 yield tip
             finally:
                 self.clone.of_landing.worktree.remove()
 
     def _adopt(self, commit: str) -> str:
-        if not self.clone.is_offered(commit):
-            raise self.branch.moved(commit)
-        if ended := self._first_red(commit):
+        if not self.clone.is_accepted(commit):
+            raise self.branch.moved_error(commit)
+        if ended := self._verify(commit):
             raise BranchError(
                 f"The branch {self.branch.name} was moved to {commit[:10]}, which cannot be adopted: {ended.account()}",
                 f"Put that right on the branch, or move it back to {self.branch.tip()[:10]}.",
@@ -127,11 +139,11 @@ class Landing:
         self.branch.adopt(commit)
         return commit
 
-    def _first_red(self, commit: str) -> Ended | None:
-        return self.furnish(self.clone.of_landing, commit, self.backlog.verify)
+    def _verify(self, commit: str) -> Ended | None:
+        return self.check_out(self.clone.of_landing, commit, self.backlog.verify)
 
-    def furnish(self, clone: Clone, commit: str, then: Iterable[Command] = ()) -> Ended | None:
-        """Make a worktree of the commit, and run `setup` and other commands there. Gives the first that fails."""
+    def check_out(self, clone: Clone, commit: str, then: Iterable[Command] = ()) -> Ended | None:
+        """Make a clone hold the commit, and run `setup` and other commands there. Gives the first that fails."""
         attempt, backlog = self.attempt, self.backlog
         clone.worktree.check_out(commit)
         clone.worktree.copy_in(backlog.copy)
@@ -153,7 +165,7 @@ class Landing:
             return Success(f"It changes nothing on {name}, so there is no commit.", [], checks, [])
         return Success(f"Landed on {name} as {commit[:10]}.", [], checks, [], data={"commit": commit})
 
-    def _red(self, ended: Ended, *, merged: bool) -> Failure:
+    def _verify_failed(self, ended: Ended, *, merged: bool) -> Failure:
         where = "this work merged with what other tasks have landed" if merged else "this work"
         return Failure(
             f"{ended.headline()} It ran on a clean checkout of {where}.",
@@ -176,13 +188,12 @@ def _conflict(merge: Merge, branch: str) -> Failure:
 
 
 def merger_of(context: Context) -> Merger:
-    assert context.clone
-    objects = Objects(trees_of(context).folder / "objects", context.clone.repository.common_dir)
-    return Merger(context.clone.repository, objects)
+    repository = clone_of(context).repository
+    return Merger(repository, Objects(trees_of(context).folder / "objects", repository.common_dir))
 
 
 def work_of(merger: Merger, files: Files) -> str:
-    """The tree of the worktree's base with the work in it, and without what `setup` left."""
+    """The tree of the clone's base with the work in it, and without what `setup` left."""
     checkout = files.checkout
     if checkout.work:
         return checkout.work

@@ -31,7 +31,7 @@ class Worktree:
     def check_out(self, commit: str) -> None:
         """Make it hold this commit's files and no others, whatever was there."""
         self.remove()
-        with worktrees_still(self.repository):
+        with worktrees_lock(self.repository):
             adding = ("worktree", "add", "-q", "--detach", "--no-checkout", str(self.path), commit)
             git(*WHOLE_INDEX, *adding, cwd=self.repository.top)
         self._git("read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
@@ -72,7 +72,7 @@ class Worktree:
         self._git("update-ref", "--no-deref", "HEAD", head)
         self._git("reset", "-q", "--mixed", "--no-recurse-submodules")
 
-    def has_inner_work(self, base: str) -> bool:
+    def has_nested_work(self, base: str) -> bool:
         """Whether it holds what no tree can keep: a submodule that was edited or moved, or a repository of its own."""
         if not (self.path.is_dir() and self._git_dir()):
             return False
@@ -91,7 +91,7 @@ class Worktree:
         _delete(aside)
         with suppress(FileNotFoundError):
             self.path.rename(aside)
-        with worktrees_still(self.repository):
+        with worktrees_lock(self.repository):
             if git_dir := self._git_dir():
                 _delete(git_dir)
         _delete(aside)
@@ -123,7 +123,7 @@ def _delete(folder: Path) -> None:
 
 
 @contextmanager
-def worktrees_still(repository: Repository) -> Iterator[None]:
+def worktrees_lock(repository: Repository) -> Iterator[None]:
     """Keep other threads and runs from adding or removing a worktree: git fails on one that is half made."""
     descriptor = os.open(repository.common_dir, os.O_RDONLY)
     try:

@@ -109,7 +109,7 @@ def _new_work(found: Run, given: dict[str, Any]) -> str:
 
 def _say_where_it_lands(run: Run) -> None:
     if branch := node_of(run).position.branch:
-        from phasegate.backlog.clone import has_uncommitted_changes
+        from phasegate.backlog.start import has_uncommitted_changes
 
         assignment = node_of(run).assignment
         say(f"Its work lands on the branch {branch}, which starts from {(assignment.base or '')[:10]}.", error=True)

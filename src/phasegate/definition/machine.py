@@ -146,8 +146,8 @@ class State:
 
     @property
     def is_built_in(self) -> bool:
-        """Whether phasegate's own code does it, so that it takes no handler, check or report."""
-        return self.executor is not None and self.command is None
+        """Whether phasegate's own code does it, so that it takes no handler and no report."""
+        return self.executor == "land"
 
     @property
     def file_keys(self) -> tuple[str, ...]:
@@ -219,7 +219,7 @@ class Machine:
         return machine_from_text(text, self.name).with_classes(self._classes)
 
     def is_landing(self, state: str) -> bool:
-        """Whether the state is a backlog's LAND, which only the engine may do."""
+        """Whether the state is a backlog's LAND, whose SUCCESS moves the branch and ends the task."""
         return self.backlog is not None and state == backlog.LAND
 
     @cached_property

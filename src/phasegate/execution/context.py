@@ -5,21 +5,17 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from attrs import frozen
 
 from phasegate.contract.assignment import Assignment
 from phasegate.definition.machine import Machine
 from phasegate.engine.position import Position
-from phasegate.execution.host import Check, Host
+from phasegate.execution.host import Check, Host, Place
 from phasegate.execution.masking import Secrets, secrets_of
 from phasegate.storage.folder import RunFolder
 from phasegate.tree.node import Node
 from phasegate.tree.tree import Tree
-
-if TYPE_CHECKING:
-    from phasegate.backlog.clone import Clone
 
 
 @frozen(slots=False)
@@ -28,10 +24,10 @@ class Context:
     tree: Tree
     run: Node
     secrets: Secrets
-    clone: Clone | None
-    """The worktree that the run works in, if it is part of a backlog."""
-    readying: bool = False
-    """Whether it is making a backlog's worktree ready. Then whoever does so next must clear up, driver or not."""
+    clone: Place | None
+    """The checkout that the run works in, if it is part of a backlog."""
+    is_setting_up: bool = False
+    """Whether the job sets that clone up. If it dies, whoever does so next must clear up after it, driver or not."""
 
     @classmethod
     def of(cls, host: Host, tree: Tree, run_id: str) -> Context:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
 
 from attrs import Factory, define
 
@@ -31,6 +32,23 @@ Handler = Callable[[Step], Reply | Awaitable[Reply]]
 Check = Callable[[Step, Success], str | Awaitable[str | None] | None]
 Echo = Callable[[bytes], None]
 """Gets a command's output as it arrives, with secrets masked."""
+
+
+class Place(Protocol):
+    """A checkout in which a run works, in place of the user's own."""
+
+    @property
+    def top(self) -> Path: ...
+
+    @property
+    def subfolder(self) -> str:
+        """The path from `top` to `cwd`."""
+
+    @property
+    def cwd(self) -> Path: ...
+
+    def environment(self, inherited: dict[str, str]) -> dict[str, str]:
+        """The variables for a command that runs there."""
 
 
 class Host(ABC):

@@ -37,7 +37,7 @@ _ANY_INPUT = input_variable("")
 
 _STEP, _PROMPT, _SCHEMA, _OUTCOME = "step.json", "prompt.md", "schema.json", "outcome.json"
 _CHECKPOINT = "checkpoint"
-PROCESS_FILE, DRIVEN_SUFFIX, READYING_SUFFIX = "process", ".attempt", ".readying"
+PROCESS_FILE, DRIVEN_SUFFIX, SETUP_SUFFIX = "process", ".attempt", ".readying"
 _FILES = {
     "PHASEGATE_STEP": _STEP,
     "PHASEGATE_PROMPT": _PROMPT,
@@ -85,8 +85,8 @@ class Workspace:
         self.log_name = (log or log_name(context.position)) if context.folder else None
         # Only a driver's attempt can be left over. Someone else's check is none of the next driver's business.
         self._suffix = DRIVEN_SUFFIX if step and context.folder and context.host.is_driver else ""
-        if context.readying:
-            self._suffix = READYING_SUFFIX
+        if context.is_setting_up:
+            self._suffix = SETUP_SUFFIX
         with self._writing():
             logs = context.folder.make_logs() if context.folder else None
             self.folder = Path(tempfile.mkdtemp(self._suffix, f"{context.position.step}-", logs))

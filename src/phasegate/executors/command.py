@@ -12,7 +12,7 @@ from phasegate.contract.faults import Fault, PermanentError, rejection
 from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Success
 from phasegate.contract.step import Step, briefing_of, source_of
 from phasegate.definition.machine import DEFAULT_TIMEOUT, Command, State
-from phasegate.execution.attempt import timed_out
+from phasegate.execution.attempt import Attempt, timed_out
 from phasegate.execution.shell import argv_of
 from phasegate.execution.workspace import Ended, Workspace
 from phasegate.executors.agent_output import UsageReader, in_words, read_printed
@@ -25,14 +25,14 @@ _FILE_CLOCK_LAG = 0.02
 """How far a file's time can be behind the clock, in seconds."""
 
 
-def run_tool(workspace: Workspace) -> Result:
+def run_tool(attempt: Attempt) -> Result:
     """Do a `run` state. Its exit status is its report, unless it writes one."""
-    return _run(workspace, lambda command, limit: (workspace.execute(command, limit), None, False))
+    return _run(attempt.workspace, lambda command, limit: (attempt.workspace.execute(command, limit), None, False))
 
 
-def run_agent(workspace: Workspace) -> Result:
+def run_agent(attempt: Attempt) -> Result:
     """Do an `agent` state. It reads the prompt on its standard input, and prints its reply."""
-    return _run(workspace, lambda command, limit: _converse(workspace, command, limit))
+    return _run(attempt.workspace, lambda command, limit: _converse(attempt.workspace, command, limit))
 
 
 def _run(workspace: Workspace, start: Callable[[Command, float], tuple[Ended, Result | None, bool]]) -> Result:

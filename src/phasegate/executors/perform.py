@@ -7,8 +7,8 @@ from phasegate.contract.outcomes import Success
 from phasegate.contract.step import briefing_of
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
+from phasegate.executors.handler import call_handler
 from phasegate.executors.settling import require_checks, settle
-from phasegate.executors.table import execute
 from phasegate.storage.folder import require_own_folder
 from phasegate.tree.apply import Advanced, Joined, Removed, TreeEvent
 from phasegate.tree.schedule import Work, progress_of
@@ -34,7 +34,7 @@ def require_means(attempt: Attempt) -> None:
 def require_usable_folder(context: Context, state: str, *, runs_command: bool) -> None:
     """Refuse to use a working directory that is gone, or is that of the project which this one is a copy of."""
     spec = context.machine.states[state]
-    uses_files = context.machine.watches or spec.verify or spec.verify_deliverables or (spec.command and runs_command)
+    uses_files = context.machine.watches or spec.verify or spec.verify_deliverables or (spec.executor and runs_command)
     if uses_files and context.folder:
         require_own_folder(context.assignment.cwd, context.assignment.store, context.folder)
 
@@ -54,7 +54,22 @@ async def _scan(attempt: Attempt) -> TreeEvent:
 
 
 async def _attempt(attempt: Attempt) -> Result:
-    return await _finish(attempt, await execute(attempt))
+    return await _finish(attempt, await _execute(attempt))
+
+
+async def _execute(attempt: Attempt) -> Result:
+    """Do the step with its handler, or else with its state's executor."""
+    if report := attempt.context.position.files.unjudged:  # Git failed, and the work is not paid for twice.
+        return Result(report.outcome, author=report.author, by=report.by)
+    if handler := attempt.context.host.handlers.get(attempt.step.path):
+        result = await call_handler(attempt, handler)
+        result.replaced = attempt.state.kind != "agent"
+        return result
+    from phasegate.executors.table import EXECUTORS  # A run with only handlers loads no process control.
+
+    assert attempt.state.executor
+    executor = EXECUTORS[attempt.state.executor]
+    return await attempt.runner.at_length(lambda: executor(attempt))
 
 
 async def _check(attempt: Attempt) -> Result:
@@ -83,14 +98,14 @@ async def _finish(attempt: Attempt, result: Result) -> Result:
 
 
 async def _remove(attempt: Attempt) -> Removed:
-    from phasegate.backlog.checkouts import put_away
+    from phasegate.backlog.lifecycle import remove_clone
 
     tree, tasks = attempt.job.tree, attempt.job.tree.present[attempt.job.run_id]
     assert isinstance(tasks, Tasks)
     over = {
         name: Context.of(attempt.context.host, tree, task.id) for name, task in tasks.untold.items() if task.is_over
     }
-    await attempt.runner.at_length(lambda: list(map(put_away, over.values())))
+    await attempt.runner.at_length(lambda: list(map(remove_clone, over.values())))
     return Removed(list(over))
 
 

@@ -1,8 +1,7 @@
-"""The SCAN job: make a backlog's worktree ready, then scan the files or take the baselines that are due."""
+"""The SCAN job: set a backlog's clone up, then scan the files or take the baselines that are due."""
 
-from phasegate.backlog.branch import BranchError
-from phasegate.backlog.checkouts import put_work_back, ready_base, readying
-from phasegate.backlog.landing import as_fault, land_own_change
+from phasegate.backlog.landing import land_own_change
+from phasegate.backlog.lifecycle import restore_work, set_up, setting_up
 from phasegate.contract.events import Result, Scanned
 from phasegate.contract.faults import Fault
 from phasegate.engine.watching import baselines_due, is_tree_wanted
@@ -16,31 +15,28 @@ from phasegate.tree.schedule import must_scan
 
 
 def scan(attempt: Attempt) -> Scanned | Unchanged | Result | Advanced:
-    """A scan can make a backlog's worktree anew, so two processes must not both make the same one."""
+    """A scan can make a backlog's clone anew, so two processes must not both make the same one."""
     job, host = attempt.job, attempt.context.host
     if attempt.context.clone and must_scan(job.tree, job.run):
-        attempt.hold(readying(attempt))
+        attempt.hold(setting_up(attempt))
         if host.keep_up() and host.tree[job.run_id].position.seq != job.run.position.seq:
             return Advanced()
-    event = _look_at(attempt)
-    return event or Unchanged()
+    return _next_event(attempt) or Unchanged()
 
 
-def _look_at(attempt: Attempt) -> Scanned | Result | None:
-    """The next thing to record before the attempt's step: a look, or the fault of git's failing. None if nothing."""
+def _next_event(attempt: Attempt) -> Scanned | Result | None:
+    """The next thing to record before the attempt's step: a scan, or the fault of git's failing. None if nothing."""
     context = attempt.context
     try:
         with ended_by(attempt.watch):
-            if context.clone and context.machine.backlog and (move := ready_base(attempt)):
+            if context.clone and context.machine.backlog and (move := set_up(attempt)):
                 return move
             if not is_tree_wanted(context.machine, context.position):
                 return None
             watcher = Watcher(context)
             if not watcher.files.due and (states := baselines_due(context.machine, context.position)):
                 return take_baselines(attempt, watcher, states)
-            return put_work_back(watcher) if watcher.files.checkout.work else scan_between_attempts(watcher)
-    except BranchError as error:
-        return Result(as_fault(error, context))
+            return restore_work(watcher) if watcher.files.checkout.work else scan_between_attempts(watcher)
     except (GitError, RepositoryNotFound) as error:
         return Result(Fault(context.secrets.text(str(error)), GitError.exit_code))
 

@@ -18,33 +18,24 @@ def refuse_backlog(machine: Machine) -> None:
 
 
 def with_branch(backlog: Backlog, assignment: Assignment, run_id: str, backend: Backend) -> tuple[Assignment, str]:
-    """A new run's assignment with the commit that it starts from, and the name of its branch."""
-    from phasegate.backlog import clone
-    from phasegate.backlog.branch import branch_name
+    from phasegate.backlog import start
 
-    assignment = clone.at_head(assignment, backlog)
-    if not backend.has(run_id):  # A used id is refused as such, and not for its branch.
-        clone.require_free_branch(assignment.cwd, run_id)
-    return assignment, branch_name(run_id)
+    return start.with_branch(assignment, backlog, run_id, is_new=not backend.has(run_id))
 
 
 def accept_branch_head(live: LiveTree) -> None:
     """A person who resumes a run accepts wherever its branch now is."""
     if clone := live.clone(live.tree, live.tree.root):
-        clone.offer_tip()
+        clone.accept_branch_head()
 
 
 def remove_clones(live: LiveTree) -> None:
     """Remove those that a COMPLETED or CANCELLED root still has. No driver may be at work on it."""
     root = live.tree.root
-    if root.is_over and (clone := live.clone(live.tree, root)):
-        from phasegate.backlog.checkouts import put_away
+    if root.is_over and (clone := live.clone(live.tree, root)) and clone.has_any_left():
+        from phasegate.backlog.lifecycle import remove_all
 
-        for run in (*live.children(root), root) if clone.has_worktrees() else ():
-            if run.machine.backlog and (context := live.context(run.id)).clone and context.clone.top.exists():
-                put_away(context)
-        if clone.of_landing.top.exists():
-            clone.of_landing.worktree.remove()
+        remove_all([live.context(run.id) for run in (*live.children(root), root) if run.machine.backlog])
 
 
 placed, remove_worktrees = with_branch, remove_clones

@@ -64,7 +64,7 @@ def checked_handlers(machine: Machine, given: Handler | Handlers | None, replace
     for state, handler in by_state(machine, given).items():
         if not callable(handler):
             raise InvalidArgument(f"The handler for {state} must be a function, not {type(handler).__name__}.")
-        if machine.is_landing(state):
+        if paths[state].is_built_in:
             raise InvalidArgument(
                 f"Only the engine does {state}, so it takes no handler.", "Add to the backlog's `verify`."
             )
@@ -105,7 +105,7 @@ def _safeguards(machine: Machine, prefix: str = "", *, in_a_gate: bool = False) 
 def require_doers(machine: Machine, handled: Collection[str] = ()) -> None:
     """Refuse a machine with a state that nothing would do."""
     done = ("manual", "children")
-    idle = [path for path, s in machine.paths().items() if not (s.command or s.kind in done or path in handled)]
+    idle = [path for path, s in machine.paths().items() if not (s.executor or s.kind in done or path in handled)]
     if idle:
         raise InvalidArgument(
             f"Nothing would do {', '.join(idle)} in the machine {machine.name}.",

@@ -13,7 +13,7 @@ from phasegate.evidence.git import GitError
 from phasegate.evidence.trees import Trees
 from phasegate.execution.masking import secrets_of
 from phasegate.judges.watcher import trees_of
-from phasegate.runtime.run import Run, live_of
+from phasegate.runtime.run import Run, live_of, node_of
 from phasegate.text.phrases import clip
 
 _LONGEST_SHOWN = 20_000
@@ -32,19 +32,20 @@ class Diffs:
 
     def __init__(self, run: Run, trail: Sequence[Entry] | None = None) -> None:
         self._run, self._seen = run, [entry for entry in (run.trail if trail is None else trail) if entry.tree]
+        self._clone = live_of(run).clone(live_of(run).tree, node_of(run))
 
     @cached_property
     def _trees(self) -> Trees:
         context = live_of(self._run).context(self._run.id)
         # A backlog's trees are those of whole worktrees, which may be gone by now.
-        return Trees(context.clone.repository.top, context.trees_folder) if context.clone else trees_of(context)
+        return Trees(self._clone.repository.top, context.trees_folder) if self._clone else trees_of(context)
 
     def span(self, *, step: int | None = None, task: int | None = None) -> Span:
         """The first and last trees of one step, of one task, or else of the whole run."""
-        if (clone := live_of(self._run).context(self._run.id).clone) and self._run.machine.has_backlog and step is None:
+        if self._clone and self._run.machine.has_backlog and step is None:
             if task is not None:
                 raise InvalidArgument("Each task of a backlog is a run of its own.", f"Name it as {self._run.id}/ID.")
-            return Span(clone.branch.base, clone.branch.tip())
+            return Span(*self._clone.landed_range())
         if not self._seen:
             why = "has not looked at the files yet" if self._run.machine.watches else "does not watch the files"
             raise InvalidArgument(

@@ -2,7 +2,7 @@
 
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.definition.machine import CANCELLED, COMPLETED
-from phasegate.runtime.backlogs import remove_worktrees
+from phasegate.runtime.backlogs import remove_clones
 from phasegate.runtime.run import Run, live_of
 from phasegate.storage.backend import RunSummary
 from phasegate.storage.store import Store
@@ -17,8 +17,8 @@ def prune(store: Store, run_id: str) -> None:
     """Delete one of those. Raises `RunBusy` while its driver is still at its last commands."""
     live = live_of(Run.open(store, run_id))
     with live.backend.claim(live.tree):
-        remove_worktrees(live)
-        if (clone := live.clone(live.tree, live.tree.root)) and clone.has_worktrees():
+        remove_clones(live)
+        if (clone := live.clone(live.tree, live.tree.root)) and clone.has_any_left():
             raise InvalidArgument(
                 f"A worktree in {clone.folder} holds work that did not land, and no ref could be made for it.",
                 "Save what you want of it, delete that worktree's folder, and prune again.",

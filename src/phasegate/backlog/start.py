@@ -1,0 +1,46 @@
+"""What a new run of a backlog needs of the user's repository."""
+
+from pathlib import Path
+
+from attrs import evolve
+
+from phasegate.backlog.branch import BranchError, branch_name, commit_at
+from phasegate.contract.assignment import Assignment
+from phasegate.contract.exceptions import InvalidArgument
+from phasegate.definition.machine import Backlog
+from phasegate.evidence.git import Repository, RepositoryNotFound, git, run_git
+
+
+def with_branch(assignment: Assignment, backlog: Backlog, run_id: str, *, is_new: bool) -> tuple[Assignment, str]:
+    """The assignment with the commit to start from, and the branch's name. What could not work is refused."""
+    cwd = Path(assignment.cwd)
+    repository = Repository.find(cwd)
+    if (head := commit_at(repository, "HEAD")) is None:
+        raise RepositoryNotFound(f"A backlog starts from HEAD, and {repository.top} has no commit.", "Make one.")
+    for name in backlog.copy:
+        if not (cwd / name).exists():
+            raise InvalidArgument(f"The backlog's `copy` names {name}, and {cwd} has none.", "Make it, or take it out.")
+        if run_git("check-ignore", "-q", f"./{name}", cwd=cwd, env={"GIT_LITERAL_PATHSPECS": "0"}).returncode:
+            raise InvalidArgument(
+                f"The backlog's `copy` names {name}, which git does not ignore, so it could end up in a commit.",
+                "Add it to .gitignore. A file that is committed is in every worktree already.",
+            )
+    if is_new:  # A used id is refused as such, and not for its branch.
+        _require_free_branch(repository, branch_name(run_id))
+    return evolve(assignment, base=head, subfolder=repository.prefix), branch_name(run_id)
+
+
+def _require_free_branch(repository: Repository, name: str) -> None:
+    listed = git("for-each-ref", "--format=%(refname:strip=2)", "refs/heads/phasegate", cwd=repository.top)
+    spelled = str.casefold if repository.ignores_case else str
+    for other in listed.decode(errors="replace").splitlines():
+        ours, theirs = spelled(f"{name}/"), spelled(f"{other}/")
+        if ours.startswith(theirs) or theirs.startswith(ours):
+            remedy = (
+                "Rename that branch." if other == "phasegate" else "Give the run another id, or rename that branch."
+            )
+            raise BranchError(f"The run's branch would be {name}, and there is a branch {other} already.", remedy)
+
+
+def has_uncommitted_changes(cwd: str) -> bool:
+    return bool(git("status", "--porcelain", "--untracked-files=normal", cwd=Path(cwd)))
