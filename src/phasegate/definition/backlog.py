@@ -26,7 +26,6 @@ def with_landing(machine: Data) -> Data:
     cells = {"SUCCESS": controller, "FAILURE": states[controller]["controller"]["task"]}
     states[LAND] = {
         "land": True,
-        "run": "merge, verify and move the branch",
         "read_only": True,
         "on": {code: [cells.get(code, LAND)] for code in ("SUCCESS", "FAILURE", "PARTIAL", "TIMEOUT", "MISSING")},
     }

@@ -147,7 +147,7 @@ class State:
     @property
     def is_built_in(self) -> bool:
         """Whether phasegate's own code does it, so that it takes no handler and no report."""
-        return self.executor == "land"
+        return self.executor is not None and self.command is None
 
     @property
     def file_keys(self) -> tuple[str, ...]:

@@ -1,6 +1,5 @@
 """The SCAN job: set a backlog's clone up, then scan the files or take the baselines that are due."""
 
-from phasegate.backlog.landing import land_own_change
 from phasegate.backlog.lifecycle import restore_work, set_up, setting_up
 from phasegate.contract.events import Result, Scanned
 from phasegate.contract.faults import Fault
@@ -39,9 +38,3 @@ def _next_event(attempt: Attempt) -> Scanned | Result | None:
             return restore_work(watcher) if watcher.files.checkout.work else scan_between_attempts(watcher)
     except (GitError, RepositoryNotFound) as error:
         return Result(Fault(context.secrets.text(str(error)), GitError.exit_code))
-
-
-async def after_judging(attempt: Attempt, result: Result) -> None:
-    """Land what a state outside any task has changed in a backlog's worktree."""
-    if attempt.context.machine.has_backlog:
-        await attempt.runner.at_length(lambda: land_own_change(attempt, result))
