@@ -22,7 +22,7 @@ from phasegate.runtime.driver import Driver, driving
 from phasegate.runtime.following import wait_for_an_act
 from phasegate.runtime.run import Run, carry_out, live_of
 from phasegate.runtime.view import manual_steps, only_to_look_at, root_of, step_named, tree_of
-from phasegate.tree.acts import Act, Mend
+from phasegate.tree.acts import Act, ResumeWith
 from phasegate.views import terminal
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ class StoreHandle:
             raise
 
     def act(self, act: Act | Answer) -> Decision | None:
-        event = act.resume if isinstance(act, Mend) else act
+        event = act.resume if isinstance(act, ResumeWith) else act
         if self._driver and isinstance(event, Resume) and event.cwd is None:
             self._driver.require_own_folder()
         seen = step_named(self.run, act.step_id) if isinstance(act, Answer) else None

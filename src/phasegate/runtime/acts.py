@@ -26,12 +26,12 @@ from phasegate.engine.items import require_input_lists
 from phasegate.execution.masking import secrets_of
 from phasegate.execution.runners import Runner
 from phasegate.executors import settling
-from phasegate.runtime.backlogs import remove_worktrees
+from phasegate.runtime.backlogs import accept_branch_head, remove_clones
 from phasegate.runtime.callbacks import checked_machine
 from phasegate.runtime.jobs import clear_leftovers, do, do_chores, do_chores_after_a_commit
 from phasegate.runtime.live import LiveTree
 from phasegate.runtime.steps import step_named, steps_for_a_person
-from phasegate.tree.acts import Act, Mend
+from phasegate.tree.acts import Act, ResumeWith
 from phasegate.tree.node import Node
 from phasegate.tree.schedule import Job, Work
 
@@ -96,7 +96,7 @@ def _resume(
     machine: Machine | None = None,
     cwd: str | os.PathLike[str] | None = None,
     unprotect: bool = False,
-) -> Resume | Mend:
+) -> Resume | ResumeWith:
     listed, secrets = [resolves] if isinstance(resolves, str) else resolves or (), secrets_of(run.machine)
     codes = tuple(secrets.error_code(checked_text(code, "An error code")) for code in listed)
     to = None if to is None else checked_text(to, "The state to resume in")
@@ -108,7 +108,7 @@ def _resume(
     if (machine or cwd) and not live.tree.dry:
         require_repository(machine or run.machine, cwd or str(live.context(run.id).cwd))
     event = Resume(_masked(live, note), to, bool(skip), codes, digest, cwd, store, bool(unprotect))
-    return Mend(event, machine) if machine else event
+    return ResumeWith(event, machine) if machine else event
 
 
 def _masked(live: LiveTree, note: str) -> str:
@@ -135,13 +135,13 @@ async def carry_out(live: LiveTree, run_id: str, act: Act | Answer, runner: Runn
     if not isinstance(act, Note):
         await do_chores_after_a_commit(live, runner)
     if isinstance(act, Cancel) and live.backend.driver(live.tree) != "running":
-        await runner.at_length(partial(remove_worktrees, live))
+        await runner.at_length(partial(remove_clones, live))
     return []
 
 
 def _commit(live: LiveTree, run_id: str, act: Act) -> None:
-    if isinstance(act, Resume | Mend) and (clone := live.clone(live.tree, live.tree.root)):
-        clone.offer_tip()
+    if isinstance(act, Resume | ResumeWith):
+        accept_branch_head(live)
     change = live.commit(run_id, act, anywhere=isinstance(act, Cancel | Note))
     if isinstance(act, Cancel) and live.backend.driver(live.tree) != "running":
         clear_leftovers(
@@ -163,7 +163,7 @@ async def _answer(live: LiveTree, run_id: str, answer: Answer, runner: Runner) -
 
 
 async def _read(live: LiveTree, step: Step, answer: Answer, runner: Runner) -> Result:
-    if live.tree[step.run_id].machine.is_landing(step.state):
+    if live.tree[step.run_id].machine.states[step.state].is_built_in:
         message = f"Only the engine does {step.state}, so it takes no report."
         raise PersonRequired(message, "`phasegate resume` drives the run on.")
     if answer.by is None and step.kind != "agent":

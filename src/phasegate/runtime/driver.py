@@ -16,7 +16,7 @@ from phasegate.execution.debugging import raising_errors
 from phasegate.execution.host import Echo, Handler
 from phasegate.execution.runners import Runner, blocking
 from phasegate.executors.perform import require_usable_folder
-from phasegate.runtime.backlogs import remove_worktrees
+from phasegate.runtime.backlogs import remove_clones
 from phasegate.runtime.callbacks import Handlers, Listener, checked_handlers, require_doers
 from phasegate.runtime.jobs import clear_leftovers, do, do_chores
 from phasegate.runtime.live import LiveTree
@@ -78,7 +78,7 @@ def driving(
         clear_leftovers(live, live.tree.unfinished(live.tree.root))
         live.send_notices()
         yield Driver(live)
-        remove_worktrees(live)
+        remove_clones(live)
 
 
 class Driver:

@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from attrs import evolve
 
@@ -29,6 +29,9 @@ from phasegate.tree.apply import Joined, TreeEvent, apply
 from phasegate.tree.change import Change
 from phasegate.tree.node import Node
 from phasegate.tree.tree import Tree
+
+if TYPE_CHECKING:
+    from phasegate.backlog.clone import Clone
 
 T = TypeVar("T")
 
@@ -168,6 +171,13 @@ class LiveTree(Host):
         if self.backend.is_shared and run_id not in self._folders:
             self._folders[run_id] = self.backend.folder(self.tree, run_id)
         return self._folders.get(run_id)
+
+    def clone(self, tree: Tree, run: Node) -> "Clone | None":
+        if not (tree.root.position.branch and (folder := self.folder(tree.root_id))):
+            return None
+        from phasegate.backlog.clone import Clone  # Only a backlog loads any git code.
+
+        return Clone.of(tree, run, folder.logs)
 
     def context(self, run_id: str) -> Context:
         return Context.of(self, self.tree, run_id)

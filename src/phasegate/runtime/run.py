@@ -339,7 +339,7 @@ def start_run(
     if not (dry or backend.is_shared):
         backlogs.refuse_backlog(machine)
     if machine.backlog and not dry:
-        assignment, branch = backlogs.placed(machine.backlog, assignment, run_id, backend)
+        assignment, branch = backlogs.with_branch(machine.backlog, assignment, run_id, backend)
     elif not dry:
         acts.require_repository(machine, assignment.cwd)
     given = packed(listed if branch else in_order(listed))

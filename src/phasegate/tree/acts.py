@@ -18,14 +18,14 @@ from phasegate.tree.tree import Tree
 
 
 @frozen
-class Mend:
+class ResumeWith:
     """A resume that gives the run another machine."""
 
     resume: Resume
     machine: Machine
 
 
-Act = Resume | Mend | Cancel | Note
+Act = Resume | ResumeWith | Cancel | Note
 
 
 def resume(change: Change, run: Node, event: Resume, machine: Machine | None) -> None:

@@ -12,7 +12,7 @@ from phasegate.contract.outcomes import Outcome
 from phasegate.contract.tasks import StoredTask
 from phasegate.definition.machine import Machine
 from phasegate.tree import acts
-from phasegate.tree.acts import Act, Mend
+from phasegate.tree.acts import Act, ResumeWith
 from phasegate.tree.change import Change
 from phasegate.tree.children import NewChild
 from phasegate.tree.schedule import next_move, progress_of
@@ -92,7 +92,7 @@ def apply(tree: Tree, run_id: str, event: TreeEvent, now: Now) -> Change:
                         change.decide(run_id, tasks.news_of(child, partial(errors_of, tree)))
         case Resume():
             acts.resume(change, run, event, None)
-        case Mend(resume, machine):
+        case ResumeWith(resume, machine):
             acts.resume(change, run, resume, machine)
         case Cancel():
             acts.cancel(change, run, event)

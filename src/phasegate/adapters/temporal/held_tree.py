@@ -15,7 +15,7 @@ from phasegate.contract.trail import Entry
 from phasegate.definition.machine import STOPS, Machine, machine_from_text
 from phasegate.engine.metrics import Tally
 from phasegate.storage.snapshot import data_of, data_of_one
-from phasegate.tree.acts import Mend
+from phasegate.tree.acts import ResumeWith
 from phasegate.tree.apply import Advanced, Joined, TreeEvent, apply, start, taken_up
 from phasegate.tree.change import Change
 from phasegate.tree.children import machine_for
@@ -230,7 +230,7 @@ class HeldTree:
 
 def _event_of(act: Act) -> TreeEvent:
     if act.resume and act.machine:
-        return Mend(act.resume, machine_from_text(act.machine, act.name))
+        return ResumeWith(act.resume, machine_from_text(act.machine, act.name))
     return act.resume or act.cancel or act.result or Advanced()
 
 

@@ -55,7 +55,7 @@ from phasegate.runtime.run import Run, live_of, node_of
 from phasegate.runtime.view import step_named
 from phasegate.text.phrases import one_line
 from phasegate.tree.acts import Act as PersonsAct
-from phasegate.tree.acts import Mend
+from phasegate.tree.acts import ResumeWith
 from phasegate.tree.apply import apply
 from phasegate.tree.node import Node
 from phasegate.tree.schedule import step_job
@@ -145,7 +145,7 @@ class Remote:
                 "On Temporal, a run takes no act but a cancel while a worker has its step, so it takes no note.",
                 "Give the hint with `reject --note` or `resume --note`, when the run waits for you.",
             )
-        live, run, event = live_of(copy), node_of(copy), act.resume if isinstance(act, Mend) else act
+        live, run, event = live_of(copy), node_of(copy), act.resume if isinstance(act, ResumeWith) else act
         followed = apply(live.tree, run.id, act, read(live.clock)).tree.root.machine
         limits.short(event.note, "The note")
         if isinstance(event, Cancel):
@@ -153,7 +153,7 @@ class Remote:
             return []
         limits.require_room(evolve(standing.run, machine=followed.text), limits.RESUMED)
         offer = await discovery.ask(self.client, standing.task_queue, followed)
-        mended = {"machine": act.machine.text, "name": act.machine.name} if isinstance(act, Mend) else {}
+        mended = {"machine": act.machine.text, "name": act.machine.name} if isinstance(act, ResumeWith) else {}
         await self.send(act_on(run, resume=event, handled=offer.handled, **mended))
         return []
 
