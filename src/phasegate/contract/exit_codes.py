@@ -70,7 +70,7 @@ _NAMED = {
         "Review found blocking issues",
         "Put the blocking issues right, then try again.",
     ),
-    EXIT_VALIDATION_TESTS_FAILED: ("Tests failed", "ResumeWith the code or the failing tests."),
+    EXIT_VALIDATION_TESTS_FAILED: ("Tests failed", "Mend the code or the failing tests."),
     EXIT_VALIDATION_LINT_FAILED: ("The linter found problems", "Put right what the linter reports."),
     EXIT_VALIDATION_TYPECHECK_FAILED: (
         "The type checker found errors",
