@@ -17,6 +17,8 @@ RETRY_RULES = ("retry", "fallback")
 """The rules after which the same step is tried again."""
 
 _TRANSITION_KEYS = ("source", "code", "target", "rule", "reason", "outcome")
+_PRINTED_AS = {"has_resolved": "has_mended"}
+"""The key in `log --json` of each field that is not printed under its own name."""
 
 
 class Kind(StrEnum):
@@ -149,7 +151,7 @@ def _plain(value: Any) -> Any:
         return value.to_dict()
     if attrs.has(type(value)):
         given = ((field, getattr(value, field.name)) for field in attrs.fields(type(value)))
-        return {field.name: _plain(part) for field, part in given if part not in (field.default, {})}
+        return {_PRINTED_AS.get(f.name, f.name): _plain(part) for f, part in given if part not in (f.default, {})}
     if isinstance(value, tuple):
         return [_plain(part) for part in value]
     return str(value) if isinstance(value, StrEnum) else value
