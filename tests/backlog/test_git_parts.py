@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from phasegate.backlog import branch as branches
 from phasegate.backlog.branch import Branch, BranchError, branch_name
 from phasegate.backlog.import_paths import import_paths
 from phasegate.backlog.merging import Merger
 from phasegate.backlog.worktrees import Worktree
-from phasegate.evidence import branch as branches
 from phasegate.evidence.git import Repository
 from phasegate.evidence.objects import Objects
 

@@ -128,8 +128,6 @@ class Clone:
         if self.folder.is_dir() and (commit := commit_at(self.repository, self.branch.ref)):
             write_whole(self.folder / "offered", commit.encode())
 
-    offer_tip = accept_branch_head
-
     def is_accepted(self, commit: str) -> bool:
         with suppress(FileNotFoundError):
             return (self.folder / "offered").read_text() == commit

@@ -120,7 +120,7 @@ class Attempt:
 
 
 def timed_out(step: Step, doing: str, now: float) -> Result:
-    """The engine's own TIMEOUT. `settle` puts the checkpoint in."""
+    """The engine's own TIMEOUT. `judge_and_mask` puts the checkpoint in."""
     when = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(now))
     remaining = [clip(item, 1_000) for item in step.remaining[:50]] or [f"The rest of the {step.state} step"]
     usage = CUT_OFF if step.kind == "agent" else None

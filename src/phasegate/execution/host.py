@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from attrs import Factory, define
 
@@ -24,9 +24,6 @@ from phasegate.text.json_data import EMPTY, FrozenDict
 from phasegate.tree.node import Node
 from phasegate.tree.steps import step_of
 from phasegate.tree.tree import Tree
-
-if TYPE_CHECKING:
-    from phasegate.backlog.clone import Clone
 
 Handler = Callable[[Step], Reply | Awaitable[Reply]]
 Check = Callable[[Step, Success], str | Awaitable[str | None] | None]
@@ -87,13 +84,13 @@ class Host(ABC):
         """Whether the latest start of the run's attempt is still going on."""
         return run.under_way
 
-    def clone(self, tree: Tree, run: Node) -> Clone | None:
-        """The worktree that the run works in, if it is part of a backlog. Only a backlog loads any git code."""
-        if not (tree.root.position.branch and (folder := self.folder(tree.root_id))):
-            return None
-        from phasegate.backlog.clone import Clone
+    def clone(self, tree: Tree, run: Node) -> Place | None:
+        """The checkout that the run works in, if it is part of a backlog."""
+        return None
 
-        return Clone.of(tree, run, folder.logs)
+    def rules(self, tree: Tree, run: Node) -> tuple[str, ...]:
+        """What the judges have to tell the run's step. They are in a layer above this one, so each host asks them."""
+        return ()
 
     def step(self, tree: Tree, run: Node) -> Step:
         """The step of a run that is in a working state. It is built once for each tree."""
@@ -103,7 +100,8 @@ class Host(ABC):
         if (step := steps.get(run.id)) is None or step.wait:
             cwd = str(clone.cwd) if (clone := self.clone(tree, run)) else tree.placed(run).cwd
             under_way = run.position.attempts.starts > 0 and self.is_under_way(run)
-            step = step_of(tree, run, self._source(run.id), now=self.clock.now(), cwd=cwd, under_way=under_way)
+            source, rules = self._source(run.id), self.rules(tree, run)
+            step = step_of(tree, run, source, now=self.clock.now(), cwd=cwd, under_way=under_way, rules=rules)
             steps[run.id] = step
         return step
 

@@ -8,7 +8,7 @@ from phasegate.contract.step import briefing_of
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
 from phasegate.executors.handler import call_handler
-from phasegate.executors.settling import require_checks, settle
+from phasegate.executors.settling import judge_and_mask, require_checks
 from phasegate.storage.folder import require_own_folder
 from phasegate.tree.apply import Advanced, Joined, Removed, TreeEvent
 from phasegate.tree.schedule import Work, progress_of
@@ -89,7 +89,7 @@ async def _join(attempt: Attempt) -> Joined:
 
 async def _finish(attempt: Attempt, result: Result) -> Result:
     """Judge a report. Outside a backlog's task loop no LAND follows a state, so its change lands here."""
-    result = await settle(attempt, result)
+    result = await judge_and_mask(attempt, result)
     if attempt.context.clone and attempt.context.machine.has_backlog:
         from phasegate.backlog.landing import land_own_change
 

@@ -7,7 +7,7 @@ from phasegate.engine.watching import baselines_due, is_tree_wanted
 from phasegate.evidence.git import GitError, RepositoryNotFound
 from phasegate.evidence.waiting import ended_by
 from phasegate.execution.attempt import Attempt
-from phasegate.judges.scanning import scan_between_attempts, take_baselines
+from phasegate.judges.scanning import scan_files
 from phasegate.judges.watcher import Watcher
 from phasegate.tree.apply import Advanced, Unchanged
 from phasegate.tree.schedule import must_scan
@@ -32,9 +32,10 @@ def _next_event(attempt: Attempt) -> Scanned | Result | None:
                 return move
             if not is_tree_wanted(context.machine, context.position):
                 return None
-            watcher = Watcher(context)
-            if not watcher.files.due and (states := baselines_due(context.machine, context.position)):
-                return take_baselines(attempt, watcher, states)
-            return restore_work(watcher) if watcher.files.checkout.work else scan_between_attempts(watcher)
+            watcher, files = Watcher(context), context.position.files
+            # The baselines are taken before the task's work is put back.
+            if files.checkout.work and (files.due or not baselines_due(context.machine, context.position)):
+                return restore_work(watcher)
+            return scan_files(attempt, watcher)
     except (GitError, RepositoryNotFound) as error:
         return Result(Fault(context.secrets.text(str(error)), GitError.exit_code))

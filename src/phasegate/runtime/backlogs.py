@@ -36,6 +36,3 @@ def remove_clones(live: LiveTree) -> None:
         from phasegate.backlog.lifecycle import remove_all
 
         remove_all([live.context(run.id) for run in (*live.children(root), root) if run.machine.backlog])
-
-
-placed, remove_worktrees = with_branch, remove_clones
