@@ -17,6 +17,7 @@ from attrs import evolve
 
 from phasegate.adapters.arguments import checked_arguments
 from phasegate.contract.clock import Clock
+from phasegate.contract.events import Spend
 from phasegate.contract.exceptions import PhasegateError
 from phasegate.contract.extras import needs
 from phasegate.contract.faults import describe
@@ -42,6 +43,7 @@ from phasegate.runtime.callbacks import (
     tell,
 )
 from phasegate.runtime.driver import driving
+from phasegate.runtime.jobs import do_chores
 from phasegate.runtime.run import Run, live_of, parse_act
 from phasegate.storage.codec import from_data
 from phasegate.views.run_data import run_data
@@ -56,7 +58,8 @@ with needs("langgraph"):
     from typing_extensions import TypedDict  # Before Python 3.12, pydantic makes no schema of `typing`'s.
 
     from phasegate.adapters.langgraph_channel import SNAPSHOT_CHANNEL, no_snapshot, write_for
-    from phasegate.adapters.langgraph_forks import afork_of, fork_of
+    from phasegate.adapters.langgraph_forks import afork_of, fork_of, saver_of
+    from phasegate.adapters.langgraph_usage import KeptUsage
 
 __all__ = ["RunState", "build_graph", "read_trail"]
 
@@ -177,7 +180,7 @@ class _Nodes:
         targets = [t for lead in self._leads[state] for t in ([lead] if lead in self.names else self._leads[lead])]
         return tuple(dict.fromkeys(self.names[t] for t in targets if t in self.names and t != CANCELLED))
 
-    async def start(self, state: RunState, fork: str, runner: Runner) -> Command[str]:
+    async def start(self, state: RunState, fork: str, _: KeptUsage, runner: Runner) -> Command[str]:
         given: dict[str, Any] = {key: value for key, value in state.items() if key in _Input.__annotations__}
         run_id = given.pop("run_id", None)
         given = {key: value for key, value in given.items() if value is not None}
@@ -187,17 +190,25 @@ class _Nodes:
         run = await runner.at_length(partial(Run.start, self.machine, **given))
         return await runner.briefly(lambda: self._leave(run, entries, fork))
 
-    async def advance(self, state: RunState, fork: str, runner: Runner) -> Command[str]:
+    async def advance(self, state: RunState, fork: str, kept: KeptUsage, runner: Runner) -> Command[str]:
         """Every state's node. The run says which state it is in, so a `goto` from outside skips no gate."""
         entries: list[Entry] = []
         if not (snapshot := state.get("run")) or "changes" in snapshot:
             raise no_snapshot()
         run = Run.restore(self.machine, snapshot, listeners=[entries.append], checks=self.checks, clock=self.clock)
-        live_of(run).update(partial(evolve, fork=fork))
+        live = live_of(run)
+        live.update(partial(evolve, fork=fork))
+        earlier, kept.watched = await kept.earlier(state, fork), (live, entries)
         try:
             # `build_graph` has refused each handler that may not stand in.
             with driving(run, self.handlers, replace=self.handlers) as driver:
-                has_moved = await driver.do_one(runner)
+                for run_id, used in earlier:
+                    await live.unblocked(runner, partial(live.commit, run_id, Spend(used)))
+                # If that reached a limit, the node ends: the answer that it holds is for no other question.
+                if has_moved := any(live.tree[run_id].position.stop for run_id, _ in earlier):
+                    await do_chores(live, runner, as_driver=True)
+                else:
+                    has_moved = await driver.do_one(runner)
             if not has_moved and self.names[run.state] != END:
                 await _ask_person(run, runner)
         except _Carried as carried:
@@ -225,19 +236,33 @@ class _Nodes:
 
 
 def _both_ways(
-    work: Callable[[RunState, str, Runner], Coroutine[Any, Any, Command[str]]], *, starts: bool = False
+    work: Callable[[RunState, str, KeptUsage, Runner], Coroutine[Any, Any, Command[str]]], *, starts: bool = False
 ) -> RunnableLambda[RunState, Command[str]]:
     """One node for `invoke` and `ainvoke`."""
 
     def invoke(state: RunState, config: RunnableConfig) -> Command[str]:
+        async def ask(method: str, *arguments: object) -> Any:
+            return getattr(saver_of(config), method)(*arguments)
+
         _restore_recursion_limit()
-        fork = fork_of(state, config, starts=starts)
-        return blocking(lambda runner: work(state, fork, runner))
+        fork, kept = fork_of(state, config, starts=starts), KeptUsage(config, ask)
+        try:
+            return blocking(partial(work, state, fork, kept))
+        except BaseException:
+            blocking(lambda _: kept.keep())
+            raise
 
     async def ainvoke(state: RunState, config: RunnableConfig) -> Command[str]:
+        async def ask(method: str, *arguments: object) -> Any:
+            return await getattr(saver_of(config), f"a{method}")(*arguments)
+
         _restore_recursion_limit()
-        fork = await afork_of(state, config, starts=starts)
-        return await on_loop(lambda runner: work(state, fork, runner))
+        fork, kept = await afork_of(state, config, starts=starts), KeptUsage(config, ask)
+        try:
+            return await on_loop(partial(work, state, fork, kept))
+        except BaseException:
+            await on_loop(lambda _: kept.keep())  # A second cancel waits for this.
+            raise
 
     return RunnableLambda(invoke, ainvoke, name="phasegate")
 

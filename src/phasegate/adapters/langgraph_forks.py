@@ -28,8 +28,21 @@ async def afork_of(state: Mapping[str, Any], config: RunnableConfig, *, starts: 
     return _named(state, config, newest, starts)
 
 
+def saver_of(config: RunnableConfig) -> BaseCheckpointSaver[Any] | None:
+    return config["configurable"].get("__pregel_checkpointer")
+
+
+def checkpoint_of(config: RunnableConfig) -> RunnableConfig | None:
+    """The checkpoint that a node runs from, or None if its graph has no checkpointer."""
+    if not saver_of(config):
+        return None
+    thread = _thread(config)["configurable"]
+    here = config["configurable"]["checkpoint_map"][thread["checkpoint_ns"]]
+    return {"configurable": thread | {"checkpoint_id": here}}
+
+
 def _saver_to_ask(state: Mapping[str, Any], config: RunnableConfig) -> BaseCheckpointSaver[Any] | None:
-    return None if state.get("under_way") else config["configurable"].get("__pregel_checkpointer")
+    return None if state.get("under_way") else saver_of(config)
 
 
 def _thread(config: RunnableConfig) -> RunnableConfig:
