@@ -38,11 +38,3 @@ def _afresh(attempt: Attempt, watcher: Watcher) -> Scanned:
 
 def _prepare(attempt: Attempt, watcher: Watcher) -> str | None:
     return " ".join(filter(None, (judge.prepare(attempt, watcher) for judge in judges(watches=True)))) or None
-
-
-def scan_between_attempts(watcher: Watcher) -> Scanned | None:
-    return scan_files(None, watcher)  # type: ignore[arg-type]
-
-
-def take_baselines(attempt: Attempt, watcher: Watcher, _: object) -> Scanned | None:
-    return scan_files(attempt, watcher)
