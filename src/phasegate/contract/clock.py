@@ -32,8 +32,9 @@ class Now(NamedTuple):
 
 
 def read(clock: Clock) -> Now:
-    now = float(clock.now())
-    return Now(now, time.monotonic() if clock is SYSTEM_CLOCK else now)
+    if clock is SYSTEM_CLOCK:
+        return Now(time.time(), time.monotonic())
+    return Now(now := float(clock.now()), now)
 
 
 def checked_clock(clock: Clock | None) -> Clock:

@@ -28,7 +28,7 @@ from phasegate.execution.runners import Runner
 from phasegate.executors import settling
 from phasegate.runtime.backlogs import accept_branch_head, remove_clones
 from phasegate.runtime.callbacks import checked_machine
-from phasegate.runtime.jobs import clear_leftovers, do, do_chores, do_chores_after_a_commit
+from phasegate.runtime.jobs import clear_leftovers, do, do_chores, do_chores_after_a_commit, next_chore
 from phasegate.runtime.live import LiveTree
 from phasegate.runtime.steps import step_named, steps_for_a_person
 from phasegate.tree.acts import Act, ResumeWith
@@ -150,7 +150,8 @@ def _commit(live: LiveTree, run_id: str, act: Act) -> None:
 
 
 async def _answer(live: LiveTree, run_id: str, answer: Answer, runner: Runner) -> list[Entry]:
-    await do_chores(live, runner)
+    if next_chore(live):
+        await do_chores(live, runner)
     step, tree = await live.unblocked(runner, lambda: (_step_to_answer(live, run_id, answer.step_id), live.tree))
     if isinstance(answer.reply, BaseException) and answer.is_fault:
         result = Result(classify(answer.reply))

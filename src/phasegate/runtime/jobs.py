@@ -76,13 +76,15 @@ async def do_unless_overtaken(live: LiveTree, job: Job, runner: Runner) -> None:
         await live.unblocked(runner, live.refresh)
 
 
-def has_chores(live: LiveTree) -> bool:
-    return bool(chores(live.tree, read(live.clock)))
+def next_chore(live: LiveTree) -> Job | None:
+    tree = live.tree
+    may_have_one = tree.present or tree.root.machine.watches
+    return next(iter(chores(tree, read(live.clock))), None) if may_have_one else None
 
 
 async def do_chores(live: LiveTree, runner: Runner, *, as_driver: bool = False) -> None:
     """Do all the chores that are due. If the tree has another driver, those that take any work are left to it."""
-    while job := next(iter(chores(live.tree, read(live.clock))), None):
+    while job := next_chore(live):
         is_ours = as_driver or job.work is Work.ADVANCE
         if not is_ours and await live.unblocked(runner, partial(live.driver, job.run)) == "running":
             return
@@ -91,8 +93,9 @@ async def do_chores(live: LiveTree, runner: Runner, *, as_driver: bool = False) 
 
 async def do_chores_after_a_commit(live: LiveTree, runner: Runner) -> None:
     """The commit stands, so a join that this caller cannot check is left for the next one."""
-    with suppress(ChecksRequired, WrongFolder):
-        await do_chores(live, runner)
+    if next_chore(live):
+        with suppress(ChecksRequired, WrongFolder):
+            await do_chores(live, runner)
 
 
 def clear_leftovers(live: LiveTree, runs: Iterable[Node]) -> None:

@@ -6,9 +6,10 @@ from functools import partial
 from phasegate.contract.clock import read
 from phasegate.contract.exceptions import RunBusy, StaleStep
 from phasegate.contract.step import Step
+from phasegate.definition.machine import STOPS
 from phasegate.engine.stops import refuse_if_stopped
 from phasegate.execution.runners import blocking
-from phasegate.runtime.jobs import do_chores, has_chores
+from phasegate.runtime.jobs import do_chores, next_chore
 from phasegate.runtime.live import LiveTree
 from phasegate.text.phrases import one_line
 from phasegate.tree.node import Node
@@ -18,12 +19,14 @@ from phasegate.tree.schedule import ready, waiting
 def steps_below(live: LiveTree, run_id: str) -> Iterator[Step]:
     """Each step that could be answered. A child that waits for a person has one even under a stopped ancestor."""
     tree = live.tree
+    if not tree.present and run_id == tree.root_id:
+        return iter([] if tree.root.state in STOPS else [live.step(tree, tree.root)])
     return (live.step(tree, run) for run in ready(tree, tree[run_id], read(live.clock)))
 
 
 def ready_steps(live: LiveTree, run_id: str) -> Iterator[Step]:
     """The steps that a run hands out, its children's among them. A stopped run hands out none."""
-    if not live.is_passive and has_chores(live):
+    if not live.is_passive and next_chore(live):
         blocking(partial(do_chores, live))
     return iter(()) if live.tree[run_id].position.stop else steps_below(live, run_id)
 

@@ -50,11 +50,13 @@ class MemoryBackend(Backend):
             kept = self._kept.get(change.tree.root_id)
             is_same = kept and (change.is_a_start or kept.tree.started == change.tree.started)
             require_latest(change, kept.tree.version if kept and is_same else None)
-            kept = self._kept[change.tree.root_id] = kept or _Kept(change.tree)
+            if kept is None:
+                kept = self._kept[change.tree.root_id] = _Kept(change.tree)
             kept.tree = change.tree
             for commit in change.commits:
                 kept.add(commit.entries)
-                self._machines[commit.after.machine.digest] = commit.after.machine
+                if commit.entries[0].machine:
+                    self._machines[commit.entries[0].machine] = commit.after.machine
             if change.notices:
                 kept.notices = deque([*(kept.notices or ()), *change.notices])
 

@@ -34,6 +34,7 @@ class Change:
     tree: Tree
     """The tree afterwards."""
     now: Now
+    version_before: int = Factory(lambda self: self.tree.version, takes_self=True)
     commits: list[Commit] = Factory(list)
     notices: list[Notice] = Factory(list)
     """What the root's `on_stop` and `notify` are to be told. A store keeps each until it has been sent."""
@@ -41,10 +42,6 @@ class Change:
     @property
     def entries(self) -> list[Entry]:
         return [entry for commit in self.commits for entry in commit.entries]
-
-    @property
-    def version_before(self) -> int:
-        return self.tree.version - sum(len(commit.entries) for commit in self.commits)
 
     @property
     def is_a_start(self) -> bool:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import Any
 
 from attrs import Factory, evolve, frozen
 
@@ -51,18 +49,20 @@ class Tree:
     def root(self) -> Node:
         return self.nodes[self.root_id]
 
-    def with_nodes(self, moved: Iterable[Node], **changes: Any) -> Tree:
+    def with_nodes(self, moved: Iterable[Node], version: int | None = None) -> Tree:
         """The tree with these runs in it, each new one after its parent."""
         nodes, below, present = dict(self.nodes), self.below, self.present
-        touched, new = dict[str, list[Node]](), defaultdict[str, list[str]](list)
+        touched: dict[str, list[Node]] = {}
+        new: dict[str, list[str]] = {}
         for node in moved:
             if node.parent:
                 touched.setdefault(node.parent, []).append(node)
-                new[node.parent] += [] if node.id in nodes else [node.id]
+                if node.id not in nodes:
+                    new.setdefault(node.parent, []).append(node.id)
             if node.machine.has_children or node.id in present:
                 touched.setdefault(node.id, [])
             nodes[node.id] = node
-        if any(new.values()):
+        if new:
             below = {**below, **{parent: (*below.get(parent, ()), *ids) for parent, ids in new.items()}}
         if touched:
             present = dict(present)
@@ -70,7 +70,10 @@ class Tree:
                 everyone = map(nodes.__getitem__, below.get(run_id, ()))
                 if now := self._children(nodes[run_id], present.pop(run_id, None), children, everyone):
                     present[run_id] = now
-        return evolve(self, nodes=nodes, below=below, present=present, **changes)
+        version = self.version if version is None else version
+        return Tree(
+            self.root_id, nodes, below, present, version, self.started, self.handled, self.rules, self.dry, self.fork
+        )
 
     def _children(self, run: Node, known: Children | None, moved: list[Node], all: Iterable[Node]) -> Children | None:
         if known and _footing(known.parent) == _footing(run):
@@ -82,8 +85,9 @@ class Tree:
     def released(self) -> Tree:
         """The tree once its driver has left. An attempt that was cut off is then handed out as such."""
         touched = [run for run in self.nodes.values() if run.under_way or run.scanned_at or run.timed_from is not None]
-        return self.with_nodes(
-            [evolve(run, under_way=False, timed_from=None, scanned_at=0) for run in touched], handled=()
+        return evolve(
+            self.with_nodes([evolve(run, under_way=False, timed_from=None, scanned_at=0) for run in touched]),
+            handled=(),
         )
 
     def lineage(self, run: Node) -> list[Node]:
