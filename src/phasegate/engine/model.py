@@ -40,14 +40,8 @@ class Model:
     """The rule that decided."""
     by_fallback: bool = False
     """Whether the attempt that the event is about is made by the state's fallback."""
-
-    @property
-    def state(self) -> str:
-        return self.position.state
-
-    @state.setter
-    def state(self, name: str) -> None:
-        self.position.state = name
+    state: str = Factory(lambda self: self.position.state, takes_self=True)
+    """What `transitions` moves. The rule that decides then copies it to the position."""
 
     @property
     def attempt(self) -> dict[str, Any]:

@@ -57,7 +57,7 @@ class Rule:
         return model.cell == self.cell
 
     def _sign(self, model: Model) -> None:
-        model.rule = self.name
+        model.rule, model.position.state = self.name, model.state
 
 
 def rules_of(machine: Machine) -> Iterator[Rule]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cached_property
 
 from attrs import Factory, evolve, frozen
 
@@ -45,7 +46,7 @@ class Tree:
     def __getitem__(self, run_id: str) -> Node:
         return self.nodes[run_id]
 
-    @property
+    @cached_property
     def root(self) -> Node:
         return self.nodes[self.root_id]
 
