@@ -81,10 +81,10 @@ async def _join(attempt: Attempt) -> Joined:
     """No child can be asked again for data that it lacks, so that is an objection."""
     job = attempt.job
     assert job.result
-    outcome, settled = job.result.content, await _finish(attempt, job.result)
+    outcome, judged = job.result.content, await _finish(attempt, job.result)
     if isinstance(outcome, Success):
-        settled.objections += tuple(briefing_of(attempt.step).requirements.data_problems(outcome.data))
-    return Joined(settled, progress_of(job.tree, job.run))
+        judged.objections += tuple(briefing_of(attempt.step).requirements.data_problems(outcome.data))
+    return Joined(judged, progress_of(job.tree, job.run))
 
 
 async def _finish(attempt: Attempt, result: Result) -> Result:
