@@ -6,10 +6,17 @@ READY := .venv/ready
 export PATH := $(BIN):$(PATH)
 unexport PYTHONDONTWRITEBYTECODE PHASEGATE_STORE
 
-.PHONY: test lint demo temporal-demo bench temporal-bench soak mutation pictures compat lock
+.PHONY: test quick lint demo temporal-demo bench temporal-bench soak mutation pictures compat lock
 
 test: $(READY) ## Run the tests. Those that need Chromium, Node.js, Temporal or an agent program are skipped by name without it.
 	"$(BIN)/pytest" -n auto --maxprocesses 4 --dist worksteal -q -rs
+
+QUICK := tests/contract tests/definition tests/engine tests/tree tests/storage tests/replies tests/text \
+	$(addprefix tests/runtime/test_,run.py drive.py replacing.py) $(addprefix tests/children/test_,join.py keep_going.py) \
+	$(addprefix tests/durability/test_,formats.py format_2.py) tests/testing/test_simulate.py tests/evidence/test_reports.py
+
+quick: $(READY) ## Run the tests of the core, in under a minute.
+	"$(BIN)/pytest" -n auto --maxprocesses 4 --dist worksteal -q $(QUICK)
 
 lint: $(READY) ## Check the style, the types and the layers.
 	"$(BIN)/ruff" check
@@ -46,7 +53,7 @@ temporal-demo: $(READY) ## Run two tasks on a Temporal server with two workers.
 
 # uv finds each version among the installed Pythons, or fetches it.
 PYTHONS ?= 3.11 3.12 3.13
-CORE := tests/contract tests/definition tests/engine tests/analysis tests/replies tests/execution tests/runtime tests/durability tests/cli tests/testing \
+CORE := tests/contract tests/definition tests/engine tests/tree tests/storage tests/analysis tests/replies tests/execution tests/runtime tests/durability tests/cli tests/testing \
 	tests/tasks tests/children tests/evidence
 
 compat: $(READY) ## Run the core tests on each Python, and then with the lowest dependencies that we declare.
