@@ -33,7 +33,9 @@ def test_what_a_machine_has_when_its_file_says_nothing():
     machine = load_machine({"states": {"WORK": {"on": ON}}})
     retry = Retry((0, 2, 8), 21_600)
     assert machine.states == {
-        "WORK": State("WORK", CELLS, "agent", None, "", 3600, retry, (), False, None, True, None, {}, {}, ("SUCCESS",))
+        "WORK": State(
+            "WORK", CELLS, "agent", None, None, "", 3600, retry, (), False, None, True, None, {}, {}, ("SUCCESS",)
+        )
     }
     assert (machine.name, machine.description, machine.gates, machine.on_stop) == ("machine", "", (), None)
     assert (machine.limits, machine.controller) == (Limits(3, 2, 3, 50, 50, None), None)
@@ -50,8 +52,8 @@ def test_what_each_key_becomes():
     cells = {"SUCCESS": ("CONTROLLER",), "FAILURE": ("INIT", "FAILED"), "MISSING": ("FAILED",)}
     cells |= dict.fromkeys(["PARTIAL", "TIMEOUT"], ("INIT",))
     assert machine.states["INIT"] == State(
-        *("INIT", cells, "run", ("make", ""), "Do.", 3661.5, Retry((1,), 0), ("a", ("b", "c")), True, {2: "retry"}),
-        *(False, "sub", {"A": "1"}),
+        *("INIT", cells, "run", "run", ("make", ""), "Do.", 3661.5, Retry((1,), 0), ("a", ("b", "c")), True),
+        *({2: "retry"}, False, "sub", {"A": "1"}),
         must_choose=("SUCCESS",),
     )
     assert [(s.kind, s.command, s.timeout) for s in map(machine.states.get, ["WORK", "DONE"])] == [

@@ -358,19 +358,12 @@ def test_when_a_baseline_is_taken(position, due):
     assert watching.baselines_due(BACKLOG, position) == due
 
 
-def test_a_step_is_told_the_rules_of_the_files_that_hold_for_it_and_above_it():
-    def told(*lineage):
-        return watching.briefing(lineage)
-
-    assert told((PLAIN, at("WORK"))) == FileBriefing(False, False, (), False, (), False, None) == FileBriefing()
-    assert told((MACHINE, at("WORK", unjudged=REPORT))) == FileBriefing(True, False, ("test_*",), True, unjudged=True)
-    assert told((MACHINE, at("WORK", waived=True, unprotected=True))) == FileBriefing()
-    above = (MACHINE, at("DONE", summary=("M a",), checkout=Checkout("a")))
-    inherited = FileBriefing(read_only=True, keeps_tests=True, changed=("M a",), checkout=Checkout("a"))
-    assert told((BACKLOG, at("CONTROLLER")), above, (PLAIN, at("WORK"))) == inherited
-    own = (PLAIN, at("WORK", summary=("M b",), checkout=Checkout("b")))
-    assert told(above, own) == evolve(inherited, changed=("M b",), checkout=Checkout("b"))
-    assert told((PLAIN, at("WORK", unprotected=True)), (MACHINE, at("WORK"))) == FileBriefing(must_change=True)
+def test_a_step_is_told_of_its_own_files_or_else_of_those_above_it():
+    above, own = Files(summary=("M a",), checkout=Checkout("a")), Files(summary=("M b",), checkout=Checkout("b"))
+    assert watching.briefing([Files()]) == FileBriefing((), False, None) == FileBriefing()
+    assert watching.briefing([Files(unjudged=REPORT)]) == FileBriefing(unjudged=True)
+    assert watching.briefing([Files(), above, Files()]) == FileBriefing(("M a",), checkout=Checkout("a"))
+    assert watching.briefing([above, own]) == FileBriefing(("M b",), checkout=Checkout("b"))
 
 
 def test_a_seal_from_before_the_tasks_does_not_cover_the_first():

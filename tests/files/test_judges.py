@@ -76,13 +76,16 @@ class Twice(Judge):
     def prepare(self, attempt, watcher):
         watcher.memory.setdefault("twice", "unheard")
 
+    def briefing(self, context):
+        yield f"You are {context.position.files.memory.get('twice')}."
+
     async def examine(self, trial):
         if trial.claim and trial.attempt.state.name == "WORK" and trial.watcher.memory["twice"] == "unheard":
             trial.watcher.memory["twice"] = "heard"
             trial.object("twice", ["Say it again."])
 
 
-def test_a_new_judge_objects_and_remembers(project, store, monkeypatch):
+def test_a_new_judge_objects_remembers_and_briefs(project, store, monkeypatch):
     listed = (*table.judges(watches=True), Twice())
     for module in (judging, scanning, table):
         monkeypatch.setattr(module, "judges", lambda watches: listed)
@@ -90,4 +93,7 @@ def test_a_new_judge_objects_and_remembers(project, store, monkeypatch):
     run = drive(Run.start(watching(), tasks=["a", "b"], store=store), {"WORK": worker, "DONE": approve})
     assert run.state == "COMPLETED"
     assert [(e.objectors, e.objections) for e in run.trail if e.claim] == [(("twice",), ("Say it again.",))]
+    assert all(
+        f"You are {told}." in s.prompt for told, s in zip(["unheard", "heard", "heard"], worker.steps, strict=True)
+    )
     assert replay(store, run.id).finding is None

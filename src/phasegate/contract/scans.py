@@ -94,10 +94,6 @@ class Scan:
 class FileBriefing:
     """What a step is told of the files."""
 
-    must_change: bool = False
-    read_only: bool = False
-    protect: tuple[str, ...] = ()
-    keeps_tests: bool = False
     changed: tuple[str, ...] = ()
     """A line for each file that the task has changed."""
     unjudged: bool = False

@@ -59,19 +59,12 @@ def baselines_due(machine: Machine, position: Position) -> list[str]:
     return [name for name in keeping if files.adds_tests or name not in files.baselines]
 
 
-def briefing(lineage: Sequence[tuple[Machine, Position]]) -> FileBriefing:
-    """What the step of the last of these runs is told. They go from the root down."""
-    states = [machine.states[at.state] for machine, at in lineage if at.state in machine.states]
-    state, files = states[-1], lineage[-1][1].files
-    protects = not any(at.files.unprotected for _, at in lineage)
+def briefing(lineage: Sequence[Files]) -> FileBriefing:
+    """What a step is told of the files, given what each run remembers, from the root down to the step's own."""
     return FileBriefing(
-        must_change=state.must_change and not files.waived,
-        read_only=any(above.read_only for above in states),
-        protect=state.protect if protects else (),
-        keeps_tests=protects and any(other.keep_tests for machine, _ in lineage for other in machine.states.values()),
-        changed=next((at.files.summary for _, at in reversed(lineage) if at.files.summary), ()),
-        unjudged=files.unjudged is not None,
-        checkout=next((at.files.checkout for _, at in reversed(lineage) if at.files.checkout.base), None),
+        changed=next((files.summary for files in reversed(lineage) if files.summary), ()),
+        unjudged=lineage[-1].unjudged is not None,
+        checkout=next((files.checkout for files in reversed(lineage) if files.checkout.base), None),
     )
 
 

@@ -9,8 +9,10 @@ from phasegate.contract.exceptions import ChecksRequired, InvalidOutcome
 from phasegate.contract.faults import Fault, rejection, shortened
 from phasegate.contract.outcomes import NO_CHECKPOINT, Success, Timeout
 from phasegate.contract.step import Step, source_of
+from phasegate.definition.machine import Machine
 from phasegate.execution.attempt import Attempt
-from phasegate.execution.host import Check
+from phasegate.execution.host import Check, Host
+from phasegate.execution.masking import Secrets
 from phasegate.execution.runners import Runner
 from phasegate.judges.data_class import class_refusals
 from phasegate.judges.judging import judge
@@ -18,6 +20,8 @@ from phasegate.judges.table import has_judges
 from phasegate.replies.reader import read_reply
 from phasegate.text.json_data import dumps
 from phasegate.text.phrases import clip, one_line
+from phasegate.tree.node import Node
+from phasegate.tree.tree import Tree
 
 _LONG_REPLY = 10_000
 _MOST_DENIED = 20
@@ -42,22 +46,31 @@ async def judge_and_mask(attempt: Attempt, result: Result, *, made_up: bool = Fa
     # The engine cannot be asked again. A join's data is its children's, in which there was no secret.
     if result.author is not Author.ENGINE and not made_up:
         await _screen_data(attempt, result)
-    if has_judges(attempt):
+    if has_judges(context.host, context.tree, context.run):
         await judge(attempt, result)
-    result.usage = attempt.meter.plus(result.usage)
-    context.secrets.result(result, context.machine.states)
-    result.denied, result.last_words = tuple(one_line(call, 200) for call in result.denied[-_MOST_DENIED:]), None
+    if attempt.opened:
+        result.log = attempt.opened.log_name
+    return masked(result, attempt.step, context.secrets, context.machine)
+
+
+def needs_a_job(host: Host, tree: Tree, run: Node, result: Result) -> bool:
+    """False if a report from outside has only to be `masked`, since there is nothing to screen or to judge."""
+    return has_judges(host, tree, run) or bool(getattr(result.content, "data", None))
+
+
+def masked(result: Result, step: Step, secrets: Secrets, machine: Machine) -> Result:
+    """The result with all that the step has used, and with no secret or overlong text."""
+    source = source_of(step)
+    result.usage, result.last_words = source.meter.plus(result.usage), None
+    secrets.result(result, machine.states)
+    if result.denied:
+        result.denied = tuple(one_line(call, 200) for call in result.denied[-_MOST_DENIED:])
     if isinstance(result.content, Fault):
         result.content = shortened(result.content)
     elif isinstance(result.content, Timeout) and result.author is Author.ENGINE:
-        kept = result.checkpoint or source_of(attempt.step).latest_checkpoint()
+        kept = result.checkpoint or source.latest_checkpoint()
         result.content = evolve(result.content, checkpoint=clip(kept or NO_CHECKPOINT, 50_000))
-    if attempt.opened:
-        result.log = attempt.opened.log_name
     return result
-
-
-settle = judge_and_mask
 
 
 async def _screen_data(attempt: Attempt, result: Result) -> None:

@@ -2,7 +2,6 @@
 
 from functools import cache
 
-from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
 from phasegate.execution.host import Host
 from phasegate.judges.checks import Checks
@@ -31,10 +30,10 @@ def judges(*, watches: bool) -> tuple[Judge, ...]:
     )
 
 
-def has_judges(attempt: Attempt) -> bool:
+def has_judges(host: Host, tree: Tree, run: Node) -> bool:
     """False only if no judge could have anything to say, so that a plain step skips them all."""
-    context, state = attempt.context, attempt.state
-    return bool(context.machine.watches or state.verify or state.verify_deliverables or state.data or context.checks)
+    state, has_checks = run.machine.states[run.position.state], host.checks or tree.root.assignment.checked
+    return bool(run.machine.watches or state.verify or state.verify_deliverables or state.data or has_checks)
 
 
 def briefing(host: Host, tree: Tree, run: Node) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Success, Timeout
 from phasegate.contract.results import FinishedTask
-from phasegate.contract.scans import IF_NOTHING_TO_DO, WAY_OUT, Checkout, FileBriefing
+from phasegate.contract.scans import Checkout
 from phasegate.contract.step import Briefing, Requirements, Step, briefing_of
 from phasegate.replies.schema import written_out
 from phasegate.text.json_data import dumps
@@ -116,7 +116,7 @@ def _parts(step: Step) -> Iterator[str]:
     yield _section("What the tasks achieved", _quote("\n".join(_tasks(step.tasks))))
     yield _section("Files that this task has changed", quoted_list(briefing.files.changed))
     yield _section("Where to work", *_worktree(step.cwd, briefing.files.checkout))
-    yield _section("Rules for the files", *(briefing.rules or _file_rules(briefing.files)))
+    yield _section("Rules for the files", *briefing.rules)
     yield reply_format(step)
 
 
@@ -145,21 +145,6 @@ def _worktree(cwd: str, checkout: Checkout | None) -> Iterator[str]:
             "These files could not be merged, so they became the branch's version. This task's is in "
             f"{checkout.kept}, for `git show`.\n{_quote(_bullets(checkout.overridden))}"
         )
-
-
-def _file_rules(files: FileBriefing) -> Iterator[str]:
-    if files.read_only:
-        yield "Change no file: a SUCCESS is overruled if one changes. If one needs to, report FAILURE and say how."
-        return
-    if files.must_change:
-        yield f"A SUCCESS stands only if a file has changed. {IF_NOTHING_TO_DO}"
-    if files.protect:
-        yield "Do not change, rename or remove the files that are there and match these patterns. New files are free."
-        yield quoted_list(files.protect)
-    if files.keeps_tests:
-        yield "Every test that ran before this task must still run, under its name. Do not remove, skip or hide one."
-    if files.protect or files.keeps_tests:
-        yield WAY_OUT
 
 
 def _conditions(required: Requirements, has_errors: bool) -> Iterator[str]:

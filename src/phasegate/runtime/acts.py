@@ -157,8 +157,12 @@ async def _answer(live: LiveTree, run_id: str, answer: Answer, runner: Runner) -
         result = Result(classify(answer.reply))
     else:
         result = await _read(live, step, answer, runner)
-    live.require_current(step)
-    change = await do(live, Job(Work.CHECK, tree, step.run_id, result=result), runner)
+    if settling.needs_a_job(live, tree, run := tree[step.run_id], result):
+        live.require_current(step)
+        change = await do(live, Job(Work.CHECK, tree, step.run_id, result=result), runner)
+    else:
+        result = settling.masked(result, step, secrets_of(tree.root.machine), run.machine)
+        change = await live.unblocked(runner, partial(live.commit, step.run_id, result, step))
     assert change
     return list(change.commits[0].entries)
 

@@ -20,6 +20,7 @@ from phasegate.engine.stops import refuse_if_stopped
 from phasegate.execution.context import Context
 from phasegate.execution.host import Check, Echo, Host
 from phasegate.execution.runners import Runner
+from phasegate.judges.table import briefing
 from phasegate.runtime.callbacks import Handlers, Listener, tell
 from phasegate.storage.backend import Backend, moved_on
 from phasegate.storage.folder import RunFolder
@@ -171,6 +172,9 @@ class LiveTree(Host):
         if self.backend.is_shared and run_id not in self._folders:
             self._folders[run_id] = self.backend.folder(self.tree, run_id)
         return self._folders.get(run_id)
+
+    def rules(self, tree: Tree, run: Node) -> tuple[str, ...]:
+        return briefing(self, tree, run)
 
     def clone(self, tree: Tree, run: Node) -> "Clone | None":
         if not (tree.root.position.branch and (folder := self.folder(tree.root_id))):

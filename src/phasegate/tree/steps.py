@@ -24,13 +24,13 @@ _NO_FILES, _NO_USAGE = FileBriefing(), Usage()
 
 
 def step_of(
-    tree: Tree, run: Node, source: StepSource, *, now: float, cwd: str, under_way: bool, rules: tuple[str, ...] = ()
+    tree: Tree, run: Node, source: StepSource, *, now: float, cwd: str, under_way: bool, rules: tuple[str, ...]
 ) -> Step:
     """In a state that children do, that is the join. `under_way` says that its latest start is still going on."""
     machine, position, assignment, link = run.machine, run.position, run.assignment, run.assignment.link
     state, handoff, attempts = machine.states[position.state], position.handoff, position.attempts
     lineage, task, fallback = tree.lineage(run), position.plan.current, is_fallbacks_turn(machine, position)
-    files = briefing([(above.machine, above.position) for above in lineage]) if tree.root.machine.watches else _NO_FILES
+    files = briefing([above.position.files for above in lineage]) if tree.root.machine.watches else _NO_FILES
     session = session_for(handoff, state.name, fallback)
     outcomes: dict[str, Success] = {}
     failures: dict[str, Failure] = {}

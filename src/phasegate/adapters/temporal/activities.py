@@ -25,7 +25,7 @@ from phasegate.execution.context import Context
 from phasegate.execution.leftovers import Leftovers
 from phasegate.execution.runners import Runner, in_thread
 from phasegate.executors.perform import perform
-from phasegate.executors.settling import require_checks, settle
+from phasegate.executors.settling import judge_and_mask, require_checks
 from phasegate.runtime.callbacks import Checks, Handlers
 from phasegate.tree import schedule
 from phasegate.tree.apply import Joined, TreeEvent
@@ -90,7 +90,7 @@ async def _attempt(host: WorkerHost, runner: Runner) -> Result:
     try:
         result = await (_judged(host, runner) if host.job.result else _attempted(host, runner))
     except (Exception, SystemExit) as error:
-        result = await settle(_attempt_at(host, runner, Work.ATTEMPT), Result(_fault(error)))
+        result = await judge_and_mask(_attempt_at(host, runner, Work.ATTEMPT), Result(_fault(error)))
     host.keep(result.checkpoint)
     result.checkpoint = host.checkpoint
     return limits.sendable(result)

@@ -19,6 +19,7 @@ from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
 from phasegate.execution.host import Host
 from phasegate.execution.masking import secrets_of
+from phasegate.judges.table import briefing
 from phasegate.runtime.callbacks import Checks, Handlers, checked_checks, log
 from phasegate.storage.codec import to_data
 from phasegate.storage.folder import RunFolder
@@ -65,6 +66,9 @@ class WorkerHost(Host):
         # Ids that differ only in punctuation would otherwise share a folder.
         digest = hashlib.sha256(f"{self._namespace}/{run_id}".encode()).digest()
         return RunFolder(Path(self._cwd, FILES), int.from_bytes(digest[:4]), run_id)
+
+    def rules(self, tree: Tree, run: Node) -> tuple[str, ...]:
+        return briefing(self, tree, run)
 
     def task_results(self, run: Node) -> Mapping[int, Mapping[str, Success]]:
         return TaskResults.of(run.results).by_task
