@@ -9,15 +9,35 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping
+from typing import NamedTuple
 
 from attrs import evolve
 
 from phasegate.analysis.explorer import TRANSIENT, Explorer, Firing, Move, Node, Place, firing_of
-from phasegate.analysis.streaks import STREAK_CODES, streaks_of
 from phasegate.contract.outcomes import Code
 from phasegate.definition.graph import predecessors, reachable
 from phasegate.engine import decide
-from phasegate.engine.counters import Counters
+from phasegate.engine.counters import Counters, Streak
+
+STREAK_CODES = (Code.FAILURE, Code.TIMEOUT)
+
+
+class Streaks(NamedTuple):
+    code: Code | None
+    length: int
+    by_state: frozenset[tuple[str, Code | None, int]]
+
+    def counters(self) -> Counters:
+        return Counters(0, self.code, self.length, {state: Streak(code, n) for state, code, n in self.by_state})
+
+
+NO_STREAKS = Streaks(None, 0, frozenset())
+
+
+def streaks_of(counters: Counters) -> Streaks:
+    own = frozenset((state, s.code, s.count) for state, s in counters.by_state.items() if s.code in STREAK_CODES)
+    return Streaks(counters.code, counters.count, own) if counters.code in STREAK_CODES else Streaks(None, 0, own)
+
 
 SPARE_MOVES = 30_000
 """What all the searches of one machine may spend on ways that turn out to be blocked."""

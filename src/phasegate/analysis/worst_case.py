@@ -16,8 +16,8 @@ from typing import NamedTuple
 from attrs import evolve, frozen
 
 from phasegate.analysis.edges import JOINED, graph_of
+from phasegate.analysis.limits import NO_STREAKS, Streaks, streaks_of
 from phasegate.analysis.samples import BUILDERS
-from phasegate.analysis.streaks import NO_STREAKS, Streaks, streaks_of
 from phasegate.analysis.tree import most_children
 from phasegate.contract.events import Result
 from phasegate.contract.outcomes import Code

@@ -4,20 +4,23 @@ import errno
 import gc
 import importlib
 import io
+import math
 import os
+import signal
 import sys
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 
 import click
 
 from phasegate.cli.session import say, shared_options, write_json
-from phasegate.cli.signals import handle_signals
 from phasegate.contract import exit_codes
 from phasegate.contract.error_report import ErrorReport, Severity, Status
 from phasegate.contract.exceptions import MachineError, PhasegateError
 from phasegate.contract.faults import describe
 from phasegate.engine.stops import EXIT_CANCELLED
+from phasegate.system.groups import paused
 
 # A command's module is imported only when it is used, which keeps a cold `report` quick.
 _COMMANDS = {
@@ -41,13 +44,13 @@ _COMMANDS = {
     "simulate": "simulate:simulate",
     "diagram": "pictures:diagram",
     "view": "pictures:view",
-    "ui": "ui:ui",
+    "ui": "servers:ui",
     "prune": "listing:prune",
     "schema": "reference:schema",
     "exit-code": "reference:exit_code",
     "mcp": "outside:mcp",
     "hook": "outside:hook",
-    "worker": "worker:worker",
+    "worker": "servers:worker",
 }
 
 
@@ -141,3 +144,33 @@ def explain(error: BaseException) -> tuple[int, ErrorReport]:
     status = Status.BLOCKED if exit_codes.is_blocker(code) else Status.FAILED
     recovery = recovery or exit_codes.get_recovery_hint(code) or ""
     return code, ErrorReport(status, name, message, recovery, severity=Severity.P1)
+
+
+_BURST = 1.0
+"""Signals within this many seconds count as one. Closing a terminal sends several."""
+
+
+def handle_signals() -> None:
+    """Being told to end is like Ctrl-C: commands are ended, and the run can be resumed. Ctrl-Z stops them too."""
+    last = -math.inf
+
+    def interrupt(*_: object) -> None:
+        nonlocal last
+        if (now := time.monotonic()) - last > _BURST:
+            last = now
+            raise KeyboardInterrupt
+
+    ending, stopping = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"), ("SIGTSTP", "SIGTTIN", "SIGTTOU")
+    for name in (*ending, *stopping):
+        with suppress(AttributeError, ValueError):
+            if signal.getsignal(getattr(signal, name)) in (signal.SIG_DFL, signal.default_int_handler):
+                signal.signal(getattr(signal, name), interrupt if name in ending else _stop)
+
+
+def _stop(number: int, _: object) -> None:
+    with paused():
+        signal.signal(number, signal.SIG_DFL)
+        try:
+            signal.raise_signal(number)
+        finally:
+            signal.signal(number, _stop)

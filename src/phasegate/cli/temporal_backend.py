@@ -14,9 +14,9 @@ from attrs import evolve
 from phasegate.adapters.temporal import Runs, connect
 from phasegate.adapters.temporal.copies import Trail, copy_of
 from phasegate.adapters.temporal.discovery import Offers
-from phasegate.adapters.temporal.finding import find
 from phasegate.adapters.temporal.messages import Standing
 from phasegate.adapters.temporal.remote import Remote
+from phasegate.adapters.temporal.runs import find
 from phasegate.adapters.temporal.server import task_queue_named
 from phasegate.cli.progress import Progress
 from phasegate.cli.session import Session, say

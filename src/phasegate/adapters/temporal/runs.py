@@ -1,6 +1,8 @@
 """`Runs`: start, follow and answer the runs of a Temporal namespace."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from attrs import evolve
@@ -10,12 +12,11 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 
 from phasegate.adapters.temporal import discovery, limits
 from phasegate.adapters.temporal.copies import Trail
-from phasegate.adapters.temporal.finding import find
 from phasegate.adapters.temporal.messages import ID_PREFIX, WORKFLOW, Saved, Standing, pack
 from phasegate.adapters.temporal.remote import Remote
 from phasegate.adapters.temporal.server import calling, task_queue_named
 from phasegate.contract.arguments import checked_text
-from phasegate.contract.exceptions import RunExists
+from phasegate.contract.exceptions import RunExists, RunNotFound
 from phasegate.contract.replies import Reply
 from phasegate.contract.tasks import GivenTask
 from phasegate.contract.trail import Decision, Entry
@@ -25,6 +26,7 @@ from phasegate.engine.entries import decision_of
 from phasegate.runtime.backlogs import refuse_backlog
 from phasegate.runtime.callbacks import Listener, checked_listeners, log, tell
 from phasegate.runtime.run import Run, node_of, parse_act, start_run
+from phasegate.text.phrases import one_line
 
 
 class Runs:
@@ -113,3 +115,43 @@ class Runs:
 
     async def _find(self, id: str) -> tuple[Remote, Standing]:
         return await find(self._client, checked_text(id, "The id"))
+
+
+async def find(client: Client, name: str, *, by_prefix: bool = False) -> tuple[Remote, Standing]:
+    """A root's id wins over a child's, and either over a prefix."""
+    try:
+        return (remote := Remote(client, name)), await remote.standing()
+    except RunNotFound as error:
+        absent = error
+    for root, rest in _splits(name):
+        with suppress(RunNotFound):
+            return (remote := Remote(client, root, root + rest)), await remote.standing()
+    for start, rest in [(name, ""), *_splits(name)] if by_prefix else ():
+        if start == "last":
+            raise RunNotFound(
+                "`last` names no run on Temporal, where the latest may be someone else's.", "Give the run's id."
+            )
+        if len(found := await _beginning_with(client, start)) > 1:
+            raise RunNotFound(f"{one_line(start)!r} begins several ids: {', '.join(found)}.", "Give more of the id.")
+        if found:
+            return (remote := Remote(client, found[0], found[0] + rest if rest else None)), await remote.standing()
+    raise absent
+
+
+def _splits(name: str) -> Iterator[tuple[str, str]]:
+    """Each way to read a name as a root's and some `/STEP/NAME` parts, the longest root first."""
+    root = name
+    while child := re.fullmatch(r"(.+)/[0-9]+/[^/]+", root):
+        root = child[1]
+        yield root, name.removeprefix(root)
+
+
+async def _beginning_with(client: Client, name: str) -> list[str]:
+    # Only plain characters go into the query.
+    if not re.fullmatch(r"[\w .:/@-]+", name):
+        return []
+    query = f"WorkflowType = '{WORKFLOW}' AND WorkflowId STARTS_WITH '{ID_PREFIX}{name}'"
+    with calling():
+        listed = client.list_workflows(f"{query} AND ExecutionStatus != 'ContinuedAsNew'", limit=6)
+        ids = {execution.id.removeprefix(ID_PREFIX) async for execution in listed}
+    return sorted(run_id for run_id in ids if run_id.startswith(name))

@@ -1,13 +1,21 @@
-"""`worker`."""
+"""`worker` and `ui`: the commands that serve until they are stopped."""
 
 import asyncio
+import os
 import signal
+import threading
+import webbrowser
+from contextlib import closing, suppress
 from pathlib import Path
 
 import click
 
-from phasegate.cli.session import DEFAULT_MACHINE, Session, command, machine_from, say
+from phasegate.cli.session import DEFAULT_MACHINE, Session, command, machine_from, refuse_own_commands, say
+from phasegate.contract.exceptions import RunNotFound
+from phasegate.contract.extras import needs
+from phasegate.dashboard.site import Site
 from phasegate.definition.machine import Machine
+from phasegate.runtime.acts import user_name
 from phasegate.text.phrases import one_line
 
 
@@ -42,3 +50,29 @@ async def _serve(machines: list[Machine], address: str, concurrency: int) -> Non
         say(f"Working for {names} on the task queue {task_queue_named(None)}, in {Path.cwd()}", error=True)
         await ending.wait()
         say("Ending. Other workers take over the steps that were under way.", error=True)
+
+
+@command("ui")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="The port. [default: any free one]")
+@click.option("--no-open", is_flag=True, help="Only print the address, and open no browser.")
+@click.option("--by", metavar="NAME", default=user_name, help="Who approves. [default: your user name]")
+def ui(session: Session, port: int, no_open: bool, by: str) -> None:
+    """Watch and steer the store's runs in a browser, until Ctrl-C."""
+    with needs("ui"):
+        from phasegate.dashboard.routes import serve
+
+    def announce(url: str) -> None:
+        if session.json:
+            session.print_json({"url": url})
+        else:
+            say(f"The dashboard is at {url}", "Whoever has that address can steer your runs. Ctrl-C closes it.")
+        if not no_open:
+            # A browser that runs in the terminal does not return until it is closed.
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+
+    where = ("--store", session.store_option) if session.store_option else ()
+    with closing(Site(session.store_path.absolute(), by, where)) as site:
+        with suppress(RunNotFound):
+            refuse_own_commands(site.open(os.environ.get("PHASEGATE_RUN", "")), "open the dashboard")
+        with suppress(KeyboardInterrupt):
+            serve(site, port, announce)
