@@ -58,15 +58,11 @@ def schemas_owed(name: str, machine: Data) -> list[Data]:
     return own + (machine.get(_OWED_DATA, []) if "COMPLETED" in spec["on"]["SUCCESS"] else [])
 
 
-def has_plain_items(spec: Data) -> bool:
-    """Whether a state's own keys say how each of its items is done."""
-    return "each" in spec and "machine" not in spec
-
-
 def own_keys(spec: Data) -> Data:
     """The keys that apply to the state itself. With `each` and no `machine`, the others describe each item's run."""
     kept = _PARENT_ONLY + _JUDGING_THE_JOIN + _SHARED
-    return {key: value for key, value in spec.items() if key in kept} if has_plain_items(spec) else spec
+    has_plain_items = "each" in spec and "machine" not in spec
+    return {key: value for key, value in spec.items() if key in kept} if has_plain_items else spec
 
 
 def children_of(name: str, spec: Data, parent: Data) -> dict[str, Data]:

@@ -191,11 +191,7 @@ def _table(wanted: str, pattern: str, advice: str, value: Shape, most: int = siz
                 problems.add((*path, key), f"{key[:100]!r} cannot be used here. {advice}")
         return {key: value.read(part, (*path, key), problems) for key, part in entries.items()}
 
-    schema = {
-        "type": "object",
-        "propertyNames": {"pattern": pattern},
-        "additionalProperties": _nullable(value),
-    }
+    schema = {"type": "object", "propertyNames": {"pattern": pattern}, "additionalProperties": _nullable(value)}
     return Shape(wanted, schema, parse)
 
 

@@ -10,6 +10,7 @@ The result is one JSON text that refers to no file. A run stores it, so a later 
 
 import os
 from collections.abc import Mapping
+from functools import reduce
 from itertools import permutations
 from pathlib import Path
 from typing import Any, NoReturn, get_origin
@@ -216,9 +217,7 @@ def _schema_of(value: object) -> object:
 def _with_bases(root: Node, path: Path | None, found: list[str]) -> Node:
     """The machine laid over what it extends, over what that extends, and so on."""
     layers, seen = [root], {path.resolve(): path} if path else {}
-    while isinstance(layers[-1].content, dict) and (base := layers[-1].content.get("extends")):
-        if base.is_null:
-            break
+    while isinstance(layers[-1].content, dict) and (base := layers[-1].content.get("extends")) and not base.is_null:
         where = f"{keys.place(base.file, base.line)}extends: "
         if not isinstance(base.content, str):
             raise MachineError([*found, f"{where}expected one built-in machine's name or one path."])
@@ -228,10 +227,7 @@ def _with_bases(root: Node, path: Path | None, found: list[str]) -> Node:
             raise MachineError([*found, f"{where}this makes a cycle: {cycle}. Remove one `extends`."])
         seen[path.resolve()] = path
         layers.append(_read(path, found))
-    merged = layers.pop()
-    while layers:
-        merged = _merge(merged, layers.pop())
-    return merged
+    return reduce(_merge, reversed(layers))
 
 
 def _merge(base: Node | None, over: Node, under: str = "") -> Node:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -29,6 +29,14 @@ _EXECUTOR_KINDS = {"land": "run", "run": "run", "agent": "agent"}
 
 Command = str | tuple[str, ...]
 """A shell string, or a program and its arguments."""
+
+
+def _command(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value
+
+
+def _commands(values: Iterable[Any]) -> tuple[Command, ...]:
+    return tuple(map(_command, values))
 
 
 def shown(command: Command) -> str:
@@ -74,11 +82,11 @@ class Controller:
 class Backlog:
     """How tasks are done as child runs, each in a worktree, and landed on a branch."""
 
-    verify: tuple[Command, ...]
-    setup: Command | None
-    copy: tuple[str, ...]
-    jobs: int
-    keep_going: bool
+    verify: tuple[Command, ...] = field(converter=_commands)
+    setup: Command | None = field(default=None, converter=_command)
+    copy: tuple[str, ...] = field(default=(), converter=tuple[str, ...])
+    jobs: int = 1
+    keep_going: bool = False
 
 
 @frozen
@@ -334,18 +342,8 @@ def machine_from_text(text: str, name: str | None = None) -> Machine:
         not_secrets=tuple(data.get("not_secrets", ())),
         text=text,
         is_branch=derived.BRANCH_MARK in data,
-        backlog=_backlog(data["backlog"]) if "backlog" in data else None,
+        backlog=Backlog(**data["backlog"]) if "backlog" in data else None,
         is_task=backlog.TASK_MARK in data,
-    )
-
-
-def _backlog(spec: Mapping[str, Any]) -> Backlog:
-    return Backlog(
-        verify=tuple(map(_command, spec["verify"])),
-        setup=_command(spec.get("setup")),
-        copy=tuple(spec.get("copy", ())),
-        jobs=spec.get("jobs", 1),
-        keep_going=spec.get("keep_going", False),
     )
 
 
@@ -364,7 +362,7 @@ def _state(name: str, spec: Mapping[str, Any], machine: Mapping[str, Any], lists
         instructions=spec.get("instructions", ""),
         timeout=None if delegation else spec.get("timeout", None if kind == "manual" else DEFAULT_TIMEOUT),
         retry=Retry(**machine.get("retry", {}) | spec.get("retry", {})),
-        verify=tuple(map(_command, spec.get("verify", ()))),
+        verify=_commands(spec.get("verify", ())),
         verify_deliverables=spec.get("verify_deliverables", False),
         exit_codes={int(k): v for k, v in profile.items()} if isinstance(profile, dict) else profile,
         halt_on_missing=spec.get("halt_on_missing", True),
@@ -399,7 +397,3 @@ def _delegation(name: str, spec: Mapping[str, Any], machine: Mapping[str, Any]) 
         need=spec.get("need"),
         keep_going=spec.get("keep_going", False),
     )
-
-
-def _command(value: Any) -> Any:
-    return tuple(value) if isinstance(value, list) else value

@@ -178,9 +178,8 @@ class Trees:
             else:
                 present.append(path)
                 if mark == "new" and (size := found.st_size) > LARGE_FILE:
-                    log.warning(
-                        "%s is %d MB, and is copied each time it changes. Have git ignore it.", path, size >> 20
-                    )
+                    warning = "%s is %d MB, and is copied each time it changes. Have git ignore it."
+                    log.warning(warning, path, size >> 20)
         return gone[::-1], present
 
     def _not_in_index(self, *settings: str) -> list[str]:

@@ -5,7 +5,6 @@ report that passed one task is the baseline of the next.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
 from attrs import evolve
 
@@ -104,4 +103,4 @@ def _failing(cases: Sequence[Case]) -> str:
 
 def _listed(lines: Sequence[str]) -> str:
     more = [f"There are {len(lines) - _MOST_TESTS:,} more."] if len(lines) > _MOST_TESTS else []
-    return "\n".join([*(clip(line, 500) for line in islice(lines, _MOST_TESTS)), *more])
+    return "\n".join([*(clip(line, 500) for line in lines[:_MOST_TESTS]), *more])

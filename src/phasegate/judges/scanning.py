@@ -16,9 +16,8 @@ def scan_files(attempt: Attempt, watcher: Watcher) -> Scanned | None:
     if files.due is Due.AFRESH or not files.tree:
         return _afresh(attempt, watcher)
     if files.due and not watcher.trees.has([files.tree, files.start, files.protected, *files.entered.values()]):
-        return evolve(
-            _afresh(attempt, watcher), warning="The task's earlier trees are lost, so it is measured from here."
-        )
+        lost = "The task's earlier trees are lost, so it is measured from here."
+        return evolve(_afresh(attempt, watcher), warning=lost)
     changes = watcher.take()
     if files.due is Due.STOPPED:
         watcher.accept(changes, over_violations=True)

@@ -102,10 +102,8 @@ class RunFolder:
         with ExitStack() as stack:
             try:
                 make_private_folder(self._files)
-                if locks.AVAILABLE:
-                    stack.enter_context(locks.holding(self._shared_lock, self._lock))
-                else:
-                    stack.enter_context(self._holding_own_lock())
+                held = locks.holding(self._shared_lock, self._lock) if locks.AVAILABLE else self._holding_own_lock()
+                stack.enter_context(held)
                 stack.callback(self._leave, os.getpid())
                 self._mark.write_text(str(os.getpid()))
             except (sqlite3.Error, OSError) as error:

@@ -37,10 +37,8 @@ def data_of_one(tree: Tree, run: Node) -> dict[str, Any]:
     """A run without its children."""
     position, results = run.position, run.results if run.machine.has_steps_after_tasks else ()
     if run.parent and run.state == COMPLETED:  # Only its result is needed.
-        position, results = (
-            evolve(position, handoff=Handoff(last=position.handoff.last), counters=Counters(), visited={}),
-            (),
-        )
+        position = evolve(position, handoff=Handoff(last=position.handoff.last), counters=Counters(), visited={})
+        results = ()
     data = {
         "brief": to_data(tree.own_assignment(run)),
         "tasks": [to_data(task) for task in packed(run.task_specs())],
@@ -64,10 +62,8 @@ def nodes_from(data: Mapping[str, Any], machine: Machine | None, parent: Node | 
         if (link := assignment.link) is None:
             raise ValueError("a child run has no link to its parent")
         mended = machine_from_text(*data["mended"]) if "mended" in data else None
-        assignment, machine = (
-            parent.handed_down(assignment),
-            machine or mended or machine_for(parent.machine, link.state, link.name),
-        )
+        assignment = parent.handed_down(assignment)
+        machine = machine or mended or machine_for(parent.machine, link.state, link.name)
     if machine is None:
         raise ValueError(f"its machine has no place for {position.run_id}")
     results = from_data(data.get("results", ()), tuple[TaskResult, ...])

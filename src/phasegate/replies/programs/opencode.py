@@ -20,9 +20,8 @@ class OpenCode(Envelope):
 
     @classmethod
     def prints(cls, event: Event) -> bool:
-        return (
-            event.get("type") in _KINDS and "sessionID" in event and bool(part(event, "part") or part(event, "error"))
-        )
+        has_content = bool(part(event, "part") or part(event, "error"))
+        return event.get("type") in _KINDS and "sessionID" in event and has_content
 
     @classmethod
     def complaint(cls, ended: Exit) -> Fault | None:

@@ -57,21 +57,16 @@ class SqliteBackend(Backend):
         with self._database.reading():
             lineage = self._lineage(run_id)
             root_id = lineage[0][1]
-            [(_, started, version)], reader = (
-                self._database.rows(VERSION, root_id),
-                TreeReader(self._database, root_id, {}),
-            )
+            [(_, started, version)] = self._database.rows(VERSION, root_id)
+            reader = TreeReader(self._database, root_id, {})
             for number, _ in lineage:
                 reader.read("number = ?", number)
         return Tree(root_id, version=version, started=started).with_nodes(reader.nodes())
 
     def _lineage(self, run_id: str) -> list[tuple[int, str]]:
         """The number and key of each run from a root down to this one."""
-        if (
-            isinstance(run_id, str)
-            and run_id.isprintable()
-            and (found := self._database.rows(_LINEAGE, run_id, run_id))
-        ):
+        could_be_an_id = isinstance(run_id, str) and run_id.isprintable()
+        if could_be_an_id and (found := self._database.rows(_LINEAGE, run_id, run_id)):
             return found
         raise not_found(run_id, self.path)
 
@@ -118,13 +113,9 @@ class SqliteBackend(Backend):
         raise lost_machine()
 
     def check_hashes(self, run_id: str) -> None:
-        for number, member in self._members(self._lineage(run_id)[-1][0]):
+        for number, member in self._database.rows(_MEMBERS, top=self._lineage(run_id)[-1][0]):
             with self._database.reading():
                 reading.check_hashes(self._database, number, member)
-
-    def _members(self, top: int) -> list[tuple[int, str]]:
-        with self._database as connection:
-            return connection.execute(_MEMBERS, {"top": top}).fetchall()
 
     def unsent(self, tree: Tree) -> Generator[Notice, None, None]:
         database, folder = self._database, self.folder(tree, tree.root_id)
@@ -154,7 +145,7 @@ class SqliteBackend(Backend):
 
     def remove(self, tree: Tree) -> None:
         """The files go first: after a crash, the run is then still there to be deleted, and no file lacks a run."""
-        members = self._members(self._root(tree)[0])
+        members = self._database.rows(_MEMBERS, top=self._root(tree)[0])
         for number, run_id in members:
             if (logs := RunFolder(self.path, number, run_id).logs).exists():
                 shutil.rmtree(logs)
@@ -183,5 +174,5 @@ class SqliteBackend(Backend):
         return overview.cost(self._database, self._number(tree, run.id))
 
     def moves(self, tree: Tree, runs: Sequence[Node]) -> list[tuple[Entry, int]]:
-        numbers = {run_id: number for number, run_id in self._members(self._root(tree)[0])}
+        numbers = {run_id: number for number, run_id in self._database.rows(_MEMBERS, top=self._root(tree)[0])}
         return overview.moves(self._database, [numbers[run.id] for run in runs])

@@ -165,9 +165,9 @@ class Database:
             yield connection
             connection.execute("RELEASE reading")
 
-    def rows(self, query: str, *arguments: object) -> list[Any]:
+    def rows(self, query: str, *arguments: object, **named: object) -> list[Any]:
         with self as connection:
-            return connection.execute(query, arguments).fetchall()
+            return connection.execute(query, named or arguments).fetchall()
 
     def value(self, query: str, *arguments: object) -> Any:
         """The first column of the first row, or None."""

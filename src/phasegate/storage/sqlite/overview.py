@@ -82,8 +82,7 @@ def cost(database: Database, top: int) -> tuple[float | None, bool]:
         WHERE run IN (SELECT run FROM tree) AND json_valid(detail) AND kind != '{Kind.COLLECT}'
         AND NOT EXISTS (SELECT 1 FROM children WHERE parent = trail.run AND children.step = trail.step)
     """
-    with database as connection:
-        cost, unpriced = connection.execute(query, {"top": top}).fetchone()
+    [(cost, unpriced)] = database.rows(query, top=top)
     return cost, cost is not None and bool(unpriced)
 
 
@@ -113,8 +112,7 @@ def _entries(database: Database, chosen: str, **values: object) -> list[tuple[in
         SELECT trail.rowid, place, coalesce((SELECT id FROM children WHERE run = number), id), {", ".join(rows.COLUMNS)}
         FROM trail JOIN runs ON number = run WHERE trail.rowid IN ({chosen}) ORDER BY place
     """
-    with database as connection:
-        found = connection.execute(query, values).fetchall()
+    found = database.rows(query, **values)
     try:
         return [(row_id, place, rows.entry_of(run_id, row)) for row_id, place, run_id, *row in found]
     except ValueError as error:

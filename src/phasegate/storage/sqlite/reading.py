@@ -43,8 +43,8 @@ class TreeReader:
         self._machine = cache(partial(machine_of, database))
         self._read: dict[str, tuple[int, Node]] = {}
 
-    def read(self, condition: str, *arguments: object, with_children: bool = True) -> list[str]:
-        """Read the runs that meet the condition, and the children that each still needs. Gives the runs' ids."""
+    def read(self, condition: str, *arguments: object, with_children: bool = True) -> None:
+        """Read the runs that meet the condition, and the children that each still needs."""
         found = self._database.rows(f"{_RUNS} WHERE {condition} ORDER BY number", *arguments)
         for number, run_id, is_child, parent_id, *texts in found:
             parent = self._latest(parent_id or self._root_id) if is_child else None
@@ -55,7 +55,6 @@ class TreeReader:
             self._read[run_id] = number, run
             if with_children and (run.machine.has_children or run.position.visit):
                 self.read("child.parent = ? AND child.step >= ?", number, run.children_since)
-        return [row[1] for row in found]
 
     def _latest(self, run_id: str) -> Node | None:
         return self._read[run_id][1] if run_id in self._read else self._known.get(run_id)
