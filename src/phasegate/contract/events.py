@@ -1,7 +1,6 @@
 """What can happen to a run. An event holds all that a decision needs, so the trail can be replayed."""
 
 from enum import StrEnum
-from operator import attrgetter
 from typing import Any
 
 from attrs import astuple, define, frozen
@@ -98,13 +97,12 @@ class Result:
     @property
     def facts(self) -> dict[str, Any]:
         """What the attempt's entry records, whether it gave an outcome or a fault."""
-        facts = dict(zip(FACTS, _facts_of(self), strict=True))
+        facts = {name: value for name in FACTS if (value := getattr(self, name)) is not None}
         return facts | self.scan.facts if self.scan else facts
 
 
 FACTS = ("usage", "checkpoint", "log", "session", "denied", "seconds", "unjudged", "replaced", "sent_back")
 """The fields of a `Result` that its entry has under the same names."""
-_facts_of = attrgetter(*FACTS)
 
 
 @frozen

@@ -85,7 +85,7 @@ class Requirements:
         return problems
 
 
-@frozen
+@frozen(slots=False)
 class Briefing:
     """What a step's prompt, its schema and the reading of its reply need, beyond the step's public fields."""
 

@@ -157,7 +157,7 @@ def _plain(value: Any) -> Any:
     return str(value) if isinstance(value, StrEnum) else value
 
 
-@frozen
+@frozen(slots=False)
 class Decision:
     """What the machine made of a report or a fault."""
 

@@ -9,7 +9,7 @@ from attrs import Factory, frozen
 from phasegate.contract.outcomes import Code, Outcome, Partial, Timeout
 
 
-@frozen
+@frozen(slots=False)
 class Streak:
     """One state's latest outcomes."""
 
@@ -38,7 +38,7 @@ class Streak:
 _NO_STREAK = Streak()
 
 
-@frozen
+@frozen(slots=False)
 class Counters:
     steps: int = 0
     code: Code | None = None

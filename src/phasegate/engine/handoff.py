@@ -89,7 +89,7 @@ def after_attempt(handoff: Handoff, state: str, fallback: bool, result: Result) 
     if not (handoff.sessions or result.session):
         return handoff
     content, offered = result.content, session_for(handoff, state, fallback)
-    if not isinstance(content, Fault | Partial | Timeout):
+    if not isinstance(content, (Fault, Partial, Timeout)):
         return without_sessions(handoff, state)
     sessions = [kept for kept in handoff.sessions if kept is not offered]
     if offered and offered.id == result.session:

@@ -6,7 +6,7 @@ from phasegate.contract import exit_codes
 from phasegate.contract.events import Author
 from phasegate.contract.exceptions import RunStopped
 from phasegate.contract.outcomes import Outcome
-from phasegate.contract.trail import Kind
+from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import CANCELLED, COMPLETED, ESCALATED, FAILED, RESUMABLE, STOPS
 from phasegate.engine import budgets, reasons
 from phasegate.engine.handoff import Handoff
@@ -38,7 +38,7 @@ def record_stop(
     else:
         exit_code = exit_code or exit_code_of(model.state)
         position.stop = Stop(reasons.stop_error(model, source, reason, outcome), exit_code, resumes_in or source)
-    model.entries[-1] = evolve(model.entries[-1], stop_code=exit_code)
+    model.entries[-1] = Entry(**vars(model.entries[-1]) | {"stop_code": exit_code})
 
 
 def exit_code_of(state: str, read: int = 0) -> int:

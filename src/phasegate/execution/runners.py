@@ -10,7 +10,7 @@ import contextvars
 import threading
 import time
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import AbstractContextManager, closing, suppress
+from contextlib import AbstractContextManager, suppress
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from phasegate.system.changes import POLL, Wake
@@ -80,8 +80,11 @@ class Runner(Protocol):
 
 def blocking(work: Callable[[Runner], Coroutine[Any, Any, T]], abandoned: Callable[[], bool] = lambda: False) -> T:
     """Do the work in this thread. `abandoned` says when another thread no longer wants it."""
-    with closing(_BlockingRunner(abandoned)) as runner:
+    runner = _BlockingRunner(abandoned)
+    try:
         return _to_its_end(work(runner))
+    finally:
+        runner.close()
 
 
 def _to_its_end(work: Coroutine[Any, Any, T]) -> T:

@@ -75,7 +75,7 @@ class LiveTree(Host):
                 change = apply(self.tree, run_id, event, read(self.clock))
                 if change.commits:
                     self.backend.commit(change)
-            if isinstance(event, Result | Joined | Spend):
+            if isinstance(event, (Result, Joined, Spend)):
                 self.meter(run_id).clear()
             self.take_up(change)
         self.tell_of(change)

@@ -69,6 +69,7 @@ class Change:
         position, entries = decide.decide(machine, run.position, event, self.now.time, self.tree.rules)
         begins = isinstance(event, Begin) and entries[0].kind is Kind.ATTEMPT
         planned = getattr(entries[0].outcome, "tasks", ()) if position.plan.total != run.position.plan.total else ()
+        timed_from = None if isinstance(event, (Result, Collect)) else run.timed_from
         after = Node(
             machine,
             run.assignment,
@@ -78,11 +79,7 @@ class Change:
             run.tally.after(entries) if run.is_tallied else run.tally,
             run.results,
             under_way=begins or run.is_still_under_way(position),
-            timed_from=self.now.stopwatch
-            if begins
-            else None
-            if isinstance(event, Result | Collect)
-            else run.timed_from,
+            timed_from=self.now.stopwatch if begins else timed_from,
         )
         self._add(Commit(run, after, entries))
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import cached_property
 
 from attrs import Factory, evolve, frozen
 
@@ -46,7 +45,7 @@ class Tree:
     def __getitem__(self, run_id: str) -> Node:
         return self.nodes[run_id]
 
-    @cached_property
+    @property
     def root(self) -> Node:
         return self.nodes[self.root_id]
 
