@@ -11,7 +11,7 @@ import re
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 from attrs import evolve
 
@@ -167,7 +167,7 @@ class _Nodes:
         require_doers(machine, handlers)
         self.handlers = {state: _guarded(handler, _handler_raised) for state, handler in handlers.items()}
         self.checks = {
-            state: [_guarded(check, _check_raised) for check in given]
+            state: [_guarded(check, _pass_on) for check in given]
             for state, given in checked_checks(machine, checks).items()
         }
         self.names, self.compact = _node_names(machine), compact
@@ -342,22 +342,18 @@ def _guarded(function: Callable[..., Any], on_error: Callable[[Step, Exception],
 
 
 def _handler_raised(step: Step, error: Exception) -> object:
-    _carry_interrupt(error)
     causes = list(_leaves(error))
     if all(isinstance(cause, GraphRecursionError) for cause in causes):
         return timed_out(step, f"The agent reached a limit. {describe(causes[0])}", time.time())
-    raise error
+    return _pass_on(step, error)
 
 
-def _check_raised(_: Step, error: Exception) -> object:
-    _carry_interrupt(error)
-    raise error
-
-
-def _carry_interrupt(error: Exception) -> None:
+def _pass_on(_: Step, error: Exception) -> NoReturn:
+    """Raise the error again, or carry the interrupt that is in it."""
     for cause in _leaves(error):
         if isinstance(cause, GraphBubbleUp):
             raise _Carried(cause) from None
+    raise error
 
 
 def _leaves(error: Exception) -> Iterator[Exception]:

@@ -110,10 +110,8 @@ def serve(machine: Machine, store: Store) -> None:
     server = build_server(machine, store)
 
     async def main() -> None:
-        async with stdio_server(_Lines(open(0, encoding="utf-8", errors="replace", closefd=False))) as (
-            incoming,
-            outgoing,
-        ):
+        lines = _Lines(open(0, encoding="utf-8", errors="replace", closefd=False))  # noqa: SIM115
+        async with stdio_server(lines) as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     asyncio.run(main())

@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise
 
 import click
 
@@ -93,15 +94,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
             else:
                 say(f"phasegate: {report.message}", report.recovery or "", error=True)
         # A hook's host reads exit statuses in its own way: there, 2 means "block" and 1 is an error.
-        code = 1 if "hook" in _command_words(given) else code
+        code = 1 if _subcommand(given) == "hook" else code
     sys.exit(code or 0)
 
 
-def _command_words(given: list[str]) -> list[str]:
-    """The subcommand's name, as a list of at most one."""
-    return [
-        word for before, word in zip(["", *given], given, strict=False) if word in _COMMANDS and before != "--store"
-    ][:1]
+def _subcommand(given: list[str]) -> str | None:
+    return next((word for before, word in pairwise(["", *given]) if word in _COMMANDS and before != "--store"), None)
 
 
 def _prepare_process() -> None:

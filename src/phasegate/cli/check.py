@@ -13,7 +13,7 @@ from phasegate.analysis.files import file_warnings, sealed_gates
 from phasegate.analysis.loops import RETRIES, STEP_LIMIT, TASKS, Loop, loops_of, only_steps_bound
 from phasegate.analysis.tree import clashing, levels, most_children
 from phasegate.analysis.worst_case import calls_in, worst_case
-from phasegate.cli.session import DEFAULT_MACHINE, Session, command, machine_from, say
+from phasegate.cli.session import DEFAULT_MACHINE, Session, command, machine_from, say, write_json
 from phasegate.definition.machine import Machine, State, shown
 from phasegate.text.phrases import counted, one_line
 
@@ -38,26 +38,19 @@ def check(session: Session, source: str) -> None:
     machine = machine_from(source)
     loops = [(prefix, level, loop) for prefix, level in levels(machine) for loop in loops_of(level)]
     if session.json:
-        session.print_json(
-            {
-                "name": machine.name,
-                "gates": [prefix + gate for prefix, level in levels(machine) for gate in level.gates],
-                "sealed_gates": [prefix + gate for prefix, level in levels(machine) for gate in sealed_gates(level)],
-                "loops": [_loop_data(*loop) for loop in loops],
-                "warnings": list(_warnings(machine, loops)),
-                "worst_case": asdict(worst_case(machine)),
-            }
-        )
+        data = {
+            "name": machine.name,
+            "gates": [prefix + gate for prefix, level in levels(machine) for gate in level.gates],
+            "sealed_gates": [prefix + gate for prefix, level in levels(machine) for gate in sealed_gates(level)],
+            "loops": [_loop_data(*loop) for loop in loops],
+            "warnings": list(_warnings(machine, loops)),
+            "worst_case": asdict(worst_case(machine)),
+        }
+        write_json(data)
         return
-    say(
-        f"The machine {one_line(machine.name)} loads.",
-        "",
-        *_gates(machine),
-        *_files(machine),
-        "",
-        *_loops(machine, loops),
-        "",
-    )
+    say(f"The machine {one_line(machine.name)} loads.", "")
+    say(*_gates(machine), *_files(machine), "")
+    say(*_loops(machine, loops), "")
     if warnings := list(_warnings(machine, loops)):
         say(*(f"Warning: {warning}" for warning in warnings), "")
     say(*_cost(machine))

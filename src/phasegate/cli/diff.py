@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import click
 
-from phasegate.cli.session import Session, command, flushed, say
+from phasegate.cli.session import Session, command, flushed, say, write_json
 from phasegate.contract.exceptions import InvalidArgument, PhasegateError
 from phasegate.runtime.diffs import Diffs
 from phasegate.runtime.run import Run
@@ -40,7 +40,7 @@ def diff(session: Session, name: str, paths: tuple[str, ...], step: int | None, 
             for path, counts in diffs.line_counts(span, paths).items()
         ]
         patch = {} if stat else {"patch": diffs.patch(span, paths).decode(errors="surrogateescape")}
-        session.print_json({"before": span.before, "after": span.after, "files": files} | patch)
+        write_json({"before": span.before, "after": span.after, "files": files} | patch)
     elif stat:
         counts = diffs.line_counts(span, paths)
         say(*_lines(counts), f"{counted(len(counts), 'file')} changed.")

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from phasegate.cli.project_tests import find_setup, find_tests, with_report
-from phasegate.cli.session import DEFAULT_MACHINE, Session, command, say
+from phasegate.cli.session import DEFAULT_MACHINE, Session, command, say, write_json
 from phasegate.cli.starters import AGENTS, backlog_lines, starter
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.evidence.git import GitError, Repository, RepositoryNotFound
@@ -29,7 +29,7 @@ def init(session: Session, agent: str | None, backlog: bool) -> None:
             f"{DEFAULT_MACHINE} exists, and was left as it is.", "Edit it, or move it away."
         ) from None
     if session.json:
-        session.print_json({"path": DEFAULT_MACHINE, "agent": agent, "tests": tests})
+        write_json({"path": DEFAULT_MACHINE, "agent": agent, "tests": tests})
     else:
         found = f"TEST runs `{tests}`." if tests else "No test command was found, so a person reports TEST."
         say(f"Wrote {DEFAULT_MACHINE}. {found}")

@@ -8,7 +8,7 @@ from typing import Any
 import click
 from attrs import asdict
 
-from phasegate.cli.session import Session, command, say
+from phasegate.cli.session import Session, command, say, write_json
 from phasegate.contract.exceptions import PhasegateError
 from phasegate.runtime import pruning
 from phasegate.storage.backend import RunSummary
@@ -22,10 +22,10 @@ from phasegate.views.terminal import clock_time
 @click.option("--state", help="Only the runs in this state.")
 def list_runs(session: Session, state: str | None) -> None:
     """List the runs in the store, the oldest first."""
-    store = session.store() if session.store_path.exists() else None
+    store = session.existing_store()
     runs = store.runs(state) if store else []
     if session.json:
-        session.print_json([_data(store, run) for run in runs] if store else [])
+        write_json([_data(store, run) for run in runs] if store else [])
     elif store and runs:
         say_runs(store, runs)
     else:
@@ -67,13 +67,13 @@ def _seconds(context: click.Context, option: click.Parameter, text: str) -> floa
 @click.option("--yes", is_flag=True, help="Delete them. Without this, they are only listed.")
 def prune(session: Session, age: float, yes: bool) -> int:
     """Delete old COMPLETED and CANCELLED runs, with their logs, trees and worktrees. Branches stay."""
-    store = session.store() if session.store_path.exists() else None
+    store = session.existing_store()
     old = pruning.over_since(store, time.time() - age) if store else []
     if store and old and not session.json:
         say_runs(store, old)
     refusals = _delete(store, old) if store and yes else {}
     if session.json:
-        session.print_json([asdict(run) | {"deleted": yes and run.id not in refusals} for run in old])
+        write_json([asdict(run) | {"deleted": yes and run.id not in refusals} for run in old])
     elif not old:
         say("No COMPLETED or CANCELLED run is that old.")
     elif yes:

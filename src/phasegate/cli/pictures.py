@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from phasegate.cli.backend import backend_of
-from phasegate.cli.session import DEFAULT_MACHINE, Session, command, flushed, machine_from, say
+from phasegate.cli.session import DEFAULT_MACHINE, Session, command, flushed, machine_from, say, write_json
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.runtime.run import Run, live_of
 from phasegate.storage.folder import file_name
@@ -57,7 +57,7 @@ def _deliver(session: Session, content: str | bytes, format: str, output: str) -
     data = content.encode() if isinstance(content, str) else content
     if output == "-":
         if session.json:
-            session.print_json({"format": format, "text": content})
+            write_json({"format": format, "text": content})
         else:
             # These formats are UTF-8, whatever the terminal's encoding is.
             with flushed(sys.stdout):
@@ -75,6 +75,6 @@ def _deliver(session: Session, content: str | bytes, format: str, output: str) -
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)
     if session.json:
-        session.print_json({"format": format, "path": str(path)})
+        write_json({"format": format, "path": str(path)})
     else:
         say(f"Wrote {path}.")

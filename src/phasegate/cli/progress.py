@@ -31,30 +31,23 @@ wait_option = store_only(
 )
 
 
-class Progress:
+class Progress(ExitStack):
     """Use as a context manager. It prints a line for each decision: on standard error with `--json`."""
 
     def __init__(self, session: Session, run: Callable[[], Run], *, live: bool) -> None:
-        self._session, self._run, self._stack = session, run, ExitStack()
+        super().__init__()
+        self._session, self._run = session, run
         self._live: LiveProgress | None = None
         self._decoder, self._partial = codecs.getincrementaldecoder("utf-8")("replace"), ""
         stream = sys.stderr if session.json else sys.stdout
         if live and stream.isatty():
             from phasegate.views.live import LiveProgress
 
-            self._live = self._stack.enter_context(LiveProgress(run, stream))
-
-    def __enter__(self) -> Progress:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
+            self._live = self.enter_context(LiveProgress(run, stream))
 
     def entry(self, entry: Entry) -> None:
-        if _is_plain_look(entry):
-            return
         is_routine = entry.kind in (Kind.START, Kind.ATTEMPT, Kind.CHECKPOINT, Kind.COLLECT) and not entry.warning
-        if is_routine or _found_nothing(entry):
+        if is_routine or terminal.is_plain_look(entry):
             return
         line = terminal.entry_line(entry, self._run())
         # A reader that has gone away, like `head`, is no reason to stop a night's run.
@@ -70,16 +63,6 @@ class Progress:
             text = "\n".join(f"  | {printable(line)}" for line in lines)
             with suppress(OSError):
                 self._live.print(text, dim=True) if self._live else say(text, error=True)
-
-
-def _is_plain_look(entry: Entry) -> bool:
-    return entry.kind is Kind.LOOK and not (entry.changed or entry.warning or (entry.findings and entry.findings.tests))
-
-
-def _found_nothing(entry: Entry) -> bool:
-    """Whether the entry is of a look at the files that has nothing to tell a person. `log` still shows it."""
-    prepared = entry.findings and (entry.findings.tests or entry.findings.checkout)
-    return entry.kind is Kind.LOOK and not (entry.changed or entry.warning or prepared)
 
 
 def exit_code_after_driving(run: Run) -> int:

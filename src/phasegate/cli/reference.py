@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from phasegate.cli.session import Session, command, say, write_line
+from phasegate.cli.session import Session, command, say, write_json, write_line
 from phasegate.contract import exit_codes
 from phasegate.contract.step import Requirements
 
@@ -28,6 +28,6 @@ def exit_code(session: Session, code: int) -> None:
     description, hint = exit_codes.get_exit_code_description(code), exit_codes.get_recovery_hint(code)
     retryable = exit_codes.is_retryable(code)
     if session.json:
-        session.print_json({"code": code, "description": description, "recovery": hint, "retryable": retryable})
+        write_json({"code": code, "description": description, "recovery": hint, "retryable": retryable})
     else:
         say(description, *([hint] if hint else []), *(["It is safe to retry."] if retryable else []))

@@ -10,7 +10,7 @@ from typing import IO, Any
 import click
 
 from phasegate.cli.backend import backend_of
-from phasegate.cli.session import Session, command, refuse_own_commands, say
+from phasegate.cli.session import Session, command, refuse_own_commands, say, together
 from phasegate.contract import fields, sizes
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.outcomes import CLASSES, Code
@@ -37,18 +37,11 @@ _SINGULAR = {
 }
 
 
-def _field_options(function: Callable[..., int]) -> Callable[..., int]:
-    for name, rule in reversed(_RULES.items()):
-        codes = ", ".join(code for code, cls in CLASSES.items() if name in dict(cls.required)) or "Optional"
-        many = rule in (fields.texts, fields.some_texts)
-        function = click.option(
-            f"--{_SINGULAR.get(name, name.replace('_', '-'))}",
-            name,
-            multiple=many,
-            type=float if rule is fields.percentage else str,
-            help=f"{codes}: {'an item of ' if many else ''}`{name}`.",
-        )(function)
-    return function
+def _field_option(name: str, rule: object) -> Callable[[Any], Any]:
+    codes = ", ".join(code for code, cls in CLASSES.items() if name in dict(cls.required)) or "Optional"
+    many = rule in (fields.texts, fields.some_texts)
+    flag, kind = f"--{_SINGULAR.get(name, name.replace('_', '-'))}", float if rule is fields.percentage else str
+    return click.option(flag, name, multiple=many, type=kind, help=f"{codes}: {'an item of ' if many else ''}`{name}`.")
 
 
 @command("report", temporal=True)
@@ -60,7 +53,7 @@ def _field_options(function: Callable[..., int]) -> Callable[..., int]:
 @click.option(
     "--code", type=click.Choice(list(map(str, Code)), case_sensitive=False), metavar="CODE", help="Report by flags."
 )
-@_field_options
+@together(*(_field_option(name, rule) for name, rule in _RULES.items()))
 def report(
     session: Session, name: str, file: str | None, step_id: str | None, by: str | None, cost: float | None, **flags: Any
 ) -> int:

@@ -1,6 +1,6 @@
 """`run` and `start`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ import click
 
 from phasegate.cli.backend import Backend, Handle, backend_of
 from phasegate.cli.progress import exit_code_after_driving, verbose_option, wait_option
-from phasegate.cli.session import DEFAULT_MACHINE, Session, command, cwd_option, machine_from, say
+from phasegate.cli.session import DEFAULT_MACHINE, Session, command, cwd_option, machine_from, say, together
 from phasegate.contract.exceptions import InvalidArgument, MachineError, RunExists
 from phasegate.contract.tasks import GivenTask, checked_tasks, packed
 from phasegate.definition.backlog import HOW_TO_ADD
@@ -18,20 +18,15 @@ from phasegate.runtime.run import Run, node_of
 from phasegate.text.phrases import counted, one_line
 from phasegate.views import terminal
 
-
-def _start_options(function: Callable[..., int]) -> Callable[..., int]:
-    options = (
-        click.argument("machine", default=DEFAULT_MACHINE),
-        click.option("--goal", default="", help="What the run is for. With no tasks, it is the only task."),
-        click.option("--task", "tasks", multiple=True, help="A task. Give it once for each."),
-        click.option("--tasks-file", type=click.Path(path_type=Path), help="Tasks: lines, Markdown, JSON or YAML."),
-        click.option("--input", "inputs", multiple=True, metavar="K=V", help="A named input for every step."),
-        cwd_option("The working directory. [default: this one]"),
-        click.option("--id", "run_id", metavar="ID", help="The run's id. [default: a random one]"),
-    )
-    for option in reversed(options):
-        function = option(function)
-    return function
+_start_options = together(
+    click.argument("machine", default=DEFAULT_MACHINE),
+    click.option("--goal", default="", help="What the run is for. With no tasks, it is the only task."),
+    click.option("--task", "tasks", multiple=True, help="A task. Give it once for each."),
+    click.option("--tasks-file", type=click.Path(path_type=Path), help="Tasks: lines, Markdown, JSON or YAML."),
+    click.option("--input", "inputs", multiple=True, metavar="K=V", help="A named input for every step."),
+    cwd_option("The working directory. [default: this one]"),
+    click.option("--id", "run_id", metavar="ID", help="The run's id. [default: a random one]"),
+)
 
 
 def start_arguments(

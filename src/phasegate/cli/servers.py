@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from phasegate.cli.session import DEFAULT_MACHINE, Session, command, machine_from, refuse_own_commands, say
+from phasegate.cli.session import DEFAULT_MACHINE, Session, command, machine_from, refuse_own_commands, say, write_json
 from phasegate.contract.exceptions import RunNotFound
 from phasegate.contract.extras import needs
 from phasegate.dashboard.site import Site
@@ -63,7 +63,7 @@ def ui(session: Session, port: int, no_open: bool, by: str) -> None:
 
     def announce(url: str) -> None:
         if session.json:
-            session.print_json({"url": url})
+            write_json({"url": url})
         else:
             say(f"The dashboard is at {url}", "Whoever has that address can steer your runs. Ctrl-C closes it.")
         if not no_open:

@@ -77,14 +77,16 @@ class Session:
         """The store, created if need be, and closed when the command ends."""
         return click.get_current_context().with_resource(Store(self.store_path))
 
+    def existing_store(self) -> Store | None:
+        return self.store() if self.store_path.exists() else None
+
     def find(self, name: str) -> tuple[Store, str]:
         """The store, and the id that a RUN argument stands for. Looking creates no store."""
-        if not self.store_path.exists():
+        if (store := self.existing_store()) is None:
             raise RunNotFound(
                 f"There is no run {one_line(name)!r}: there is no store at {self.store_path}.",
                 "Change to the folder where the run was started, or name its store with --store.",
             )
-        store = self.store()
         return store, resolve_id(store, name)
 
     def open(self, name: str) -> Run:
@@ -94,9 +96,6 @@ class Session:
         where = ("--store", self.store_option) if self.store_option else ()
         return Commands(run.id, ("--temporal", self.temporal) if self.temporal else where)
 
-    def print_json(self, data: object) -> None:
-        write_json(data)
-
     def conclude(self, run: Run, decision: Decision | None = None) -> None:
         """Print where the run stands after a command that may have moved it.
 
@@ -104,7 +103,7 @@ class Session:
         """
         with suppress(OSError):
             if self.json:
-                self.print_json(run_data(run, decision))
+                write_json(run_data(run, decision))
             else:
                 say(*terminal.standing(run, self.commands(run)))
             if run.exit_code is not None and os.environ.get("GITHUB_ACTIONS") == "true":
@@ -152,11 +151,17 @@ def _setting(*names: str, **settings: Any) -> Callable[[F], F]:
     return click.option(*names, expose_value=False, callback=keep, **settings)
 
 
-def shared_options(function: F) -> F:
-    """`--store` and `--json`, which may stand before or after the subcommand."""
-    store = f"The store's file. [default: $PHASEGATE_STORE, or {DEFAULT_STORE}]"
-    function = _setting("--json", "json", is_flag=True, help="Print only JSON.")(function)
-    return _setting("--store", "store_option", metavar="PATH", help=store)(function)
+def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Several options as one decorator. The help lists them in this order."""
+    return lambda function: functools.reduce(lambda inner, option: option(inner), reversed(options), function)
+
+
+_STORE_HELP = f"The store's file. [default: $PHASEGATE_STORE, or {DEFAULT_STORE}]"
+shared_options = together(
+    _setting("--store", "store_option", metavar="PATH", help=_STORE_HELP),
+    _setting("--json", "json", is_flag=True, help="Print only JSON."),
+)
+"""`--store` and `--json`, which may stand before or after the subcommand."""
 
 
 class _StoreOnly(click.Option):
@@ -197,10 +202,7 @@ def command(name: str, *, temporal: bool = False) -> Callable[[Callable[..., int
             return function(session, **arguments)
 
         declared = shared_options(click.command(name)(invoke))
-        if temporal:
-            _setting("--temporal", "temporal", metavar="ADDRESS", help="Use a Temporal server, not the store.")(
-                declared
-            )
-        return declared
+        option = _setting("--temporal", "temporal", metavar="ADDRESS", help="Use a Temporal server, not the store.")
+        return option(declared) if temporal else declared
 
     return declare

@@ -6,7 +6,7 @@ import click
 
 from phasegate import testing
 from phasegate.analysis.samples import BUILDERS
-from phasegate.cli.session import Session, command, machine_from, say
+from phasegate.cli.session import Session, command, machine_from, say, write_json
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import PermanentError, TransientError
 from phasegate.contract.outcomes import Code
@@ -46,7 +46,7 @@ def simulate(session: Session, source: str, words: tuple[str, ...], goal: str, t
         machine_from(source), list(map(_item, words)), goal=goal, tasks=tasks, listeners=[heard.append]
     )
     if session.json:
-        session.print_json(run_data(run) | {"trail": [entry_data(entry) for entry in heard]})
+        write_json(run_data(run) | {"trail": [entry_data(entry) for entry in heard]})
     else:
         say(*_lines(run, heard))
 

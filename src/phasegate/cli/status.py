@@ -6,10 +6,9 @@ import click
 from attrs import asdict
 
 from phasegate.cli.backend import backend_of
-from phasegate.cli.session import Session, command, machine_from, say, store_only
+from phasegate.cli.session import Session, command, machine_from, say, store_only, write_json
 from phasegate.contract import exit_codes
 from phasegate.contract.trail import entry_data
-from phasegate.runtime.run import Run
 from phasegate.runtime.view import entries_of_tree
 from phasegate.text.phrases import duration
 from phasegate.views import terminal
@@ -22,7 +21,7 @@ def next_step(session: Session, name: str) -> None:
     """Print the prompt of the current step."""
     run = session.open(name)
     if session.json:
-        session.print_json(run_data(run))
+        write_json(run_data(run))
     elif step := run.step:
         wait = f" Wait {duration(step.wait)} before starting." if step.wait else ""
         say(f"Step {step.id}, attempt {step.attempt}.{wait}", error=True)
@@ -37,7 +36,7 @@ def status(session: Session, name: str) -> None:
     """Show where a run stands, and what to do next."""
     run = backend_of(session).open(name).with_driver()
     if session.json:
-        session.print_json(status_data(run))
+        write_json(status_data(run))
     else:
         say(*terminal.status(run, session.commands(run)))
 
@@ -56,7 +55,7 @@ def log(session: Session, name: str, follow: bool) -> None:
     run = backend_of(session).open(name).with_trail()
     for entry in run.follow() if follow else entries_of_tree(run):
         if session.json:
-            session.print_json(entry_data(entry))
+            write_json(entry_data(entry))
         else:
             say(f"{entry.seq:>4}  {terminal.entry_line(entry, run)}")
 
@@ -74,10 +73,14 @@ def replay(session: Session, name: str, machine: str | None, as_test: bool) -> i
     """Check a run's trail against its hashes, and decide each step again. Runs nothing."""
     other = machine_from(machine) if machine else None
     run_id, result = backend_of(session).replay(name, other)
-    test = _test_of(session.open(run_id), machine) if as_test and result.finding is None else None
+    test = None
+    if as_test and result.finding is None:
+        from phasegate.testing import recording
+
+        test = recording.as_test(session.open(run_id), machine)
     if session.json:
         data = {"id": run_id, "ok": result.finding is None} | asdict(result)
-        session.print_json(data | {"test": test} if as_test else data)
+        write_json(data | {"test": test} if as_test else data)
     elif test:
         # Python reads a file as UTF-8. Only the test's literals can hold more than ASCII, and escapes suit them.
         say(test if sys.stdout.encoding.lower() == "utf-8" else test.encode("ascii", "backslashreplace").decode())
@@ -90,9 +93,3 @@ def replay(session: Session, name: str, machine: str | None, as_test: bool) -> i
     else:
         say(f"Run {run_id} would have gone differently. {result.finding.message}", error=as_test)
     return exit_codes.EXIT_VALIDATION_BLOCKERS_DETECTED if result.finding else 0
-
-
-def _test_of(run: Run, machine: str | None) -> str:
-    from phasegate.testing.recording import as_test
-
-    return as_test(run, machine)

@@ -1,13 +1,20 @@
 """A person's acts: `approve`, `reject`, `note`, `resume` and `cancel`."""
 
-from collections.abc import Callable
-
 import click
 
 from phasegate.cli.backend import backend_of
 from phasegate.cli.progress import exit_code_after_driving, verbose_option, wait_option
 from phasegate.cli.report import exit_code_of_refusal
-from phasegate.cli.session import Session, command, cwd_option, machine_from, refuse_own_commands, say
+from phasegate.cli.session import (
+    Session,
+    command,
+    cwd_option,
+    machine_from,
+    refuse_own_commands,
+    say,
+    together,
+    write_json,
+)
 from phasegate.contract.exceptions import InvalidArgument, RunStopped
 from phasegate.definition.machine import RESUMABLE
 from phasegate.runtime.acts import Answer, user_name
@@ -15,17 +22,12 @@ from phasegate.runtime.run import Run, node_of, parse_act
 from phasegate.runtime.view import step_named
 from phasegate.views.run_data import run_data
 
-
-def _answer_options(function: Callable[..., int]) -> Callable[..., int]:
-    options = (
-        click.argument("name", metavar="RUN"),
-        click.option("--by", metavar="NAME", default=user_name, help="Who says so. [default: your user name]"),
-        click.option("--step", "step_id", metavar="ID", help="Change nothing unless this is the step that waits."),
-        verbose_option,
-    )
-    for option in reversed(options):
-        function = option(function)
-    return function
+_answer_options = together(
+    click.argument("name", metavar="RUN"),
+    click.option("--by", metavar="NAME", default=user_name, help="Who says so. [default: your user name]"),
+    click.option("--step", "step_id", metavar="ID", help="Change nothing unless this is the step that waits."),
+    verbose_option,
+)
 
 
 @command("approve", temporal=True)
@@ -73,7 +75,7 @@ def note(session: Session, name: str, text: str) -> None:
     refuse_own_commands(run, "give a run a note")
     handle.act(parse_act(run, "note", note=text))
     if session.json:
-        session.print_json(run_data(run))
+        write_json(run_data(run))
     else:
         say(f"Run {run.id} has the note. Each step of this task that starts from now on is told it.")
 
@@ -152,6 +154,6 @@ def cancel(session: Session, name: str, note: str) -> None:
     refuse_own_commands(handle.run, "cancel a run")
     handle.act(parse_act(handle.run, "cancel", note=note))
     if session.json:
-        session.print_json(run_data(handle.run))
+        write_json(run_data(handle.run))
     else:
         say(f"Run {handle.run.id} is CANCELLED.")

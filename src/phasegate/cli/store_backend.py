@@ -37,10 +37,10 @@ class StoreBackend:
         return StoreHandle(self.session, only_to_look_at(self.session.open(name)))
 
     def existing(self, id: str) -> StoreHandle | None:
-        if not self.session.store_path.exists():
+        if (store := self.session.existing_store()) is None:
             return None
         try:
-            found = Run.open(self.session.store(), id)
+            found = Run.open(store, id)
         except RunNotFound:
             return None
         if found.exit_code is None:

@@ -58,16 +58,12 @@ def children(run: Run, *, whole: bool) -> tuple[list[Run], int]:
     """The child runs that are no tasks, and how many are left out. Those of the latest step come first."""
     if not run.machine.delegations:
         return [], 0
-    found = sorted((child for child in run.children if not child.machine.is_task), key=lambda child: -_step_of(child))
+    found = [child for child in run.children if not child.machine.is_task]
+    found.sort(key=lambda child: -node_of(child).link.step)
     below = [each for child in found for each in (child, *(() if child.state == COMPLETED else descendants(child)))]
     if whole or len(below) <= _MOST_CHILDREN:
         return below, 0
     return sorted(below, key=lambda child: child.state == COMPLETED)[:_MOST_CHILDREN], len(below) - _MOST_CHILDREN
-
-
-def _step_of(child: Run) -> int:
-    link = node_of(child).assignment.link
-    return link.step if link else 0
 
 
 TITLES = {"needs": "Needs you", "going": "Under way", "over": "Finished"}

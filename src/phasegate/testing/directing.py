@@ -132,9 +132,8 @@ class Director:
 
     def _part_of(self, run: Run) -> _Part:
         if run.id not in self._parts:
-            parent, link = run.parent, node_of(run).assignment.link
+            parent, link = run.parent, node_of(run).link
             assert parent
-            assert link
             above = self._part_of(parent)
             key = link.name if parent.machine.delegations[link.state].parallel else link.state
             siblings, aim = above.explorer.children[link.state], above.aim

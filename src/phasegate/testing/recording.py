@@ -26,6 +26,7 @@ from phasegate.testing.simulation import play as play_on
 from phasegate.testing.simulation import simulate
 from phasegate.testing.source import INDENT, Call, source
 from phasegate.text.json_data import thaw
+from phasegate.views.timeline import descendants
 
 _FROM_THE_TOP = {"load_machine", "PermanentError", "TransientError"}
 
@@ -101,11 +102,10 @@ def _machine(machine: Machine) -> Call:
 
 
 def _script(run: Run, trail: list[Entry], machine: Callable[[str | None], object]) -> Iterator[Call]:
-    followed = run.machine
+    live, followed = live_of(run), run.machine
     for entry in trail:
-        followed = (
-            live_of(run).backend.machine(entry.machine) if entry.machine and live_of(run).folder(run.id) else followed
-        )
+        if entry.machine and live.folder(run.id):
+            followed = live.backend.machine(entry.machine)
         event = event_of(entry) if _is_an_input(entry) else None
         if isinstance(event, Result):
             yield _answer(_with_its_choice(event, followed.states[str(entry.source)]), entry)
@@ -120,7 +120,8 @@ def _script(run: Run, trail: list[Entry], machine: Callable[[str | None], object
 
 def _one_after_another(run: Run, again: Run, machine: Callable[[str | None], object]) -> Iterator[Call]:
     """The items of a whole tree, in the order in which a simulation of it asks for them."""
-    left = {each.id.removeprefix(run.id): deque(_script(each, _given_to(each), machine)) for each in _family(run)}
+    family = (run, *descendants(run))
+    left = {each.id.removeprefix(run.id): deque(_script(each, _given_to(each), machine)) for each in family}
     with suppress(InvalidArgument, RunStopped):
         while True:
             step = again.step
@@ -129,12 +130,6 @@ def _one_after_another(run: Run, again: Run, machine: Callable[[str | None], obj
                 return
             play_on(again, [calls[0].make()])
             yield calls.popleft()
-
-
-def _family(run: Run) -> Iterator[Run]:
-    yield run
-    for child in run.children:
-        yield from _family(child)
 
 
 def _given_to(run: Run) -> list[Entry]:

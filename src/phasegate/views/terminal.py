@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from phasegate.contract.ledger import Ledger
 from phasegate.contract.outcomes import Code, Failure, gist
-from phasegate.contract.tasks import Status, TaskSpec
+from phasegate.contract.tasks import Status
 from phasegate.contract.trail import RETRY_RULES, Entry, Kind
 from phasegate.definition.machine import CANCELLED, COMPLETED, RESUMABLE
 from phasegate.engine import budgets
@@ -24,22 +24,24 @@ def clock_time(at: float, pattern: str = "%H:%M:%S") -> str:
     return time.strftime(pattern, time.localtime(at))
 
 
-def _backlog_task(run: Run, name: str) -> TaskSpec | None:
-    return tasks.schedule.tasks.get(name) if (tasks := backlog_tasks(run)) else None
-
-
 def entry_line(entry: Entry, run: Run | None = None) -> str:
     """One entry on one line. With the run, a task that starts is shown by its text, and a child by its name."""
     is_below = run is not None and entry.run_id != run.id
     whose = f"{entry.run_id.removeprefix(f'{run.id}/')}: " if run and is_below else ""
     detail = one_line(_detail(entry, None if is_below else run), 240)
-    if run and is_below and entry.seq == 2 and (task := _backlog_task(run, whose.removesuffix(": "))):
-        detail = f"It starts: {backlog.title(task.id, task.text)}"
+    if run and is_below and entry.seq == 2 and (tasks := backlog_tasks(run)):
+        task = tasks.schedule.tasks.get(whose.removesuffix(": "))
+        detail = f"It starts: {backlog.title(task.id, task.text)}" if task else detail
     denied = f" Denied: {one_line(', '.join(entry.denied), 120)}" if entry.denied else ""
     replaced = " A handler replaced this state's person or command." if entry.replaced else ""
     warning = f" Warning: {one_line(entry.warning, 500)}" if entry.warning else ""
     what = one_line(whose + headline(entry), 250)
     return f"{clock_time(entry.at)}  {what:<31}  {detail}{replaced}{denied}{warning}".rstrip()
+
+
+def is_plain_look(entry: Entry) -> bool:
+    """Whether the entry is of a look at the files that has nothing to tell a person. `log` still shows it."""
+    return entry.kind is Kind.LOOK and not (entry.changed or entry.warning or (entry.findings and entry.findings.tests))
 
 
 def headline(entry: Entry) -> str:
@@ -196,18 +198,15 @@ def figures(run: Run) -> Iterator[str]:
 
 def _children(run: Run, indent: str) -> Iterator[str]:
     """A line for each child of the run's present step, or else of its last, above that child's own children."""
-    children = present_children(run) or _latest(run.children)
+    if not (children := present_children(run)):
+        earlier = run.children
+        children = [child for child in earlier if node_of(child).link.step == node_of(earlier[-1]).link.step]
     shown = children if len(children) <= _MOST_LINES // 2 else [child for child in children if child.state != COMPLETED]
     for child in shown:
         yield f"  {indent}{child.id}  {child.state}{f' ({child.error.error_code})' if child.error else ''}"
         yield from _children(child, f"{indent}  ") if child.state != COMPLETED else ()
     if len(shown) < len(children):
         yield f"  {indent}{len(children) - len(shown)} are COMPLETED."
-
-
-def _latest(children: list[Run]) -> list[Run]:
-    steps = [link.step for child in children if (link := node_of(child).assignment.link)]
-    return [child for child, step in zip(children, steps, strict=True) if step == steps[-1]]
 
 
 def status(run: Run, commands: Commands) -> Iterator[str]:

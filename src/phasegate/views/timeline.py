@@ -17,6 +17,7 @@ from phasegate.engine import budgets
 from phasegate.runtime.run import Run
 from phasegate.views import backlog
 from phasegate.views.summary import subject_of
+from phasegate.views.terminal import is_plain_look
 
 _MOST_ITEMS = 100
 
@@ -117,7 +118,7 @@ def rows_of(trail: Sequence[Entry], place: str = "") -> Iterator[Row]:
 
 def _is_worth_a_row(entry: Entry) -> bool:
     if entry.kind is Kind.LOOK:
-        return bool(entry.changed or entry.warning or (entry.findings and entry.findings.tests))
+        return not is_plain_look(entry)
     return entry.interrupted if entry.kind is Kind.ATTEMPT else entry.kind is not Kind.COLLECT or bool(entry.warning)
 
 

@@ -42,8 +42,8 @@ def _opened(machine: Machine, drawn: Sketch, journey: Journey | None, all_rules:
     arrows = [
         evolve(
             arrow,
-            source=_join(arrow.source) if arrow.source in opened else arrow.source,
-            target=_fork(arrow.target) if arrow.target in opened else arrow.target,
+            source=arrow.source + JOIN if arrow.source in opened else arrow.source,
+            target=arrow.target + FORK if arrow.target in opened else arrow.target,
             back=arrow.back or (arrow.source == arrow.target and arrow.source in opened),
         )
         for arrow in drawn.arrows
@@ -51,21 +51,13 @@ def _opened(machine: Machine, drawn: Sketch, journey: Journey | None, all_rules:
     return Sketch(nodes, [*arrows, *inner], drawn.across, clusters)
 
 
-def _fork(state: str) -> str:
-    return state + FORK
-
-
-def _join(state: str) -> str:
-    return state + JOIN
-
-
 def _cluster(parent: Machine, state: Node, how: Delegation, journey: Journey | None, all_rules: bool) -> Sketch:
     """What stands in a state's place."""
     shape = "bar" if how.parallel or how.each else "start"
     colour = "ink" if not journey else "faint" if state.line == "faint" else "blue"
     fork, join = (
-        Node(end(state.id), "", shape, line=colour, fill=colour, main=state.main, cluster=state.id)
-        for end in (_fork, _join)
+        Node(state.id + end, "", shape, line=colour, fill=colour, main=state.main, cluster=state.id)
+        for end in (FORK, JOIN)
     )
     own_limits = () if how.parallel else _own_limits(how.machines[state.name], parent)
     notes = (*state.notes, *manner(how), *own_limits)
