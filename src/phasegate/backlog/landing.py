@@ -12,7 +12,7 @@ finds its receipt and reports the same commit.
 If someone else has moved the branch, landing is a fault until a person resumes the run and `verify` passes there.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from attrs import evolve
@@ -20,11 +20,11 @@ from attrs import evolve
 from phasegate.backlog.branch import BranchError, commit_at
 from phasegate.backlog.clone import Clone, clone_of
 from phasegate.backlog.merging import Merge, Merger
+from phasegate.backlog.verifying import Verifier
 from phasegate.contract.events import Author, Result
 from phasegate.contract.faults import Fault, shortened
 from phasegate.contract.outcomes import Code, Failure, Success
-from phasegate.definition.backlog import LAND
-from phasegate.definition.machine import DEFAULT_TIMEOUT, RESUMABLE, Command
+from phasegate.definition.machine import RESUMABLE
 from phasegate.engine.decide import decide
 from phasegate.engine.files import Files
 from phasegate.evidence.git import GitError, RepositoryNotFound
@@ -32,7 +32,7 @@ from phasegate.evidence.objects import Objects
 from phasegate.evidence.waiting import ended_by
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
-from phasegate.execution.workspace import Ended, Workspace
+from phasegate.execution.workspace import Ended
 from phasegate.judges.watcher import trees_of
 from phasegate.text.phrases import clip, counted, one_line, printable
 
@@ -48,7 +48,7 @@ def land_task(attempt: Attempt) -> Result:
     try:
         with ended_by(attempt.watch):
             landing = Landing(attempt, context.position.files)
-            return Result(landing.land(message), author=Author.ENGINE, log=landing.log)
+            return Result(landing.land(message), author=Author.ENGINE, log=landing.verifier.log)
     except GIT_ERRORS as error:
         return Result(as_fault(error, context))
 
@@ -87,7 +87,7 @@ class Landing:
         assert context.machine.backlog
         self.attempt, self.files, self.clone, self.backlog = attempt, files, clone_of(context), context.machine.backlog
         self.branch, self.merger = self.clone.branch, merger_of(context)
-        self.log: str | None = None
+        self.verifier = Verifier(attempt, self.backlog)
 
     def land(self, message: str) -> Success | Failure:
         base, work = self.files.checkout.base, work_of(self.merger, self.files)
@@ -140,24 +140,10 @@ class Landing:
         return commit
 
     def _verify(self, commit: str) -> Ended | None:
-        return self.check_out(self.clone.of_landing, commit, self.backlog.verify)
+        return self.verifier.verify(self.clone.of_landing, commit).failed
 
-    def check_out(self, clone: Clone, commit: str, then: Iterable[Command] = ()) -> Ended | None:
-        """Make a clone hold the commit, and run `setup` and other commands there. Gives the first that fails."""
-        attempt, backlog = self.attempt, self.backlog
-        clone.worktree.check_out(commit)
-        clone.worktree.copy_in(backlog.copy)
-        if not (commands := [*filter(None, [backlog.setup]), *then]):
-            return None
-        # These are LAND's commands wherever they run, so no other state's `cwd` or `env` applies.
-        step, log = evolve(attempt.step, state=LAND, kind="run"), None if then else "setup.log"
-        workspace = Workspace(evolve(attempt.context, clone=clone), step, attempt.watch, log)
-        self.log = workspace.log_name
-        try:
-            ends = (workspace.execute(command, DEFAULT_TIMEOUT) for command in commands)
-            return next((ended for ended in ends if ended.status != 0), None)
-        finally:
-            workspace.close()
+    def check_out(self, clone: Clone, commit: str) -> Ended | None:
+        return self.verifier.set_up(clone, commit)
 
     def _landed(self, commit: str | None) -> Success:
         name, checks = self.branch.name, [f"{counted(len(self.backlog.verify), 'command')} passed on a clean checkout."]
