@@ -2,7 +2,7 @@
 
 import pytest
 
-from phasegate import Run, drive, load_machine
+from phasegate import InvalidArgument, Run, drive, load_machine
 from phasegate.runtime.replay import replay
 from phasegate.testing import failure, missing, success
 
@@ -46,3 +46,14 @@ def test_a_join_may_need_none(store):
 def test_the_join_names_the_items_that_were_never_tried(store):
     run = searched(store, [success, *[failure] * 3, success, success], need=1, jobs=1)
     assert joined(run).summary == "1 of 6 child runs completed. Failed: items 2-4. Never tried: items 5-6."
+
+
+def test_no_item_is_paid_for_if_the_list_is_shorter_than_the_need(store):
+    run = searched(store, [success] * 3, need=4, keep_going=True)
+    assert (run.state, run.children, joined(run).blocking_issues) == ("FAILED", [], ("The list has too few items.",))
+
+
+def test_typed_data_with_a_failed_item_says_what_to_ask_for(store):
+    run = searched(store, [success, failure], need=1, keep_going=True)
+    with pytest.raises(InvalidArgument, match=r"list\[T \| None\]"):
+        run.data("SEARCH", list[dict])

@@ -66,7 +66,7 @@ def test_a_command_that_only_exits_0_has_given_no_list(here):
     run = Run.start(planned(run="true"))
     drive(run, {"BUILD": lambda step: success()})
     assert run.state == "HALTED"
-    assert any("$PHASEGATE_OUTCOME" in str(entry.fault) for entry in run.trail)
+    assert ["$PHASEGATE_OUTCOME" in str(entry.fault) for entry in run.trail if entry.fault] == [True]
 
 
 def test_a_nested_machine_owes_the_list_in_the_state_that_completes_it():

@@ -46,9 +46,12 @@ def typed_data(outcomes: Mapping[str, Success], state: str, cls: type[T]) -> T:
         return as_type(data, cls)
     except ValueError as error:
         name = cls.__name__ if isinstance(cls, type) else cls
+        has_gaps = isinstance(data, list | tuple) and None in data
         raise InvalidArgument(
             f"The data of {state} is not a {name}: {one_line(str(error), 1_000)}",
-            "Name the type in that state's `data` key, so that a report without it is rejected.",
+            "An item that did not complete is None, so ask for `list[T | None]`."
+            if has_gaps
+            else "Name the type in that state's `data` key, so that a report without it is rejected.",
         ) from error
 
 

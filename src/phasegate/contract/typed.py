@@ -6,6 +6,7 @@ only for a class that was made with it.
 
 import dataclasses
 import json
+import traceback
 from collections import deque
 from collections.abc import Iterator, Mapping, Set
 from functools import lru_cache
@@ -124,10 +125,18 @@ def refusals(data: object, cls: Any) -> list[str]:
     except Exception as error:  # A validator can raise anything.
         found: Any = error
         if not (_is_pydantic(cls) and type(error).__module__.startswith("pydantic_core") and hasattr(error, "errors")):
-            return [f"`data` is not valid: {one_line(str(error) or type(error).__name__, 500).rstrip('.')}."]
+            return [f"`data` is not valid: {one_line(_complaint(error), 500).rstrip('.')}."]
         places = ((".".join(map(str, ("data", *part["loc"]))), part["msg"]) for part in found.errors())
         return [f"`{one_line(place)}` is not valid: {one_line(why, 500).rstrip('.')}." for place, why in places]
     return []
+
+
+def _complaint(error: Exception) -> str:
+    """A validator refuses with a ValueError. Anything else may be its own bug, so a person needs its place."""
+    if isinstance(error, ValueError | AssertionError):
+        return str(error) or type(error).__name__
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"its validator raised {error!r} at {place.filename}:{place.lineno}"
 
 
 def _validate_pydantic_dataclasses(value: Any) -> None:

@@ -81,9 +81,9 @@ def join(
     lacking = [name for name in names if name not in completed]
     if not has_enough:
         issues = [issue for name in lacking for issue in _issues(name, started.get(name))]
-        return _failure(
-            f"{count}, and {needed(delegation, names)} must.", issues or ["The list has too few items."], passed_up
-        )
+        if needed(delegation, names) > len(names):
+            issues = ["The list has too few items."]
+        return _failure(f"{count}, and {needed(delegation, names)} must.", issues, passed_up)
     failed, untried = [name for name in lacking if name in started], [name for name in lacking if name not in started]
     summaries = [
         f"{name}: {child.last.summary}" for name, child in completed.items() if isinstance(child.last, Success)

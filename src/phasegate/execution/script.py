@@ -21,14 +21,16 @@ _CLOSING = ("", ")", ";;", ";&", ";;&")
 _CLOSING_WORDS = ("then", "elif", "else", "fi", "do", "done", "esac", "}")
 _JOINING = ("&&", "||", "|", "|&")
 _JUMPS = ("exit", "return", "break", "continue")
+_BASH_ONLY = re.compile(r"\[\[|\(\(.*|source", re.DOTALL)
+_FAILING_GROUP = re.compile(r"[;\n{]\s*(?:exit|return)\s+[1-9]\d*\s*[;\n]\s*\}\Z")
 _OWN_HANDLING = re.compile(r"\bset\s+(?:[-+]\w+\s+)*(?:\+[a-z]*e|\+o\s+errexit)(?s:.*?)(?:\bset\s+-\w*e|\Z)")
 """From a `set +e` to the next `set -e`, a script looks at statuses itself."""
 
 
 class Script:
     def __init__(self, text: str) -> None:
-        self.has_several_commands = False
-        """Whether one command's status could hide another's. It cannot in `a && b`, or in `a || b`."""
+        self.needs_bash = False
+        """Whether one command's status could hide another's, as it cannot in `a && b`, or `sh` could misread it."""
         self._text, self._at, self._depth = text, 0, 0
         self._checks: list[tuple[int, int, str]] = []
         """The place of each check, how many subshells and functions it is within, and how it leaves the innermost."""
@@ -53,9 +55,9 @@ class Script:
             if token in _CLOSING or token in _CLOSING_WORDS:
                 if ended and token == "done":  # The next round would hide its status.
                     self._checks.append((ended, self._depth, leave))
-                    self.has_several_commands = True
+                    self.needs_bash = True
                 return token
-            self.has_several_commands |= ended is not None
+            self.needs_bash |= ended is not None
             end, token = self._command(token, leave, first)
             if ended:
                 self._checks.append((ended, self._depth, leave))
@@ -67,10 +69,12 @@ class Script:
         """Read a command with all that is joined to it. Gives the place for its check, and the token after it.
 
         `a && exit` takes no check: it is an `if`, since what follows could be reached in no other way.
+        Nor does `a && { b; exit 1; }`.
         """
         end, at_start, is_negated, jumps = self._at, True, False, False
         while token not in (";", "\n", "&", *_CLOSING) and not (at_start and token in _CLOSING_WORDS):
-            self.has_several_commands |= token in ("|", "|&")
+            # To dash, `a &> log` puts `a` in the background, and `! [[ a ]]` is a missing program that has passed.
+            self.needs_bash |= token in ("|", "|&", "&>") or (at_start and bool(_BASH_ONLY.fullmatch(token)))
             if token == "||":
                 self._drop_checks(first)
             if token == "()" or (at_start and token == "function"):
@@ -78,6 +82,7 @@ class Script:
             elif at_start:
                 is_negated, jumps = is_negated or token == "!", token in _JUMPS
                 self._compound(token, leave)
+                jumps |= token == "{" and bool(_FAILING_GROUP.search(self._text, 0, self._at))
             end, at_start = self._at, token in _JOINING or (at_start and token in ("!", "time"))
             token = self._token_after_lines() if token in _JOINING else self._token(at_start)
         if is_negated:
@@ -167,7 +172,7 @@ class Script:
             elif self._take('"'):
                 self._skip('"', quoted=True)
             elif backticks := self._take(r"`(?:\\.|[^`\\])*`"):
-                self.has_several_commands |= "|" in backticks[0]
+                self.needs_bash |= "|" in backticks[0]
             elif (end == _WORD_END and self._take(r"[=?*+@!]\(")) or (end == _BRACKET and self._take(r"\(")):
                 self._skip(_BRACKET)
             elif not (end == _BRACKET and self._take(r"(?<=\s)#[^\n]*")):

@@ -17,10 +17,10 @@ def argv_of(command: Command, machine: Machine, *, is_check: bool = True) -> Seq
     """
     if not isinstance(command, str):
         return command
-    if is_check and machine.strict_shell and (script := Script(command)).has_several_commands:
+    if is_check and machine.strict_shell and (script := Script(command)).needs_bash:
         return _in_bash(
             script.checked(),
-            "A string of several commands needs bash, to fail when any of them does",
+            "A string of several commands, or in bash's own syntax, needs bash to fail when it should",
             "join the commands with `&&`. With `shell: plain`, only the last one counts.",
         )
     if json.loads(machine.text).get("shell") == "strict":

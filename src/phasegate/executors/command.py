@@ -148,7 +148,10 @@ def _from_status(ended: Ended, state: State, step: Step, now: float) -> Result:
     if code == Code.TIMEOUT:
         return timed_out(step, ended.account(), now)
     if code == Code.SUCCESS and (omitted := briefing_of(step).requirements.omissions(code, None, None)):
-        return Result(rejection([*omitted, "The command can write such a report to the file $PHASEGATE_OUTCOME."]))
+        problems = [*omitted, "The command can write a whole report with that to the file $PHASEGATE_OUTCOME."]
+        if state.kind == "run":  # Another attempt would only repeat what the command has done.
+            return Result(Fault(" ".join([ended.headline(), *problems]), PermanentError.exit_code))
+        return Result(rejection(problems))
     if code == profiles.RETRY:
         return Result(Fault(ended.account(), exit_code or exit_codes.EXIT_EXEC_AGENT_FAILED))
     return Result(_outcome(code, exit_code, ended, step), author=Author.ENGINE, exit_code=exit_code)

@@ -5,6 +5,7 @@ import time
 
 from phasegate.contract.faults import describe
 from phasegate.contract.outcomes import Success
+from phasegate.definition.machine import State
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.debugging import noticed
 from phasegate.execution.host import Check
@@ -14,6 +15,9 @@ from phasegate.text.phrases import duration
 
 
 class Checks(Judge):
+    def may_object(self, state: State, has_checks: bool) -> bool:
+        return has_checks
+
     def runs_code(self, attempt: Attempt) -> bool:
         return bool(attempt.context.checks)
 

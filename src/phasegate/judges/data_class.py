@@ -3,7 +3,7 @@
 from phasegate.contract.events import Author
 from phasegate.contract.outcomes import Success
 from phasegate.contract.step import briefing_of
-from phasegate.definition.machine import DEFAULT_TIMEOUT
+from phasegate.definition.machine import DEFAULT_TIMEOUT, State
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.runners import OutOfTime, in_thread
 from phasegate.judges.judge import Judge, Trial
@@ -12,6 +12,9 @@ from phasegate.text.phrases import duration
 
 class DataClass(Judge):
     """Judges a SUCCESS that the engine wrote, such as a join's. Anyone else's is rejected earlier."""
+
+    def may_object(self, state: State, has_checks: bool) -> bool:
+        return bool(state.data)
 
     async def examine(self, trial: Trial) -> None:
         attempt, claim = trial.attempt, trial.claim

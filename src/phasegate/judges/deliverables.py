@@ -5,10 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from phasegate.contract.outcomes import Success
+from phasegate.definition.machine import State
 from phasegate.judges.judge import Judge, Trial
 
 
 class Deliverables(Judge):
+    def may_object(self, state: State, has_checks: bool) -> bool:
+        return state.verify_deliverables
+
     async def examine(self, trial: Trial) -> None:
         context, state, claim = trial.attempt.context, trial.attempt.state, trial.claim
         if claim and state.verify_deliverables and not context.tree.dry:

@@ -9,7 +9,7 @@ from attrs import frozen
 
 from phasegate.contract.events import Result
 from phasegate.contract.outcomes import Success
-from phasegate.definition.machine import DEFAULT_TIMEOUT
+from phasegate.definition.machine import DEFAULT_TIMEOUT, State
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
 from phasegate.text.phrases import clip
@@ -28,6 +28,10 @@ class Judge:
     To remember something, it puts a short text under its own name in `watcher.memory`. That is recorded with the
     scan, and is there at each later step of the run, as it is in `context.position.files.memory`.
     """
+
+    def may_object(self, state: State, has_checks: bool) -> bool:
+        """False if it has nothing to say in this state. A step that no judge may object to skips them all."""
+        return True
 
     def runs_code(self, attempt: Attempt) -> bool:
         """Whether `examine` runs the user's code on a claim. What that writes does not count as the task's work."""

@@ -1,7 +1,8 @@
 """The judges. A new rule is a file in this package, a row here, and its key in `definition/`."""
 
-from functools import cache
+from functools import cache, lru_cache
 
+from phasegate.definition.machine import Machine
 from phasegate.execution.context import Context
 from phasegate.execution.host import Host
 from phasegate.judges.checks import Checks
@@ -32,8 +33,13 @@ def judges(*, watches: bool) -> tuple[Judge, ...]:
 
 def has_judges(host: Host, tree: Tree, run: Node) -> bool:
     """False only if no judge could have anything to say, so that a plain step skips them all."""
-    state, has_checks = run.machine.states[run.position.state], host.checks or tree.root.assignment.checked
-    return bool(run.machine.watches or state.verify or state.verify_deliverables or state.data or has_checks)
+    has_checks = bool(host.checks or tree.root.assignment.checked)
+    return run.machine.watches or _may_object(run.machine, run.position.state, has_checks)
+
+
+@lru_cache(maxsize=1024)
+def _may_object(machine: Machine, state: str, has_checks: bool) -> bool:
+    return any(judge.may_object(machine.states[state], has_checks) for judge in judges(watches=False))
 
 
 def briefing(host: Host, tree: Tree, run: Node) -> tuple[str, ...]:

@@ -1,10 +1,14 @@
 """`verify`: each of the state's commands must pass. All of them run, so that the agent hears of everything at once."""
 
+from phasegate.definition.machine import State
 from phasegate.execution.attempt import Attempt
 from phasegate.judges.judge import Judge, Trial
 
 
 class Verify(Judge):
+    def may_object(self, state: State, has_checks: bool) -> bool:
+        return bool(state.verify)
+
     def runs_code(self, attempt: Attempt) -> bool:
         return bool(attempt.state.verify)
 

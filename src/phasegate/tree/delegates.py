@@ -77,6 +77,8 @@ class Delegates(Children):
         return self.numbers[child.link.name]
 
     def next_to_start(self) -> str | None:
+        if self.rules > 1 and needed(self.how, self.names) > len(self.names):
+            return None
         barring = {name: c for name, c in self.stopped.items() if c.state in self.STOPPING or not self._outlast_stops}
         if self.passed == len(self.names) or any(map(self._bars_the_rest, barring.values())):
             return None
