@@ -144,16 +144,37 @@ def test_adrive_does_as_many_tasks_at_once_as_there_are_jobs(project, store):
     assert (run.state, max(most)) == ("COMPLETED", 2)
 
 
-def test_a_tasks_budget_halts_it_and_the_runs_halts_them_all(project, store):
+def test_work_that_is_paid_for_lands_and_then_a_spent_budget_starts_no_task(project, store):
     run = night(*"ABCD", store=store, limits={"cost": 10, "task_cost": 5})
     for name, cost in (("A", 6), ("B", 1), ("C", 4)):
         run.report(sample("SUCCESS"), step_id=step_of(run, name).id, cost=cost)
     assert (commands(run).state, run.error.error_code, run.metrics.cost) == ("HALTED", "cost-limit", 11)
-    assert (statuses(run), child(run, "A").error.error_code) == ("A:stopped B:done C:active D:pending", "cost-limit")
+    assert statuses(run) == "A:done B:done C:done D:pending"
     run.resume("Spend more.")
     work(run, "D", {})
-    run.resume("And on this one.")
-    assert (commands(run).state, run.metrics.cost) == ("COMPLETED", 11)
+    assert (run.state, run.metrics.cost) == ("COMPLETED", 11)
+
+
+@pytest.mark.parametrize(("limit", "status"), [("task_cost", "stopped"), ("cost", "active")])
+def test_a_spent_budget_lets_the_free_steps_go_on_and_holds_back_the_next_agent(project, store, limit, status):
+    run = night("A", store=store, limits={limit: 5}, states={"DONE": {}})
+    run.report(sample("SUCCESS"), step_id=step_of(run, "A").id, cost=6)
+    assert (commands(run).state, statuses(run), list(run.steps)) == ("HALTED", f"A:{status}", [])
+    run.resume("Spend more.")
+    assert step_of(run, "A").state == "DONE"
+    assert [entry.source for entry in child(run, "A").trail if entry.kind == "attempt"] == ["TEST"]
+
+
+def test_questions_neither_count_among_the_stops_in_a_row_nor_clear_them(project, store):
+    run = night(*"ABCDE", store=store, limits={"failures": 2})
+    for name, code in zip("ABCD", ("FAILURE", "MISSING", "MISSING", "FAILURE"), strict=True):
+        work(run, name, {}, code)
+    assert (statuses(run).split()[-1], "2 tasks in a row have stopped" in run.error.message) == ("E:pending", True)
+
+
+def test_faults_count_among_the_stops_in_a_row(project, store):
+    run = drive(night(*"ABC", store=store, limits={"failures": 2}, states={"WORK": {"agent": "no-such-agent"}}))
+    assert statuses(run) == "A:stopped B:stopped C:pending"
 
 
 def test_what_a_skipped_task_cost_is_counted_once(project, store):

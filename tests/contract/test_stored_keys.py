@@ -70,7 +70,7 @@ KEYS = {
             tree findings unjudged status branch rules
         """,
         empty="objections resolves changed errors denied sent_back",
-        false="withheld interrupted skip unprotect final fallback replaced unpriced",
+        false="withheld interrupted skip unprotect final fallback replaced unpriced only_waits",
     ),
     LedgerEntry: keys("error_code", empty="latest files messages origins", zero="occurrences strikes"),
     Ledger: keys(empty="entries"),

@@ -207,6 +207,8 @@ class TaskMoved:
     errors: tuple[ErrorReport, ...] = ()
     """The open errors of a task that has ended."""
     resolves: tuple[str, ...] = ()
+    only_waits: bool = False
+    """Whether a task that has stopped has not failed, and only waits for an answer or for more budget."""
 
 
 @frozen

@@ -11,6 +11,9 @@ from attrs import Factory, field, frozen
 NO_CHANGE, STALE_GATE, PATH_VIOLATION = "no-change", "stale-gate", "path-violation"
 """The word that begins the reason for overruling a SUCCESS by `must_change`, by `read_only` and by `protect`."""
 
+RED_BASE = "red-base"
+"""The name in `Findings.memory` of what is wrong with a backlog's starting commit, if its tasks must mend that."""
+
 WAY_OUT = "Put new tests in new files. If an old test is itself wrong, report MISSING and say why."
 IF_NOTHING_TO_DO = "If nothing needs to change, report MISSING and say why."
 

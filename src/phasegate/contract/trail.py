@@ -129,6 +129,8 @@ class Entry:
     """The version of the rules that decides from this entry on. A trail that names none follows version 1."""
     objectors: tuple[str, ...] = ()
     """The rules that overruled the `claim`, such as `protect` or `verify`. Older trails do not name them."""
+    only_waits: bool = False
+    """Whether a backlog's task has stopped without failing, so that it does not count among the stops in a row."""
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data, as `log --json` prints it."""

@@ -6,7 +6,7 @@ from attrs import frozen
 
 from phasegate.contract.events import Author, Collect, Result, Usage
 from phasegate.contract.faults import Fault
-from phasegate.definition.machine import Limits
+from phasegate.definition.machine import Limits, Machine
 from phasegate.engine.model import Model
 from phasegate.engine.position import Position
 from phasegate.text.phrases import duration
@@ -52,6 +52,24 @@ def rules_for(limits: Limits) -> list[str]:
     """The rules of the budgets that a machine sets."""
     amounts = limits.cost or limits.task_cost, limits.tokens, limits.time
     return [rule for rule, amount in zip(RULES, amounts, strict=True) if amount]
+
+
+def is_free(machine: Machine, name: str) -> bool:
+    """Whether no agent takes part in a state. The one that does a task's work is never taken to be free."""
+    state = machine.states.get(name)
+    if state is None or (machine.controller and name == machine.controller.task):
+        return False
+    below = (
+        (each for child in state.delegation.machines.values() for each in child.paths().values())
+        if state.delegation
+        else ()
+    )
+    return all(each.kind != "agent" for each in (state, *below))
+
+
+def allows_free_steps(machine: Machine, position: Position) -> bool:
+    """In a backlog only `limits.time` holds back the steps that cost nothing, so work that is paid for can land."""
+    return bool(machine.backlog and position.rules > 1) and TIME not in Spending.of(position).reached(machine.limits)
 
 
 def charge(model: Model, result: Result | Collect) -> None:

@@ -69,6 +69,7 @@ def collect(model: Model, event: Collect) -> None:
 def task_moved(model: Model, event: TaskMoved) -> None:
     """Count a task that has ended, and take over its open errors. Any status but STOPPED ends a streak of stops."""
     position, plan, status = model.position, model.position.plan, event.status
+    only_waits = event.only_waits and position.rules > 1
     _require_rest(model)
     ended = plan.finished + (status in (Status.DONE, Status.SKIPPED))
     position.plan = evolve(
@@ -76,12 +77,12 @@ def task_moved(model: Model, event: TaskMoved) -> None:
         started=ended,
         finished=ended,
         skipped=(*plan.skipped, event.number) if status is Status.SKIPPED else plan.skipped,
-        stopped_in_a_row=plan.stopped_in_a_row + 1 if status is Status.STOPPED else 0,
+        stopped_in_a_row=plan.stopped_in_a_row + (not only_waits) if status is Status.STOPPED else 0,
     )
     if event.errors or event.resolves:
         position.ledger = position.ledger.after(event.errors, resolves=event.resolves)
     facts = {"status": status, "reason": event.reason, "errors": event.errors, "resolves": event.resolves}
-    model.record(Kind.TASK, model.state, task=event.number, author=Author.ENGINE, **facts)
+    model.record(Kind.TASK, model.state, task=event.number, author=Author.ENGINE, only_waits=only_waits, **facts)
 
 
 def conclude(model: Model) -> None:

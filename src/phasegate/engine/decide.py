@@ -23,6 +23,7 @@ RULES = 2
 """The version of the rules. A trail records it, so that what an earlier version decided still replays.
 
 In version 1, FAILED items could stop an `each` that has `keep_going`, and a stopped item always stopped its parent.
+In a backlog, every stop of a task counted among those in a row, and a spent budget held back the free steps too.
 """
 
 _TAKEN_WHEN_STOPPED = (events.Resume, events.Cancel, events.Note, events.ChildResumed, events.Collect, events.Spend)

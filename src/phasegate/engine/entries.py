@@ -34,7 +34,8 @@ def event_of(entry: Entry) -> events.Event:
         case Kind.COLLECT:
             return events.Collect(entry.usage, entry.seconds, entry.errors, entry.final)
         case Kind.TASK if entry.status and entry.task:
-            return events.TaskMoved(entry.task, entry.status, entry.reason or "", entry.errors, entry.resolves)
+            reason = entry.reason or ""
+            return events.TaskMoved(entry.task, entry.status, reason, entry.errors, entry.resolves, entry.only_waits)
         case Kind.RESUME if entry.author is Author.ENGINE:
             return events.ChildResumed(entry.machine)
         case Kind.RESUME:

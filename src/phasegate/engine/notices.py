@@ -14,6 +14,7 @@ class Occasion(StrEnum):
     WAITING = "waiting"
     STOPPED = "stopped"
     COMPLETED = "completed"
+    RED_BASE = "red-base"
 
 
 @frozen
@@ -23,6 +24,8 @@ class Notice:
     at: Position
     task: str
     for_on_stop: bool = False
+    red_base: str | None = None
+    """What is wrong with the commit that a backlog starts from, if that is the news."""
 
     @property
     def id(self) -> str:
@@ -31,6 +34,8 @@ class Notice:
 
     @property
     def event(self) -> Occasion:
+        if self.red_base:
+            return Occasion.RED_BASE
         if self.at.stop:
             return Occasion.STOPPED
         return Occasion.COMPLETED if self.at.state == COMPLETED else Occasion.WAITING

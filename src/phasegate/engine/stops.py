@@ -57,6 +57,8 @@ def check_budget(model: Model) -> None:
     source, position, limits = model.state, model.position, model.machine.limits
     if not limits.has_budget:
         return
+    if budgets.allows_free_steps(model.machine, position) and budgets.is_free(model.machine, source):
+        return
     model.fault = None
     goes_on = source in model.machine.states or (source not in STOPS and position.plan.has_next)
     if goes_on and try_trigger(model, FAULT):

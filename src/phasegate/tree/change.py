@@ -7,6 +7,7 @@ from attrs import Factory, define, evolve, frozen
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.clock import Now
 from phasegate.contract.events import Begin, Collect, Event, Result
+from phasegate.contract.scans import RED_BASE
 from phasegate.contract.tasks import StoredTask
 from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import Machine
@@ -93,6 +94,8 @@ class Change:
         notice = Notice(at, run.task(at.plan.current) if at.plan.current else run.assignment.goal)
         if run.machine.on_stop and at.stop and last.stop_code and not run.parent:
             self.notices.append(evolve(notice, for_on_stop=True))
+        if tree.root.machine.notify and last.findings and (red := last.findings.memory.get(RED_BASE)):
+            self.notices.append(evolve(notice, red_base=last.warning or red))
         is_news = is_worth_telling(run.machine, at, last, is_child=run.parent is not None)
         if tree.root.machine.notify and is_news and run.path_of(at.state) not in tree.handled:
             self.notices.append(notice)

@@ -177,9 +177,10 @@ def _next_event(
     if name is None and not at_work:
         return _conclusion(tree, run, children, now, with_chores)
     if not may_spend(tree, run, now):
-        # The attempts under way finish first, so that the stop has their cost.
+        # The attempts under way finish first, so that the stop has their cost. So do a backlog's free steps.
         is_busy = any(below.under_way or below in with_chores for below in tree.unfinished(run))
-        return None if is_busy else collection(tree, run, now)
+        has_steps = (not awaits_approval(tree, below) for below, _ in _ready_below(tree, run, now, 0, allowed=False))
+        return None if is_busy or any(has_steps) else collection(tree, run, now)
     if name is not None and len(at_work) < children.jobs and may_attempt(tree, run, now):
         return children.new_child(name)
     return None
@@ -226,7 +227,9 @@ def ready(tree: Tree, run: Node, now: Now) -> list[Node]:
 
 def _ready_below(tree: Tree, run: Node, now: Now, woken: float, allowed: bool) -> Iterator[tuple[Node, float]]:
     if (children := tree.present.get(run.id)) is None:
-        if run.state not in STOPS and (allowed or run.under_way or awaits_approval(tree, run)):
+        if run.state not in STOPS and (
+            allowed or run.under_way or awaits_approval(tree, run) or may_attempt(tree, run, now)
+        ):
             yield run, woken
         return
     jobs, allowed = children.jobs, allowed and may_spend(tree, run, now)

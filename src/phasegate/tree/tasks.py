@@ -18,11 +18,13 @@ from attrs import Factory, evolve, frozen
 from phasegate.contract.assignment import Assignment, ChildLink
 from phasegate.contract.error_report import Severity
 from phasegate.contract.events import ChildStopped, TaskMoved
+from phasegate.contract.exit_codes import EXIT_BLOCKER_BUDGET_SPENT, EXIT_BLOCKER_DEPENDENCY_UNMET
 from phasegate.contract.outcomes import Success
+from phasegate.contract.scans import RED_BASE
 from phasegate.contract.tasks import Status, TaskSpec
 from phasegate.definition.backlog import LAND
 from phasegate.definition.graph import reachable
-from phasegate.definition.machine import CANCELLED, COMPLETED, RESUMABLE
+from phasegate.definition.machine import CANCELLED, COMPLETED, HALTED, RESUMABLE
 from phasegate.engine.join import child_result, child_stopped, fitting
 from phasegate.text.phrases import clip, one_line
 from phasegate.tree.children import Children, ErrorsOf, NewChild
@@ -30,6 +32,11 @@ from phasegate.tree.node import Node
 
 _STATUSES = {COMPLETED: Status.DONE, CANCELLED: Status.SKIPPED} | dict.fromkeys(RESUMABLE, Status.STOPPED)
 _MOST_SUMMARIES = 30
+_FAULT_RULES = ("permanent-fault", "retries-exhausted")
+_ON_A_RED_BASE = (
+    "Mend that on the run's branch and resume, or resume the task with a note that tells it to. "
+    "To work around failing tests, start again with `known_failures: true` under `backlog`."
+)
 
 
 def status_of(child: Node) -> Status:
@@ -114,7 +121,8 @@ class Tasks(Children):
         name, status, stop = child.link.name, status_of(child), child.position.stop
         why = stop.error.message if stop else summary_of(child, LAND) if status is Status.DONE else ""
         state = child.state if status is Status.STOPPED else status
-        news = TaskMoved(self.number_of(child), status, one_line(f"Task {name} is {state}. {why}", 500))
+        reason = one_line(f"Task {name} is {state}. {why}", 500)
+        news = TaskMoved(self.number_of(child), status, reason, only_waits=_only_waits(child))
         resolves = child.tally.resolves if status is Status.DONE else ()
         return evolve(news, errors=tuple(fitting(errors_of(child))), resolves=resolves) if child.is_over else news
 
@@ -144,12 +152,35 @@ class Tasks(Children):
         return sorted(kept, key=lambda child: (child.tally.woken, child is not first))
 
     def next_to_start(self) -> str | None:
-        return None if self.bar or any(map(_is_resolving, self.active.values())) else self.schedule.next_to_start
+        if self.bar or any(map(_is_resolving, self.active.values())):
+            return None
+        return None if self.active and (self._red_base or self._awaits_base_check) else self.schedule.next_to_start
+
+    @property
+    def _red_base(self) -> str | None:
+        """What was wrong with the starting commit, until a task has landed and so shown the tip to be green."""
+        if any(child.state == COMPLETED for child in self.over.values()):
+            return None
+        return next(
+            filter(None, (run.position.files.memory.get(RED_BASE) for run in (self.parent, *self.started))), None
+        )
+
+    @property
+    def _awaits_base_check(self) -> bool:
+        """A machine with no state before its tasks has the starting commit checked as its first task is set up."""
+        parent = self.parent
+        return parent.machine.initial == parent.position.working_state and not (
+            self.over or any(child.position.files.checkout.base for child in self.unfinished)
+        )
 
     @property
     def bar(self) -> str | None:
         """Why no task may start until a person acts."""
         machine, plan = self.parent.machine, self.parent.position.plan
+        if self.stopped and self._red_base:
+            return "the base was red, and the one task that could have mended it has stopped"
+        if self.stopped and self._awaits_base_check:
+            return "the starting commit could not be set up"
         if self.stopped and not (machine.backlog and machine.backlog.keep_going):
             return "a task has stopped, and the backlog has no `keep_going`"
         if any(run.position.ledger.at(Severity.P1) for run in (self.parent, *self.unfinished)):
@@ -180,8 +211,18 @@ class Tasks(Children):
             for status, heading in headings.items()
             if (names := [name for name, its in statuses.items() if its is status])
         ]
+        if red := self._red_base:
+            others.insert(0, f"{red} {_ON_A_RED_BASE}")
         stopped = self.in_order(self.stopped.values())
         return child_stopped([child_result(child.position, child.tally, None) for child in stopped], others)
+
+
+def _only_waits(child: Node) -> bool:
+    """Whether it has stopped for a question or its budget. A fault, or a missing program, would stop the next too."""
+    stop = child.position.stop
+    if stop is None or child.state != HALTED or stop.error.error_code in _FAULT_RULES:
+        return False
+    return stop.exit_code in (EXIT_BLOCKER_DEPENDENCY_UNMET, EXIT_BLOCKER_BUDGET_SPENT)
 
 
 def _is_resolving(child: Node) -> bool:

@@ -24,16 +24,21 @@ def collection(tree: Tree, run: Node, now: Now) -> Collect:
     return Collect(uncollected(tree, run), seconds=run.seconds_at_work(now.stopwatch))
 
 
-def may_spend(tree: Tree, run: Node, now: Now) -> bool:
-    """Whether the run would go on if all that its children have used were counted now. Its own rules say."""
+def may_spend(tree: Tree, run: Node, now: Now, *, nothing: bool = False) -> bool:
+    """Whether the run would go on if all that its children have used were counted now. Its own rules say.
+
+    With `nothing`, the question is only whether the steps below it that cost nothing may go on.
+    """
     if run.position.stop or not budgets.rules_for(run.machine.limits):
         return not run.position.stop
-    return decide(run.machine, run.position, collection(tree, run, now), now.time, tree.rules)[0].stop is None
+    after = decide(run.machine, run.position, collection(tree, run, now), now.time, tree.rules)[0]
+    return after.stop is None or (nothing and budgets.allows_free_steps(run.machine, after))
 
 
 def may_attempt(tree: Tree, run: Node, now: Now) -> bool:
-    """Whether no ancestor has stopped, or reached a budget."""
-    return all(may_spend(tree, above, now) for above in tree.ancestors(run))
+    """Whether no ancestor has stopped, or reached a budget that holds back the run's step."""
+    is_free = run.parent is not None and budgets.is_free(run.machine, run.state)
+    return all(may_spend(tree, above, now, nothing=is_free) for above in tree.ancestors(run))
 
 
 def errors_of(tree: Tree, child: Node) -> tuple[ErrorReport, ...]:
