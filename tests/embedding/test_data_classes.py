@@ -239,3 +239,16 @@ def test_a_simulation_holds_only_given_data_to_them():
 def test_a_models_pattern_may_name_a_unicode_property():
     run = Run.start(machine_of(create_model("Person", name=(str, Field(pattern=r"^\p{L}+$")))))
     assert [run.report(success(data={"name": name})).accepted for name in ("Z0", "Zoë")] == [False, True]
+
+
+def test_a_bug_in_a_validator_is_named_with_its_place():
+    @dataclasses.dataclass
+    class Priced:
+        item: int
+
+        def __post_init__(self):
+            raise KeyError(self.item)
+
+    run = Run.start(machine_of(Priced))
+    run.report(success(data={"item": 1}))
+    assert f"its validator raised KeyError(1) at {__file__}:" in run.step.prompt
