@@ -16,14 +16,14 @@ from phasegate.contract.exceptions import StoreError
 Data = dict[str, Any]
 
 _SHORT = 2_000
-"""The most characters of tasks, their results and children that are written again with every step."""
+"""The most characters of tasks, their results, children and history that are written again with every step."""
 _WHOLE_EVERY = 200
 """However long the snapshot is, LangGraph stores it whole after this many writes, to bound a reader's work."""
 
 
 def write_for(old: Data, new: Data) -> Data:
     """What to write to the channel so that it holds `new`, if it holds `old` now."""
-    is_short = len(json.dumps([new.get(part) for part in ("tasks", "results", "children")])) <= _SHORT
+    is_short = len(json.dumps([new.get(part) for part in ("tasks", "results", "children", "history")])) <= _SHORT
     return new if is_short else {"changes": _change(old, new)}
 
 

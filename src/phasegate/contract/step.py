@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any, Protocol, SupportsFloat, TypeVar
 
 from attrs import astuple, evolve, field, frozen
 
 from phasegate.contract.events import Usage
-from phasegate.contract.exceptions import InvalidArgument, InvalidOutcome
+from phasegate.contract.exceptions import InvalidArgument, InvalidOutcome, StoreError
 from phasegate.contract.faults import Fault
+from phasegate.contract.history import PastStep
 from phasegate.contract.ledger import LedgerEntry
 from phasegate.contract.meter import Meter, checked_usage
 from phasegate.contract.outcomes import Failure, Outcome, Success, frozen_data
@@ -105,6 +107,8 @@ class Briefing:
     """Whether the run, or an ancestor, has finished its last task."""
     rules: tuple[str, ...] = field(default=(), kw_only=True)
     """The paragraphs in which the judges tell their rules for the files."""
+    seq: int = field(default=0, kw_only=True, eq=False)
+    """The number of the run's last entry when the step was built."""
 
 
 class StepSource(Protocol):
@@ -113,6 +117,7 @@ class StepSource(Protocol):
     @property
     def meter(self) -> Meter: ...
     def finished_tasks(self) -> tuple[FinishedTask, ...]: ...
+    def history_for(self, step: Step) -> tuple[PastStep, ...]: ...
     def prompt_for(self, step: Step) -> str: ...
     def schema_for(self, step: Step) -> dict[str, Any]: ...
     def save_checkpoint(self, step: Step, text: str) -> None: ...
@@ -177,6 +182,11 @@ class Step:
         return self._source.schema_for(self)
 
     @property
+    def history(self) -> tuple[PastStep, ...]:
+        """Every earlier outcome of this task, in order, each with its state. A child run has a history of its own."""
+        return self._source.history_for(self)
+
+    @property
     def tasks(self) -> tuple[FinishedTask, ...]:
         """After the last task, each task with what it achieved. Until then it is empty."""
         return self._source.finished_tasks() if self._briefing.after_tasks else ()
@@ -200,7 +210,10 @@ class Step:
         self._source.save_checkpoint(self, text)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        detached = _Detached(self.prompt, self.schema, self.tasks)
+        history = None
+        with suppress(StoreError):
+            history = self.history
+        detached = _Detached(self.prompt, self.schema, self.tasks, history)
         return Step, astuple(evolve(self, source=detached), recurse=False)
 
     def __copy__(self) -> Step:
@@ -214,6 +227,7 @@ class _Detached:
     prompt: str
     schema: dict[str, Any]
     tasks: tuple[FinishedTask, ...] = ()
+    history: tuple[PastStep, ...] | None = None
 
     @property
     def meter(self) -> Meter:
@@ -221,6 +235,11 @@ class _Detached:
 
     def finished_tasks(self) -> tuple[FinishedTask, ...]:
         return self.tasks
+
+    def history_for(self, step: Step) -> tuple[PastStep, ...]:
+        if self.history is None:
+            raise StoreError("This step was copied from a run that did not have its history at hand.")
+        return self.history
 
     def prompt_for(self, step: Step) -> str:
         return self.prompt

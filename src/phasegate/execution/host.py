@@ -12,6 +12,7 @@ from attrs import Factory, define
 
 from phasegate.contract.arguments import checked_text
 from phasegate.contract.clock import Clock
+from phasegate.contract.history import PastStep
 from phasegate.contract.meter import Meter
 from phasegate.contract.outcomes import Success
 from phasegate.contract.replies import Reply
@@ -71,6 +72,10 @@ class Host(ABC):
     @abstractmethod
     def task_results(self, run: Node) -> Mapping[int, Mapping[str, Success]]:
         """For each task's number, each state's latest SUCCESS."""
+
+    @abstractmethod
+    def history(self, run: Node, seq: int) -> tuple[PastStep, ...]:
+        """The outcomes of the run's task, up to the entry with that number."""
 
     def keep_up(self) -> bool:
         """Take in what others have done to the tree. False if they have taken the run from this host."""
@@ -136,6 +141,9 @@ class _Source:
             FinishedTask(task.text, plan.status(number), task.id, FrozenDict(results.get(number, {})))
             for number, task in enumerate(run.task_specs(), 1)
         )
+
+    def history_for(self, step: Step) -> tuple[PastStep, ...]:
+        return self.host.history(self.host.tree[self.run_id], briefing_of(step).seq)
 
     def prompt_for(self, step: Step) -> str:
         from phasegate.replies.prompt import build_prompt

@@ -11,6 +11,7 @@ from attrs import evolve
 from phasegate.contract.clock import SYSTEM_CLOCK, Clock, read
 from phasegate.contract.events import Checkpoint, Result, Spend
 from phasegate.contract.exceptions import StaleStep
+from phasegate.contract.history import PastStep
 from phasegate.contract.outcomes import Success
 from phasegate.contract.step import Step
 from phasegate.contract.trail import Entry, Kind
@@ -24,6 +25,7 @@ from phasegate.judges.table import briefing
 from phasegate.runtime.callbacks import Handlers, Listener, tell
 from phasegate.storage.backend import Backend, moved_on
 from phasegate.storage.folder import RunFolder
+from phasegate.storage.history import read_history
 from phasegate.system.changes import Changes, Wake
 from phasegate.text.json_data import EMPTY
 from phasegate.tree.apply import Joined, TreeEvent, apply
@@ -191,6 +193,9 @@ class LiveTree(Host):
 
     def entries(self, run: Node, after: int = 0) -> Iterable[Entry]:
         return self.backend.entries(self.tree, run, after)
+
+    def history(self, run: Node, seq: int) -> tuple[PastStep, ...]:
+        return read_history(self.backend, self.tree, run, seq)
 
     def children(self, run: Node) -> list[Node]:
         """All that the run has had, in the order in which they were started."""

@@ -35,6 +35,7 @@ from phasegate.runtime.following import Follower
 from phasegate.runtime.jobs import do_chores_after_a_commit
 from phasegate.runtime.live import LiveTree
 from phasegate.runtime.steps import ready_steps
+from phasegate.storage.history import carried_history
 from phasegate.storage.memory import MemoryBackend
 from phasegate.storage.snapshot import read_snapshot, write_snapshot
 from phasegate.storage.store import Store, backend_of
@@ -124,7 +125,8 @@ class Run:
     def _summed(self, run: Node) -> Node:
         by_task = self._live.task_results(run) if run.machine.has_steps_after_tasks else {}
         results = [TaskResult(task, *pair) for task, outcomes in by_task.items() for pair in outcomes.items()]
-        return evolve(run, tally=self._live.tally(run), results=results)
+        history = carried_history(self._live.backend, self._live.tree, run)
+        return evolve(run, tally=self._live.tally(run), results=results, history=history)
 
     def report(
         self, reply: Reply, *, step_id: str | None = None, by: str | None = None, cost: float | None = None

@@ -47,6 +47,8 @@ def data_of_one(tree: Tree, run: Node) -> dict[str, Any]:
     }
     if results:
         data["results"] = [to_data(result) for result in results]
+    if run.history is not None:
+        data["history"] = list(run.history)
     if run.parent and run.machine != machine_for(tree[run.parent].machine, run.link.state, run.link.name):
         data["mended"] = [run.machine.text, run.machine.name]
     return data
@@ -67,7 +69,8 @@ def nodes_from(data: Mapping[str, Any], machine: Machine | None, parent: Node | 
     if machine is None:
         raise ValueError(f"its machine has no place for {position.run_id}")
     results = from_data(data.get("results", ()), tuple[TaskResult, ...])
-    yield (run := Node(machine, assignment, position, tasks, parent.id if parent else None, tally, results))
+    history = from_data(data["history"], tuple[str, ...]) if "history" in data else None
+    yield (run := Node(machine, assignment, position, tasks, parent.id if parent else None, tally, results, history))
     for child in data.get("children", ()):
         yield from nodes_from(child, None, run)
 

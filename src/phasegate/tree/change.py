@@ -79,6 +79,7 @@ class Change:
             run.parent,
             run.tally.after(entries) if run.is_tallied else run.tally,
             run.results,
+            run.history,
             under_way=begins or run.is_still_under_way(position),
             timed_from=self.now.stopwatch if begins else timed_from,
         )

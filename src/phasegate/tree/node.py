@@ -23,6 +23,8 @@ class Node:
     """The sums of its trail, as far as `tally.seq`. They are kept up to date only if `is_tallied`."""
     results: Sequence[TaskResult] = ()
     """What its tasks achieved in entries that are no longer at hand, as after a restore."""
+    history: tuple[str, ...] | None = None
+    """Its task's history in those entries, as `storage/history.py` writes it. None if that was not handed over."""
 
     # What the present driver has done with the run. None of it is stored.
     under_way: bool = False

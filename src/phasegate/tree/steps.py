@@ -74,6 +74,7 @@ def step_of(
             needed=link.needed if link else {},
             sent_back=sent_back,
             rules=rules,
+            seq=position.seq,
         ),
         source=source,
         session=session.id if session else None,

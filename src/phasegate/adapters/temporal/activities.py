@@ -4,12 +4,13 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 from temporalio import activity
 from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from phasegate.adapters.temporal import limits
+from phasegate.adapters.temporal.history import Known
 from phasegate.adapters.temporal.messages import Job, Looked, Offer, pack, refusal, unpack
 from phasegate.adapters.temporal.remote import Remote
 from phasegate.adapters.temporal.worker_host import WorkerHost
@@ -41,6 +42,7 @@ class Activities:
     handlers: Handlers
     checks: Checks
     cwd: str
+    known: dict[str, Known] = field(factory=dict, eq=False)
 
     @activity.defn
     async def offer(self) -> RawValue:
@@ -69,7 +71,13 @@ class Activities:
     async def _do(self, job: RawValue, work: Callable[[WorkerHost, Runner], Coroutine[Any, Any, Any]]) -> RawValue:
         try:
             host = WorkerHost(
-                self.machine, self.handlers, self.checks, self.cwd, activity.info().namespace, unpack(job, Job)
+                self.machine,
+                self.handlers,
+                self.checks,
+                self.cwd,
+                activity.info().namespace,
+                unpack(job, Job),
+                self.known,
             )
         except Exception as error:  # Another try would meet the same job.
             raise ApplicationError("The job does not fit this worker's machine.", non_retryable=True) from error

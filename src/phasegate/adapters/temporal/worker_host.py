@@ -7,10 +7,12 @@ from pathlib import Path
 from attrs import evolve
 
 from phasegate.adapters.temporal import limits
+from phasegate.adapters.temporal.history import HistoryReader, Known
 from phasegate.adapters.temporal.messages import Ancestor, Job
 from phasegate.contract.clock import SYSTEM_CLOCK, read
 from phasegate.contract.events import Checkpoint
 from phasegate.contract.exceptions import InvalidArgument
+from phasegate.contract.history import PastStep
 from phasegate.contract.outcomes import Success
 from phasegate.contract.step import Step
 from phasegate.definition.machine import Machine
@@ -40,7 +42,14 @@ class WorkerHost(Host):
     is_driver = True
 
     def __init__(
-        self, machine: Machine, handlers: Handlers, checks: Checks, cwd: str, namespace: str, job: Job
+        self,
+        machine: Machine,
+        handlers: Handlers,
+        checks: Checks,
+        cwd: str,
+        namespace: str,
+        job: Job,
+        known: dict[str, Known],
     ) -> None:
         top, *below = *job.above, Ancestor(job.brief, job.position)
         runs = [Node(machine, evolve(top.brief, cwd=cwd), top.position)]
@@ -53,7 +62,9 @@ class WorkerHost(Host):
         super().__init__(
             Tree(runs[0].id, rules=top.position.rules).with_nodes(runs), checked_checks(machine, checks), SYSTEM_CLOCK
         )
-        self.job, self.run_id, self.handlers, self._cwd, self._namespace = job, runs[-1].id, handlers, cwd, namespace
+        self.job, self.run_id, self._cwd, self._namespace = job, runs[-1].id, cwd, namespace
+        self._history = HistoryReader(known, runs[0].id, job.position)
+        self.handlers = {path: self._history.serving(handler) for path, handler in handlers.items()}
         self.attempt: Attempt | None = None
         self.checkpoint: str | None = None
         self._read = ""
@@ -72,6 +83,9 @@ class WorkerHost(Host):
 
     def task_results(self, run: Node) -> Mapping[int, Mapping[str, Success]]:
         return TaskResults.of(run.results).by_task
+
+    def history(self, run: Node, seq: int) -> tuple[PastStep, ...]:
+        return self._history()
 
     def save_checkpoint(self, step: Step | None, text: str) -> None:
         self.checkpoint = limits.short(text, "A checkpoint")
