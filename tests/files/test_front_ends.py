@@ -141,7 +141,7 @@ def test_a_kill_at_any_call_of_git_leaves_the_run_resumable(machine_file, projec
     testing = EVERY_KEY["TEST"] | {"run": f"date +%N > report; {REPORTING}"}
     write(tools, {"m.json": watching(protect=["test_*"], WORK=worker, TEST=testing, DONE={"run": "true"}).text})
     before, kills = contents(project / ".git"), 0
-    for moment in range(7, 200, 3):
+    for moment in range(7, 200):
         env = {"PATH": f"{tools}:{os.environ['PATH']}", "CALLS": str(tools / f"{moment}"), "KILL_AT": str(moment)}
         if cli("run", tools / "m.json", "--id", "r", env=env).returncode != -signal.SIGKILL:
             break
