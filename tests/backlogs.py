@@ -20,10 +20,13 @@ def subjects(folder, branch="phasegate/night"):
     return git(folder, "log", "--reverse", "--format=%s", f"main..{branch}").splitlines()
 
 
-def worktrees(folder):
-    """The names of the worktrees beside the checkout itself."""
+def worktrees(folder, work=None):
+    """The names of the project's clones, and of any git worktree beside the checkout itself."""
     lines = git(folder, "worktree", "list", "--porcelain").splitlines()
-    return sorted(Path(line).name for line in lines[1:] if line.startswith("worktree "))
+    found = [Path(line) for line in lines[1:] if line.startswith("worktree ")]
+    for pattern in ("*/*/*", "*/*/tasks/*"):
+        found += Path(work or os.environ["PHASEGATE_WORK"]).glob(pattern)
+    return sorted(path.name for path in found if path.name not in ("tasks", "extras"))
 
 
 def night(*tasks, store, verify="true", states=None, limits=None, **keys):

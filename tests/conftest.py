@@ -48,12 +48,20 @@ def _refuse_a_skip(report):
     return report
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _no_clone_in_the_real_home(tmp_path_factory):
+    """For the fixtures that outlast a test. Each test has a folder of its own."""
+    os.environ["PHASEGATE_WORK"] = str(tmp_path_factory.mktemp("work"))
+
+
 @pytest.fixture(autouse=True)
-def _own_environment(monkeypatch):
+def _own_environment(monkeypatch, _no_clone_in_the_real_home):
     """The suite behaves the same inside a phasegate run and under GitHub Actions."""
+    work = f"{os.environ['PHASEGATE_WORK']}/{os.urandom(4).hex()}"
     for name in list(os.environ):
         if name.startswith(("PHASEGATE_", "GITHUB_")):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("PHASEGATE_WORK", work)
 
 
 @pytest.fixture

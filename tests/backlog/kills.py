@@ -75,7 +75,7 @@ def kill_with_git(pid, number):
 def drive_and_kill(project, command, moment, chance):
     """Kill the driver alone, or with the git that it is running. False if it finished first, or there is no moment."""
     scratch, output = project.parent, {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    env = os.environ | NO_SETTINGS | {"SCRATCH": str(scratch)}
+    env = os.environ | NO_SETTINGS | {"SCRATCH": str(scratch), "PHASEGATE_WORK": str(scratch / "work")}
     pause = scratch / f"pause-{moment}"
     pause.touch()
     with subprocess.Popen([*CLI, *command], cwd=project, env=env, start_new_session=True, **output) as driver:
@@ -127,7 +127,7 @@ def check(project):
     for name in "ABCD":
         assert git(project, "log", "--format=%s", "phasegate/night", "--", f"{name}.txt") == f"Do {name}"
     assert failing_commits(project, VERIFY, project.parent / "clone") == []
-    assert (worktrees(project), list(project.glob(".phasegate/**/list.txt"))) == ([], [])
+    assert (worktrees(project, project.parent / "work"), list(project.glob(".phasegate/**/list.txt"))) == ([], [])
     assert git(project, "status", "--porcelain") == ""
     paused = project.parent / "paused"
     assert not any(is_alive(int(pid)) for pid in (paused.read_text().split() if paused.exists() else ()))

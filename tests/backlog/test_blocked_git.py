@@ -17,7 +17,7 @@ from support import CLI, cli, is_alive, pid_in, sample, standard
 PLACES = {
     "checkout": ("smudge", "*/tasks/*"),
     "judging": ("clean", "*/tasks/*"),
-    "landing": ("smudge", "*/landing"),
+    "landing": ("smudge", "*/landing*"),
 }
 """The filter that blocks, and in which worktrees."""
 

@@ -8,7 +8,8 @@ from phasegate.backlog import branch as branches
 from phasegate.backlog.branch import Branch, BranchError, branch_name
 from phasegate.backlog.import_paths import import_paths
 from phasegate.backlog.merging import Merger
-from phasegate.backlog.worktrees import Worktree
+from phasegate.backlog.places import forget_worktree
+from phasegate.backlog.repository import OwnRepository
 from phasegate.evidence.git import Repository
 from phasegate.evidence.objects import Objects
 
@@ -31,18 +32,20 @@ def merger(project, tmp_path):
 
 
 def merged(merger, *, branch, task):
-    """The merge of two changes, and a worktree that held the task's files and has been given the merged ones."""
+    """The merge of two changes, and a clone that held the task's files and has been given the merged ones."""
     project = merger.repository.top
     base, tip = git(project, "rev-parse", "HEAD"), commit(project, branch)
-    worktree = Worktree(merger.repository, project.parent / "task")
-    worktree.check_out(base)
-    work = merger.tree_of(commit(worktree.path, task))
-    write(worktree.path, {".env": "kept"})
+    clone = OwnRepository(merger.repository, project.parent / "task")
+    clone.check_out(base)
+    mine = commit(clone.path, task)
+    git(project, "fetch", "-q", clone.path, "HEAD")
+    work = merger.tree_of(mine)
+    write(clone.path, {".env": "kept"})
     merge = merger.merge(base, work, tip)
     for _ in range(2):
-        worktree.change_files(merger.objects, work, merge.tree, head=tip)
-    assert ((worktree.path / ".env").read_text(), git(worktree.path, "rev-parse", "HEAD")) == ("kept", tip)
-    return merge, worktree.path
+        clone.change_files(merger.objects, work, merge.tree, head=tip)
+    assert ((clone.path / ".env").read_text(), git(clone.path, "rev-parse", "HEAD^")) == ("kept", tip)
+    return merge, clone.path
 
 
 def test_a_clean_merge_has_both_changes(merger):
@@ -80,23 +83,22 @@ def test_markers_that_the_work_left_in_are_found_and_those_that_the_branch_has_a
     assert merge.marked == ("code",)
 
 
-def test_a_worktree_that_lost_its_link_is_made_anew_and_the_checkout_around_it_is_left_alone(project):
-    worktree, head = Worktree(Repository.find(project), project / "build" / "task"), git(project, "rev-parse", "HEAD")
+def test_a_spoilt_clone_is_made_anew_and_the_checkout_around_it_is_left_alone(project):
+    clone, head = OwnRepository(Repository.find(project), project / "build" / "task"), git(project, "rev-parse", "HEAD")
     write(project, {"notes": "untracked"})
-    for spoil in ({}, {"list.txt": "edited", "build/out": "ignored"}, {".git": None, "stray": ""}):
-        write(worktree.path, spoil)
-        worktree.check_out(head)
-        assert git(worktree.path, "status", "-s", "--ignored") == ""
-    assert (git(project, "status", "-s"), worktrees(project)) == ("?? notes", ["task"])
+    for spoil in ({}, {"list.txt": "edited", "build/out": "ignored"}, {".git/HEAD": None, "stray": ""}):
+        write(clone.path, spoil)
+        clone.check_out(head)
+        assert git(clone.path, "status", "-s", "--ignored") == ""
+    assert (git(project, "status", "-s"), worktrees(project)) == ("?? notes", [])
 
 
 def test_removing_a_worktree_spares_the_users_own_that_is_away(project, tmp_path):
     git(project, "worktree", "add", "--detach", tmp_path / "on-a-stick")
     shutil.rmtree(tmp_path / "on-a-stick")
-    worktree = Worktree(Repository.find(project), tmp_path / "task")
-    worktree.check_out("HEAD")
-    worktree.remove()
-    assert (worktrees(project), worktree.path.exists()) == (["on-a-stick"], False)
+    git(project, "worktree", "add", "--detach", tmp_path / "task")
+    forget_worktree(Repository.find(project), tmp_path / "task")
+    assert worktrees(project) == ["on-a-stick"]
 
 
 def test_any_id_gives_a_branch_of_its_own_that_git_accepts(project):

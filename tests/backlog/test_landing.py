@@ -1,5 +1,6 @@
 """Tasks are answered one step at a time here, so that the order in which they meet is fixed."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -125,11 +126,11 @@ def test_a_setup_that_fails_halts_that_task_before_its_agent_is_paid(project, st
     assert ("no network" in child(run, "A").error.message, worktrees(project)) == (True, [])
 
 
-def test_a_worktree_that_was_deleted_is_made_again_with_its_work(project, store):
+def test_a_clone_that_was_deleted_is_made_again_with_its_work(project, store):
     run = night("A", store=store)
     folder = step_of(run, "A").cwd
     work(run, "A", {"half": "done"}, "MISSING")
-    git(project, "worktree", "remove", "--force", folder)
+    shutil.rmtree(folder)
     run.resume("Go on.")
     work(run, "A", {"rest": "done"})
     assert (run.state, files_on(project)) == ("COMPLETED", ["half", "rest"])

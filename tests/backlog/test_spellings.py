@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from phasegate import PhasegateError, Run
-from phasegate.backlog.worktrees import Worktree
+from phasegate.backlog.places import forget_worktree
 from phasegate.evidence.git import Repository
 from phasegate.evidence.patterns import matches
 from phasegate.evidence.trees import Trees
@@ -74,9 +74,8 @@ def test_a_path_is_recognised_however_its_accents_are_encoded(project, tmp_path,
     write(project, {f"{gits}.db": "The store."})
     assert trees.take() == before
 
-    worktree = Worktree(Repository.find(project), tmp_path / ours / "task")
-    worktree.check_out("HEAD")
+    git(project, "worktree", "add", "--detach", tmp_path / ours / "task")
     record = project / ".git/worktrees/task/gitdir"
     record.write_text(record.read_text().replace(ours, gits))
-    worktree.remove()
+    forget_worktree(Repository.find(project), tmp_path / ours / "task")
     assert worktrees(project) == []

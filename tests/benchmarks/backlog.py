@@ -32,11 +32,12 @@ def night(tasks, *, wait, files):
             "DONE": {"run": "true", "read_only": True},
         },
     }
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory() as work:
         committed = {"machine.json": json.dumps(machine), "tasks.txt": "".join(f"Add {n}\n" for n in range(tasks))}
         project = repository(Path(scratch), committed | {f"{n}.txt": "" for n in range(files)})
         command, began = [*CLI, "run", "machine.json", "--tasks-file", "tasks.txt", "--id", "night"], time.monotonic()
-        subprocess.run(command, cwd=project, env=os.environ | NO_SETTINGS, check=True, capture_output=True)
+        env = os.environ | NO_SETTINGS | {"PHASEGATE_WORK": work}
+        subprocess.run(command, cwd=project, env=env, check=True, capture_output=True)
         seconds = time.monotonic() - began
         assert len(subjects(project)) == tasks
     return seconds

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from attrs import asdict, evolve, frozen
 
-from phasegate.backlog.worktrees import worktrees_lock
 from phasegate.contract import exit_codes
 from phasegate.contract.exceptions import PhasegateError
 from phasegate.evidence.git import Repository, git, run_git, split
@@ -133,8 +132,7 @@ class Branch:
 
     def _require_not_checked_out(self) -> None:
         """Moving it then would change what that checkout's HEAD means."""
-        with worktrees_lock(self.repository):
-            listed, place = git("worktree", "list", "--porcelain", "-z", cwd=self.repository.top), ""
+        listed, place = git("worktree", "list", "--porcelain", "-z", cwd=self.repository.top), ""
         for line in split(listed):
             place = line.removeprefix("worktree ") if line.startswith("worktree ") else place
             if line == f"branch {self.ref}":

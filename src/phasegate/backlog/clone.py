@@ -1,38 +1,42 @@
-"""Where a run of a backlog works: its worktree, and the branch that all of them land on."""
+"""Where a run of a backlog works: its clone, and the branch that all of them land on."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import lru_cache
 from pathlib import Path
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
+from phasegate.backlog import places
 from phasegate.backlog.branch import Branch, branch_name, commit_at, fit_for_git, with_digest
+from phasegate.backlog.environment import EXTRAS, own_environment, prepend
 from phasegate.backlog.import_paths import import_paths
-from phasegate.backlog.worktrees import Worktree
+from phasegate.backlog.repository import OwnRepository, delete
 from phasegate.contract.assignment import Assignment
+from phasegate.definition.machine import Machine
 from phasegate.evidence.git import GitError, Repository, RepositoryNotFound
-from phasegate.evidence.objects import write_whole
+from phasegate.evidence.objects import Objects, write_whole
 from phasegate.evidence.waiting import locked
 from phasegate.execution.context import Context
 from phasegate.tree.node import Node
 from phasegate.tree.tree import Tree
 
 _OWN, _LANDING, _TASKS = "run", "landing", "tasks"
-_GITS_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-"""A run that a git hook starts inherits these, which would lead a command's git to the user's checkout."""
 
 
 @frozen
 class Clone:
-    """One run's checkout, which is a git worktree. Making this value touches nothing on disk."""
+    """One run's checkout, which is a git repository of its own. Making this value touches nothing on disk."""
 
     root_id: str
     root: Assignment
+    machine: Machine = field(eq=False, repr=False)
+    """The root's."""
     folder: Path
-    """The root run's folder. It holds every clone, and the record of the branch."""
+    """The root run's folder beside the store. It holds the locks, and the record of the branch."""
     _place: str = _OWN
     _task_id: str | None = None
 
@@ -40,16 +44,22 @@ class Clone:
     def of(cls, tree: Tree, run: Node, folder: Path) -> Clone:
         """A task shares its clone with its descendants. Every other run works in the root's."""
         task_id = next((above.link.name for above in tree.lineage(run) if above.machine.is_task), None)
-        return cls(tree.root_id, tree.root.assignment, folder, _OWN if task_id is None else _TASKS, task_id)
+        place = _OWN if task_id is None else _TASKS
+        return cls(tree.root_id, tree.root.assignment, tree.root.machine, folder, place, task_id)
+
+    def for_purpose(self, purpose: str) -> Clone:
+        """A clone where no agent works, such as one in which a commit is verified. Each purpose has its own."""
+        assert purpose not in (_OWN, _TASKS, EXTRAS)
+        return evolve(self, place=fit_for_git(purpose), task_id=None)
 
     @property
     def of_landing(self) -> Clone:
-        """The clone in which a landing is verified. No agent works there."""
-        return evolve(self, place=_LANDING, task_id=None)
+        """The clone in which this one's work is verified before it lands. No agent works there."""
+        return self.for_purpose(f"{_LANDING}-{self.name.partition('/')[2]}" if self._task_id else _LANDING)
 
     @property
     def name(self) -> str:
-        """Its path from the root's folder.
+        """Its path from `home`.
 
         Some disks take names that differ only in case for one. Of such tasks, the first to be set up has the plain
         name, which its lock's file holds for it from then on. The others' names end in a digest.
@@ -64,8 +74,15 @@ class Clone:
         return f"{_TASKS}/{name}"
 
     @property
+    def home(self) -> Path:
+        """The folder that holds every clone of the root and its tasks."""
+        return places.home_of(self.folder, self.root.cwd)
+
+    @property
     def top(self) -> Path:
-        return self.folder / self.name
+        """Work that an earlier release began beside the store stays there, since what `setup` made may name it."""
+        is_old = self._place in (_OWN, _LANDING, _TASKS) and (self.folder / self.name).is_dir()
+        return (self.folder if is_old else self.home) / self.name
 
     @property
     def subfolder(self) -> str:
@@ -80,8 +97,9 @@ class Clone:
         return _checkout(self.root.cwd, self.folder)[0]
 
     @property
-    def worktree(self) -> Worktree:
-        return Worktree(self.repository, self.top)
+    def own(self) -> OwnRepository:
+        """Its own files and git data. `repository` is the user's."""
+        return OwnRepository(self.repository, self.top)
 
     @property
     def branch(self) -> Branch:
@@ -89,7 +107,7 @@ class Clone:
 
     @property
     def kept_ref(self) -> str:
-        """Where work of this worktree's that has not landed is kept."""
+        """Where work of this clone's that has not landed is kept."""
         return f"refs/{branch_name(self.root_id)}/{self.name}"
 
     def landed_range(self) -> tuple[str, str]:
@@ -101,19 +119,66 @@ class Clone:
             return commit_at(self.repository, self.kept_ref) is not None
         return False
 
+    def check_out(self, commit: str) -> None:
+        """Make it anew, with this commit's files and no others."""
+        self.remove()
+        places.make_home(self.folder, self.root.cwd, self.repository)
+        self.own.check_out(commit, for_work=self._place in (_OWN, _TASKS))
+
+    def copy_in(self, names: Sequence[str]) -> None:
+        self.own.copy_in(names)
+
+    def change_files(self, objects: Objects, before: str, after: str, *, head: str) -> None:
+        self.own.change_files(objects, before, after, head=head)
+
+    def remove(self) -> None:
+        """Run `teardown` in it, and delete it with whatever it holds."""
+        if (top := self.top).is_dir() and self.machine.backlog and (command := self.machine.backlog.teardown):
+            from phasegate.backlog.teardown import tear_down  # Merely looking at a run loads no process control.
+
+            tear_down(self, command)
+        if top == self.folder / self.name:
+            places.forget_worktree(self.repository, top)
+        if places.has_home(self.folder) or top.exists():
+            delete(self._extras)
+            OwnRepository(self.repository, top).remove()
+
+    def _left(self) -> list[Path]:
+        """The clones of the root and its tasks that are on disk."""
+        found = [path for name in (_OWN, _LANDING, f"{_TASKS}/*") for path in self.folder.glob(name)]
+        if places.has_home(self.folder):
+            found += [path for name in ("*", f"{_TASKS}/*") for path in self.home.glob(name)]
+        folders = (self.home / _TASKS, self.home / EXTRAS)
+        return [path for path in found if path not in folders and not path.name.startswith(".")]
+
+    def first_left(self) -> Path | None:
+        return min(self._left(), default=None)
+
     def has_any_left(self) -> bool:
-        """Whether any clone of the root or its tasks is still on disk."""
-        return any(any(self.folder.glob(pattern)) for pattern in (_OWN, _LANDING, f"{_TASKS}/*"))
+        """Whether anything of the root's or its tasks' clones is still on disk."""
+        return places.has_home(self.folder) or bool(self._left())
+
+    def remove_the_rest(self) -> None:
+        """Remove the clones where no agent works, and then the run's home, unless a clone there keeps work."""
+        for path in self._left():
+            if path.name != _OWN and path.parent in (self.home, self.folder):
+                evolve(self, place=path.name, task_id=None).remove()
+        if not self._left():
+            places.remove_home(self.folder, self.root.cwd)
 
     def environment(self, inherited: dict[str, str]) -> dict[str, str]:
         """The variables for a command. An editable install would have Python test the user's files, not these."""
-        env = {name: value for name, value in inherited.items() if name not in _GITS_PLACES}
-        if paths := [str(self.top / path) for path in _checkout(self.root.cwd, self.folder)[1]]:
-            env["PYTHONPATH"] = os.pathsep.join(filter(None, [*paths, env.get("PYTHONPATH")]))
+        places.make_home(self.folder, self.root.cwd, self.repository)
+        env = own_environment(inherited, top := self.top, self.cwd, self._extras)
+        prepend(env, "PYTHONPATH", [top / path for path in _checkout(self.root.cwd, self.folder)[1]])
         return env
 
+    @property
+    def _extras(self) -> Path:
+        return self.home / EXTRAS / self.name.replace("/", "+")
+
     def branch_lock(self) -> AbstractContextManager[None]:
-        """Held by whoever moves the branch or uses the landing's clone."""
+        """Held by whoever moves the branch."""
         return locked(self.folder / "locks" / _LANDING)
 
     def setup_lock(self) -> AbstractContextManager[None]:

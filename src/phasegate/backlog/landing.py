@@ -74,7 +74,7 @@ def land_own_change(attempt: Attempt, result: Result) -> None:
                 behind = evolve(files.checkout, is_behind=True)
                 result.scan = evolve(scan, findings=evolve(scan.findings, checkout=behind))
             if entry.target not in (*context.machine.states, *RESUMABLE):
-                landing.clone.worktree.remove()
+                landing.clone.remove()
     except GIT_ERRORS as error:
         result.content = evolve(as_fault(error, context), errors=tuple(claim.errors))
 
@@ -126,7 +126,7 @@ class Landing:
                     tip = self._adopt(found)
                 yield tip
             finally:
-                self.clone.of_landing.worktree.remove()
+                self.clone.of_landing.remove()
 
     def _adopt(self, commit: str) -> str:
         if not self.clone.is_accepted(commit):

@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from attrs import evolve
 
 from phasegate.backlog.branch import BranchError
-from phasegate.backlog.clone import clone_of
+from phasegate.backlog.clone import Clone, clone_of
 from phasegate.backlog.landing import GIT_ERRORS, Landing, as_fault, merger_of, work_of
 from phasegate.contract.events import Result, Scanned
 from phasegate.contract.scans import Checkout, Findings, Scan
@@ -48,12 +48,14 @@ def set_up(attempt: Attempt) -> Scanned | Result | None:
     context = attempt.context
     files, checkout = context.position.files, context.position.files.checkout
     is_there = clone_of(context).top.is_dir()
+    if is_there and (checkout.start or checkout.replaces) and (fault := _mend_git_data(context)):
+        return fault
     if checkout.start and is_there and not checkout.is_behind:
         return None
     landing = Landing(attempt, files)
     if checkout.start and not is_there:
         again = evolve(checkout, start="", work=work_of(landing.merger, files), replaces="")
-        return _recording(files, again, "The worktree is gone, so it is made again from the last files that were seen.")
+        return _recording(files, again, "The clone is gone, so it is made again from the last files that were seen.")
     try:
         if not checkout.start:
             return _make(landing, is_there)
@@ -62,17 +64,40 @@ def set_up(attempt: Attempt) -> Scanned | Result | None:
         return Result(as_fault(error, context))
 
 
+def _mend_git_data(context: Context) -> Result | None:
+    """Damage halts the task, and a resume mends it. A worktree of an earlier release's becomes a clone at once."""
+    clone, files = clone_of(context), context.position.files
+    own, base = clone.own, files.checkout.base
+    is_worktree = own.git_dir.is_file() and clone.top.is_relative_to(clone.folder)
+    if not (is_worktree or own.is_damaged(base)):
+        return None
+    if not (is_worktree or files.due):
+        return Result(as_fault(damage_error(clone), context))
+    own.renew_git_data(base)
+    return None
+
+
+def damage_error(clone: Clone) -> BranchError:
+    return BranchError(
+        f"The git data of the clone {clone.top} is damaged. Its files are kept.",
+        "Resume to go on with those files in new git data, without the commits and stashes that were made there.",
+    )
+
+
 def _make(landing: Landing, is_there: bool) -> Scanned:
-    clone, checkout, trees = landing.clone, landing.files.checkout, trees_of(landing.attempt.context)
+    clone, checkout, context = landing.clone, landing.files.checkout, landing.attempt.context
     base = checkout.base or landing.tip()
     if checkout.replaces and is_there:
-        clone.worktree.change_files(landing.merger.objects, checkout.replaces, base, head=base)
+        clone.change_files(landing.merger.objects, checkout.replaces, base, head=base)
     else:
-        trees.forget()
-        if ended := landing.check_out(clone, base):
-            clone.worktree.remove()  # A resume makes it anew, so it must not invite anyone to work in it.
+        clone.remove()
+        trees_of(context).forget()
+        if ended := landing.verifier.set_up(clone, base):
+            clone.remove()  # A resume makes it anew, so it must not invite anyone to work in it.
             raise BranchError(f"The backlog's `setup` failed on a checkout of {base[:10]}: {ended.account()}")
-    tree = trees.take()
+        if landing.backlog.setup:
+            clone.own.accept_nested(base)
+    tree = trees_of(context).take()
     return Scanned(
         Scan(tree, findings=Findings(afresh=True, checkout=evolve(checkout, base=base, start=tree, replaces="")))
     )
@@ -101,7 +126,7 @@ def _recording(files: Files, checkout: Checkout, warning: str | None = None) -> 
 def restore_work(watcher: Watcher) -> Scanned:
     """Write a task's work into its clone. It passed `protect` before, and files in conflict are its to change."""
     clone, checkout = clone_of(watcher.context), watcher.files.checkout
-    clone.worktree.change_files(watcher.trees.objects, checkout.base, checkout.work, head=checkout.base)
+    clone.change_files(watcher.trees.objects, checkout.base, checkout.work, head=checkout.base)
     watcher.accept(watcher.take(), over_violations=True)
     watcher.free([*checkout.marked, *checkout.overridden])
     scan = watcher.scan()
@@ -112,6 +137,8 @@ def remove_clone(context: Context) -> None:
     """Remove the clone of a run that is over. Work that did not land is first put under a ref, or else it stays."""
     clone, files = clone_of(context), context.position.files
     Leftovers(context, SETUP_SUFFIX).clear()
+    with suppress(*GIT_ERRORS):
+        clone.of_landing.remove()
     deadline = time.monotonic() + _PATIENCE
 
     def watch() -> None:
@@ -119,21 +146,23 @@ def remove_clone(context: Context) -> None:
             raise GitError("Git did not finish in time.")
 
     with suppress(*GIT_ERRORS), ended_by(watch):
+        base, trees = files.checkout.base, trees_of(context)
+        if base and clone.top.is_dir() and clone.own.is_damaged(base):
+            clone.own.renew_git_data(base)
         if context.run.state != COMPLETED and (files.checkout.start or files.checkout.work) and clone.top.is_dir():
             merger, now = merger_of(context), evolve(files, tree=trees_of(context).take())
             if (work := work_of(merger, now)) != merger.tree_of(files.checkout.base):
                 merger.keep(
                     work, files.checkout.base, f"What {context.position.run_id} left unfinished", clone.kept_ref
                 )
-        if not (files.checkout.base and clone.worktree.has_nested_work(files.checkout.base)):
-            clone.worktree.remove()
-            trees_of(context).forget()
+        if not (base and clone.top.is_dir() and clone.own.nested_work(base)):
+            clone.remove()
+            trees.forget()
 
 
 def remove_all(runs: Sequence[Context]) -> None:
-    """Remove the clones that these runs of one backlog still have, and the one for landings."""
+    """Remove the clones that these runs of one backlog still have, and all the others."""
     for context in runs:
         if clone_of(context).top.exists():
             remove_clone(context)
-    if (clone := clone_of(runs[0]).of_landing).top.exists():
-        clone.worktree.remove()
+    clone_of(runs[0]).remove_the_rest()

@@ -5,6 +5,7 @@ from pathlib import Path
 from attrs import evolve
 
 from phasegate.backlog.branch import BranchError, branch_name, commit_at
+from phasegate.backlog.places import require_outside
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.definition.machine import Backlog
@@ -17,13 +18,14 @@ def with_branch(assignment: Assignment, backlog: Backlog, run_id: str, *, is_new
     repository = Repository.find(cwd)
     if (head := commit_at(repository, "HEAD")) is None:
         raise RepositoryNotFound(f"A backlog starts from HEAD, and {repository.top} has no commit.", "Make one.")
+    require_outside(repository)
     for name in backlog.copy:
         if not (cwd / name).exists():
             raise InvalidArgument(f"The backlog's `copy` names {name}, and {cwd} has none.", "Make it, or take it out.")
         if run_git("check-ignore", "-q", f"./{name}", cwd=cwd, env={"GIT_LITERAL_PATHSPECS": "0"}).returncode:
             raise InvalidArgument(
                 f"The backlog's `copy` names {name}, which git does not ignore, so it could end up in a commit.",
-                "Add it to .gitignore. A file that is committed is in every worktree already.",
+                "Add it to .gitignore. A file that is committed is in every clone already.",
             )
     if is_new:  # A used id is refused as such, and not for its branch.
         _require_free_branch(repository, branch_name(run_id))

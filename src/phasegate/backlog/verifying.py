@@ -60,8 +60,8 @@ class Verifier:
             return Verdict(next(filter(_if_failed, ends), None), cases=_cases(workspace), rewritten=rewritten)
 
     def _check_out(self, clone: Clone, commit: str) -> None:
-        clone.worktree.check_out(commit)
-        clone.worktree.copy_in(self._backlog.copy)
+        clone.check_out(commit)
+        clone.copy_in(self._backlog.copy)
 
     @contextmanager
     def _workspace(self, clone: Clone, log: str | None) -> Iterator[Workspace]:

@@ -344,6 +344,7 @@ MACHINE = _record(
     backlog=_record(
         verify=_many(_COMMAND, "a list of commands", least=1),
         setup=_COMMAND,
+        teardown=_COMMAND,
         copy=_many(_leaf("a path inside the working directory", _SCALAR, _inner_path), "a list of paths"),
         jobs=_COUNT,
         keep_going=_FLAG,

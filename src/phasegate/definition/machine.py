@@ -80,13 +80,14 @@ class Controller:
 
 @frozen
 class Backlog:
-    """How tasks are done as child runs, each in a worktree, and landed on a branch."""
+    """How tasks are done as child runs, each in a clone, and landed on a branch."""
 
     verify: tuple[Command, ...] = field(converter=_commands)
     setup: Command | None = field(default=None, converter=_command)
     copy: tuple[str, ...] = field(default=(), converter=tuple[str, ...])
     jobs: int = 1
     keep_going: bool = False
+    teardown: Command | None = field(default=None, converter=_command)
 
 
 @frozen

@@ -32,9 +32,11 @@ class Trees:
     """The trees of `cwd`, kept in `folder`. Several working directories, threads and processes can share a folder.
 
     `own` names files and folders of phasegate's own, such as the store. Any failure raises `GitError`.
+    `clone_of` is the checkout that `cwd` is a clone of. The files are then read through that one's git folder.
     """
 
-    def __init__(self, cwd: Path, folder: Path, own: Iterable[Path] = ()) -> None:
+    def __init__(self, cwd: Path, folder: Path, own: Iterable[Path] = (), *, clone_of: Path | None = None) -> None:
+        self._clone_of = clone_of
         self.cwd, self.folder = cwd.resolve(), folder.resolve()
         self._own = [self.folder, *(path.resolve() for path in own)]
         self._home = self.folder / hashlib.sha256(os.fsencode(self.cwd)).hexdigest()[:16]
@@ -48,6 +50,8 @@ class Trees:
         with suppress(OSError, ValueError):
             top, prefix, git_dir, common_dir = json.loads((self._home / "repository.json").read_text())
             return Repository(Path(top), prefix, Path(git_dir), Path(common_dir))
+        if self._clone_of:
+            return Repository(self.cwd, "", self.cwd / ".git", Repository.find(self._clone_of).common_dir)
         return Repository.find(self.cwd)
 
     @cached_property

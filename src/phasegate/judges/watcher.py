@@ -22,9 +22,9 @@ _MOST_NAMED, _MOST_LISTED = 20, 30
 
 
 def trees_of(context: Context) -> Trees:
-    """The snapshots of the run's working directory or, in a backlog, of its whole worktree. This makes nothing."""
+    """The snapshots of the run's working directory or, in a backlog, of its whole clone. This makes nothing."""
     if context.clone:
-        return Trees(context.clone.top, context.trees_folder)
+        return Trees(context.clone.top, context.trees_folder, clone_of=Path(context.tree.root.assignment.cwd))
     store = context.folder.store if context.folder else None
     own = [Path(f"{store}{suffix}") for suffix in ("", "-wal", "-shm", "-journal", "-files")] if store else []
     return Trees(context.cwd, context.trees_folder, own)

@@ -18,9 +18,9 @@ def prune(store: Store, run_id: str) -> None:
     live = live_of(Run.open(store, run_id))
     with live.backend.claim(live.tree):
         remove_clones(live)
-        if (clone := live.clone(live.tree, live.tree.root)) and clone.has_any_left():
+        if (clone := live.clone(live.tree, live.tree.root)) and (left := clone.first_left()):
             raise InvalidArgument(
-                f"A worktree in {clone.folder} holds work that did not land, and no ref could be made for it.",
-                "Save what you want of it, delete that worktree's folder, and prune again.",
+                f"The clone {left} holds work that did not land, and no ref could be made for it.",
+                "Save what you want of it, delete that folder, and prune again.",
             )
         live.backend.remove(live.tree)
