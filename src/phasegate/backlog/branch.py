@@ -6,7 +6,7 @@ A move is written down before it is made, so whoever next takes the branch finis
 import hashlib
 import json
 import re
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from attrs import asdict, evolve, frozen
@@ -15,6 +15,7 @@ from phasegate.contract import exit_codes
 from phasegate.contract.exceptions import PhasegateError
 from phasegate.evidence.git import Repository, git, run_git, split
 from phasegate.evidence.objects import write_whole
+from phasegate.evidence.waiting import locked
 
 _LOCK_PATIENCE_MS = 2_000
 
@@ -57,7 +58,7 @@ class _Record:
 
 @frozen
 class Branch:
-    """Only one thread or process at a time may change it. The caller holds `Clone.branch_lock` for that."""
+    """Only one thread or process at a time may change it. The caller holds `lock` for that."""
 
     repository: Repository
     name: str
@@ -70,6 +71,10 @@ class Branch:
     def ref(self) -> str:
         return f"refs/heads/{self.name}"
 
+    def lock(self) -> AbstractContextManager[None]:
+        """It is never held while a command or a filter runs, so a cancel can wait for it."""
+        return locked(self.folder / "locks" / "branch")
+
     def tip(self) -> str:
         """The last commit that is known to be on the branch. Reading it needs no lock."""
         return self._read().tip
@@ -81,9 +86,13 @@ class Branch:
             if commit_at(self.repository, self.ref) is None:
                 self._update("", record.tip)
             self._write(_Record(record.tip, True))
-        elif record.moving_to:
-            self._finish(record)
+        self.finish_move()
         return self.tip()
+
+    def finish_move(self) -> None:
+        """Finish a move that was cut off, if there is one."""
+        if (record := self._read()).moving_to:
+            self._finish(record)
 
     def foreign_head(self) -> str | None:
         """The commit that someone else has moved the branch to. A deleted branch is made again."""

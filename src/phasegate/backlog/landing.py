@@ -1,25 +1,30 @@
 """Land a clone's work on the run's branch.
 
-One landing at a time holds the branch's lock. It merges the work with the tip, makes a commit of the result, and runs
-`setup` and `verify` on a clean checkout of that commit. Only then does the branch move. A conflict or a failed command
-is a FAILURE, which sends the task back to its worker with the tip merged in (see lifecycle.py).
+A landing joins the queue (queue.py), merges the work with the commit ahead of it or with the tip, and runs `setup` and
+`verify` on a clean checkout of the result. The branch moves to that commit once all ahead of it have landed. If one of
+those does not, the commit is made again, so work is only ever blamed for how it does on the real tip. A conflict, or a
+failure that is the work's own (blaming.py), is a FAILURE, which sends the task back to its worker with the tip merged
+in (lifecycle.py).
 
 The branch moves before LAND's SUCCESS is stored, so after a crash LAND can be attempted again for work that has landed.
-A landing therefore has an id, made of its clone, its base and its work. `Branch` writes the id down before it moves,
-and keeps a receipt afterwards. The next holder of the lock finishes a move that was cut off, and a repeated landing
-finds its receipt and reports the same commit.
+A landing therefore has an id. `Branch` writes the id down before it moves, and keeps a receipt afterwards. The next to
+take the branch finishes a move that was cut off, and a repeated landing finds its receipt (see also settling.py).
 
 If someone else has moved the branch, landing is a fault until a person resumes the run and `verify` passes there.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 from attrs import evolve
 
+from phasegate.backlog.blaming import Inquiry, Setback
 from phasegate.backlog.branch import BranchError, commit_at
-from phasegate.backlog.clone import Clone, clone_of
+from phasegate.backlog.clone import clone_of
 from phasegate.backlog.merging import Merge, Merger
+from phasegate.backlog.message import state_message, task_message
+from phasegate.backlog.queue import Ticket, queued
+from phasegate.backlog.settling import landed
 from phasegate.backlog.verifying import Verifier
 from phasegate.contract.events import Author, Result
 from phasegate.contract.faults import Fault, shortened
@@ -30,21 +35,19 @@ from phasegate.engine.files import Files
 from phasegate.evidence.git import GitError, RepositoryNotFound
 from phasegate.evidence.objects import Objects
 from phasegate.evidence.waiting import ended_by
-from phasegate.execution.attempt import Attempt
+from phasegate.execution.attempt import Attempt, Overtaken
 from phasegate.execution.context import Context
-from phasegate.execution.workspace import Ended
 from phasegate.judges.watcher import trees_of
-from phasegate.text.phrases import clip, counted, one_line, printable
+from phasegate.text.phrases import one_line, printable
 
 GIT_ERRORS = (BranchError, GitError, RepositoryNotFound)
 _MOST_NAMED = 30
 
 
 def land_task(attempt: Attempt) -> Result:
-    """The executor of LAND. The commit's message is the task and its worker's summary."""
-    context, step = attempt.context, attempt.step
-    worker = context.machine.controller and step.outcomes.get(context.machine.controller.task)
-    message = commit_message(context, step.task or "", worker.summary if worker else "")
+    """The executor of LAND."""
+    context = attempt.context
+    message = task_message(context, attempt.step.task or "")
     try:
         with ended_by(attempt.watch):
             landing = Landing(attempt, context.position.files)
@@ -66,10 +69,12 @@ def land_own_change(attempt: Attempt, result: Result) -> None:
         with ended_by(attempt.watch):
             landing = Landing(attempt, files)
             if files.tree != files.checkout.start:
-                landed = landing.land(commit_message(context, f"{entry.source}: {claim.summary}", ""))
-                if isinstance(landed, Failure):
+                outcome = landing.land(state_message(context, attempt.step.state, claim.summary))
+                if isinstance(outcome, Failure):
                     raise BranchError(
-                        "\n".join([f"What {entry.source} changed cannot land.", landed.reason, *landed.blocking_issues])
+                        "\n".join(
+                            [f"What {entry.source} changed cannot land.", outcome.reason, *outcome.blocking_issues]
+                        )
                     )
                 behind = evolve(files.checkout, is_behind=True)
                 result.scan = evolve(scan, findings=evolve(scan.findings, checkout=behind))
@@ -90,75 +95,97 @@ class Landing:
         self.verifier = Verifier(attempt, self.backlog)
 
     def land(self, message: str) -> Success | Failure:
-        base, work = self.files.checkout.base, work_of(self.merger, self.files)
-        landing_id = f"{self.clone.name} {base} {work}"
-        with self._holding_branch() as tip:
-            if commit := self.branch.landed_commit(landing_id):
-                return self._landed(commit)
-            merge = self.merger.merge(base, work, tip)
-            if merge.marked or merge.overridden:
-                return _conflict(merge, self.branch.name)
-            commit = tip if merge.tree == self.merger.tree_of(tip) else self.merger.commit(merge.tree, tip, message)
-            if commit != tip:
-                self.merger.publish(commit, tip)
-            if ended := self._verify(commit):
-                return self._verify_failed(ended, merged=tip != base)
-            if commit == tip:
-                return self._landed(None)
+        work, run = work_of(self.merger, self.files), self.attempt.context.run
+        # A task lands once. The root can land a change for each of its states.
+        landing_id = run.id if run.machine.is_task else f"{self.clone.name} {self.files.checkout.base} {work}"
+        while (outcome := self._try(work, landing_id, message)) is None:
             self.attempt.watch()
-            self.branch.move(commit, landing_id)
-            return self._landed(commit)
+        return outcome
+
+    def _try(self, work: str, landing_id: str, message: str) -> Success | Failure | None:
+        """Go through the queue once. None if the commit must be made again, for what happened ahead of it."""
+        base, merger = self.files.checkout.base, self.merger
+        with ExitStack() as in_queue:
+            with self.clone.branch_lock():
+                self._agree()
+                if commit := self.branch.landed_commit(landing_id):
+                    return landed(self.attempt.context.run, self.branch, commit)
+                ticket = in_queue.enter_context(queued(self.clone.folder))
+                ahead, tip = ticket.ahead, self.branch.tip()
+                parent = ahead[-1].commit if ahead else tip
+                merge = merger.merge(base, work, parent)
+                if merge.marked or merge.overridden:
+                    in_queue.close()
+                elif merge.tree == merger.tree_of(parent):
+                    ticket.commit = parent
+                else:
+                    commit = merger.commit(merge.tree, parent, message)
+                    merger.publish(commit, parent)
+                    ticket.commit = commit
+            if ticket.commit:
+                with self._until_void(ticket):
+                    return self._verify_and_move(ticket, parent, landing_id)
+                return None
+        merge = merge if parent == tip else merger.merge(base, work, tip)
+        if merge.marked or merge.overridden:
+            return _conflict(merge, self.branch.name)
+        Ticket(ahead).wait_for_those_ahead()  # It conflicts only with work that may yet fail.
+        return None
+
+    def _verify_and_move(self, ticket: Ticket, parent: str, landing_id: str) -> Success | Failure | None:
+        context, commit = self.attempt.context, ticket.commit
+        inquiry = Inquiry(self.attempt, self.verifier, commit, parent)
+        verdict = inquiry.first_try()
+        ticket.wait_for_those_ahead()
+        if failure := inquiry.failure(verdict, merged=parent != self.files.checkout.base):
+            return failure
+        # Nothing may overrule LAND once the branch has moved, so this is looked at now. The next attempt sees why.
+        if context.machine.is_task and trees_of(context).take() != self.files.tree:
+            raise Setback("The task's files changed while they were being verified, so they have not landed.")
+        with self.branch.lock():
+            self.attempt.watch()
+            if self.branch.recover() != parent:
+                return None
+            if commit != parent:
+                self.branch.move(commit, landing_id)
+            ticket.has_landed = True
+        return landed(context.run, self.branch, None if commit == parent else commit, inquiry.flaky)
+
+    @contextmanager
+    def _until_void(self, ticket: Ticket) -> Iterator[None]:
+        """End the block, and any command in it, as soon as the ticket is void."""
+        attempt, watch = self.attempt, self.attempt.watch
+        attempt.watch = evolve(watch, holds=lambda tree: watch.holds(tree) and not ticket.is_void)
+        try:
+            with suppress(Overtaken), ended_by(attempt.watch):  # If it had another cause, `land` meets that again.
+                yield
+        finally:
+            attempt.watch = watch
 
     def tip(self) -> str:
         """The tip to start from. This waits for the lock only if the branch is not where its record says."""
         if (tip := self.branch.tip()) == commit_at(self.clone.repository, self.branch.ref):
             return tip
-        with self._holding_branch() as tip:
-            return tip
-
-    @contextmanager
-    def _holding_branch(self) -> Iterator[str]:
-        """Take the branch's lock, bring the branch and its record into agreement, and give the tip."""
         with self.clone.branch_lock():
-            try:
-                tip = self.branch.recover()
-                if found := self.branch.foreign_head():
-                    tip = self._adopt(found)
-                yield tip
-            finally:
-                self.clone.of_landing.remove()
+            self._agree()
+        return self.branch.tip()
 
-    def _adopt(self, commit: str) -> str:
-        if not self.clone.is_accepted(commit):
-            raise self.branch.moved_error(commit)
-        if ended := self._verify(commit):
+    def _agree(self) -> None:
+        """Bring the branch and its record into agreement. The caller holds `Clone.branch_lock`."""
+        with self.branch.lock():
+            self.branch.recover()
+            found = self.branch.foreign_head()
+        if not found:
+            return
+        if not self.clone.is_accepted(found):
+            raise self.branch.moved_error(found)
+        if ended := Inquiry(self.attempt, self.verifier, found, self.branch.tip()).first_try().failed:
             raise BranchError(
-                f"The branch {self.branch.name} was moved to {commit[:10]}, which cannot be adopted: {ended.account()}",
+                f"The branch {self.branch.name} was moved to {found[:10]}, which cannot be adopted: {ended.account()}",
                 f"Put that right on the branch, or move it back to {self.branch.tip()[:10]}.",
             )
-        self.branch.adopt(commit)
-        return commit
-
-    def _verify(self, commit: str) -> Ended | None:
-        return self.verifier.verify(self.clone.of_landing, commit).failed
-
-    def check_out(self, clone: Clone, commit: str) -> Ended | None:
-        return self.verifier.set_up(clone, commit)
-
-    def _landed(self, commit: str | None) -> Success:
-        name, checks = self.branch.name, [f"{counted(len(self.backlog.verify), 'command')} passed on a clean checkout."]
-        if commit is None:
-            return Success(f"It changes nothing on {name}, so there is no commit.", [], checks, [])
-        return Success(f"Landed on {name} as {commit[:10]}.", [], checks, [], data={"commit": commit})
-
-    def _verify_failed(self, ended: Ended, *, merged: bool) -> Failure:
-        where = "this work merged with what other tasks have landed" if merged else "this work"
-        return Failure(
-            f"{ended.headline()} It ran on a clean checkout of {where}.",
-            [f"Ran `{ended.command}`"],
-            [ended.output.replace(str(self.clone.of_landing.top), str(self.clone.top)) or "It printed nothing."],
-            "Make it pass with those files, which the next step is given. A file that git ignores is not among them.",
-        )
+        with self.branch.lock():
+            self.branch.adopt(found)
 
 
 def _conflict(merge: Merge, branch: str) -> Failure:
@@ -186,11 +213,6 @@ def work_of(merger: Merger, files: Files) -> str:
     if (base := merger.tree_of(checkout.base)) == checkout.start:
         return files.tree
     return merger.objects.with_changes(base, merger.objects.changes(checkout.start, files.tree))
-
-
-def commit_message(context: Context, title: str, summary: str) -> str:
-    first = one_line(context.secrets.text(title).strip().partition("\n")[0], 200) or "Do the task"
-    return f"{first}\n\n{clip(printable(summary), 10_000)}"
 
 
 def as_fault(error: BranchError | GitError | RepositoryNotFound, context: Context) -> Fault:

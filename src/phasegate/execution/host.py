@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, Protocol
@@ -18,6 +18,7 @@ from phasegate.contract.outcomes import Success
 from phasegate.contract.replies import Reply
 from phasegate.contract.results import FinishedTask
 from phasegate.contract.step import Step, briefing_of, source_of
+from phasegate.contract.trail import Entry
 from phasegate.execution.masking import secrets_of
 from phasegate.storage.folder import RunFolder
 from phasegate.system.changes import Wake
@@ -76,6 +77,10 @@ class Host(ABC):
     @abstractmethod
     def history(self, run: Node, seq: int) -> tuple[PastStep, ...]:
         """The outcomes of the run's task, up to the entry with that number."""
+
+    def entries(self, run: Node) -> Iterable[Entry]:
+        """The run's trail. Only a host that can drive a backlog is asked for it."""
+        raise NotImplementedError
 
     def keep_up(self) -> bool:
         """Take in what others have done to the tree. False if they have taken the run from this host."""

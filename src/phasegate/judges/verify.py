@@ -2,6 +2,7 @@
 
 from phasegate.definition.machine import State
 from phasegate.execution.attempt import Attempt
+from phasegate.execution.turns import run_gate
 from phasegate.judges.judge import Judge, Trial
 
 
@@ -21,4 +22,4 @@ class Verify(Judge):
             return [ended.account() for ended in endings if ended.status != 0]
 
         if trial.claim and attempt.state.verify and not attempt.context.tree.dry:
-            trial.object("verify", await attempt.runner.at_length(failures))
+            trial.object("verify", await attempt.runner.at_length(lambda: run_gate(attempt, failures, bool)))

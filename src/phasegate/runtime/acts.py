@@ -8,6 +8,7 @@ its workflow instead.
 import getpass
 import os
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,7 @@ from phasegate.engine.items import require_input_lists
 from phasegate.execution.masking import secrets_of
 from phasegate.execution.runners import Runner
 from phasegate.executors import settling
-from phasegate.runtime.backlogs import accept_branch_head, remove_clones
+from phasegate.runtime.backlogs import accept_branch_head, giving_up, remove_clones
 from phasegate.runtime.callbacks import checked_machine
 from phasegate.runtime.jobs import clear_leftovers, do, do_chores, do_chores_after_a_commit, next_chore
 from phasegate.runtime.live import LiveTree
@@ -142,7 +143,10 @@ async def carry_out(live: LiveTree, run_id: str, act: Act | Answer, runner: Runn
 def _commit(live: LiveTree, run_id: str, act: Act) -> None:
     if isinstance(act, Resume | ResumeWith):
         accept_branch_head(live)
-    change = live.commit(run_id, act, anywhere=isinstance(act, Cancel | Note))
+    event = act.resume if isinstance(act, ResumeWith) else act
+    is_skip = isinstance(event, Resume) and event.skip
+    with giving_up(live, run_id, is_skip=is_skip) if is_skip or isinstance(act, Cancel) else nullcontext():
+        change = live.commit(run_id, act, anywhere=isinstance(act, Cancel | Note))
     if isinstance(act, Cancel) and live.backend.driver(live.tree) != "running":
         clear_leftovers(
             live, {commit.after.id: commit.after for commit in change.commits if commit.after.is_over}.values()

@@ -16,7 +16,7 @@ from phasegate.execution.debugging import raising_errors
 from phasegate.execution.host import Echo, Handler
 from phasegate.execution.runners import Runner, blocking
 from phasegate.executors.perform import require_usable_folder
-from phasegate.runtime.backlogs import remove_clones
+from phasegate.runtime.backlogs import record_landings, remove_clones
 from phasegate.runtime.callbacks import Handlers, Listener, checked_handlers, require_doers
 from phasegate.runtime.jobs import clear_leftovers, do, do_chores
 from phasegate.runtime.live import LiveTree
@@ -76,6 +76,7 @@ def driving(
     live = live_of(run)
     with live.driving(checked_handlers(live.tree.root.machine, handlers, replace), listeners, echo):
         clear_leftovers(live, live.tree.unfinished(live.tree.root))
+        record_landings(live)
         live.send_notices()
         yield Driver(live)
         remove_clones(live)
