@@ -67,7 +67,7 @@ KEYS = {
         null="""
             source step attempt task code target rule reason outcome author streak stalls steps stop_code machine name
             tasks by usage exit_code checkpoint log claim fault wait note to cwd store session seconds warning
-            tree findings unjudged status branch rules
+            tree findings unjudged status branch rules origin inherited
         """,
         empty="objections resolves changed errors denied sent_back",
         false="withheld interrupted skip unprotect final fallback replaced unpriced only_waits",

@@ -37,6 +37,7 @@ _COMMANDS = {
     "note": "steer:note",
     "resume": "steer:resume",
     "cancel": "steer:cancel",
+    "fork": "fork:fork",
     "list": "listing:list_runs",
     "status": "status:status",
     "log": "status:log",

@@ -171,6 +171,19 @@ class Note:
 
 
 @frozen
+class Fork:
+    """The entries so far were copied from another run, and this one goes its own way from here."""
+
+    origin: str
+    """The id of the other run's step that this one stands before."""
+    machine: str | None = None
+    note: str | None = None
+    cwd: str | None = None
+    """The working directory, and where the store was then, if a resume has moved the other run."""
+    store: str | None = None
+
+
+@frozen
 class ChildStopped:
     """The children can do no more, and one needs a person: a FAILURE if one is ESCALATED, or else a MISSING."""
 
@@ -217,4 +230,4 @@ class Conclude:
 
 
 FromChildren = ChildStopped | ChildResumed | Collect | TaskMoved | Conclude
-Event = Result | Begin | Scanned | Withhold | Checkpoint | Spend | Resume | Cancel | Note | FromChildren
+Event = Result | Begin | Scanned | Withhold | Checkpoint | Spend | Resume | Cancel | Note | Fork | FromChildren

@@ -35,6 +35,7 @@ class Kind(StrEnum):
     LOOK = "look"
     USAGE = "usage"
     TASK = "task"
+    FORK = "fork"
 
 
 @frozen(repr=False, slots=False)  # With slots, a frozen class of many fields takes three times as long to make.
@@ -131,6 +132,10 @@ class Entry:
     """The rules that overruled the `claim`, such as `protect` or `verify`. Older trails do not name them."""
     only_waits: bool = False
     """Whether a backlog's task has stopped without failing, so that it does not count among the stops in a row."""
+    origin: str | None = None
+    """At a fork, the id of the step that it stands before, in the run that the earlier entries were copied from."""
+    inherited: Usage | None = None
+    """In an entry that a fork copied, the `usage` that it had. It counts only in the run that spent it."""
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data, as `log --json` prints it."""

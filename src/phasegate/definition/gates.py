@@ -36,6 +36,15 @@ def ways_around(graph: Graph, gates: Sequence[str]) -> Iterator[tuple[str, Way]]
             yield gate, way
 
 
+def way_around_after(
+    graph: Graph, gate: str, moves: Sequence[tuple[str, str, str]], state: str, *, in_a_task: bool
+) -> Way | None:
+    """The shortest way around a gate for work that has already made these moves, and is now in `state`."""
+    owing, ends = _owing(graph, {gate: 1}), [COMPLETED, *([graph.controller] if in_a_task and graph.controller else [])]
+    owed = reduce(lambda owed, move: owing(owed, *move), moves, 1)
+    return _way_owing(graph, state, ends, owing, 1) if owed else None
+
+
 def way_before(graph: Graph, source: str, user: str) -> Way | None:
     """The shortest way to `user` on which no SUCCESS of `source` is at hand. A task's results end with the task."""
 

@@ -16,6 +16,7 @@ from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import Machine
 from phasegate.engine import acts, attempts, budgets, children, controller, handoff, routing, stops, watching
 from phasegate.engine.fallback import is_fallbacks_turn
+from phasegate.engine.fork import fork
 from phasegate.engine.model import Model
 from phasegate.engine.position import Plan, Position
 
@@ -79,6 +80,8 @@ def decide(machine: Machine, position: Position, event: Event, at: float, rules:
             acts.cancel(model, event)
         case events.Note():
             acts.note(model, event)
+        case events.Fork():
+            fork(model, event)
         case events.ChildStopped():
             _visit(model.position)
             children.stop_for_child(model, event)

@@ -7,6 +7,8 @@ its `author` says, and a transition follows from a report unless it has one of t
 
 from collections.abc import Sequence
 
+from attrs import evolve
+
 from phasegate.contract import events
 from phasegate.contract.events import Author
 from phasegate.contract.exceptions import InvalidArgument
@@ -21,6 +23,8 @@ _RESULT_FIELDS = (*events.FACTS, "by", "objections", "objectors", "exit_code")
 
 def event_of(entry: Entry) -> events.Event:
     """The event that an entry records, if it is the first of those that one event gave."""
+    if entry.inherited:
+        entry = evolve(entry, usage=entry.inherited)
     scan = None if entry.tree is None else Scan(entry.tree, entry.changed, entry.findings or Findings())
     match entry.kind:
         case Kind.LOOK if scan:
@@ -40,6 +44,8 @@ def event_of(entry: Entry) -> events.Event:
             return events.ChildResumed(entry.machine)
         case Kind.RESUME:
             return events.Resume(entry.note or "", **{name: getattr(entry, name) for name in _RESUME_FIELDS})
+        case Kind.FORK:
+            return events.Fork(entry.origin or "", entry.machine, entry.note, entry.cwd, entry.store)
         case Kind.CANCEL:
             return events.Cancel(entry.note or "")
         case Kind.NOTE:

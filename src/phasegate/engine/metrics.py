@@ -84,7 +84,7 @@ class Tally:
 
     def add(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
-            if self.state and self.state not in STOPS and entry.at > self.at:
+            if self.state and self.state not in STOPS and entry.at > self.at and entry.kind is not Kind.FORK:
                 self.seconds[self.state] = self.seconds.get(self.state, 0) + entry.at - self.at
                 if self.since_pass is not None:
                     self.since_pass += entry.at - self.at

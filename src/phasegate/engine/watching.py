@@ -19,7 +19,7 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from phasegate.contract.events import ChildResumed, Event, Note, Result, Resume, Scanned, Withhold
+from phasegate.contract.events import ChildResumed, Event, Fork, Note, Result, Resume, Scanned, Withhold
 from phasegate.contract.outcomes import Code, Failure, Missing
 from phasegate.contract.scans import Checkout, FileBriefing
 from phasegate.contract.trail import Kind
@@ -69,7 +69,8 @@ def briefing(lineage: Sequence[Files]) -> FileBriefing:
 
 
 def start(model: Model) -> None:
-    model.position.files = _entering(model, Files(due=Due.AFRESH), renews=False)
+    files = Files(due=Due.AFRESH)  # A backlog may start at its controller, which is no working state.
+    model.position.files = _entering(model, files, renews=False) if model.state in model.machine.states else files
 
 
 def take_in_scan(model: Model, event: Scanned) -> None:
@@ -122,7 +123,7 @@ def _after_event(model: Model, files: Files, before: Position, event: Event) -> 
             return _after_resume(model, files, before, event) if before.stop else files
         case ChildResumed():
             return evolve(files, waived=files.waived or _halted_in_must_change(model, before))
-        case Scanned() | Note() | Withhold():
+        case Scanned() | Note() | Fork() | Withhold():
             return files
     return evolve(files, unseen=True)
 

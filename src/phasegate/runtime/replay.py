@@ -154,6 +154,8 @@ def decide_again(
                 )
             else:
                 machine = machines(entry.machine) if entry.machine else machine
+                if joins and entry.kind is Kind.FORK:  # The children of the copied joins are the origin's.
+                    joins.clear()
                 if joins is not None and entry.outcome and entry.source in machine.delegations and not entry.withheld:
                     joins.append((machine, position, entry))
                 position, fresh = decide.decide(

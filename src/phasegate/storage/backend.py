@@ -95,6 +95,8 @@ class Backend(ABC):
     """Whether it is outside this process's memory, so that a call may block and others may write to it."""
     path: Path | None = None
     """Its file, if it has one."""
+    has_copies = False
+    """Whether its runs came from elsewhere, as from a snapshot, so that their trails may not be whole."""
 
     @abstractmethod
     def commit(self, change: Change) -> None:

@@ -44,6 +44,7 @@ class MemoryBackend(Backend):
         """Keep a tree that comes from elsewhere, with as many of its last entries as are at hand."""
         kept = self._kept[tree.root_id] = _Kept(tree, is_driven=is_driven)
         kept.add(entries)
+        self.has_copies = True
 
     def commit(self, change: Change) -> None:
         with self._lock:

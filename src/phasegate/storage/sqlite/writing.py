@@ -44,7 +44,8 @@ def _create(connection: Connection, root: int, tree: Tree, first: Commit) -> int
     run, brief = first.after, dumps(to_data(tree.own_assignment(first.after)))
     parent = _number_of(connection, root, tree[run.parent]) if run.parent else 0
     key = child_key(parent, run.link.step, run.link.name) if run.parent else run.id
-    added = connection.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?)", (key, first.entries[0].at, brief))
+    started = first.entries[0].at if run.parent else tree.started  # A fork's first entries are older than it is.
+    added = connection.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?)", (key, started, brief))
     number, seed = added.lastrowid or 0, rows.first_hash(run.id, brief, run.tasks)
     connection.execute("""INSERT INTO heads VALUES (?, 0, ?, '', 0, '', '{"entries": {}}')""", (number, seed))
     if run.parent:
