@@ -28,7 +28,7 @@ from phasegate.engine.items import require_input_lists
 from phasegate.engine.metrics import Metrics, TaskResult
 from phasegate.execution.host import Check
 from phasegate.execution.runners import Runner, blocking
-from phasegate.runtime import acts, backlogs
+from phasegate.runtime import acts, backlogs, forking
 from phasegate.runtime.acts import Answer
 from phasegate.runtime.callbacks import Checks, Listener, checked_checks, checked_listeners, checked_machine
 from phasegate.runtime.following import Follower
@@ -116,16 +116,16 @@ class Run:
         backend.take_in(tree)
         return cls(LiveTree(backend, tree, *_options(machine, listeners, checks, clock)))
 
-    def snapshot(self) -> dict[str, Any]:
-        """The run as plain JSON data, without its trail."""
+    def snapshot(self, *, history: bool = True) -> dict[str, Any]:
+        """The run as plain JSON data, without its trail. Only `history`, for `step.history`, grows with a task."""
         if node_of(self).parent:
             raise InvalidArgument(f"{self.id} is a child run.", "Its root's snapshot holds it.")
-        return write_snapshot(self._live.tree, self._summed)
+        return write_snapshot(self._live.tree, partial(self._summed, with_history=history))
 
-    def _summed(self, run: Node) -> Node:
+    def _summed(self, run: Node, with_history: bool) -> Node:
         by_task = self._live.task_results(run) if run.machine.has_steps_after_tasks else {}
         results = [TaskResult(task, *pair) for task, outcomes in by_task.items() for pair in outcomes.items()]
-        history = carried_history(self._live.backend, self._live.tree, run)
+        history = carried_history(self._live.backend, self._live.tree, run) if with_history else None
         return evolve(run, tally=self._live.tally(run), results=results, history=history)
 
     def report(
@@ -178,6 +178,15 @@ class Run:
     def note(self, text: str) -> None:
         """Give a hint to the next steps of this task. The attempt under way goes on undisturbed."""
         carry_out(self, parse_act(self, "note", note=text))
+
+    def fork(
+        self, step_id: str | int, *, machine: Machine | None = None, note: str | None = None, id: str | None = None
+    ) -> Run:
+        """A new run that stands just before a step of this one, given by its id or number. This run is untouched.
+
+        The fork's steps have new ids, so whatever they pay or send happens again.
+        """
+        return Run(forking.fork(self._live, self._id, step_id, machine, note, id))
 
     def follow(self, after: int = 0) -> Generator[Entry, None, None]:
         """Yield each entry of the run and its children as it is committed, by any process, until the run stops.

@@ -23,7 +23,7 @@ def read_history(backend: Backend, tree: Tree, run: Node, seq: int) -> tuple[Pas
     if carried is None:
         raise StoreError(
             f"This copy of the run {run.id} came without the earlier outcomes of its task.",
-            "On Temporal, read `step.history` in a handler. A snapshot of an older release has it from the next task.",
+            "On Temporal, read `step.history` in a handler. A snapshot without it has it again from the next task.",
         )
     try:
         return (*(from_data(json.loads(text), PastStep) for text in carried), *steps)
