@@ -1,5 +1,6 @@
 """What a new run of a backlog needs of the user's repository."""
 
+import re
 from pathlib import Path
 
 from attrs import evolve
@@ -15,6 +16,7 @@ from phasegate.evidence.git import Repository, RepositoryNotFound, git, run_git
 def with_branch(assignment: Assignment, backlog: Backlog, run_id: str, *, is_new: bool) -> tuple[Assignment, str]:
     """The assignment with the commit to start from, and the branch's name. What could not work is refused."""
     cwd = Path(assignment.cwd)
+    _require_recent_git(cwd)
     repository = Repository.find(cwd)
     if (head := commit_at(repository, "HEAD")) is None:
         raise RepositoryNotFound(f"A backlog starts from HEAD, and {repository.top} has no commit.", "Make one.")
@@ -30,6 +32,13 @@ def with_branch(assignment: Assignment, backlog: Backlog, run_id: str, *, is_new
     if is_new:  # A used id is refused as such, and not for its branch.
         _require_free_branch(repository, branch_name(run_id))
     return evolve(assignment, base=head, subfolder=repository.prefix), branch_name(run_id)
+
+
+def _require_recent_git(cwd: Path) -> None:
+    """An older one has no `merge-tree --write-tree`, which would show only when paid work came to be merged."""
+    version = git("version", cwd=cwd).decode(errors="replace").strip()
+    if [int(number) for number in re.findall(r"\d+", version)[:2]] < [2, 38]:
+        raise InvalidArgument(f"A backlog needs git 2.38 or later, and this is {version}.", "Install a later one.")
 
 
 def _require_free_branch(repository: Repository, name: str) -> None:

@@ -1,17 +1,28 @@
 """Run the backlog's `setup` and `verify` on a clean checkout of a commit."""
 
+import json
+import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from itertools import chain
 
+import cattrs
 from attrs import evolve, frozen
 
-from phasegate.backlog.clone import Clone
+from phasegate.backlog.branch import fit_for_git
+from phasegate.backlog.clone import Clone, clone_of
 from phasegate.definition.backlog import LAND
-from phasegate.definition.machine import DEFAULT_TIMEOUT, Backlog
-from phasegate.evidence.git import git, split
+from phasegate.definition.machine import DEFAULT_TIMEOUT, Backlog, Command
+from phasegate.evidence.git import GitError, git, split
 from phasegate.evidence.junit import BadReport, Case, read_report
+from phasegate.evidence.objects import write_whole
+from phasegate.evidence.reports import failures, known_failures, regressions
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.workspace import Ended, Workspace
+from phasegate.judges.suites import may_be_excused, reports_of, suite_of
+from phasegate.text.phrases import clip
+
+_AT_START = "start.json"
 
 
 @frozen
@@ -26,25 +37,31 @@ class Verdict:
     """The tests in the report that `verify` wrote, if it wrote one."""
     rewritten: tuple[str, ...] = ()
     """The tracked files that `setup` changed."""
+    known: tuple[str, ...] = ()
+    """The failing tests that `known_failures` has excused."""
 
 
 class Verifier:
     """Runs those commands for one attempt. Its methods may raise `GitError`."""
 
     def __init__(self, attempt: Attempt, backlog: Backlog) -> None:
-        self._attempt, self._backlog = attempt, backlog
+        self._attempt, self._backlog, self._reports = attempt, backlog, reports_of(attempt.context)
         self.log: str | None = None
         """The name of the log that the commands last wrote to."""
 
     def set_up(self, clone: Clone, commit: str) -> Ended | None:
         """Make a clone hold the commit, and run `setup` there. Gives how that ended, if it failed."""
         self._check_out(clone, commit)
+        return self.set_up_in_place(clone)
+
+    def set_up_in_place(self, clone: Clone) -> Ended | None:
+        """Run `setup` on the files that a clone holds."""
         if not self._backlog.setup:
             return None
         with self._workspace(clone, "setup.log") as workspace:
             return _if_failed(workspace.execute(self._backlog.setup, DEFAULT_TIMEOUT))
 
-    def verify(self, clone: Clone, commit: str) -> Verdict:
+    def verify(self, clone: Clone, commit: str, *, is_start: bool = False) -> Verdict:
         """Make a clone hold the commit, and run `setup` and `verify` there. The caller removes the clone."""
         self._check_out(clone, commit)
         rewritten: tuple[str, ...] = ()
@@ -56,8 +73,82 @@ class Verifier:
                     "diff", "--name-only", "-z", "--no-renames", "--ignore-submodules", commit, "--", cwd=clone.top
                 )
                 rewritten = tuple(split(changes))
-            ends = (workspace.execute(command, DEFAULT_TIMEOUT) for command in self._backlog.verify)
-            return Verdict(next(filter(_if_failed, ends), None), cases=_cases(workspace), rewritten=rewritten)
+            return evolve(self._run_suites(workspace, clone, commit, is_start=is_start), rewritten=rewritten)
+
+    def _run_suites(self, workspace: Workspace, clone: Clone, commit: str, *, is_start: bool) -> Verdict:
+        """Run `verify`, and keep the reports of a commit that tasks may start from. At the start, all of it runs."""
+        failed, known, reports = None, list[str](), dict[Command, list[Case]]()
+        for command in self._backlog.verify:
+            _clear_report(workspace)
+            ended = workspace.execute(command, DEFAULT_TIMEOUT)
+            cases = reports[command] = cases_of(workspace)
+            if ended.status == 0:
+                continue
+            before = cases if is_start else self._last_report(clone, commit, command)
+            may_pass = ended.status is not None and may_be_excused(self._attempt.context, command)
+            if may_pass and (excused := known_failures(before, cases)):
+                known += excused
+                continue
+            failed = failed or ended
+            if not is_start:
+                news = "\n".join(regressions(before, cases)) if may_pass and before else ""
+                failed = evolve(
+                    ended,
+                    output=f"{clip(self._attempt.context.secrets.text(news), 5_000)}\n{ended.output}".lstrip("\n"),
+                )
+                break
+        for command, cases in reports.items() if is_start or not failed else ():
+            self._reports.save(commit, command, cases)
+        return Verdict(failed, cases=tuple(chain(*reports.values())), known=tuple(known))
+
+    def _last_report(self, clone: Clone, commit: str, command: Command) -> list[Case]:
+        """The commit's own if it has been verified before, and else the tip's."""
+        return self._reports.load(commit, command) or self._reports.load(clone.branch.tip(), command)
+
+    def broken_since(self, parent: str, commit: str) -> list[str]:
+        """What a commit has lost of its parent's tests, if it was excused its failures before that had landed."""
+        load = self._reports.load
+        commands = self._backlog.verify if self._backlog.known_failures else ()
+        pairs = ((load(parent, command), load(commit, command)) for command in commands)
+        return [line for before, cases in pairs if failures(cases) for line in regressions(before, cases)]
+
+    def check_start(self, clone: Clone, commit: str) -> Verdict:
+        """Verify the commit that the run starts from. `at_start` gives the verdict from then on."""
+        with self.scratch(clone) as scratch:
+            verdict = self.verify(scratch, commit, is_start=True)
+        write_whole(clone.folder / _AT_START, json.dumps(cattrs.unstructure(evolve(verdict, cases=()))).encode())
+        return verdict
+
+    def at_start(self) -> Verdict | None:
+        """How the starting commit did, without its cases. None if a release that made no such check began the run."""
+        with suppress(FileNotFoundError):
+            return cattrs.structure(
+                json.loads((clone_of(self._attempt.context).folder / _AT_START).read_bytes()), Verdict
+            )
+        return None
+
+    def run_state(self, clone: Clone, commit: str) -> list[Case]:
+        """Run the attempt's own command on a clean checkout of the commit, and keep its report."""
+        attempt, state = self._attempt, self._attempt.state
+        assert state.command
+        with self.scratch(clone) as scratch:
+            if failed := self.set_up(scratch, commit):
+                raise GitError(f"The backlog's `setup` failed on a checkout of {commit[:10]}: {failed.account()}")
+            context = evolve(attempt.context, clone=scratch)
+            with closing(Workspace(context, attempt.step, attempt.watch, "known-failures.log")) as workspace:
+                if workspace.cwd.is_dir():
+                    workspace.execute(state.command, state.timeout or DEFAULT_TIMEOUT)
+                self._reports.save(commit, suite_of(state), cases := cases_of(workspace))
+        return cases
+
+    @contextmanager
+    def scratch(self, clone: Clone) -> Iterator[Clone]:
+        """A clone in which no agent works, which is removed afterwards."""
+        scratch = clone.for_purpose(f"check-{fit_for_git(self._attempt.context.run.id)}")
+        try:
+            yield scratch
+        finally:
+            scratch.remove()
 
     def _check_out(self, clone: Clone, commit: str) -> None:
         clone.check_out(commit)
@@ -77,7 +168,14 @@ def _if_failed(ended: Ended) -> Ended | None:
     return None if ended.status == 0 else ended
 
 
-def _cases(workspace: Workspace) -> tuple[Case, ...]:
+def _clear_report(workspace: Workspace) -> None:
+    """Keep one command's report, which may be a folder, from being read as the next one's."""
+    shutil.rmtree(workspace.junit, ignore_errors=True)
+    workspace.junit.unlink(missing_ok=True)
+
+
+def cases_of(workspace: Workspace) -> list[Case]:
+    """The tests in the report that the last command wrote, if it wrote one that can be read."""
     with suppress(BadReport):
-        return tuple(read_report(workspace.junit))
-    return ()
+        return read_report(workspace.junit)
+    return []

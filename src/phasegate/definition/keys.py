@@ -348,6 +348,7 @@ MACHINE = _record(
         copy=_many(_leaf("a path inside the working directory", _SCALAR, _inner_path), "a list of paths"),
         jobs=_COUNT,
         keep_going=_FLAG,
+        known_failures=_FLAG,
     ),
     require_return_to=_FLAG,
     on_stop=_COMMAND,

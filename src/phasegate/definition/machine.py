@@ -87,6 +87,7 @@ class Backlog:
     copy: tuple[str, ...] = field(default=(), converter=tuple[str, ...])
     jobs: int = 1
     keep_going: bool = False
+    known_failures: bool = False
     teardown: Command | None = field(default=None, converter=_command)
 
 

@@ -37,7 +37,7 @@ def _run_notify(root: Context, notice: Notice, where: tuple[str, ...]) -> None:
             "root": root.position.run_id,
             "state": at.state,
             "task": root.secrets.text(notice.task),
-            "reason": reason_at(at),
+            "reason": notice.red_base or reason_at(at),
             "command": _way_on(notice, where) if where else None,
         }
         # A backlog's worktrees come and go, so it runs in the user's own folder.

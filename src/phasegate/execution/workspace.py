@@ -180,7 +180,7 @@ class Workspace:
             **(self.state.env if self.state else {}),
             **{name: _variable(text) for name, text in texts.items()},
             **{name: f"{self.folder}{os.sep}{file}" for name, file in _FILES.items() if step},
-            **({"PHASEGATE_JUNIT": str(self.junit)} if self.state and self.state.keep_tests else {}),
+            **({"PHASEGATE_JUNIT": str(self.junit)} if self.state and self.state.kind == "run" else {}),
         }
 
     def new_checkpoint(self) -> str | None:

@@ -54,7 +54,12 @@ async def _scan(attempt: Attempt) -> TreeEvent:
 
 
 async def _attempt(attempt: Attempt) -> Result:
-    return await _finish(attempt, await _execute(attempt))
+    result, backlog = await _execute(attempt), attempt.context.tree.root.machine.backlog
+    if attempt.context.clone and backlog and backlog.known_failures:
+        from phasegate.backlog.known_failures import excuse
+
+        await attempt.runner.at_length(lambda: excuse(attempt, result))
+    return await _finish(attempt, result)
 
 
 async def _execute(attempt: Attempt) -> Result:

@@ -1,5 +1,7 @@
 """The SCAN job: set a backlog's clone up, then scan the files or take the baselines that are due."""
 
+from phasegate.backlog import base_check, setup_again
+from phasegate.backlog.landing import GIT_ERRORS, as_fault
 from phasegate.backlog.lifecycle import restore_work, set_up, setting_up
 from phasegate.contract.events import Result, Scanned
 from phasegate.contract.faults import Fault
@@ -28,14 +30,27 @@ def _next_event(attempt: Attempt) -> Scanned | Result | None:
     context = attempt.context
     try:
         with ended_by(attempt.watch):
-            if context.clone and context.machine.backlog and (move := set_up(attempt)):
+            backlog = context.machine.backlog if context.clone else None
+            if backlog and (move := _make_ready(attempt)):
                 return move
             if not is_tree_wanted(context.machine, context.position):
-                return None
+                return setup_again.before_a_gate(attempt, Watcher(context), None) if backlog and backlog.setup else None
             watcher, files = Watcher(context), context.position.files
             # The baselines are taken before the task's work is put back.
             if files.checkout.work and (files.due or not baselines_due(context.machine, context.position)):
                 return restore_work(watcher)
-            return scan_files(attempt, watcher)
+            scanned = scan_files(attempt, watcher)
+            return setup_again.before_a_gate(attempt, watcher, scanned) if backlog else scanned
     except (GitError, RepositoryNotFound) as error:
         return Result(Fault(context.secrets.text(str(error)), GitError.exit_code))
+
+
+def _make_ready(attempt: Attempt) -> Scanned | Result | None:
+    """The next thing to record on the way to a clone that holds its base and is set up."""
+    move = set_up(attempt) or setup_again.after_a_merge(attempt)
+    if not (isinstance(move, Scanned) and move.scan.findings.checkout and base_check.is_due(attempt.context)):
+        return move
+    try:
+        return base_check.checked(attempt, move)
+    except GIT_ERRORS as error:
+        return Result(as_fault(error, attempt.context))

@@ -1,7 +1,7 @@
 """`keep_tests`: the command's test report must be green, and must hold each test that ran before the task.
 
 The list of those tests is the *baseline*. The command is run once before the work to take it, and from then on the
-report that passed one task is the baseline of the next.
+report that passed one task is the baseline of the next. In a backlog, the report of the task's base serves.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,11 +15,13 @@ from phasegate.definition.machine import DEFAULT_TIMEOUT
 from phasegate.engine.watching import baselines_due
 from phasegate.evidence.baselines import Baseline
 from phasegate.evidence.junit import BadReport, Case, Ending, read_report
+from phasegate.evidence.reports import known_failures
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
 from phasegate.execution.workspace import Workspace
 from phasegate.judges.judge import Judge, Trial
 from phasegate.judges.read_only import is_read_only
+from phasegate.judges.suites import may_be_excused, report_on_base, reports_of, suite_of
 from phasegate.judges.watcher import Watcher
 from phasegate.storage.folder import file_name
 from phasegate.text.phrases import clip
@@ -41,7 +43,9 @@ class KeepTests(Judge):
         if files.due or not (states := baselines_due(context.machine, context.position)):
             return None
         for state in states:
-            baseline = watcher.baseline(files.baselines.get(state)) | _run_tests(attempt, state)
+            baseline = watcher.baseline(files.baselines.get(state)) | Baseline.of(
+                _cases_before(attempt, watcher, state)
+            )
             watcher.tests[state] = watcher.baselines.save(baseline)
             lacking += [] if baseline else [state]
         written = watcher.take()
@@ -72,6 +76,9 @@ def _examine_report(trial: Trial, watcher: Watcher) -> None:
         trial.result.content = evolve(content, blocking_issues=[failing, *content.blocking_issues])
     if not trial.claim:
         return
+    context = watcher.context
+    if may_be_excused(context, watcher.state.command) and known_failures(report_on_base(context, watcher.state), cases):
+        failing = ""
     if failing or not any(case.ending is Ending.PASSED for case in cases):
         trial.object("test_report", [failing or "The test report holds no test that passed."])
     if lost := list(watcher.baseline(watcher.files.baselines.get(state)).losses(cases)):
@@ -80,18 +87,28 @@ def _examine_report(trial: Trial, watcher: Watcher) -> None:
         watcher.tests[state] = watcher.baselines.save(Baseline.of(cases))
 
 
-def _run_tests(attempt: Attempt, name: str) -> Baseline:
+def _cases_before(attempt: Attempt, watcher: Watcher, name: str) -> list[Case]:
+    context, files = watcher.context, watcher.files
+    if files.had_baseline or watcher.tree != files.checkout.start:
+        return _run_tests(attempt, name)
+    state = context.machine.states[name]
+    cases = report_on_base(context, state) or _run_tests(attempt, name)
+    reports_of(context).save(files.checkout.base, suite_of(state), cases)
+    return cases
+
+
+def _run_tests(attempt: Attempt, name: str) -> list[Case]:
     context = attempt.context
     state, log = context.machine.states[name], f"{context.position.step:04}-{file_name(name)}-baseline.log"
     workspace = Workspace(context, evolve(attempt.step, state=name, kind=state.kind), attempt.watch, log)
     try:
         assert state.command
         if not workspace.cwd.is_dir():
-            return Baseline()
+            return []
         workspace.execute(state.command, state.timeout or DEFAULT_TIMEOUT)
-        return Baseline.of(read_report(workspace.junit))
+        return read_report(workspace.junit)
     except (BadReport, InvalidArgument):
-        return Baseline()
+        return []
     finally:
         workspace.close()
 

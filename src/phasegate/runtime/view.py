@@ -111,6 +111,18 @@ def kept_ref_of(run: Run) -> str | None:
     return clone.kept_ref if clone and clone.has_kept_work() else None
 
 
+def failing_on_tip(run: Run) -> list[str]:
+    """The tests that `verify` reported as failed on the tip of a backlog that has `known_failures`."""
+    backlog = node_of(run).machine.backlog
+    if not (backlog and backlog.known_failures and (clone := live_of(run).clone(tree_of(run), node_of(run)))):
+        return []
+    from phasegate.evidence.reports import failures
+    from phasegate.judges.suites import reports_of
+
+    tip, reports = clone.landed_range()[1], reports_of(live_of(run).context(run.id))
+    return failures([case for command in backlog.verify for case in reports.load(tip, command)])
+
+
 def only_to_look_at(run: Run) -> Run:
     """Keep `run.step` from doing a chore that a crash has left due."""
     live_of(run).is_passive = True

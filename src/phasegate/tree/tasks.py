@@ -166,6 +166,11 @@ class Tasks(Children):
         )
 
     @property
+    def red_base_advice(self) -> str | None:
+        """For a run that has stopped on a red base: that it was, and what can be done."""
+        return f"{red}\n{_ON_A_RED_BASE}" if self.stopped and (red := self._red_base) else None
+
+    @property
     def _awaits_base_check(self) -> bool:
         """A machine with no state before its tasks has the starting commit checked as its first task is set up."""
         parent = self.parent
@@ -211,8 +216,7 @@ class Tasks(Children):
             for status, heading in headings.items()
             if (names := [name for name, its in statuses.items() if its is status])
         ]
-        if red := self._red_base:
-            others.insert(0, f"{red} {_ON_A_RED_BASE}")
+        others += filter(None, [self.red_base_advice])
         stopped = self.in_order(self.stopped.values())
         return child_stopped([child_result(child.position, child.tally, None) for child in stopped], others)
 

@@ -10,7 +10,7 @@ from phasegate.contract.tasks import Status
 from phasegate.definition.backlog import LAND
 from phasegate.definition.graph import reachable
 from phasegate.runtime.run import Run, Task, node_of
-from phasegate.runtime.view import entries_of
+from phasegate.runtime.view import backlog_tasks, entries_of, failing_on_tip
 from phasegate.text.phrases import counted, dollars, duration, one_line
 
 _MOST_ROWS = 60
@@ -86,6 +86,10 @@ def blocked_by(row: Row, listed: Sequence[Row]) -> list[str]:
 def branch_lines(run: Run, listed: Sequence[Row]) -> Iterator[str]:
     branch, base = node_of(run).position.branch or "", node_of(run).assignment.base or ""
     own = sum(bool(entry.findings and entry.findings.checkout and entry.outcome) for entry in entries_of(run))
+    if advice := (tasks := backlog_tasks(run)) and tasks.red_base_advice:
+        yield from (one_line(line, 1_000) for line in advice.splitlines())
+    if failing := failing_on_tip(run):
+        yield f"The branch still fails {counted(len(failing), 'test')}: {one_line(', '.join(failing), 1_000)}."
     if commits := own + sum(row.commit is not None for row in listed):
         yield f"The branch {branch} has {counted(commits, 'new commit')}. To read and to merge it:"
         yield f"  git log --stat {base[:10]}..{shlex.quote(branch)}"
