@@ -27,17 +27,21 @@ from backlogs import NO_SETTINGS, failing_commits, subjects, task, worktrees
 from repositories import git, repository
 from support import CLI, eventually, is_alive, sample
 
-TASKS = [task("A"), task("B"), task("C", "A"), task("D")]
-VERIFY = "! grep -q '^<' list.txt"
-MOMENTS = ["any", "any", "any", "landing", "landing", "verify", "setup", "agent"]
+TASKS = [task("X"), task("Y"), task("A"), task("B"), task("C", "A"), task("Z")]
+VERIFY = "! grep -q '^<' list.txt && test ! -e red"
+MOMENTS = ["any", "any", "any", "landing", "landing", "queue", "queue", "verify", "setup", "agent"]
 PAUSE = 'if rm "$SCRATCH/pause-$0" 2>/dev/null; then echo $$ >> "$SCRATCH/paused"; exec sleep 600; fi'
 """When the test asks it to, a command stays until something ends it."""
 
-# Every task adds its name to one line, so those that work side by side conflict.
+# A, B and C add their names to one line, so those that work side by side conflict. X, Y and Z can queue behind any
+# other, and X is red until LAND has sent it back, so those behind it are made again.
 AGENT = f"""
 name=${{PHASEGATE_RUN#*/}}; touch "$name.txt"
 line=$({{ grep -v '^[<=>]' list.txt | tr ' ' '\\n'; echo "$name"; }} | sort -u | xargs)
-echo "$line" > next; mv next list.txt
+case $name in
+  [ABC]) echo "$line" > next; mv next list.txt;;
+  X) if grep -q 'clean checkout of'; then rm -f red; touch mended; elif test ! -e mended; then touch red; fi;;
+esac
 echo '{json.dumps(sample("SUCCESS"))}'
 """
 
@@ -48,7 +52,11 @@ def pausing(name, script):
 
 MACHINE = {
     "extends": "standard",
-    "backlog": {"verify": [pausing("verify", VERIFY)], "setup": pausing("setup", "touch built"), "jobs": 3},
+    "backlog": {
+        "verify": [pausing("verify", f"sleep 0.2; {VERIFY}")],
+        "setup": pausing("setup", "touch built"),
+        "jobs": 3,
+    },
     "retry": {"waits": [0, 0.1, 0.5]},
     "states": {
         "INIT": {"run": "touch begun"},
@@ -83,9 +91,11 @@ def drive_and_kill(project, command, moment, chance):
             list(itertools.islice(driver.stdout, chance.randint(2, 12)))
         elif moment == "landing":
             any("-> LAND" in line for line in driver.stdout)
+        elif moment == "queue":
+            list(itertools.islice((line for line in driver.stdout if "-> LAND" in line), 2))
         elif moment:
             eventually(lambda: not pause.exists() or driver.poll() is not None)
-        time.sleep(chance.uniform(0, 0.2 if moment == "landing" else 0.03))
+        time.sleep(chance.uniform(0, 0.2 if moment in ("landing", "queue") else 0.03))
         if moment and driver.poll() is None:
             chance.choice([os.kill, kill_with_git])(driver.pid, signal.SIGKILL)
         said = driver.communicate()[0]
@@ -112,6 +122,7 @@ def one_night(scratch, chance, tally, count):
                 )
                 break
             command = start
+            tally["kills with several landing"] += bool(run) and [t.state for t in run.children].count("LAND") > 1
             if run and run.error:  # An attempt that is cut off again and again uses up its retries.
                 assert "interrupted" in run.error.message, run.error.message
                 command = ["resume", "night", "--note", "It was killed."]
@@ -122,9 +133,9 @@ def one_night(scratch, chance, tally, count):
 
 def check(project):
     first, *tasks, last = (subject.partition(":")[0] for subject in subjects(project))
-    assert (first, sorted(tasks), last) == ("INIT", [task["text"] for task in TASKS], "NOTES")
-    assert git(project, "show", "phasegate/night:notes") == "0 A B C D"
-    for name in "ABCD":
+    assert (first, sorted(tasks), last) == ("INIT", sorted(task["text"] for task in TASKS), "NOTES")
+    assert git(project, "show", "phasegate/night:notes") == "0 A B C"
+    for name in "ABCXYZ":
         assert git(project, "log", "--format=%s", "phasegate/night", "--", f"{name}.txt") == f"Do {name}"
     assert failing_commits(project, VERIFY, project.parent / "clone") == []
     assert (worktrees(project, project.parent / "work"), list(project.glob(".phasegate/**/list.txt"))) == ([], [])

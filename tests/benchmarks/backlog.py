@@ -1,10 +1,11 @@
 """The figures of docs/backlog.md: how well tasks overlap, and how the cost grows with their number.
 
 Each figure is the wall time of a whole `phasegate run`, on a real repository with a stand-in agent.
-Usage: backlog.py [SMALL LARGE], the two numbers of tasks to compare.
+Usage: backlog.py [SMALL LARGE [OVERLAPPING]]: the two numbers of tasks to compare, and the number to overlap.
 """
 
 import json
+import math
 import os
 import subprocess
 import sys
@@ -19,12 +20,12 @@ from repositories import repository
 from support import CLI, sample
 
 
-def night(tasks, *, wait, files):
+def night(tasks, *, wait, files, suite=0):
     """The seconds for that many tasks at 4 jobs. They take turns at a number of files, which bounds the checkout."""
     edit = f"n=${{PHASEGATE_RUN#*/}}; echo $n > $((n % {files})).txt"
     machine = {
         "extends": "standard",
-        "backlog": {"verify": ["true"], "jobs": 4},
+        "backlog": {"verify": [f"sleep {suite}" if suite else "true"], "jobs": 4},
         "states": {
             "INIT": {"run": "true"},
             "WORK": {"agent": f"sleep {wait}; {edit}; echo '{json.dumps(sample('SUCCESS'))}'", "must_change": True},
@@ -44,8 +45,15 @@ def night(tasks, *, wait, files):
 
 
 if __name__ == "__main__":
-    seconds = night(16, wait=2, files=50)
-    print(f"16 tasks of 2 s at 4 jobs: {seconds:.1f} s, which is {seconds / 8:.2f} times the ideal 8 s.")
-    small, large = map(int, sys.argv[1:] or (100, 1000))
+    small, large, tasks = [*map(int, sys.argv[1:]), *(100, 1000, 16)[len(sys.argv) - 1 :]]
+    for wait, suite in ((1, 2), (2, 0)):
+        # The suite also runs once on the starting commit, before any task.
+        seconds, ideal = night(tasks, wait=wait, files=50, suite=suite), suite + math.ceil(tasks / 4) * (wait + suite)
+        what = f"{tasks} tasks of {wait} s with {f'a `verify` of {suite} s' if suite else 'no suite'}, at 4 jobs"
+        print(f"{what}: {seconds:.1f} s, which is {seconds / ideal:.2f} times the ideal {ideal} s. The target is 1.3.")
     few, many = (night(count, wait=0, files=50) for count in (small, large))
-    print(f"{small:,} tasks: {few:.1f} s. {large:,} tasks: {many:.1f} s, which is {many / few:.1f} times as long.")
+    print(
+        f"{small:,} tasks: {few:.1f} s. {large:,} tasks: {many:.1f} s, which is {many / few:.1f} times as long.",
+        end=" ",
+    )
+    print(f"The target is {1.2 * large / small:g}.")
