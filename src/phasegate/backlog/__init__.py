@@ -7,10 +7,11 @@ merged with the tip of the run's branch, and the branch moves only to a commit t
 A commit to the store and a change in git cannot be made as one, so a crash can come between them. Every operation
 here can therefore be repeated, and work is recorded as a git tree before the files that hold it are touched.
 
-Other packages use four modules, and import them only for a run that has a backlog:
+Other packages use these modules, and import them only for a run that has a backlog:
 
     start.py      what a new run needs of the user's repository
     clone.py      where a run works. The layers below this package know it only as a `Place`
     lifecycle.py  setting a clone up before a step, and removing it
     landing.py    the executor of LAND
+    settling.py   completing a task that landed just before a crash or a cancel
 """
