@@ -28,6 +28,12 @@ class Row:
         return landed.data.get("commit") if landed else None
 
     @property
+    def flaky(self) -> Sequence[str]:
+        """The tests that failed at LAND, and then passed on the same commit."""
+        landed = node_of(self.run).position.handoff.outcomes.get(LAND) if self.run else None
+        return landed.data.get("flaky", ()) if landed else ()
+
+    @property
     def result(self) -> str:
         return self.run.state if self.run and self.task.status in (Status.STOPPED, Status.ACTIVE) else self.task.status
 
@@ -71,6 +77,8 @@ def table(run: Run, listed: Sequence[Row]) -> Iterator[str]:
     metrics = run.metrics
     cost = "" if metrics.cost is None else f", for {dollars(metrics.cost, metrics.cost_is_partial)}"
     yield f"{counts([row.task.status for row in listed])}{cost}."
+    if flaky := dict.fromkeys(name for row in listed for name in row.flaky):
+        yield f"Flaky, having failed and then passed on the same commit: {one_line(', '.join(flaky), 2_000)}"
 
 
 def blocked_by(row: Row, listed: Sequence[Row]) -> list[str]:
