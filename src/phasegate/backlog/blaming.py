@@ -59,6 +59,8 @@ class Inquiry:
             self.flaky = [one_line(self._attempt.context.secrets.text(name), 200) for name in names[:_MOST_NAMED]]
         if verdict.rewritten and (paths := sorted({*verdict.rewritten} - self._rewritten_on_tip())):
             return _not_as_tested(paths)
+        if broken := self._verifier.broken_since(self._parent, self._commit):
+            return _undoes_a_repair([self._attempt.context.secrets.text(line) for line in broken])
         return None
 
     @contextmanager
@@ -75,7 +77,12 @@ class Inquiry:
 
     def _require_sound_tip(self) -> None:
         verdict = self._verify(self._parent)
-        if verdict.failed and (verdict.in_setup or self._parent != self._clone.branch.base):
+        if not verdict.failed:
+            return
+        # Every tip has passed but the first, which a run that an earlier release began has no verdict on.
+        before = self._verifier.at_start() if self._parent == self._clone.branch.base else Verdict()
+        was_as_red = before is None or (before.failed and before.failed.command == verdict.failed.command)
+        if verdict.in_setup or not was_as_red:
             raise self._outage(verdict.failed)
 
     def _rewritten_on_tip(self) -> set[str]:
@@ -128,6 +135,15 @@ def _own_flake(ended: Ended, cases: list[Case]) -> Failure:
         [f"Ran `{ended.command}` twice"],
         [f"{case.id}: {case.message}" for case in cases[:_MOST_NAMED]],
         "Make it pass every time, even while other copies of the suite are running.",
+    )
+
+
+def _undoes_a_repair(issues: list[str]) -> Failure:
+    return Failure(
+        "Merged with what other tasks have landed, this work fails or loses tests that now pass on the branch.",
+        ["Ran `verify` on a clean checkout"],
+        issues[:_MOST_NAMED],
+        "Make them pass with the merged files, which the next step is given.",
     )
 
 
