@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 import webbrowser
-from contextlib import closing, suppress
+from contextlib import AsyncExitStack, closing, suppress
 from pathlib import Path
 
 import click
@@ -17,6 +17,7 @@ from phasegate.dashboard.site import Site
 from phasegate.definition.machine import Machine
 from phasegate.runtime.acts import user_name
 from phasegate.text.phrases import one_line
+from phasegate.workflow.importing import handlers_for
 
 
 @command("worker")
@@ -41,7 +42,10 @@ async def _serve(machines: list[Machine], address: str, concurrency: int) -> Non
     from phasegate.cli.temporal_backend import connected
 
     client, ending = await connected(address), asyncio.Event()
-    async with temporal.worker(client, *machines, concurrency=concurrency):
+    async with AsyncExitStack() as stack:
+        for machine in dict.fromkeys(machines):  # One each, since their states may share a name.
+            worker = temporal.worker(client, machine, handlers=handlers_for(machine), concurrency=concurrency)
+            await stack.enter_async_context(worker)
         # The handlers stay while the commands are being ended, so that a second Ctrl-C leaves none running.
         for name in ("SIGINT", "SIGTERM", "SIGHUP"):
             if hasattr(signal, "SIGHUP") and signal.getsignal(getattr(signal, name)) is not signal.SIG_IGN:

@@ -24,6 +24,7 @@ from phasegate.text.phrases import one_line, printable
 from phasegate.views import terminal
 from phasegate.views.advice import Commands
 from phasegate.views.run_data import run_data
+from phasegate.workflow.importing import workflow_named
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -125,6 +126,8 @@ class Session:
 
 def machine_from(source: str) -> Machine:
     """The machine of a MACHINE argument."""
+    if flow := workflow_named(source):
+        return flow.machine
     try:
         return load_machine(source)
     except MachineNotFound as error:

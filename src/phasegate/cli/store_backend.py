@@ -24,6 +24,7 @@ from phasegate.runtime.run import Run, carry_out, live_of
 from phasegate.runtime.view import manual_steps, only_to_look_at, root_of, step_named, tree_of
 from phasegate.tree.acts import Act, ResumeWith
 from phasegate.views import terminal
+from phasegate.workflow.importing import handlers_for
 
 if TYPE_CHECKING:
     from phasegate.runtime.replay import Replay
@@ -54,7 +55,7 @@ class StoreBackend:
         return run_id, replay(store, run_id, machine)
 
     def require_doers(self, machine: Machine) -> None:
-        require_doers(machine)
+        require_doers(machine, handlers_for(machine))
 
     def start(self, machine: Machine, **arguments: Any) -> StoreHandle:
         return StoreHandle(self.session, Run.start(machine, store=self.session.store(), **arguments))
@@ -80,7 +81,10 @@ class StoreHandle:
                 progress = stack.enter_context(Progress(self.session, lambda: root_of(self.run), live=live))
                 echo = progress.output if verbose else None
                 try:
-                    self._driver = stack.enter_context(driving(self.run, listeners=[progress.entry], echo=echo))
+                    handlers = handlers_for(root_of(self.run).machine)
+                    self._driver = stack.enter_context(
+                        driving(self.run, handlers, listeners=[progress.entry], echo=echo)
+                    )
                 except RunBusy:
                     if not (shared and _awaits_a_person(self.run)):
                         raise

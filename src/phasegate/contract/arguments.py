@@ -43,13 +43,19 @@ def checked_cwd(cwd: str | os.PathLike[str] | None) -> str:
     return folder
 
 
-def checked_inputs(inputs: Mapping[str, Any] | None) -> Mapping[str, Any]:
+def checked_inputs(inputs: object) -> Mapping[str, Any]:
     if inputs is None:
         return EMPTY
-    if not isinstance(inputs, Mapping):
-        raise InvalidArgument(f"`inputs` must be a mapping of names to JSON data, not {kind_of(inputs)}.")
+    is_record = any(hasattr(type(inputs), mark) for mark in ("__dataclass_fields__", "__attrs_attrs__", "model_dump"))
     try:
-        frozen: Mapping[str, Any] = freeze(inputs, depth=sizes.DEPTH, size=sizes.OUTCOME_BYTES)
+        given = inputs
+        if is_record:
+            from phasegate.contract.typed import json_of  # Only a program that gives its own object pays for it.
+
+            given = json_of(inputs)
+        if not isinstance(given, Mapping):
+            raise ValueError(f"must be a mapping of names to JSON data, not {kind_of(inputs)}")
+        frozen: Mapping[str, Any] = freeze(given, depth=sizes.DEPTH, size=sizes.OUTCOME_BYTES)
     except ValueError as error:
         raise InvalidArgument(f"`inputs` {error}.") from None
     names: dict[str, str] = {}

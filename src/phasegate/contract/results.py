@@ -1,7 +1,7 @@
 """What earlier steps achieved, as a later step or the run's caller asks for it."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar, get_origin
+from typing import Any, Protocol, TypeVar, get_origin
 
 from attrs import field, frozen
 
@@ -10,6 +10,13 @@ from phasegate.contract.outcomes import Success
 from phasegate.text.phrases import one_line, suggestion
 
 T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+
+
+class TypedState(Protocol[T_co]):
+    """A state that knows the type of its data, as those of a `Workflow` do."""
+
+    def data_in(self, outcomes: Mapping[str, Success]) -> T_co: ...
 
 
 @frozen
@@ -35,10 +42,14 @@ def latest(earlier: Iterable[Mapping[str, Success]], now: Mapping[str, Success])
     return {state: outcome for outcomes in (*earlier, now) for state, outcome in outcomes.items()}
 
 
-def typed_data(outcomes: Mapping[str, Success], state: str, cls: type[T]) -> T:
+def typed_data(outcomes: Mapping[str, Success], state: str | TypedState[T], cls: type[T] | None) -> T:
     """The `data` of a state's SUCCESS, or of one branch's, as an instance of the type."""
     from phasegate.contract.typed import as_type
 
+    if hasattr(state, "data_in"):
+        return state.data_in(outcomes)
+    if cls is None:
+        raise InvalidArgument("`data` takes a state of a Workflow, or a state's name and a type.", "Give the type too.")
     data = _data_of(outcomes, str(state))
     if list in (cls, get_origin(cls)) and data.keys() == {"items"}:
         data = data["items"]

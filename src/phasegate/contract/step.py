@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Any, Protocol, SupportsFloat, TypeVar
+from typing import Any, Protocol, SupportsFloat, TypeVar, overload
 
 from attrs import astuple, evolve, field, frozen
 
@@ -15,7 +15,7 @@ from phasegate.contract.history import PastStep
 from phasegate.contract.ledger import LedgerEntry
 from phasegate.contract.meter import Meter, checked_usage
 from phasegate.contract.outcomes import Failure, Outcome, Success, frozen_data
-from phasegate.contract.results import FinishedTask, latest, typed_data
+from phasegate.contract.results import FinishedTask, TypedState, latest, typed_data
 from phasegate.contract.scans import FileBriefing
 from phasegate.contract.tasks import TaskSpec
 from phasegate.text.json_data import thaw
@@ -43,6 +43,8 @@ class Requirements:
     """The codes whose reports must give `return_to` where their cell lists several targets."""
     linked_tasks: bool = False
     """Whether a planned task may have an `id` and `needs`."""
+    when: Mapping[str, Mapping[str, str]] = field(factory=dict, hash=False)
+    """A few words on when to pick each target, by code, where the machine gives them."""
 
     def omissions(self, code: str, return_to: object, data: object) -> list[str]:
         """What a report leaves out that this state asks of whoever does it."""
@@ -191,7 +193,11 @@ class Step:
         """After the last task, each task with what it achieved. Until then it is empty."""
         return self._source.finished_tasks() if self._briefing.after_tasks else ()
 
-    def data(self, state: str, cls: type[T]) -> T:
+    @overload
+    def data(self, state: TypedState[T]) -> T: ...
+    @overload
+    def data(self, state: str, cls: type[T]) -> T: ...
+    def data(self, state: str | TypedState[T], cls: type[T] | None = None) -> T:
         """The `data` of that state's latest SUCCESS, among those that this step is told, as an instance of the type."""
         return typed_data(latest((task.outcomes for task in self.tasks), self.outcomes), state, cls)
 

@@ -22,7 +22,8 @@ def with_landing(machine: Data) -> Data:
     for name in graph.task_loop:
         on = states[name]["on"]
         successes = [LAND if target == controller else target for target in on["SUCCESS"]]
-        states[name] = states[name] | {"on": on | {"SUCCESS": successes}}
+        cell = dict(zip(successes, on["SUCCESS"].values(), strict=True)) if isinstance(on["SUCCESS"], dict) else None
+        states[name] = states[name] | {"on": on | {"SUCCESS": cell or successes}}
     cells = {"SUCCESS": controller, "FAILURE": states[controller]["controller"]["task"]}
     states[LAND] = {
         "land": True,

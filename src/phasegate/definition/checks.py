@@ -127,7 +127,8 @@ class _Checks:
             elif len(set(targets)) < len(targets):
                 self.add((*path, "on", code), "lists a state twice. Remove one.")
         may_take_the_first = spec.get("require_return_to", self.data.get("require_return_to")) is False
-        if derived.delegates(spec) and len(self.cells[name][Code.SUCCESS]) > 1 and not may_take_the_first:
+        is_settled = may_take_the_first or Code.SUCCESS in (spec.get("guarded") or ())
+        if derived.delegates(spec) and len(self.cells[name][Code.SUCCESS]) > 1 and not is_settled:
             self.add(
                 (*path, "on", Code.SUCCESS.value),
                 "children do this state, and their join cannot pick among targets. Lead to one state, which can pick.",

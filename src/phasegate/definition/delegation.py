@@ -13,6 +13,7 @@ _COMMAND_KEYS = ("exit_codes", "fallback", "keep_tests")
 _NOT_IN_A_BRANCH = {
     "on": "its SUCCESS completes it and its FAILURE fails it. For other ways, give it a `machine`.",
     "require_return_to": "it has no cells to choose from. Remove the key.",
+    "guarded": "it has no cells to choose from. Remove the key.",
     "controller": "it works through no tasks. Give it a `machine` that has a controller.",
     "parallel": "its branches can stand beside it. Move them up, or give it a `machine`.",
     "each": "it is one child. Give it a `machine` with a state that has `each`.",

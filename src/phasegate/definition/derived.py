@@ -18,7 +18,7 @@ DEFAULT_ITEMS = 100
 INPUTS = "inputs"
 
 _DELEGATING = ("machine", "parallel", "each")
-_PARENT_ONLY = ("on", "require_return_to", "each", "jobs", "need", "keep_going")
+_PARENT_ONLY = ("on", "guarded", "require_return_to", "each", "jobs", "need", "keep_going")
 _JUDGING_THE_JOIN = ("verify", "verify_deliverables", "read_only", "must_change")
 _SHARED = ("retry", "env", "cwd", "timeout", "instructions", "protect")
 TREE_BUDGETS = ("cost", "tokens", "time")

@@ -98,15 +98,15 @@ def _number(node: Node, kinds: tuple[type, ...], most: float) -> Any:
 
 
 _AMOUNT = r"[0-9]{1,9}(?:\.[0-9]{1,9})?"
-_DURATION = rf"^(?:({_AMOUNT})h ?)?(?:({_AMOUNT})m ?)?(?:({_AMOUNT})s?)?$"
+_DURATION = rf"^(?:({_AMOUNT})d ?)?(?:({_AMOUNT})h ?)?(?:({_AMOUNT})m ?)?(?:({_AMOUNT})s?)?$"
 
 
 def _duration(node: Node) -> float:
     parts = re.fullmatch(_DURATION, _text(node))
     # In `1h30`, the 30 could be minutes or seconds.
-    if not parts or ((parts[1] or parts[2]) and parts[3] and not parts[0].endswith("s")):
+    if not parts or (any(parts.groups()[:3]) and parts[4] and not parts[0].endswith("s")):
         raise Wrong
-    seconds = sum(float(part or 0) * unit for part, unit in zip(parts.groups(), (3600, 60, 1), strict=True))
+    seconds = sum(float(part or 0) * unit for part, unit in zip(parts.groups(), (86400, 3600, 60, 1), strict=True))
     return seconds if seconds % 1 else int(seconds)
 
 
@@ -201,6 +201,16 @@ def _profile(node: Node, path: Path, problems: Problems) -> Any:
     return _choice(node, profiles.NAMED)
 
 
+def _cell(node: Node, path: Path, problems: Problems) -> Any:
+    """The targets, or each target with a few words on when to pick it."""
+    if not (isinstance(node.content, dict) and node.content):
+        return _TARGETS.parse(node, path, problems)
+    return {
+        target: "" if words.is_null else _TEXT.read(words, (*path, target), problems)
+        for target, words in node.content.items()
+    }
+
+
 def _nested(node: Node) -> Node:
     """A machine inside another is left as it is written, for the loader to read."""
     if not isinstance(node.content, dict):
@@ -273,8 +283,13 @@ _STATUSES = _table(
     _enum("what the status means", *map(str, profiles.MAPPED)),
 )
 
+_TARGETS = _many(_NAME, "a state or a list of states", least=1)
+_WORDED = {"type": "object", "minProperties": 1, "additionalProperties": _nullable(_TEXT)}
+_CELL = Shape(_TARGETS.wanted, {"anyOf": [*_TARGETS.schema["anyOf"], _WORDED]}, _cell)
+
 _STATE: Shape = _record(
-    on=_record(**{code.value: _many(_NAME, "a state or a list of states", least=1) for code in Code}),
+    on=_record(**{code.value: _CELL for code in Code}),
+    guarded=_many(_enum("a code", *map(str, Code)), "a list of the codes whose target a Workflow's conditions pick"),
     controller=_record(task=_NAME, finished=_NAME),
     run=_COMMAND,
     agent=_COMMAND,

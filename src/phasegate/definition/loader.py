@@ -19,6 +19,7 @@ from attrs import evolve
 
 from phasegate.contract import sizes
 from phasegate.contract.exceptions import MachineError, MachineNotFound
+from phasegate.contract.outcomes import Code
 from phasegate.definition import checks, delegation, keys
 from phasegate.definition.data_classes import DataClass
 from phasegate.definition.machine import Machine, machine_from_text
@@ -233,6 +234,8 @@ def _with_bases(root: Node, path: Path | None, found: list[str]) -> Node:
 def _merge(base: Node | None, over: Node, under: str = "") -> Node:
     if base is None or not isinstance(base.content, dict) or not isinstance(over.content, dict):
         return over
+    if under == "on" and over.content.keys() <= Code.__members__.keys():  # A cell is replaced whole, in any form.
+        return Node(base.content | over.content, over.line, over.file)
     # A schema is replaced whole. Parts of two would describe something that nobody wrote.
     inherited = {key: node for key, node in base.content.items() if key != "data" or under in ("states", "parallel")}
     content = base.content | {key: _merge(inherited.get(key), node, key) for key, node in over.content.items()}

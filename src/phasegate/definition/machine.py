@@ -7,7 +7,7 @@ import json
 import shlex
 from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from attrs import astuple, evolve, field, frozen
 
@@ -15,6 +15,7 @@ from phasegate.contract.profiles import Profile
 from phasegate.contract.step import Requirements
 from phasegate.definition import backlog, derived
 from phasegate.definition.data_classes import LOADED, DataClass
+from phasegate.definition.routers import DECLARED, Router
 from phasegate.text.json_data import EMPTY, FrozenDict, dumps
 
 COMPLETED, FAILED, ESCALATED, HALTED, CANCELLED = "COMPLETED", "FAILED", "ESCALATED", "HALTED", "CANCELLED"
@@ -153,6 +154,13 @@ class State:
     has_own_protect: bool = False
     data: tuple[Mapping[str, Any], ...] = ()
     """The JSON Schemas that its SUCCESS's `data` must meet: its own, and any that a parent gives."""
+    when: Mapping[str, Mapping[str, str]] = EMPTY
+    """For each cell that is written as a mapping, a few words on when to pick each target."""
+    guarded: tuple[str, ...] = ()
+    """The codes whose target is picked by a workflow's conditions, and never by whoever reports."""
+
+    def words_for(self, code: str, target: str) -> str:
+        return " ".join(self.when.get(code, EMPTY).get(target, "").split())
 
     @property
     def is_built_in(self) -> bool:
@@ -198,6 +206,23 @@ class Machine:
     not_secrets: tuple[str, ...] = field(default=(), eq=False)
     """The variables that are no secrets, whatever they look like."""
     _classes: tuple[DataClass, ...] = field(default=(), eq=False)
+    _routers: Mapping[str, Router] = field(default=EMPTY, eq=False)
+
+    if TYPE_CHECKING:  # A definition knows nothing of the rules, so the package's `__init__` adds this method.
+
+        def as_transitions(self, cls: Any = ..., **options: Any) -> Any: ...
+
+    def with_routers(self, routers: Mapping[str, Router]) -> Machine:
+        """The same machine, with the functions that pick in its `guarded` cells."""
+        if not routers:
+            return self
+        DECLARED[self.digest] = routers
+        return evolve(self, routers=routers)
+
+    @property
+    def routers(self) -> Mapping[str, Router]:
+        """The router of each state that has `guarded` cells, by its path, as far as this process has them."""
+        return self._routers or DECLARED.get(self.digest, EMPTY)
 
     def with_classes(self, classes: tuple[DataClass, ...]) -> Machine:
         """The same machine, knowing the classes that its schemas were made from."""
@@ -246,7 +271,10 @@ class Machine:
             for name, how in self.delegations.items()
         )
         judged = sorted((s.name, s.file_keys, s.protect) for s in self.states.values() if s.file_keys)
-        return hashlib.sha256(dumps([sorted(states), controller, *children, *judged]).encode()).hexdigest()[:16]
+        guarded = sorted((s.name, s.guarded) for s in self.states.values() if s.guarded)
+        return hashlib.sha256(dumps([sorted(states), controller, *children, *judged, *guarded]).encode()).hexdigest()[
+            :16
+        ]
 
     @cached_property
     def watches(self) -> bool:
@@ -305,7 +333,10 @@ class Machine:
             instructions=state.instructions,
             verify=tuple(map(shown, state.verify)),
             verify_deliverables=state.verify_deliverables,
-            choices={code: targets for code, targets in state.on.items() if len(targets) > 1},
+            choices={
+                code: targets for code, targets in state.on.items() if len(targets) > 1 and code not in state.guarded
+            },
+            when=state.when,
             planned_tasks=self.limits.planned_tasks if unplanned and controller in state.on["SUCCESS"] else 0,
             controller=controller,
             lists=state.lists,
@@ -372,7 +403,9 @@ def _state(name: str, spec: Mapping[str, Any], machine: Mapping[str, Any], lists
         env=FrozenDict(spec["env"]) if "env" in spec else EMPTY,
         lists=FrozenDict(lists),
         data=tuple(derived.schemas_owed(name, machine)),
-        must_choose=_must_choose(spec, machine),
+        must_choose=tuple(code for code in _must_choose(spec, machine) if code not in spec.get("guarded", ())),
+        when=FrozenDict((code, FrozenDict(cell)) for code, cell in spec["on"].items() if isinstance(cell, dict)),
+        guarded=tuple(spec.get("guarded", ())),
         delegation=delegation,
         fallback=_command(spec.get("fallback")),
         must_change=spec.get("must_change", False),

@@ -7,6 +7,7 @@ from phasegate.contract.outcomes import Success
 from phasegate.contract.step import briefing_of
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
+from phasegate.executors.choosing import required_router
 from phasegate.executors.handler import call_handler
 from phasegate.executors.settling import judge_and_mask, require_checks
 from phasegate.storage.folder import require_own_folder
@@ -27,6 +28,8 @@ def require_means(attempt: Attempt) -> None:
         return
     if job.is_drivers:
         require_checks(attempt.step.path, context.checks)
+        if attempt.state.guarded and not context.tree.dry:
+            required_router(attempt)
     is_handled = job.work is Work.CHECK or attempt.step.path in context.host.handlers
     require_usable_folder(context, attempt.step.state, runs_command=not is_handled)
 

@@ -14,6 +14,7 @@ from phasegate.execution.attempt import Attempt
 from phasegate.execution.host import Check, Host
 from phasegate.execution.masking import Secrets
 from phasegate.execution.runners import Runner
+from phasegate.executors.choosing import choose_target
 from phasegate.judges.data_class import class_refusals
 from phasegate.judges.judging import judge
 from phasegate.judges.table import has_judges
@@ -46,6 +47,8 @@ async def judge_and_mask(attempt: Attempt, result: Result, *, made_up: bool = Fa
     # The engine cannot be asked again. A join's data is its children's, in which there was no secret.
     if result.author is not Author.ENGINE and not made_up:
         await _screen_data(attempt, result)
+    if attempt.state.guarded:
+        await choose_target(attempt, result)
     if has_judges(context.host, context.tree, context.run):
         await judge(attempt, result)
     if attempt.opened:
@@ -55,7 +58,8 @@ async def judge_and_mask(attempt: Attempt, result: Result, *, made_up: bool = Fa
 
 def needs_a_job(host: Host, tree: Tree, run: Node, result: Result) -> bool:
     """False if a report from outside has only to be `masked`, since there is nothing to screen or to judge."""
-    return has_judges(host, tree, run) or bool(getattr(result.content, "data", None))
+    is_guarded = run.machine.states[run.state].guarded
+    return has_judges(host, tree, run) or bool(is_guarded or getattr(result.content, "data", None))
 
 
 def masked(result: Result, step: Step, secrets: Secrets, machine: Machine) -> Result:

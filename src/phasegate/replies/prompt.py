@@ -163,6 +163,8 @@ def _conditions(required: Requirements, has_errors: bool) -> Iterator[str]:
         verb = "picks the next state" if code == Code.SUCCESS else "says where the work goes back to"
         needed, unless = (" is required, and", "") if code in required.must_choose else ("", " (the default)")
         yield f"With {code}, `return_to`{needed} {verb}: {default}{unless} or {' or '.join(others)}."
+        if ways := [f"{target}: {words}" for target, words in required.when.get(code, {}).items() if words.strip()]:
+            yield f"When to pick which:\n{quoted_list(ways)}\n"
     for schema in written_out(required):
         yield f"A SUCCESS also needs `data`, an object that meets this JSON Schema:\n{_quote(dumps(schema))}\n"
     for key, most in required.lists.items():

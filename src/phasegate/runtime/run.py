@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import AsyncGenerator, Generator, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 from attrs import evolve, frozen
 
@@ -16,9 +16,9 @@ from phasegate.contract.clock import Clock, checked_clock, read
 from phasegate.contract.error_report import ErrorReport
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.ledger import LedgerEntry
-from phasegate.contract.outcomes import Outcome
+from phasegate.contract.outcomes import Data, Outcome
 from phasegate.contract.replies import Reply
-from phasegate.contract.results import latest, typed_data
+from phasegate.contract.results import TypedState, latest, typed_data
 from phasegate.contract.step import Step
 from phasegate.contract.tasks import GivenTask, checked_tasks, in_order, packed
 from phasegate.contract.trail import Decision, Entry
@@ -74,7 +74,7 @@ class Run:
         *,
         goal: str = "",
         tasks: Iterable[GivenTask] = (),
-        inputs: Mapping[str, Any] | None = None,
+        inputs: Data | None = None,
         id: str | None = None,
         cwd: str | os.PathLike[str] | None = None,
         store: Store | None = None,
@@ -200,7 +200,11 @@ class Run:
         """`follow`, for `async for`. It holds no thread while it waits."""
         return Follower(self._live, self._id, after).on_loop()
 
-    def data(self, state: str, cls: type[T]) -> T:
+    @overload
+    def data(self, state: TypedState[T]) -> T: ...
+    @overload
+    def data(self, state: str, cls: type[T]) -> T: ...
+    def data(self, state: str | TypedState[T], cls: type[T] | None = None) -> T:
         """The `data` of that state's latest SUCCESS, as an instance of the type."""
         handoff, of_tasks = node_of(self).position.handoff, self._live.task_results(node_of(self)).values()
         return typed_data(latest([handoff.before_tasks, *of_tasks], handoff.outcomes), state, cls)
@@ -326,7 +330,7 @@ def start_run(
     *,
     goal: str = "",
     tasks: Iterable[GivenTask] = (),
-    inputs: Mapping[str, Any] | None = None,
+    inputs: Data | None = None,
     id: str | None = None,
     cwd: str | os.PathLike[str] | None = None,
     store: Store | None = None,

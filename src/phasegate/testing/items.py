@@ -20,8 +20,9 @@ from phasegate.definition.machine import Machine
 from phasegate.replies.reader import read_reply
 from phasegate.testing.made_up import data_for
 from phasegate.text.phrases import suggestion
+from phasegate.workflow.workflow import Workflow
 
-MachineSource = Machine | str | os.PathLike[str] | Mapping[str, Any]
+MachineSource = Machine | Workflow | str | os.PathLike[str] | Mapping[str, Any]
 
 
 @frozen
@@ -124,6 +125,8 @@ def is_act(item: object) -> bool:
 
 
 def machine_of(source: MachineSource) -> Machine:
+    if isinstance(source, Workflow):
+        return source.machine
     return source if isinstance(source, Machine) else load_machine(source)
 
 

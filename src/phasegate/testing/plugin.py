@@ -9,6 +9,7 @@ import pytest
 from phasegate.contract.exceptions import MachineError
 from phasegate.definition import load_machine
 from phasegate.testing.coverage import Coverage, Table, percent
+from phasegate.workflow.importing import workflow_named
 
 _KEY = "phasegate_coverage"
 
@@ -18,7 +19,7 @@ class CoveragePlugin:
         if least is not None and not 0 <= least <= 100:
             raise pytest.UsageError(f"--phasegate-cov-fail-under takes a percentage from 0 to 100, not {least:g}.")
         try:
-            self._only = [load_machine(source) for source in machines]
+            self._only = [flow.machine if (flow := workflow_named(name)) else load_machine(name) for name in machines]
         except MachineError as error:
             raise pytest.UsageError(f"--phasegate-cov-machine: {error}") from None
         self._least, self._coverage = least, Coverage()

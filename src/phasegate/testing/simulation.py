@@ -1,6 +1,6 @@
 """Play a script through a real run."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from attrs import evolve
@@ -9,7 +9,7 @@ from phasegate.analysis.files import BROKEN_SEAL
 from phasegate.contract.arguments import checked_inputs
 from phasegate.contract.events import Cancel, Scanned, Withhold
 from phasegate.contract.exceptions import InvalidArgument, RunStopped
-from phasegate.contract.outcomes import Success
+from phasegate.contract.outcomes import Data, Success
 from phasegate.contract.step import Step, briefing_of
 from phasegate.contract.tasks import GivenTask
 from phasegate.definition.machine import RESUMABLE
@@ -33,7 +33,7 @@ def simulate(
     *,
     goal: str = "",
     tasks: Iterable[GivenTask] = (),
-    inputs: Mapping[str, Any] | None = None,
+    inputs: Data | None = None,
     listeners: Iterable[Listener] = (),
     checks: Checks | None = None,
     clock: FakeClock | None = None,

@@ -1,7 +1,7 @@
 """`Runs`: start, follow and answer the runs of a Temporal namespace."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -17,6 +17,7 @@ from phasegate.adapters.temporal.remote import Remote
 from phasegate.adapters.temporal.server import calling, task_queue_named
 from phasegate.contract.arguments import checked_text
 from phasegate.contract.exceptions import RunExists, RunNotFound
+from phasegate.contract.outcomes import Data
 from phasegate.contract.replies import Reply
 from phasegate.contract.tasks import GivenTask
 from phasegate.contract.trail import Decision, Entry
@@ -41,7 +42,7 @@ class Runs:
         *,
         goal: str = "",
         tasks: Iterable[GivenTask] = (),
-        inputs: Mapping[str, Any] | None = None,
+        inputs: Data | None = None,
         id: str | None = None,
     ) -> str:
         """Hand a new run to the workers, and return its id. Raises `NoWorker` unless one knows the machine."""

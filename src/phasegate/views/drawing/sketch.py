@@ -8,6 +8,7 @@ drawn from the state that it left.
 from __future__ import annotations
 
 import re
+import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
@@ -16,7 +17,7 @@ from attrs import evolve, field, frozen
 from phasegate.analysis.edges import CELL_RULES, Edge, edges_of, graph_of
 from phasegate.contract.outcomes import Code
 from phasegate.definition.machine import CANCELLED, COMPLETED, ESCALATED, FAILED, HALTED, STOPS, Machine
-from phasegate.text.phrases import counted
+from phasegate.text.phrases import counted, one_line
 
 START, ANY = "start", "any_state"
 """The ids of the nodes that are no states. A state's id is in upper case, or like `s1`."""
@@ -151,7 +152,7 @@ def level(machine: Machine, journey: Journey | None, all_rules: bool, *, is_chil
         place = path.get(source, -1)
         # FAILED sits between the states that lead to it, which keeps their edges short.
         back = place > first_to_fail + 1 if target == FAILED else source in STOPS and target not in STOPS
-        arrow = _arrow(ids[source], ids[target], group, journey, main)
+        arrow = _with_words(_arrow(ids[source], ids[target], group, journey, main), group, machine)
         arrows.append(evolve(arrow, straight=main and path[target] > place, back=back or target == before))
     if shared:
         nodes.append(Node(ANY, "any working state", "any", text="grey"))
@@ -262,6 +263,17 @@ def _arrow(source: str, target: str, edges: list[Edge], journey: Journey | None,
         line = text = "ink" if main else TONES.get(target, "red" if Code.FAILURE in counts else "grey")
     labels = tuple((tallied(label, count), text if count or not journey else "grey") for label, count in counts.items())
     return Arrow(source, target, labels, kind, line, 2.2 if counts.total() or main else 1.1, counts.total() > 0)
+
+
+def _with_words(arrow: Arrow, edges: list[Edge], machine: Machine) -> Arrow:
+    """Under each code, what the machine says of when this target is picked."""
+    labels = []
+    for code, (text, colour) in zip(dict.fromkeys(edge.label for edge in edges), arrow.labels, strict=True):
+        state = machine.states.get(edges[0].source)
+        words = state.words_for(code, edges[0].target) if state else ""
+        lines = textwrap.wrap(f"[{one_line(words, 120)}]", _LONGEST_LINE, break_long_words=False) if words else []
+        labels += [(line, colour) for line in (text, *lines)]
+    return evolve(arrow, labels=tuple(labels))
 
 
 def tallied(label: str, count: int) -> str:

@@ -53,14 +53,16 @@ def _tables_of(machine: Machine, journey: Journey | None, all_rules: bool) -> li
     else:
         in_cell = [edge for edge in edges if edge.label in Code.__members__]
         rest = [edge for edge in edges if edge.label not in Code.__members__]
-        found = [list(_cells(in_cell, journey)), list(_rules(machine, rest, journey))]
+        found = [list(_cells(machine, in_cell, journey)), list(_rules(machine, rest, journey))]
     return found if journey else [*found[:-1], [row[:-1] for row in found[-1]]]
 
 
-def _cells(edges: list[Edge], journey: Journey | None) -> Iterator[list[str]]:
+def _cells(machine: Machine, edges: list[Edge], journey: Journey | None) -> Iterator[list[str]]:
     cells: dict[str, dict[str, list[str]]] = defaultdict(lambda: {code: [] for code in Code})
     for edge in edges:
-        cells[edge.source][edge.label].append(tallied(edge.target, journey.taken.get(edge, 0) if journey else 0))
+        words = state.words_for(edge.label, edge.target) if (state := machine.states.get(edge.source)) else ""
+        target = f"{edge.target}: {words}" if words else edge.target
+        cells[edge.source][edge.label].append(tallied(target, journey.taken.get(edge, 0) if journey else 0))
     yield ["state", *map(str, Code)]
     yield from ([state, *map(", ".join, row.values())] for state, row in cells.items())
 

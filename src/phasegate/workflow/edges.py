@@ -1,0 +1,71 @@
+"""A workflow's edges: the cell that those of one code make, and the choice among them."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, get_origin, is_typeddict
+
+from attrs import frozen
+
+from phasegate.contract.outcomes import CLASSES, Outcome, Success
+from phasegate.definition.routers import Router
+from phasegate.workflow.functions import Unfit, accepts, name_of, parameter_type
+from phasegate.workflow.states import WorkflowState
+
+Condition = Callable[[Any], object]
+
+
+@frozen
+class Edge:
+    code: str
+    source: object
+    target: object
+    conditions: tuple[Condition, ...]
+    unless: tuple[Condition, ...]
+    place: str
+
+    @property
+    def is_guarded(self) -> bool:
+        return bool(self.conditions or self.unless)
+
+    @property
+    def dest(self) -> str:
+        return self.target.name if isinstance(self.target, WorkflowState) else str(self.target)
+
+    @property
+    def label(self) -> str:
+        names = [*map(name_of, self.conditions), *(f"not {name_of(each)}" for each in self.unless)]
+        return " and ".join(names).replace("<lambda>", "a condition") or "otherwise"
+
+    def holds(self, subject: object) -> bool:
+        return all(test(subject) for test in self.conditions) and not any(test(subject) for test in self.unless)
+
+
+def cell_of(edges: Sequence[Edge]) -> dict[str, str] | list[str]:
+    """The edge with no condition is listed first, as the default: an overruled SUCCESS goes there."""
+    if len(edges) == 1:
+        return [edges[0].dest]
+    targets = dict.fromkeys(edge.dest for edge in (edges[-1], *edges))
+    return {target: " or ".join(edge.label for edge in edges if edge.dest == target) for target in targets}
+
+
+def router_of(state: WorkflowState[Any], edges: Mapping[str, Sequence[Edge]]) -> Router:
+    def route(outcome: Outcome) -> str:
+        subject = state.data_in({state.name: outcome}) if isinstance(outcome, Success) else outcome
+        return next(edge.dest for edge in edges[outcome.code] if edge.holds(subject))
+
+    return route
+
+
+def check_condition(condition: object, state: WorkflowState[Any], code: str) -> None:
+    """Raise `Unfit` if the condition cannot be called with what this state and code would give it."""
+    name = name_of(condition)
+    if not callable(condition):
+        raise Unfit(f"a condition must be a function, not {name}. Pass the function itself.")
+    if inspect.iscoroutinefunction(condition) or not accepts(condition, 1):
+        raise Unfit(f"the condition {name} must be a plain function of one argument. Do slow work in a state.")
+    given = (code == Success.code and state._type) or CLASSES[code]
+    wanted = parameter_type(condition, 0)
+    classes = [get_origin(kind) or kind for kind in (given, wanted)]
+    is_plain = isinstance(wanted, type) and wanted is not Any and not getattr(wanted, "_is_protocol", False)
+    if is_plain and not (is_typeddict(wanted) or issubclass(classes[0], classes[1])):
+        raise Unfit(f"the condition {name} takes a {name_of(wanted)}, and is given a {name_of(given)}. Change one.")
