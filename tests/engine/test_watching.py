@@ -140,9 +140,9 @@ def test_a_state_with_its_own_protect_asks_for_a_new_baseline_once_it_has_passed
     [
         (scan("b"), "The files were looked at."),
         (scan("b", "x", "y"), "2 files changed between attempts."),
-        (scan("b", afresh=True, checkout=Checkout("0123456789abc")), "The worktree is at 0123456789."),
-        (scan("b", checkout=Checkout("base", "start")), "The worktree has the work."),
-        (scan("b", checkout=Checkout("base")), "The worktree is to be made again."),
+        (scan("b", afresh=True, checkout=Checkout("0123456789abc")), "The clone is at 0123456789."),
+        (scan("b", checkout=Checkout("base", "start")), "The clone has the work."),
+        (scan("b", checkout=Checkout("base")), "The clone is to be made again."),
         (
             scan("b", checkout=Checkout("0123456789abc", replaces="old", marked=("x",), overridden=("y",))),
             "The work was merged with 0123456789, with 2 conflicts.",

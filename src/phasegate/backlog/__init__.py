@@ -1,7 +1,7 @@
 """A backlog's git: the clone that each task works in, the landing, and the branch.
 
-Each task is a child run with a checkout of its own, its *clone*, so that tasks can be done side by side and the user's
-files stay as they are. The root has one too, for the states before and after the tasks. Finished work *lands*: it is
+Each task is a child run with a git repository of its own, its *clone*, so that tasks can be done side by side and the
+user's stays as it is. The root has one too, for the states before and after the tasks. Finished work *lands*: it is
 merged with the tip of the run's branch, and the branch moves only to a commit that has passed `verify` as itself.
 
 A commit to the store and a change in git cannot be made as one, so a crash can come between them. Every operation
@@ -13,5 +13,8 @@ Other packages use these modules, and import them only for a run that has a back
     clone.py      where a run works. The layers below this package know it only as a `Place`
     lifecycle.py  setting a clone up before a step, and removing it
     landing.py    the executor of LAND
+
+A clone is made of `places.py` (where it is), `recipe.py` (its git data), `repository.py` (what is done to it),
+`environment.py` (its commands' variables) and `teardown.py`.
     settling.py   completing a task that landed just before a crash or a cancel
 """

@@ -26,7 +26,7 @@ _BUILD_FOLDERS = ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUI
 
 def own_environment(inherited: dict[str, str], top: Path, cwd: Path, extras: Path) -> dict[str, str]:
     env = {name: value for name, value in inherited.items() if name not in _DROPPED}
-    env |= {name: str(extras / name.lower()) for name in _BUILD_FOLDERS if name in env}
+    env |= {name: _build_folder(top) for name in _BUILD_FOLDERS if name in env}
     env.pop("UV_PROJECT_ENVIRONMENT", None)  # Then uv uses the clone's `.venv`.
     env["UV_LINK_MODE"] = "copy"  # An edit to a linked file would reach uv's cache, and every environment made from it.
     env["PHASEGATE_SLOT"] = _slot(extras)
@@ -38,6 +38,14 @@ def own_environment(inherited: dict[str, str], top: Path, cwd: Path, extras: Pat
 def prepend(env: dict[str, str], name: str, folders: list[Path]) -> None:
     if folders:
         env[name] = os.pathsep.join(filter(None, [*map(str, folders), env.get(name)]))
+
+
+def _build_folder(top: Path) -> str:
+    """It is inside the clone, since an agent's sandbox may write nowhere else. The project may not ignore it."""
+    with suppress(FileExistsError, FileNotFoundError):
+        (top / "target").mkdir()
+        (top / "target" / ".gitignore").write_text("*\n")
+    return str(top / "target")
 
 
 def _slot(extras: Path) -> str:

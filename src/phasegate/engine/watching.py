@@ -39,7 +39,7 @@ def is_scan_due(machine: Machine, position: Position) -> bool:
 
 
 def wants_scan(machine: Machine, position: Position) -> bool:
-    """Whether a driver scans before this attempt. In a backlog it always does, since the worktree may be gone."""
+    """Whether a driver scans before this attempt. In a backlog it always does, since the clone may be gone."""
     return bool(machine.backlog and position.state in machine.states) or is_tree_wanted(machine, position)
 
 
@@ -95,11 +95,11 @@ def take_in_scan(model: Model, event: Scanned) -> None:
 
 def _readied(checkout: Checkout, is_bare: bool) -> str:
     if is_bare:
-        return f"The worktree is at {checkout.base[:10]}."
+        return f"The clone is at {checkout.base[:10]}."
     if checkout.replaces:
         conflicts = counted(len(checkout.marked + checkout.overridden), "conflict")
         return f"The work was merged with {checkout.base[:10]}, with {conflicts}."
-    return "The worktree has the work." if checkout.start else "The worktree is to be made again."
+    return "The clone has the work." if checkout.start else "The clone is to be made again."
 
 
 def follow(model: Model, before: Position, event: Event) -> None:
@@ -133,7 +133,7 @@ def _after_controller(model: Model, files: Files, before: Position, event: Event
     if not (controller := model.machine.controller):
         return files
     if model.position.branch and any(entry.target == controller.name for entry in model.entries):
-        return Files(due=Due.AFRESH, memory=files.memory)  # Later states get a new worktree, at the tasks' last commit.
+        return Files(due=Due.AFRESH, memory=files.memory)  # Later states get a new clone, at the tasks' last commit.
     if not any(entry.source == controller.name for entry in model.entries):
         return files
     skipped = isinstance(event, Resume) and event.skip

@@ -41,6 +41,19 @@ _SETTINGS = (
     "core.checkStat=default",
 )
 
+_RUN_HOOKS = {
+    "add",
+    "checkout",
+    "diff",
+    "read-tree",
+    "reset",
+    "symbolic-ref",
+    "update-index",
+    "update-ref",
+    "write-tree",
+}
+"""Of the commands that phasegate runs, those that write an index or a ref."""
+
 _KEPT_VARIABLES = ("GIT_CONFIG_", "GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_EXEC_PATH", "GIT_CEILING_", "GIT_LFS_")
 """Git's other variables, such as those that a hook inherits, would point it at the user's own index."""
 
@@ -63,12 +76,23 @@ def run_git(
     """Run git to its end, whatever its status. Paths among the arguments are never read as patterns."""
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT_VARIABLES)}
     fixed = {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", "GIT_NO_REPLACE_OBJECTS": "1", "LC_ALL": "C"}
-    command = ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments]
+    settings: tuple[str, ...] = _SETTINGS
+    if not _RUN_HOOKS.isdisjoint(arguments):
+        settings += _hooks_off(cwd, (env or {}).get("GIT_DIR"))
+    command = ["git", *(word for setting in settings for word in ("-c", setting)), *arguments]
     try:
         return _run(command, cwd, {**inherited, **fixed, **(env or {})}, stdin)
     except (OSError, subprocess.TimeoutExpired) as error:
         cause = error if isinstance(error, OSError) else "it did not finish in time"
         raise GitError(f"Git could not be run in {cwd}: {cause}.", "Check that git and that folder exist.") from error
+
+
+@lru_cache(maxsize=64)
+def _hooks_off(cwd: Path, git_dir: str | None) -> tuple[str, ...]:
+    """A newer git also runs the hooks that its settings name, whatever `core.hooksPath` says."""
+    asked = ("config", "-z", "--name-only", "--get-regexp", r"^hook\..*\.command$")
+    keys = split(run_git(*asked, cwd=cwd, env={"GIT_DIR": git_dir} if git_dir else None).stdout)
+    return tuple(f"{key.removesuffix('command')}enabled=false" for key in keys)
 
 
 def _run(command: list[str], cwd: Path, env: dict[str, str], stdin: bytes) -> subprocess.CompletedProcess[bytes]:

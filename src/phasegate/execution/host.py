@@ -33,6 +33,16 @@ Echo = Callable[[bytes], None]
 """Gets a command's output as it arrives, with secrets masked."""
 
 
+class GitData(Protocol):
+    """What judges ask of a `Place`'s own repository. `base` is the commit that its work began from."""
+
+    def is_damaged(self, base: str) -> bool: ...
+
+    def descends_from(self, base: str) -> bool: ...
+
+    def nested_work(self, base: str) -> list[str]: ...
+
+
 class Place(Protocol):
     """A checkout in which a run works, in place of the user's own."""
 
@@ -45,6 +55,9 @@ class Place(Protocol):
 
     @property
     def cwd(self) -> Path: ...
+
+    @property
+    def own(self) -> GitData: ...
 
     def environment(self, inherited: dict[str, str]) -> dict[str, str]:
         """The variables for a command that runs there."""

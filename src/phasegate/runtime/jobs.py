@@ -30,10 +30,10 @@ async def do(live: LiveTree, job: Job, runner: Runner) -> Change | None:
     require_means(attempt)
     if job.is_drivers:
         live.update(lambda tree: taken_up(tree, job.run_id, read(live.clock)))
-        if job.wait is not None:
-            await _wait(live, attempt, job.wait)
-        if runner.abandoned:
-            raise Abandoned
+    if job.wait is not None:
+        await _wait(live, attempt, job.wait)
+    if runner.abandoned and (job.is_drivers or job.wait):
+        raise Abandoned
     if job.work is not Work.ATTEMPT:
         return await _perform(live, attempt)
     is_logged = live.folder(job.run_id) and attempt.step.path not in live.handlers

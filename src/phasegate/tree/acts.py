@@ -36,7 +36,7 @@ def resume(change: Change, run: Node, event: Resume, machine: Machine | None) ->
         raise InvalidArgument("A mended machine cannot add a `backlog`, or take it away.", "Start a new run for that.")
     if event.cwd and tree.root.position.branch:
         raise InvalidArgument(
-            "A backlog cannot be moved, since git knows its worktrees by their paths.",
+            "A backlog cannot be moved, since its clones know the repository by its path.",
             f"Put the project back at {tree.root.assignment.cwd}, or start a new run from the branch.",
         )
     if machine and machine.has_backlog and run.parent and run.machine.is_task:

@@ -92,12 +92,14 @@ def chores(tree: Tree, now: Now, taken: Collection[str | None] = ()) -> list[Job
     found: list[Node] = []
     if next_move(tree, tree.root, now, found):
         return [] if tree.root_id in taken else [Job(Work.ADVANCE, tree, tree.root_id, is_chore=True)]
-    return [_chore(tree, run) for run in found if run.id not in taken]
+    return [_chore(tree, run, now) for run in found if run.id not in taken]
 
 
-def _chore(tree: Tree, run: Node) -> Job:
+def _chore(tree: Tree, run: Node, now: Now) -> Job:
     if must_scan(tree, run):
-        return Job(Work.SCAN, tree, run.id, is_chore=True)
+        # Making a clone can fail for a while, as when a filter's server is down.
+        left = wait_left(run.position.attempts, now.time) if run.machine.backlog else 0
+        return Job(Work.SCAN, tree, run.id, left or None, is_chore=True)
     if isinstance(children := tree.present[run.id], Tasks):
         return Job(Work.REMOVE, tree, run.id, is_chore=True)
     outcome = children.verdict(partial(errors_of, tree))
