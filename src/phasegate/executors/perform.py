@@ -3,13 +3,14 @@
 from collections.abc import Awaitable, Callable
 
 from phasegate.contract.events import Result, Withhold
-from phasegate.contract.outcomes import Success
+from phasegate.contract.outcomes import Failure, Success
 from phasegate.contract.step import briefing_of
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
+from phasegate.execution.turns import run_gate
 from phasegate.executors.choosing import required_router
 from phasegate.executors.handler import call_handler
-from phasegate.executors.settling import judge_and_mask, require_checks
+from phasegate.executors.settling import judge_and_mask, masked, require_checks
 from phasegate.storage.folder import require_own_folder
 from phasegate.tree.apply import Advanced, Joined, Removed, TreeEvent
 from phasegate.tree.schedule import Work, progress_of
@@ -58,6 +59,9 @@ async def _scan(attempt: Attempt) -> TreeEvent:
 
 async def _attempt(attempt: Attempt) -> Result:
     result, backlog = await _execute(attempt), attempt.context.tree.root.machine.backlog
+    if isinstance(result.content, Success) and attempt.context.machine.is_landing(attempt.step.state):
+        # The branch has moved, which no judge could undo.
+        return masked(result, attempt.step, attempt.context.secrets, attempt.context.machine)
     if attempt.context.clone and backlog and backlog.known_failures:
         from phasegate.backlog.known_failures import excuse
 
@@ -76,8 +80,17 @@ async def _execute(attempt: Attempt) -> Result:
     from phasegate.executors.table import EXECUTORS  # A run with only handlers loads no process control.
 
     assert attempt.state.executor
-    executor = EXECUTORS[attempt.state.executor]
-    return await attempt.runner.at_length(lambda: executor(attempt))
+    state, executor = attempt.state, EXECUTORS[attempt.state.executor]
+    if not (state.executor == "run" and (state.read_only or state.name in attempt.context.machine.gates)):
+        return await attempt.runner.at_length(lambda: executor(attempt))
+
+    def afresh() -> Result:
+        if earlier := attempt.opened:  # A second run must not find the first one's reports.
+            attempt.opened = None
+            earlier.close()
+        return executor(attempt)
+
+    return await attempt.runner.at_length(lambda: run_gate(attempt, afresh, lambda r: isinstance(r.content, Failure)))
 
 
 async def _check(attempt: Attempt) -> Result:
@@ -89,20 +102,25 @@ async def _join(attempt: Attempt) -> Joined:
     """No child can be asked again for data that it lacks, so that is an objection."""
     job = attempt.job
     assert job.result
-    outcome, judged = job.result.content, await _finish(attempt, job.result)
+    outcome, judged = job.result.content, await judge_and_mask(attempt, job.result)
     if isinstance(outcome, Success):
         judged.objections += tuple(briefing_of(attempt.step).requirements.data_problems(outcome.data))
+    await _land_change(attempt, judged)
     return Joined(judged, progress_of(job.tree, job.run))
 
 
 async def _finish(attempt: Attempt, result: Result) -> Result:
-    """Judge a report. Outside a backlog's task loop no LAND follows a state, so its change lands here."""
     result = await judge_and_mask(attempt, result)
+    await _land_change(attempt, result)
+    return result
+
+
+async def _land_change(attempt: Attempt, result: Result) -> None:
+    """Outside a backlog's task loop no LAND follows a state, so its change lands here, once all objections are in."""
     if attempt.context.clone and attempt.context.machine.has_backlog:
         from phasegate.backlog.landing import land_own_change
 
         await attempt.runner.at_length(lambda: land_own_change(attempt, result))
-    return result
 
 
 async def _remove(attempt: Attempt) -> Removed:
