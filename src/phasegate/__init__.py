@@ -4,6 +4,7 @@ from phasegate import exit_codes
 from phasegate.analysis.stock import as_transitions as _as_transitions
 from phasegate.contract.clock import Clock
 from phasegate.contract.error_report import ErrorReport, Severity
+from phasegate.contract.events import Author, Report, Result, Usage
 from phasegate.contract.exceptions import (
     ChecksRequired,
     InvalidArgument,
@@ -18,34 +19,38 @@ from phasegate.contract.exceptions import (
     StaleStep,
     StoreError,
 )
-from phasegate.contract.faults import PermanentError, TransientError
+from phasegate.contract.faults import Fault, PermanentError, TransientError
+from phasegate.contract.history import PastStep
 from phasegate.contract.ledger import Ledger, LedgerEntry
 from phasegate.contract.outcomes import Code, Data, Failure, Missing, Outcome, Partial, Success, Timeout
 from phasegate.contract.replies import Reply
 from phasegate.contract.results import FinishedTask, TypedState
+from phasegate.contract.scans import Findings
 from phasegate.contract.step import Step
-from phasegate.contract.tasks import GivenTask, TaskSpec
-from phasegate.contract.trail import Decision, Entry
+from phasegate.contract.tasks import GivenTask, Status, TaskSpec
+from phasegate.contract.trail import Decision, Entry, Kind
 from phasegate.definition import load_machine
-from phasegate.definition.machine import Machine
+from phasegate.definition.machine import Limits, Machine, State
 from phasegate.engine.metrics import Metrics
 from phasegate.execution.host import Check, Handler
 from phasegate.replies.reader import read_outcome
 from phasegate.runtime.callbacks import Checks, Handlers, Listener
 from phasegate.runtime.driver import adrive, drive
 from phasegate.runtime.run import Run, Task
+from phasegate.storage.backend import RunSummary
 from phasegate.storage.store import Store
 from phasegate.views.diagram import diagram
 from phasegate.views.drawing.notebook import mime_bundle as _mime_bundle
 from phasegate.workflow.keys import CommandKeys, EachKeys, LimitKeys, MachineKeys, RetryKeys, StateKeys
-from phasegate.workflow.states import Parallel, WorkflowState
-from phasegate.workflow.workflow import Workflow
+from phasegate.workflow.states import Parallel, StateDecorator, States, WorkflowState
+from phasegate.workflow.workflow import OpenOptions, StartOptions, Workflow
 
 # These belong to layers above the classes, so they are added here. Notebooks look for the first.
 Machine._repr_mimebundle_ = Run._repr_mimebundle_ = _mime_bundle  # type: ignore[attr-defined]
 Machine.as_transitions = _as_transitions  # type: ignore[assignment]
 
 __all__ = [
+    "Author",
     "Check",
     "Checks",
     "ChecksRequired",
@@ -58,37 +63,51 @@ __all__ = [
     "Entry",
     "ErrorReport",
     "Failure",
+    "Fault",
+    "Findings",
     "FinishedTask",
     "GivenTask",
     "Handler",
     "Handlers",
     "InvalidArgument",
     "InvalidOutcome",
+    "Kind",
     "Ledger",
     "LedgerEntry",
     "LimitKeys",
+    "Limits",
     "Listener",
     "Machine",
     "MachineError",
     "MachineKeys",
     "Metrics",
     "Missing",
+    "OpenOptions",
     "Outcome",
     "Parallel",
     "Partial",
+    "PastStep",
     "PermanentError",
     "PersonRequired",
     "PhasegateError",
     "Reply",
+    "Report",
+    "Result",
     "RetryKeys",
     "Run",
     "RunBusy",
     "RunExists",
     "RunNotFound",
     "RunStopped",
+    "RunSummary",
     "Severity",
     "StaleStep",
+    "StartOptions",
+    "State",
+    "StateDecorator",
     "StateKeys",
+    "States",
+    "Status",
     "Step",
     "Store",
     "StoreError",
@@ -98,6 +117,7 @@ __all__ = [
     "Timeout",
     "TransientError",
     "TypedState",
+    "Usage",
     "Workflow",
     "WorkflowState",
     "adrive",

@@ -31,7 +31,9 @@ MODULES = [
     *(f"phasegate.adapters.{name}" for name in ADAPTERS),
 ]
 # The rest of a machine is the engine's own business.
-MACHINE = {"name", "description", "initial", "states", "gates", "limits"}
+MACHINE = {"name", "description", "initial", "states", "gates", "limits", "as_transitions"}
+# These are exported so that an annotation can name them. Their members may change.
+ONLY_NAMED = {"Answer", "Cancel", "Fault", "Findings", "Report", "Result", "Resumption", "State", "States", "Withhold"}
 
 
 def signature(function):
@@ -70,7 +72,7 @@ def python():
         for attribute in getattr(module, "__all__", None) or [key for key in vars(module) if key[0] != "_"]:
             value, path = getattr(module, attribute), f"{name}.{attribute}"
             if inspect.isclass(value):
-                yield from (path, *members(path, value))
+                yield from (path, *(() if attribute in ONLY_NAMED else members(path, value)))
             else:
                 number = value if type(value) is int else ""
                 yield f"{path} {signature(value) if inspect.isroutine(value) else number}".rstrip()

@@ -17,6 +17,7 @@ from phasegate.definition.machine import COMPLETED, Machine
 from phasegate.runtime.run import Run, node_of
 from phasegate.text.phrases import counted, one_line
 from phasegate.views import terminal
+from phasegate.workflow.importing import workflow_named
 
 _start_options = together(
     click.argument("machine", default=DEFAULT_MACHINE),
@@ -58,6 +59,7 @@ def start_arguments(
 def run(session: Session, machine: str, jobs: int | None, wait: bool, verbose: bool, **options: Any) -> int:
     """Start a run and drive it. With the --id of a run that exists, carry on with that."""
     backend = backend_of(session)
+    workflow_named(machine)  # A run that exists needs its functions too.
     if options["run_id"] is not None and (handle := backend.existing(options["run_id"])):
         _say_it_exists(handle.run, machine, jobs, options)
     else:

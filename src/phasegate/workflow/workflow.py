@@ -36,13 +36,13 @@ class _SomeDecorator(Protocol):
     def __call__(self, function: _OfAnItem[D], /) -> WorkflowState[list[D | None]]: ...
 
 
-class _OpenOptions(TypedDict, total=False):
+class OpenOptions(TypedDict, total=False):
     listeners: Iterable[Listener]
     checks: Checks | None
     clock: Clock | None
 
 
-class _StartOptions(_OpenOptions, total=False):
+class StartOptions(OpenOptions, total=False):
     goal: str
     inputs: Data | None
     id: str | None
@@ -117,11 +117,11 @@ class Workflow(Declarations):
         """Each function as a handler, by its state's path, for whatever takes a machine and its handlers."""
         return compiled(self).handlers
 
-    def start(self, **options: Unpack[_StartOptions]) -> Run:
+    def start(self, **options: Unpack[StartOptions]) -> Run:
         """`Run.start`, of this workflow's machine."""
         return Run.start(self.machine, **options)
 
-    def open(self, store: Store, id: str, **options: Unpack[_OpenOptions]) -> Run:
+    def open(self, store: Store, id: str, **options: Unpack[OpenOptions]) -> Run:
         """`Run.open`, with this workflow's classes and conditions at hand for a report."""
         compiled(self)
         return Run.open(store, id, **options)
