@@ -24,6 +24,7 @@ from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
 from phasegate.execution.leftovers import Leftovers
 from phasegate.execution.workspace import SETUP_SUFFIX
+from phasegate.judges.keep_ignored import keep_ignored
 from phasegate.judges.watcher import Watcher, trees_of
 
 _PATIENCE = 10.0
@@ -112,7 +113,7 @@ def _merge(landing: Landing, tree: str) -> Scanned:
     merge = merger.merge(checkout.base, work, tip)
     if merge.overridden:
         kept = f"{landing.clone.kept_ref}-{landing.attempt.context.position.step}"
-        merger.keep(work, checkout.base, "The work as it was before a merge", kept)
+        kept = merger.keep(work, checkout.base, "The work as it was before a merge", kept)
     merged = Checkout(
         tip, "", merge.tree, work, has_resolved=True, marked=merge.marked, overridden=merge.overridden, kept=kept
     )
@@ -151,6 +152,7 @@ def remove_clone(context: Context) -> None:
             clone.own.renew_git_data(base)
         if context.run.state != COMPLETED and (files.checkout.start or files.checkout.work) and clone.top.is_dir():
             merger, now = merger_of(context), evolve(files, tree=trees_of(context).take())
+            keep_ignored(context)
             if (work := work_of(merger, now)) != merger.tree_of(files.checkout.base):
                 merger.keep(
                     work, files.checkout.base, f"What {context.position.run_id} left unfinished", clone.kept_ref

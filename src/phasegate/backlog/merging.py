@@ -57,6 +57,7 @@ class Merger:
                 "A backlog needs git 2.38 or later.",
             )
         tree, *paths = split(ended.stdout)
+        self.objects.hold(tree, self.tree_of(tip))
         # A file that met a folder of its name is moved aside, to that name with its side's id.
         return tree, {*paths, *(path.removesuffix(f"~{side}") for path in paths for side in sides)}
 
@@ -87,11 +88,18 @@ class Merger:
         pack = self._git("pack-objects", "-q", "--revs", "--local", "--stdout", stdin=f"{commit}\n^{parent}\n".encode())
         git("unpack-objects", "-q", cwd=self.repository.top, stdin=pack)
 
-    def keep(self, work: str, base: str, message: str, ref: str) -> None:
-        """Put work that has not landed under a ref, as one commit on its base."""
+    def keep(self, work: str, base: str, message: str, ref: str) -> str:
+        """Put work that has not landed under a ref, as one commit on its base, and give the ref's name.
+
+        No ref is overwritten. If `ref` keeps other work, this goes under `ref+2`, and so on.
+        """
+        if (taken := kept_refs(self.repository, ref)) and self._text("rev-parse", f"{taken[-1]}^{{tree}}") == work:
+            return taken[-1]  # It was kept before a crash.
+        free = f"{ref}+{_number(taken[-1], ref) + 1}" if taken else ref
         commit = self.commit(work, base, message)
         self.publish(commit, base)
-        git("update-ref", ref, commit, cwd=self.repository.top)
+        git("update-ref", free, commit, "", cwd=self.repository.top)
+        return free
 
     @property
     def _env(self) -> dict[str, str]:
@@ -102,6 +110,17 @@ class Merger:
 
     def _text(self, *arguments: str, env: dict[str, str] | None = None, stdin: bytes = b"") -> str:
         return self._git(*arguments, env=env, stdin=stdin).decode().strip()
+
+
+def kept_refs(repository: Repository, ref: str) -> list[str]:
+    """The refs that `Merger.keep` has made for this name, the latest last."""
+    listed = git("for-each-ref", "--format=%(refname)", ref, f"{ref}+*", cwd=repository.top).decode().split()
+    return sorted((name for name in listed if _number(name, ref)), key=lambda name: _number(name, ref))
+
+
+def _number(name: str, ref: str) -> int:
+    suffix = name.removeprefix(f"{ref}+")
+    return int(suffix) if suffix.isdecimal() else int(name == ref)
 
 
 @lru_cache(maxsize=256)

@@ -23,7 +23,10 @@ _Counts = Mapping[str, tuple[int, int] | None]
 @click.option("--step", type=click.IntRange(1), metavar="N", help="Only what this step changed.")
 @click.option("--task", type=click.IntRange(1), metavar="N", help="Only what this task changed.")
 @click.option("--stat", is_flag=True, help="List the files, with the lines added and removed.")
-def diff(session: Session, name: str, paths: tuple[str, ...], step: int | None, task: int | None, stat: bool) -> None:
+@click.option("--unmasked", is_flag=True, help="Print secrets as they are, so that the patch applies.")
+def diff(
+    session: Session, name: str, paths: tuple[str, ...], step: int | None, task: int | None, stat: bool, unmasked: bool
+) -> None:
     """Print what a run changed in the files, as a patch that `git apply` takes.
 
     Each PATH is a file or a folder, from the run's working directory.
@@ -34,21 +37,24 @@ def diff(session: Session, name: str, paths: tuple[str, ...], step: int | None, 
         raise InvalidArgument(f"{one_line(outside[0])!r} is not a path from the run's working directory.")
     diffs = Diffs(session.open(name))
     span = diffs.span(step=step, task=task)
+    exact = b"" if stat else diffs.patch(span, paths)
+    if (shown := exact if unmasked else diffs.masked(exact)) != exact:
+        say("Secrets are masked in this patch. For one to apply, add --unmasked.", error=True)
     if session.json:
         files = [
             {"path": path, "added": counts and counts[0], "removed": counts and counts[1]}
             for path, counts in diffs.line_counts(span, paths).items()
         ]
-        patch = {} if stat else {"patch": diffs.patch(span, paths).decode(errors="surrogateescape")}
+        patch = {} if stat else {"patch": shown.decode(errors="surrogateescape")}
         write_json({"before": span.before, "after": span.after, "files": files} | patch)
     elif stat:
         counts = diffs.line_counts(span, paths)
         say(*_lines(counts), f"{counted(len(counts), 'file')} changed.")
     elif sys.stdout.isatty():
-        say(diffs.patch(span, paths).decode(errors="replace").removesuffix("\n"))
+        say(shown.decode(errors="replace").removesuffix("\n"))
     else:
         with flushed(sys.stdout):
-            sys.stdout.buffer.write(diffs.patch(span, paths))
+            sys.stdout.buffer.write(shown)
 
 
 def _lines(counts: _Counts) -> Iterator[str]:
@@ -60,7 +66,9 @@ def name_what_is_left(session: Session, run: Run, task: int) -> None:
     """Name the files that a skipped task leaves changed, with the command that undoes them."""
     with suppress(PhasegateError):  # The skip is committed, and stands whether or not git can say more.
         diffs = Diffs(run)
-        if lines := list(_lines(diffs.line_counts(diffs.until_now(diffs.span(task=task))))):
+        if lines := list(_lines(diffs.line_counts(span := diffs.until_now(diffs.span(task=task))))):
             more = [f"and {len(lines) - _MOST_NAMED:,} more"] if len(lines) > _MOST_NAMED else []
-            undo = f"To undo that: {session.commands(run)('diff', f'--task {task}')} | git apply --reverse"
+            patch = diffs.patch(span)
+            options = f"--task {task}" + ("" if diffs.masked(patch) == patch else " --unmasked")
+            undo = f"To undo that: {session.commands(run)('diff', options)} | git apply --reverse"
             say(f"Task {task} leaves these files changed:", *lines[:_MOST_NAMED], *more, undo, error=session.json)

@@ -1,18 +1,19 @@
 """A private folder of git objects, and what can be told from the trees in it.
 
-It borrows the repository's objects, so it holds only what the repository lacks.
+It borrows the objects of the repository's commits, so it holds only what those lack.
 """
 
 import os
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from attrs import frozen
 
-from phasegate.evidence.git import GitError, git, joined, split
+from phasegate.evidence.git import GitError, git, joined, run_git, split
 
 _NO_MODE = "000000"
+_MOST_ARGUMENTS = 500
 
 
 @frozen
@@ -51,9 +52,61 @@ class Objects:
 
     def has(self, trees: Iterable[str]) -> bool:
         try:
-            return b"missing" not in self._git("cat-file", "--batch-check", stdin="\n".join(trees).encode())
+            return not self.missing(trees)
         except GitError:
             return False
+
+    def missing(self, ids: Iterable[str]) -> set[str]:
+        rows = self._git("cat-file", "--batch-check", "--buffer", stdin="\n".join(ids).encode()).decode().splitlines()
+        return {row.removesuffix(" missing") for row in rows if row.endswith(" missing")}
+
+    def hold(self, tree: str, safe: str) -> None:
+        """Copy here what a tree borrows, but for what the tree `safe` has too.
+
+        Git writes no object that it can borrow, even one that no commit has, which the user's `git gc` may drop.
+        """
+        if tree == safe:
+            return
+        listing = ("rev-list", "--objects", "--no-object-names", "--ignore-missing", "--missing=allow-any", tree)
+        ids = self._git(*listing, *([f"^{safe}"] if safe else [])).decode().split()
+        if borrowed := [name for name in ids if not (self.folder / name[:2] / name[2:]).exists()]:
+            (self.folder / "pack").mkdir(exist_ok=True)
+            self._git("pack-objects", "-q", "--window=0", "pack/pack", stdin="\n".join([*borrowed, ""]).encode())
+
+    def paths(self, tree: str) -> list[str]:
+        return split(self._git("ls-tree", "-r", "-z", "--name-only", tree))
+
+    def holders(self, texts: Iterable[str], tree: str, paths: Sequence[str] = ()) -> list[str]:
+        """The files that hold any of these texts within a line: of those at `paths`, or else of all."""
+        if not (lines := os.fsencode("".join(f"{text}\n" for text in texts if "\n" not in text))):
+            return []
+        asked = ("grep", "-lzaF", "--no-color", "--no-recurse-submodules", "-f", "-", tree, "--", *paths)
+        ended = run_git(*asked, cwd=self.folder, env=self._place, stdin=lines)
+        if ended.returncode not in (0, 1):
+            raise GitError(f"`git grep` exited {ended.returncode}, so the files could not be searched for secrets.")
+        return [name.partition(":")[2] for name in split(ended.stdout)]
+
+    def find(self, texts: Collection[str], tree: str, paths: Sequence[str]) -> Iterator[tuple[str, int, str]]:
+        """Each of these files that holds a text, with the first line that it is on, and the text."""
+        for start in range(0, len(paths), _MOST_ARGUMENTS):
+            for path in self.holders(texts, tree, paths[start : start + _MOST_ARGUMENTS]):
+                content = self._git("cat-file", "blob", f"{tree}:{path}")
+                for text in texts:
+                    if "\n" not in text and (at := content.find(os.fsencode(text))) >= 0:
+                        yield path, content.count(b"\n", 0, at) + 1, text
+
+    def mark_secrets(self, secrets: Collection[str], before: str, after: str, paths: Sequence[str]) -> None:
+        """Note which secrets these files hold, so that a process which does not know them can mask them in a diff.
+
+        Each is kept as an object, beside the file that holds it already. No other secret is written down.
+        """
+        for secret in {text for tree in (before, after) for *_, text in self.find(secrets, tree, paths)}:
+            name = self._git("hash-object", "-w", "--stdin", stdin=os.fsencode(secret)).decode().strip()
+            (self.folder / "info" / f"{name}.secret").touch()
+
+    def marked_secrets(self) -> list[str]:
+        marks = (self.folder / "info").glob("*.secret")
+        return [os.fsdecode(self._git("cat-file", "blob", mark.stem)) for mark in marks]
 
     def changes(self, before: str, after: str) -> list[Change]:
         """A renamed file is one that was removed and one that is new."""
@@ -87,15 +140,20 @@ class Objects:
             self._git("read-tree", tree, env=index)
             entries = joined(f"{change.new}\t{change.path}" for change in changes)
             self._git("update-index", "-z", "--index-info", env=index, stdin=entries)
-            return self._git("write-tree", "--missing-ok", env=index).decode().strip()
+            changed = self._git("write-tree", "--missing-ok", env=index).decode().strip()
+        self.hold(changed, tree)
+        return changed
 
     def _diff(self, *arguments: str) -> bytes:
         return self._git("diff-tree", "-r", "--no-renames", "--ignore-submodules=none", *arguments)
 
-    def _git(self, *arguments: str, env: dict[str, str] | None = None, stdin: bytes = b"") -> bytes:
+    @property
+    def _place(self) -> dict[str, str]:
         # This folder stands in for a worktree, so that no `.gitattributes` of an agent's can hide a change.
-        env = self.env | {"GIT_WORK_TREE": str(self.folder), "GIT_INDEX_FILE": str(self.folder / "none")} | (env or {})
-        return git(*WHOLE_INDEX, *arguments, cwd=self.folder, env=env, stdin=stdin)
+        return self.env | {"GIT_WORK_TREE": str(self.folder), "GIT_INDEX_FILE": str(self.folder / "none")}
+
+    def _git(self, *arguments: str, env: dict[str, str] | None = None, stdin: bytes = b"") -> bytes:
+        return git(*WHOLE_INDEX, *arguments, cwd=self.folder, env=self._place | (env or {}), stdin=stdin)
 
 
 WHOLE_INDEX = ("-c", "core.sparseCheckout=false", "-c", "index.sparse=false")

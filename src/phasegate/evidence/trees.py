@@ -18,12 +18,13 @@ from pathlib import Path, PurePosixPath
 
 from attrs import astuple
 
-from phasegate.evidence.git import GitError, Repository, git, joined, split
+from phasegate.evidence.git import GitError, Repository, git, joined, run_git, split
 from phasegate.evidence.objects import WHOLE_INDEX, Change, Objects, write_whole
 from phasegate.evidence.patterns import CACHES, composed, matches
 from phasegate.evidence.waiting import at_once, locked
 
 LARGE_FILE = 50 * 2**20
+NO_CACHES = tuple(f"--exclude={cache}" for cache in CACHES)
 
 log = logging.getLogger("phasegate")
 
@@ -32,11 +33,9 @@ class Trees:
     """The trees of `cwd`, kept in `folder`. Several working directories, threads and processes can share a folder.
 
     `own` names files and folders of phasegate's own, such as the store. Any failure raises `GitError`.
-    `clone_of` is the checkout that `cwd` is a clone of. The files are then read through that one's git folder.
     """
 
-    def __init__(self, cwd: Path, folder: Path, own: Iterable[Path] = (), *, clone_of: Path | None = None) -> None:
-        self._clone_of = clone_of
+    def __init__(self, cwd: Path, folder: Path, own: Iterable[Path] = ()) -> None:
         self.cwd, self.folder = cwd.resolve(), folder.resolve()
         self._own = [self.folder, *(path.resolve() for path in own)]
         self._home = self.folder / hashlib.sha256(os.fsencode(self.cwd)).hexdigest()[:16]
@@ -50,8 +49,6 @@ class Trees:
         with suppress(OSError, ValueError):
             top, prefix, git_dir, common_dir = json.loads((self._home / "repository.json").read_text())
             return Repository(Path(top), prefix, Path(git_dir), Path(common_dir))
-        if self._clone_of:
-            return Repository(self.cwd, "", self.cwd / ".git", Repository.find(self._clone_of).common_dir)
         return Repository.find(self.cwd)
 
     @cached_property
@@ -71,12 +68,14 @@ class Trees:
         """From now on, take these files to be as they were before their changes."""
         if not changes:
             return
-        prefix = self.repository.prefix
         with self._locked():
-            with self._editing(self._index) as index:
-                entries = joined(f"{change.old}\t{prefix}{change.path}" for change in changes)
-                self._git(index, "update-index", "-z", "--index-info", stdin=entries)
-            self._add_left_out([prefix + change.path for change in changes])
+            self._put_back(changes)
+            self._add_left_out([self.repository.prefix + change.path for change in changes])
+
+    def _put_back(self, changes: Sequence[Change]) -> None:
+        with self._editing(self._index) as index:
+            entries = joined(f"{change.old}\t{self.repository.prefix}{change.path}" for change in changes)
+            self._git(index, "update-index", "-z", "--index-info", stdin=entries)
 
     def overlook(self, file: Path) -> None:
         """Leave out a file, unless an earlier tree has it."""
@@ -154,26 +153,41 @@ class Trees:
         gone, present = self._differences()
         if not (gone or present) and self._latest.exists():
             return self._latest.read_text()
+        safe = self._latest.read_text() if self._latest.exists() else self._head_tree()
         with self._editing(self._index) as index:
             self._update_index(index, gone, "--force-remove")
             self._update_index(index, present, "--add", "--remove", "--replace")
             tree = self._write_tree(index)
+            self.objects.hold(tree, safe)
         write_whole(self._latest, tree.encode())
         return tree
 
-    def _differences(self) -> tuple[list[str], list[str]]:
-        """The watched paths that may differ from the private index: those that are gone, and the others."""
-        prefix = self.repository.prefix
+    def _head_tree(self) -> str:
+        """Empty if there is no commit."""
+        env = {"GIT_DIR": str(self.repository.git_dir)}
+        return run_git("rev-parse", "-q", "--verify", "HEAD^{tree}", cwd=self.cwd, env=env).stdout.decode().strip()
+
+    def _candidates(self) -> dict[str, str]:
+        """Each path that may differ from the private index, with `new` or git's letter for how."""
         self.cwd.stat()
         comparing = ("diff-files", "--name-status", "-z", "--ignore-submodules=dirty")
         items, new = at_once(lambda: split(self._git(self._index, *comparing)), self._not_in_index)
         marks = dict(zip(items[1::2], items[::2], strict=True)) | dict.fromkeys(new, "new")
         for old, renamed in self._renamed_in_case(new):
             marks |= {old: "D", renamed: "new"}
-        left_out, outputs, gone, present = self._left_out(), _own_outputs(), [], []
+        return marks
+
+    def _never_looked_at(self, paths: Iterable[str]) -> set[str]:
+        left_out, prefix = self._left_out(), self.repository.prefix
+        return {p for p in paths if is_under(composed(p), left_out) or matches(CACHES, p.removeprefix(prefix))}
+
+    def _differences(self) -> tuple[list[str], list[str]]:
+        """The watched paths that may differ from the private index: those that are gone, and the others."""
+        marks = self._candidates()
+        skipped, outputs, gone, present = self._never_looked_at(marks), _own_outputs(), [], []
         for path, mark in marks.items():
             # A path that ends in a slash is a repository of its own.
-            if path.endswith("/") or _is_under(composed(path), left_out) or matches(CACHES, path.removeprefix(prefix)):
+            if path.endswith("/") or path in skipped:
                 continue
             if mark == "D" or (found := _status(self.repository.top / path)) is None:
                 gone.append(path)
@@ -187,7 +201,7 @@ class Trees:
         return gone[::-1], present
 
     def _not_in_index(self, *settings: str) -> list[str]:
-        others = ("--others", "--exclude-standard", *(f"--exclude={cache}" for cache in CACHES))
+        others = ("--others", "--exclude-standard", *NO_CACHES)
         return split(self._git(self._index, *settings, "ls-files", "-z", *others, "--", self.repository.prefix or "."))
 
     def _renamed_in_case(self, new: Collection[str]) -> Iterator[tuple[str, str]]:
@@ -233,7 +247,7 @@ class Trees:
         return git(*WHOLE_INDEX, *arguments, cwd=top, env=env, stdin=stdin)
 
 
-def _is_under(path: str, paths: Collection[str]) -> bool:
+def is_under(path: str, paths: Collection[str]) -> bool:
     """Whether the path, or a folder that holds it, is one of these."""
     while path and path not in paths:
         path = path.rpartition("/")[0]

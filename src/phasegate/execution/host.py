@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from attrs import Factory, define
 
@@ -19,13 +19,16 @@ from phasegate.contract.replies import Reply
 from phasegate.contract.results import FinishedTask
 from phasegate.contract.step import Step, briefing_of, source_of
 from phasegate.contract.trail import Entry
-from phasegate.execution.masking import secrets_of
+from phasegate.execution.masking import secrets_of_tree
 from phasegate.storage.folder import RunFolder
 from phasegate.system.changes import Wake
 from phasegate.text.json_data import EMPTY, FrozenDict
 from phasegate.tree.node import Node
 from phasegate.tree.steps import step_of
 from phasegate.tree.tree import Tree
+
+if TYPE_CHECKING:
+    from phasegate.evidence.git import Repository
 
 Handler = Callable[[Step], Reply | Awaitable[Reply]]
 Check = Callable[[Step, Success], str | Awaitable[str | None] | None]
@@ -45,6 +48,14 @@ class GitData(Protocol):
 
 class Place(Protocol):
     """A checkout in which a run works, in place of the user's own."""
+
+    @property
+    def name(self) -> str:
+        """A relative path that no other checkout of the run has."""
+
+    @property
+    def repository(self) -> Repository:
+        """The user's own."""
 
     @property
     def top(self) -> Path: ...
@@ -175,7 +186,7 @@ class _Source:
 
     def save_checkpoint(self, step: Step, text: str) -> None:
         self.host.save_checkpoint(
-            step, secrets_of(self.host.tree.root.machine).text(checked_text(text, "A checkpoint"))
+            step, secrets_of_tree(self.host.tree).text(checked_text(text, "A checkpoint"))
         )
 
     def latest_checkpoint(self) -> str | None:

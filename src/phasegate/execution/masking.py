@@ -4,8 +4,10 @@ import json
 import os
 import re
 from collections.abc import Container, Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from os.path import commonprefix
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
@@ -16,6 +18,8 @@ from phasegate.contract.events import Result
 from phasegate.contract.faults import Fault
 from phasegate.contract.outcomes import Outcome, outcome_from
 from phasegate.definition.machine import Machine
+from phasegate.execution.copied_secrets import settings_in
+from phasegate.tree.tree import Tree
 
 SHORTEST = 8
 
@@ -90,6 +94,10 @@ class Secrets:
                     forms = (secret, quoted, escaped, json.dumps(escaped)[1:-1], repr(secret)[1:-1])
                     self._names |= dict.fromkeys(forms, name)
         self.values = sorted(self._names, key=lambda form: (-len(form), form))
+
+    def name_of(self, value: str) -> str:
+        """The variable that one of `values` comes from."""
+        return self._names[value]
 
     def variables_in(self, data: Mapping[str, Any]) -> list[str]:
         """The names of the variables whose secrets are in the data: in a key, in a text, or as a number."""
@@ -217,22 +225,35 @@ _environment: tuple[dict[Any, Any], object] = ({}, object())
 """A copy of the environment as it was last seen, and a token that stands for that copy in the cache."""
 
 
-def secrets_of(machine: Machine) -> Secrets:
-    """The secrets of this process's environment, and of every state's own variables in the machine's tree."""
+def secrets_of_tree(tree: Tree) -> Secrets:
+    """The secrets of a tree of runs: those of its machine, and those in the files that its backlog copies."""
+    machine, copies = tree.root.machine, []
+    for name in machine.backlog.copy if machine.backlog else ():
+        with suppress(OSError):
+            copies.append((path := Path(tree.root.assignment.cwd, name), path.stat().st_mtime_ns))
+    return secrets_of(machine, tuple(copies))
+
+
+def secrets_of(machine: Machine, copies: tuple[tuple[Path, int], ...] = ()) -> Secrets:
+    """The secrets of this process's environment, and of every state's own variables in the machine's tree.
+
+    `copies` are files of further settings, each with the time at which it last changed.
+    """
     global _environment
     # Every reply asks, and going through `os.environ` decodes each variable. The dict behind it compares at once.
     raw = getattr(os.environ, "_data", os.environ)
     if raw != _environment[0]:
         _environment = dict(raw), object()
-    return _secrets_of(machine, _environment[1])
+    return _secrets_of(machine, copies, _environment[1])
 
 
 @lru_cache(maxsize=32)
-def _secrets_of(machine: Machine, _environment_token: object) -> Secrets:
+def _secrets_of(machine: Machine, copies: tuple[tuple[Path, int], ...], _environment_token: object) -> Secrets:
     machines = [machine]
     for member in machines:
         machines += (child for how in member.delegations.values() for child in how.machines.values())
     variables = (state.env for member in machines for state in member.states.values())
     always = {name for member in machines for name in member.secrets}
     never = {name for member in machines for name in member.not_secrets}
-    return Secrets(dict(os.environ), *variables, always=always, never=never)
+    copied = (setting for path, _ in copies for setting in settings_in(path))
+    return Secrets(dict(os.environ), *variables, *copied, always=always, never=never)

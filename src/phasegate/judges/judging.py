@@ -69,4 +69,5 @@ def _take_in_work(trial: Trial, watcher: Watcher) -> None:
 
 def _set_aside_writes(watcher: Watcher) -> None:
     written = watcher.take()
-    watcher.set_aside(watcher.leave_out_untracked(written) if watcher.context.only_looks else written)
+    is_no_work = watcher.context.only_looks or watcher.context.clone
+    watcher.set_aside(watcher.leave_out_untracked(written) if is_no_work else written)

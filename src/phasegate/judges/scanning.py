@@ -30,7 +30,9 @@ def scan_files(attempt: Attempt, watcher: Watcher) -> Scanned | None:
 
 def _afresh(attempt: Attempt, watcher: Watcher) -> Scanned:
     """The task is measured from the files as they are, so they are compared with no earlier snapshot."""
-    watcher.tree = watcher.trees.take()
+    if watcher.tree and not watcher.trees.has([watcher.tree]):
+        watcher.tree = ""
+    watcher.take()
     warning = _prepare(attempt, watcher)
     return Scanned(Scan(watcher.tree, findings=Findings(afresh=True, memory=watcher.new_memory)), warning)
 

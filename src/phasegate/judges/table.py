@@ -20,12 +20,15 @@ def judges(*, watches: bool) -> tuple[Judge, ...]:
     of_the_claim = (Deliverables(), Verify(), Checks(), DataClass())
     if not watches:
         return of_the_claim
-    from phasegate.judges import keep_tests, must_change, protect, read_only
+    from phasegate.judges import keep_ignored, keep_tests, must_change, no_secrets, protect, read_only, would_land
 
     return (
+        keep_ignored.KeepIgnored(),  # Before a check can write files that are not the agent's.
         keep_tests.KeepTests(),  # Before a `verify` command can write over the test report.
         *of_the_claim,
         protect.Protect(),  # After the checks, which may themselves change a protected file.
+        would_land.WouldLand(),
+        no_secrets.NoSecrets(),
         must_change.MustChange(),
         read_only.ReadOnly(),
     )

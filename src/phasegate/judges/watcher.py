@@ -11,6 +11,7 @@ from phasegate.evidence.baselines import Baseline, Baselines
 from phasegate.evidence.objects import Change
 from phasegate.evidence.patterns import TEST_FILES, composed, matches
 from phasegate.evidence.trees import Trees
+from phasegate.evidence.work import Work
 from phasegate.execution.context import Context
 from phasegate.storage.advice import storage_error
 from phasegate.storage.folder import make_private_folder
@@ -23,8 +24,11 @@ _MOST_NAMED, _MOST_LISTED = 20, 30
 
 def trees_of(context: Context) -> Trees:
     """The snapshots of the run's working directory or, in a backlog, of its whole clone. This makes nothing."""
-    if context.clone:
-        return Trees(context.clone.top, context.trees_folder, clone_of=Path(context.tree.root.assignment.cwd))
+    if clone := context.clone:
+        backlog, checkout = context.tree.root.machine.backlog, context.position.files.checkout
+        copies = [clone.subfolder + name for name in (backlog.copy if backlog else ())]
+        only_looks, restored = context.only_looks, checkout.work if checkout.start else ""
+        return Work(clone.top, context.trees_folder, clone.repository, copies, only_looks=only_looks, restored=restored)
     store = context.folder.store if context.folder else None
     own = [Path(f"{store}{suffix}") for suffix in ("", "-wal", "-shm", "-journal", "-files")] if store else []
     return Trees(context.cwd, context.trees_folder, own)
@@ -55,7 +59,9 @@ class Watcher:
     def take(self) -> list[Change]:
         """Take a snapshot, and say how it differs from the one before."""
         before, self.tree = self.tree, self.trees.take()
-        return self.since(before)
+        changes = self.since(before)
+        self.trees.objects.mark_secrets(self.context.secrets.values, before, self.tree, [c.path for c in changes])
+        return changes
 
     def since(self, tree: str) -> list[Change]:
         if (pair := (tree, self.tree)) not in self._compared:
@@ -64,6 +70,8 @@ class Watcher:
 
     def leave_out_untracked(self, changes: Sequence[Change], *, rewritten: bool = False) -> list[Change]:
         """Stop watching the untracked files that these changes made, or else rewrote. Gives the other changes."""
+        if isinstance(self.trees, Work):
+            self.trees.disown()
         candidates = [change for change in changes if change.is_new or (rewritten and not change.is_removed)]
         tracked = self.trees.tracked() if candidates else set()
         if not (untracked := {change for change in candidates if change.path not in tracked}):

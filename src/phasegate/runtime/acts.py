@@ -24,7 +24,7 @@ from phasegate.contract.step import Step, briefing_of
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import Machine
 from phasegate.engine.items import require_input_lists
-from phasegate.execution.masking import secrets_of
+from phasegate.execution.masking import secrets_of_tree
 from phasegate.execution.runners import Runner
 from phasegate.executors import settling
 from phasegate.runtime.backlogs import accept_branch_head, giving_up, remove_clones
@@ -98,7 +98,7 @@ def _resume(
     cwd: str | os.PathLike[str] | None = None,
     unprotect: bool = False,
 ) -> Resume | ResumeWith:
-    listed, secrets = [resolves] if isinstance(resolves, str) else resolves or (), secrets_of(run.machine)
+    listed, secrets = [resolves] if isinstance(resolves, str) else resolves or (), secrets_of_tree(live.tree)
     codes = tuple(secrets.error_code(checked_text(code, "An error code")) for code in listed)
     to = None if to is None else checked_text(to, "The state to resume in")
     digest = None if machine is None else checked_machine(machine).digest
@@ -113,7 +113,7 @@ def _resume(
 
 
 def _masked(live: LiveTree, note: str) -> str:
-    return secrets_of(live.tree.root.machine).text(checked_text(note, "The note"))
+    return secrets_of_tree(live.tree).text(checked_text(note, "The note"))
 
 
 _PARSERS: dict[str, Callable[..., Act | Answer]] = {
@@ -165,7 +165,7 @@ async def _answer(live: LiveTree, run_id: str, answer: Answer, runner: Runner) -
         live.require_current(step)
         change = await do(live, Job(Work.CHECK, tree, step.run_id, result=result), runner)
     else:
-        result = settling.masked(result, step, secrets_of(tree.root.machine), run.machine)
+        result = settling.masked(result, step, secrets_of_tree(tree), run.machine)
         change = await live.unblocked(runner, partial(live.commit, step.run_id, result, step))
     assert change
     return list(change.commits[0].entries)

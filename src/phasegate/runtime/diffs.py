@@ -1,5 +1,6 @@
 """What a run, one of its tasks or one of its steps changed in the files. It is read from the trees in the trail."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -11,7 +12,7 @@ from phasegate.contract.exceptions import InvalidArgument, PhasegateError
 from phasegate.contract.trail import Entry, Kind
 from phasegate.evidence.git import GitError
 from phasegate.evidence.trees import Trees
-from phasegate.execution.masking import secrets_of
+from phasegate.execution.masking import MASK, secrets_of_tree
 from phasegate.judges.watcher import trees_of
 from phasegate.runtime.run import Run, live_of, node_of
 from phasegate.text.phrases import clip
@@ -74,6 +75,13 @@ class Diffs:
         """The change, in the form that `git apply` takes. Raises `GitError` if the repository is gone."""
         return self._readable(span).patch(span.before, span.after, paths)
 
+    def masked(self, patch: bytes) -> bytes:
+        """A patch without the secrets that were found as its files were recorded, or those that are known here."""
+        secrets = {*self._trees.objects.marked_secrets(), *secrets_of_tree(live_of(self._run).tree).values}
+        for secret in sorted(secrets, key=len, reverse=True):
+            patch = patch.replace(os.fsencode(secret), MASK.encode())
+        return patch
+
     def line_counts(self, span: Span, paths: Sequence[str] = ()) -> dict[str, tuple[int, int] | None]:
         """The lines added to and removed from each file. None for a binary one."""
         return self._readable(span).objects.line_counts(span.before, span.after, paths)
@@ -94,10 +102,10 @@ class Diffs:
     def shown_span(self, span: Span) -> str:
         """The same for any two of the run's trees."""
         try:
-            patch = self._trees.patch(span.before, span.after, binary=False).decode(errors="replace")
+            patch = self.masked(self._trees.patch(span.before, span.after, binary=False)).decode(errors="replace")
         except PhasegateError:
             return ""
-        return clip(secrets_of(self._run.machine).text(patch), _LONGEST_SHOWN)
+        return clip(patch, _LONGEST_SHOWN)
 
     @cached_property
     def _before(self) -> dict[int, str | None]:

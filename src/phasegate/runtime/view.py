@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from phasegate.contract.exceptions import RunNotFound
+from phasegate.contract.exceptions import PhasegateError, RunNotFound
 from phasegate.contract.step import Step
 from phasegate.contract.trail import Entry
 from phasegate.execution.host import host_of
@@ -107,8 +107,12 @@ def worktree_of(run: Run) -> Path | None:
 
 def kept_ref_of(run: Run) -> str | None:
     """The ref that keeps what a cancelled run of a backlog left unfinished."""
-    clone = live_of(run).clone(tree_of(run), node_of(run))
-    return clone.kept_ref if clone and clone.has_kept_work() else None
+    if clone := live_of(run).clone(tree_of(run), node_of(run)):
+        from phasegate.backlog.merging import kept_refs
+
+        with suppress(PhasegateError):
+            return next(reversed(kept_refs(clone.repository, clone.kept_ref)), None)
+    return None
 
 
 def failing_on_tip(run: Run) -> list[str]:

@@ -47,6 +47,8 @@ def next_steps(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
         yield run.error.recovery or "", commands("resume", _NOTE) if resumable else ""
         if resumable and _may_be_a_wrong_test(run):
             yield "If an old test is itself wrong, let this task change it:", commands("resume", f"--unprotect {_NOTE}")
+        if resumable and _was_caught_with_a_secret(run):
+            yield "If that value may be committed, let this task do so:", commands("resume", f"--unprotect {_NOTE}")
         if resumable and plan.current and plan.total > 1:
             yield "Or leave this task out:", commands("resume", _SKIP)
     for step in waiting[:_MOST_CHILDREN]:
@@ -69,6 +71,10 @@ def _may_be_a_wrong_test(run: Run) -> bool:
     last, guards = position.handoff.last, any(s.protect or s.keep_tests for s in run.machine.states.values())
     is_reported = isinstance(last, Missing) and run.state == HALTED and position.plan.current is not None
     return guards and not position.files.unprotected and (is_reported or _was_caught(run))
+
+
+def _was_caught_with_a_secret(run: Run) -> bool:
+    return "no_secrets" in next((entry.objectors for entry in reversed(run.trail) if entry.outcome), ())
 
 
 def _was_caught(run: Run) -> bool:

@@ -15,6 +15,7 @@ from phasegate.runtime.view import backlog_tasks, kept_ref_of, logs_of, present_
 from phasegate.text.phrases import clip, counted, dollars, duration, one_line, printable
 from phasegate.views import backlog
 from phasegate.views.advice import Commands, next_steps
+from phasegate.views.unlanded import files_to_know_of
 
 _MOST_LINES = 40
 _MOST_TASKS = 10
@@ -132,6 +133,7 @@ def _stop(run: Run) -> Iterator[str]:
 def _night(run: Run, tasks: Sequence[backlog.Row]) -> Iterator[str]:
     """What came of each task of a backlog, and why."""
     yield from backlog.table(run, tasks)
+    yield from files_to_know_of([run, *(row.run for row in tasks if row.run)])
     unfinished = [row for row in tasks if row.run and row.run.error]
     for row in sorted(unfinished, key=lambda row: row.task.status != Status.STOPPED)[:_MOST_TASKS]:
         assert row.run
