@@ -23,6 +23,7 @@ from phasegate.contract.faults import Fault, PermanentError, TransientError
 from phasegate.contract.history import PastStep
 from phasegate.contract.ledger import Ledger, LedgerEntry
 from phasegate.contract.outcomes import Code, Data, Failure, Missing, Outcome, Partial, Success, Timeout
+from phasegate.contract.progress import Progress
 from phasegate.contract.replies import Reply
 from phasegate.contract.results import FinishedTask, TypedState
 from phasegate.contract.scans import Findings
@@ -90,6 +91,7 @@ __all__ = [
     "PermanentError",
     "PersonRequired",
     "PhasegateError",
+    "Progress",
     "Reply",
     "Report",
     "Result",

@@ -20,6 +20,8 @@ from phasegate.text.phrases import duration, suggestion
 
 AgentHandler = Callable[[Step], Coroutine[Any, Any, Result]]
 
+_LONGEST_TOKEN = 4_000
+
 # By the run object, not its id: two runs may have one id, and a run that is dropped takes its conversation with it.
 _unfinished: WeakKeyDictionary[object, tuple[tuple[str, type], Any]] = WeakKeyDictionary()
 
@@ -72,6 +74,12 @@ class Exchange(ABC):
             _unfinished[source_of(step)] = (topic, history)
         result.usage = added(self.usage(), CUT_OFF) if timer.expired() else self.usage()
         return result
+
+
+def emit_text(step: Step, text: str) -> None:
+    """A model may send a whole reply as one token, which could be more than `emit` takes at once."""
+    for start in range(0, len(text), _LONGEST_TOKEN):
+        step.emit(text[start : start + _LONGEST_TOKEN])
 
 
 def check_options(options: Mapping[str, Any], run: Callable[..., Any], taken: Collection[str]) -> None:

@@ -198,6 +198,7 @@ class _Nodes:
         run = Run.restore(self.machine, snapshot, listeners=[entries.append], checks=self.checks, clock=self.clock)
         live = live_of(run)
         live.update(partial(evolve, fork=fork))
+        live.emit_refusal = "In LangGraph, `step.emit` has no reader. Use its own `get_stream_writer()`."
         earlier, kept.watched = await kept.earlier(state, fork), (live, entries)
         try:
             # `build_graph` has refused each handler that may not stand in.

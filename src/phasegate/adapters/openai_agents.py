@@ -1,10 +1,10 @@
 """An agent of the OpenAI Agents SDK as a handler."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-from phasegate.adapters.conversation import AgentHandler, Exchange, check_options
+from phasegate.adapters.conversation import AgentHandler, Exchange, check_options, emit_text
 from phasegate.adapters.own_output import OwnOutput
 from phasegate.contract.client_errors import FINAL_CODES
 from phasegate.contract.events import Usage
@@ -23,6 +23,7 @@ with needs("openai-agents"):
         AgentOutputSchemaBase,
         RunContextWrapper,
         Runner,
+        RunResultStreaming,
         TResponseInputItem,
         exceptions,
     )
@@ -48,13 +49,16 @@ _PERMANENT = (
 _ENDED = re.compile(r"Responses stream ended with terminal event .*?\b(?:code|reason)='?(\w+)")
 
 
-def as_handler(agent: Agent[Any], **options: Any) -> AgentHandler:
-    """A handler that gives each step to the agent. `options`, such as `max_turns`, go to `Runner.run`."""
+def as_handler(agent: Agent[Any], *, stream: bool = False, **options: Any) -> AgentHandler:
+    """A handler that gives each step to the agent. `options`, such as `max_turns`, go to `Runner.run`.
+
+    With `stream`, the model is asked for a stream, whose tokens go to `step.emit`.
+    """
     if not isinstance(agent, Agent):
         raise InvalidArgument(f"Expected an Agent of the OpenAI Agents SDK, not {type(agent).__name__}.")
     check_options(options, Runner.run, _TAKEN)
     output = OwnOutput(_output_type(agent))
-    return lambda step: _Exchange(step, output, agent, options).result()
+    return lambda step: _Exchange(step, output, agent, options, stream).result()
 
 
 def _output_type(agent: Agent[Any]) -> object:
@@ -83,18 +87,21 @@ class _Report(AgentOutputSchemaBase):
 
 
 class _Exchange(Exchange):
-    def __init__(self, step: Step, output: OwnOutput, agent: Agent[Any], options: Mapping[str, Any]) -> None:
+    def __init__(
+        self, step: Step, output: OwnOutput, agent: Agent[Any], options: Mapping[str, Any], stream: bool
+    ) -> None:
         super().__init__(step, output)
         # A wrapper of our own keeps the usage within reach when the run raises.
         self.agent, self.context = agent, RunContextWrapper(options.get("context"))
-        self.options = {**options, "context": self.context}
+        self.options, self.stream = {**options, "context": self.context}, stream
 
     async def ask(self, history: _History | None) -> tuple[object, _History]:
         agent, said = history or (self.agent, [])
         if agent is not self.agent:
             self.output = OwnOutput(_output_type(agent))
         asked = agent.clone(output_type=_Report(self.step))
-        result = await Runner.run(
+        run: Callable[..., Awaitable[Any]] = self._streamed if self.stream else Runner.run
+        result = await run(
             asked,
             [*said, {"role": "user", "content": self.step.prompt}],
             # Left alone, the SDK asks again after an empty reply, and the trail would not show it.
@@ -105,6 +112,17 @@ class _Exchange(Exchange):
             raise PermanentError("A tool call waits for approval, which a handler cannot give. Use a manual state.")
         last = agent if result.last_agent is asked else result.last_agent
         return result.final_output, (last, result.to_input_list(mode="normalized"))
+
+    async def _streamed(self, *arguments: Any, **options: Any) -> RunResultStreaming:
+        result = Runner.run_streamed(*arguments, **options)
+        try:
+            async for event in result.stream_events():
+                if event.type == "raw_response_event" and event.data.type == "response.output_text.delta":
+                    emit_text(self.step, event.data.delta)
+        except BaseException:
+            result.cancel()  # The agent works in a task of its own, which would go on spending.
+            raise
+        return result
 
     def explain(self, error: Exception) -> Fault | str:
         message = describe(error)

@@ -1,13 +1,15 @@
 """A Pydantic AI agent as a handler."""
 
 import copy
-from collections.abc import Mapping
+import json
+from collections.abc import AsyncIterable, Coroutine, Mapping
+from functools import partial
 from typing import Any
 
-from phasegate.adapters.conversation import AgentHandler, Exchange, check_options
+from phasegate.adapters.conversation import AgentHandler, Exchange, check_options, emit_text
 from phasegate.adapters.own_output import OwnOutput
 from phasegate.contract.client_errors import asked_time, seconds
-from phasegate.contract.events import Usage
+from phasegate.contract.events import Result, Usage
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.exit_codes import EXIT_EXEC_AGENT_FAILED
 from phasegate.contract.extras import needs
@@ -17,7 +19,17 @@ from phasegate.contract.step import Step
 with needs("pydantic-ai"):
     from pydantic_ai import NativeOutput, PromptedOutput, StructuredDict, ToolOutput, capture_run_messages, exceptions
     from pydantic_ai.agent import AbstractAgent
-    from pydantic_ai.messages import ModelMessage, ModelResponse, repair_messages
+    from pydantic_ai.messages import (
+        ModelMessage,
+        ModelResponse,
+        PartDeltaEvent,
+        PartStartEvent,
+        TextPart,
+        TextPartDelta,
+        ToolCallPart,
+        ToolCallPartDelta,
+        repair_messages,
+    )
     from pydantic_ai.usage import RunUsage
 
 __all__ = ["as_handler"]
@@ -33,14 +45,33 @@ _PERMANENT = (
 )
 
 
-def as_handler(agent: AbstractAgent[Any, Any], **options: Any) -> AgentHandler:
-    """A handler that gives each step to the agent. `options`, such as `deps`, go to `agent.run`."""
+def as_handler(agent: AbstractAgent[Any, Any], *, stream: bool = False, **options: Any) -> AgentHandler:
+    """A handler that gives each step to the agent. `options`, such as `deps`, go to `agent.run`.
+
+    With `stream`, the model is asked for a stream, whose tokens go to `step.emit`.
+    """
     if not isinstance(agent, AbstractAgent):
         raise InvalidArgument(f"Expected a Pydantic AI Agent, not {type(agent).__name__}.")
-    check_options(options, agent.run, _TAKEN)
+    check_options(options, agent.run, (*_TAKEN, "event_stream_handler") if stream else _TAKEN)
     given = agent.output_type
     output = OwnOutput(getattr(given, _MODES[type(given)]) if type(given) in _MODES else given)
-    return lambda step: _Exchange(step, output, agent, options).result()
+
+    def handler(step: Step) -> Coroutine[Any, Any, Result]:
+        streaming = {"event_stream_handler": partial(_emit_tokens, step)} if stream else {}
+        return _Exchange(step, output, agent, options | streaming).result()
+
+    return handler
+
+
+async def _emit_tokens(step: Step, _: object, events: AsyncIterable[object]) -> None:
+    """The report is often a tool call's arguments, so those count as tokens too."""
+    async for event in events:
+        match event:
+            case (
+                PartStartEvent(part=TextPart(content=token) | ToolCallPart(args=token))
+                | PartDeltaEvent(delta=TextPartDelta(content_delta=token) | ToolCallPartDelta(args_delta=token))
+            ) if token:
+                emit_text(step, token if isinstance(token, str) else json.dumps(token))
 
 
 def _report_type(given: object, step: Step) -> Any:

@@ -15,6 +15,7 @@ from phasegate.contract.history import PastStep
 from phasegate.contract.ledger import LedgerEntry
 from phasegate.contract.meter import Meter, checked_usage
 from phasegate.contract.outcomes import Failure, Outcome, Success, frozen_data
+from phasegate.contract.progress import checked_progress
 from phasegate.contract.results import FinishedTask, TypedState, latest, typed_data
 from phasegate.contract.scans import FileBriefing
 from phasegate.contract.tasks import TaskSpec
@@ -123,6 +124,7 @@ class StepSource(Protocol):
     def prompt_for(self, step: Step) -> str: ...
     def schema_for(self, step: Step) -> dict[str, Any]: ...
     def save_checkpoint(self, step: Step, text: str) -> None: ...
+    def emit(self, step: Step, value: Any) -> None: ...
     def latest_checkpoint(self) -> str | None: ...
 
 
@@ -215,6 +217,10 @@ class Step:
         """Record how far the work has got. It survives a timeout and, with a store, a crash."""
         self._source.save_checkpoint(self, text)
 
+    def emit(self, value: object) -> None:
+        """Send JSON data, such as tokens, to `run.follow(progress=True)` and the dashboard, without waiting."""
+        self._source.emit(self, checked_progress(value))
+
     def __reduce__(self) -> tuple[Any, ...]:
         history = None
         with suppress(StoreError):
@@ -255,6 +261,9 @@ class _Detached:
 
     def save_checkpoint(self, step: Step, text: str) -> None:
         raise InvalidArgument("A copy of a step cannot save a checkpoint.", "Save it on the step that the run gave.")
+
+    def emit(self, step: Step, value: Any) -> None:
+        raise InvalidArgument("A copy of a step cannot emit progress.", "Emit it on the step that the run gave.")
 
     def latest_checkpoint(self) -> str | None:
         return None

@@ -1,5 +1,6 @@
 """What a run is doing now, and what it has just done."""
 
+import json
 import os
 from collections import defaultdict
 from contextlib import suppress
@@ -36,7 +37,16 @@ def work_of(run: Run) -> Work:
     attempts = (entry for entry in reversed(_recent(run)) if entry.kind is Kind.ATTEMPT)
     if not (node_of(run).position.attempts.starts and (attempt := next(attempts, None))):
         return Work(run, None, "")
-    return Work(run, attempt.at, _tail(logs / attempt.log) if (logs := logs_of(run)) and attempt.log else "")
+    return Work(run, attempt.at, _tail(logs / attempt.log) if (logs := logs_of(run)) and attempt.log else _emitted(run))
+
+
+def _emitted(run: Run) -> str:
+    """The latest that a handler has emitted in this attempt. Texts run on, and any other value has its own line."""
+    tree, node = tree_of(run), node_of(run)
+    now, kept = (tree.step_id(node), node.position.attempt), live_of(run).backend.progress(tree)
+    values = (item.value for _, item in kept if (item.step_id, item.attempt) == now)
+    text = "".join(v if isinstance(v, str) else f"\n{json.dumps(v, ensure_ascii=False)}\n" for v in values)
+    return printable(text[-_TAIL_BYTES:].encode(errors="replace").decode()).strip()
 
 
 def _tail(log: Path) -> str:

@@ -106,6 +106,10 @@ class Host(ABC):
         """The run's trail. Only a host that can drive a backlog is asked for it."""
         raise NotImplementedError
 
+    @abstractmethod
+    def emit(self, step: Step, value: Any) -> None:
+        """Pass a value on to those who follow the run, or refuse if this host has no way to them."""
+
     def keep_up(self) -> bool:
         """Take in what others have done to the tree. False if they have taken the run from this host."""
         return True
@@ -185,9 +189,10 @@ class _Source:
         return build_schema(briefing_of(step).requirements, resolves=bool(step.errors))
 
     def save_checkpoint(self, step: Step, text: str) -> None:
-        self.host.save_checkpoint(
-            step, secrets_of_tree(self.host.tree).text(checked_text(text, "A checkpoint"))
-        )
+        self.host.save_checkpoint(step, secrets_of_tree(self.host.tree).text(checked_text(text, "A checkpoint")))
+
+    def emit(self, step: Step, value: Any) -> None:
+        self.host.emit(step, value)
 
     def latest_checkpoint(self) -> str | None:
         at = self.host.tree[self.run_id].position

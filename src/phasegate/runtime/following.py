@@ -1,9 +1,11 @@
 """Yield the entries of a run and of its descendants as they are committed, by this process or another."""
 
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Generator, Sequence
 from contextlib import suppress
 from itertools import islice
+from typing import Generic, TypeVar
 
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.trail import Entry
@@ -15,8 +17,12 @@ from phasegate.system.changes import POLL
 from phasegate.tree.node import Node
 from phasegate.tree.tree import Tree
 
+T = TypeVar("T")
 
-class Follower:
+
+class BaseFollower(ABC, Generic[T]):
+    """Waits for commits, and yields what `_next` finds after each."""
+
     def __init__(self, live: LiveTree, run_id: str, after: int) -> None:
         if type(after) is not int or not 0 <= after < 2**62:
             raise InvalidArgument(f"`after` must be the number of entries that you already have, not {after!r}.")
@@ -25,7 +31,7 @@ class Follower:
         self._place = after if run_id == live.tree.root_id else 0
         self._to_pass = after - self._place
 
-    def blocking(self) -> Generator[Entry, None, None]:
+    def blocking(self) -> Generator[T, None, None]:
         woken = threading.Event()
         with self._live.waking(woken.set):
             while (entries := self._next()) is not None:
@@ -34,7 +40,7 @@ class Follower:
                     woken.wait()
                     woken.clear()
 
-    async def on_loop(self) -> AsyncGenerator[Entry, None]:
+    async def on_loop(self) -> AsyncGenerator[T, None]:
         import asyncio
 
         from phasegate.execution.async_runner import on_loop
@@ -53,8 +59,13 @@ class Follower:
                     await woken.wait()
                     woken.clear()
 
+    @abstractmethod
+    def _next(self) -> Sequence[T] | None:
+        """Some of what is new. None once the run has stopped, and there is no more."""
+
+
+class Follower(BaseFollower[Entry]):
     def _next(self) -> Sequence[Entry] | None:
-        """Some of the entries that are new. None once the run has stopped, and there are no more."""
         live = self._live
         live.refresh()
         run = (tree := live.tree)[self._run_id]

@@ -11,8 +11,10 @@ from attrs import evolve
 from phasegate.contract.clock import SYSTEM_CLOCK, Clock, read
 from phasegate.contract.events import Checkpoint, Result, Spend
 from phasegate.contract.exceptions import StaleStep
+from phasegate.contract.faults import PermanentError
 from phasegate.contract.history import PastStep
 from phasegate.contract.outcomes import Success
+from phasegate.contract.progress import Progress
 from phasegate.contract.step import Step
 from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import STOPS
@@ -23,6 +25,7 @@ from phasegate.execution.host import Check, Echo, Host
 from phasegate.execution.runners import Runner
 from phasegate.judges.table import briefing
 from phasegate.runtime.callbacks import Handlers, Listener, tell
+from phasegate.runtime.outbox import Outbox
 from phasegate.storage.backend import Backend, moved_on
 from phasegate.storage.folder import RunFolder
 from phasegate.storage.history import read_history
@@ -44,6 +47,9 @@ class LiveTree(Host):
 
     is_passive = False
     """Whether it is only being looked at, so that handing out a step does no chore that is due."""
+    emit_refusal = ""
+    """Why its steps cannot emit progress, if no one could follow it."""
+    _outbox: Outbox | None = None
 
     def __init__(
         self,
@@ -66,6 +72,8 @@ class LiveTree(Host):
 
         `step` is the attempt that the event belongs to. With `anywhere`, it is for the run wherever that now stands.
         """
+        if self._outbox and isinstance(event, Result | Joined):
+            self._outbox.end_attempt(self.tree, run_id)
         with self._lock:
             with self.backend.writing():
                 if anywhere:
@@ -190,6 +198,18 @@ class LiveTree(Host):
 
     def save_checkpoint(self, step: Step, text: str) -> None:
         self.commit(step.run_id, Checkpoint(text), step)
+
+    def emit(self, step: Step, value: object) -> None:
+        if self.emit_refusal:
+            raise PermanentError(self.emit_refusal)
+        if self._outbox is None:  # Without the lock, which a commit holds. Of two threads, the first one's stands.
+            vars(self).setdefault("_outbox", Outbox(self._pass_on))
+        if self._outbox and (tree := self.tree).is_current(step):
+            self._outbox.add(tree, step, value)
+
+    def _pass_on(self, batch: Sequence[Progress]) -> None:
+        self.backend.add_progress(self.tree, batch)
+        self._changes.announce()
 
     def entries(self, run: Node, after: int = 0) -> Iterable[Entry]:
         return self.backend.entries(self.tree, run, after)

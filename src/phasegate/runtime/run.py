@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import AsyncGenerator, Generator, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any, TypeVar, overload
+from typing import Any, Literal, TypeVar, overload
 
 from attrs import evolve, frozen
 
@@ -17,6 +17,7 @@ from phasegate.contract.error_report import ErrorReport
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.ledger import LedgerEntry
 from phasegate.contract.outcomes import Data, Outcome
+from phasegate.contract.progress import Progress
 from phasegate.contract.replies import Reply
 from phasegate.contract.results import TypedState, latest, typed_data
 from phasegate.contract.step import Step
@@ -32,6 +33,7 @@ from phasegate.runtime import acts, backlogs, forking
 from phasegate.runtime.acts import Answer
 from phasegate.runtime.callbacks import Checks, Listener, checked_checks, checked_listeners, checked_machine
 from phasegate.runtime.following import Follower
+from phasegate.runtime.following_progress import ProgressFollower
 from phasegate.runtime.jobs import do_chores_after_a_commit
 from phasegate.runtime.live import LiveTree
 from phasegate.runtime.steps import ready_steps
@@ -188,17 +190,25 @@ class Run:
         """
         return Run(forking.fork(self._live, self._id, step_id, machine, note, id))
 
-    def follow(self, after: int = 0) -> Generator[Entry, None, None]:
+    @overload
+    def follow(self, after: int = 0, *, progress: Literal[False] = False) -> Generator[Entry, None, None]: ...
+    @overload
+    def follow(self, after: int = 0, *, progress: bool) -> Generator[Entry | Progress, None, None]: ...
+    def follow(self, after: int = 0, *, progress: bool = False) -> Generator[Entry | Progress, None, None]:
         """Yield each entry of the run and its children as it is committed, by any process, until the run stops.
 
         `after` is how many of them you already have: for a run with no children, the last one's `seq`.
-        This object keeps up with the run meanwhile.
+        This object keeps up with the run meanwhile. With `progress`, what its steps `emit` comes among the entries.
         """
-        return Follower(self._live, self._id, after).blocking()
+        return (ProgressFollower if progress else Follower)(self._live, self._id, after).blocking()
 
-    def afollow(self, after: int = 0) -> AsyncGenerator[Entry, None]:
+    @overload
+    def afollow(self, after: int = 0, *, progress: Literal[False] = False) -> AsyncGenerator[Entry, None]: ...
+    @overload
+    def afollow(self, after: int = 0, *, progress: bool) -> AsyncGenerator[Entry | Progress, None]: ...
+    def afollow(self, after: int = 0, *, progress: bool = False) -> AsyncGenerator[Entry | Progress, None]:
         """`follow`, for `async for`. It holds no thread while it waits."""
-        return Follower(self._live, self._id, after).on_loop()
+        return (ProgressFollower if progress else Follower)(self._live, self._id, after).on_loop()
 
     @overload
     def data(self, state: TypedState[T]) -> T: ...

@@ -16,6 +16,7 @@ from attrs import frozen
 
 from phasegate.contract.events import added
 from phasegate.contract.exceptions import RunExists, RunNotFound, StaleStep, StoreError
+from phasegate.contract.progress import Progress
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import Machine
 from phasegate.engine.notices import Notice
@@ -125,6 +126,14 @@ class Backend(ABC):
     @abstractmethod
     def placed_entries(self, tree: Tree, run: Node, places: range, most: int) -> Sequence[tuple[int, Entry]]:
         """The entries of the run and its descendants at these places, in the range's order, each with its place."""
+
+    @abstractmethod
+    def add_progress(self, tree: Tree, batch: Sequence[Progress]) -> None:
+        """Keep what the tree's steps have emitted, and drop all but the latest `KEPT`. It wakes as a commit does."""
+
+    @abstractmethod
+    def progress(self, tree: Tree, after: int = 0) -> Sequence[tuple[int, Progress]]:
+        """What is kept of that, each value with its number in the tree, from the one above `after`."""
 
     @abstractmethod
     def machine(self, digest: str) -> Machine:

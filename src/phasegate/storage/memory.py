@@ -9,6 +9,7 @@ from itertools import islice
 from attrs import Factory, define
 
 from phasegate.contract.exceptions import RunBusy
+from phasegate.contract.progress import KEPT, Progress
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import STOPS, Machine
 from phasegate.engine.notices import Notice
@@ -25,6 +26,7 @@ class _Kept:
     trails: defaultdict[str, list[Entry]] = Factory(lambda: defaultdict(list))
     notices: deque[Notice] | None = None
     is_driven: bool = False
+    progress: Sequence[tuple[int, Progress]] = ()
 
     def add(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
@@ -93,6 +95,15 @@ class MemoryBackend(Backend):
         known = range(low, min(low + len(places), len(entries) + 1))[:: places.step]
         found = ((place, entries[place - 1]) for place in known)
         return list(islice((pair for pair in found if f"{pair[1].run_id}/".startswith(f"{run.id}/")), most))
+
+    def add_progress(self, tree: Tree, batch: Sequence[Progress]) -> None:
+        with self._lock:
+            kept = self._of(tree)
+            first = kept.progress[-1][0] + 1 if kept.progress else 1
+            kept.progress = [*kept.progress, *enumerate(batch, first)][-KEPT:]
+
+    def progress(self, tree: Tree, after: int = 0) -> Sequence[tuple[int, Progress]]:
+        return [pair for pair in self._of(tree).progress if pair[0] > after]
 
     def machine(self, digest: str) -> Machine:
         if digest not in self._machines:

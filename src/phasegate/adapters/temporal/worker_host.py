@@ -12,6 +12,7 @@ from phasegate.adapters.temporal.messages import Ancestor, Job
 from phasegate.contract.clock import SYSTEM_CLOCK, read
 from phasegate.contract.events import Checkpoint
 from phasegate.contract.exceptions import InvalidArgument
+from phasegate.contract.faults import PermanentError
 from phasegate.contract.history import PastStep
 from phasegate.contract.outcomes import Success
 from phasegate.contract.step import Step
@@ -86,6 +87,9 @@ class WorkerHost(Host):
 
     def history(self, run: Node, seq: int) -> tuple[PastStep, ...]:
         return self._history()
+
+    def emit(self, step: Step, value: object) -> None:
+        raise PermanentError("On Temporal, `step.emit` has no way to a reader. Use a channel of your own, or a store.")
 
     def save_checkpoint(self, step: Step | None, text: str) -> None:
         self.checkpoint = limits.short(text, "A checkpoint")

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from attrs import evolve
 
+from phasegate.contract.progress import Progress
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import Machine
 from phasegate.engine.notices import Notice
 from phasegate.storage.backend import Backend, RunSummary, Standing, lost_machine, not_found
 from phasegate.storage.codec import from_data
 from phasegate.storage.folder import RunFolder
-from phasegate.storage.sqlite import lookout, overview, reading, writing
+from phasegate.storage.sqlite import lookout, overview, progress, reading, writing
 from phasegate.storage.sqlite.database import Database
 from phasegate.storage.sqlite.reading import VERSION, TreeReader
 from phasegate.storage.sqlite.schema import IS_ROOT, SUBTREE
@@ -33,7 +34,8 @@ _MEMBERS = f"""{SUBTREE}
     SELECT number, coalesce(children.id, runs.id)
     FROM tree JOIN runs ON number = tree.run LEFT JOIN children USING (run) ORDER BY number
 """
-_KEYS = dict.fromkeys(["trail", "errors", "tasks", "heads", "children"], "run") | {"notices": "root", "runs": "number"}
+_KEYS = dict.fromkeys(["trail", "errors", "tasks", "heads", "children"], "run")
+_KEYS |= {"notices": "root", "progress": "root", "runs": "number"}
 
 
 class SqliteBackend(Backend):
@@ -106,6 +108,13 @@ class SqliteBackend(Backend):
 
     def placed_entries(self, tree: Tree, run: Node, places: range, most: int) -> Sequence[tuple[int, Entry]]:
         return overview.placed_entries(self._database, self._number(tree, run.id), places, most)
+
+    def add_progress(self, tree: Tree, batch: Sequence[Progress]) -> None:
+        with self._database.writing() as connection:
+            progress.add(connection, self._root(tree)[0], batch)
+
+    def progress(self, tree: Tree, after: int = 0) -> Sequence[tuple[int, Progress]]:
+        return progress.read(self._database, self._root(tree)[0], after)
 
     def machine(self, digest: str) -> Machine:
         if machine := reading.machine_of(self._database, digest):

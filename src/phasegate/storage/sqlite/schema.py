@@ -36,6 +36,7 @@ CREATE INDEX children_by_version ON children (root, version)
 # A notice is written with the commit that it tells of, and deleted once it has been sent.
 _FORMAT_3 = """
 CREATE TABLE notices (number INTEGER PRIMARY KEY AUTOINCREMENT, root INTEGER NOT NULL, notice TEXT NOT NULL);
+CREATE TABLE progress (root INTEGER NOT NULL, number INTEGER NOT NULL, item TEXT NOT NULL, PRIMARY KEY (root, number));
 ALTER TABLE trail ADD COLUMN place INTEGER;
 UPDATE trail SET place = numbered.place FROM (
     SELECT trail.rowid AS id, row_number() OVER (PARTITION BY coalesce(root, run) ORDER BY trail.rowid) AS place
