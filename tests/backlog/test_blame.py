@@ -82,7 +82,7 @@ def test_a_red_base_is_said_at_once_and_its_one_task_that_stops_ends_the_night(p
     assert (told["event"], "c::old" in told["reason"], Path(f"{runs}.paid").read_text()) == ("red-base", True, "a\n")
 
 
-@pytest.mark.parametrize("initial", ["INIT"])
+@pytest.mark.parametrize("initial", ["INIT", "CONTROLLER"])
 @pytest.mark.parametrize(("verify", "first"), [("test -e mended", ["A"]), ("true", ["A", "B", "C"])])
 def test_on_a_red_base_one_task_runs_alone_until_it_has_mended_it(project, store, initial, verify, first):
     states = {

@@ -1,7 +1,7 @@
 extends: standard
 name: demo
 backlog:
-  verify: [pytest -q]
+  verify: ['pytest -q --junitxml="$PHASEGATE_JUNIT"']
   jobs: 4
   keep_going: true
 states:

@@ -1,4 +1,4 @@
-"""`known_failures`: a state's red command passes if its tests fail only where they do on the task's base."""
+"""`known_failures`: a gate's red command passes if its tests fail only where they do on the task's base."""
 
 from attrs import evolve
 
@@ -17,7 +17,7 @@ from phasegate.text.phrases import clip, counted, one_line
 def excuse(attempt: Attempt, result: Result) -> None:
     """Put a SUCCESS in place of a FAILURE that was read from a command's status, or else say what is new in it."""
     context, state, failure = attempt.context, attempt.state, result.content
-    is_red = state.kind == "run" and isinstance(failure, Failure) and result.author is Author.ENGINE
+    is_red = isinstance(failure, Failure) and result.author is Author.ENGINE
     # A SUCCESS that owes `data` can only be the command's own.
     if not (is_red and may_be_excused(context, state.command)) or state.data or state.lists:
         return

@@ -58,14 +58,10 @@ async def _scan(attempt: Attempt) -> TreeEvent:
 
 
 async def _attempt(attempt: Attempt) -> Result:
-    result, backlog = await _execute(attempt), attempt.context.tree.root.machine.backlog
+    result = await _execute(attempt)
     if isinstance(result.content, Success) and attempt.context.machine.is_landing(attempt.step.state):
         # The branch has moved, which no judge could undo.
         return masked(result, attempt.step, attempt.context.secrets, attempt.context.machine)
-    if attempt.context.clone and backlog and backlog.known_failures:
-        from phasegate.backlog.known_failures import excuse
-
-        await attempt.runner.at_length(lambda: excuse(attempt, result))
     return await _finish(attempt, result)
 
 
@@ -81,14 +77,21 @@ async def _execute(attempt: Attempt) -> Result:
 
     assert attempt.state.executor
     state, executor = attempt.state, EXECUTORS[attempt.state.executor]
-    if not (state.executor == "run" and (state.read_only or state.name in attempt.context.machine.gates)):
+    if not (
+        state.executor == "run" and (state.read_only or state.keep_tests or state.name in attempt.context.machine.gates)
+    ):
         return await attempt.runner.at_length(lambda: executor(attempt))
 
     def afresh() -> Result:
         if earlier := attempt.opened:  # A second run must not find the first one's reports.
             attempt.opened = None
             earlier.close()
-        return executor(attempt)
+        result, backlog = executor(attempt), attempt.context.tree.root.machine.backlog
+        if attempt.context.clone and backlog and backlog.known_failures:
+            from phasegate.backlog.known_failures import excuse
+
+            excuse(attempt, result)
+        return result
 
     return await attempt.runner.at_length(lambda: run_gate(attempt, afresh, lambda r: isinstance(r.content, Failure)))
 

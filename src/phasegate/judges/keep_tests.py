@@ -18,6 +18,7 @@ from phasegate.evidence.junit import BadReport, Case, Ending, read_report
 from phasegate.evidence.reports import known_failures
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
+from phasegate.execution.turns import gate_turn
 from phasegate.execution.workspace import Workspace
 from phasegate.judges.judge import Judge, Trial
 from phasegate.judges.read_only import is_read_only
@@ -105,7 +106,8 @@ def _run_tests(attempt: Attempt, name: str) -> list[Case]:
         assert state.command
         if not workspace.cwd.is_dir():
             return []
-        workspace.execute(state.command, state.timeout or DEFAULT_TIMEOUT)
+        with gate_turn(attempt):
+            workspace.execute(state.command, state.timeout or DEFAULT_TIMEOUT)
         return read_report(workspace.junit)
     except (BadReport, InvalidArgument):
         return []
