@@ -6,10 +6,10 @@ states:
     run: command -v codex
     exit_codes: {1: MISSING}
   WORK:
-    # It may edit files and run the tests, in a sandbox with no network. It wants a git repository.
-    # It reports tokens and no cost, so `limits.cost` cannot stop it.
-    agent: codex exec --json --sandbox workspace-write ${PHASEGATE_SESSION:+resume "$PHASEGATE_SESSION"} -
-    instructions: Make the smallest change that does the task.
+    # It may edit files and run the tests, in a sandbox that has the network and the package caches, to add a dependency.
+    # It wants a git repository. It reports tokens and no cost, so `limits.cost` cannot stop it.
+    agent: codex exec --json --sandbox workspace-write -c sandbox_workspace_write.network_access=true ${PHASEGATE_SESSION:+resume "$PHASEGATE_SESSION"} -
+    instructions: Make the smallest change that does the task. Run the tests with `pytest -q`. If you need a new dependency, use `pip install`, and see that it is declared.
     timeout: 30m
     verify_deliverables: true  # a SUCCESS must name files that exist
   TEST:

@@ -4,8 +4,9 @@ import shlex
 import sys
 
 from phasegate import Run, drive, load_machine
-from phasegate.cli.project_tests import find_tests, with_report
 from phasegate.cli.starters import starter
+from phasegate.projects import find_project
+from phasegate.projects.project import Folder
 
 from repositories import repository, write
 from support import sample, standard
@@ -34,8 +35,7 @@ STORY = [
 
 def initialised(folder, protect="phasegate.yaml"):
     """The machine that `init` writes in the folder, with this interpreter's pytest."""
-    tests = find_tests(folder)
-    text = starter("shop", None, tests, watch=True, reporting=with_report(folder, tests))
+    text = starter("shop", None, find_project(Folder(folder, folder)), watch=True)
     text = text.replace("run: pytest", f"run: {shlex.quote(sys.executable)} -m pytest")
     write(folder, {"phasegate.yaml": text.replace("[phasegate.yaml]", f"[{protect}]")})
     return load_machine(folder / "phasegate.yaml")

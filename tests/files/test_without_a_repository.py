@@ -7,7 +7,8 @@ from adapters.stand_ins import command
 from files.projects import moves, watching, worked
 
 from phasegate import InvalidArgument, load_machine
-from phasegate.cli.project_tests import with_report
+from phasegate.projects import find_project
+from phasegate.projects.project import Folder
 from phasegate.testing import overruled, paths, simulate, withheld
 from phasegate.testing.recording import as_test
 from phasegate.views.diagram import diagram
@@ -111,5 +112,5 @@ def test_in_a_repository_init_writes_the_keys(here):
 )
 def test_a_test_tool_gets_its_junit_option_only_if_it_has_one(here, package, option):
     write(here, {"package.json": json.dumps(package, indent=2)})
-    found = with_report(here, "npm test")
+    found = find_project(Folder(here, here)).reporting
     assert option in found if option else found is None

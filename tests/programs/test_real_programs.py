@@ -1,6 +1,7 @@
 """The real Codex, Gemini CLI and opencode, each on the machine that `init` writes, against a mock model server."""
 
 import json
+import shutil
 import sys
 import time
 
@@ -9,8 +10,9 @@ from programs import moves
 from programs.isolation import COPIES, HERE, Isolation, lacking
 from programs.mock_model import INPUT, OUTPUT, THINKING
 
-from phasegate import Run, Store
+from phasegate import Run, Store, load_machine
 
+from repositories import write
 from support import CLI, cli, sample
 
 HOURS = 3600
@@ -94,3 +96,31 @@ def test_a_hang_is_a_timeout_in_words_and_the_work_goes_on(project):
     # Gemini CLI discards its session when it is ended.
     assert cut_off.session == (None if project.program == "gemini" else accepted.session)
     assert accepted.session is not None
+
+
+def command_of(project, state):
+    return ["sh", "-c", load_machine(project.project / "phasegate.yaml").states[state].command]
+
+
+def test_the_reviewer_can_edit_neither_with_a_tool_nor_with_a_shell(project):
+    project.run(command_of(project, "DONE"), EDIT, {"run": "echo x > shell.py"}, REPORT, stdin="Review it.")
+    assert len(project.requests) == 3
+    assert [file.name for file in project.project.glob("*.py")] == ["test_export.py"]
+
+
+def test_the_agent_can_add_a_dependency_and_write_the_cache_of_uv(project):
+    if not (uv := shutil.which("uv")):
+        pytest.skip("uv is not on PATH")
+    (project.folder / "bin" / "uv").symlink_to(uv)
+    project.variables |= {"UV_PYTHON": sys.executable, "UV_OFFLINE": "1"}
+    manifest = (
+        '[project]\nname = "{}"\nversion = "1"\n[build-system]\nrequires = ["uv_build"]\nbuild-backend = "uv_build"\n'
+    )
+    write(
+        project.project, {"pyproject.toml": manifest.format("shop"), "src/shop/__init__.py": "", "phasegate.yaml": None}
+    )
+    write(project.project, {"tax/pyproject.toml": manifest.format("tax"), "tax/src/tax/__init__.py": ""})
+    assert project.run(["uv", "sync"]).returncode == 0
+    cli("init", "--agent", project.program, cwd=project.project)
+    project.run(command_of(project, "WORK"), {"run": "uv add ./tax"}, REPORT, stdin="Add the tax.")
+    assert list(project.project.glob(".venv/lib/*/site-packages/tax-1.dist-info")), project.requests[-1][-2000:]

@@ -4,11 +4,14 @@ from pathlib import Path
 
 import click
 
-from phasegate.cli.project_tests import find_setup, find_tests, with_report
 from phasegate.cli.session import DEFAULT_MACHINE, Session, command, say, write_json
 from phasegate.cli.starters import AGENTS, backlog_lines, starter
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.evidence.git import GitError, Repository, RepositoryNotFound
+from phasegate.projects import find_project
+from phasegate.projects.hooks import pre_commit_command
+from phasegate.projects.project import Folder
+from phasegate.text.phrases import one_line
 
 
 @command("init")
@@ -16,14 +19,21 @@ from phasegate.evidence.git import GitError, Repository, RepositoryNotFound
 @click.option("--backlog", is_flag=True, help="Do tasks at once, and land each as a tested commit on a branch.")
 def init(session: Session, agent: str | None, backlog: bool) -> None:
     """Write phasegate.yaml, a starter machine for the project in this folder."""
-    tests = find_tests(Path())
+    if backlog and agent == "adw":
+        raise InvalidArgument("The phase scripts of `adw` make their own worktrees.", "Leave --backlog out.")
+    top = _repository_root(is_required=backlog)
+    folder = Folder(Path.cwd(), top or Path.cwd(), for_clones=backlog)
+    project = find_project(folder)
+    tests = project.tests if project else None
+    hook = pre_commit_command(folder) if backlog else None
     # The phase scripts of `adw` work in worktrees of their own.
-    watch = agent != "adw" and _is_in_a_repository()
-    reporting = with_report(Path(), tests) if watch and tests else None
-    landing = _backlog(agent, tests) if backlog else []
+    watch = agent != "adw" and top is not None
+    text = starter(
+        folder.path.name, agent, project, watch=watch, backlog=backlog_lines(project, hook) if backlog else ()
+    )
     try:
         with Path(DEFAULT_MACHINE).open("x", encoding="utf-8") as file:
-            file.write(starter(Path.cwd().name, agent, tests, watch=watch, reporting=reporting, backlog=landing))
+            file.write(text)
     except FileExistsError:
         raise InvalidArgument(
             f"{DEFAULT_MACHINE} exists, and was left as it is.", "Edit it, or move it away."
@@ -37,19 +47,16 @@ def init(session: Session, agent: str | None, backlog: bool) -> None:
             say("This is no git repository, so the machine judges only the reports, and not the files.")
         if backlog and not tests:
             say("It will not load until `verify` lists the commands that every commit must pass.")
+        if hook:
+            say(f"A backlog's commits skip your pre-commit hook. A comment offers `{one_line(hook)}` for `verify`.")
         work = "--tasks-file TODO.md" if backlog else '--goal "what you want done"'
         say(f"Read it, then: phasegate run {work}")
 
 
-def _backlog(agent: str | None, tests: str | None) -> list[str]:
-    if agent == "adw":
-        raise InvalidArgument("The phase scripts of `adw` make their own worktrees.", "Leave --backlog out.")
-    return backlog_lines(tests, find_setup(Path(), tests, Repository.find(Path.cwd()).prefix))
-
-
-def _is_in_a_repository() -> bool:
+def _repository_root(*, is_required: bool) -> Path | None:
     try:
-        Repository.find(Path.cwd())
+        return Repository.find(Path.cwd()).top
     except (RepositoryNotFound, GitError):
-        return False
-    return True
+        if is_required:
+            raise
+        return None
