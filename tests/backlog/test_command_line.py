@@ -2,7 +2,6 @@ import json
 import os
 import pty
 import subprocess
-import sys
 import venv
 from pathlib import Path
 
@@ -135,9 +134,9 @@ def test_langgraph_and_temporal_refuse_a_backlog_and_say_why():
 @pytest.mark.parametrize(
     ("files", "setup", "verify"),
     [
-        ({"pytest.ini": "", "uv.lock": ""}, "uv sync", "uv run pytest -q"),
+        ({"pyproject.toml": "dependency-groups.dev = ['pytest']", "uv.lock": ""}, "uv sync", "uv run pytest -q"),
         ({"package.json": '{"scripts": {"test": "vitest"}}', "package-lock.json": ""}, "npm ci", "npm test"),
-        ({"go.mod": "", ".gitmodules": ""}, "git submodule update --init --recursive", "go test ./..."),
+        ({"go.mod": "", ".gitmodules": ""}, "go mod download", "go test ./..."),
         ({"Makefile": "test:\n"}, None, "make test"),
     ],
 )
@@ -148,19 +147,15 @@ def test_init_fills_in_setup_and_verify(project, files, setup, verify):
     assert (backlog.setup, backlog.verify, backlog.keep_going) == (setup, (verify,), True)
 
 
-def test_the_machine_that_init_writes_lands_a_persons_work_with_the_projects_own_venv(project):
-    write(project, {"test_it.py": "def test_it():\n    pass\n", ".gitignore": ".venv/\n"})
-    write(
-        project,
-        {".venv/bin/pytest": f'#!/bin/sh\nPYTEST_DISABLE_PLUGIN_AUTOLOAD=1 exec {sys.executable} -m pytest "$@"\n'},
-    )
-    (project / ".venv/bin/pytest").chmod(0o755)
+def test_the_machine_that_init_writes_lands_a_persons_work_and_leaves_their_venv_alone(project):
+    write(project, {"test_it.py": "def test_it():\n    pass\n", ".gitignore": ".venv/\n", ".venv/bin/pytest": ""})
+    before = contents(project / ".venv")
     commit(project)
     cli("init", "--backlog")
     waiting = cli("run", "--task", "Add a note", "--id", "night")
     write(waiting.stdout.partition("Its files are in ")[2].splitlines()[0], {"note": ""})
     assert [waiting.returncode, *(cli("approve", "night/1").returncode for _ in range(2))] == [8, 0, 0]
-    assert (files_on(project), (project / ".venv/bin/pytest").exists()) == (["note"], True)
+    assert (files_on(project), contents(project / ".venv")) == (["note"], before)
 
 
 @pytest.mark.parametrize(("whom", "status", "landed"), [("night/1", 0, ["Second"]), ("night", 130, [])])

@@ -13,7 +13,7 @@ from phasegate.cli.session import DEFAULT_MACHINE, Session, command, cwd_option,
 from phasegate.contract.exceptions import InvalidArgument, MachineError, RunExists
 from phasegate.contract.tasks import GivenTask, checked_tasks, packed
 from phasegate.definition.backlog import HOW_TO_ADD
-from phasegate.definition.machine import COMPLETED, Machine
+from phasegate.definition.machine import COMPLETED, Limits, Machine
 from phasegate.runtime.run import Run, node_of
 from phasegate.text.phrases import counted, one_line
 from phasegate.views import terminal
@@ -107,11 +107,24 @@ def _new_work(found: Run, given: dict[str, Any]) -> str:
 def _say_where_it_lands(run: Run) -> None:
     if branch := node_of(run).position.branch:
         from phasegate.backlog.start import has_uncommitted_changes
+        from phasegate.evidence.git import Repository
+        from phasegate.projects.hooks import pre_commit_command
+        from phasegate.projects.project import Folder
 
         assignment = node_of(run).assignment
         say(f"Its work lands on the branch {branch}, which starts from {(assignment.base or '')[:10]}.", error=True)
         if has_uncommitted_changes(assignment.cwd):
             say("Your uncommitted changes are not included, and are left as they are.", error=True)
+        top = Repository.find(Path(assignment.cwd)).top
+        if pre_commit_command(Folder(top, top)):
+            say("Your pre-commit hook does not run on its commits. They pass only what `verify` lists.", error=True)
+        _say_what_it_may_spend(run.machine.limits)
+
+
+def _say_what_it_may_spend(limits: Limits) -> None:
+    if limits.cost or limits.task_cost:
+        each, whole = (f"${limit:g}" if limit else "any amount" for limit in (limits.task_cost, limits.cost))
+        say(f"It may spend {each} on each task, and {whole} in all.", error=True)
 
 
 def _new(session: Session, backend: Backend, machine: Machine, options: dict[str, Any]) -> Handle:
