@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import sys
 import time
 
@@ -120,7 +121,7 @@ def test_the_agent_can_add_a_dependency_and_write_the_cache_of_uv(project):
         project.project, {"pyproject.toml": manifest.format("shop"), "src/shop/__init__.py": "", "phasegate.yaml": None}
     )
     write(project.project, {"tax/pyproject.toml": manifest.format("tax"), "tax/src/tax/__init__.py": ""})
-    assert project.run(["uv", "sync"]).returncode == 0
+    subprocess.run([uv, "sync"], cwd=project.project, env=project.variables, check=True)
     cli("init", "--agent", project.program, cwd=project.project)
     project.run(command_of(project, "WORK"), {"run": "uv add ./tax"}, REPORT, stdin="Add the tax.")
     assert list(project.project.glob(".venv/lib/*/site-packages/tax-1.dist-info")), project.requests[-1][-2000:]

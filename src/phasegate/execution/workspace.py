@@ -171,6 +171,7 @@ class Workspace:
             texts[input_variable(name)] = _as_text(value)
         # A run inside another run's command must not see that run's inputs.
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(_ANY_INPUT)}
+        inherited.pop("CLAUDECODE", None)  # Claude Code refuses to start where this says that it is inside itself.
         if step and self.context.clone:
             inherited = self.context.clone.environment(inherited)
         return {
