@@ -32,7 +32,7 @@ def undescribed(schema):
 TEXT, FLAG = {"type": ["string", "number", "boolean"]}, {"type": "boolean"}
 COUNT, DOLLARS = {"type": "integer", "minimum": 1}, {"type": "number", "exclusiveMinimum": 0}
 AMOUNT = r"([0-9]{1,9}(?:\.[0-9]{1,9})?)"
-DURATION = {"type": "string", "pattern": f"^(?:{AMOUNT}h ?)?(?:{AMOUNT}m ?)?(?:{AMOUNT}s?)?$"}
+DURATION = {"type": "string", "pattern": f"^(?:{AMOUNT}d ?)?(?:{AMOUNT}h ?)?(?:{AMOUNT}m ?)?(?:{AMOUNT}s?)?$"}
 TIME, COMMAND = {"anyOf": [{"type": "number", "minimum": 0}, DURATION]}, many(TEXT, 1)
 RETRY = record(waits=many(TIME), max_wait=TIME)
 STATUS = r"^(0|[1-9][0-9]?|1[0-9][0-9]|2[0-4][0-9]|25[0-5])$"
@@ -43,8 +43,11 @@ def each(names, shape):
     return dict.fromkeys(names.split(), shape)
 
 
+CODES = "SUCCESS FAILURE PARTIAL TIMEOUT MISSING"
+WORDED = {"type": "object", "minProperties": 1, "additionalProperties": {"anyOf": [TEXT, {"type": "null"}]}}
 STATE = record(
-    on=record(**each("SUCCESS FAILURE PARTIAL TIMEOUT MISSING", many(TEXT, 1))),
+    on=record(**each(CODES, {"anyOf": [*many(TEXT, 1)["anyOf"], WORDED]})),
+    guarded=many({"enum": CODES.split()}),
     controller=record(task=TEXT, finished=TEXT),
     machine={"anyOf": [TEXT, {"$ref": "#"}]},
     parallel=table(r"^[^\s./]([^./]{0,98}[^\s./])?$", {"$ref": "#/properties/states/anyOf/0/additionalProperties"}),

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, get_origin, is_typeddict
+from typing import Any, Protocol, get_origin, is_typeddict
 
 from attrs import frozen
 
@@ -66,6 +66,6 @@ def check_condition(condition: object, state: WorkflowState[Any], code: str) -> 
     given = (code == Success.code and state._type) or CLASSES[code]
     wanted = parameter_type(condition, 0)
     classes = [get_origin(kind) or kind for kind in (given, wanted)]
-    is_plain = isinstance(wanted, type) and wanted is not Any and not getattr(wanted, "_is_protocol", False)
+    is_plain = isinstance(wanted, type) and wanted is not Any and Protocol not in wanted.__bases__
     if is_plain and not (is_typeddict(wanted) or issubclass(classes[0], classes[1])):
         raise Unfit(f"the condition {name} takes a {name_of(wanted)}, and is given a {name_of(given)}. Change one.")

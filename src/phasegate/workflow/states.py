@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-import sys
+import traceback
 from collections.abc import Awaitable, Callable, Mapping
 from functools import cached_property
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar, Unpack, overload
@@ -29,10 +29,9 @@ def place_of(function: object = None) -> str:
     """`file:line` of a function, or else of the nearest caller outside this package."""
     if code := getattr(inspect.unwrap(function) if callable(function) else None, "__code__", None):
         return f"{code.co_filename}:{code.co_firstlineno}"
-    frame = sys._getframe()
-    while frame.f_back and frame.f_globals.get("__package__") == __package__:
-        frame = frame.f_back
-    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+    frames = traceback.walk_stack(inspect.currentframe())
+    outside = (f for f, _ in frames if f.f_globals.get("__package__") != __package__)
+    return next(f"{frame.f_code.co_filename}:{frame.f_lineno}" for frame in outside)
 
 
 class WorkflowState(Generic[T_co]):
