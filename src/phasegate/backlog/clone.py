@@ -17,7 +17,7 @@ from phasegate.backlog.import_paths import import_paths
 from phasegate.backlog.repository import OwnRepository, delete
 from phasegate.contract.assignment import Assignment
 from phasegate.definition.machine import Machine
-from phasegate.evidence.git import GitError, Repository, RepositoryNotFound
+from phasegate.evidence.git import Repository
 from phasegate.evidence.objects import Objects, write_whole
 from phasegate.evidence.waiting import locked
 from phasegate.execution.context import Context
@@ -113,11 +113,6 @@ class Clone:
     def landed_range(self) -> tuple[str, str]:
         """The commit that the branch started from, and the last that landed on it."""
         return self.branch.base, self.branch.tip()
-
-    def has_kept_work(self) -> bool:
-        with suppress(GitError, RepositoryNotFound):
-            return commit_at(self.repository, self.kept_ref) is not None
-        return False
 
     def check_out(self, commit: str) -> None:
         """Make it anew, with this commit's files and no others."""
