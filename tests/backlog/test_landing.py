@@ -136,17 +136,18 @@ def test_a_clone_that_was_deleted_is_made_again_with_its_work(project, store):
     assert (run.state, files_on(project)) == ("COMPLETED", ["half", "rest"])
 
 
-def test_a_worktree_is_kept_if_it_has_work_that_no_commit_can_hold(project, store, tmp_path):
+def test_a_cancelled_tasks_clone_is_kept_if_it_has_work_that_no_commit_can_hold(project, store, tmp_path):
     library = repository(tmp_path / "library", {"lib.txt": "lib"})
     git(project, "-c", "protocol.file.allow=always", "submodule", "add", "-q", str(library), "library")
     commit(project)
-    run = night(*"ABC", store=store, setup="git -c protocol.file.allow=always submodule update --init")
+    run = night(*"ABC", store=store, jobs=3, setup="git -c protocol.file.allow=always submodule update --init")
     work(run, "A", {"library/lib.txt": "edited"})
     repository(Path(step_of(run, "B").cwd, "nested"), {"own": ""})
     work(run, "B", {})
     work(run, "C", {"c": ""})
-    assert (run.state, worktrees(project)) == ("COMPLETED", ["A", "B"])
-    assert "A changed a submodule or a nested repository" in cli("status", "night").stdout
+    run.cancel("No.")
+    assert (statuses(run), worktrees(project)) == ("A:skipped B:skipped C:done", ["A", "B"])
+    assert "/tasks/A" in cli("status", "night/A").stdout
 
 
 def test_nobody_but_the_engine_does_land(project, store):

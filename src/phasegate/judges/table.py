@@ -20,7 +20,17 @@ def judges(*, watches: bool) -> tuple[Judge, ...]:
     of_the_claim = (Deliverables(), Verify(), Checks(), DataClass())
     if not watches:
         return of_the_claim
-    from phasegate.judges import keep_ignored, keep_tests, must_change, no_secrets, protect, read_only, would_land
+    from phasegate.judges import (
+        descent,
+        keep_ignored,
+        keep_tests,
+        must_change,
+        nested,
+        no_secrets,
+        protect,
+        read_only,
+        would_land,
+    )
 
     return (
         keep_ignored.KeepIgnored(),  # Before a check can write files that are not the agent's.
@@ -31,6 +41,8 @@ def judges(*, watches: bool) -> tuple[Judge, ...]:
         no_secrets.NoSecrets(),
         must_change.MustChange(),
         read_only.ReadOnly(),
+        descent.Descent(),
+        nested.Nested(),
     )
 
 

@@ -115,7 +115,7 @@ def _parts(step: Step) -> Iterator[str]:
     yield _section("Earlier results", _quote("\n".join(results)))
     yield _section("What the tasks achieved", _quote("\n".join(_tasks(step.tasks))))
     yield _section("Files that this task has changed", quoted_list(briefing.files.changed))
-    yield _section("Where to work", *_worktree(step.cwd, briefing.files.checkout))
+    yield _section("Where to work", *_clone(step.cwd, briefing.files.checkout))
     yield _section("Rules for the files", *briefing.rules)
     yield reply_format(step)
 
@@ -127,10 +127,10 @@ def _objections(briefing: Briefing) -> Iterator[str]:
         yield _quote(_bullets(others, limit=4_000, most=None))
 
 
-def _worktree(cwd: str, checkout: Checkout | None) -> Iterator[str]:
+def _clone(cwd: str, checkout: Checkout | None) -> Iterator[str]:
     if checkout is None:
         return
-    yield f"Work only in this folder, which is in a git worktree of your own:\n{_quote(cwd)}"
+    yield f"Work only in this folder, which is in a git repository of your own:\n{_quote(cwd)}"
     yield (
         "The files as you leave them are committed for you, but for those that git ignores. "
         "Do not use `git stash`, which other tasks share."

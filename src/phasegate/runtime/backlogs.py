@@ -15,8 +15,8 @@ def refuse_backlog(machine: Machine) -> None:
     """For a front end whose runs are not in a store."""
     if machine.backlog:
         raise InvalidArgument(
-            "A machine with `backlog` needs a store and a repository on this host, since its tasks' worktrees are kept "
-            "beside the store. So it cannot run in memory, on Temporal or in LangGraph.",
+            "A machine with `backlog` needs a store and a repository on this host, since its tasks' clones are kept "
+            "on its disk. So it cannot run in memory, on Temporal or in LangGraph.",
             "Start it with `phasegate run` or `Run.start(..., store=...)`, or take `backlog` out of the machine.",
         )
 
