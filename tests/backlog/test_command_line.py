@@ -27,8 +27,10 @@ def machine(agent, verify="true", **keys):
 
 def checkout(folder):
     """Every file of a checkout and of git's state, but for new objects, the run's own refs, and its store."""
-    own = ("/objects/", "/phasegate/", "/.phasegate/")
-    return {path: digest for path, digest in contents(folder).items() if not any(part in str(path) for part in own)}
+    own = ("/objects/", "/phasegate/", "/.phasegate/", "/info/exclude")
+    files = {path: digest for path, digest in contents(folder).items() if not any(part in str(path) for part in own)}
+    excluded = {line for file in folder.glob(".git/info/exclude") for line in file.read_text().splitlines()}
+    return files | {"excluded": excluded - {"", ".phasegate/"}}
 
 
 def test_the_morning_after_has_each_result_and_one_command_finishes_the_rest(project):
