@@ -133,7 +133,7 @@ class Secrets:
         written = outcome.to_dict()
         masked = self._fields({key: written[key] for key in written if key != "data" and key not in outcome.extra})
         return outcome_from(
-            self.data(outcome.extra)
+            self._data(outcome.extra)
             | masked
             | {"data": outcome.data}
             | ({"return_to": outcome.return_to} if outcome.return_to in states else {})
@@ -166,18 +166,18 @@ class Secrets:
         return ErrorReport.from_dict(masked | {"error_code": self.error_code(report.error_code)})
 
     def _fields(self, fields: Mapping[str, Any]) -> dict[str, Any]:
-        return {key: value if key in _VOCABULARY else self.data(value) for key, value in fields.items()}
+        return {key: value if key in _VOCABULARY else self._data(value) for key, value in fields.items()}
 
     def error_code(self, error_code: str) -> str:
         # An error code must stay kebab-case.
         return self.text(error_code, "masked")
 
-    def data(self, value: Any) -> Any:
+    def _data(self, value: Any) -> Any:
         """JSON data with its keys and texts masked."""
         if isinstance(value, dict):
-            return {self.text(key): self.data(part) for key, part in value.items()}
+            return {self.text(key): self._data(part) for key, part in value.items()}
         if isinstance(value, list):
-            return [self.data(part) for part in value]
+            return [self._data(part) for part in value]
         return self.text(value) if isinstance(value, str) else value
 
 

@@ -23,7 +23,7 @@ class ProgressMasker:
         if not self._longest:
             return [value]
         if not isinstance(value, str):
-            return [self._secrets.data(value)]  # It overtakes any text that is held.
+            return [self._secrets._data(value)]  # It overtakes any text that is held.
         self._held.append(value)
         tail = (self._sent + "".join(self._held))[-self._longest :]
         return [] if any(_ends_in_part_of(tail, secret) for secret in self._secrets.values) else self.rest()
