@@ -179,3 +179,16 @@ def test_node_finds_neither_the_users_modules_from_a_clone_nor_a_clones_tests_fr
     work(run, "A", {"use.js": "require('theirs')", "b.test.js": "throw 1"})
     assert ("Cannot find module 'theirs'" in step_of(run, "A").prompt, files_on(project)) == (True, [])
     assert subprocess.run(["node", "--test"], cwd=project, capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize("checkout", ["{project}", '"$(git rev-parse --path-format=absolute --git-common-dir)/.."'])
+def test_a_link_to_the_users_venv_gives_their_packages_and_takes_no_install(project, store, users_venv, checkout):
+    (project / ".venv").symlink_to(users_venv)
+    run = night(
+        "A",
+        store=store,
+        setup=f"ln -s {checkout.format(project=project)}/.venv .venv",
+        verify=".venv/bin/python -c 'import theirs'",
+        states={"WORK": {"run": ".venv/bin/pip install undeclared && touch a"}},
+    )
+    assert (commands(run).state, files_on(project), list(users_venv.rglob("undeclared*"))) == ("COMPLETED", ["a"], [])

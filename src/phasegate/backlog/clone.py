@@ -12,7 +12,7 @@ from attrs import evolve, field, frozen
 
 from phasegate.backlog import places
 from phasegate.backlog.branch import Branch, branch_name, commit_at, fit_for_git, with_digest
-from phasegate.backlog.environment import EXTRAS, own_environment, prepend
+from phasegate.backlog.environment import EXTRAS, divert_venv_link, own_environment, prepend
 from phasegate.backlog.import_paths import import_paths
 from phasegate.backlog.repository import OwnRepository, delete
 from phasegate.contract.assignment import Assignment
@@ -131,7 +131,7 @@ class Clone:
         if (top := self.top).is_dir() and self.machine.backlog and (command := self.machine.backlog.teardown):
             from phasegate.backlog.teardown import tear_down  # Merely looking at a run loads no process control.
 
-            tear_down(self, command)
+            tear_down(self, command, self.machine, self.root_id, self.folder / "teardown.log")
         if top == self.folder / self.name:
             places.forget_worktree(self.repository, top)
         if places.has_home(self.folder) or top.exists():
@@ -164,6 +164,7 @@ class Clone:
     def environment(self, inherited: dict[str, str]) -> dict[str, str]:
         """The variables for a command. An editable install would have Python test the user's files, not these."""
         places.make_home(self.folder, self.root.cwd, self.repository)
+        divert_venv_link(self.cwd / ".venv", Path(self.root.cwd, ".venv"), self._extras)
         env = own_environment(inherited, top := self.top, self.cwd, self._extras)
         prepend(env, "PYTHONPATH", [top / path for path in _checkout(self.root.cwd, self.folder)[1]])
         return env

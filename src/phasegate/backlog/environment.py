@@ -86,6 +86,23 @@ def _use_own_python(env: dict[str, str], top: Path, cwd: Path, extras: Path) -> 
         prepend(env, "PATH", [cwd / ".venv" / "bin"])  # This command may be the one that makes it.
 
 
+def divert_venv_link(link: Path, users: Path, extras: Path) -> None:
+    """Point a `.venv` that `setup` has linked to the user's at a thin environment, so that no install changes theirs.
+
+    A link that looks for the user's checkout by way of git's common folder finds the clone, and so leads to itself.
+    """
+    thin = extras / "linked-venv"
+    if link.is_symlink() and (users / "pyvenv.cfg").exists():
+        target = os.path.realpath(link.parent / os.path.normpath(link.readlink()))
+        if target in (str(link), os.path.realpath(users)):
+            extras.mkdir(parents=True, exist_ok=True)
+            if not thin.exists():
+                _make_thin(users, thin)
+            link.unlink()
+            link.symlink_to(thin)
+        (thin / link.name).unlink(missing_ok=True)  # Run again, `ln -s` makes this, and then fails on it.
+
+
 def _active_environment(env: dict[str, str]) -> Path | None:
     python = shutil.which("python3", path=env.get("PATH"))
     named = filter(None, (env.get("VIRTUAL_ENV"), python and Path(python).parent.parent, env.get("CONDA_PREFIX")))

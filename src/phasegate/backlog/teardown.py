@@ -1,47 +1,41 @@
 """Run the backlog's `teardown` in a clone that is about to be removed. If it fails, that is only a warning."""
 
-from __future__ import annotations
-
 import logging
 import os
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from phasegate.definition.machine import Command
+from phasegate.definition.machine import Command, Machine
+from phasegate.execution.host import Place
 from phasegate.execution.masking import StreamMasker, secrets_of
 from phasegate.execution.shell import argv_of
 from phasegate.system.groups import MARKS
 from phasegate.system.process import Sink, run_process
-
-if TYPE_CHECKING:
-    from phasegate.backlog.clone import Clone
 
 log = logging.getLogger("phasegate")
 
 _TIME_LIMIT = 300.0
 
 
-def tear_down(clone: Clone, command: Command) -> None:
-    """It belongs to no step, so neither a cancel nor the end of an attempt cuts it short."""
-    path = clone.folder / "teardown.log"
+def tear_down(clone: Place, command: Command, machine: Machine, root_id: str, path: Path) -> None:
+    """It belongs to no step, so neither a cancel nor the end of an attempt cuts it short. `path` is its log."""
     try:
         with path.open("ab", buffering=0) as file, tempfile.TemporaryDirectory() as scratch:
 
             def sink() -> Sink:
-                masker = StreamMasker(secrets_of(clone.machine))
+                masker = StreamMasker(secrets_of(machine))
 
                 def write(chunk: bytes) -> None:
                     file.write(masker.feed(chunk))
 
                 return write
 
-            file.write(f"In {clone.name}:\n".encode())
+            file.write(os.fsencode(f"In {clone.top}:\n"))
             marks = f"{os.environ.get(MARKS, '')} {Path(scratch).name}".strip()
-            own = {"PWD": str(clone.cwd), "PHASEGATE_ROOT": clone.root_id, MARKS: marks}
+            own = {"PWD": str(clone.cwd), "PHASEGATE_ROOT": root_id, MARKS: marks}
             sinks = sink(), sink()
             status = run_process(
-                argv_of(command, clone.machine),
+                argv_of(command, machine),
                 cwd=clone.cwd,
                 env=clone.environment(dict(os.environ)) | own,
                 stdin=None,
