@@ -205,3 +205,10 @@ def test_git_clean_spares_the_store(project, store):
     git(project, "add", "-A")
     assert (project / ".phasegate" / "runs.db").is_file()
     assert git(project, "status", "--porcelain") == ""
+
+
+def test_the_start_says_once_that_hooks_do_not_run(project):
+    write(project, {".git/hooks/pre-commit": "#!/bin/sh\n! git diff --cached | grep -q FORBIDDEN\n"})
+    (project / ".git/hooks/pre-commit").chmod(0o755)
+    ran = cli("run", machine(f"touch new; {report()}", jobs=1), "--id", "night", "--task", "a")
+    assert (ran.returncode, (ran.stdout + ran.stderr).count("pre-commit hook does not run")) == (0, 1)
