@@ -136,8 +136,16 @@ def test_langgraph_and_temporal_refuse_a_backlog_and_say_why():
 @pytest.mark.parametrize(
     ("files", "setup", "verify"),
     [
-        ({"pyproject.toml": "dependency-groups.dev = ['pytest']", "uv.lock": ""}, "uv sync", "uv run pytest -q"),
-        ({"package.json": '{"scripts": {"test": "vitest"}}', "package-lock.json": ""}, "npm ci", "npm test"),
+        (
+            {"pyproject.toml": "dependency-groups.dev = ['pytest']", "uv.lock": ""},
+            "uv sync",
+            'uv run pytest -q --continue-on-collection-errors --junitxml="$PHASEGATE_JUNIT"',
+        ),
+        (
+            {"package.json": '{"scripts": {"test": "vitest"}}', "package-lock.json": ""},
+            "npm ci",
+            'npm test -- --reporter=default --reporter=junit --outputFile.junit="$PHASEGATE_JUNIT"',
+        ),
         ({"go.mod": "", ".gitmodules": ""}, "go mod download", "go test ./..."),
         ({"Makefile": "test:\n"}, None, "make test"),
     ],

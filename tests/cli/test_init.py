@@ -105,7 +105,8 @@ def test_claude_code_may_test_and_add_a_dependency_and_its_reviewer_may_only_rea
 
 
 def test_a_command_does_not_seem_to_be_inside_claude_code(here):
-    write(here, {"m.yaml": "states: {A: {run: env > seen, on: {SUCCESS: COMPLETED}}}"})
+    people = "".join(f"  {name}: {{manual: true}}\n" for name in ("WORK", "TEST", "DONE"))
+    write(here, {"m.yaml": "extends: standard\nstates:\n  INIT: {run: env > seen}\n" + people})
     cli("run", "m.yaml", env={"CLAUDECODE": "1", "OTHER": "1"})
     assert {"OTHER=1", "CLAUDECODE=1"} & set((here / "seen").read_text().splitlines()) == {"OTHER=1"}
 

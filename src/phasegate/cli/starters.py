@@ -179,7 +179,8 @@ def backlog_lines(project: Project | None, hook: str | None) -> list[str]:
         "  verify:  # every commit passes these, on a clean checkout"
         if project
         else "  verify: []  # fill in: what every commit must pass, on a clean checkout",
-        *([f"    - {_scalar(project.tests)}"] if project else []),
+        # It is TEST's command to the letter, so that a landing's report serves as the next tasks' baseline.
+        *([f"    - {_scalar(project.reporting or project.tests)}"] if project else []),
         *([*offer, f"    # - {_scalar(hook)}"] if hook else []),
         f"  setup: {_scalar(project.setup)}  # runs in each new clone"
         if project and project.setup
