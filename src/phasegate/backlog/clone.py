@@ -14,6 +14,7 @@ from phasegate.backlog import places
 from phasegate.backlog.branch import Branch, branch_name, commit_at, fit_for_git, with_digest
 from phasegate.backlog.environment import EXTRAS, divert_venv_link, own_environment, prepend
 from phasegate.backlog.import_paths import import_paths
+from phasegate.backlog.merging import kept_refs
 from phasegate.backlog.repository import OwnRepository, delete
 from phasegate.contract.assignment import Assignment
 from phasegate.definition.machine import Machine
@@ -109,6 +110,9 @@ class Clone:
     def kept_ref(self) -> str:
         """Where work of this clone's that has not landed is kept."""
         return f"refs/{branch_name(self.root_id)}/{self.name}"
+
+    def last_kept_ref(self) -> str | None:
+        return next(reversed(kept_refs(self.repository, self.kept_ref)), None)
 
     def landed_range(self) -> tuple[str, str]:
         """The commit that the branch started from, and the last that landed on it."""

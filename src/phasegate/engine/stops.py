@@ -1,5 +1,7 @@
 """The states in which a run stops: its error report and exit code there, and the halt for a budget that is spent."""
 
+from typing import Any
+
 from attrs import evolve
 
 from phasegate.contract import exit_codes
@@ -38,7 +40,8 @@ def record_stop(
     else:
         exit_code = exit_code or exit_code_of(model.state)
         position.stop = Stop(reasons.stop_error(model, source, reason, outcome), exit_code, resumes_in or source)
-    model.entries[-1] = Entry(**vars(model.entries[-1]) | {"stop_code": exit_code})
+    fields: dict[str, Any] = {**vars(model.entries[-1]), "stop_code": exit_code}
+    model.entries[-1] = Entry(**fields)  # `evolve` is slow for a class of so many fields.
 
 
 def exit_code_of(state: str, read: int = 0) -> int:

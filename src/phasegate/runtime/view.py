@@ -108,10 +108,8 @@ def worktree_of(run: Run) -> Path | None:
 def kept_ref_of(run: Run) -> str | None:
     """The ref that keeps what a cancelled run of a backlog left unfinished."""
     if clone := live_of(run).clone(tree_of(run), node_of(run)):
-        from phasegate.backlog.merging import kept_refs
-
         with suppress(PhasegateError):
-            return next(reversed(kept_refs(clone.repository, clone.kept_ref)), None)
+            return clone.last_kept_ref()
     return None
 
 
