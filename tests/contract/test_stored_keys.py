@@ -14,7 +14,7 @@ from phasegate.contract.events import Cancel, Report, Result, Resume, Scanned, U
 from phasegate.contract.faults import Fault
 from phasegate.contract.ledger import Ledger, LedgerEntry
 from phasegate.contract.scans import Checkout, Findings, Scan
-from phasegate.contract.tasks import Status, TaskSpec
+from phasegate.contract.tasks import Origin, Status, TaskSpec
 from phasegate.contract.trail import Entry
 from phasegate.engine.counters import Counters, Streak
 from phasegate.engine.files import Files, Seal
@@ -33,7 +33,8 @@ def keys(required="", *, null="", empty="", zero="", false="", **other):
 KEYS = {
     ChildLink: keys("name step state", null="item", empty="needed", prefix="", tree=""),
     Assignment: keys("cwd", null="store link base", empty="checked", goal="", subfolder="", inputs={}),
-    TaskSpec: keys("text id", empty="needs"),
+    TaskSpec: keys("text id", empty="needs", origin=None),
+    Origin: keys("file hash"),
     Usage: keys(null="cost input_tokens output_tokens", zero="unpriced"),
     Fault: keys("message exit_code", null="retry_after retry_at reply", empty="problems errors"),
     Result: keys(

@@ -7,7 +7,6 @@ from itertools import groupby
 from pathlib import Path
 
 import click
-from attrs import asdict
 
 from phasegate.cli.session import Session, command, say, write_json
 from phasegate.contract.exceptions import InvalidArgument
@@ -22,7 +21,7 @@ def tasks(session: Session, file: Path) -> None:
     """Show how a tasks file is read, and start nothing."""
     reading = read_tasks(file)
     if session.json:
-        write_json([asdict(task) for task in reading.tasks])
+        write_json([task.to_dict() for task in reading.tasks])
     else:
         say(*_task_lines(reading))
     if left_out := list(_left_out_lines(reading)):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from graphlib import CycleError, TopologicalSorter
 
-from attrs import frozen
+from attrs import evolve, field, frozen
 
 from phasegate.contract import sizes
 from phasegate.contract.arguments import checked_text
@@ -31,12 +31,23 @@ class Status(StrEnum):
 
 
 @frozen
+class Origin:
+    """Where in a tasks file a task is from."""
+
+    file: str
+    """The file's path from the top of its checkout."""
+    hash: str
+    """It stays the same when the task's box is ticked, or its line moves."""
+
+
+@frozen
 class TaskSpec:
     """A task to do, which may start once the tasks whose ids are in `needs` are done."""
 
     text: str
     id: str
     needs: tuple[str, ...] = ()
+    origin: Origin | None = field(default=None, eq=False, repr=False)
 
     def to_dict(self) -> dict[str, object]:
         return {"text": self.text, "id": self.id, "needs": list(self.needs)}
@@ -45,11 +56,12 @@ class TaskSpec:
 GivenTask = str | TaskSpec | Mapping[str, object]
 
 StoredTask = str | TaskSpec
-"""A task that needs none, and whose id is its number, is kept as its text alone."""
+"""A task that needs none, has no origin, and whose id is its number, is kept as its text alone."""
 
 
 def packed(tasks: Iterable[TaskSpec]) -> tuple[StoredTask, ...]:
-    return tuple(task.text if task == unpacked(task.text, n) else task for n, task in enumerate(tasks, 1))
+    numbered = enumerate(tasks, 1)
+    return tuple(task.text if task == unpacked(task.text, n) and not task.origin else task for n, task in numbered)
 
 
 def unpacked(task: StoredTask, number: int) -> TaskSpec:
@@ -120,7 +132,7 @@ def _sorter(tasks: Sequence[TaskSpec]) -> TopologicalSorter[str]:
 def _checked_task(item: object, number: int) -> TaskSpec:
     what = f"Task {number}"
     if isinstance(item, TaskSpec):
-        item = item.to_dict()
+        return evolve(_checked_task(item.to_dict(), number), origin=item.origin)
     if not isinstance(item, Mapping):
         return TaskSpec(checked_text(item, what), str(number))
     for key in item:

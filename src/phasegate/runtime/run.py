@@ -367,7 +367,7 @@ def start_run(
         assignment, branch = backlogs.with_branch(machine.backlog, assignment, run_id, backend)
     elif not dry:
         acts.require_repository(machine, assignment.cwd)
-    given = packed(listed if branch else in_order(listed))
+    given = packed(listed if branch else (TaskSpec(task.text, task.id, task.needs) for task in in_order(listed)))
     change = start(Tree(run_id, dry=dry), machine, assignment, given, read(clock), branch)
     if not backend.is_shared:  # It may be meant for a simulation, so its own start is announced to no command.
         change.notices = [notice for notice in change.notices if notice.at.run_id != run_id]

@@ -10,6 +10,7 @@ from phasegate.contract import sizes
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.tasks import TaskSpec, checked_tasks
 from phasegate.tasks.data import read_document, read_json_lines
+from phasegate.tasks.identity import name_of, origins
 from phasegate.tasks.items import Contents, LeftOut
 from phasegate.tasks.linking import linked_tasks
 from phasegate.tasks.markdown import read_markdown
@@ -45,7 +46,7 @@ def read_tasks(path: Path, *, first: Sequence[str] = ()) -> Reading:
         found = _contents(text, path.suffix.lower())
         if not found.items:
             raise Unreadable("holds no tasks")
-        tasks = checked_tasks(linked_tasks(found.items, first))
+        tasks = checked_tasks(linked_tasks(found.items, first, origins(name_of(path), text, found.items)))
     except OSError as error:
         message = f"The tasks file {path} cannot be read: {error.strerror}."
         raise InvalidArgument(message, "Check its path and its permissions.") from None

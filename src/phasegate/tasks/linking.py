@@ -2,21 +2,22 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, count
 
 from attrs import evolve
 
 from phasegate.contract import sizes
-from phasegate.contract.tasks import TaskSpec, is_task_id
+from phasegate.contract.tasks import Origin, TaskSpec, is_task_id
 from phasegate.tasks.items import POSTPONED, Item
 from phasegate.text.decoding import Unreadable
 from phasegate.text.phrases import one_line
 
 
-def linked_tasks(items: Sequence[Item], first: Sequence[str] = ()) -> list[TaskSpec]:
+def linked_tasks(items: Sequence[Item], first: Sequence[str], origins: Mapping[Item, Origin]) -> list[TaskSpec]:
     """The texts in `first`, and then the open items. A need that is no longer open is met, and so is not listed."""
-    items = _without_false_ids(items)
+    as_read, items = items, _without_false_ids(items)
+    origins = {item: origins[read] for item, read in zip(items, as_read, strict=True)}
     still_open = [item for item in items if not item.closed]
     if len(still_open) > sizes.TASKS:
         raise Unreadable(f"has more than the limit of {sizes.TASKS:,} tasks")
@@ -28,7 +29,8 @@ def linked_tasks(items: Sequence[Item], first: Sequence[str] = ()) -> list[TaskS
     tasks = []
     for item, task_id in ids.items():
         needed = chain(implied.get(item, ()), _written_needs(item, items, indexes))
-        tasks.append(TaskSpec(item.text, task_id, tuple(dict.fromkeys(ids[need] for need in needed if need in ids))))
+        needs = tuple(dict.fromkeys(ids[need] for need in needed if need in ids))
+        tasks.append(TaskSpec(item.text, task_id, needs, origins.get(item)))
     return tasks
 
 
