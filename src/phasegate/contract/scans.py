@@ -8,6 +8,8 @@ from typing import Any
 
 from attrs import Factory, field, frozen
 
+from phasegate.contract.concerns import Concern
+
 NO_CHANGE, STALE_GATE, PATH_VIOLATION = "no-change", "stale-gate", "path-violation"
 """The word that begins the reason for overruling a SUCCESS by `must_change`, by `read_only` and by `protect`."""
 
@@ -72,6 +74,10 @@ class Findings:
     """What a backlog's worktree holds from here on."""
     memory: Mapping[str, str] = field(factory=dict, hash=False)
     """What each judge wants to remember from here on, if that has changed."""
+    concerns: tuple[Concern, ...] = ()
+    """The concerns that the judges raised about these files."""
+    accepts: Mapping[str, str] = field(factory=dict, hash=False)
+    """For a join, why its children accepted each concern that all their reviewers did."""
 
 
 @frozen
@@ -103,3 +109,5 @@ class FileBriefing:
     """Whether the work was reported, and git then failed."""
     checkout: Checkout | None = None
     """What the step's worktree holds, if it has one."""
+    concerns: tuple[Concern, ...] = ()
+    """The open concerns that the step's SUCCESS must accept."""

@@ -76,6 +76,11 @@ class Trial:
 
         return await self.attempt.runner.at_length(ended_by(self.attempt.watch)(work))
 
+    def concern(self, name: str, *evidence: str) -> None:
+        """Raise a concern, if there is any evidence. The claim stands, but a reviewer must accept the concern."""
+        if self.watcher:
+            self.watcher.concern(name, evidence, self.watcher.state.name)
+
     def object(self, rule: str, objections: Iterable[str]) -> None:
         """Overrule the claim in the name of a rule, if there are any objections. The agent is told each of them."""
         result, secrets = self.result, self.attempt.context.secrets

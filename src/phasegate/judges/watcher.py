@@ -6,6 +6,7 @@ A `tree` here is a git tree: git's id for one snapshot. It has nothing to do wit
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from phasegate.contract.concerns import Concern
 from phasegate.contract.scans import Findings, Scan
 from phasegate.evidence.baselines import Baseline, Baselines
 from phasegate.evidence.objects import Change
@@ -15,7 +16,7 @@ from phasegate.evidence.work import Work
 from phasegate.execution.context import Context
 from phasegate.storage.advice import storage_error
 from phasegate.storage.folder import make_private_folder
-from phasegate.text.phrases import printable
+from phasegate.text.phrases import clip, printable
 
 MOST_CHANGED = 200
 """An entry's `changed` has at most this many paths. Its git tree has the rest."""
@@ -52,6 +53,8 @@ class Watcher:
         # What the judges add to the scan. `Findings` says what each holds.
         self.violations: Mapping[str, str] = {}
         self.tests: dict[str, str] = {}
+        self.concerns: dict[str, Concern] = {}
+        self.accepts: Mapping[str, str] = {}
         self.memory = dict(self.files.memory)
         self._rebased = {tree: tree for tree in (self.files.start, *self.files.entered.values()) if tree}
         self._compared: dict[tuple[str, str], list[Change]] = {}
@@ -122,6 +125,14 @@ class Watcher:
         absent = f"0 {'0' * len(self.tree)}"
         self.protected = self.trees.objects.with_changes(self.protected, [Change(p, "", absent) for p in paths])
 
+    def concern(self, name: str, evidence: Iterable[str], state: str = "") -> None:
+        """Raise a concern, or add evidence to one that this scan has raised."""
+        earlier = self.concerns[name].evidence if name in self.concerns else ()
+        if items := list(dict.fromkeys([*earlier, *(clip(self.shown(item), 3_000) for item in evidence)])):
+            if len(items) > _MOST_LISTED:
+                items[_MOST_LISTED:] = [f"and {len(items) - _MOST_LISTED:,} more"]
+            self.concerns[name] = Concern(name, tuple(items), state)
+
     @property
     def new_memory(self) -> dict[str, str]:
         return {name: text for name, text in self.memory.items() if text != self.files.memory.get(name)}
@@ -137,6 +148,8 @@ class Watcher:
             summary=self._summary(rebased.get(files.start, files.start)) if rebased or self.tree != files.tree else (),
             tests=self.tests,
             memory=self.new_memory,
+            concerns=tuple(self.concerns.values()),
+            accepts=self.accepts,
         )
         return Scan(self.tree, self._paths(self.since(files.tree)[:MOST_CHANGED]), findings)
 

@@ -1,0 +1,38 @@
+"""A concern: something in a task's work that may well be right, and that must not pass unseen."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from attrs import frozen
+
+from phasegate.contract.outcomes import Success
+
+UNREVIEWED = "unreviewed"
+"""The rule that halts a run whose task would end with a concern that no one has accepted."""
+
+
+@frozen
+class Concern:
+    name: str
+    """Its kind, such as `old-tests-fail`. A task has at most one concern of each name."""
+    evidence: tuple[str, ...] = ()
+    state: str = ""
+    """The state that works it out. Empty if it follows from the files alone, and so is worked out at every scan."""
+    accepted_by: str = ""
+    """The reviewing state or the person. Empty while the concern is open."""
+    why: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.name}, accepted by {self.accepted_by}: {self.why}" if self.accepted_by else f"{self.name}, open"
+
+    def to_dict(self) -> dict[str, Any]:
+        accepted = {"accepted_by": self.accepted_by or None, "why": self.why or None}
+        return {"concern": self.name, "evidence": list(self.evidence), **accepted}
+
+
+def accepts_in(claim: Success) -> dict[str, str]:
+    """The reason for each concern that a report's `accepts` names. An item with no reason accepts nothing."""
+    given = claim.extra.get("accepts")
+    items = [item for item in (given if isinstance(given, list | tuple) else [given]) if isinstance(item, Mapping)]
+    pairs = ((item.get("concern"), item.get("why")) for item in items)
+    return {name.strip(): why for name, why in pairs if isinstance(name, str) and isinstance(why, str) and why.strip()}
