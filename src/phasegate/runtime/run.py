@@ -21,7 +21,7 @@ from phasegate.contract.progress import Progress
 from phasegate.contract.replies import Reply
 from phasegate.contract.results import TypedState, latest, typed_data
 from phasegate.contract.step import Step
-from phasegate.contract.tasks import GivenTask, checked_tasks, in_order, packed
+from phasegate.contract.tasks import GivenTask, TaskSpec, checked_tasks, in_order, packed
 from phasegate.contract.trail import Decision, Entry
 from phasegate.definition.machine import COMPLETED, Machine
 from phasegate.engine.entries import decision_of
