@@ -49,6 +49,8 @@ def set_up(attempt: Attempt) -> Scanned | Result | None:
     context = attempt.context
     files, checkout = context.position.files, context.position.files.checkout
     is_there = clone_of(context).top.is_dir()
+    if checkout.is_given_up:
+        return _start_again(attempt)
     if is_there and (checkout.start or checkout.replaces) and (fault := _mend_git_data(context)):
         return fault
     if checkout.start and is_there and not checkout.is_behind:
@@ -63,6 +65,39 @@ def set_up(attempt: Attempt) -> Scanned | Result | None:
         return None if files.due else _merge(landing, trees_of(context).take())
     except BranchError as error:
         return Result(as_fault(error, context))
+
+
+def _start_again(attempt: Attempt) -> Scanned | Result:
+    """Put the work under a ref, and record a bare checkout of the tip. Only the next job deletes any file."""
+    context = attempt.context
+    clone, files = clone_of(context), context.position.files
+    try:
+        kept = _keep_work(context)
+        if clone.top.is_dir() and clone.own.nested_work(files.checkout.base):
+            raise BranchError(
+                f"The clone {clone.top} has work in a submodule or a nested repository, which no ref can keep.",
+                "Move that folder elsewhere, and resume.",
+            )
+        tip = Landing(attempt, files).tip()
+    except BranchError as error:
+        return Result(as_fault(error, context))
+    return _recording(files, Checkout(tip), kept and f"Its earlier files are kept in {kept}")
+
+
+def _keep_work(context: Context) -> str | None:
+    """Put the work that has not landed under a ref, and name that. None if there is no such work."""
+    clone, files = clone_of(context), context.position.files
+    base, merger = files.checkout.base, merger_of(context)
+    if not (files.checkout.start or files.checkout.work):
+        return None
+    if clone.top.is_dir():
+        if clone.own.is_damaged(base):
+            clone.own.renew_git_data(base)
+        files = evolve(files, tree=trees_of(context).take())
+        keep_ignored(context)
+    if (work := work_of(merger, files)) == merger.tree_of(base):
+        return None
+    return merger.keep(work, base, f"What {context.position.run_id} left unfinished", clone.kept_ref)
 
 
 def _mend_git_data(context: Context) -> Result | None:
@@ -150,13 +185,8 @@ def remove_clone(context: Context) -> None:
         base, trees = files.checkout.base, trees_of(context)
         if base and clone.top.is_dir() and clone.own.is_damaged(base):
             clone.own.renew_git_data(base)
-        if context.run.state != COMPLETED and (files.checkout.start or files.checkout.work) and clone.top.is_dir():
-            merger, now = merger_of(context), evolve(files, tree=trees_of(context).take())
-            keep_ignored(context)
-            if (work := work_of(merger, now)) != merger.tree_of(files.checkout.base):
-                merger.keep(
-                    work, files.checkout.base, f"What {context.position.run_id} left unfinished", clone.kept_ref
-                )
+        if context.run.state != COMPLETED and clone.top.is_dir():
+            _keep_work(context)
         if not (base and clone.top.is_dir() and clone.own.nested_work(base)):
             clone.remove()
             trees.forget()

@@ -35,6 +35,7 @@ _COMMANDS = {
     "approve": "steer:approve",
     "reject": "steer:reject",
     "note": "steer:note",
+    "add": "add:add",
     "resume": "steer:resume",
     "cancel": "steer:cancel",
     "fork": "fork:fork",

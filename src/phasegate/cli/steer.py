@@ -1,8 +1,11 @@
 """A person's acts: `approve`, `reject`, `note`, `resume` and `cancel`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
 import click
 
-from phasegate.cli.backend import backend_of
+from phasegate.cli.backend import Handle, backend_of
 from phasegate.cli.progress import exit_code_after_driving, verbose_option, wait_option
 from phasegate.cli.report import exit_code_of_refusal
 from phasegate.cli.session import (
@@ -15,11 +18,13 @@ from phasegate.cli.session import (
     together,
     write_json,
 )
-from phasegate.contract.exceptions import InvalidArgument, RunStopped
+from phasegate.contract.exceptions import InvalidArgument, RunBusy, RunNotFound, RunStopped
+from phasegate.contract.tasks import Status
 from phasegate.definition.machine import RESUMABLE
 from phasegate.runtime.acts import Answer, user_name
 from phasegate.runtime.run import Run, node_of, parse_act
-from phasegate.runtime.view import step_named
+from phasegate.runtime.view import root_of, step_named
+from phasegate.text.phrases import one_line
 from phasegate.views.run_data import run_data
 
 _answer_options = together(
@@ -84,7 +89,8 @@ def note(session: Session, name: str, text: str) -> None:
 @click.argument("name", metavar="RUN")
 @click.option("--note", help="What you changed. A stopped run needs it, and the next step is told it.")
 @click.option("--to", metavar="STATE", help="Go on in another state that this task has been in.")
-@click.option("--skip", is_flag=True, help="Leave the current task out.")
+@click.option("--skip", is_flag=True, help="Leave the current task out, or a backlog's that has not started.")
+@click.option("--fresh", is_flag=True, help="Start a backlog's task again from the tip, with none of its files.")
 @click.option("--unprotect", is_flag=True, help="Let this task change protected files, and drop tests.")
 @click.option("--resolves", multiple=True, metavar="CODE", help="Close this open error as well.")
 @click.option("--machine", metavar="MACHINE", help="Follow this mended machine from here on.")
@@ -97,6 +103,7 @@ def resume(
     note: str | None,
     to: str | None,
     skip: bool,
+    fresh: bool,
     unprotect: bool,
     resolves: tuple[str, ...],
     machine: str | None,
@@ -105,19 +112,29 @@ def resume(
     verbose: bool,
 ) -> int:
     """Lift a stop, or pick up after a crash. Then drive as far as the machine's commands go."""
-    handle = backend_of(session).open(name)
+    try:
+        handle = backend_of(session).open(name)
+    except RunNotFound:
+        root, _, task_id = name.rpartition("/")
+        if not (root and skip and node_of((handle := backend_of(session).open(root)).run).position.branch):
+            raise
+        if to or fresh or unprotect or resolves or machine or cwd or not (note and note.strip()):
+            message = "To skip a task that has not started takes a note, and changes nothing else."
+            raise InvalidArgument(message, 'Give only --skip --note "why".') from None
+        return _skip_unstarted(session, handle, task_id, note, wait=wait, verbose=verbose)
     run = handle.run
     refuse_own_commands(run, "resume a run")
     mended = machine_from(machine) if machine else None
     with handle.shown(verbose=verbose, shared=run.state in RESUMABLE and not wait):
-        lifts = bool(to or skip or unprotect or resolves or machine)
+        lifts = bool(to or skip or fresh or unprotect or resolves or machine)
         if wait and run.state in RESUMABLE and not (note or lifts or cwd):
             pass  # The stop is for someone else to lift.
         elif _lifts_a_stop(session, run, None if cwd and run.exit_code is None else note, lifts):
             # What a backlog's task leaves is in no one's files.
             task = None if run.machine.backlog else node_of(run).position.plan.current
             options = {"to": to, "skip": skip, "resolves": resolves, "machine": mended, "unprotect": unprotect}
-            handle.act(parse_act(run, "resume", note=note or "", cwd=cwd, **options))
+            with _naming_the_skipped(handle):
+                handle.act(parse_act(run, "resume", note=note or "", cwd=cwd, fresh=fresh, **options))
             if task and task in node_of(run).position.plan.skipped and run.machine.watches and not session.temporal:
                 from phasegate.cli.diff import name_what_is_left
 
@@ -127,6 +144,34 @@ def resume(
         handle.advance(wait=wait)
     session.conclude(handle.run)
     return exit_code_after_driving(handle.run)
+
+
+def _skip_unstarted(session: Session, handle: Handle, task_id: str, note: str, *, wait: bool, verbose: bool) -> int:
+    """`handle` is the backlog's, since the task has no run. A driver that is at work takes the skip up by itself."""
+    refuse_own_commands(handle.run, "skip a task")
+    with _naming_the_skipped(handle):
+        handle.act(parse_act(handle.run, "drop", task=task_id, note=note))
+    exit_code = 0
+    with suppress(RunBusy), handle.shown(verbose=verbose):
+        handle.advance(wait=wait)
+        exit_code = exit_code_after_driving(handle.run)
+    session.conclude(handle.run)
+    return exit_code
+
+
+@contextmanager
+def _naming_the_skipped(handle: Handle) -> Iterator[None]:
+    """Say which of a backlog's tasks an act leaves out, since those that need a skipped one go with it."""
+
+    def skipped() -> list[str]:
+        root = root_of(handle.run)
+        return [task.id for task in root.tasks if task.status == Status.SKIPPED] if root.machine.backlog else []
+
+    before = set(skipped())
+    yield
+    if ids := [task_id for task_id in skipped() if task_id not in before]:
+        needing = ", with those that need it" if len(ids) > 1 else ""
+        say(f"The task is left out{needing}: {one_line(', '.join(ids), 2_000)}.", error=True)
 
 
 def _lifts_a_stop(session: Session, run: Run, note: str | None, redirects: bool) -> bool:
@@ -152,7 +197,8 @@ def cancel(session: Session, name: str, note: str) -> None:
     """End a run for good, and stop its driver."""
     handle = backend_of(session).open(name)
     refuse_own_commands(handle.run, "cancel a run")
-    handle.act(parse_act(handle.run, "cancel", note=note))
+    with _naming_the_skipped(handle):
+        handle.act(parse_act(handle.run, "cancel", note=note))
     if session.json:
         write_json(run_data(handle.run))
     else:

@@ -9,7 +9,7 @@ from phasegate.contract.error_report import ErrorReport
 from phasegate.contract.faults import Fault
 from phasegate.contract.outcomes import Failure, Missing, Outcome
 from phasegate.contract.scans import Scan
-from phasegate.contract.tasks import Status
+from phasegate.contract.tasks import Status, TaskSpec
 
 
 class Author(StrEnum):
@@ -156,6 +156,8 @@ class Resume:
     store: str | None = None
     """Where the store is, if there is a new working directory."""
     unprotect: bool = False
+    fresh: bool = False
+    """Whether a backlog's task starts again from the branch's tip, with none of its files."""
 
 
 @frozen
@@ -168,6 +170,23 @@ class Note:
     """A person's hint for the next steps. It leaves the attempt under way alone."""
 
     text: str
+
+
+@frozen
+class Add:
+    """A person gives a backlog more tasks."""
+
+    tasks: tuple[TaskSpec, ...]
+    first: bool = False
+    """Whether they start ahead of those that are waiting."""
+
+
+@frozen
+class Drop:
+    """A person skips a backlog's task that has not started, and so has no run of its own to resume."""
+
+    number: int
+    note: str
 
 
 @frozen
@@ -230,4 +249,5 @@ class Conclude:
 
 
 FromChildren = ChildStopped | ChildResumed | Collect | TaskMoved | Conclude
-Event = Result | Begin | Scanned | Withhold | Checkpoint | Spend | Resume | Cancel | Note | Fork | FromChildren
+FromPeople = Resume | Cancel | Note | Add | Drop | Fork
+Event = Result | Begin | Scanned | Withhold | Checkpoint | Spend | FromPeople | FromChildren

@@ -22,16 +22,16 @@ IF_NOTHING_TO_DO = "If nothing needs to change, report MISSING and say why."
 
 @frozen
 class Checkout:
-    """What the worktree of a backlog's run holds."""
+    """What the clone of a backlog's run holds."""
 
     base: str = ""
-    """The commit that the task's work starts from. Empty until there is a worktree."""
+    """The commit that the task's work starts from. Empty until there is a clone."""
     start: str = ""
     """The tree before any work: `base`, and what `setup` left. Empty until `base` has been checked out."""
     work: str = ""
     """A tree of `base` with earlier work merged in, which is still to be checked out."""
     replaces: str = ""
-    """The tree of the work before a merge. The worktree holds it until `base` has been checked out."""
+    """The tree of the work before a merge. The clone holds it until `base` has been checked out."""
     is_behind: bool = False
     """Whether the branch's tip is to be merged in before the next step."""
     has_resolved: bool = False
@@ -42,10 +42,12 @@ class Checkout:
     """The files that could not be merged, and were given the branch's version."""
     kept: str = ""
     """The git ref that keeps the task's own version of the `overridden` files."""
+    is_given_up: bool = False
+    """Whether the work is to be put under a ref before the next step, and the clone made anew at the branch's tip."""
 
     @property
     def is_unready(self) -> bool:
-        return bool(self.base and (self.is_behind or self.work or not self.start))
+        return bool(self.base and (self.is_behind or self.is_given_up or self.work or not self.start))
 
     @property
     def is_resolving(self) -> bool:
@@ -71,7 +73,7 @@ class Findings:
     afresh: bool = False
     """Whether the task is measured from this tree."""
     checkout: Checkout | None = None
-    """What a backlog's worktree holds from here on."""
+    """What a backlog's clone holds from here on."""
     memory: Mapping[str, str] = field(factory=dict, hash=False)
     """What each judge wants to remember from here on, if that has changed."""
     concerns: tuple[Concern, ...] = ()
@@ -108,6 +110,6 @@ class FileBriefing:
     unjudged: bool = False
     """Whether the work was reported, and git then failed."""
     checkout: Checkout | None = None
-    """What the step's worktree holds, if it has one."""
+    """What the step's clone holds, if it has one."""
     concerns: tuple[Concern, ...] = ()
     """The open concerns that the step's SUCCESS must accept."""

@@ -11,7 +11,7 @@ from phasegate.contract.events import Author, Report, Usage
 from phasegate.contract.faults import Fault
 from phasegate.contract.outcomes import Code, Outcome, Success
 from phasegate.contract.scans import Findings
-from phasegate.contract.tasks import Status
+from phasegate.contract.tasks import Status, TaskSpec
 
 RETRY_RULES = ("retry", "fallback")
 """The rules after which the same step is tried again."""
@@ -36,6 +36,8 @@ class Kind(StrEnum):
     USAGE = "usage"
     TASK = "task"
     FORK = "fork"
+    ADD = "add"
+    DROP = "drop"
 
 
 @frozen(repr=False, slots=False)  # With slots, a frozen class of many fields takes three times as long to make.
@@ -136,6 +138,12 @@ class Entry:
     """At a fork, the id of the step that it stands before, in the run that the earlier entries were copied from."""
     inherited: Usage | None = None
     """In an entry that a fork copied, the `usage` that it had. It counts only in the run that spent it."""
+    added: tuple[TaskSpec, ...] = ()
+    """The tasks that a person added to a backlog. They are stored nowhere else."""
+    first: bool = False
+    """Whether the `added` tasks start ahead of those that were waiting."""
+    fresh: bool = False
+    """Whether the resume started a backlog's task again from the branch's tip."""
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data, as `log --json` prints it."""

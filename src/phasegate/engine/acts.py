@@ -1,18 +1,19 @@
-"""Decide what only a person may do: resume a run, cancel it, and give it a note."""
+"""Decide what only a person may do: resume a run, cancel it, give it a note, and change a backlog's tasks."""
 
 from attrs import asdict, evolve
 
 from phasegate.contract.error_report import Severity
-from phasegate.contract.events import Author, Cancel, Note, Resume
+from phasegate.contract.events import Add, Author, Cancel, Drop, Note, Resume
 from phasegate.contract.exceptions import InvalidArgument, RunStopped
 from phasegate.contract.trail import Kind
-from phasegate.definition.machine import CANCELLED, COMPLETED, STOPS
+from phasegate.definition.machine import CANCELLED, COMPLETED, STOPS, Machine
 from phasegate.engine import budgets, controller, stops
 from phasegate.engine.counters import Counters
+from phasegate.engine.handoff import Handoff
 from phasegate.engine.model import Model
 from phasegate.engine.position import NO_ATTEMPTS, Position, Stop
 from phasegate.engine.rules import CANCEL, RESUME, fire
-from phasegate.text.phrases import one_line
+from phasegate.text.phrases import counted, one_line
 
 _NAME_A_TASK = "Name the run of a task that has stopped, as in `phasegate resume RUN/TASK`."
 
@@ -43,16 +44,20 @@ def _lift(model: Model, event: Resume, stop: Stop) -> None:
         raise InvalidArgument("The mended machine has no controller for the tasks that are left.", "Keep one.")
     closed = [*event.resolves, *(entry.error_code for entry in position.ledger.at(Severity.P1))]
     position.ledger = position.ledger.after(resolves=closed)
-    model.cell = _skip_task(model, event) if event.skip else _chosen_state(model, event, stop)
+    if event.fresh:
+        model.cell = _start_again(model, event)
+    else:
+        model.cell = _skip_task(model, event) if event.skip else _chosen_state(model, event, stop)
     gives_up = event.skip and model.machine.is_task
     fire(model, CANCEL if gives_up else RESUME)
     skipped = "the task" if gives_up else f"task {plan.current}"
     did = f"skipped {skipped}" if event.skip else f"resumed the run in {model.state}"
+    did += ", from the branch's tip and with none of its files" if event.fresh else ""
     did += ", and lifted the protection of files and tests for this task" if event.unprotect else ""
     given = asdict(event, recurse=False) | {"name": model.machine.name}
     model.record_move(Kind.RESUME, source, f"A person {did}.", task=plan.current, author=Author.PERSON, **given)
     # A step that the budget held back keeps its id, as long as it is still the same step.
-    if model.state != stop.resumes_in:
+    if model.state != stop.resumes_in or event.fresh:
         if (visit := position.visit_to(model.state)).since < position.step:
             position.visit = evolve(visit, step=position.step + 1)
         position.step, position.attempts = position.step + 1, NO_ATTEMPTS
@@ -89,6 +94,18 @@ def _chosen_state(model: Model, event: Resume, stop: Stop) -> str:
         raise InvalidArgument(f"The machine has no working state {one_line(target)!r} to go on in.", remedy)
     since = "its task began" if model.position.plan.current else "it started"
     raise InvalidArgument(f"The run has not been in {target} since {since}.", remedy)
+
+
+def _start_again(model: Model, event: Resume) -> str:
+    """Forget the task's steps, but not what people have said of it, and name its first state."""
+    position, passes = model.position, model.machine.controller
+    if event.to or event.skip:
+        raise InvalidArgument("A resume cannot both start the task again and skip it or name a state.", "Choose one.")
+    if not (passes and model.machine.is_task):
+        raise InvalidArgument("Only a backlog's task can start again with none of its files.", _NAME_A_TASK)
+    position.handoff = Handoff(before_tasks=position.handoff.before_tasks, notes=position.handoff.notes)
+    position.visited, position.visit = {}, None
+    return passes.task
 
 
 def _skip_task(model: Model, event: Resume) -> str:
@@ -130,6 +147,38 @@ def note(model: Model, event: Note) -> None:
         raise RunStopped(f"The run is {model.state}, so no step would read the note.", "Resume it with that note.")
     model.record(Kind.NOTE, model.state, **model.attempt, author=Author.PERSON, note=event.text)
     position.handoff = evolve(handoff, notes=(*handoff.notes, event.text), unread=(*handoff.unread, event.text))
+
+
+def add(model: Model, event: Add) -> None:
+    position = model.position
+    require_open_backlog(model.machine, position)
+    position.plan = evolve(position.plan, total=position.plan.total + len(event.tasks))
+    ids = one_line(", ".join(task.id for task in event.tasks), 500)
+    reason = f"A person added {counted(len(event.tasks), 'task')}{', to start first' if event.first else ''}: {ids}."
+    model.record(Kind.ADD, model.state, reason=reason, author=Author.PERSON, added=event.tasks, first=event.first)
+
+
+def drop(model: Model, event: Drop) -> None:
+    """Only record it. The task is counted as skipped by a `TaskMoved`, once the run is at work on its tasks."""
+    require_open_backlog(model.machine, model.position)
+    reason = "A person skipped a task that had not started."
+    model.record(Kind.DROP, model.state, task=event.number, reason=reason, author=Author.PERSON, note=event.note)
+
+
+def require_open_backlog(machine: Machine, position: Position) -> None:
+    """Refuse a change to the tasks, unless they are known and the run has not gone on from them."""
+    _refuse_if_over(position.state, "given other tasks")
+    if not position.branch:
+        raise InvalidArgument(
+            f"The run {position.run_id} has no backlog of its own, so its tasks cannot be changed.",
+            "Name the run of a backlog, or start a new run.",
+        )
+    if not position.plan.total:
+        raise InvalidArgument(
+            f"The run is in {position.state}, and its tasks are still to be planned.", "Try again once it has them."
+        )
+    if not (position.plan.has_next or controller.awaits_tasks(machine, position)):
+        raise RunStopped(f"The run's tasks are over, and it is in {position.state}.", "Start a new run for more work.")
 
 
 def _refuse_if_over(state: str, verb: str) -> None:

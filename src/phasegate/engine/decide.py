@@ -27,7 +27,10 @@ In version 1, FAILED items could stop an `each` that has `keep_going`, and a sto
 In a backlog, every stop of a task counted among those in a row, and a spent budget held back the free steps too.
 """
 
-_TAKEN_WHEN_STOPPED = (events.Resume, events.Cancel, events.Note, events.ChildResumed, events.Collect, events.Spend)
+_TAKEN_WHEN_STOPPED = (
+    events.Resume, events.Cancel, events.Note, events.Add, events.Drop,
+    events.ChildResumed, events.Collect, events.Spend,
+)  # fmt: skip
 
 Effects = tuple[Position, list[Entry]]
 """Where the run is afterwards, and the entries to add to its trail."""
@@ -80,6 +83,10 @@ def decide(machine: Machine, position: Position, event: Event, at: float, rules:
             acts.cancel(model, event)
         case events.Note():
             acts.note(model, event)
+        case events.Add():
+            acts.add(model, event)
+        case events.Drop():
+            acts.drop(model, event)
         case events.Fork():
             fork(model, event)
         case events.ChildStopped():

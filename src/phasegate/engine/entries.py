@@ -17,7 +17,7 @@ from phasegate.contract.scans import Findings, Scan
 from phasegate.contract.trail import Decision, Entry, Kind
 from phasegate.engine.rules import CHILD_STOPPED
 
-_RESUME_FIELDS = ("to", "skip", "resolves", "machine", "cwd", "store", "unprotect")
+_RESUME_FIELDS = ("to", "skip", "resolves", "machine", "cwd", "store", "unprotect", "fresh")
 _RESULT_FIELDS = (*events.FACTS, "by", "objections", "objectors", "exit_code")
 
 
@@ -48,6 +48,10 @@ def event_of(entry: Entry) -> events.Event:
             return events.Fork(entry.origin or "", entry.machine, entry.note, entry.cwd, entry.store)
         case Kind.CANCEL:
             return events.Cancel(entry.note or "")
+        case Kind.ADD:
+            return events.Add(entry.added, entry.first)
+        case Kind.DROP if entry.task:
+            return events.Drop(entry.task, entry.note or "")
         case Kind.NOTE:
             return events.Note(entry.note or "")
         case Kind.TRANSITION if entry.final:

@@ -9,7 +9,7 @@ from attrs import Factory, asdict, define, evolve, frozen
 
 from phasegate.contract.events import CUT_OFF, Usage, added
 from phasegate.contract.outcomes import Code, Success
-from phasegate.contract.tasks import Status
+from phasegate.contract.tasks import Status, TaskSpec
 from phasegate.contract.trail import RETRY_RULES, Entry, Kind
 from phasegate.definition.machine import COMPLETED, STOPS
 from phasegate.engine.position import Position
@@ -73,6 +73,12 @@ class Tally:
 
     statuses: Mapping[int, Status] = Factory(dict)
     """How each of a backlog's tasks stands, by its number."""
+    added: tuple[TaskSpec, ...] = ()
+    """The tasks that people have added to a backlog. Their numbers follow those of its own."""
+    first: tuple[str, ...] = ()
+    """The ids of those that are to start ahead of the rest, in that order."""
+    dropped: tuple[int, ...] = ()
+    """The numbers of the tasks that people have skipped before they started."""
 
     def after(self, entries: Iterable[Entry]) -> Tally:
         """A new tally, with these entries added."""
@@ -105,6 +111,11 @@ class Tally:
             if entry.source and entry.code and entry.steps:
                 counts = self.counts.setdefault(entry.source, {})
                 counts[entry.code.value] = counts.get(entry.code, 0) + 1
+            elif entry.kind is Kind.ADD:
+                self.added += entry.added
+                self.first = (*(task.id for task in entry.added if entry.first), *self.first)
+            elif entry.kind is Kind.DROP and entry.task:
+                self.dropped += (entry.task,)
             elif entry.kind is Kind.TASK:
                 if entry.task and entry.status:
                     self.statuses = {**self.statuses, entry.task: entry.status}

@@ -133,7 +133,9 @@ def stop_error(model: Model, source: str, reason: str, outcome: Outcome | None =
         details += [f"{e.error_code}: {e.message} {e.recovery}" for e in model.position.ledger.at(Severity.P1)]
     if denied := model.position.handoff.denied:
         details.append(f"The agent's program refused it these tool calls: {', '.join(denied)}")
-    if rule in _RECOVERY:
+    if rule == "all-skipped" and model.position.branch:
+        recovery = "Start a new run if the work is still wanted."
+    elif rule in _RECOVERY:
         recovery = _RECOVERY[rule]
     elif isinstance(outcome, Missing):
         recovery = f"Provide what is missing, {_RESUME}"

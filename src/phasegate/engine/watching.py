@@ -19,9 +19,9 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from phasegate.contract.events import ChildResumed, Event, Fork, Note, Result, Resume, Scanned, Withhold
+from phasegate.contract.events import Add, ChildResumed, Drop, Event, Fork, Note, Result, Resume, Scanned, Withhold
 from phasegate.contract.outcomes import Code, Failure, Missing
-from phasegate.contract.scans import Checkout, FileBriefing
+from phasegate.contract.scans import RED_BASE, Checkout, FileBriefing
 from phasegate.contract.trail import Kind
 from phasegate.definition.machine import HALTED, Machine
 from phasegate.definition.seals import sealers
@@ -119,11 +119,13 @@ def _after_event(model: Model, files: Files, before: Position, event: Event) -> 
     match event:
         case Result():
             return _after_attempt(model, files, before.state, event)
+        case Resume(fresh=True):
+            return _given_up(files, event)
         case Resume():
             return _after_resume(model, files, before, event) if before.stop else files
         case ChildResumed():
             return evolve(files, waived=files.waived or _halted_in_must_change(model, before))
-        case Scanned() | Note() | Fork() | Withhold():
+        case Scanned() | Note() | Add() | Drop() | Fork() | Withhold():
             return files
     return evolve(files, unseen=True)
 
@@ -151,6 +153,13 @@ def _after_attempt(model: Model, files: Files, source: str, result: Result) -> F
     tests = result.scan.findings.tests if result.scan else {}
     adds_tests = files.adds_tests or model.machine.states[source].has_own_protect
     return evolve(files, passed={**files.passed, **tests}, adds_tests=adds_tests)
+
+
+def _given_up(files: Files, event: Resume) -> Files:
+    """What a task that starts again remembers: enough to put its work under a ref, and whether the base was red."""
+    checkout = evolve(files.checkout, is_given_up=bool(files.checkout.base), is_behind=False, has_resolved=False)
+    memory = {name: text for name, text in files.memory.items() if name == RED_BASE}
+    return Files(files.tree, due=Due.AFRESH, unprotected=event.unprotect, checkout=checkout, memory=memory)
 
 
 def _after_resume(model: Model, files: Files, before: Position, event: Resume) -> Files:

@@ -7,7 +7,7 @@ its workflow instead.
 
 import getpass
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -21,6 +21,7 @@ from phasegate.contract.exceptions import InvalidArgument, PersonRequired, RunBu
 from phasegate.contract.faults import Fault, classify
 from phasegate.contract.outcomes import Failure, Outcome, Success
 from phasegate.contract.step import Step, briefing_of
+from phasegate.contract.tasks import GivenTask
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import Machine
 from phasegate.engine.items import require_input_lists
@@ -35,6 +36,7 @@ from phasegate.runtime.steps import step_named, steps_for_a_person
 from phasegate.tree.acts import Act, ResumeWith
 from phasegate.tree.node import Node
 from phasegate.tree.schedule import Job, Work
+from phasegate.tree.task_acts import AddTasks, DropTask
 
 
 @frozen(slots=False)
@@ -97,6 +99,7 @@ def _resume(
     machine: Machine | None = None,
     cwd: str | os.PathLike[str] | None = None,
     unprotect: bool = False,
+    fresh: bool = False,
 ) -> Resume | ResumeWith:
     listed, secrets = [resolves] if isinstance(resolves, str) else resolves or (), secrets_of_tree(live.tree)
     codes = tuple(secrets.error_code(checked_text(code, "An error code")) for code in listed)
@@ -108,8 +111,14 @@ def _resume(
         require_input_lists(machine, run.assignment.inputs)
     if (machine or cwd) and not live.tree.dry:
         require_repository(machine or run.machine, cwd or str(live.context(run.id).cwd))
-    event = Resume(_masked(live, note), to, bool(skip), codes, digest, cwd, store, bool(unprotect))
+    event = Resume(_masked(live, note), to, bool(skip), codes, digest, cwd, store, bool(unprotect), bool(fresh))
     return ResumeWith(event, machine) if machine else event
+
+
+def _add(live: LiveTree, run: Node, tasks: Iterable[GivenTask], first: bool = False) -> AddTasks:
+    if isinstance(tasks, str | bytes | Mapping) or not isinstance(tasks, Iterable):
+        raise InvalidArgument(f"`tasks` must be a list of tasks, not {type(tasks).__name__}.")
+    return AddTasks(tuple(tasks), bool(first))
 
 
 def _masked(live: LiveTree, note: str) -> str:
@@ -121,6 +130,8 @@ _PARSERS: dict[str, Callable[..., Act | Answer]] = {
     "approve": _approve,
     "reject": _reject,
     "resume": _resume,
+    "add": _add,
+    "drop": lambda live, run, task, note: DropTask(task, _masked(live, note)),
     "cancel": lambda live, run, note: Cancel(_masked(live, note)),
     "note": lambda live, run, note: Note(_masked(live, note)),
 }
@@ -133,7 +144,7 @@ async def carry_out(live: LiveTree, run_id: str, act: Act | Answer, runner: Runn
         await do_chores_after_a_commit(live, runner)
         return entries
     await runner.at_length(partial(_commit, live, run_id, act))
-    if not isinstance(act, Note):
+    if not isinstance(act, Note | AddTasks):
         await do_chores_after_a_commit(live, runner)
     if isinstance(act, Cancel) and live.backend.driver(live.tree) != "running":
         await runner.at_length(partial(remove_clones, live))
@@ -144,9 +155,9 @@ def _commit(live: LiveTree, run_id: str, act: Act) -> None:
     if isinstance(act, Resume | ResumeWith):
         accept_branch_head(live)
     event = act.resume if isinstance(act, ResumeWith) else act
-    is_skip = isinstance(event, Resume) and event.skip
+    is_skip = isinstance(event, Resume) and (event.skip or event.fresh)  # Either gives up the task's work.
     with giving_up(live, run_id, is_skip=is_skip) if is_skip or isinstance(act, Cancel) else nullcontext():
-        change = live.commit(run_id, act, anywhere=isinstance(act, Cancel | Note))
+        change = live.commit(run_id, act, anywhere=isinstance(act, Cancel | Note | AddTasks | DropTask))
     if isinstance(act, Cancel) and live.backend.driver(live.tree) != "running":
         clear_leftovers(
             live, {commit.after.id: commit.after for commit in change.commits if commit.after.is_over}.values()

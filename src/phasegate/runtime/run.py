@@ -164,14 +164,20 @@ class Run:
         machine: Machine | None = None,
         cwd: str | os.PathLike[str] | None = None,
         unprotect: bool = False,
+        fresh: bool = False,
     ) -> None:
         """Continue a FAILED, ESCALATED or HALTED run. The note goes into the trail and this task's prompts.
 
         `cwd` is the working directory from here on. Given alone, it also moves a run that has not stopped.
         `unprotect` lifts `protect`, and the comparison of `keep_tests`, until this task ends.
+        `fresh` starts a backlog's task again from the branch's tip. Its files are kept under a git ref.
         """
         options = {"to": to, "skip": skip, "resolves": resolves, "machine": machine, "cwd": cwd, "unprotect": unprotect}
-        carry_out(self, parse_act(self, "resume", note=note, **options))
+        carry_out(self, parse_act(self, "resume", note=note, fresh=fresh, **options))
+
+    def add(self, tasks: Iterable[GivenTask], *, first: bool = False) -> None:
+        """Give a backlog that is not over more tasks, which may need those that it has. `first` puts them ahead."""
+        carry_out(self, parse_act(self, "add", tasks=tasks, first=first))
 
     def cancel(self, note: str) -> None:
         """End the run and its children for good. Its driver, wherever that is, stops and ends its commands."""

@@ -7,12 +7,13 @@ from attrs import evolve, frozen
 
 from phasegate.contract.events import Cancel, ChildResumed, Collect, Note, Resume
 from phasegate.contract.exceptions import InvalidArgument, RunStopped
-from phasegate.definition.machine import CANCELLED, HALTED, Machine
+from phasegate.definition.machine import CANCELLED, HALTED, RESUMABLE, Machine
 from phasegate.engine.children import is_stopped_by_a_child
 from phasegate.engine.decide import decide
 from phasegate.tree.change import Change
 from phasegate.tree.children import machine_for
 from phasegate.tree.node import Node
+from phasegate.tree.task_acts import AddTasks, DropTask
 from phasegate.tree.totals import uncollected, unjoined_errors
 from phasegate.tree.tree import Tree
 
@@ -25,7 +26,7 @@ class ResumeWith:
     machine: Machine
 
 
-Act = Resume | ResumeWith | Cancel | Note
+Act = Resume | ResumeWith | Cancel | Note | AddTasks | DropTask
 
 
 def resume(change: Change, run: Node, event: Resume, machine: Machine | None) -> None:
@@ -41,6 +42,8 @@ def resume(change: Change, run: Node, event: Resume, machine: Machine | None) ->
         )
     if machine and machine.has_backlog and run.parent and run.machine.is_task:
         _resume_below(change, tree[run.parent], [run], event, machine)
+    elif event.fresh and run.machine.is_task:
+        _resume_itself(change, run, event, machine)
     elif is_stopped_by_a_child(run.position) and (below := _meant(tree, run, event)):
         _resume_below(change, run, below, event, machine)
     else:
@@ -61,6 +64,9 @@ def _resume_itself(change: Change, run: Node, event: Resume, machine: Machine | 
 def _meant(tree: Tree, run: Node, event: Resume) -> list[Node]:
     """The descendants that a resume of this run is for. None if it only makes sense for the run itself."""
     stopped = list(tree.stopped_below(run))
+    if event.fresh:
+        tasks = [child for child in tree.present_children(run) if child.machine.is_task and child.state in RESUMABLE]
+        return tasks if len(tasks) == 1 else []
     if event.skip or event.to:
         fitting = [c for c in stopped if (c.position.plan.current if event.skip else event.to in c.machine.states)]
         return fitting if len(stopped) == 1 else []

@@ -11,7 +11,7 @@ from phasegate.contract.events import Begin, Cancel, Collect, Conclude, Event, R
 from phasegate.contract.outcomes import Outcome
 from phasegate.contract.tasks import StoredTask
 from phasegate.definition.machine import Machine
-from phasegate.tree import acts
+from phasegate.tree import acts, task_acts
 from phasegate.tree.acts import Act, ResumeWith
 from phasegate.tree.change import Change
 from phasegate.tree.children import NewChild
@@ -94,6 +94,10 @@ def apply(tree: Tree, run_id: str, event: TreeEvent, now: Now) -> Change:
             acts.resume(change, run, event, None)
         case ResumeWith(resume, machine):
             acts.resume(change, run, resume, machine)
+        case task_acts.AddTasks():
+            task_acts.add(change, run, event)
+        case task_acts.DropTask():
+            task_acts.drop(change, run, event)
         case Cancel():
             acts.cancel(change, run, event)
         case _:

@@ -69,11 +69,13 @@ class Node:
 
     def task(self, number: int) -> str:
         """A task's text. A run that was given no tasks and planned none has its goal as the only one."""
+        if self.tally.added:
+            return self.task_specs()[number - 1].text
         return unpacked(self.tasks[number - 1] if self.tasks else self.assignment.goal, number).text
 
     def task_specs(self) -> list[TaskSpec]:
         stored = (self.tasks or (self.assignment.goal,)) if self.position.plan.total else ()
-        return [unpacked(task, number) for number, task in enumerate(stored, 1)]
+        return [unpacked(task, number) for number, task in enumerate((*stored, *self.tally.added), 1)]
 
     def seconds_at_work(self, stopwatch: float) -> float | None:
         return None if self.timed_from is None else max(stopwatch - self.timed_from, 0)

@@ -56,10 +56,14 @@ class Schedule:
 
     tasks: Mapping[str, TaskSpec]
     statuses: Mapping[str, Status]
+    first: tuple[str, ...] = ()
+    """The tasks that count as listed before the others."""
+    dropped: tuple[str, ...] = ()
+    """The tasks that a person has skipped before they started."""
 
     @cached_property
     def _pending(self) -> list[TaskSpec]:
-        return [task for name, task in self.tasks.items() if name not in self.statuses]
+        return [self.tasks[name] for name in dict.fromkeys((*self.first, *self.tasks)) if name not in self.statuses]
 
     @cached_property
     def next_to_start(self) -> str | None:
@@ -67,8 +71,10 @@ class Schedule:
         return next((t.id for t in self._pending if all(self.statuses.get(n) is Status.DONE for n in t.needs)), None)
 
     @cached_property
-    def next_to_skip(self) -> tuple[str, str] | None:
-        """The first listed of the pending tasks that need a skipped one, and that one."""
+    def next_to_skip(self) -> tuple[str, str | None] | None:
+        """A pending task that a person has skipped. Or else the first that needs a skipped one, with that one."""
+        if name := next((name for name in self.dropped if name not in self.statuses), None):
+            return name, None
         return next(((t.id, n) for t in self._pending for n in t.needs if self.statuses.get(n) is Status.SKIPPED), None)
 
     def of_all(self) -> dict[str, Status]:
@@ -77,10 +83,11 @@ class Schedule:
         for task in self.tasks.values():
             for need in task.needs:
                 needed_by[need].append(task.id)
+        known = dict.fromkeys(self.dropped, Status.SKIPPED) | dict(self.statuses)
         for cause, effect in ((Status.STOPPED, Status.BLOCKED), (Status.SKIPPED, Status.SKIPPED)):
-            causes = [task for task, status in self.statuses.items() if status is cause]
+            causes = [task for task, status in known.items() if status is cause]
             derived |= dict.fromkeys(reachable(causes, needed_by.__getitem__), effect)
-        return {task: self.statuses.get(task) or derived.get(task, Status.PENDING) for task in self.tasks}
+        return {task: known.get(task) or derived.get(task, Status.PENDING) for task in self.tasks}
 
 
 @frozen(eq=False, kw_only=True, slots=False)
@@ -98,15 +105,17 @@ class Tasks(Children):
         assert parent.machine.backlog
         tasks = {task.id: task for task in parent.task_specs()}
         numbers, jobs = {name: number for number, name in enumerate(tasks, 1)}, parent.machine.backlog.jobs
-        return cls(parent=parent, jobs=jobs, numbers=numbers, schedule=Schedule(tasks, {})).updated(parent, children)
+        dropped = tuple(name for name, number in numbers.items() if number in parent.tally.dropped)
+        schedule = Schedule(tasks, {}, parent.tally.first, dropped)
+        return cls(parent=parent, jobs=jobs, numbers=numbers, schedule=schedule).updated(parent, children)
 
     def updated(self, parent: Node, moved: Iterable[Node]) -> Self:
         own = {child.link.name: child for child in moved if child.link.step == parent.position.step}
         schedule, told = self.schedule, parent.tally.statuses
         if not schedule.statuses or told is not self.parent.tally.statuses or own.keys() - schedule.statuses.keys():
             started = dict.fromkeys([*schedule.statuses, *own], Status.ACTIVE)
-            schedule = Schedule(
-                schedule.tasks, started | {name: told[n] for name, n in self.numbers.items() if n in told}
+            schedule = evolve(
+                schedule, statuses=started | {name: told[n] for name, n in self.numbers.items() if n in told}
             )
         latest = sorted({**self.untold, **own}.items(), key=lambda pair: pair[1].tally.at)
         untold = {name: child for name, child in latest if status_of(child) is not schedule.statuses[name]}
@@ -127,14 +136,15 @@ class Tasks(Children):
         return evolve(news, errors=tuple(fitting(errors_of(child))), resolves=resolves) if child.is_over else news
 
     def next_skip(self) -> TaskMoved:
-        """The news that a task will not be started, since one that it needs is skipped."""
+        """The news that a task will not be started, since it is skipped, or one that it needs is."""
         assert self.schedule.next_to_skip
         name, need = self.schedule.next_to_skip
-        return TaskMoved(self.numbers[name], Status.SKIPPED, f"Task {name} is skipped, since it needs {need}.")
+        why = f"since it needs {need}" if need else "as a person asked"
+        return TaskMoved(self.numbers[name], Status.SKIPPED, f"Task {name} is skipped, {why}.")
 
     def statuses(self) -> dict[str, Status]:
         newer = {name: status_of(child) for name, child in self.untold.items()}
-        return Schedule(self.schedule.tasks, {**self.schedule.statuses, **newer}).of_all()
+        return evolve(self.schedule, statuses={**self.schedule.statuses, **newer}).of_all()
 
     @property
     def unjoined(self) -> list[Node]:

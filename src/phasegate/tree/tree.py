@@ -124,7 +124,10 @@ class Tree:
 
     def task_statuses(self, run: Node) -> list[str]:
         """How each of the run's tasks stands, in their order."""
-        if isinstance(tasks := self.present.get(run.id), Tasks):
+        tasks = self.present.get(run.id)
+        if run.tally.dropped and not (isinstance(tasks, Tasks) or run.position.plan.started):
+            tasks = Tasks.of(run, ())  # A person has skipped one before the run came to its tasks.
+        if isinstance(tasks, Tasks):
             return [status.value for status in tasks.statuses().values()]
         return [run.position.plan.status(number) for number in range(1, run.position.plan.total + 1)]
 
@@ -153,4 +156,5 @@ class Tree:
 
 def _footing(run: Node) -> tuple[object, ...]:
     """What decides which children a run has."""
-    return run.machine, run.position.step, run.position.working_state, run.position.files.tree
+    at = run.position
+    return run.machine, at.step, at.working_state, at.files.tree, len(run.tally.added), run.tally.dropped

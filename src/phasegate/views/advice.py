@@ -43,7 +43,8 @@ def next_steps(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
         if child.machine.is_task:
             yield "Or leave it out, with any task that needs it:", commands.of(child.id)("resume", _SKIP)
     if run.error and not is_stopped_by_a_child(node.position):
-        resumable, plan = run.state in RESUMABLE, node.position.plan
+        plan = node.position.plan
+        resumable = run.state in RESUMABLE and not (node.position.branch and plan.all_skipped)
         yield run.error.recovery or "", commands("resume", _NOTE) if resumable else ""
         if resumable and _may_be_a_wrong_test(run):
             yield "If an old test is itself wrong, let this task change it:", commands("resume", f"--unprotect {_NOTE}")

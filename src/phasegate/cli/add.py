@@ -1,0 +1,49 @@
+"""`add`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from phasegate.cli.session import Session, command, refuse_own_commands, say, write_json
+from phasegate.cli.tasks import tasks_to_run
+from phasegate.contract.exceptions import InvalidArgument
+from phasegate.contract.tasks import GivenTask
+from phasegate.definition.machine import RESUMABLE
+from phasegate.engine.acts import require_open_backlog
+from phasegate.runtime.run import node_of
+from phasegate.runtime.view import only_to_look_at
+from phasegate.text.phrases import counted, one_line
+from phasegate.tree.task_acts import lacking
+from phasegate.views.backlog import title
+from phasegate.views.run_data import run_data
+
+
+@command("add")
+@click.argument("name", metavar="RUN")
+@click.option("--task", "tasks", multiple=True, help="A task. Give it once for each.")
+@click.option("--tasks-file", type=click.Path(path_type=Path), help="Add those of its tasks that the run lacks.")
+@click.option("--first", is_flag=True, help="Start them ahead of the tasks that are waiting.")
+def add(session: Session, name: str, tasks: Sequence[str], tasks_file: Path | None, first: bool) -> None:
+    """Give more tasks to a backlog that is not over. Its driver takes them up."""
+    if not (tasks or tasks_file):
+        raise InvalidArgument("There is no task to add.", "Give --task or --tasks-file.")
+    run = only_to_look_at(session.open(name))
+    refuse_own_commands(run, "add tasks to a run")
+    require_open_backlog(run.machine, node_of(run).position)
+    given: list[GivenTask] = list(tasks)
+    if tasks_file:
+        given += lacking(node_of(run).task_specs(), tasks_to_run(tasks_file, ()))
+    if given:
+        run.add(given, first=first)
+    if session.json:
+        write_json(run_data(run))
+    elif not given:
+        say(f"Run {run.id} already has every task of {tasks_file}.")
+    else:
+        added = (f"  {one_line(task.id)}  {title(task.id, task.text)}" for task in run.tasks[-len(given) :])
+        say(f"Added {counted(len(given), 'task')} to the run {run.id}:", *added)
+        if run.state in RESUMABLE:
+            say(f"It is {run.state}, so they wait. To see why: {session.commands(run)('status')}")
+        else:
+            say(f"A driver that is at work takes them up. With none: {session.commands(run)('resume')}")
