@@ -6,7 +6,7 @@ import pytest
 
 from phasegate import Run, drive, load_machine
 from phasegate.runtime.replay import replay
-from phasegate.storage.sqlite import rows
+from phasegate.storage.sql import rows
 
 from support import cli, play, sample, single, standard
 

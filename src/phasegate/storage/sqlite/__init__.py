@@ -1,1 +1,1 @@
-"""The store as a SQLite file, with each run's logs in a folder beside it. No SQL is written anywhere else."""
+"""The store as a SQLite file, with each run's logs in a folder beside it."""

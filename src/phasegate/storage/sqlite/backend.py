@@ -1,140 +1,29 @@
 """`Backend` on a SQLite file."""
 
-import json
-import shutil
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from attrs import evolve
-
-from phasegate.contract.progress import Progress
-from phasegate.contract.trail import Entry
-from phasegate.definition.machine import Machine
-from phasegate.engine.notices import Notice
-from phasegate.storage.backend import Backend, RunSummary, Standing, lost_machine, not_found
-from phasegate.storage.codec import from_data
-from phasegate.storage.folder import RunFolder
-from phasegate.storage.sqlite import lookout, overview, progress, reading, writing
+from phasegate.storage.backend import Standing
+from phasegate.storage.folder import RunFolder, marked_by_a_driver
+from phasegate.storage.sql.backend import SqlBackend
+from phasegate.storage.sqlite import lookout, overview
 from phasegate.storage.sqlite.database import Database
-from phasegate.storage.sqlite.reading import VERSION, TreeReader
-from phasegate.storage.sqlite.schema import IS_ROOT, SUBTREE
 from phasegate.system.changes import Wake
-from phasegate.tree.change import Change
 from phasegate.tree.node import Node
 from phasegate.tree.tree import Tree
 
-_LINEAGE = """
-    WITH RECURSIVE way (run) AS (
-        SELECT coalesce((SELECT number FROM runs WHERE id = ?), (SELECT min(run) FROM children WHERE id = ?))
-        UNION SELECT parent FROM children JOIN way USING (run))
-    SELECT number, id FROM way JOIN runs ON number = run ORDER BY number
-"""
-_MEMBERS = f"""{SUBTREE}
-    SELECT number, coalesce(children.id, runs.id)
-    FROM tree JOIN runs ON number = tree.run LEFT JOIN children USING (run) ORDER BY number
-"""
-_KEYS = dict.fromkeys(["trail", "errors", "tasks", "heads", "children"], "run")
-_KEYS |= {"notices": "root", "progress": "root", "runs": "number"}
 
-
-class SqliteBackend(Backend):
-    is_shared = True
+class SqliteBackend(SqlBackend):
     path: Path
+    _database: Database
 
     def __init__(self, path: Path) -> None:
-        self.path, self._database = path, Database(path)
-
-    def close(self) -> None:
-        self._database.close()
-
-    def commit(self, change: Change) -> None:
-        with self._database.writing() as connection:
-            writing.write(connection, change)
+        super().__init__(Database(path), path)
+        self.path = path
 
     def writing(self) -> AbstractContextManager[object]:
         return self._database.writing()
-
-    def load(self, run_id: str) -> Tree:
-        with self._database.reading():
-            lineage = self._lineage(run_id)
-            root_id = lineage[0][1]
-            [(_, started, version)] = self._database.rows(VERSION, root_id)
-            reader = TreeReader(self._database, root_id, {})
-            for number, _ in lineage:
-                reader.read("number = ?", number)
-        return Tree(root_id, version=version, started=started).with_nodes(reader.nodes())
-
-    def _lineage(self, run_id: str) -> list[tuple[int, str]]:
-        """The number and key of each run from a root down to this one."""
-        could_be_an_id = isinstance(run_id, str) and run_id.isprintable()
-        if could_be_an_id and (found := self._database.rows(_LINEAGE, run_id, run_id)):
-            return found
-        raise not_found(run_id, self.path)
-
-    def refresh(self, tree: Tree) -> Tree:
-        if self._root(tree)[1] == tree.version:
-            return tree
-        reader = TreeReader(self._database, tree.root_id, tree.nodes)
-        with self._database.reading():
-            root, version = self._root(tree)
-            reader.read("number = ?", root, with_children=False)
-            reader.read("child.root = ? AND child.version > ?", root, tree.version, with_children=False)
-        return tree.with_nodes(reader.nodes(), version=version)
-
-    def _root(self, tree: Tree) -> tuple[int, int]:
-        """The number of the tree's root, and the version that is stored."""
-        for number, started, version in self._database.rows(VERSION, tree.root_id):
-            if started == tree.started:
-                return number, version
-        raise not_found(tree.root_id, self.path)
-
-    def _number(self, tree: Tree, run_id: str) -> int:
-        root, query = self._root(tree)[0], "SELECT run FROM children WHERE id = ? AND +root = ?"
-        return root if run_id == tree.root_id else int(self._database.value(query, run_id, root))
-
-    def with_earlier_children(self, tree: Tree, run: Node) -> Tree:
-        arguments, query = (self._number(tree, run.id), run.children_since), "parent = ? AND step < ?"
-        earlier = self._database.rows(f"SELECT id, run FROM children WHERE {query} ORDER BY run", *arguments)
-        reader = TreeReader(self._database, tree.root_id, tree.nodes)
-        for run_id, number in earlier:
-            if run_id not in tree.nodes:
-                reader.read("number = ?", number)
-        tree, ids = tree.with_nodes(reader.nodes()), [run_id for run_id, _ in earlier]
-        return evolve(tree, below={**tree.below, run.id: tuple(dict.fromkeys([*ids, *tree.below.get(run.id, ())]))})
-
-    def entries(self, tree: Tree, run: Node, after: int = 0) -> Iterable[Entry]:
-        return reading.entries_of(self._database, self._number(tree, run.id), run, after)
-
-    def placed_entries(self, tree: Tree, run: Node, places: range, most: int) -> Sequence[tuple[int, Entry]]:
-        return overview.placed_entries(self._database, self._number(tree, run.id), places, most)
-
-    def add_progress(self, tree: Tree, batch: Sequence[Progress]) -> None:
-        with self._database.writing() as connection:
-            progress.add(connection, self._root(tree)[0], batch)
-
-    def progress(self, tree: Tree, after: int = 0) -> Sequence[tuple[int, Progress]]:
-        return progress.read(self._database, self._root(tree)[0], after)
-
-    def machine(self, digest: str) -> Machine:
-        if machine := reading.machine_of(self._database, digest):
-            return machine
-        raise lost_machine()
-
-    def check_hashes(self, run_id: str) -> None:
-        for number, member in self._database.rows(_MEMBERS, top=self._lineage(run_id)[-1][0]):
-            with self._database.reading():
-                reading.check_hashes(self._database, number, member)
-
-    def unsent(self, tree: Tree) -> Generator[Notice, None, None]:
-        database, folder = self._database, self.folder(tree, tree.root_id)
-        for (number,) in database.rows("SELECT number FROM notices WHERE root = ? ORDER BY number", folder.number):
-            with folder.sending(number) as is_ours:
-                if is_ours and (text := database.value("SELECT notice FROM notices WHERE number = ?", number)):
-                    with reading.reading_run(database, tree.root_id):
-                        notice = from_data(json.loads(text), Notice)
-                    yield notice
-                    database.rows("DELETE FROM notices WHERE number = ?", number)
 
     def claim(self, tree: Tree) -> AbstractContextManager[object]:
         return self.folder(tree, tree.root_id).driving()
@@ -142,36 +31,14 @@ class SqliteBackend(Backend):
     def driver(self, tree: Tree) -> str | None:
         return self.folder(tree, tree.root_id).driver()
 
-    def folder(self, tree: Tree, run_id: str) -> RunFolder:
-        root = None if run_id == tree.root_id else self._root(tree)[0]
-        return RunFolder(self.path, self._number(tree, run_id), run_id, root)
+    def _drivers(self) -> Mapping[int, str | None]:
+        return {number: RunFolder(self.path, number, "").driver() for number in marked_by_a_driver(self.path)}
+
+    def _sending(self, folder: RunFolder, notice: int) -> AbstractContextManager[bool]:
+        return folder.sending(notice)
 
     def waking(self, wake: Wake) -> AbstractContextManager[object]:
         return lookout.waking(self._database, wake)
-
-    def runs(self, state: str | None = None) -> list[RunSummary]:
-        return overview.runs(self._database, state)
-
-    def remove(self, tree: Tree) -> None:
-        """The files go first: after a crash, the run is then still there to be deleted, and no file lacks a run."""
-        members = self._database.rows(_MEMBERS, top=self._root(tree)[0])
-        for number, run_id in members:
-            if (logs := RunFolder(self.path, number, run_id).logs).exists():
-                shutil.rmtree(logs)
-        with self._database.writing() as connection:
-            for table, key in _KEYS.items():
-                connection.executemany(f"DELETE FROM {table} WHERE {key} = ?", [(number,) for number, _ in members])
-
-    def ids_from(self, prefix: str, most: int) -> list[str]:
-        query = "SELECT id FROM runs WHERE id >= ? AND id < ? ORDER BY id LIMIT ?"
-        return [run_id for (run_id,) in self._database.rows(query, prefix, f"{prefix}\U0010ffff", most)]
-
-    def newest(self) -> str | None:
-        found: str | None = self._database.value(f"SELECT id FROM runs WHERE {IS_ROOT} ORDER BY number DESC LIMIT 1")
-        return found
-
-    def has(self, run_id: str) -> bool:
-        return bool(self._database.rows(_LINEAGE, run_id, run_id))
 
     def mark(self) -> str:
         return overview.mark(self._database)
@@ -181,7 +48,3 @@ class SqliteBackend(Backend):
 
     def cost(self, tree: Tree, run: Node) -> tuple[float | None, bool]:
         return overview.cost(self._database, self._number(tree, run.id))
-
-    def moves(self, tree: Tree, runs: Sequence[Node]) -> list[tuple[Entry, int]]:
-        numbers = {run_id: number for number, run_id in self._database.rows(_MEMBERS, top=self._root(tree)[0])}
-        return overview.moves(self._database, [numbers[run.id] for run in runs])

@@ -16,6 +16,7 @@ from phasegate.contract.exceptions import StoreError
 from phasegate.storage.advice import RESTORE, storage_error
 from phasegate.storage.folder import make_private_folder
 from phasegate.storage.locks import StoreLocks
+from phasegate.storage.sql import database
 from phasegate.storage.sqlite.schema import APPLICATION_ID, FORMAT, migrate
 
 BUSY_SECONDS = 60
@@ -30,11 +31,11 @@ def _identity(path: Path) -> int | None:
         return None
 
 
-class Database:
+class Database(database.Database):
     """One connection that threads take in turn. `with database as connection` gives a turn."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.where = path, str(path)
         self._lock = threading.RLock()
         self._locks = StoreLocks(path, BUSY_SECONDS)
         self._turns = 0
@@ -169,10 +170,6 @@ class Database:
         with self as connection:
             return connection.execute(query, named or arguments).fetchall()
 
-    def value(self, query: str, *arguments: object) -> Any:
-        """The first column of the first row, or None."""
-        return next((row[0] for row in self.rows(query, *arguments)), None)
-
     def __enter__(self) -> sqlite3.Connection:
         self._lock.acquire()
         self._turns += 1
@@ -254,8 +251,8 @@ _after_fork = ExitStack()
 
 def _prepare_to_fork() -> None:
     _forking.acquire()
-    for database in list(_databases):
-        database._before_fork()
+    for each in list(_databases):
+        each._before_fork()
 
 
 def _finish_forking() -> None:

@@ -46,20 +46,6 @@ UPDATE children SET version = coalesce((SELECT max(place) FROM trail WHERE trail
 _FORMATS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 FORMAT = len(_FORMATS)
 
-IS_ROOT = "number NOT IN (SELECT run FROM children)"
-"""A condition on a row of `runs`."""
-
-SUBTREE = """
-    WITH RECURSIVE tree (run, version) AS (
-        SELECT :top, NULL UNION ALL SELECT children.run, children.version FROM children JOIN tree ON parent = tree.run)
-"""
-"""The run numbered `top`, and all the descendants that it has had."""
-
-
-def child_key(parent: int, step: int, name: str) -> str:
-    """A child's `runs.id`. Its tabs set it apart from any root's, and being unique it lets no child start twice."""
-    return f"\t{parent}/{step}/{name}"
-
 
 def migrate(connection: sqlite3.Connection, version: int) -> None:
     """Bring a store from that format to the present one, inside the caller's transaction. 0 is an empty file."""

@@ -2,19 +2,18 @@
 
 import json
 from collections.abc import Sequence
-from sqlite3 import Connection
 
 from attrs import astuple
 
 from phasegate.contract.progress import KEPT, Progress
-from phasegate.storage.sqlite.database import Database
+from phasegate.storage.sql.database import Connection, Database
 
 
 def add(connection: Connection, root: int, batch: Sequence[Progress]) -> None:
     """Call it in a transaction."""
     [(last,)] = connection.execute("SELECT coalesce(max(number), 0) FROM progress WHERE root = ?", (root,))
     rows = [(root, number, json.dumps(astuple(item, recurse=False))) for number, item in enumerate(batch, last + 1)]
-    connection.executemany("INSERT INTO progress VALUES (?, ?, ?)", rows)
+    connection.cursor().executemany("INSERT INTO progress VALUES (?, ?, ?)", rows)
     connection.execute("DELETE FROM progress WHERE root = ? AND number <= ?", (root, last + len(batch) - KEPT))
 
 

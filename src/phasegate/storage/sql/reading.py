@@ -14,15 +14,15 @@ from phasegate.contract.trail import Entry
 from phasegate.definition.machine import Machine, machine_from_text
 from phasegate.storage.backend import PAGE, BrokenChain, RunDamaged
 from phasegate.storage.codec import from_data
-from phasegate.storage.sqlite import rows
-from phasegate.storage.sqlite.database import Database
+from phasegate.storage.sql import rows
+from phasegate.storage.sql.database import Database
 from phasegate.text.phrases import one_line
 from phasegate.tree.node import Node
 
 VERSION = """
-    SELECT number, started, max(
-        coalesce((SELECT place FROM trail WHERE run = number ORDER BY seq DESC LIMIT 1), 0),
-        coalesce((SELECT max(version) FROM children WHERE root = number), 0))
+    SELECT number, started, (SELECT coalesce(max(place), 0) FROM (
+        SELECT (SELECT place FROM trail WHERE run = runs.number ORDER BY seq DESC LIMIT 1) AS place
+        UNION ALL SELECT max(version) FROM children WHERE root = runs.number) AS latest)
     FROM runs WHERE id = ?
 """
 """A root's number, when it was started, and its tree's version."""
@@ -87,7 +87,7 @@ def reading_run(database: Database, run_id: str) -> Iterator[None]:
     try:
         yield
     except (ValueError, TypeError) as error:
-        message = f"The run {run_id} in {database.path} is damaged ({one_line(str(error))})."
+        message = f"The run {run_id} in {database.where} is damaged ({one_line(str(error))})."
         raise RunDamaged(message, "Restore the store from a backup. Its other runs are not affected.") from error
 
 

@@ -1,20 +1,21 @@
 """Write a change to a tree. It costs the same however long the run is, and however many tasks it has."""
 
-from sqlite3 import Connection
-
 from phasegate.contract.ledger import Ledger
 from phasegate.engine.handoff import Handoff
 from phasegate.storage.backend import require_latest
 from phasegate.storage.codec import to_data
-from phasegate.storage.sqlite import rows
-from phasegate.storage.sqlite.reading import VERSION
-from phasegate.storage.sqlite.schema import child_key
+from phasegate.storage.sql import rows
+from phasegate.storage.sql.database import Connection
+from phasegate.storage.sql.reading import VERSION
+from phasegate.storage.sql.tables import child_key
 from phasegate.text.json_data import dumps
 from phasegate.tree.change import Change, Commit
 from phasegate.tree.node import Node
 from phasegate.tree.tree import Tree
 
 _APPEND = f"INSERT INTO trail (run, place, {', '.join(rows.COLUMNS)}, hash) VALUES (?, ?, {'?, ' * len(rows.COLUMNS)}?)"
+_ADD_RUN = "INSERT INTO runs (id, started, brief) VALUES (?, ?, ?) RETURNING number"
+_SET_ERROR = "INSERT INTO errors VALUES (?, ?, ?) ON CONFLICT (run, number) DO UPDATE SET entry = excluded.entry"
 _MOVE = "UPDATE heads SET (seq, hash, state, updated, machine, position) = (?, ?, ?, ?, ?, ?) WHERE run = ?"
 
 
@@ -32,7 +33,7 @@ def write(connection: Connection, change: Change) -> None:
         if run.parent:
             connection.execute("UPDATE children SET version = ? WHERE run = ?", (place, number))
     for notice in change.notices:
-        connection.execute("INSERT INTO notices VALUES (NULL, ?, ?)", (root, dumps(to_data(notice))))
+        connection.execute("INSERT INTO notices (root, notice) VALUES (?, ?)", (root, dumps(to_data(notice))))
 
 
 def _number_of(connection: Connection, root: int, run: Node) -> int:
@@ -45,8 +46,8 @@ def _create(connection: Connection, root: int, tree: Tree, first: Commit) -> int
     parent = _number_of(connection, root, tree[run.parent]) if run.parent else 0
     key = child_key(parent, run.link.step, run.link.name) if run.parent else run.id
     started = first.entries[0].at if run.parent else tree.started  # A fork's first entries are older than it is.
-    added = connection.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?)", (key, started, brief))
-    number, seed = added.lastrowid or 0, rows.first_hash(run.id, brief, run.tasks)
+    [(added,)] = connection.execute(_ADD_RUN, (key, started, brief))
+    number, seed = int(added), rows.first_hash(run.id, brief, run.tasks)
     connection.execute("""INSERT INTO heads VALUES (?, 0, ?, '', 0, '', '{"entries": {}}')""", (number, seed))
     if run.parent:
         row = number, run.id, parent, run.link.step, root
@@ -64,9 +65,9 @@ def _append(connection: Connection, number: int, place: int, commit: Commit) -> 
     connection.execute(_MOVE, (position.seq, last, run.state, commit.entries[-1].at, run.machine.digest, text, number))
     if position.ledger is not (ledger := before.position.ledger if before else Ledger()):
         for index, error in position.ledger.entries.changed_since(ledger.entries):
-            connection.execute("INSERT OR REPLACE INTO errors VALUES (?, ?, ?)", (number, index, dumps(to_data(error))))
+            connection.execute(_SET_ERROR, (number, index, dumps(to_data(error))))
     for index, task in enumerate(() if before and before.tasks else run.tasks, 1):
         connection.execute("INSERT INTO tasks VALUES (?, ?, ?)", (number, index, dumps(to_data(task))))
     if not before or before.machine != run.machine:
         definition = run.machine.digest, run.machine.name, run.machine.text
-        connection.execute("INSERT OR IGNORE INTO machines VALUES (?, ?, ?)", definition)
+        connection.execute("INSERT INTO machines VALUES (?, ?, ?) ON CONFLICT DO NOTHING", definition)
