@@ -32,7 +32,7 @@ def keys(required="", *, null="", empty="", zero="", false="", **other):
 
 KEYS = {
     ChildLink: keys("name step state", null="item", empty="needed", prefix="", tree=""),
-    Assignment: keys("cwd", null="store link base", empty="checked", goal="", subfolder="", inputs={}),
+    Assignment: keys("cwd", null="store link base machine_file", empty="checked", goal="", subfolder="", inputs={}),
     TaskSpec: keys("text id", empty="needs", origin=None),
     Origin: keys("file hash"),
     Usage: keys(null="cost input_tokens output_tokens", zero="unpriced"),
@@ -44,12 +44,18 @@ KEYS = {
         false="replaced",
         author="agent",
     ),
-    Resume: keys("note", null="to machine cwd store", empty="resolves", false="skip unprotect"),
+    Resume: keys("note", null="to machine cwd store", empty="resolves", false="skip unprotect fresh"),
     Report: keys("outcome", null="by", author="agent"),
     Scanned: keys("sight", null="warning"),
     Scan: keys("tree", empty="changed", findings={}),
     Checkout: keys(
-        empty="marked overridden", false="is_behind has_mended", base="", start="", work="", replaces="", kept=""
+        empty="marked overridden",
+        false="is_behind has_mended is_given_up",
+        base="",
+        start="",
+        work="",
+        replaces="",
+        kept="",
     ),
     Findings: keys(null="protected checkout", empty="unsealed violations rebased summary tests", false="afresh"),
     Seal: keys("state tree", empty="broken_by"),
@@ -70,8 +76,8 @@ KEYS = {
             tasks by usage exit_code checkpoint log claim fault wait note to cwd store session seconds warning
             tree findings unjudged status branch rules origin inherited
         """,
-        empty="objections resolves changed errors denied sent_back",
-        false="withheld interrupted skip unprotect final fallback replaced unpriced only_waits",
+        empty="objections resolves changed errors denied sent_back added",
+        false="withheld interrupted skip unprotect final fallback replaced unpriced only_waits first fresh",
     ),
     LedgerEntry: keys("error_code", empty="latest files messages origins", zero="occurrences strikes"),
     Ledger: keys(empty="entries"),
@@ -105,7 +111,7 @@ KEYS = {
     Tally: keys(
         null="state since_pass",
         zero="seq at retries overruled task_seconds woken",
-        empty="deliverables checks_passed resolves",
+        empty="deliverables checks_passed resolves added first dropped",
         counts={},
         seconds={},
         usage={},

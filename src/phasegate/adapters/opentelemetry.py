@@ -57,7 +57,7 @@ class Telemetry:
                 self._attempt(run, entry, fields)
             elif entry.kind in (Kind.ATTEMPT, Kind.CANCEL, Kind.USAGE):
                 self._cut_off(run, entry.at, _tokens(fields))
-            if entry.kind not in (Kind.CHECKPOINT, Kind.NOTE):
+            if entry.kind not in (Kind.CHECKPOINT, Kind.NOTE, Kind.ADD, Kind.DROP):
                 run.last = entry
             if entry.target in STOPS:
                 run.span.set_attributes(_some(fields, "state", "code", "target", "rule", "exit_code"))

@@ -33,8 +33,8 @@ class Backend(Protocol):
     def require_doers(self, machine: Machine) -> None:
         """Refuse a machine with a state that nothing here would do."""
 
-    def start(self, machine: Machine, **arguments: Any) -> Handle:
-        """A new run, from the arguments of `Run.start`."""
+    def start(self, machine: Machine, source: str, **arguments: Any) -> Handle:
+        """A new run, from the arguments of `Run.start`. `source` is the MACHINE argument."""
 
 
 class Handle(Protocol):

@@ -63,7 +63,7 @@ def run(session: Session, machine: str, jobs: int | None, wait: bool, verbose: b
     if options["run_id"] is not None and (handle := backend.existing(options["run_id"])):
         _say_it_exists(handle.run, machine, jobs, options)
     else:
-        handle = _new(session, backend, _with_jobs(machine_from(machine), jobs), options)
+        handle = _new(session, backend, _with_jobs(machine_from(machine), jobs), machine, options)
     with handle.shown(verbose=verbose):
         handle.advance(wait=wait)
     session.conclude(handle.run)
@@ -127,10 +127,10 @@ def _say_what_it_may_spend(limits: Limits) -> None:
         say(f"It may spend {each} on each task, and {whole} in all.", error=True)
 
 
-def _new(session: Session, backend: Backend, machine: Machine, options: dict[str, Any]) -> Handle:
+def _new(session: Session, backend: Backend, machine: Machine, source: str, options: dict[str, Any]) -> Handle:
     backend.require_doers(machine)
     try:
-        started = backend.start(machine, **start_arguments(**options))
+        started = backend.start(machine, source, **start_arguments(**options))
     except RunExists:
         if raced := backend.existing(options["run_id"]):
             return raced
@@ -146,7 +146,7 @@ def _new(session: Session, backend: Backend, machine: Machine, options: dict[str
 @_start_options
 def start(session: Session, machine: str, **options: Any) -> int:
     """Start a run for an outside driver, which then uses `next` and `report`."""
-    started = backend_of(session).start(machine_from(machine), **start_arguments(**options))
+    started = backend_of(session).start(machine_from(machine), machine, **start_arguments(**options))
     _say_where_it_lands(started.run)
     with started.shown(live=False):
         started.advance(only_commands=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
@@ -20,7 +21,7 @@ from phasegate.runtime.acts import Answer
 from phasegate.runtime.callbacks import require_doers
 from phasegate.runtime.driver import Driver, driving
 from phasegate.runtime.following import wait_for_an_act
-from phasegate.runtime.run import Run, carry_out, live_of
+from phasegate.runtime.run import Run, carry_out, live_of, start_run
 from phasegate.runtime.view import manual_steps, only_to_look_at, root_of, step_named, tree_of
 from phasegate.tree.acts import Act, ResumeWith
 from phasegate.views import terminal
@@ -57,8 +58,9 @@ class StoreBackend:
     def require_doers(self, machine: Machine) -> None:
         require_doers(machine, handlers_for(machine))
 
-    def start(self, machine: Machine, **arguments: Any) -> StoreHandle:
-        return StoreHandle(self.session, Run.start(machine, store=self.session.store(), **arguments))
+    def start(self, machine: Machine, source: str, **arguments: Any) -> StoreHandle:
+        file = os.path.realpath(source) if os.path.isfile(source) else None  # noqa: PTH113 (it may be no path at all)
+        return StoreHandle(self.session, start_run(machine, store=self.session.store(), machine_file=file, **arguments))
 
 
 @define

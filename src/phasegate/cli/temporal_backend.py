@@ -86,7 +86,7 @@ class TemporalBackend:
         refuse_backlog(machine)
         require_doers(machine, self.wait(self.offers.get(task_queue_named(None), machine)).handled)
 
-    def start(self, machine: Machine, **arguments: Any) -> TemporalHandle:
+    def start(self, machine: Machine, source: str, **arguments: Any) -> TemporalHandle:
         started = self.open(self.wait(self.runs.start(machine, **_given(arguments))))
         started.followed_up_to = 0
         return started

@@ -42,3 +42,5 @@ class Assignment:
     """The commit that a backlog's branch starts from."""
     subfolder: str = ""
     """The way from the root of a backlog's repository to `cwd`."""
+    machine_file: str | None = None
+    """The file that the command line read the machine from. It is only looked at to tell a person of an edit."""

@@ -354,6 +354,7 @@ def start_run(
     checks: Checks | None = None,
     clock: Clock | None = None,
     dry: bool = False,
+    machine_file: str | None = None,
 ) -> Run:
     """What `Run.start` does. A `dry` run starts no command and looks at no file, so it needs no repository."""
     listeners, checks, clock = _options(checked_machine(machine), listeners, checks, clock)
@@ -364,6 +365,7 @@ def start_run(
         inputs=checked_inputs(inputs),
         checked=tuple(state for state, functions in checks.items() if functions),
         store=str(backend.path) if backend.path else None,
+        machine_file=machine_file,
     )
     require_input_lists(machine, assignment.inputs)
     listed, run_id, branch = checked_tasks(tasks), checked_id(id), None

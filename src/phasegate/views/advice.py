@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 
 from attrs import frozen
 
+from phasegate.contract.exceptions import PhasegateError
 from phasegate.contract.outcomes import Failure, Missing
 from phasegate.contract.step import Step, briefing_of
+from phasegate.definition import load_machine
 from phasegate.definition.machine import HALTED, RESUMABLE
 from phasegate.engine.children import is_stopped_by_a_child
 from phasegate.runtime.run import Run, node_of
-from phasegate.runtime.view import beside, driver_of, manual_steps, open_steps, run_of, tree_of
+from phasegate.runtime.view import beside, driver_of, manual_steps, open_steps, root_of, run_of, tree_of
 
 _NOTE = '--note "what you changed"'
 _SKIP = '--skip --note "why"'
@@ -37,14 +41,14 @@ class Commands:
 def next_steps(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
     """Each piece of advice, and its command if it has one. A completed run has none."""
     node, waiting = node_of(run), manual_steps(run)
+    plan = node.position.plan
+    resumable = run.state in RESUMABLE and not (node.position.branch and plan.all_skipped)
     for child in beside(run, tree_of(run).stopped_below(node))[:_MOST_CHILDREN]:
         recovery = child.error.recovery if child.error else ""
         yield f"{child.id} is {child.state}. {recovery}", commands.of(child.id)("resume", _NOTE)
         if child.machine.is_task:
             yield "Or leave it out, with any task that needs it:", commands.of(child.id)("resume", _SKIP)
     if run.error and not is_stopped_by_a_child(node.position):
-        plan = node.position.plan
-        resumable = run.state in RESUMABLE and not (node.position.branch and plan.all_skipped)
         yield run.error.recovery or "", commands("resume", _NOTE) if resumable else ""
         if resumable and _may_be_a_wrong_test(run):
             yield "If an old test is itself wrong, let this task change it:", commands("resume", f"--unprotect {_NOTE}")
@@ -52,6 +56,9 @@ def next_steps(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
             yield "If that value may be committed, let this task do so:", commands("resume", f"--unprotect {_NOTE}")
         if resumable and plan.current and plan.total > 1:
             yield "Or leave this task out:", commands("resume", _SKIP)
+    if resumable and (file := _edited_machine(root := root_of(run))):
+        advice = "The machine file was edited, and the run keeps the machine that it has. To take up the edit:"
+        yield advice, commands.of(root.id)("resume", f"--machine {shlex.quote(file)} {_NOTE}")
     for step in waiting[:_MOST_CHILDREN]:
         own, who = commands.of(step.run_id), "It" if step.run_id == run.id else step.run_id
         required = briefing_of(step).requirements
@@ -64,6 +71,17 @@ def next_steps(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
     steps = open_steps(run)
     if run.exit_code is None and (len(waiting) < len(steps) or not steps):
         yield from _ways_to_work(run, steps[0] if steps else None, commands)
+
+
+def _edited_machine(root: Run) -> str | None:
+    """The file that the run's machine came from, if it now holds one that the run has never followed."""
+    file, backlog = node_of(root).assignment.machine_file, root.machine.backlog
+    with suppress(OSError, PhasegateError):
+        if file and Path(file).stat().st_mtime > tree_of(root).started:
+            edited = load_machine(file)
+            digests = {edited.digest, edited.with_jobs(backlog.jobs).digest if backlog else ""}  # As after `--jobs`.
+            return None if any(entry.machine in digests for entry in root.trail) else file
+    return None
 
 
 def _may_be_a_wrong_test(run: Run) -> bool:

@@ -63,7 +63,7 @@ class Row:
             return " ".join(entry.fault.problems) or entry.fault.message
         if entry.kind is Kind.ATTEMPT:
             return "The attempt was cut off, and started again."
-        if entry.unprotect:
+        if entry.unprotect or entry.fresh or entry.kind is Kind.DROP:
             return f"{entry.reason} {entry.note}"
         return entry.note or entry.reason or entry.checkpoint or f"The run starts in {entry.target}."
 
@@ -111,7 +111,7 @@ def rows_of(trail: Sequence[Entry], place: str = "") -> Iterator[Row]:
         if _is_worth_a_row(entry):
             is_attempt = began is not None and bool(entry.steps or entry.fault)
             yield Row(entry, max(entry.at - (began or 0), 0) if is_attempt else None, before, place)
-        if entry.kind not in (Kind.CHECKPOINT, Kind.NOTE):
+        if entry.kind not in (Kind.CHECKPOINT, Kind.NOTE, Kind.ADD, Kind.DROP):
             began = entry.at
         before = entry if entry.outcome else before
 
