@@ -5,38 +5,57 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from attrs import evolve
+
 from phasegate.contract import sizes
 from phasegate.tasks.items import Contents, LeftOut
 from phasegate.tasks.records import add_item, holds_wording, role_of
 from phasegate.tasks.statuses import names, plain_name
 from phasegate.text.decoding import Unreadable
 from phasegate.text.json_data import freeze
+from phasegate.text.phrases import one_line
 from phasegate.text.yaml_tree import Node, parse
 
 _LIST_NAMES = names("tasks, user stories, stories, issues, items, features, tickets, backlog, to do, todos")
 _PROSE = ("title", "description", "criteria", "subtasks")
 
 Keys = tuple[str, ...]
+Hashes = dict[int | None, tuple[str, str]]
 
 
-def read_document(text: str) -> Contents:
+def _parsed(text: str) -> Node:
+    return parse(text, size=sizes.TASKS_FILE_BYTES, depth=sizes.DEPTH, values=sizes.TASKS_FILE_VALUES)
+
+
+def record_in(text: str) -> dict[str, Any]:
+    """The one record that a JSON or YAML text is."""
+    root = _parsed(text)
+    if not isinstance(root.content, dict):
+        raise Unreadable("is not one record, as each file in a folder of tasks must be", root.line)
+    record: dict[str, Any] = _plain(root, False, _text_after_hashes(text))
+    return record
+
+
+def read_document(text: str, list_name: str | None = None) -> Contents:
     """A JSON or YAML list, alone or under a key."""
-    root = parse(text, size=sizes.TASKS_FILE_BYTES, depth=sizes.DEPTH, values=sizes.TASKS_FILE_VALUES)
+    root = _parsed(text)
     if root.is_null:
         return Contents()
     lists = dict(_lists_in(root, ()))
     hashes = _text_after_hashes(text)
-    read = {keys: _read_list(lists[keys], hashes) for keys in _lists_of_tasks(root, lists)}
+    candidates = _lists_of_tasks(root, lists) if list_name is None else _lists_named(list_name, lists)
+    read = {keys: _read_list(lists[keys], hashes) for keys in candidates}
     unfinished = [keys for keys, found in read.items() if not all(item.closed for item in found.items)]
     if len(unfinished) > 1:
         first, second = (".".join(keys) for keys in unfinished[:2])
-        cause = f"has open tasks under both `{first}` and `{second}`; give each list a file of its own"
+        cause = f"has open tasks under both `{first}` and `{second}`; pick one with --list"
         raise Unreadable(cause, lists[unfinished[1]].line)
     chosen = (unfinished or list(read))[0]
     for keys, node in lists.items():
         if keys != chosen and node.content:
             other = LeftOut(line=node.line or 1, text=".".join(keys), reason="another list", size=len(node.content))
             read[chosen].left_out.append(other)
+    read[chosen].items[:] = [evolve(item, list_name=".".join(chosen)) for item in read[chosen].items]
     return read[chosen]
 
 
@@ -90,13 +109,22 @@ def _lists_of_tasks(root: Node, lists: dict[Keys, Node]) -> list[Keys]:
     raise Unreadable("holds no list, either alone or under `tasks`", root.line)
 
 
+def _lists_named(name: str, lists: dict[Keys, Node]) -> list[Keys]:
+    """The lists that have this path, or this key in their path, as a tag of Task Master is."""
+    found = [keys for keys in lists if name == ".".join(keys)] or [keys for keys in lists if name in keys]
+    if not found:
+        known = one_line(", ".join(".".join(keys) for keys in lists), 400) or "none"
+        raise Unreadable(f"has no list {name!r} (its named lists are: {known})")
+    return [keys for keys in found if keys and plain_name(keys[-1]) in _LIST_NAMES] or found
+
+
 def _items(node: Node) -> list[Node]:
     return node.content if isinstance(node.content, list) else []
 
 
-def _text_after_hashes(text: str) -> dict[int | None, tuple[str, str]]:
+def _text_after_hashes(text: str) -> Hashes:
     """By line, what comes before a `#` that has no space after it, and the words that YAML takes for a comment."""
-    found: dict[int | None, tuple[str, str]] = {}
+    found: Hashes = {}
     for number, line in enumerate(text.split("\n"), 1):
         before, _, after = line.partition(" #")
         if after[:1].strip():
@@ -104,25 +132,26 @@ def _text_after_hashes(text: str) -> dict[int | None, tuple[str, str]]:
     return found
 
 
-def _read_list(node: Node, hashes: dict[int | None, tuple[str, str]]) -> Contents:
-    def plain(node: Node, is_wording: bool) -> Any:
-        """Ordinary data, with each scalar as it was written."""
-        if isinstance(node.content, list):
-            return [plain(part, is_wording) for part in node.content]
-        if isinstance(node.content, dict):
-            if is_wording and len(node.content) == 1:
-                # YAML takes `- Fix: the thing` for a mapping.
-                ((key, part),) = node.content.items()
-                if not holds_wording(key) and isinstance(part.content, str) and not part.is_null:
-                    return f"{key}: {plain(part, True).strip()}"
-            return {key: plain(part, role_of(key) in _PROSE) for key, part in node.content.items()}
-        if node.is_null:
-            return None
-        # YAML takes the end of `- Fix #12` for a comment.
-        before, after = hashes.get(node.line, ("", ""))
-        return node.content + (after if is_wording and not node.quoted and before.endswith(node.content) else "")
+def _plain(node: Node, is_wording: bool, hashes: Hashes) -> Any:
+    """Ordinary data, with each scalar as it was written."""
+    if isinstance(node.content, list):
+        return [_plain(part, is_wording, hashes) for part in node.content]
+    if isinstance(node.content, dict):
+        if is_wording and len(node.content) == 1:
+            # YAML takes `- Fix: the thing` for a mapping.
+            ((key, part),) = node.content.items()
+            if not holds_wording(key) and isinstance(part.content, str) and not part.is_null:
+                return f"{key}: {_plain(part, True, hashes).strip()}"
+        return {key: _plain(part, role_of(key) in _PROSE, hashes) for key, part in node.content.items()}
+    if node.is_null:
+        return None
+    # YAML takes the end of `- Fix #12` for a comment.
+    before, after = hashes.get(node.line, ("", ""))
+    return node.content + (after if is_wording and not node.quoted and before.endswith(node.content) else "")
 
+
+def _read_list(node: Node, hashes: Hashes) -> Contents:
     found = Contents(unit="item")
     for item in _items(node):
-        add_item(found, plain(item, True), item.line or 1)
+        add_item(found, _plain(item, True, hashes), item.line or 1)
     return found

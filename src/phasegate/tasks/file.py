@@ -10,15 +10,19 @@ from phasegate.contract import sizes
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.tasks import TaskSpec, checked_tasks
 from phasegate.tasks.data import read_document, read_json_lines
-from phasegate.tasks.identity import name_of, origins
-from phasegate.tasks.items import Contents, LeftOut
-from phasegate.tasks.linking import linked_tasks
+from phasegate.tasks.folder import is_one_task, read_folder, read_one_task
+from phasegate.tasks.identity import MARKDOWN, name_of, origins
+from phasegate.tasks.items import Contents, LeftOut, UnreadableIn
+from phasegate.tasks.linking import linked_tasks, related
 from phasegate.tasks.markdown import read_markdown
+from phasegate.tasks.org import read_org
 from phasegate.tasks.sheets import read_sheet, starts_with_header
+from phasegate.tasks.todo_txt import is_todo_txt, read_todo_txt
 from phasegate.text.decoding import Unreadable, read_text
 from phasegate.text.phrases import counted, without_escapes
 
-_FORMS = "Give one task a line, a Markdown list, or records in JSON, JSON Lines, YAML, CSV or TSV."
+_FORMS = "Give one task a line, a Markdown or Org list, records in JSON, YAML or CSV, or a folder with a file for each."
+_HAS_ORG_TASK = r"(?m)^\*+ (?:TODO|DONE) "
 _STARTS_AS_JSON = r'\s*(?:\[\s*["{]|\{\s*"|\[\s*\]\s*\Z)'
 _STARTS_AS_JSON_LINES = r'\s*\{ *".*\}[ \t]*\n\s*\{'
 
@@ -39,11 +43,15 @@ class Reading:
         return counted(sum(part.size for part in self.left_out), self.unit)
 
 
-def read_tasks(path: Path, *, first: Sequence[str] = ()) -> Reading:
-    """Read the file, whose tasks follow any texts in `first`. Raises `InvalidArgument`."""
+def read_tasks(path: Path, *, first: Sequence[str] = (), list_name: str | None = None) -> Reading:
+    """Read the file or folder, or only its list of this name. Its tasks follow any texts in `first`.
+
+    Raises `InvalidArgument`.
+    """
     try:
-        text = without_escapes(read_text(path, sizes.TASKS_FILE_BYTES))
-        found = _contents(text, path.suffix.lower())
+        text = "" if path.is_dir() else without_escapes(read_text(path, sizes.TASKS_FILE_BYTES))
+        found = _contents(text, path, list_name)
+        found.items[:] = related(found.items)
         if not found.items:
             raise Unreadable("holds no tasks")
         tasks = checked_tasks(linked_tasks(found.items, first, origins(name_of(path), text, found.items)))
@@ -53,24 +61,42 @@ def read_tasks(path: Path, *, first: Sequence[str] = ()) -> Reading:
     except InvalidArgument as error:
         raise InvalidArgument(f"The tasks of {path} cannot be run. {error.message}", error.recovery) from None
     except Unreadable as error:
-        place = f"{path}, line {error.line}," if error.line else path
+        file = path / error.file if isinstance(error, UnreadableIn) else path
+        place = f"{file}, line {error.line}," if error.line else file
         recovery = "Split it between several runs." if "than the limit of" in str(error) else _FORMS
         raise InvalidArgument(f"The tasks file {place} {error}.", recovery) from None
-    closed = [LeftOut(line=i.line, text=i.text, reason=i.closed, size=i.size) for i in found.items if i.closed]
+    closed = [
+        LeftOut(line=i.line, text=i.text, reason=i.closed, size=i.size, file=i.file) for i in found.items if i.closed
+    ]
     left_out = sorted(found.left_out + closed, key=lambda part: part.line)
     return Reading(path, tasks, tuple(left_out), tuple(sorted(filter(None, found.unread_fields))), found.unit)
 
 
-def _contents(text: str, suffix: str) -> Contents:
+def _contents(text: str, path: Path, list_name: str | None) -> Contents:
+    suffix = path.suffix.lower()
     is_json_lines = suffix in (".jsonl", ".ndjson") or re.match(_STARTS_AS_JSON_LINES, text)
-    if not is_json_lines and (suffix in (".json", ".yaml", ".yml") or re.match(_STARTS_AS_JSON, text)):
-        return read_document(text)
+    if not (is_json_lines or path.is_dir()) and (
+        suffix in (".json", ".yaml", ".yml") or re.match(_STARTS_AS_JSON, text)
+    ):
+        return read_document(text, list_name)
     if text.count("\n") > sizes.TASKS_FILE_LINES:
         raise Unreadable(
             f"has more than the limit of {sizes.TASKS_FILE_LINES:,} lines (a run takes up to {sizes.TASKS:,} tasks)"
         )
-    if is_json_lines:
-        return read_json_lines(text)
-    if suffix in (".csv", ".tsv") or starts_with_header(text):
-        return read_sheet(text)
-    return read_markdown(text, markdown=suffix in (".md", ".markdown"))
+    if path.is_dir():
+        found = read_folder(path)
+    elif is_json_lines:
+        found = read_json_lines(text)
+    elif suffix in (".csv", ".tsv") or starts_with_header(text):
+        found = read_sheet(text)
+    elif is_one_task(text):
+        found = read_one_task(text, path.stem)
+    elif is_todo_txt(text, path.name):
+        found = read_todo_txt(text)
+    elif suffix == ".org" or (suffix not in MARKDOWN and re.search(_HAS_ORG_TASK, text)):
+        return read_org(text, list_name)
+    else:
+        return read_markdown(text, markdown=suffix in MARKDOWN, list_name=list_name)
+    if list_name is not None:
+        raise Unreadable(f"is one list, with none in it called {list_name!r}; leave out --list")
+    return found

@@ -35,7 +35,7 @@ def origins(name: str, text: str, items: Sequence[Item]) -> dict[Item, Origin]:
     seen, found = Counter[object](), {}
     for item in items:
         words = " ".join(word for line in item.text.split("\n") for word in _without_box(line).split())
-        key = (headings.get(item.line, ()), words)
+        key = (headings.get(item.line, item.list_name or ()), words)
         found[item] = Origin(name, hash_of(name, *key, seen[key]))
         seen[key] += 1
     return found

@@ -2,8 +2,19 @@
 
 from attrs import field, frozen
 
+from phasegate.text.decoding import Unreadable
+
 DONE = "done"
 POSTPONED = "put off until later"
+ELSEWHERE = "not in the chosen list"
+
+
+class UnreadableIn(Unreadable):
+    """A fault in one `file` of a folder. Where the tasks are all in one file, `file` is empty."""
+
+    def __init__(self, file: str, message: str, line: int | None) -> None:
+        super().__init__(message, line)
+        self.file = file
 
 
 @frozen(kw_only=True)
@@ -14,6 +25,7 @@ class LeftOut:
     text: str
     reason: str
     size: int = 1
+    file: str = ""
 
 
 @frozen(kw_only=True, eq=False)
@@ -32,8 +44,20 @@ class Item:
     """Other ids by which a need can name it, such as those of its subtasks."""
     needs: tuple[str, ...] = ()
     needed_ranges: tuple[tuple[str, str], ...] = ()
+    blocks: tuple[str, ...] = ()
+    """The ids of those that need it."""
+    parent: str | None = None
+    is_epic: bool = False
     parallel: bool = False
+    phase: int = 0
+    """How many headings such as `Phase 2` come before it."""
+    file: str = ""
+    """Its file's name, in a folder of tasks."""
+    list_name: str = ""
+    """The keys that lead to its list, in JSON or YAML."""
     priority: float | None = None
+    order: float | None = None
+    """Its place among those of its priority."""
 
 
 @frozen
@@ -44,4 +68,4 @@ class Contents:
     left_out: list[LeftOut] = field(factory=list)
     unread_fields: set[str] = field(factory=set)
     unit: str = "line"
-    """What the `size` of its parts counts: `line` or `item`."""
+    """What the `size` of its parts counts: `line`, `item` or `file`."""

@@ -9,9 +9,15 @@ from attrs import evolve
 
 from phasegate.contract import sizes
 from phasegate.contract.tasks import Origin, TaskSpec, is_task_id
-from phasegate.tasks.items import POSTPONED, Item
+from phasegate.tasks.families import place_name, with_families
+from phasegate.tasks.items import ELSEWHERE, POSTPONED, Item, UnreadableIn
 from phasegate.text.decoding import Unreadable
 from phasegate.text.phrases import one_line
+
+
+def related(items: Sequence[Item]) -> Sequence[Item]:
+    """The items, with what their parents and those that block them add to each."""
+    return with_families(items, _indexes(items)) if any(item.parent or item.blocks for item in items) else items
 
 
 def linked_tasks(items: Sequence[Item], first: Sequence[str], origins: Mapping[Item, Origin]) -> list[TaskSpec]:
@@ -22,7 +28,7 @@ def linked_tasks(items: Sequence[Item], first: Sequence[str], origins: Mapping[I
     if len(still_open) > sizes.TASKS:
         raise Unreadable(f"has more than the limit of {sizes.TASKS:,} tasks")
     _check_ids(still_open)
-    still_open.sort(key=lambda item: math.inf if item.priority is None else item.priority)
+    still_open.sort(key=lambda item: [math.inf if rank is None else rank for rank in (item.priority, item.order)])
     ids = _ids([*(Item(line=0, text=text) for text in first), *still_open])
     indexes = _indexes(items)
     implied = _implied_needs(items)
@@ -48,9 +54,14 @@ def _check_ids(items: Sequence[Item]) -> None:
         if item.id is not None:
             shown = one_line(item.id, 60)
             if not is_task_id(item.id):
-                raise Unreadable(f"has the id {shown!r}; an id is one short line with no '/'", item.line)
+                raise _fault(item, f"has the id {shown!r}; an id is one short line with no '/'")
             if seen.setdefault(item.id, item) is not item:
-                raise Unreadable(f"repeats the id {shown!r} of line {seen[item.id].line}; change one", item.line)
+                other = seen[item.id].file or f"line {seen[item.id].line}"
+                raise _fault(item, f"repeats the id {shown!r} of {other}; change one")
+
+
+def _fault(item: Item, cause: str) -> Unreadable:
+    return UnreadableIn(item.file, cause, None if item.file else item.line)
 
 
 def _ids(items: Sequence[Item]) -> dict[Item, str]:
@@ -69,34 +80,45 @@ def _indexes(items: Sequence[Item]) -> dict[str, int]:
     indexes = {str(index + 1): index for index, item in enumerate(items) if not item.id}
     indexes |= {alias: index for index, item in enumerate(items) for alias in item.aliases}
     indexes |= {item.id: index for index, item in enumerate(items) if item.id}
-    return indexes | {item.id: index for index, item in enumerate(items) if item.id and not item.closed}
+    indexes |= {item.id: index for index, item in enumerate(items) if item.id and not item.closed}
+    indexes |= {place_name(index): index for index in range(len(items))}
+    return {name.lower(): index for name, index in indexes.items()} | indexes
 
 
 def _written_needs(item: Item, items: Sequence[Item], indexes: dict[str, int]) -> Iterator[Item]:
     for need in item.needs:
         shown = one_line(need, 60)
-        if need not in indexes:
-            raise Unreadable(f"needs {shown!r}, which is no task's id; add that task, or remove the need", item.line)
-        needed = items[indexes[need]]
+        index = indexes.get(need, indexes.get(need.lower()))
+        if index is None:
+            raise _fault(item, f"needs {shown!r}, which is no task's id; add that task, or remove the need")
+        needed = items[index]
+        if needed.closed == ELSEWHERE:
+            raise _fault(item, f"needs {shown!r}, which is open and {ELSEWHERE}; do that first, or leave out --list")
         if needed.closed == POSTPONED:
-            raise Unreadable(f"needs {shown!r}, which is {POSTPONED}; open that, or put this off too", item.line)
+            raise _fault(item, f"needs {shown!r}, which is {POSTPONED}; open that, or put this off too")
         if need not in item.aliases:
             yield needed
     for start, end in item.needed_ranges:
-        yield from (needed for needed in items[indexes[start] : indexes[end]] if needed is not item)
+        yield from (needed for needed in items[indexes[start.lower()] : indexes[end.lower()]] if needed is not item)
 
 
 def _implied_needs(items: Sequence[Item]) -> dict[Item, list[Item]]:
     """In a file that uses `[P]`, an unmarked task needs all before it, and a marked one the last unmarked one.
 
     An unmarked task lists those back to the last open unmarked one, which itself needs all the rest.
+    A new phase ends the parallel work of the one before it.
     """
     if not any(item.parallel for item in items):
         return {}
     implied: dict[Item, list[Item]] = {}
     last_unmarked: list[Item] = []
     latest: list[Item] = []
+    phase = items[0].phase
     for item in items:
+        if item.phase != phase:
+            waited_for = {need for earlier in latest if not earlier.closed for need in implied[earlier]}
+            last_unmarked = [earlier for earlier in latest if not earlier.closed and earlier not in waited_for]
+            phase, latest = item.phase, list(last_unmarked)
         if item.parallel:
             implied[item] = last_unmarked
             latest.append(item)

@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby, zip_longest
 
-from phasegate.tasks import marks
-from phasegate.tasks.items import DONE, Contents, Item
+from attrs import evolve
+
+from phasegate.tasks import marks, sections
+from phasegate.tasks.items import DONE, POSTPONED, Contents, Item
 from phasegate.tasks.outline import Block, outline
-from phasegate.tasks.statuses import CLOSED, OPEN, plain_name
+from phasegate.tasks.statuses import CLOSED, DEFERRED, FINISHED, OPEN, names, plain_name
 from phasegate.text.decoding import Unreadable
 from phasegate.text.phrases import one_line
 
@@ -15,25 +17,44 @@ _TASK_HEADING = re.compile(r"\W{0,8}(?:(?i:task) #?T?\d|T\d\d)")
 _OPEN_BOX = re.compile(rf"(?:^[>#\s]*(?:{marks.BULLET} )?|\| *(?:- )?)\[ \]")
 _BELOW_ALL_HEADINGS = 7
 _PADDING = r"(?i)\([^()]*\)|\b(?:recently|already|tasks?|items?|work|features?|issues?)\b|\d"
+_LEGENDS = names("legend, status legend, task legend, key, status key, task states, symbols, notation, markers")
+_CRITERIA = r"(?:phase\d*)?(?:(?:exit|acceptance|success|completion|done)criteria|definitionofdone|donewhen)"
+_ARE_CRITERIA = "criteria, which say when work is done"
+_WRAPPED_AT = 55
 
 
-def read_markdown(text: str, *, markdown: bool) -> Contents:
+def read_markdown(text: str, *, markdown: bool, list_name: str | None = None, lists_only: bool = False) -> Contents:
     """`markdown` says that the file is named as Markdown. Only then is a plain line among items taken for prose."""
     blocks, hidden = outline(text, markdown=markdown)
-    has_list = any(block.kind == "item" or _is_task_heading(block) for block in blocks)
+    has_list = lists_only or any(block.kind == "item" or _is_task_heading(block) for block in blocks)
     found = _read_lists(blocks, markdown) if has_list else _read_lines(blocks, markdown)
+    if all(item.closed == _ARE_CRITERIA for item in found.items):
+        found.items[:] = _criteria_as_tasks(found.items, blocks)
+    found.items[:] = sections.placed(found.items, blocks, list_name)
     found.left_out.extend(hidden)
     return found
+
+
+def _criteria_as_tasks(items: Sequence[Item], blocks: Sequence[Block]) -> list[Item]:
+    """A lone list of criteria is the file's work. Several belong to tasks that nothing marks."""
+    titles = [block for block in blocks if block.kind != "item" and re.fullmatch(_CRITERIA, plain_name(block.words))]
+    if items and len(titles) > 1:
+        cause = "has lists of criteria, and nothing marks their tasks; head each task as in `## Task 1: Add tests`"
+        raise Unreadable(cause, titles[0].line)
+    return [evolve(item, closed=None) for item in items]
 
 
 def _read_lists(blocks: Sequence[Block], markdown: bool) -> Contents:
     found = Contents()
     blocks = list(_with_sections_joined(blocks))
     tasks_are_marked = any(_is_task_heading(block) or (block.kind == "item" and block.ticks) for block in blocks)
-    first = next(block for block in blocks if block.kind in ("plain", "item") or _is_task_heading(block))
+    first = next((block for block in blocks if block.kind in ("plain", "item") or _is_task_heading(block)), None)
     for is_list, group in groupby(_with_closing_reasons(blocks), lambda pair: pair[0].kind == "item"):
         run = list(group)
         is_notes = is_list and tasks_are_marked and not any(block.ticks for block, _ in run)
+        if is_list and _is_legend([block for block, _ in run]):
+            found.left_out.extend(block.left_out("a legend") for block, _ in run)
+            continue
         for block, reason in run:
             is_task = (is_list and not is_notes) or _is_task_heading(block)
             if not reason and (not is_task or _is_done(block)):
@@ -53,10 +74,30 @@ def _read_lists(blocks: Sequence[Block], markdown: bool) -> Contents:
     return found
 
 
+def _is_legend(blocks: Sequence[Block]) -> bool:
+    """Whether a list only says what its marks mean, as `[ ] To do` and `[x] Done` do."""
+    said = [plain_name(block.words) for block in blocks if block.size == 1]
+    return len(said) == len(blocks) > 1 and set(said) <= {*OPEN, *CLOSED, *DEFERRED} and bool(set(said) & {*FINISHED})
+
+
+def _with_paragraphs_joined(blocks: Sequence[Block]) -> Iterator[Block]:
+    """The blocks, where a long line that starts a sentence takes in the line that goes on with it."""
+    above: Block | None = None
+    for block in blocks:
+        is_next = above is not None and block.kind == "plain" and block.line == above.line + len(above.lines)
+        is_long = above is not None and len(above.lines[-1]) >= _WRAPPED_AT and above.words[0].isupper()
+        if above and is_next and is_long and (block.words[0].islower() or above.lines[-1].endswith(",")):
+            above.lines += block.lines
+        else:
+            above = block if block.kind == "plain" else None
+            yield block
+
+
 def _read_lines(blocks: Sequence[Block], markdown: bool) -> Contents:
     found = Contents()
     # Outside Markdown, dashes under any line but the first only set one group of tasks apart from the next.
     blocks = [block if markdown or block is blocks[0] else _without_underline(block) for block in blocks]
+    blocks = list(_with_paragraphs_joined(blocks))
     first = next((block for block in blocks if block.kind == "plain"), None)
     for block, reason in _with_closing_reasons(blocks):
         _refuse_table(block)
@@ -94,7 +135,10 @@ def _with_sections_joined(blocks: Sequence[Block]) -> Iterator[Block]:
 
 def _is_done(block: Block) -> bool:
     if block.ticks:
-        return all(block.ticks)
+        # An optional box that was left open does not reopen a task that is ticked.
+        first, *rest = (line.lstrip("#") for line in block.prose)
+        required = (marks.tick_of(line) for line in rest if not marks.is_optional(line))
+        return all(block.ticks) or (marks.tick_of(first) is True and False not in required)
     return marks.is_struck_out(block.words) or "✅" in (block.words if block.kind == "heading" else block.words[:1])
 
 
@@ -107,10 +151,16 @@ def _item(block: Block, reason: str | None) -> Item:
         text,
         block.line,
         size=block.size,
-        closed=DONE if _is_done(block) else reason,
+        closed=DONE if _is_done(block) else reason or _closed_by_status(text),
         number=marks.number_of(block.lines[0]),
         parts=[marks.words_of(line.lstrip("#")) for line in subtasks],
     )
+
+
+def _closed_by_status(text: str) -> str | None:
+    status = marks.field_in(text.partition("\n")[2], "status") or ""
+    name = plain_name(status)
+    return f"its status is {status!r}" if name in CLOSED else POSTPONED if name in DEFERRED else None
 
 
 def _with_closing_reasons(blocks: Sequence[Block]) -> Iterator[tuple[Block, str | None]]:
@@ -122,15 +172,19 @@ def _with_closing_reasons(blocks: Sequence[Block]) -> Iterator[tuple[Block, str 
         if level := _BELOW_ALL_HEADINGS if is_label else block.level:
             above = [(outer, reason) for outer, reason in above if outer < level]
             name = plain_name(re.sub(_PADDING, "", block.words))
-            if name in CLOSED or name in OPEN:
-                above.append((level, f"under the heading {one_line(block.words, 40)!r}" if name in CLOSED else None))
+            if name in CLOSED + DEFERRED or plain_name(block.words) in _LEGENDS:
+                above.append((level, f"under the heading {one_line(block.words, 40)!r}"))
+            elif re.fullmatch(_CRITERIA, plain_name(block.words)):
+                above.append((level, (above[-1][1] if above else None) or _ARE_CRITERIA))
+            elif name in OPEN:
+                above.append((level, None))
         yield block, above[-1][1] if above else None
 
 
 def _refuse_stray_box(block: Block) -> None:
     """Refuse an open box that is in a quotation, a table or a heading."""
     for line in block.prose:
-        if _OPEN_BOX.search(line) and not marks.tick_of(line):
+        if _OPEN_BOX.search(line) and not (marks.tick_of(line) or (marks.is_optional(line) and block.kind != "plain")):
             cause = "has an open box that is not in a list; make it an item, as in `- [ ] Add tests`"
             raise Unreadable(cause, block.line + block.lines.index(line))
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from phasegate.tasks.items import Item
+from phasegate.tasks.priorities import rank_of
 
 BULLET = r"(?:[-*+•\u2013]|\d{1,9}[.)])"
 # A capital or a digit in brackets, such as `[P]` or `[1]`, is a label. A star after a box marks an optional task.
@@ -48,6 +49,28 @@ def id_of(words: str) -> str | None:
     return found[1] if found else None
 
 
+def field_in(text: str, name: str) -> str | None:
+    """The value of a line such as `**Status:** Done`, unless it comes after a box, and so may be a subtask's."""
+    for line in re.sub(r"(?s)```.*?```", "", text).split("\n"):
+        if tick_of(line) is not None:
+            break
+        if found := re.match(rf"(?i)\W*{name}[*_ ]*:[*_` ]*([^|(,;*`]+)", line):
+            return found[1].strip("_. ")
+    return None
+
+
+def is_optional(line: str) -> bool:
+    """Whether the line's box has a star after it."""
+    return bool(re.match(rf"\s*{BULLET} *\[.\]\\?\*\s", line))
+
+
+def _priority_in(text: str) -> float | None:
+    """From `(priority: high)` or Org's `[#A]` on the first line, or from a `Priority:` line under it."""
+    first, _, rest = text.partition("\n")
+    inline = re.search(r"(?i)(?:[(\[]priority: *|\[#(?=[A-D]\]))([^()\[\],]+)", first)
+    return rank_of(inline[1] if inline else field_in(rest, "priority") or "")
+
+
 def marked_item(
     text: str,
     line: int,
@@ -74,6 +97,7 @@ def marked_item(
         needs=tuple(need for clause in clauses for need in re.findall(_ID, clause)),
         needed_ranges=tuple(pair for clause in clauses for pair in re.findall(rf"({_ID}){_TO}({_ID})", clause)),
         parallel=bool(re.search(r"\[P\](?![`(])", first)),
+        priority=_priority_in(spaced),
     )
 
 

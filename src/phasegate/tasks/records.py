@@ -10,6 +10,7 @@ from typing import Any
 from phasegate.tasks import statuses
 from phasegate.tasks.items import DONE, POSTPONED, Contents, Item
 from phasegate.tasks.marks import marked_item
+from phasegate.tasks.priorities import rank_of
 from phasegate.tasks.statuses import names, plain_name
 from phasegate.text.decoding import Unreadable
 from phasegate.text.phrases import one_line
@@ -23,16 +24,36 @@ _FIELDS = {
     "subtasks": names("subtasks, tasks, children, stories, user stories, checklist"),
     "status": names("status, state, task status"),
     "done": names("done, passes, passed, complete, completed, closed, finished, checked, is done, is completed"),
-    "done at": names("closed at, completed at"),
-    "needs": names("needs, dependencies, depends on, depends, deps, blocked by, requires, after, predecessors"),
-    "priority": names("priority"),
+    "status category": names("status category, state type, status type"),
+    "done at": names("closed at, completed at, done at, completed date, completion date, date completed, resolved"),
+    "dropped": names(
+        "archived, archived at, is archived, canceled, cancelled, canceled at, cancelled at, deleted, deleted at,"
+        "is deleted, skip, skipped, disabled, is template"
+    ),
+    "enabled": names("enabled"),
+    "put off": names("deferred, on hold"),
+    "not before": names("defer until, deferred until, not before, wait, wait until, snoozed until"),
+    "needs": names(
+        "needs, dependencies, depends on, depends, deps, blocked by, requires, after, predecessors, prerequisites,"
+        "dependency, dependency ids, blockers, inward issue link (blocks)"
+    ),
+    "blocks": names("blocks, blocking, dependents, outward issue link (blocks)"),
+    "parent": names("parent, parent id, parent task id, parent task, parent issue, parent key, epic link"),
+    "type": names("issue type, type"),
+    "labels": names("labels, tags"),
+    "priority": names("priority, prio, priority level"),
+    "order": names("order, ordinal, sort order, execution order, sequence, position"),
 }
+# A field that is not in the table, and whose name has one of these words, may decide what runs and when.
+_WEIGHTY = r"(?:status|depends(?:on)?|dependencies|deps|blocked(?:by)?|prerequisites?|priority|done|skip)(?:ids?)?$"
 _PLACES = {name: (role, rank) for role, listed in _FIELDS.items() for rank, name in enumerate(listed)}
 _YES = ("true", "yes", "y", "x", "1", "✓", "✔", "✅", "☑", "[x]")
 _NO = ("false", "no", "n", "0", "☐", "❌", "[ ]")
 _NOTHING = ("", "none", "na", "null")
+_UNWANTED = names("won't fix, won't do, duplicate, invalid")
 _NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
-_DATE = r"(?!0001)\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4}.*"  # Go writes the year 1 for no date.
+# Go writes the year 1 for no date.
+_DATE = r"(?!0001)(?:\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4}|(?:\w+,? )?(?:[A-Z]\w+ \d\d?|\d\d? [A-Z]\w+),? \d{4}).*"
 
 
 def role_of(name: str) -> str | None:
@@ -49,7 +70,12 @@ def add_item(found: Contents, value: Any, line: int) -> None:
     """Add a text or a record, whose numbers must be text, as they were written."""
     if isinstance(value, Mapping):
         found.items.append(_Record(value, line).item())
-        found.unread_fields.update(name for name in value if not role_of(name))
+        unread = [name for name in value if not role_of(name)]
+        found.unread_fields.update(unread)
+        for name in unread:
+            if re.search(_WEIGHTY, plain_name(name)) and plain_name(_as_text(value[name])) not in _NOTHING + _NO:
+                cause = f"has the field {one_line(name, 40)!r}, which is not known, and may decide what runs or when"
+                raise Unreadable(f"{cause}; rename it, to `status`, `needs`, `priority` or `notes` say", line)
     elif isinstance(value, list):
         raise Unreadable("has an item that is a list, where a task's text or record should be", line)
     elif text := _as_text(value):
@@ -80,14 +106,41 @@ class _Record:
             # Task Master calls the first subtask of task 2 `2.1`.
             aliases=(*ids[1:], *(f"{ids[0]}.{part}" if ids and part.isdigit() else part for part in subtask_ids)),
             needs=tuple(self.needs()),
+            blocks=tuple(self.needs_in(self.roles.get("blocks", []))),
+            parent=self.parent(),
+            is_epic="epic" in map(plain_name, self.texts("type")),
             priority=self.priority(),
+            order=next((float(text) for text in self.texts("order") if re.fullmatch(r"-?\d+(\.\d+)?", text)), None),
         )
 
+    def labels(self) -> list[str]:
+        parts = [part for value in self.roles.get("labels", ()) for part in _as_list(value)]
+        texts = [_as_text(part.get("name") if isinstance(part, Mapping) else part) for part in parts]
+        return [label.strip() for text in texts for label in re.split(r"[,\n]", text)]
+
+    def links(self, kind: str) -> list[Mapping[str, Any]]:
+        parts = [part for value in self.roles.get("needs", ()) for part in _as_list(value)]
+        return [part for part in parts if isinstance(part, Mapping) and _kind_of(part) == kind]
+
+    def parent(self) -> str | None:
+        named = [link.get("depends_on_id") or link.get("id") for link in self.links("parent-child")]
+        for value in self.roles.get("parent", ()):
+            named += _Record(value, self.line).texts("id") if isinstance(value, Mapping) else [value]
+        return _as_id(_as_text(named[0])) if named else None
+
     def priority(self) -> float | None:
-        written = next((text for text in self.texts("priority") if re.fullmatch(_NUMBER, text)), None)
-        if written and re.fullmatch(r"[1-9]\d{0,2},\d{3}", written):
+        written = next(iter(self.texts("priority")), "")
+        if plain_name(written) in (*_NOTHING, "nopriority"):
+            ranks = [rank_of(label) for label in self.labels() if re.match(r"(?i)p\d$|priority\b|.* priority$", label)]
+            return min((rank for rank in ranks if rank is not None), default=None)
+        if not re.fullmatch(_NUMBER, written):
+            if (rank := rank_of(written)) is None:
+                cause = f"has the priority {one_line(written, 40)!r}, which is not known"
+                raise Unreadable(f"{cause}; write a number, or `high`, `medium` or `low`", self.line)
+            return rank
+        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", written):
             raise Unreadable(f"has the priority {written}, whose comma may mark thousands; write it without", self.line)
-        return float(written.replace(",", ".")) if written else None
+        return float(written.replace(",", "."))
 
     def text(self) -> str:
         parts = list(dict.fromkeys(self.texts("title") + self.texts("description")))
@@ -104,11 +157,35 @@ class _Record:
         return [
             _Record(part if isinstance(part, Mapping) else {"title": part}, self.line)
             for value in self.roles.get("subtasks", ())
-            for part in (value if isinstance(value, list) else [value])
+            for part in _as_list(value)
         ]
 
     def closed(self) -> str | None:
         """Why the record is not to be done, or None if it is."""
+        return self.finished() or self.set_aside()
+
+    def set_aside(self) -> str | None:
+        """Why a record that is open is still not for now."""
+        for name, value in self.given.items():
+            role, text = role_of(name), _as_text(value).lower()
+            is_set = plain_name(text) not in _NOTHING + _NO and not text.startswith("0001-")
+            if (role == "dropped" and is_set) or (role == "enabled" and text in _NO):
+                return f"its field {name!r} says so"
+            if is_set and (role == "put off" or (role == "not before" and self.is_in_future(name, text))):
+                return POSTPONED
+        if self.links("conditional-blocks"):
+            return "to be done only if another task fails"
+        unwanted = [label for label in self.labels() if plain_name(label) in _UNWANTED]
+        return f"its label is {unwanted[0]!r}" if unwanted else None
+
+    def is_in_future(self, name: str, written: str) -> bool:
+        try:
+            return statuses.is_in_future(written)
+        except ValueError:
+            cause = f"has {one_line(written, 40)!r} for {name!r}; write a date such as 2030-01-31"
+            raise Unreadable(cause, self.line) from None
+
+    def finished(self) -> str | None:
         said = [self.by_status(text) for text in self.texts("status")] + [self.by_flag(t) for t in self.texts("done")]
         if any(said) and not all(said) and set(said) <= {DONE, None}:
             raise Unreadable("has a record that one field calls done and another open; make them agree", self.line)
@@ -123,12 +200,17 @@ class _Record:
         name = plain_name(status)
         if name in statuses.FINISHED or (not name and status in _YES):
             return DONE
+        if name in (*statuses.IN_REVIEW, "review", "codereview"):
+            return "finished, and waiting for review"
         if name in statuses.DROPPED:
             return f"its status is {one_line(status, 40)!r}"
         if name in statuses.DEFERRED:
             return POSTPONED
         if name in statuses.OPEN or name in _NOTHING:
             return None
+        # A tracker lets a team name its own statuses, and says in another field what kind each is.
+        if categories := self.texts("status category"):
+            return _Record({}, self.line).by_status(categories[0])
         cause = f"has the status {one_line(status, 40)!r}, which may or may not mean done; write `open` or `done`"
         raise Unreadable(cause, self.line)
 
@@ -159,12 +241,22 @@ class _Record:
     def needs_in_link(self, link: Mapping[str, Any]) -> Iterator[str]:
         """The need in a link to another record. Beads has links of other types too, such as `related`."""
         other = _Record(link, self.line)
-        if (link.get("dependency_type") or link.get("type") or "blocks") != "blocks" or other.closed() == DONE:
+        if _kind_of(link) not in ("blocks", "waits-for") or other.closed() == DONE:
             return
         target = link.get("depends_on_id") or link.get("nodes", other.texts("id")[:1] or None)
         if target is None:
             raise Unreadable("has a dependency with no id", self.line)
         yield from self.needs_in(target)
+
+
+def _kind_of(link: Mapping[str, Any]) -> str:
+    """The type of a link, with `blocks` for each name that says a need."""
+    kind = str(link.get("dependency_type") or link.get("type") or "blocks")
+    return "blocks" if role_of(kind) == "needs" else kind
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _as_id(text: str) -> str:

@@ -60,8 +60,10 @@ def _header(text: str) -> tuple[str, int, list[str]]:
     ]
     if not candidates:
         return next((mark for mark in "\t;" if mark in text.lstrip().partition("\n")[0]), ","), 0, []
-    # A lone cell such as `Description` may be a title above the real header.
-    return min(candidates, key=lambda row: (len(row[2]) == 1, row[1], -len(row[2])))
+    # A lone cell such as `Description` may be a title above the real header, and so may a row that groups columns.
+    return min(
+        candidates, key=lambda row: (len(row[2]) == 1, -len(set(map(role_of, row[2])) - {None}), row[1], -len(row[2]))
+    )
 
 
 def _record(header: list[str], cells: list[str], line: int) -> dict[str, str]:

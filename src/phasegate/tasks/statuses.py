@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from datetime import date
 
 
 def plain_name(written: str) -> str:
@@ -14,6 +15,14 @@ def names(listed: str) -> tuple[str, ...]:
     return tuple(plain_name(name) for name in listed.split(","))
 
 
+def is_in_future(written: str) -> bool:
+    """Whether an ISO date, with or without its time, is after today. Raises `ValueError` for any other text."""
+    day = re.match(r"(\d{4})-?(\d\d)-?(\d\d)", written)
+    if not day:
+        raise ValueError(written)
+    return tuple(map(int, day.groups())) > date.today().timetuple()[:3]
+
+
 FINISHED = names(
     "done, complete, completed, finished, closed, resolved, fixed, merged, shipped, released, delivered, deployed,"
     "implemented, passed, passing, verified"
@@ -21,12 +30,14 @@ FINISHED = names(
 DROPPED = names(
     "won't do, won't fix, will not do, not doing, not planned, cancelled, canceled, dropped, rejected, abandoned,"
     "skipped, duplicate, obsolete, superseded, invalid, archive, archived, removed, deleted, tombstone, out of scope,"
-    "non-goals"
+    "non-goals, pinned"
 )
-CLOSED = FINISHED + DROPPED
+IN_REVIEW = names("in review, needs review, awaiting review, ready for review, under review, in code review")
+CLOSED = FINISHED + DROPPED + IN_REVIEW
 DEFERRED = names("deferred, postponed, on hold, icebox")
 OPEN = names(
     "open, opened, reopened, to do, new, pending, backlog, ready, planned, next, up next, not started, unstarted,"
     "not done, incomplete, started, in progress, doing, wip, active, ongoing, partial, hooked, blocked, waiting,"
-    "review, in review, testing, qa, failed, failing, draft, proposed, queued, triage, selected for development"
+    "review, testing, qa, failed, failing, draft, proposed, queued, triage, selected for development,"
+    "ready for dev, ready for development, unresolved"
 )

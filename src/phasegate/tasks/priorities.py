@@ -1,0 +1,21 @@
+"""Priorities as people write them, on one scale where the lowest number is done first."""
+
+import re
+
+from phasegate.tasks.statuses import names, plain_name
+
+_SCALE = (
+    "critical, urgent, blocker, highest, very high, immediate, asap",
+    "high, major, important, must, must have, h, a",
+    "medium, med, mid, normal, moderate, should, should have, m, b",
+    "low, minor, could, could have, nice to have, l, c",
+    "lowest, very low, trivial, someday, backlog, d",
+)
+_RANKS = {name: float(rank) for rank, listed in enumerate(_SCALE) for name in names(listed)}
+
+
+def rank_of(written: str) -> float | None:
+    """The place of `High`, `P1` or `2 - Medium` on the scale, or None if the words are not known."""
+    if numbered := re.match(r"(?i)\W*p?(\d{1,9})\b", written):
+        return float(numbered[1])
+    return _RANKS.get(plain_name(re.sub(r"(?i)priority|\(.*", "", written)))

@@ -1,0 +1,56 @@
+"""What a text file's headings say of its tasks: which list each is in, and which phase."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+
+from attrs import evolve
+
+from phasegate.tasks.items import ELSEWHERE, Item
+from phasegate.tasks.outline import Block
+from phasegate.tasks.statuses import plain_name
+from phasegate.text.decoding import Unreadable
+from phasegate.text.phrases import one_line
+
+_PHASE = re.compile(r"(?i)\W*((?:phase|stage|milestone|wave|sprint) \d+(?:\.\d+)*)\b")
+
+
+def placed(items: Sequence[Item], blocks: Sequence[Block], list_name: str | None) -> list[Item]:
+    """The items, each with its phase. With a `list_name`, those that are not under that heading are closed."""
+    headings = [block for block in blocks if block.kind == "heading"]
+    starts = [heading.line for heading in headings if _PHASE.match(heading.words)]
+    items = [evolve(item, phase=bisect_right(starts, item.line)) for item in items]
+    if list_name is not None:
+        span = _span(_heading_named(list_name, headings), headings)
+        items = [item if item.closed or item.line in span else evolve(item, closed=ELSEWHERE) for item in items]
+    _refuse_two_levels([item for item in items if not item.closed], headings)
+    return items
+
+
+def _span(heading: Block, headings: Sequence[Block]) -> range:
+    ends = (other.line for other in headings if other.line > heading.line and other.level <= heading.level)
+    return range(heading.line, next(ends, 10**9))
+
+
+def _heading_named(name: str, headings: Sequence[Block]) -> Block:
+    """The heading with these words, or else the one that starts with them, as `Phase 1` starts `Phase 1: Basket`."""
+    start = re.compile(rf"(?i)\W*{re.escape(name.strip('# '))}(?!\w|\.\d)")
+    found = [heading for heading in headings if plain_name(heading.words) == plain_name(name)]
+    found = found or [heading for heading in headings if start.match(heading.words)]
+    if len(found) > 1:
+        raise Unreadable(f"has a second heading that fits {name!r}, after line {found[0].line}", found[1].line)
+    if not found:
+        known = one_line(", ".join(repr(heading.words) for heading in headings), 400) or "none"
+        raise Unreadable(f"has no heading {name!r} (its headings are: {known})")
+    return found[0]
+
+
+def _refuse_two_levels(items: Sequence[Item], headings: Sequence[Block]) -> None:
+    """Refuse a roadmap that has a box for a phase, and also boxes for its steps, since the work would be done twice."""
+    phases = {phase[1].lower(): heading for heading in headings if (phase := _PHASE.match(heading.words))}
+    for item in items:
+        if (phase := _PHASE.match(item.text)) and (heading := phases.get(phase[1].lower())):
+            span = _span(heading, headings)
+            if item.line not in span and any(other.line in span for other in items):
+                cause = f"has {phase[1]} as a task, and again as the tasks under line {heading.line}"
+                raise Unreadable(f"{cause}; pick one heading with --list", item.line)

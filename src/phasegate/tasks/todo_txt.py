@@ -1,0 +1,25 @@
+"""The todo.txt format: a task on each line, with `x` before a finished one and `(A)` before an urgent one."""
+
+import re
+
+from phasegate.tasks.items import DONE, POSTPONED, Contents, Item
+from phasegate.tasks.statuses import is_in_future
+
+_DAY = r"\d{4}-\d\d-\d\d"
+
+
+def is_todo_txt(text: str, name: str) -> bool:
+    """Many a `todo.txt` is an ordinary list, so the format's own marks must be there too."""
+    marks = rf"^(?:x |\([A-Z]\) )|^\w.* t:{_DAY}" if name.lower().endswith("todo.txt") else rf"^x {_DAY} "
+    return bool(re.search(marks, text, re.MULTILINE)) and not re.search(r"(?m)^(?:[-*#]+ |[ \t]+\S)", text)
+
+
+def read_todo_txt(text: str) -> Contents:
+    found = Contents()
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.strip():
+            letter, start = re.match(r"\(([A-Z])\) ", line), re.search(rf" t:({_DAY})", line)
+            closed = DONE if line.startswith("x ") else POSTPONED if start and is_in_future(start[1]) else None
+            priority = ord(letter[1]) if letter else None
+            found.items.append(Item(line=number, text=line.strip(), closed=closed, priority=priority))
+    return found
