@@ -1,4 +1,4 @@
-"""Merge a worktree's tree with the branch's tip, and make the commit. No checkout, index or hook is involved."""
+"""Merge a clone's tree with the branch's tip, and make the commit. No checkout, index or hook is involved."""
 
 from collections.abc import Collection
 from functools import lru_cache

@@ -66,7 +66,7 @@ def _seconds(context: click.Context, option: click.Parameter, text: str) -> floa
 @click.option("--older-than", "age", metavar="AGE", required=True, callback=_seconds, help="Such as 14d or 12h.")
 @click.option("--yes", is_flag=True, help="Delete them. Without this, they are only listed.")
 def prune(session: Session, age: float, yes: bool) -> int:
-    """Delete old COMPLETED and CANCELLED runs, with their logs, trees and worktrees. Branches stay."""
+    """Delete old COMPLETED and CANCELLED runs, with their logs, trees and clones. Branches stay."""
     store = session.existing_store()
     old = pruning.over_since(store, time.time() - age) if store else []
     if store and old and not session.json:

@@ -168,7 +168,7 @@ class Step:
     item: Any = field(default=None, hash=False)
     """Under an `each`, the item that this run is for."""
     cwd: str = ""
-    """The folder to work in. In a backlog it is inside a worktree."""
+    """The folder to work in. In a backlog it is inside a clone."""
 
     @property
     def errors(self) -> tuple[LedgerEntry, ...]:

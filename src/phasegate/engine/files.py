@@ -69,7 +69,7 @@ class Files:
         found, tree = scan.findings, scan.tree
         seen = evolve(self, tree=tree, due=None, unseen=False, checkout=found.checkout or self.checkout)
         seen = evolve(seen, memory={**self.memory, **found.memory})
-        if found.afresh and found.checkout:  # The worktree has been given another base, which has its own tests.
+        if found.afresh and found.checkout:  # The clone has been given another base, which has its own tests.
             seen = evolve(seen, baselines={}, had_baseline=False)
         if found.afresh:
             seal = self.seal and Seal(self.seal.state, tree)

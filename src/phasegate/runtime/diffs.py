@@ -38,7 +38,7 @@ class Diffs:
     @cached_property
     def _trees(self) -> Trees:
         context = live_of(self._run).context(self._run.id)
-        # A backlog's trees are those of whole worktrees, which may be gone by now.
+        # A backlog's trees are those of whole clones, which may be gone by now.
         return Trees(self._clone.repository.top, context.trees_folder) if self._clone else trees_of(context)
 
     def span(self, *, step: int | None = None, task: int | None = None) -> Span:
