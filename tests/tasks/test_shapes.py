@@ -52,6 +52,14 @@ READS = {
     "order.csv": ("title,order\na,2\nb,1", ["b", "a"]),
     "archived.csv": ("Title,Status,Archived\na,Todo,Fri May 01 2026\nb,Todo,\nc,Todo,false", ["b", "c"]),
     "completed.csv": ("Title,Completed\na,Fri May 01 2026 09:00:00 GMT+0000 (GMT)\nb,\nc,1 May 2026", ["b"]),
+    "t.taskpaper": (
+        "Beds:\n\t- Dig\n\tDeep.\n\t- Plan @done(2026-05-01)\n\t\t- Mark\nOld: @done\n\t- Clear\nCrops:\n\t- Sow",
+        ["Dig", "Sow"],
+    ),
+    "tags.txt": ("- Plan @done\n- Explain the @done tag", ["Explain the @done tag"]),
+    "ids.md": ("## G-6 - Dig\n- It is clay.\n- It is wet.\n## G-2: Sow\n## UTF-8 notes", ["G-6 - Dig", "G-2: Sow"]),
+    "acceptance.md": ("- Dig\n- Acceptance: it drains\n- Acceptance tests: add", ["Dig", "Acceptance tests: add"]),
+    "untitled.yaml": ("- {text: '', status: done}\n- {text: Dig}", ["Dig"]),
     "jira.csv": (
         "Summary,Issue key,Status,Status Category,Outward issue link (Blocks)\n"
         "a,G-1,Groomed,To Do,\nb,G-2,Live,Done,\nc,G-3,Open,To Do,G-1",
@@ -130,6 +138,11 @@ def test_a_list_is_picked_by_its_key_and_the_same_words_in_another_are_another_t
         read("t.yaml", text, list_name="other")
     with pytest.raises(InvalidArgument, match="is one list"):
         read("t.csv", "title\na", list_name="main")
+
+
+def test_notes_and_nested_issues_stay_with_their_task(read):
+    assert read("t.taskpaper", "Beds:\n\t- Dig\n\tDeep.\nCrops:").tasks[0].text == "Dig\nDeep."
+    assert read("t.yaml", "epics:\n- {title: Beds, issues: [{title: Dig}]}").tasks[0].text.endswith("- [ ] Dig")
 
 
 def test_a_folder_has_a_task_in_each_file(tmp_path):

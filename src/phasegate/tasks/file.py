@@ -17,6 +17,7 @@ from phasegate.tasks.linking import linked_tasks, related
 from phasegate.tasks.markdown import read_markdown
 from phasegate.tasks.org import read_org
 from phasegate.tasks.sheets import read_sheet, starts_with_header
+from phasegate.tasks.taskpaper import read_taskpaper
 from phasegate.tasks.todo_txt import is_todo_txt, read_todo_txt
 from phasegate.text.decoding import Unreadable, read_text
 from phasegate.text.phrases import counted, without_escapes
@@ -91,6 +92,8 @@ def _contents(text: str, path: Path, list_name: str | None) -> Contents:
         found = read_sheet(text)
     elif is_one_task(text):
         found = read_one_task(text, path.stem)
+    elif suffix == ".taskpaper":
+        found = read_taskpaper(text)
     elif is_todo_txt(text, path.name):
         found = read_todo_txt(text)
     elif suffix == ".org" or (suffix not in MARKDOWN and re.search(_HAS_ORG_TASK, text)):

@@ -13,7 +13,9 @@ from phasegate.tasks.statuses import CLOSED, DEFERRED, FINISHED, OPEN, names, pl
 from phasegate.text.decoding import Unreadable
 from phasegate.text.phrases import one_line
 
-_TASK_HEADING = re.compile(r"\W{0,8}(?:(?i:task) #?T?\d|T\d\d)")
+_TASK_HEADING = re.compile(
+    r"\W{0,8}(?:(?i:task) #?T?\d|T\d\d|(?!EPIC|PHASE|SPRINT)[A-Z]{1,9}-\d+[*`\]]*(?::| [-\u2013\u2014] ))"
+)
 _OPEN_BOX = re.compile(rf"(?:^[>#\s]*(?:{marks.BULLET} )?|\| *(?:- )?)\[ \]")
 _BELOW_ALL_HEADINGS = 7
 _PADDING = r"(?i)\([^()]*\)|\b(?:recently|already|tasks?|items?|work|features?|issues?)\b|\d"
@@ -107,7 +109,7 @@ def _read_lines(blocks: Sequence[Block], markdown: bool) -> Contents:
         elif block is first and block.size == 1 and block.words.endswith(":"):
             found.left_out.append(block.left_out("a heading"))
         else:
-            closed = reason or (DONE if marks.is_struck_out(block.words) else None)
+            closed = reason or (DONE if marks.is_struck_out(block.words) or marks.has_done_tag(block.words) else None)
             found.items.append(marks.marked_item(block.text, block.line, size=block.size, closed=closed))
     return found
 
@@ -134,6 +136,8 @@ def _with_sections_joined(blocks: Sequence[Block]) -> Iterator[Block]:
 
 
 def _is_done(block: Block) -> bool:
+    if marks.has_done_tag(block.words):
+        return True
     if block.ticks:
         # An optional box that was left open does not reopen a task that is ticked.
         first, *rest = (line.lstrip("#") for line in block.prose)
@@ -151,13 +155,17 @@ def _item(block: Block, reason: str | None) -> Item:
         text,
         block.line,
         size=block.size,
-        closed=DONE if _is_done(block) else reason or _closed_by_status(text),
+        closed=DONE if _is_done(block) else reason or _closed_by_words(text),
         number=marks.number_of(block.lines[0]),
         parts=[marks.words_of(line.lstrip("#")) for line in subtasks],
     )
 
 
-def _closed_by_status(text: str) -> str | None:
+def _closed_by_words(text: str) -> str | None:
+    """Why an item is no task, if it starts as `Acceptance:` does, or has a `Status:` line that closes it."""
+    label, colon, _ = text.partition("\n")[0].partition(":")
+    if colon and re.fullmatch(f"acceptance|{_CRITERIA}", plain_name(label)):
+        return _ARE_CRITERIA
     status = marks.field_in(text.partition("\n")[2], "status") or ""
     name = plain_name(status)
     return f"its status is {status!r}" if name in CLOSED else POSTPONED if name in DEFERRED else None

@@ -44,6 +44,11 @@ def is_struck_out(words: str) -> bool:
     return bool(re.fullmatch(r"~~[^~]+~~", words))
 
 
+def has_done_tag(words: str) -> bool:
+    """Whether the words end in tags, of which one is `@done` or `@cancelled`."""
+    return bool(re.search(r"\s@(?:done|cancell?ed)(?:\([^()]*\))?(?: +@\w+(?:\([^()]*\))?){0,9}$", words))
+
+
 def id_of(words: str) -> str | None:
     found = _LEADING_ID.match(words)
     return found[1] if found else None

@@ -21,7 +21,7 @@ _FIELDS = {
     "title": names("title, task name, task title, summary, text, task, name, subject, user story, story, content"),
     "description": names("description, task description, desc, body, prompt, details, design, steps, notes, note"),
     "criteria": names("acceptance criteria, acceptance, acceptance test, criteria, definition of done, test strategy"),
-    "subtasks": names("subtasks, tasks, children, stories, user stories, checklist"),
+    "subtasks": names("subtasks, tasks, children, stories, user stories, checklist, issues, tickets, sub issues"),
     "status": names("status, state, task status"),
     "done": names("done, passes, passed, complete, completed, closed, finished, checked, is done, is completed"),
     "status category": names("status category, state type, status type"),
@@ -144,7 +144,7 @@ class _Record:
 
     def text(self) -> str:
         parts = list(dict.fromkeys(self.texts("title") + self.texts("description")))
-        if not parts:
+        if not parts and not self.closed():
             fields = one_line(", ".join(self.given), 100)
             raise Unreadable(f"has a record with no title or description (its fields are: {fields})", self.line)
         if criteria := self.texts("criteria"):
