@@ -122,3 +122,65 @@ def test_a_baseline_is_kept_under_its_digest_and_its_loss_is_an_error(tmp_path):
     assert set(baseline.tests) == {"tests.test_a::test_sum[é]", "tests.test_a::test_t", "a::x"}
     with pytest.raises(GitError, match="lost"):
         baselines.load("0" * 32)
+
+
+def cases_in(tmp_path, *lines):
+    return [(case.id, case.ending.name) for case in read(tmp_path, "\n".join(lines))]
+
+
+@pytest.mark.parametrize(
+    ("group", "name"), [("shop", "TestMain"), ("shop", "initializationError"), ("shop", "&quot;before all&quot; hook")]
+)
+def test_a_stand_in_for_a_failed_hook_is_no_test(tmp_path, group, name):
+    report = f'<testcase classname="{group}" name="{name}"><failure/></testcase>'
+    assert cases_in(tmp_path, report) == [("shop", "UNLOADED")]
+
+
+def test_nor_is_the_case_that_vitest_names_after_a_suite(tmp_path):
+    test = '<testcase classname="a.test.js" name="cart &gt; adds"><skipped/></testcase>'
+    hook = '<testcase classname="a.test.js" name="cart"><failure/></testcase>'
+    assert cases_in(tmp_path, "<s>", test, hook, "</s>") == [
+        ("a.test.js::cart > adds", "SKIPPED"),
+        ("a.test.js", "UNLOADED"),
+    ]
+
+
+@pytest.mark.parametrize("named", ['name="{top}/b.test.js"', 'name="b.test.js" file="{top}/b.test.js"'])
+def test_a_file_that_node_cannot_load_has_one_name_in_every_version_and_clone(tmp_path, named):
+    write(tmp_path, {"package.json": "{}"})
+    report = f'<testcase classname="test" {named.format(top=tmp_path)}><failure/></testcase>'
+    assert cases_in(tmp_path, report) == [("b.test.js", "UNLOADED")]
+
+
+def test_a_failure_beats_a_skip_and_a_later_pass_beats_a_failure(tmp_path):
+    case = '<testcase classname="A" name="{}">{}</testcase>'.format
+    tries = case("both", "<skipped/><failure/>"), case("retried", "<failure/>"), case("retried", "")
+    late = case("torn", ""), case("torn", "<error/>")
+    assert cases_in(tmp_path, "<s>", *tries, *late, "</s>") == [
+        ("A::both", "FAILED"),
+        ("A::retried", "PASSED"),
+        ("A::torn", "PASSED"),
+        ("A::torn", "FAILED"),
+    ]
+
+
+def test_go_tests_that_never_ended_or_built_did_not_pass(tmp_path):
+    events = '{"Action":"run","Package":"a","Test":"TestA"}', '{"Action":"fail","Package":"b"}'
+    assert cases_in(tmp_path, "go: downloading", *events) == [("a::TestA", "FAILED"), ("b", "UNLOADED")]
+
+
+def test_what_a_rust_test_prints_is_no_test_and_a_crash_is_seen(tmp_path):
+    first = "  Running tests/a.rs (target/debug/deps/a-0f)", "running 1 test", "test it ... FAILED", "failures:"
+    second = "  Running tests/b.rs (target/debug/deps/b-0f)", "running 2 tests", "test one ... ignored, slow"
+    assert cases_in(tmp_path, *first, "test fake ... ok", "test result: FAILED.", *second) == [
+        ("a::it", "FAILED"),
+        ("b::one", "SKIPPED"),
+        ("b", "UNLOADED"),
+    ]
+    assert cases_in(tmp_path, 'error: could not compile `my-shop` (test "a") due to 1 error') == [("a", "UNLOADED")]
+
+
+@pytest.mark.parametrize("text", ["All is well.", '{"numFailedTests": 0}', "running 2 tests\n..\ntest result: ok."])
+def test_a_report_that_names_no_tests_in_a_known_form_is_refused(tmp_path, text):
+    with pytest.raises(BadReport):
+        read(tmp_path, text)

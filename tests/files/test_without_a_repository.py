@@ -104,10 +104,10 @@ def test_in_a_repository_init_writes_the_keys(here):
         ({"scripts": {"test": "vitest run"}}, "npm test -- --reporter=default --reporter=junit"),
         ({"scripts": {"test": "tsc && vitest"}}, "--outputFile.junit"),
         ({"scripts": {"test": "vitest run && eslint ."}}, None),
-        ({"scripts": {"test": "jest"}, "devDependencies": {"jest-junit": "*"}}, "--reporters=jest-junit"),
-        ({"scripts": {"test": "jest"}}, None),
+        ({"scripts": {"test": "jest"}}, "--json --outputFile"),
         ({"scripts": {"test": "node --import tsx --test src/*.test.ts"}}, "--test-reporter=junit"),
-        ({"scripts": {"test": "mocha"}}, None),
+        ({"scripts": {"test": "mocha"}}, "--reporter xunit"),
+        ({"scripts": {"test": "ava"}}, None),
     ],
 )
 def test_a_test_tool_gets_its_junit_option_only_if_it_has_one(here, package, option):

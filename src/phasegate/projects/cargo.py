@@ -1,6 +1,6 @@
 """Rust packages and workspaces."""
 
-from phasegate.projects.project import Folder, Project
+from phasegate.projects.project import REPORT, Folder, Project
 
 _CACHES = tuple(f'"${{CARGO_HOME:-$HOME/.cargo}}/{name}"' for name in ("registry", "git"))
 
@@ -10,9 +10,11 @@ def find(folder: Folder) -> Project | None:
         return None
     # A path dependency is a member without being listed, so the nearest workspace is taken.
     root = next(filter(_is_workspace, folder.upwards()), folder)
+    tests = "cargo test --workspace" if _is_workspace(folder) else "cargo test"
     return Project(
-        "cargo test --workspace" if _is_workspace(folder) else "cargo test",
+        tests,
         "cargo fetch",
+        f"{tests} --no-fail-fast 2>&1 | tee {REPORT}",
         adding=("cargo add",),
         writes=(*_CACHES, *folder.outside(root)),
     )

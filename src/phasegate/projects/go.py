@@ -4,7 +4,7 @@ import posixpath
 import re
 import shlex
 
-from phasegate.projects.project import Folder, Project
+from phasegate.projects.project import REPORT, Folder, Project
 
 
 def find(folder: Folder) -> Project | None:
@@ -13,9 +13,11 @@ def find(folder: Folder) -> Project | None:
     modules = (used if folder.keeps("go.work") else []) or (["."] if folder.files("go.mod") else [])
     if not modules:
         return None
+    packages = shlex.join(posixpath.join(module, "...") for module in modules)
     return Project(
-        shlex.join(["go", "test", *(posixpath.join(module, "...") for module in modules)]),
+        f"go test {packages}",
         None if folder.keeps("vendor/modules.txt") else "go mod download",
+        f"go test -json {packages} > {REPORT}",
         adding=("go get", "go mod tidy", "go mod vendor"),
         writes=('"$(go env GOCACHE)"', '"$(go env GOMODCACHE)"', '"$(go env GOPATH)/pkg/sumdb"'),
     )

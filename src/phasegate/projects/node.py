@@ -117,7 +117,7 @@ def _test_script(folder: Folder) -> str:
 
 
 def _reporting(folder: Folder, tests: str) -> str | None:
-    """The command with its runner's option for JUnit XML. None if the runner has none, or is not known."""
+    """The command with its runner's option for a report. None if the runner has none, or is not known."""
     script, passing_on = _test_script(folder), f"{tests} --" if tests.startswith("npm ") else tests
 
     def script_ends_in(tool: str) -> bool:
@@ -126,8 +126,10 @@ def _reporting(folder: Folder, tests: str) -> str | None:
 
     if script_ends_in("vitest"):
         return f"{passing_on} --reporter=default --reporter=junit --outputFile.junit={REPORT}"
-    if script_ends_in("jest") and folder.says("package.json", '"jest-junit"'):
-        return f"JEST_JUNIT_OUTPUT_FILE={REPORT} {passing_on} --reporters=default --reporters=jest-junit"
+    if script_ends_in("jest"):
+        return f"{passing_on} --json --outputFile={REPORT}"
+    if script_ends_in("mocha"):
+        return f"{passing_on} --reporter xunit --reporter-option output={REPORT}"
     if script_ends_in("node [^&|;]*--test") and not folder.says("package.json", "--test-reporter"):
         # Node reads no option that follows a file's name, so these cannot be passed on.
         to_screen = "--test-reporter=spec --test-reporter-destination=stdout"
