@@ -140,6 +140,12 @@ def test_a_list_is_picked_by_its_key_and_the_same_words_in_another_are_another_t
         read("t.csv", "title\na", list_name="main")
 
 
+@pytest.mark.parametrize("name", ["keywords.org", "todo.txt", "t.taskpaper"])
+def test_no_break_spaces_hide_no_mark(read, name):
+    text, tasks = READS[name]
+    assert [task.replace("\xa0", " ") for task in summary(read(name, text.replace(" ", "\xa0")))] == tasks
+
+
 def test_notes_and_nested_issues_stay_with_their_task(read):
     assert read("t.taskpaper", "Beds:\n\t- Dig\n\tDeep.\nCrops:").tasks[0].text == "Dig\nDeep."
     assert read("t.yaml", "epics:\n- {title: Beds, issues: [{title: Dig}]}").tasks[0].text.endswith("- [ ] Dig")

@@ -46,7 +46,7 @@ def is_struck_out(words: str) -> bool:
 
 def has_done_tag(words: str) -> bool:
     """Whether the words end in tags, of which one is `@done` or `@cancelled`."""
-    return bool(re.search(r"\s@(?:done|cancell?ed)(?:\([^()]*\))?(?: +@\w+(?:\([^()]*\))?){0,9}$", words))
+    return bool(re.search(r"\s@(?:done|cancell?ed)(?:\([^()]*\))?(?:\s+@\w+(?:\([^()]*\))?){0,9}$", words))
 
 
 def id_of(words: str) -> str | None:

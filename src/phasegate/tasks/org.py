@@ -10,7 +10,7 @@ from phasegate.tasks.priorities import rank_of
 from phasegate.tasks.statuses import CLOSED, DEFERRED, OPEN, plain_name
 from phasegate.text.decoding import Unreadable
 
-_HEADLINE = re.compile(r"(\*+) +(\S*) *(.*)")
+_HEADLINE = re.compile(r"(\*+)\s+(\S*)\s*(.*)")
 _BLOCK_EDGE = re.compile(r"(?i) *#\+(?:begin|end)_")
 
 

@@ -144,7 +144,7 @@ class _Record:
 
     def text(self) -> str:
         parts = list(dict.fromkeys(self.texts("title") + self.texts("description")))
-        if not parts and not self.closed():
+        if not parts and not (any(map(holds_wording, self.given)) and self.closed()):
             fields = one_line(", ".join(self.given), 100)
             raise Unreadable(f"has a record with no title or description (its fields are: {fields})", self.line)
         if criteria := self.texts("criteria"):

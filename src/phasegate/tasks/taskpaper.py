@@ -18,7 +18,7 @@ def read_taskpaper(text: str) -> Contents:
         if not words:
             continue
         depth = len(line) - len(line.lstrip())
-        is_task, is_project = words.startswith("- "), bool(re.search(r":(?: +@\S+)*$", words))
+        is_task, is_project = bool(re.match(r"-\s", words)), bool(re.search(r":(?:\s+@\S+)*$", words))
         if done_depth is None or depth <= done_depth:
             done_depth = depth if marks.has_done_tag(words) else None
         if current and (depth > task_depth or (depth == task_depth and not (is_task or is_project))):

@@ -10,7 +10,7 @@ _DAY = r"\d{4}-\d\d-\d\d"
 
 def is_todo_txt(text: str, name: str) -> bool:
     """Many a `todo.txt` is an ordinary list, so the format's own marks must be there too."""
-    marks = rf"^(?:x |\([A-Z]\) )|^\w.* t:{_DAY}" if name.lower().endswith("todo.txt") else rf"^x {_DAY} "
+    marks = rf"^(?:x|\([A-Z]\))\s|^\w.*\st:{_DAY}" if name.lower().endswith("todo.txt") else rf"^x\s{_DAY}\s"
     return bool(re.search(marks, text, re.MULTILINE)) and not re.search(r"(?m)^(?:[-*#]+ |[ \t]+\S)", text)
 
 
@@ -18,8 +18,8 @@ def read_todo_txt(text: str) -> Contents:
     found = Contents()
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
-            letter, start = re.match(r"\(([A-Z])\) ", line), re.search(rf" t:({_DAY})", line)
-            closed = DONE if line.startswith("x ") else POSTPONED if start and is_in_future(start[1]) else None
+            letter, start = re.match(r"\(([A-Z])\)\s", line), re.search(rf"\st:({_DAY})", line)
+            closed = DONE if re.match(r"x\s", line) else POSTPONED if start and is_in_future(start[1]) else None
             priority = ord(letter[1]) if letter else None
             found.items.append(Item(line=number, text=line.strip(), closed=closed, priority=priority))
     return found
