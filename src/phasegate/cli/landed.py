@@ -1,0 +1,43 @@
+"""Leave out the tasks that earlier nights have landed, and say so."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from attrs import evolve
+
+from phasegate.backlog.history import earlier_nights
+from phasegate.cli.session import say
+from phasegate.contract.exceptions import InvalidArgument
+from phasegate.contract.tasks import TaskSpec
+from phasegate.text.phrases import counted, one_line
+from phasegate.views.backlog import title
+
+
+def without_landed(tasks: Sequence[TaskSpec], cwd: Path, *, error: bool = True) -> tuple[TaskSpec, ...]:
+    """The tasks that are still to do. A need of one that has landed is met. `error` picks the stream to say so on."""
+    earlier = earlier_nights(cwd, tasks)
+    if lines := [*_landed_lines(tasks, earlier.landed), *_unmerged_lines(earlier.unmerged)]:
+        say(*lines, error=error)
+    left = (task for task in tasks if task.id not in earlier.landed)
+    return tuple(evolve(task, needs=tuple(n for n in task.needs if n not in earlier.landed)) for task in left)
+
+
+def still_to_do(tasks: Sequence[TaskSpec], cwd: Path) -> tuple[TaskSpec, ...]:
+    """The same for a new run, which with no tasks would take its goal for one."""
+    if not (left := without_landed(tasks, cwd)):
+        raise InvalidArgument("Every open task has landed already.", "Add a task, or do them again with --again.")
+    return left
+
+
+def _landed_lines(tasks: Sequence[TaskSpec], landed: Mapping[str, str]) -> Iterator[str]:
+    if landed:
+        yield f"A backlog leaves out {counted(len(landed), 'task')} already landed, unless it is run with --again:"
+    for task in tasks:
+        if commit := landed.get(task.id):
+            yield f"  {task.id} landed as {commit[:10]}: {title(task.id, task.text)}"
+
+
+def _unmerged_lines(unmerged: Mapping[str, str]) -> Iterator[str]:
+    for branch in dict.fromkeys(unmerged.values()):
+        names = one_line(", ".join(name for name, found in unmerged.items() if found == branch), 500)
+        yield f"The branch {branch} already has {names}, but is not merged. Merge it first, or that work is done again."

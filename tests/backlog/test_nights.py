@@ -1,0 +1,164 @@
+"""One night after another, and the morning between them."""
+
+import json
+import subprocess
+
+import pytest
+
+from phasegate.backlog.history import earlier_nights
+from phasegate.tasks import boxes
+from phasegate.tasks.file import read_tasks
+
+from backlogs import subjects, worktrees
+from repositories import commit, git, write
+from support import CLI, cli, eventually, is_alive, pid_in, sample
+
+TODO = "# Plan\n\n- [ ] T1 One\n- [ ] T2 Two\n- [ ] T3 Three (depends on T2)\n"
+
+
+def start(project, name="night", *options, verify="true", **keys):
+    """Run a night whose agent adds a line to a file named for its task, and to `calls` beside the project."""
+    agent = f"id=${{PHASEGATE_RUN#*/}}; echo x >> $id; echo $id >> {project.parent}/calls"
+    states = {state: {"run": "true"} for state in ("INIT", "TEST", "DONE")}
+    states["WORK"] = {"agent": f"{agent}; echo '{json.dumps(sample('SUCCESS'))}'"}
+    machine = {"extends": "standard", "backlog": {"verify": verify, **keys}, "states": states}
+    write(project.parent, {"machine.json": json.dumps(machine), "calls": ""})
+    return cli("run", "../machine.json", "--tasks-file", "TODO.md", "--id", name, *options)
+
+
+def calls(project):
+    return (project.parent / "calls").read_text().split()
+
+
+def save(project, files):
+    write(project, files)
+    commit(project)
+
+
+@pytest.fixture(autouse=True)
+def _planned(project):
+    git(project, "config", "user.name", "Tester")
+    git(project, "config", "user.email", "tester@example.invalid")
+    save(project, {"TODO.md": TODO})
+
+
+def test_a_second_night_does_only_what_is_new_unless_it_is_told_to_do_all_again(project):
+    assert start(project, "one").returncode == 0
+    assert "phasegate/one already has T1, T2, T3, but is not merged" in cli("tasks", "TODO.md").stdout
+    git(project, "merge", "-q", "phasegate/one")
+    refused = start(project, "two")
+    assert (refused.returncode > 0, calls(project), "--again" in refused.stderr) == (True, [], True)
+    save(project, {"TODO.md": TODO.replace("- [ ] T1", "- [ ] T0 New (depends on T3)\n- [ ] T1")})
+    second = start(project, "two")
+    assert (second.returncode, calls(project)) == (0, ["T0"])
+    assert f"T3 landed as {git(project, 'rev-parse', 'phasegate/one')[:10]}" in second.stderr
+    assert (start(project, "three", "--again").returncode, calls(project)) == (0, ["T1", "T2", "T3", "T0"])
+
+
+def test_history_knows_squashes_reverts_and_boxes_that_were_opened_again(project):
+    def landed():
+        return sorted(earlier_nights(project, read_tasks(project / "TODO.md").tasks).landed)
+
+    def revert(*what):
+        git(project, "revert", "--no-edit", *what)
+        return landed()
+
+    start(project)
+    base, every = git(project, "rev-parse", "HEAD"), ["T1", "T2", "T3"]
+    git(project, "merge", "-q", "--squash", "phasegate/night")
+    git(project, "commit", "-q", "--no-edit")
+    assert (landed(), revert("HEAD"), revert("HEAD")) == (every, [], every)
+    git(project, "reset", "-q", "--hard", base)
+    git(project, "merge", "-q", "--no-ff", "--no-edit", "phasegate/night")
+    assert (landed(), revert("-m", "1", "HEAD"), revert("HEAD")) == (every, [], every)
+    assert revert("phasegate/night") == ["T1", "T2"]
+    save(project, {"TODO.md": TODO.replace("[ ] T1", "[x] T1")})
+    save(project, {"TODO.md": TODO})
+    assert landed() == ["T2"]
+    write(project, {"TODO.md": TODO.replace("Plan", "Another plan")})
+    assert landed() == []
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("\ufeff- [ ] A\r\n  - [ ] a [ ]\r\n- [ ] A\r\n", "\ufeff- [x] A\r\n  - [x] a [ ]\r\n- [ ] A\r\n"),
+        ("## Task 1: A\n\n- [ ] a\n\n## Task 2: B\n\n- [ ] a\n", "## Task 1: A\n\n- [x] a\n\n## Task 2: B\n\n- [ ] a\n"),
+        ("- [] A\n  ```\n  - [ ] code\n  ```\n", "- [x] A\n  ```\n  - [ ] code\n  ```\n"),
+        ("- A\n- B\n", "- A\n- B\n"),
+    ],
+)
+def test_a_tick_changes_the_tasks_own_boxes_and_no_other_byte(project, before, after):
+    (project / "TODO.md").write_bytes(before.encode())
+    origin = read_tasks(project / "TODO.md").tasks[0].origin
+    assert (boxes.ticked(before, origin), boxes.unticked(after, origin, before)) == (after, before)
+    assert boxes.ticked("- [ ] Other\n", origin) == "- [ ] Other\n"
+
+
+def test_a_branch_takes_some_tasks_onto_a_moved_main_and_ticks_only_those(project):
+    assert "has moved" not in start(project, "night", "--jobs", 2, tick=True, verify="test -e list.txt").stdout
+    assert git(project, "show", "phasegate/night:TODO.md") == TODO.replace("[ ]", "[x]").strip()
+    moved = TODO.replace("- [ ] T2", "- [ ] T9 New\n- [ ] T2")
+    save(project, {"TODO.md": moved})
+    assert "phasegate branch night night-rebased --onto main" in cli("status", "night").stdout
+    refs = git(project, "for-each-ref")
+    made = json.loads(cli("branch", "night", "some", "--onto", "main", "--only", "T3", "--json").stdout)
+    assert ([each["task"] for each in made["commits"]], made["left_out"]) == (["T2", "T3"], ["T1"])
+    assert git(project, "show", "some:TODO.md") == moved.replace("[ ] T2", "[x] T2").replace("[ ] T3", "[x] T3").strip()
+    assert "Left out: T2, T3" in cli("branch", "night", "rest", "--onto", "main", "--without", "T2").stdout
+    assert subjects(project, "rest") == ["T1 One"]
+    git(project, "branch", "-D", "some", "rest")
+    assert (git(project, "for-each-ref"), git(project, "status", "--porcelain"), worktrees(project)) == (refs, "", [])
+
+
+def test_bad_input_a_conflict_and_a_red_command_each_make_no_branch(project):
+    start(project, verify="! test -e T3 -a -e clash")
+    save(project, {"clash": ""})
+    save(project, {"T2": "mine\n"})
+    refs = git(project, "for-each-ref")
+    for arguments, cause in {
+        "night main": "There is a branch main already",
+        "night main/x": "There is a branch main already",
+        "night a..b": "no branch named",
+        "night phasegate/x": "kept for the runs",
+        "night new --onto nowhere": "is no commit",
+        "night new --onto=--all": "is no commit",
+        "night new --only T7": "has no task 'T7'",
+        "night new --only T3 --without T2": "leaves out it or a task that it needs",
+        "night new --onto phasegate/night": "No commit of phasegate/night is left",
+        "night/T1 new": "is a part of the backlog night",
+    }.items():
+        ended = cli("branch", *arguments.split())
+        assert (ended.returncode not in (0, 10), cause in ended.stderr) == (True, True), ended
+    for onto, cause in {"main": "Task T2 conflicts in T2", "main~": "Task T3 fails"}.items():
+        ended = cli("branch", "night", "new", "--onto", onto)
+        assert (ended.returncode, cause in ended.stderr) == (10, True), ended
+    assert (git(project, "for-each-ref"), worktrees(project)) == (refs, [])
+
+
+def test_a_branch_excuses_only_the_failures_that_its_new_base_has(project):
+    report = """echo "<testsuite><testcase name='a'/><testcase name='b'><failure/></testcase>
+    <testcase name='c'>$(test -e T3 -a -e clash && echo '<failure/>')</testcase></testsuite>" > $PHASEGATE_JUNIT; exit 1"""
+    save(project, {"suite.sh": report})
+    assert start(project, verify="sh suite.sh", known_failures=True).returncode == 0
+    save(project, {"clash": ""})
+    ended = cli("branch", "night", "new", "--onto", "main")
+    assert (ended.returncode, "T2 passes" in ended.stderr, "Task T3 fails" in ended.stderr) == (10, True, True), ended
+
+
+@pytest.mark.parametrize("signal", ["kill", "terminate"])
+def test_a_kill_during_branch_loses_nothing_and_the_same_command_then_works(project, signal):
+    hang, pid = project.parent / "hang", project.parent / "pid"
+    start(project, verify=f"if test -e {hang} -a -e T2; then echo $$ > {pid}; exec sleep 100; fi")
+    save(project, {"other": ""})
+    hang.touch()
+    before = git(project, "for-each-ref"), cli("log", "night", "--json").stdout
+    arguments = ("branch", "night", "new", "--onto", "main")
+    with subprocess.Popen([*CLI, *arguments], stderr=subprocess.DEVNULL) as process:
+        command = pid_in(pid)
+        getattr(process, signal)()
+    assert (git(project, "for-each-ref"), cli("log", "night", "--json").stdout) == before
+    hang.unlink()
+    assert cli(*arguments).returncode == 0
+    assert (len(subjects(project, "new")), worktrees(project), git(project, "status", "--porcelain")) == (3, [], "")
+    eventually(lambda: not is_alive(command))
