@@ -26,7 +26,8 @@ def test_each_task_becomes_one_commit_with_its_first_line_and_its_workers_summar
     work(run, "B", {"b": "b", "list.txt": None})
     assert (run.state, subjects(project), worktrees(project)) == ("COMPLETED", ["Do A", "Do B"], [])
     assert (
-        git(project, "log", "-1", "--format=%an %b", "phasegate/night") == f"phasegate {sample('SUCCESS')['summary']}"
+        git(project, "log", "-1", "--format=%an %b", "phasegate/night").partition("\n\nPhasegate-Run: night\n")[0]
+        == f"phasegate {sample('SUCCESS')['summary']}"
     )
 
 

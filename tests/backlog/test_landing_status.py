@@ -148,4 +148,7 @@ def test_the_message_tells_of_the_whole_task_and_not_only_its_last_repair(projec
     work(run, "A", {"a": "a"}, summary="Wrote the parser.")
     work(run, "A", {"b": "b"}, summary="Mended a typo.")
     message = git(project, "log", "-1", "--format=%B", "phasegate/night")
-    assert message == "Do A\n\nWrote the parser.\n\nThen: Mended a typo."
+    assert (
+        message.partition("\nPhasegate-Task: ")[0]
+        == "Do A\n\nWrote the parser.\n\nThen: Mended a typo.\n\nPhasegate-Run: night"
+    )

@@ -83,7 +83,10 @@ def test_history_knows_squashes_reverts_and_boxes_that_were_opened_again(project
     ("before", "after"),
     [
         ("\ufeff- [ ] A\r\n  - [ ] a [ ]\r\n- [ ] A\r\n", "\ufeff- [x] A\r\n  - [x] a [ ]\r\n- [ ] A\r\n"),
-        ("## Task 1: A\n\n- [ ] a\n\n## Task 2: B\n\n- [ ] a\n", "## Task 1: A\n\n- [x] a\n\n## Task 2: B\n\n- [ ] a\n"),
+        (
+            "## Task 1: A\n\n- [ ] a\n\n## Task 2: B\n\n- [ ] a\n",
+            "## Task 1: A\n\n- [x] a\n\n## Task 2: B\n\n- [ ] a\n",
+        ),
         ("- [] A\n  ```\n  - [ ] code\n  ```\n", "- [x] A\n  ```\n  - [ ] code\n  ```\n"),
         ("- A\n- B\n", "- A\n- B\n"),
     ],
@@ -138,7 +141,8 @@ def test_bad_input_a_conflict_and_a_red_command_each_make_no_branch(project):
 
 def test_a_branch_excuses_only_the_failures_that_its_new_base_has(project):
     report = """echo "<testsuite><testcase name='a'/><testcase name='b'><failure/></testcase>
-    <testcase name='c'>$(test -e T3 -a -e clash && echo '<failure/>')</testcase></testsuite>" > $PHASEGATE_JUNIT; exit 1"""
+    <testcase name='c'>$(test -e T3 -a -e clash && echo '<failure/>')</testcase>
+    </testsuite>" > $PHASEGATE_JUNIT; exit 1"""
     save(project, {"suite.sh": report})
     assert start(project, verify="sh suite.sh", known_failures=True).returncode == 0
     save(project, {"clash": ""})

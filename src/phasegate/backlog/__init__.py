@@ -13,8 +13,10 @@ Other packages use these modules, and import them only for a run that has a back
     clone.py      where a run works. The layers below this package know it only as a `Place`
     lifecycle.py  setting a clone up before a step, and removing it
     landing.py    the executor of LAND
+    settling.py   completing a task that landed just before a crash or a cancel
+    history.py    which tasks earlier nights have landed
+    picking.py    a new branch of some or all of a run's commits
 
 A clone is made of `places.py` (where it is), `recipe.py` (its git data), `repository.py` (what is done to it),
 `environment.py` (its commands' variables) and `teardown.py`.
-    settling.py   completing a task that landed just before a crash or a cancel
 """

@@ -1,7 +1,7 @@
 """Tell from git's history which tasks have landed on earlier nights.
 
 A task's commit names it in a trailer (message.py), which a merge, a rebase and a squash all keep. A revert undoes
-whatever the commit that it names did, so reverting a squash takes out all its tasks, and reverting that brings them back.
+whatever the commit that it names did, so reverting a squash takes out all its tasks, and reverting that undoes it.
 """
 
 import re

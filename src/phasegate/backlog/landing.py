@@ -22,9 +22,10 @@ from phasegate.backlog.blaming import Inquiry, Setback
 from phasegate.backlog.branch import BranchError, commit_at
 from phasegate.backlog.clone import clone_of
 from phasegate.backlog.merging import Merge, Merger
-from phasegate.backlog.message import state_message, task_message
+from phasegate.backlog.message import state_message, task_message, task_of
 from phasegate.backlog.queue import Ticket, queued
 from phasegate.backlog.settling import landed
+from phasegate.backlog.ticking import with_tick
 from phasegate.backlog.verifying import Verifier
 from phasegate.contract.events import Author, Result
 from phasegate.contract.faults import Fault, shortened
@@ -116,10 +117,10 @@ class Landing:
                 merge = merger.merge(base, work, parent)
                 if merge.marked or merge.overridden:
                     in_queue.close()
-                elif merge.tree == merger.tree_of(parent):
+                elif (tree := self._ticked(merge.tree)) == merger.tree_of(parent):
                     ticket.commit = parent
                 else:
-                    commit = merger.commit(merge.tree, parent, message)
+                    commit = merger.commit(tree, parent, message)
                     merger.publish(commit, parent)
                     ticket.commit = commit
             if ticket.commit:
@@ -131,6 +132,10 @@ class Landing:
             return _conflict(merge, self.branch.name)
         Ticket(ahead).wait_for_those_ahead()  # It conflicts only with work that may yet fail.
         return None
+
+    def _ticked(self, tree: str) -> str:
+        task = task_of(self.attempt.context) if self.backlog.tick else None
+        return with_tick(self.merger.objects, tree, task.origin) if task else tree
 
     def _verify_and_move(self, ticket: Ticket, parent: str, landing_id: str) -> Success | Failure | None:
         context, commit = self.attempt.context, ticket.commit

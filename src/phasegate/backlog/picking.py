@@ -97,7 +97,9 @@ def _require_free(repository: Repository, name: str) -> None:
     listed = git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads", cwd=repository.top)
     for other in listed.decode(errors="replace").split():
         if f"{other}/".startswith(f"{name}/") or name.startswith(f"{other}/"):
-            raise InvalidArgument(f"There is a branch {other} already, so {shown} cannot be made.", "Choose another name.")
+            raise InvalidArgument(
+                f"There is a branch {other} already, so {shown} cannot be made.", "Choose another name."
+            )
 
 
 def _chosen(context: Context, request: Request, onto: str) -> list[Pick]:

@@ -43,6 +43,7 @@ _COMMANDS = {
     "status": "status:status",
     "log": "status:log",
     "diff": "diff:diff",
+    "branch": "branch:branch",
     "replay": "status:replay",
     "simulate": "simulate:simulate",
     "diagram": "pictures:diagram",

@@ -24,6 +24,7 @@ _start_options = together(
     click.option("--goal", default="", help="What the run is for. With no tasks, it is the only task."),
     click.option("--task", "tasks", multiple=True, help="A task. Give it once for each."),
     click.option("--tasks-file", type=click.Path(path_type=Path), help="Tasks: lines, Markdown, JSON or YAML."),
+    click.option("--again", is_flag=True, help="In a backlog, also do the file's tasks that have landed before."),
     click.option("--input", "inputs", multiple=True, metavar="K=V", help="A named input for every step."),
     cwd_option("The working directory. [default: this one]"),
     click.option("--id", "run_id", metavar="ID", help="The run's id. [default: a random one]"),
@@ -56,14 +57,16 @@ def start_arguments(
 @click.option("--jobs", type=click.IntRange(1, 10**9), metavar="N", help="How many of a backlog's tasks at once.")
 @wait_option
 @verbose_option
-def run(session: Session, machine: str, jobs: int | None, wait: bool, verbose: bool, **options: Any) -> int:
+def run(
+    session: Session, machine: str, jobs: int | None, wait: bool, verbose: bool, again: bool, **options: Any
+) -> int:
     """Start a run and drive it. With the --id of a run that exists, carry on with that."""
     backend = backend_of(session)
     workflow_named(machine)  # A run that exists needs its functions too.
     if options["run_id"] is not None and (handle := backend.existing(options["run_id"])):
         _say_it_exists(handle.run, machine, jobs, options)
     else:
-        handle = _new(session, backend, _with_jobs(machine_from(machine), jobs), machine, options)
+        handle = _new(session, backend, _with_jobs(machine_from(machine), jobs), machine, options, again=again)
     with handle.shown(verbose=verbose):
         handle.advance(wait=wait)
     session.conclude(handle.run)
@@ -127,10 +130,21 @@ def _say_what_it_may_spend(limits: Limits) -> None:
         say(f"It may spend {each} on each task, and {whole} in all.", error=True)
 
 
-def _new(session: Session, backend: Backend, machine: Machine, source: str, options: dict[str, Any]) -> Handle:
+def _start(backend: Backend, machine: Machine, source: str, options: dict[str, Any], *, again: bool) -> Handle:
+    arguments = start_arguments(**options)
+    if machine.backlog and options["tasks_file"] and not again:
+        from phasegate.cli.landed import still_to_do
+
+        arguments["tasks"] = still_to_do(checked_tasks(arguments["tasks"]), Path(options["cwd"] or "."))
+    return backend.start(machine, source, **arguments)
+
+
+def _new(
+    session: Session, backend: Backend, machine: Machine, source: str, options: dict[str, Any], *, again: bool
+) -> Handle:
     backend.require_doers(machine)
     try:
-        started = backend.start(machine, source, **start_arguments(**options))
+        started = _start(backend, machine, source, options, again=again)
     except RunExists:
         if raced := backend.existing(options["run_id"]):
             return raced
@@ -144,9 +158,9 @@ def _new(session: Session, backend: Backend, machine: Machine, source: str, opti
 
 @command("start")
 @_start_options
-def start(session: Session, machine: str, **options: Any) -> int:
+def start(session: Session, machine: str, again: bool, **options: Any) -> int:
     """Start a run for an outside driver, which then uses `next` and `report`."""
-    started = backend_of(session).start(machine_from(machine), machine, **start_arguments(**options))
+    started = _start(backend_of(session), machine_from(machine), machine, options, again=again)
     _say_where_it_lands(started.run)
     with started.shown(live=False):
         started.advance(only_commands=True)

@@ -188,6 +188,7 @@ def backlog_lines(project: Project | None, hook: str | None) -> list[str]:
         "  # copy: [.env]  # files that git ignores, and that a clone needs",
         "  jobs: 3  # tasks at work at once",
         "  keep_going: true  # a task that stops is set aside, and the others go on",
+        "  tick: true  # a task's commit ticks its box in the tasks file",
     ]
 
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -26,6 +27,10 @@ def tasks(session: Session, file: Path) -> None:
         say(*_task_lines(reading))
     if left_out := list(_left_out_lines(reading)):
         say(*left_out, error=session.json)
+    if shutil.which("git"):
+        from phasegate.cli.landed import without_landed  # Reading a file for a plain run loads no git code.
+
+        without_landed(reading.tasks, Path.cwd(), error=session.json)
 
 
 def tasks_to_run(file: Path, first: Sequence[str]) -> tuple[TaskSpec, ...]:

@@ -364,6 +364,7 @@ MACHINE = _record(
         jobs=_COUNT,
         keep_going=_FLAG,
         known_failures=_FLAG,
+        tick=_FLAG,
     ),
     require_return_to=_FLAG,
     on_stop=_COMMAND,

@@ -90,6 +90,7 @@ class Backlog:
     keep_going: bool = False
     known_failures: bool = False
     teardown: Command | None = field(default=None, converter=_command)
+    tick: bool = False
 
 
 @frozen

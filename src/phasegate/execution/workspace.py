@@ -18,6 +18,7 @@ from phasegate.contract.profiles import CLOSED_PIPE
 from phasegate.contract.step import Step, step_data
 from phasegate.definition.machine import Command, shown
 from phasegate.execution.context import Context
+from phasegate.execution.host import Place
 from phasegate.execution.masking import StreamMasker
 from phasegate.execution.shell import argv_of
 from phasegate.storage.advice import storage_error
@@ -38,6 +39,7 @@ _ANY_INPUT = input_variable("")
 _STEP, _PROMPT, _SCHEMA, _OUTCOME = "step.json", "prompt.md", "schema.json", "outcome.json"
 _CHECKPOINT = "checkpoint"
 PROCESS_FILE, DRIVEN_SUFFIX, SETUP_SUFFIX = "process", ".attempt", ".readying"
+BRANCH_SUFFIX = ".branching"
 _FILES = {
     "PHASEGATE_STEP": _STEP,
     "PHASEGATE_PROMPT": _PROMPT,
@@ -77,16 +79,24 @@ class Ended:
 class Workspace:
     """A private folder that lasts as long as the attempt. With a store, the log outlasts it."""
 
-    def __init__(self, context: Context, step: Step | None, watch: Watch, log: str | None = None) -> None:
-        """With no step, it is the workspace of `on_stop`. `log` names a log other than the attempt's."""
+    def __init__(
+        self, context: Context, step: Step | None, watch: Watch, log: str | None = None, checkout: Place | None = None
+    ) -> None:
+        """With no step, it is the workspace of `on_stop`. `log` names a log other than the attempt's.
+
+        `checkout` is where `phasegate branch` verifies a commit, which also belongs to no step.
+        """
+        self._checkout = checkout
         self.context, self.step, self._watch = context, step, watch
         self.state = context.machine.states[step.state] if step else None
-        self.cwd = Path(context.cwd, native((self.state and self.state.cwd) or ""))
+        self.cwd = Path(checkout.cwd if checkout else context.cwd, native((self.state and self.state.cwd) or ""))
         self.log_name = (log or log_name(context.position)) if context.folder else None
         # Only a driver's attempt can be left over. Someone else's check is none of the next driver's business.
         self._suffix = DRIVEN_SUFFIX if step and context.folder and context.host.is_driver else ""
         if context.is_setting_up:
             self._suffix = SETUP_SUFFIX
+        if checkout:
+            self._suffix = BRANCH_SUFFIX
         with self._writing():
             logs = context.folder.make_logs() if context.folder else None
             self.folder = Path(tempfile.mkdtemp(self._suffix, f"{context.position.step}-", logs))
@@ -172,8 +182,9 @@ class Workspace:
         # A run inside another run's command must not see that run's inputs.
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(_ANY_INPUT)}
         inherited.pop("CLAUDECODE", None)  # Claude Code refuses to start where this says that it is inside itself.
-        if step and self.context.clone:
-            inherited = self.context.clone.environment(inherited)
+        if clone := self.context.clone if step else self._checkout:
+            inherited = clone.environment(inherited)
+        is_check = self._checkout or (self.state and self.state.kind == "run")
         return {
             **inherited,
             "PWD": str(self.cwd),
@@ -181,7 +192,7 @@ class Workspace:
             **(self.state.env if self.state else {}),
             **{name: _variable(text) for name, text in texts.items()},
             **{name: f"{self.folder}{os.sep}{file}" for name, file in _FILES.items() if step},
-            **({"PHASEGATE_JUNIT": str(self.junit)} if self.state and self.state.kind == "run" else {}),
+            **({"PHASEGATE_JUNIT": str(self.junit)} if is_check else {}),
         }
 
     def new_checkpoint(self) -> str | None:

@@ -125,6 +125,16 @@ def failing_on_tip(run: Run) -> list[str]:
     return failures([case for command in backlog.verify for case in reports.load(tip, command)])
 
 
+def moved_branch_of(run: Run) -> str | None:
+    """The name of the user's branch, if it has moved so that it can no longer fast-forward to the backlog's."""
+    if clone := live_of(run).clone(tree_of(run), node_of(run)):
+        from phasegate.backlog.history import moved_branch
+
+        with suppress(PhasegateError):
+            return moved_branch(clone.repository, clone.landed_range()[1])
+    return None
+
+
 def only_to_look_at(run: Run) -> Run:
     """Keep `run.step` from doing a chore that a crash has left due."""
     live_of(run).is_passive = True

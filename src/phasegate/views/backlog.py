@@ -10,8 +10,9 @@ from phasegate.contract.tasks import Status
 from phasegate.definition.backlog import LAND
 from phasegate.definition.graph import reachable
 from phasegate.runtime.run import Run, Task, node_of
-from phasegate.runtime.view import backlog_tasks, entries_of, failing_on_tip
+from phasegate.runtime.view import backlog_tasks, entries_of, failing_on_tip, moved_branch_of
 from phasegate.text.phrases import counted, dollars, duration, one_line
+from phasegate.views.advice import Commands
 
 _MOST_ROWS = 60
 
@@ -104,3 +105,13 @@ def branch_lines(run: Run, listed: Sequence[Row]) -> Iterator[str]:
         yield f"  git merge {shlex.quote(branch)}"
     else:
         yield f"Nothing has landed on the branch {branch}."
+
+
+def moved_branch_advice(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
+    """A sentence and its command, if a merge of the run's branch would give files that nothing has tested."""
+    if moved := moved_branch_of(run):
+        name = (node_of(run).position.branch or "").removeprefix("phasegate/")
+        yield (
+            f"Your {one_line(moved)} has moved since the start, so that merge is untested. For a tested branch on it:",
+            commands("branch", shlex.join([f"{name}-rebased", "--onto", moved])),
+        )

@@ -115,6 +115,8 @@ def standing(run: Run, commands: Commands) -> Iterator[str]:
         yield f"`{commands('log')}` shows every step{output}."
     if sums_up:
         yield from backlog.branch_lines(run, tasks)
+        for advice, command in backlog.moved_branch_advice(run, commands):
+            yield from (advice, f"  {command}")
 
 
 def _is_at_rest(run: Run) -> bool:

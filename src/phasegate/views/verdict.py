@@ -46,6 +46,7 @@ def advice(run: Run, commands: Commands) -> list[tuple[str, str]]:
     if run.exit_code is not None and node_of(run).position.branch:
         said, *steps = backlog.branch_lines(run, backlog.rows(run))
         ways.append((said, "\n".join(map(str.strip, steps))))
+        ways += backlog.moved_branch_advice(run, commands)
     return ways or [("Nothing: the run is complete.", "")]
 
 
