@@ -32,7 +32,9 @@ def keys(required="", *, null="", empty="", zero="", false="", **other):
 
 KEYS = {
     ChildLink: keys("name step state", null="item", empty="needed", prefix="", tree=""),
-    Assignment: keys("cwd", null="store link base machine_file", empty="checked", goal="", subfolder="", inputs={}),
+    Assignment: keys(
+        "cwd", null="store link base machine_file", empty="may_change_tests checked", goal="", subfolder="", inputs={}
+    ),
     TaskSpec: keys("text id", empty="needs", origin=None),
     Origin: keys("file hash"),
     Usage: keys(null="cost input_tokens output_tokens", zero="unpriced"),

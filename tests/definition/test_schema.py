@@ -64,7 +64,8 @@ STATE = record(
     need=COUNT | {"minimum": 0},
     **each("instructions instructions_file cwd", TEXT),
     **each("manual keep_going require_return_to verify_deliverables halt_on_missing", FLAG),
-    **each("must_change read_only keep_tests", FLAG),
+    hidden_tests=TEXT,
+    **each("must_prove must_change read_only keep_tests", FLAG),
 )
 MACHINE = record(
     extends={"type": "string"},
@@ -87,7 +88,7 @@ MACHINE = record(
     shell={"enum": ["strict", "plain"]},
     states=table(r"^\S(.{0,98}\S)?$", STATE),
     **each("name description initial", TEXT),
-    **each("gates protect secrets not_secrets", many(TEXT)),
+    **each("gates protect tests secrets not_secrets", many(TEXT)),
     **each("on_stop notify", COMMAND),
 )
 

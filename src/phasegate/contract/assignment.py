@@ -42,5 +42,7 @@ class Assignment:
     """The commit that a backlog's branch starts from."""
     subfolder: str = ""
     """The way from the root of a backlog's repository to `cwd`."""
+    may_change_tests: tuple[str, ...] = ()
+    """The ids of the tasks that were given at the start, and so by a person, with leave to change the tests."""
     machine_file: str | None = None
     """The file that the command line read the machine from. It is only looked at to tell a person of an edit."""

@@ -13,6 +13,9 @@ from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.fields import kind_of
 from phasegate.text.phrases import one_line, suggestion
 
+MAY_CHANGE_TESTS = "(may change tests)"
+"""A person who ends a task with these words turns the objections of `keep_tests` into concerns."""
+
 _KEYS = ("text", "id", "needs")
 _LONGEST_ID = 100
 

@@ -70,6 +70,9 @@ def _misplaced(spec: dict[str, Any], is_branch: bool) -> Iterator[tuple[str, str
         yield "fallback", "stands in for an `agent` command, and there is none. Add one, or remove this key."
     if spec.get("keep_tests") and not spec.keys() & {"run", "machine", "parallel"}:
         yield "keep_tests", "reads the report of a `run` command, and there is none. Add one, or remove this key."
+    for key in ("hidden_tests", "must_prove"):
+        if spec.get(key) and not spec.get("keep_tests"):
+            yield key, "goes with `keep_tests`. Add `keep_tests: true`, or remove this key."
     if spec.get("read_only") and spec.get("must_change"):
         yield "must_change", "a `read_only` state changes nothing, so it could never pass. Keep one of the two."
     if spec.get("parallel") == {}:

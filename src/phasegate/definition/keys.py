@@ -326,6 +326,8 @@ _STATE: Shape = _record(
     read_only=_FLAG,
     protect=_PATTERNS,
     keep_tests=_FLAG,
+    hidden_tests=_leaf("a folder", _SCALAR, _text),
+    must_prove=_FLAG,
     exit_codes=Shape(
         "a profile's name or a mapping of exit statuses",
         {"anyOf": [{"enum": list(profiles.NAMED)}, _STATUSES.schema]},
@@ -356,6 +358,7 @@ MACHINE = _record(
     retry=_RETRY,
     gates=_many(_NAME, "a list of states"),
     protect=_PATTERNS,
+    tests=_PATTERNS,
     backlog=_record(
         verify=_many(_COMMAND, "a list of commands", least=1),
         setup=_COMMAND,

@@ -150,6 +150,9 @@ class State:
     must_change: bool = False
     read_only: bool = False
     keep_tests: bool = False
+    hidden_tests: str | None = None
+    """A folder of tests that are laid over a copy of the work."""
+    must_prove: bool = False
     protect: tuple[str, ...] = ()
     """The patterns of the files that an agent may not change here: its own, or else the machine's."""
     has_own_protect: bool = False
@@ -206,6 +209,8 @@ class Machine:
     """Whether it is the machine that is derived for one task of a backlog."""
     not_secrets: tuple[str, ...] = field(default=(), eq=False)
     """The variables that are no secrets, whatever they look like."""
+    tests: tuple[str, ...] = field(default=(), eq=False)
+    """Patterns that add to, or take from, the files that `keep_tests` counts as tests."""
     _classes: tuple[DataClass, ...] = field(default=(), eq=False)
     _routers: Mapping[str, Router] = field(default=EMPTY, eq=False)
 
@@ -374,6 +379,7 @@ def machine_from_text(text: str, name: str | None = None) -> Machine:
         strict_shell=data.get("shell") != "plain",
         secrets=tuple(data.get("secrets", ())),
         not_secrets=tuple(data.get("not_secrets", ())),
+        tests=tuple(data.get("tests", ())),
         text=text,
         is_branch=derived.BRANCH_MARK in data,
         backlog=Backlog(**data["backlog"]) if "backlog" in data else None,
@@ -413,6 +419,8 @@ def _state(name: str, spec: Mapping[str, Any], machine: Mapping[str, Any], lists
         read_only=spec.get("read_only", False),
         keep_tests=spec.get("keep_tests", False),
         protect=tuple(spec.get("protect", machine.get("protect", ()))),
+        hidden_tests=spec.get("hidden_tests"),
+        must_prove=spec.get("must_prove", False),
         has_own_protect="protect" in spec,
     )
 

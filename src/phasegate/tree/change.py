@@ -8,7 +8,7 @@ from phasegate.contract.assignment import Assignment
 from phasegate.contract.clock import Now
 from phasegate.contract.events import Begin, Collect, Event, Result
 from phasegate.contract.scans import RED_BASE
-from phasegate.contract.tasks import StoredTask
+from phasegate.contract.tasks import MAY_CHANGE_TESTS, StoredTask, unpacked
 from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import Machine
 from phasegate.engine import decide
@@ -59,6 +59,9 @@ class Change:
     ) -> None:
         position, entries = decide.start(machine, run_id, len(tasks), self.now.time, branch, self.tree.rules)
         tally = Tally().after(entries) if parent or branch else Tally()
+        given = (unpacked(task, number) for number, task in enumerate(() if parent else tasks, 1))
+        if leave := tuple(task.id for task in given if task.text.rstrip().endswith(MAY_CHANGE_TESTS)):
+            assignment = evolve(assignment, may_change_tests=leave)
         self._add(Commit(None, Node(machine, assignment, position, tasks, parent, tally), entries))
 
     def decide(self, run_id: str, event: Event, mended: Machine | None = None) -> None:
