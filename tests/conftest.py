@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 import phasegate
 from phasegate.testing import FakeClock
 
+import postgres_server
 from support import CLI
 
 # Set before any framework is imported, and inherited by the examples: nothing is traced or sent anywhere.
@@ -75,6 +76,27 @@ def here(tmp_path, monkeypatch):
 def store(here):
     """The store that the CLI also uses by default."""
     with phasegate.Store(here / ".phasegate" / "runs.db") as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def _postgres_server():
+    with postgres_server.running() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres(_postgres_server, tmp_path_factory, monkeypatch):
+    """The tests' own server, with no store in it yet."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+    monkeypatch.setattr("phasegate.system.passwords._withheld", frozenset())
+    _postgres_server.sql("DROP SCHEMA IF EXISTS phasegate CASCADE")
+    return _postgres_server
+
+
+@pytest.fixture
+def postgres_store(postgres, here):
+    with phasegate.Store(postgres.url()) as opened:
         yield opened
 
 

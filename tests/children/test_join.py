@@ -12,10 +12,11 @@ from phasegate.testing import failure, missing, partial, success, timeout
 from support import error
 
 
-@pytest.fixture(params=["memory", "store"])
+@pytest.fixture(params=["memory", "store", "postgres_store"])
 def start(request, store):
     """Starts the run `r`. Whatever a stored one comes to must replay."""
-    kept = store if request.param == "store" else None
+    store = store if request.param == "memory" else request.getfixturevalue(request.param)
+    kept = None if request.param == "memory" else store
     yield lambda machine, **arguments: Run.start(machine, id="r", store=kept, **arguments)
     assert [replay(store, run.id).finding for run in store.runs()] == [None] * len(store.runs())
 

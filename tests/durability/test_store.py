@@ -269,7 +269,7 @@ def test_a_commit_writes_only_the_errors_that_changed(store):
 
 
 @pytest.mark.parametrize("kind", [str, Path, lambda url: Path(url).absolute()], ids=["text", "path", "absolute"])
-@pytest.mark.parametrize("scheme", ["postgresql", "postgresql+psycopg", "jdbc:mysql", " REDIS"])
+@pytest.mark.parametrize("scheme", ["mysql", "postgresql+psycopg", "jdbc:mysql", " REDIS"])
 def test_a_url_is_refused_without_being_repeated(here, kind, scheme):
     with pytest.raises(InvalidArgument, match="is a URL") as refusal:
         Store(kind(f"{scheme}://app:hunter2@db.invalid/runs"))
@@ -278,7 +278,7 @@ def test_a_url_is_refused_without_being_repeated(here, kind, scheme):
 
 @pytest.mark.parametrize("command", [("start", "standard"), ("list",), ("status", "last", "--json")])
 def test_the_cli_refuses_a_url_without_repeating_it(here, command):
-    url = "postgresql://app:hunter2@db.invalid/runs"
+    url = "mysql://app:hunter2@db.invalid/runs"
     for result in (cli(*command, "--store", url), cli(*command, env={"PHASEGATE_STORE": url})):
         said = result.stdout + result.stderr
         assert (result.returncode != 0, "is a URL" in said, "hunter2" in said) == (True, True, False)

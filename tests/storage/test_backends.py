@@ -8,10 +8,12 @@ from phasegate import RunBusy, RunExists, RunNotFound, StaleStep, load_machine
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.clock import Now
 from phasegate.contract.events import Cancel, Result, Usage
+from phasegate.contract.progress import KEPT, Progress
 from phasegate.runtime.replay import replay_in
 from phasegate.storage.backend import ALL_PLACES, RunDamaged
 from phasegate.storage.memory import MemoryBackend
 from phasegate.storage.sqlite.backend import SqliteBackend
+from phasegate.storage.store import backend_of
 from phasegate.testing import failure, missing, success
 from phasegate.tree.apply import Joined, apply, start
 from phasegate.tree.schedule import chores, progress_of
@@ -23,10 +25,12 @@ PLAIN = standard(notify="true")
 WIDE = load_machine({"extends": "standard", "states": {"INIT": {"parallel": {"a": {}, "b": {}}}}})
 
 
-@pytest.fixture(params=["memory", "sqlite"])
+@pytest.fixture(params=["memory", "sqlite", "postgres"])
 def backend(request, tmp_path):
     if request.param == "memory":
         yield MemoryBackend()
+    elif request.param == "postgres":
+        yield backend_of(request.getfixturevalue("postgres_store"))
     else:
         yield (opened := SqliteBackend(tmp_path / "runs.db"))
         opened.close()
@@ -139,6 +143,23 @@ def test_a_tree_has_one_driver(backend):
 def test_a_notice_is_kept_with_its_commit_and_handed_out_once(backend):
     tree = moved(backend, started(backend), "r", missing())
     assert [[notice.id for notice in backend.unsent(tree)] for _ in range(2)] == [["r#2"], []]
+
+
+def test_progress_is_numbered_in_its_tree_and_only_the_latest_is_kept(backend):
+    tree, other = started(backend), started(backend, run_id="other")
+    sent = [Progress("r", "r:1", "INIT", 1, {"token": f"\0{number}"}, 1) for number in range(KEPT + 2)]
+    backend.add_progress(tree, sent[:3])
+    assert list(backend.progress(tree, 1)) == [(2, sent[1]), (3, sent[2])]
+    backend.add_progress(tree, sent[3:])
+    assert list(backend.progress(tree)) == list(enumerate(sent, 1))[2:]
+    assert (list(backend.progress(other)), backend.refresh(tree)) == ([], tree)
+
+
+def test_any_text_comes_back_as_it_was(backend):
+    text = "a\0b \uffff0 100% ? :name"
+    tree = moved(backend, started(backend), "r", Result(success(), author=text))
+    assert list(backend.entries(tree, tree.root))[1].author == text
+    backend.check_hashes("r")
 
 
 def test_roots_are_listed_and_found(backend):

@@ -70,7 +70,7 @@ def _deliver(session: Session, content: str | bytes, format: str, output: str) -
             f"{output} cannot be written: {Path(output).parts[0]} is no user's home folder.",
             "Write ~/ for your own, or ./~ for a name that begins with a tilde.",
         ) from None
-    if path.exists() and session.store_path.exists() and path.samefile(session.store_path):
+    if path.exists() and isinstance(store := session.store_path, Path) and store.exists() and path.samefile(store):
         raise InvalidArgument(f"{path} is the store, and writing there would destroy its runs.", "Name another file.")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)

@@ -74,8 +74,7 @@ def ui(session: Session, port: int, no_open: bool, by: str) -> None:
             # A browser that runs in the terminal does not return until it is closed.
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
-    where = ("--store", session.store_option) if session.store_option else ()
-    with closing(Site(session.store_path.absolute(), by, where)) as site:
+    with closing(Site(session.store_path, by, session.where)) as site:
         with suppress(RunNotFound):
             refuse_own_commands(site.open(os.environ.get("PHASEGATE_RUN", "")), "open the dashboard")
         with suppress(KeyboardInterrupt):

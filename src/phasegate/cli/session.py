@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
 import click
-from attrs import define
+from attrs import define, field
 
 from phasegate.contract.exceptions import InvalidArgument, MachineNotFound, PersonRequired, RunNotFound
 from phasegate.contract.trail import Decision
@@ -19,7 +19,8 @@ from phasegate.definition import load_machine
 from phasegate.definition.machine import Machine
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import root_of
-from phasegate.storage.store import Store, resolve_id, store_path
+from phasegate.storage.postgres.url import Url
+from phasegate.storage.store import Store, existing_store_at, resolve_id, store_at, store_location
 from phasegate.text.phrases import one_line, printable
 from phasegate.views import terminal
 from phasegate.views.advice import Commands
@@ -66,20 +67,28 @@ def flushed(stream: TextIO) -> Iterator[None]:
 @define
 class Session:
     json: bool = False
-    store_option: str | None = None
+    store_option: str | None = field(default=None, repr=False)
     temporal: str | None = None
 
     @property
-    def store_path(self) -> Path:
+    def store_path(self) -> Path | Url:
         given = self.store_option or os.environ.get("PHASEGATE_STORE") or DEFAULT_STORE
-        return store_path(given)
+        return store_location(given)
+
+    @property
+    def where(self) -> tuple[str, ...]:
+        """The options with which another command finds the store. They hold no password."""
+        if not self.store_option:
+            return ()
+        return "--store", str(url) if isinstance(url := self.store_path, Url) else self.store_option
 
     def store(self) -> Store:
         """The store, created if need be, and closed when the command ends."""
-        return click.get_current_context().with_resource(Store(self.store_path))
+        return click.get_current_context().with_resource(store_at(self.store_path))
 
     def existing_store(self) -> Store | None:
-        return self.store() if self.store_path.exists() else None
+        store = existing_store_at(self.store_path)
+        return store and click.get_current_context().with_resource(store)
 
     def find(self, name: str) -> tuple[Store, str]:
         """The store, and the id that a RUN argument stands for. Looking creates no store."""
@@ -94,8 +103,7 @@ class Session:
         return Run.open(*self.find(name))
 
     def commands(self, run: Run) -> Commands:
-        where = ("--store", self.store_option) if self.store_option else ()
-        return Commands(run.id, ("--temporal", self.temporal) if self.temporal else where)
+        return Commands(run.id, ("--temporal", self.temporal) if self.temporal else self.where)
 
     def conclude(self, run: Run, decision: Decision | None = None) -> None:
         """Print where the run stands after a command that may have moved it.
@@ -159,7 +167,7 @@ def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     return lambda function: functools.reduce(lambda inner, option: option(inner), reversed(options), function)
 
 
-_STORE_HELP = f"The store's file. [default: $PHASEGATE_STORE, or {DEFAULT_STORE}]"
+_STORE_HELP = f"The store's file or URL. [default: $PHASEGATE_STORE, or {DEFAULT_STORE}]"
 shared_options = together(
     _setting("--store", "store_option", metavar="PATH", help=_STORE_HELP),
     _setting("--json", "json", is_flag=True, help="Print only JSON."),

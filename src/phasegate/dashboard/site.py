@@ -11,14 +11,19 @@ from attrs import define, field
 from phasegate.contract.exceptions import RunNotFound
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import Watchlist, only_to_look_at
-from phasegate.storage.store import Store
+from phasegate.storage.postgres.url import Url
+from phasegate.storage.store import Store, existing_store_at
 from phasegate.views.advice import Commands
+
+
+def _absolute(path: Path | Url) -> Path | Url:
+    return path.absolute() if isinstance(path, Path) else path
 
 
 @define
 class Site:
-    path: Path
-    """The store's file. The dashboard may be opened before the first run has made it."""
+    path: Path | Url = field(converter=_absolute)
+    """The store's file or URL. The dashboard may be opened before the first run has made it."""
     person: str
     where: tuple[str, ...] = ()
     """The options with which a command finds the store."""
@@ -30,8 +35,7 @@ class Site:
     @property
     def store(self) -> Store | None:
         with self._opening:
-            if self._store is None and self.path.exists():
-                self._store = Store(self.path)
+            self._store = self._store or existing_store_at(self.path)
             return self._store
 
     def open(self, run_id: str) -> Run:
@@ -60,6 +64,8 @@ class Site:
     @property
     def project(self) -> str:
         """A name for the store that tells two dashboards apart."""
+        if isinstance(self.path, Url):
+            return self.path.shown.partition("://")[2].partition("?")[0]
         folder = self.path.parent
         return folder.parent.name if folder.name == ".phasegate" else f"{folder.name}/{self.path.name}"
 

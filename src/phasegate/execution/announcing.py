@@ -28,7 +28,7 @@ def _run_on_stop(context: Context) -> None:
 
 
 def _run_notify(root: Context, notice: Notice, where: tuple[str, ...]) -> None:
-    at, where = notice.at, where or (("--store", str(root.folder.store)) if root.folder else ())
+    at, where = notice.at, where or (("--store", root.folder.url or str(root.folder.store)) if root.folder else ())
     if root.machine.notify:
         told = {
             "id": notice.id,

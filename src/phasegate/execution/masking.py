@@ -19,6 +19,7 @@ from phasegate.contract.faults import Fault
 from phasegate.contract.outcomes import Outcome, outcome_from
 from phasegate.definition.machine import Machine
 from phasegate.execution.copied_secrets import settings_in
+from phasegate.system.passwords import withheld
 from phasegate.tree.tree import Tree
 
 SHORTEST = 8
@@ -245,11 +246,13 @@ def secrets_of(machine: Machine, copies: tuple[tuple[Path, int], ...] = ()) -> S
     raw = getattr(os.environ, "_data", os.environ)
     if raw != _environment[0]:
         _environment = dict(raw), object()
-    return _secrets_of(machine, copies, _environment[1])
+    return _secrets_of(machine, copies, withheld(), _environment[1])
 
 
 @lru_cache(maxsize=32)
-def _secrets_of(machine: Machine, copies: tuple[tuple[Path, int], ...], _environment_token: object) -> Secrets:
+def _secrets_of(
+    machine: Machine, copies: tuple[tuple[Path, int], ...], passwords: frozenset[str], _environment_token: object
+) -> Secrets:
     machines = [machine]
     for member in machines:
         machines += (child for how in member.delegations.values() for child in how.machines.values())
@@ -257,4 +260,5 @@ def _secrets_of(machine: Machine, copies: tuple[tuple[Path, int], ...], _environ
     always = {name for member in machines for name in member.secrets}
     never = {name for member in machines for name in member.not_secrets}
     copied = (setting for path, _ in copies for setting in settings_in(path))
-    return Secrets(dict(os.environ), *variables, *copied, always=always, never=never)
+    stores = ({"the store's PASSWORD": password} for password in passwords)
+    return Secrets(*stores, dict(os.environ), *variables, *copied, always=always, never=never)

@@ -61,6 +61,8 @@ class RunFolder:
     run_id: str
     root: int | None = None
     """The number of its root, if it is a child run. A tree has one driver, and so one lock."""
+    url: str | None = None
+    """The store's URL without its password, if it is no file. `store` then only names the folder of its files."""
 
     @property
     def _lock(self) -> int:

@@ -6,8 +6,11 @@ from pathlib import Path
 from typing import Self
 
 from phasegate.contract.exceptions import InvalidArgument, RunNotFound
+from phasegate.contract.extras import needs
 from phasegate.storage.advice import storage_error
 from phasegate.storage.backend import Backend, RunSummary
+from phasegate.storage.postgres.url import SCHEMES, Url
+from phasegate.storage.sql.backend import SqlBackend
 from phasegate.storage.sqlite.backend import SqliteBackend
 from phasegate.text.phrases import one_line
 
@@ -15,14 +18,22 @@ _URL = re.compile(r"""^[\s"']*[A-Za-z][\w+.:-]+:[/\\]|\w\w://|\w\w:/[^/]*@""")
 """A `Path` turns a URL's two slashes into one, and may have put a folder before it. One letter is a drive."""
 
 
-def store_path(given: str | os.PathLike[str]) -> Path:
+def store_location(given: str | os.PathLike[str]) -> Path | Url:
+    """Where a user said that a store is."""
+    return Url.of(given) if isinstance(given, str) and given.startswith(SCHEMES) else _store_path(given)
+
+
+def _store_path(given: str | os.PathLike[str]) -> Path:
     """The path that a user gave for a store. A URL may hold a password, so its refusal does not repeat it."""
     if not isinstance(given, str | os.PathLike) or "\0" in str(given) or os.fspath(given) in ("", ":memory:"):
         raise InvalidArgument("A store needs a file's path.", "For a run in memory, start it with no store.")
     path = os.path.expanduser(given)  # noqa: PTH111 (Path's raises for a bad user)
     # A store of format 1 can be at a path that reads as a URL, and still opens.
     if _URL.search(path) and not os.access(path, os.F_OK):
-        raise InvalidArgument("A store is a SQLite file, and this is a URL.", "Give a file's path, such as runs.db.")
+        raise InvalidArgument(
+            "This is a URL, and not one that a store can have.",
+            "Give a file's path, such as runs.db, or a string that begins with postgresql://.",
+        )
     try:
         # A store in a folder that is closed to us must not pass for a missing one.
         Path(path).exists()
@@ -32,11 +43,19 @@ def store_path(given: str | os.PathLike[str]) -> Path:
 
 
 class Store:
-    """A SQLite file of runs, created if it is not there. Threads and processes can share it."""
+    """Runs in a SQLite file, or at a `postgresql://` URL. It is made if need be. Threads and processes can share it."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(os.path.realpath(store_path(path)))
-        self._backend = SqliteBackend(self.path)
+        self._backend: SqlBackend
+        if isinstance(location := store_location(path), Url):
+            with needs("postgres"):
+                from phasegate.storage.postgres.backend import PostgresBackend
+            self._backend = PostgresBackend(location)
+        else:
+            self._backend = SqliteBackend(Path(os.path.realpath(location)))
+        self.path = self._backend.path
+        """Its file, or None on PostgreSQL."""
+        self._shown = str(self.path or location)
 
     def runs(self, state: str | None = None) -> list[RunSummary]:
         """The runs, or those in one state, the oldest first. Child runs are reached through their parents."""
@@ -52,7 +71,16 @@ class Store:
         self.close()
 
     def __repr__(self) -> str:
-        return f"Store({str(self.path)!r})"
+        return f"Store({self._shown!r})"
+
+
+def store_at(location: Path | Url) -> Store:
+    return Store(location.whole if isinstance(location, Url) else location)
+
+
+def existing_store_at(location: Path | Url) -> Store | None:
+    """Looking makes no file."""
+    return store_at(location) if isinstance(location, Url) or location.exists() else None
 
 
 def backend_of(store: Store) -> Backend:
