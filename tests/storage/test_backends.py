@@ -3,6 +3,7 @@
 import threading
 
 import pytest
+from attrs import evolve
 
 from phasegate import RunBusy, RunExists, RunNotFound, StaleStep, load_machine
 from phasegate.contract.assignment import Assignment
@@ -157,8 +158,10 @@ def test_progress_is_numbered_in_its_tree_and_only_the_latest_is_kept(backend):
 
 def test_any_text_comes_back_as_it_was(backend):
     text = "a\0b \uffff0 100% ? :name"
-    tree = moved(backend, started(backend), "r", Result(success(), author=text))
-    assert list(backend.entries(tree, tree.root))[1].author == text
+    change = apply(started(backend), "r", Cancel("No."), Now(2.0, 0))
+    change.commits = [evolve(commit, entries=[evolve(commit.entries[0], reason=text)]) for commit in change.commits]
+    backend.commit(change)
+    assert list(backend.entries(change.tree, change.tree.root))[1].reason == text
     backend.check_hashes("r")
 
 

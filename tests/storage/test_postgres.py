@@ -13,7 +13,8 @@ from urllib.parse import quote
 
 import pytest
 
-from phasegate import InvalidArgument, PhasegateError, Run, RunBusy, Store, StoreError, drive
+from phasegate import InvalidArgument, PhasegateError, Run, RunBusy, Store, StoreError, drive, load_machine
+from phasegate.dashboard import pages
 from phasegate.dashboard.site import Site
 from phasegate.execution.runners import in_thread
 from phasegate.runtime.replay import replay
@@ -114,7 +115,7 @@ def test_a_driver_waits_out_a_restart_of_the_server(postgres, postgres_store):
         return success()
 
     try:
-        run = drive(Run.start(single(), store=postgres_store), handler)
+        run = drive(Run.start(load_machine(single()), store=postgres_store), handler)
     finally:
         restarts[0].result(60)
     assert (run.state, len(done), replay(postgres_store, run.id).finding) == ("COMPLETED", 1, None)
@@ -179,7 +180,7 @@ drive(Run.open(Store(sys.argv[1]), "r"), handler)
 
 
 def test_a_paused_drivers_run_goes_on_without_it(postgres, postgres_store):
-    Run.start(single(retry={"waits": [0]}), id="r", store=postgres_store)
+    Run.start(load_machine(single()), id="r", store=postgres_store)
     paused = subprocess.Popen([sys.executable, "-c", PAUSED, postgres.url()])
     try:
         assert os.WIFSTOPPED(os.waitpid(paused.pid, os.WUNTRACED)[1])
@@ -227,7 +228,7 @@ def test_the_password_is_not_stored_and_does_not_reach_commands(postgres, postgr
 
 
 def test_commands_take_the_url_and_advise_it_without_its_password(postgres, postgres_store, here):
-    Run.start(single(manual=True), id="first", store=postgres_store)
+    Run.start(load_machine(single(manual=True)), id="first", store=postgres_store)
     results = [cli(*words, "--store", postgres.url()) for words in (["status", "last"], ["approve", "fi"], ["list"])]
     said = "".join(result.stdout + result.stderr for result in results)
     assert ("--store 'postgresql://app@/" in said, "COMPLETED" in results[2].stdout) == (True, True), said
@@ -235,9 +236,8 @@ def test_commands_take_the_url_and_advise_it_without_its_password(postgres, post
 
 
 def test_the_dashboard_takes_the_url(postgres, postgres_store):
-    from phasegate.dashboard import pages
-
-    Run.start(single(manual=True), id="first", goal="Be seen.", store=postgres_store)
+    Run.start(load_machine(single(manual=True)), id="first", goal="Be seen.", store=postgres_store)
     with closing(Site(store_location(postgres.url()), "a reviewer")) as site:
         assert [(each.id, each.is_waiting) for each in backend_of(site.store).standings()] == [("first", True)]
-        assert not has_password(f"{site.path} {site.project} {site!r}")
+        for page in (pages.runs(site, None, 1), pages.run(site, "first", None, whole_board=False)):
+            assert ("Be seen." in page.html, has_password(page.html)) == (True, False)
