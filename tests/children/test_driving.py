@@ -14,6 +14,11 @@ from phasegate.testing import missing, partial, success
 from support import eventually, is_alive, pid_in
 
 
+@pytest.fixture(params=["sqlite", "postgres"])
+def store(request, store):
+    return store if request.param == "sqlite" else request.getfixturevalue("postgres_store")
+
+
 @pytest.fixture(params=["drive", "adrive"])
 def go(request):
     return drive if request.param == "drive" else lambda run, handlers=None: asyncio.run(adrive(run, handlers))

@@ -10,7 +10,6 @@ from phasegate.execution.host import Place
 from phasegate.execution.masking import StreamMasker, secrets_of
 from phasegate.execution.shell import argv_of
 from phasegate.system.groups import MARKS
-from phasegate.system.passwords import environment_for_commands
 from phasegate.system.process import Sink, run_process
 
 log = logging.getLogger("phasegate")
@@ -38,7 +37,7 @@ def tear_down(clone: Place, command: Command, machine: Machine, root_id: str, pa
             status = run_process(
                 argv_of(command, machine),
                 cwd=clone.cwd,
-                env=clone.environment(environment_for_commands()) | own,
+                env=clone.environment(dict(os.environ)) | own,
                 stdin=None,
                 limit=_TIME_LIMIT,
                 sinks=sinks,

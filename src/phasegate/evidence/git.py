@@ -21,7 +21,6 @@ from phasegate.evidence.waiting import raise_if_ended
 from phasegate.system import groups
 from phasegate.system.changes import POLL
 from phasegate.system.child import Child
-from phasegate.system.passwords import environment_for_commands
 from phasegate.text.phrases import one_line
 
 TIME_LIMIT = 600.0
@@ -75,8 +74,7 @@ def run_git(
     *arguments: str, cwd: Path, env: Mapping[str, str] | None = None, stdin: bytes = b""
 ) -> subprocess.CompletedProcess[bytes]:
     """Run git to its end, whatever its status. Paths among the arguments are never read as patterns."""
-    variables = environment_for_commands()
-    inherited = {k: v for k, v in variables.items() if not k.startswith("GIT_") or k.startswith(_KEPT_VARIABLES)}
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT_VARIABLES)}
     fixed = {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", "GIT_NO_REPLACE_OBJECTS": "1", "LC_ALL": "C"}
     settings: tuple[str, ...] = _SETTINGS
     if not _RUN_HOOKS.isdisjoint(arguments):

@@ -10,6 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from phasegate.system.passwords import without_passwords
+
 LOST = -1_000
 """Stands for an exit status that cannot be known. No process ends with it, so it is never read as a pass."""
 
@@ -30,7 +32,7 @@ class Child(subprocess.Popen[bytes]):
             handle, name = tempfile.mkstemp(prefix="phasegate-status-")
             os.close(handle)
             self._relayed, argv = Path(name), [*_RELAY, name, *argv]
-        variables = {native(name): native(value) for name, value in env.items()}
+        variables = {native(name): native(value) for name, value in without_passwords(env).items()}
         try:
             super().__init__([*map(native, argv)], cwd=cwd, env=variables, **options)
         except BaseException:

@@ -1,8 +1,7 @@
 """Keep the password of a store from the commands that this process starts."""
 
-import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from urllib.parse import unquote
 
 _BEFORE_HOST = re.compile(r"^([\w+]+://[^:@/]*):([^@/]*)(?=@)")
@@ -34,10 +33,10 @@ def split_passwords(url: str) -> tuple[str, list[str]]:
     return f"{start}?{'&'.join(kept)}" if kept else start, passwords
 
 
-def environment_for_commands() -> dict[str, str]:
-    """This process's variables. One that is such a password is left out, and a URL that has one loses it."""
-    variables = dict(os.environ)
-    for name, value in list(variables.items()) if _withheld else ():
+def without_passwords(environment: Mapping[str, str]) -> dict[str, str]:
+    """A variable that is such a password is left out, and a URL that has one loses it."""
+    variables = dict(environment)
+    for name, value in environment.items() if _withheld else ():
         bare, passwords = split_passwords(value) if "://" in value else (value, [])
         if _withheld.intersection(map(unquote, passwords)):
             variables[name] = bare
