@@ -35,6 +35,7 @@ _LABELS = {
     "child-stopped": "child {target}",
     "overruled": "overruled SUCCESS",
     STALE_GATE: "files changed",
+    "unreviewed": "unreviewed concern",
     "open-errors": "open P1 or P2 error",
     "all-skipped": "all tasks skipped",
 }

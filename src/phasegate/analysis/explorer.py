@@ -21,7 +21,7 @@ from typing import NamedTuple
 from attrs import evolve, frozen
 
 from phasegate.analysis.edges import JOINED
-from phasegate.analysis.files import overruled_by
+from phasegate.analysis.files import overruled_by, raising
 from phasegate.analysis.samples import BUILDERS, PERCENT, failure, missing, success
 from phasegate.contract.error_report import ErrorReport
 from phasegate.contract.events import ChildStopped, Event, Result, Resume, Usage
@@ -126,6 +126,8 @@ def firings(machine: Machine) -> list[Firing]:
     for rule in rules_of(machine):
         if rule.source in machine.delegations and not (rule.trigger in _OF_A_JOIN or rule.name in budgets.RULES):
             continue
+        if rule.source in machine.delegations and rule.name == "unreviewed":
+            continue  # A script answers steps, so it cannot raise a concern at a join.
         if rule.source not in machine.states and rule.trigger != Code.SUCCESS:
             continue  # A simulation takes a backlog's tasks in turn, so it never rests at the controller.
         if rule.trigger in (*BUILDERS, FAULT, CHILD_STOPPED):
@@ -264,6 +266,10 @@ class Explorer:
         probes = [*self.moves(state, errors=_P1), *self.moves(state, Code.SUCCESS, errors=_P2), _OVERRULED_WITH_P1]
         for move in (*self.moves(state), TRANSIENT):
             probes += _overspending(move.event, self.machine.limits)
+        if self.machine.watches and state not in self.children:
+            targets = self._targets(state, Code.SUCCESS)
+            claims = (success(return_to=target if number else None) for number, target in enumerate(targets))
+            probes += (Move(raising("gate-changed", claim)) for claim in claims)
         if state in self.children:
             probes += (move for move in _CHILD_STOPS if row_of(move.event) in self.rows(state))
         for move in (*probes, TRANSIENT):

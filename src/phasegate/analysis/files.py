@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from phasegate.analysis.edges import graph_of
+from phasegate.contract.concerns import Concern
 from phasegate.contract.events import Result
 from phasegate.contract.outcomes import Code, Success
 from phasegate.contract.scans import Findings, Scan
@@ -25,6 +26,11 @@ _LOST = ("A test ran before this task, and no longer does.",)
 def overruled_by(key: str, claim: Success) -> Result:
     """A claim that one of the keys objects to."""
     return Result(claim, objections=_LOST if key == "keep_tests" else (), scan=_SIGHTS[key])
+
+
+def raising(name: str, claim: Success) -> Result:
+    """A claim about which a judge raises a concern."""
+    return Result(claim, scan=Scan("", findings=Findings(concerns=(Concern(name, ("(the evidence)",)),))))
 
 
 def objecting_key(result: Result) -> str | None:

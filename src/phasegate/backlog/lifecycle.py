@@ -152,7 +152,7 @@ def _merge(landing: Landing, tree: str) -> Scanned:
     merged = Checkout(
         tip, "", merge.tree, work, has_resolved=True, marked=merge.marked, overridden=merge.overridden, kept=kept
     )
-    return _recording(files, merged)
+    return _recording(files, evolve(merged, own_side=work if merge.marked or merge.overridden else ""))
 
 
 def _recording(files: Files, checkout: Checkout, warning: str | None = None) -> Scanned:

@@ -31,7 +31,8 @@ def hashes_in(message: str) -> list[str]:
 def task_message(context: Context, task: str) -> str:
     """The task, and what its worker reported each time. Its last report alone may tell only of a small repair."""
     title, _, details = context.secrets.text(task).strip().partition("\n")
-    return _message(context, title, details, "\n\nThen: ".join(dict.fromkeys(_reports(context))))
+    concerns = "\n".join(f"Concern: {concern}" for concern in context.position.files.concerns)
+    return _message(context, title, details, "\n\nThen: ".join(dict.fromkeys(_reports(context))), concerns)
 
 
 def state_message(context: Context, state: str, summary: str) -> str:

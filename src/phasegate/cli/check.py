@@ -15,6 +15,7 @@ from phasegate.analysis.tree import clashing, levels, most_children
 from phasegate.analysis.worst_case import calls_in, worst_case
 from phasegate.cli.session import DEFAULT_MACHINE, Session, command, machine_from, say, write_json
 from phasegate.definition.machine import Machine, State, shown
+from phasegate.definition.reviewers import is_reviewer, is_strict
 from phasegate.text.phrases import counted, one_line
 
 _Loops = list[tuple[str, Machine, Loop]]
@@ -82,6 +83,11 @@ def _files(machine: Machine) -> Iterator[str]:
         if gates := sealed_gates(level):
             who = "A task" if gates[0] in graph_of(level).task_loop else "A child run" if prefix else "The run"
             yield f"  {who} ends on exactly the files that {' and '.join(prefix + gate for gate in gates)} passed."
+    last = (name for name, state in machine.states.items() if is_reviewer(state, strict=is_strict(machine)))
+    if reviewers := [name for name in last if name != machine.initial]:
+        yield f"  Concerns are reviewed in {' or '.join(reviewers)}. One that is raised later halts the run."
+    else:
+        yield "  No state reviews concerns, so one halts the run until a person accepts it."
 
 
 def _judge(machine: Machine, state: State) -> str:

@@ -19,6 +19,7 @@ from phasegate.views.run_data import run_data
 
 _WORDS: dict[str, object] = {
     "overruled": testing.overruled(),
+    "concern": testing.concern(),
     "withheld": testing.withheld(),
     "rejected": testing.rejected(),
     "transient": TransientError("A transient fault."),
@@ -40,6 +41,7 @@ def simulate(session: Session, source: str, words: tuple[str, ...], goal: str, t
     FAILURE:TEST picks a target from a cell that has several, and resume:WORK names the state to go on in.
     Besides the five codes there are overruled, withheld, rejected, transient, permanent, resume, skip and cancel.
     overruled:read_only is the objection of that key, and likewise for must_change, protect and keep_tests.
+    concern, or concern:NAME, is a SUCCESS that raises a concern. A reviewer's SUCCESS accepts it.
     """
     heard: list[Entry] = []
     run = testing.simulate(
@@ -59,6 +61,8 @@ def _item(word: str) -> object:
         return testing.resume(to=state)
     if name.lower() == "overruled" and state:
         return testing.overruled(by=state)
+    if name.lower() == "concern" and state:
+        return testing.concern(state)
     if word.lower() not in _WORDS:
         raise InvalidArgument(f"{one_line(word, 60)!r} is no code.", suggestion(word, [*map(str, Code), *_WORDS]))
     return _WORDS[word.lower()]

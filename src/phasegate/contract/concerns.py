@@ -21,6 +21,8 @@ class Concern:
     accepted_by: str = ""
     """The reviewing state or the person. Empty while the concern is open."""
     why: str = ""
+    task: int | None = None
+    """Its task's number, once that task has ended."""
 
     def __str__(self) -> str:
         return f"{self.name}, accepted by {self.accepted_by}: {self.why}" if self.accepted_by else f"{self.name}, open"

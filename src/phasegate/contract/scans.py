@@ -42,6 +42,8 @@ class Checkout:
     """The files that could not be merged, and were given the branch's version."""
     kept: str = ""
     """The git ref that keeps the task's own version of the `overridden` files."""
+    own_side: str = field(default="", kw_only=True)
+    """The tree of the work before the latest merge, if that had conflicts."""
     is_given_up: bool = False
     """Whether the work is to be put under a ref before the next step, and the clone made anew at the branch's tip."""
 

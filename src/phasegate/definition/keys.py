@@ -325,7 +325,11 @@ _STATE: Shape = _record(
     must_change=_FLAG,
     read_only=_FLAG,
     protect=_PATTERNS,
-    keep_tests=_FLAG,
+    keep_tests=_leaf(
+        "true, false or strict",
+        {"anyOf": [_FLAG.schema, {"enum": ["strict"]}]},
+        lambda node: "strict" if _raw(node) == "strict" else _flag(node),
+    ),
     hidden_tests=_leaf("a folder", _SCALAR, _text),
     must_prove=_FLAG,
     exit_codes=Shape(

@@ -149,7 +149,8 @@ class State:
     """Another agent, tried before a person is called."""
     must_change: bool = False
     read_only: bool = False
-    keep_tests: bool = False
+    keep_tests: bool | str = False
+    """True, or `strict`, under which no agent may accept a concern."""
     hidden_tests: str | None = None
     """A folder of tests that are laid over a copy of the work."""
     must_prove: bool = False

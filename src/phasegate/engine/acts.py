@@ -2,12 +2,13 @@
 
 from attrs import asdict, evolve
 
+from phasegate.contract.concerns import UNREVIEWED
 from phasegate.contract.error_report import Severity
 from phasegate.contract.events import Add, Author, Cancel, Drop, Note, Resume
 from phasegate.contract.exceptions import InvalidArgument, RunStopped
 from phasegate.contract.trail import Kind
 from phasegate.definition.machine import CANCELLED, COMPLETED, STOPS, Machine
-from phasegate.engine import budgets, controller, stops
+from phasegate.engine import budgets, concerns, controller, stops
 from phasegate.engine.counters import Counters
 from phasegate.engine.handoff import Handoff
 from phasegate.engine.model import Model
@@ -54,6 +55,9 @@ def _lift(model: Model, event: Resume, stop: Stop) -> None:
     did = f"skipped {skipped}" if event.skip else f"resumed the run in {model.state}"
     did += ", from the branch's tip and with none of its files" if event.fresh else ""
     did += ", and lifted the protection of files and tests for this task" if event.unprotect else ""
+    if stop.error.error_code == UNREVIEWED and not event.skip and model.state == stop.resumes_in and not event.to:
+        concerns.accept(model, {concern.name: event.note for concern in position.files.concerns}, concerns.A_PERSON)
+        did += ", and accepted the concerns"
     given = asdict(event, recurse=False) | {"name": model.machine.name}
     model.record_move(Kind.RESUME, source, f"A person {did}.", task=plan.current, author=Author.PERSON, **given)
     # A step that the budget held back keeps its id, as long as it is still the same step.

@@ -14,7 +14,7 @@ from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import Fault
 from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import Machine
-from phasegate.engine import acts, attempts, budgets, children, controller, handoff, routing, stops, watching
+from phasegate.engine import acts, attempts, budgets, children, concerns, controller, handoff, routing, stops, watching
 from phasegate.engine.fallback import is_fallbacks_turn
 from phasegate.engine.fork import fork
 from phasegate.engine.model import Model
@@ -122,6 +122,7 @@ def _end_attempt(model: Model, result: Result) -> None:
     budgets.charge(model, result)
     budgets.notice_unpriced(model, result)
     if result.scan:
+        concerns.take_in(model, result.scan, result)
         position.files = position.files.seeing(result.scan)
     if isinstance(result.content, Fault):
         attempts.retry_or_give_up(model, result, result.content)

@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from attrs import Factory, evolve, frozen
 
+from phasegate.contract.concerns import Concern
 from phasegate.contract.events import Report
 from phasegate.contract.scans import Checkout, Scan
 
@@ -63,6 +64,10 @@ class Files:
     checkout: Checkout = Factory(Checkout)
     memory: Mapping[str, str] = Factory(dict)
     """What each judge has asked to remember, under its name. The engine only keeps it."""
+    concerns: tuple[Concern, ...] = ()
+    """Those of the task under way, open or accepted."""
+    earlier_concerns: tuple[Concern, ...] = ()
+    """Those with which earlier tasks ended."""
 
     def seeing(self, scan: Scan) -> Files:
         """What the run remembers once it has taken in a scan."""

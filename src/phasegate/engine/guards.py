@@ -6,6 +6,7 @@ from phasegate.contract.error_report import Severity
 from phasegate.contract.outcomes import Failure, Missing
 from phasegate.definition.machine import STOPS
 from phasegate.engine.budgets import Spending
+from phasegate.engine.concerns import still_open
 from phasegate.engine.fallback import LONGEST_WAIT
 from phasegate.engine.model import Model
 
@@ -38,6 +39,10 @@ def out_of_steps(model: Model) -> bool:
     if controller and model.cell == controller.name:
         return not (plan.current or plan.has_next or controller.finished in STOPS)
     return True
+
+
+def has_open_concern(model: Model) -> bool:
+    return bool(still_open(model.position.files))
 
 
 def is_stale(model: Model) -> bool:

@@ -32,6 +32,8 @@ class Model:
     check_failed: bool = False
     stale: bool = False
     """Whether all that stands against a SUCCESS is that files changed after an earlier read-only state passed them."""
+    shown: tuple[str, ...] = ()
+    """The names of the concerns that were known before the attempt, if it left the files as they were."""
     cell: str = ""
     """The target that the outcome, or the person, picked."""
     streak: int = 0

@@ -50,7 +50,8 @@ def _to_the_work(model: Model, claim: Success, scan: Scan) -> Iterator[tuple[str
     files = model.position.files
     if violations := scan.findings.violations:
         yield "protect", _violation(violations, claim)
-    elif files.entered.get(model.state) == scan.tree and not files.waived:
+    elif files.entered.get(model.state) == scan.tree and not files.waived and (scan.tree or not scan.findings.concerns):
+        # In a simulation every tree is empty, and one that raises a concern stands for a change.
         reason = f"{NO_CHANGE}: SUCCESS was claimed, but the files are as they were before {model.state}."
         issue = "No file has changed. Files that git ignores do not count."
         yield "must_change", Failure(reason, _attempted(claim), [issue], f"Make the change. {IF_NOTHING_TO_DO}")

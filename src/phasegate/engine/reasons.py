@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from phasegate.contract import exit_codes
+from phasegate.contract.concerns import UNREVIEWED
 from phasegate.contract.error_report import ErrorReport, Severity, Status, kebab
 from phasegate.contract.faults import Fault
 from phasegate.contract.ledger import LedgerEntry
@@ -10,6 +11,7 @@ from phasegate.contract.outcomes import Failure, Missing, Outcome, Partial, Succ
 from phasegate.contract.scans import STALE_GATE
 from phasegate.definition.machine import ESCALATED, FAILED, HALTED
 from phasegate.engine import budgets
+from phasegate.engine.concerns import still_open
 from phasegate.engine.model import Model
 from phasegate.engine.position import Plan
 from phasegate.text.phrases import clip, counted, duration, one_line
@@ -24,6 +26,7 @@ _RECOVERY = {
     **dict.fromkeys(budgets.RULES, "Resume the run with a note to allow the same amount again."),
     "child-stopped": "Put right what stopped each child run, then resume it with a note.",
     "open-errors": "Put the errors right on the branch, then resume the run with a note that resolves each P2.",
+    UNREVIEWED: "Look at the change. A resume with a note accepts its concerns, and one with `--to` sends it back.",
     "all-skipped": "Start a new run, or resume this one with a note to take up its last task again.",
     "cancelled": "Start a new run if the work is still wanted.",
 }
@@ -36,6 +39,9 @@ def routed(model: Model, source: str, outcome: Outcome) -> str:
     if rule == "blocking-error":
         names = one_line(", ".join(entry.error_code for entry in model.position.ledger.at(Severity.P1)))
         return f"{source} reported {code} while a P1 error is open ({names}); none is allowed."
+    if rule == UNREVIEWED:
+        names = ", ".join(concern.name for concern in still_open(model.position.files))
+        return f"{said}, but no reviewer has accepted these concerns: {names}."
     if rule == "missing":
         return f"{said}, and the first MISSING halts the run."
     if rule == "step-limit":
@@ -131,6 +137,10 @@ def stop_error(model: Model, source: str, reason: str, outcome: Outcome | None =
     details = _details(outcome) if outcome else []
     if rule == "blocking-error":
         details += [f"{e.error_code}: {e.message} {e.recovery}" for e in model.position.ledger.at(Severity.P1)]
+    if rule == UNREVIEWED:
+        details = [
+            f"- {c.name}: {one_line(c.evidence[0], 500)}" for c in still_open(model.position.files) if c.evidence
+        ]
     if denied := model.position.handoff.denied:
         details.append(f"The agent's program refused it these tool calls: {', '.join(denied)}")
     if rule == "all-skipped" and model.position.branch:

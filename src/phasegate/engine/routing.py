@@ -8,7 +8,7 @@ from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.outcomes import Code, Failure, Outcome, Success
 from phasegate.contract.trail import Kind
 from phasegate.definition.machine import COMPLETED, STOPS, Machine
-from phasegate.engine import controller, objections, reasons, stops
+from phasegate.engine import concerns, controller, objections, reasons, stops
 from phasegate.engine.model import Model
 from phasegate.engine.position import NO_ATTEMPTS, Position, Visit
 from phasegate.engine.rules import fire
@@ -42,6 +42,8 @@ def accept(model: Model, result: Result, outcome: Outcome) -> None:
     elif claim and is_held_back(model.machine, position, claim.return_to):
         _route(model, result, reasons.held_back(claim, position.ledger.at(Severity.P2)), claim)
     else:
+        if claim:
+            concerns.review(model, result, claim)
         _route(model, result, outcome)
 
 

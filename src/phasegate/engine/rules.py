@@ -22,10 +22,12 @@ from functools import lru_cache
 import transitions
 from attrs import frozen
 
+from phasegate.contract.concerns import UNREVIEWED
 from phasegate.contract.exceptions import InvalidOutcome
 from phasegate.contract.outcomes import CLASSES, Code
 from phasegate.contract.scans import STALE_GATE
 from phasegate.definition.machine import CANCELLED, ESCALATED, FAILED, HALTED, RESUMABLE, STOPS, Machine, State
+from phasegate.definition.reviewers import is_last_chance
 from phasegate.definition.seals import stale_targets
 from phasegate.engine import budgets, guards
 from phasegate.engine.model import Model
@@ -64,7 +66,7 @@ def rules_of(machine: Machine) -> Iterator[Rule]:
     """Every rule of a machine, in the order in which they are tried."""
     for code in Code:
         for state in machine.states.values():
-            yield from _outcome_rules(state, code, stale_targets(machine, state.name) if code is Code.FAILURE else ())
+            yield from _outcome_rules(machine, state, code)
     for name in machine.states:
         if machine.states[name].fallback:
             yield Rule("fallback", FAULT, name, name, guards.needs_fallback)
@@ -93,12 +95,13 @@ def rules_of(machine: Machine) -> Iterator[Rule]:
         yield Rule(CANCEL, CANCEL, name, CANCELLED)
 
 
-def _outcome_rules(state: State, code: Code, if_stale: tuple[str, ...]) -> Iterator[Rule]:
+def _outcome_rules(machine: Machine, state: State, code: Code) -> Iterator[Rule]:
     """The rules for one code in one state: for each target that it can pick, the limits and then that target."""
-    listed = state.on[code]
+    listed, if_stale = state.on[code], stale_targets(machine, state.name) if code is Code.FAILURE else ()
     if_overruled = {_cell(state, code, None, failed) for failed in (False, True) if code is Code.FAILURE}
     for cell in dict.fromkeys((*listed, *sorted(if_overruled), *if_stale)):
         halts = code is Code.MISSING and cell not in STOPS and state.halt_on_missing
+        is_last = code is Code.SUCCESS and is_last_chance(machine, state.name, cell)
         # fmt: off
         table = (
             # rule             applies to this cell if  and holds when            leads to
@@ -108,6 +111,7 @@ def _outcome_rules(state: State, code: Code, if_stale: tuple[str, ...]) -> Itera
             ("stall-limit",    code is Code.PARTIAL,    guards.too_many_stalls,   ESCALATED),
             ("blocking-error", cell not in RESUMABLE,   guards.has_open_p1,       ESCALATED),
             ("step-limit",     cell not in STOPS,       guards.out_of_steps,      ESCALATED),
+            (UNREVIEWED,       is_last,                 guards.has_open_concern,  HALTED),
             (STALE_GATE,       cell in if_stale,        guards.is_stale,          cell),
             ("overruled",      cell in if_overruled,    guards.was_overruled,     cell),
             ("table",          cell in listed,          guards.always,            cell),

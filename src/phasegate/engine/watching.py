@@ -25,6 +25,7 @@ from phasegate.contract.scans import RED_BASE, Checkout, FileBriefing
 from phasegate.contract.trail import Kind
 from phasegate.definition.machine import HALTED, Machine
 from phasegate.definition.seals import sealers
+from phasegate.engine import concerns
 from phasegate.engine.files import Due, Files, Seal
 from phasegate.engine.model import Model
 from phasegate.engine.position import Position
@@ -76,6 +77,7 @@ def start(model: Model) -> None:
 def take_in_scan(model: Model, event: Scanned) -> None:
     """Take in a scan between attempts. No one has started on the step, so its own seal is of these files."""
     position, scan = model.position, event.scan
+    concerns.take_in(model, scan)
     files, tests = position.files.seeing(scan), scan.findings.tests
     if files.seal and files.seal.state == model.state:
         files = evolve(files, seal=Seal(model.state, scan.tree))
@@ -105,7 +107,10 @@ def _readied(checkout: Checkout, is_bare: bool) -> str:
 def follow(model: Model, before: Position, event: Event) -> None:
     """Bring the run's `Files` up to date with an event that has been decided."""
     files = _after_event(model, model.position.files, before, event)
-    files = _after_controller(model, files, before, event)
+    task, files = files, _after_controller(model, files, before, event)
+    if task.earlier_concerns or (task.concerns and not files.concerns):
+        ended = (evolve(c, task=before.plan.current) for c in task.concerns if c.accepted_by and not files.concerns)
+        files = evolve(files, earlier_concerns=(*task.earlier_concerns, *ended))
     if state := model.machine.states.get(model.state):
         repeats = state.kind == "run" and isinstance(event, Result)
         comes_anew = model.state != before.state and not _is_amid_children(model, before)

@@ -119,6 +119,27 @@ class Objects:
             for (old_mode, new_mode, old_id, new_id, _), path in zip(details, items[1::2], strict=True)
         ]
 
+    def history(self, first: str, last: str) -> Iterator[tuple[str, Change]]:
+        """Each change of the commits after `first` and up to `last`, with its commit's title."""
+        form = ("--first-parent", "--raw", "--no-abbrev", "--no-renames", "--no-show-signature", "-z", "--format=T%s")
+        items, title = iter(split(self._git("log", *form, f"{first}..{last}", "--"))), ""
+        for item in items:
+            if item.startswith("T"):
+                title = item[1:]
+            else:
+                old_mode, new_mode, old_id, new_id, _ = item.lstrip("\n:").split()
+                yield title, Change(next(items), f"{old_mode} {old_id}", f"{new_mode} {new_id}")
+
+    def sizes(self, ids: Iterable[str]) -> list[int]:
+        """In bytes. An object that is not here, such as a submodule's commit, has none."""
+        rows = self._git("cat-file", "--batch-check=%(objectsize)", stdin="\n".join(ids).encode()).splitlines()
+        return [int(row) if row.isdigit() else 0 for row in rows]
+
+    def text(self, tree: str, path: str) -> str:
+        """A file's text. Empty if the tree has no such file."""
+        head, _, content = self._git("cat-file", "--batch", stdin=os.fsencode(f"{tree}:{path}")).partition(b"\n")
+        return content.decode(errors="replace") if b" blob " in head else ""
+
     def line_counts(self, before: str, after: str, paths: Sequence[str] = ()) -> dict[str, tuple[int, int] | None]:
         """The lines added to and removed from each changed file. None for a binary one."""
         rows = (row.split("\t", 2) for row in split(self._diff("--numstat", "-z", before, after, "--", *paths)))

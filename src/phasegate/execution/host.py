@@ -186,7 +186,9 @@ class _Source:
     def schema_for(self, step: Step) -> dict[str, Any]:
         from phasegate.replies.schema import build_schema
 
-        return build_schema(briefing_of(step).requirements, resolves=bool(step.errors))
+        briefing = briefing_of(step)
+        concerns = [concern.name for concern in briefing.files.concerns]
+        return build_schema(briefing.requirements, resolves=bool(step.errors), concerns=concerns)
 
     def save_checkpoint(self, step: Step, text: str) -> None:
         self.host.save_checkpoint(step, secrets_of_tree(self.host.tree).text(checked_text(text, "A checkpoint")))

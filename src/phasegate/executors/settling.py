@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
+from phasegate.contract.concerns import accepts_in
 from phasegate.contract.events import Author, Result
 from phasegate.contract.exceptions import ChecksRequired, InvalidOutcome
 from phasegate.contract.faults import Fault, rejection, shortened
 from phasegate.contract.outcomes import NO_CHECKPOINT, Success, Timeout
-from phasegate.contract.step import Step, source_of
+from phasegate.contract.step import Step, briefing_of, source_of
 from phasegate.definition.machine import Machine
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.host import Check, Host
@@ -21,6 +22,7 @@ from phasegate.judges.table import has_judges
 from phasegate.replies.reader import read_reply
 from phasegate.text.json_data import dumps
 from phasegate.text.phrases import clip, one_line
+from phasegate.tree.concerns import to_review
 from phasegate.tree.node import Node
 from phasegate.tree.tree import Tree
 
@@ -47,6 +49,7 @@ async def judge_and_mask(attempt: Attempt, result: Result, *, made_up: bool = Fa
     # The engine cannot be asked again. A join's data is its children's, in which there was no secret.
     if result.author is not Author.ENGINE and not made_up:
         await _screen_data(attempt, result)
+    _require_accepts(attempt.step, result)
     if attempt.state.guarded:
         await choose_target(attempt, result)
     if has_judges(context.host, context.tree, context.run):
@@ -59,7 +62,9 @@ async def judge_and_mask(attempt: Attempt, result: Result, *, made_up: bool = Fa
 def needs_a_job(host: Host, tree: Tree, run: Node, result: Result) -> bool:
     """False if a report from outside has only to be `masked`, since there is nothing to screen or to judge."""
     is_guarded = run.machine.states[run.state].guarded
-    return has_judges(host, tree, run) or bool(is_guarded or getattr(result.content, "data", None))
+    return has_judges(host, tree, run) or bool(
+        is_guarded or to_review(tree, run) or getattr(result.content, "data", None)
+    )
 
 
 def masked(result: Result, step: Step, secrets: Secrets, machine: Machine) -> Result:
@@ -93,6 +98,20 @@ async def _screen_data(attempt: Attempt, result: Result) -> None:
         raise InvalidOutcome(problems)  # A person's slip uses up no attempt.
     if problems:
         result.content = rejection(problems, dumps(outcome.to_dict()), outcome.errors)
+
+
+def _require_accepts(step: Step, result: Result) -> None:
+    """Reject a reviewing agent's SUCCESS that leaves a concern unanswered."""
+    claim, concerns = result.content, briefing_of(step).files.concerns
+    if concerns and isinstance(claim, Success) and result.author is Author.AGENT and not result.by:
+        problems = [
+            f"The concern `{concern.name}` is not answered. If the work is right, add to `accepts` an object with that "
+            "name as `concern` and your reason as `why`. If it is not, report FAILURE."
+            for concern in concerns
+            if concern.name not in accepts_in(claim)
+        ]
+        if problems:
+            result.content = rejection(problems, dumps(claim.to_dict()), claim.errors)
 
 
 def require_checks(path: str, checks: Sequence[Check] | None) -> None:

@@ -22,19 +22,27 @@ def judges(*, watches: bool) -> tuple[Judge, ...]:
         return of_the_claim
     from phasegate.judges import (
         descent,
+        gate_changed,
         keep_ignored,
         keep_tests,
+        large_file,
         must_change,
         nested,
         no_secrets,
         protect,
         read_only,
+        reviews,
+        undoes_task,
         would_land,
     )
 
     return (
+        reviews.Reviews(),  # First, so that the change to review comes after the rules.
         keep_ignored.KeepIgnored(),  # Before a check can write files that are not the agent's.
         keep_tests.KeepTests(),  # Before a `verify` command can write over the test report.
+        gate_changed.GateChanged(),  # These three before a check, whose writes are not the work.
+        undoes_task.UndoesTask(),
+        large_file.LargeFile(),
         *of_the_claim,
         protect.Protect(),  # After the checks, which may themselves change a protected file.
         would_land.WouldLand(),

@@ -52,6 +52,12 @@ To flag a problem beside your result, add `errors`, a list of objects. Each has 
 or blocked), a kebab-case `error_code`, `message` and `severity` (P1 stops the run, P2 must be fixed before the task \
 ends, P3 is cosmetic)."""
 
+_CONCERNS = "Each of these may well be right, and must not pass unseen. If one is not right, report FAILURE."
+_ACCEPTS = (
+    "A SUCCESS also needs `accepts`, a list with an object for each concern: its name as `concern`, and as `why` the "
+    "reason that the task calls for it."
+)
+
 # A command may ignore the session that it is offered, so neither wording assumes that the agent remembers.
 _IN_SESSION = (
     "Do not redo the work that you did in this conversation. If you cannot see that work here, look at it as it "
@@ -70,6 +76,8 @@ def build_prompt(step: Step) -> str:
 def reply_format(step: Step) -> str:
     """The prompt's last section."""
     conditions = _conditions(briefing_of(step).requirements, bool(step.errors))
+    if briefing_of(step).files.concerns:
+        conditions = iter([_ACCEPTS, *conditions])
     return _section("How to reply", "\n".join([_CODES, *conditions, _ERRORS]))
 
 
@@ -117,6 +125,9 @@ def _parts(step: Step) -> Iterator[str]:
     yield _section("Files that this task has changed", quoted_list(briefing.files.changed))
     yield _section("Where to work", *_clone(step.cwd, briefing.files.checkout))
     yield _section("Rules for the files", *briefing.rules)
+    if concerns := briefing.files.concerns:
+        listed = (_quote(f"{c.name}:\n{_bullets(c.evidence, limit=3_000, most=None)}") for c in concerns)
+        yield _section("Concerns", _CONCERNS, *listed)
     yield reply_format(step)
 
 
@@ -213,6 +224,11 @@ def _data(outcome: Outcome) -> str:
 
 def _section(title: str, *paragraphs: str) -> str:
     return f"## {title}\n" + "\n\n".join(paragraphs) if any(paragraphs) else ""
+
+
+def quoted(text: str) -> str:
+    """The text in a block quote, so that it cannot be taken for a report."""
+    return _quote(text)
 
 
 def quoted_list(items: Iterable[str]) -> str:

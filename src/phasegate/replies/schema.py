@@ -5,7 +5,7 @@ bounds. So the bounds are told in descriptions, and an optional field is one tha
 null: Anthropic allows 16 unions in a request, and the rest are left for the state's `data`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from phasegate.contract import fields
 from phasegate.contract.error_report import Severity, Status
@@ -22,12 +22,12 @@ _WHEN = {
 }
 
 
-def build_schema(required: Requirements, *, resolves: bool) -> Schema:
-    """The schema for one state. `resolves` says whether there is an open error to close."""
-    return closed({"result": {"anyOf": [_outcome(code, required, resolves) for code in Code]}})
+def build_schema(required: Requirements, *, resolves: bool, concerns: Sequence[str] = ()) -> Schema:
+    """The schema for one step. `resolves` says whether an error is open, and `concerns` are those to accept."""
+    return closed({"result": {"anyOf": [_outcome(code, required, resolves, concerns) for code in Code]}})
 
 
-def _outcome(code: Code, required: Requirements, resolves: bool) -> Schema:
+def _outcome(code: Code, required: Requirements, resolves: bool, concerns: Sequence[str]) -> Schema:
     properties = {"code": _enum([code])} | {name: _field(rule) for name, rule in CLASSES[code].required}
     if code is Code.SUCCESS and required.planned_tasks:
         properties["tasks"] = _texts(f"The goal split into at most {required.planned_tasks} tasks. May be empty.")
@@ -35,6 +35,9 @@ def _outcome(code: Code, required: Requirements, resolves: bool) -> Schema:
             properties["tasks"]["items"] = _linked_task()
     if code is Code.SUCCESS and (required.lists or required.data):
         properties["data"] = _data(required)
+    if code is Code.SUCCESS and concerns:
+        answer = closed({"concern": _enum(dict.fromkeys(concerns)), "why": {"type": "string"}})
+        properties["accepts"] = {"type": "array", "items": answer, "description": "Why each concern is no fault."}
     if (targets := required.choices.get(code)) and code in required.must_choose:
         properties["return_to"] = _enum(targets) | {"description": "The state to go to."}
     elif targets:

@@ -4,7 +4,18 @@ from phasegate.analysis.samples import failure, missing, partial, success, timeo
 from phasegate.contract.events import Cancel, Withhold
 from phasegate.testing.agent import ScriptedAgent
 from phasegate.testing.clock import FakeClock
-from phasegate.testing.items import Answer, Resumption, attempt, cancel, overruled, rejected, resume, using, withheld
+from phasegate.testing.items import (
+    Answer,
+    Resumption,
+    attempt,
+    cancel,
+    concern,
+    overruled,
+    rejected,
+    resume,
+    using,
+    withheld,
+)
 from phasegate.testing.scripts import Script, Scripts, paths
 from phasegate.testing.simulation import simulate
 
@@ -19,6 +30,7 @@ __all__ = [
     "Withhold",
     "attempt",
     "cancel",
+    "concern",
     "failure",
     "missing",
     "overruled",

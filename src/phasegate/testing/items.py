@@ -6,7 +6,7 @@ from typing import Any
 
 from attrs import evolve, frozen
 
-from phasegate.analysis.files import KEYS, objecting_key, overruled_by
+from phasegate.analysis.files import KEYS, objecting_key, overruled_by, raising
 from phasegate.analysis.samples import BUILDERS
 from phasegate.contract.arguments import checked_cost, checked_text
 from phasegate.contract.error_report import ErrorReport, sort_reports
@@ -37,6 +37,8 @@ class Answer:
     seconds: float | None = None
     by: str | None = None
     """The state's key that overrules it, such as `protect`."""
+    concern: str | None = None
+    """The concern that a judge raises about it."""
 
 
 @frozen
@@ -67,6 +69,11 @@ def overruled(*objections: str, claim: Success | None = None, by: str | None = N
         raise InvalidArgument(f"Only a SUCCESS can be overruled, not {type(claim).__name__}.", "Use `success(...)`.")
     found = tuple(checked_text(objection, "An objection") for objection in objections)
     return Answer(claim or Success.code, found or (() if by else ("A check failed.",)), by=by)
+
+
+def concern(name: str = "old-tests-fail", *, claim: Success | None = None) -> Answer:
+    """A SUCCESS about which a judge raises this concern. A reviewer's bare SUCCESS then accepts it."""
+    return Answer(claim or Success.code, concern=checked_text(name, "A concern's name"))
 
 
 def rejected(*problems: str, errors: Iterable[ErrorReport | Mapping[str, Any]] = ()) -> Fault:
@@ -154,13 +161,21 @@ def checked_item(item: object) -> object:
     return item
 
 
+def _asked_of(step: Step | None, code: str) -> dict[str, Any]:
+    if step is None:
+        return {}
+    briefing = briefing_of(step)
+    accepts = [{"concern": each.name, "why": "The task calls for it."} for each in briefing.files.concerns]
+    extra = {"extra": {"accepts": accepts}} if accepts and code == Success.code else {}
+    return asked_for(briefing.requirements, code) | extra
+
+
 def reply_of(item: object, step: Step | None = None) -> object:
     """A bare code stands for its builder's outcome, with what the step asks for."""
     if isinstance(item, Picking):
-        asked = asked_for(briefing_of(step).requirements, item.code) if step else {}
-        return BUILDERS[item.code](**asked | {"return_to": item.target})
+        return BUILDERS[item.code](**_asked_of(step, item.code) | {"return_to": item.target})
     if isinstance(item, str) and item in BUILDERS:
-        return BUILDERS[item](**asked_for(briefing_of(step).requirements, item) if step else {})
+        return BUILDERS[item](**_asked_of(step, item))
     return checked_item(item)
 
 
@@ -178,6 +193,8 @@ def result_of(item: object, step: Step | None = None) -> Result:
         result.content = evolve(result.content, exit_code=item.exit_code or result.content.exit_code)
     else:
         result.objections, result.exit_code = item.objections, item.exit_code
+    if item.concern and isinstance(result.content, Success):
+        result.scan = raising(item.concern, result.content).scan
     if item.by and isinstance(result.content, Success):
         objected = overruled_by(item.by, result.content)
         result.objections, result.scan = result.objections or objected.objections, objected.scan
@@ -200,4 +217,6 @@ def item_of(event: Event, required: Requirements) -> object:
         reply = evolve(content, **{key: value for key, value in asked.items() if not getattr(content, key)})
     by = objecting_key(event)
     answer = Answer(reply, () if by else event.objections, usage.cost, None, usage.input_tokens, event.seconds, by)
+    if event.scan and event.scan.findings.concerns:
+        answer = evolve(answer, concern=event.scan.findings.concerns[0].name)
     return reply if answer == Answer(reply) else answer

@@ -4,7 +4,7 @@ import json
 import posixpath
 from collections.abc import Iterator
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from phasegate.contract import sizes
 from phasegate.contract.events import Usage
@@ -16,6 +16,7 @@ from phasegate.engine.fallback import is_fallbacks_turn
 from phasegate.engine.handoff import session_for
 from phasegate.engine.watching import briefing
 from phasegate.text.json_data import freeze
+from phasegate.tree.concerns import to_review
 from phasegate.tree.node import Node
 from phasegate.tree.schedule import wait_left
 from phasegate.tree.tree import Tree
@@ -31,6 +32,8 @@ def step_of(
     state, handoff, attempts = machine.states[position.state], position.handoff, position.attempts
     lineage, task, fallback = tree.lineage(run), position.plan.current, is_fallbacks_turn(machine, position)
     files = briefing([above.position.files for above in lineage]) if tree.root.machine.watches else _NO_FILES
+    if files is not _NO_FILES and (concerns := to_review(tree, run)):
+        files = evolve(files, concerns=concerns)
     session = session_for(handoff, state.name, fallback)
     outcomes: dict[str, Success] = {}
     failures: dict[str, Failure] = {}

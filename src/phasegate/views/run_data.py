@@ -8,6 +8,7 @@ from phasegate.contract.step import step_data
 from phasegate.contract.trail import Decision
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import driver_of
+from phasegate.views.concerns import concerns_data
 
 
 def run_data(run: Run, decision: Decision | None = None) -> dict[str, Any]:
@@ -26,13 +27,14 @@ def run_data(run: Run, decision: Decision | None = None) -> dict[str, Any]:
 
 
 def status_data(run: Run) -> dict[str, Any]:
-    """`run_data`, with the goal, the tasks, the metrics, the driver and the child runs."""
+    """`run_data`, with the goal, the tasks, the metrics, the driver, the child runs and the concerns."""
     return run_data(run) | {
         "goal": run.goal,
         "tasks": [asdict(task) | {"needs": list(task.needs)} for task in run.tasks],
         "metrics": asdict(run.metrics),
         "driver": driver_of(run),
         "children": _children_of(run),
+        "concerns": concerns_data(run),
     }
 
 

@@ -9,6 +9,7 @@ import jinja2
 
 from phasegate.contract.outcomes import Outcome
 from phasegate.text.phrases import clip, counted, duration, one_line, printable
+from phasegate.views.concerns import concerns_of
 from phasegate.views.drawing.sketch import COLOURS, TONES
 from phasegate.views.terminal import clock_time
 
@@ -28,7 +29,7 @@ def environment(*packages: str) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    made.globals.update(colours=COLOURS, tones=TONES, counted=counted)
+    made.globals.update(colours=COLOURS, tones=TONES, counted=counted, concerns_of=concerns_of)
     made.filters.update(
         fields=_fields,
         patch_lines=_patch_lines,

@@ -15,6 +15,7 @@ from phasegate.runtime.view import backlog_tasks, kept_ref_of, logs_of, present_
 from phasegate.text.phrases import clip, counted, dollars, duration, one_line, printable
 from phasegate.views import backlog
 from phasegate.views.advice import Commands, next_steps
+from phasegate.views.concerns import concern_lines
 from phasegate.views.unlanded import files_to_know_of
 
 _MOST_LINES = 40
@@ -158,6 +159,7 @@ def _loose_ends(run: Run) -> Iterator[str]:
     if lines := Ledger(tuple(run.open_errors)).view():
         yield "Open errors:"
         yield from (f"  | {one_line(line, 1_000)}" for line in lines)
+    yield from concern_lines(run)
     if position.plan.skipped and not position.branch:
         yield "Skipped tasks:"
         yield from (f"  {number}. {one_line(node_of(run).task(number))}" for number in position.plan.skipped)

@@ -1,0 +1,51 @@
+"""Which states review a task's concerns, and where a task is too near its end for any review to come."""
+
+from collections.abc import Iterable
+
+from phasegate.contract.outcomes import Code
+from phasegate.definition.graph import reachable
+from phasegate.definition.machine import COMPLETED, Machine, State
+
+
+def is_strict(machine: Machine) -> bool:
+    """Whether only a person may accept a concern."""
+    return any(state.keep_tests == "strict" for state in machine.paths().values())
+
+
+def is_reviewer(state: State, *, strict: bool) -> bool:
+    """Whether a SUCCESS here accepts the concerns that were shown."""
+    kinds = {state.kind}
+    if how := state.delegation:
+        kinds = {below.kind for child in how.machines.values() for below in child.paths().values()}
+    return state.kind == "manual" or (state.read_only and ("manual" in kinds or ("agent" in kinds and not strict)))
+
+
+def ahead(machine: Machine, first: str, *, avoiding: str = "") -> list[str]:
+    """The states that SUCCESSes lead through from `first`, with the controller or the stop that ends each way."""
+
+    def onward(name: str) -> Iterable[str]:
+        return machine.states[name].on[Code.SUCCESS] if name in machine.states and name != avoiding else ()
+
+    return list(reachable([first], onward))
+
+
+def is_end(machine: Machine, name: str) -> bool:
+    """Whether a task's work is final once the run gets there."""
+    return name in (COMPLETED, machine.controller and machine.controller.name) or machine.is_landing(name)
+
+
+def is_last_chance(machine: Machine, source: str, target: str) -> bool:
+    """Whether this SUCCESS leads to the task's end, or to a last command, which may commit or deploy the work."""
+    if not machine.watches or machine.is_branch or machine.is_landing(source):
+        return False
+    if (controller := machine.controller) and target == controller.name:
+        return source in ahead(machine, controller.task)
+    if is_end(machine, target):
+        return True
+    later = [machine.states[name] for name in ahead(machine, target) if name in machine.states]
+    is_judged = (
+        state.kind != "run" or state.read_only or state.keep_tests or state.name in machine.gates
+        for state in later
+        if not machine.is_landing(state.name)
+    )
+    return bool(later) and not any(is_judged)
