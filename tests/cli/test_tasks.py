@@ -60,3 +60,19 @@ def test_start_says_how_many_tasks_it_took_and_how_many_lines_it_left_out(folder
     with Store(folder / ".phasegate" / "runs.db") as store:
         texts = [task.text for task in Run.open(store, json.loads(result.stdout)["id"]).tasks]
     assert sorted(text[:4] for text in texts) == ["Mine", "T2 A", "T3 A"]
+
+
+def test_start_takes_one_list_and_names_the_fields_that_it_did_not_read(folder):
+    (folder / "t.yaml").write_text("main: {tasks: [Dig]}\nside: {tasks: [{title: Sow, due: May}]}")
+    result = cli("start", "standard", "--tasks-file", "t.yaml", "--list", "side", "--json", cwd=folder)
+    assert "`phasegate tasks t.yaml --list side` says why.\nFields that were not read: due" in result.stderr
+    with Store(folder / ".phasegate" / "runs.db") as store:
+        assert [task.text for task in Run.open(store, json.loads(result.stdout)["id"]).tasks] == ["Sow"]
+    assert "Give --tasks-file too" in cli("start", "standard", "--goal", "g", "--list", "side", cwd=folder).stderr
+
+
+def test_what_a_folder_leaves_out_is_given_by_its_file(folder):
+    (folder / "TODO.md").write_text("# Dig")
+    shown = cli("tasks", ".", cwd=folder).stdout.splitlines()
+    assert shown[0] == "1 task in .:"
+    assert shown[-3:] == ["Left out 1 file:", "  done", "    done.md: done"]

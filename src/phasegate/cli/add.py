@@ -23,9 +23,14 @@ from phasegate.views.run_data import run_data
 @click.argument("name", metavar="RUN")
 @click.option("--task", "tasks", multiple=True, help="A task. Give it once for each.")
 @click.option("--tasks-file", type=click.Path(path_type=Path), help="Add those of its tasks that the run lacks.")
+@click.option("--list", "list_name", metavar="NAME", help="Only the tasks under this heading or key of the file.")
 @click.option("--first", is_flag=True, help="Start them ahead of the tasks that are waiting.")
-def add(session: Session, name: str, tasks: Sequence[str], tasks_file: Path | None, first: bool) -> None:
+def add(
+    session: Session, name: str, tasks: Sequence[str], tasks_file: Path | None, list_name: str | None, first: bool
+) -> None:
     """Give more tasks to a backlog that is not over. Its driver takes them up."""
+    if list_name is not None and not tasks_file:
+        raise InvalidArgument("--list picks a list in a tasks file, and none is given.", "Give --tasks-file too.")
     if not (tasks or tasks_file):
         raise InvalidArgument("There is no task to add.", "Give --task or --tasks-file.")
     run = only_to_look_at(session.open(name))
@@ -33,7 +38,7 @@ def add(session: Session, name: str, tasks: Sequence[str], tasks_file: Path | No
     require_open_backlog(run.machine, node_of(run).position)
     given: list[GivenTask] = list(tasks)
     if tasks_file:
-        given += lacking(node_of(run).task_specs(), tasks_to_run(tasks_file, ()))
+        given += lacking(node_of(run).task_specs(), tasks_to_run(tasks_file, (), list_name))
     if given:
         run.add(given, first=first)
     if session.json:

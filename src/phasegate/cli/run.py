@@ -23,7 +23,10 @@ _start_options = together(
     click.argument("machine", default=DEFAULT_MACHINE),
     click.option("--goal", default="", help="What the run is for. With no tasks, it is the only task."),
     click.option("--task", "tasks", multiple=True, help="A task. Give it once for each."),
-    click.option("--tasks-file", type=click.Path(path_type=Path), help="Tasks: lines, Markdown, JSON or YAML."),
+    click.option(
+        "--tasks-file", type=click.Path(path_type=Path), help="A file of tasks, or a folder with one in each file."
+    ),
+    click.option("--list", "list_name", metavar="NAME", help="Only the tasks under this heading or key of the file."),
     click.option("--again", is_flag=True, help="In a backlog, also do the file's tasks that have landed before."),
     click.option("--input", "inputs", multiple=True, metavar="K=V", help="A named input for every step."),
     cwd_option("The working directory. [default: this one]"),
@@ -32,14 +35,22 @@ _start_options = together(
 
 
 def start_arguments(
-    goal: str, tasks: Sequence[str], tasks_file: Path | None, inputs: Sequence[str], cwd: str | None, run_id: str | None
+    goal: str,
+    tasks: Sequence[str],
+    tasks_file: Path | None,
+    list_name: str | None,
+    inputs: Sequence[str],
+    cwd: str | None,
+    run_id: str | None,
 ) -> dict[str, Any]:
     """The options as arguments for `Run.start`."""
     given: Sequence[GivenTask] = tasks
     if tasks_file:
         from phasegate.cli.tasks import tasks_to_run
 
-        given = packed(tasks_to_run(tasks_file, tasks))
+        given = packed(tasks_to_run(tasks_file, tasks, list_name))
+    elif list_name is not None:
+        raise InvalidArgument("--list picks a list in a tasks file, and none is given.", "Give --tasks-file too.")
     named: dict[str, str] = {}
     for pair in inputs:
         name, equals, value = pair.partition("=")

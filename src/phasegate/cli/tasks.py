@@ -18,9 +18,10 @@ from phasegate.text.phrases import counted, one_line
 
 @command("tasks")
 @click.argument("file", type=click.Path(path_type=Path))
-def tasks(session: Session, file: Path) -> None:
-    """Show how a tasks file is read, and start nothing."""
-    reading = read_tasks(file)
+@click.option("--list", "list_name", metavar="NAME", help="Only the tasks under this heading or key of the file.")
+def tasks(session: Session, file: Path, list_name: str | None) -> None:
+    """Show how a tasks file or folder is read, and start nothing."""
+    reading = read_tasks(file, list_name=list_name)
     if session.json:
         write_json([task.to_dict() for task in reading.tasks])
     else:
@@ -33,18 +34,21 @@ def tasks(session: Session, file: Path) -> None:
         without_landed(reading.tasks, Path.cwd(), error=session.json)
 
 
-def tasks_to_run(file: Path, first: Sequence[str]) -> tuple[TaskSpec, ...]:
+def tasks_to_run(file: Path, first: Sequence[str], list_name: str | None) -> tuple[TaskSpec, ...]:
     """The tasks given with `--task`, and then the file's. Says how much of the file that is."""
-    reading = read_tasks(file, first=first)
-    command_line = f"`phasegate tasks {shlex.quote(str(file))}`"
+    reading = read_tasks(file, first=first, list_name=list_name)
+    chosen = [] if list_name is None else ["--list", list_name]
+    command_line = f"`phasegate tasks {shlex.join([str(file), *chosen])}`"
     taken = len(reading.tasks) - len(first)
     if not taken:
         raise InvalidArgument(
-            f"Every task in {file} is ticked as done, or otherwise closed.",
+            f"Every task in {file if list_name is None else repr(list_name)} is ticked as done, or otherwise closed.",
             f"Untick a task, or add one. {command_line} shows what was left out.",
         )
     why = f" {command_line} says why." if reading.left_out else ""
     say(f"Took {counted(taken, 'task')} from {file}, and left out {reading.amount_left_out}.{why}", error=True)
+    if reading.unread_fields:
+        say(_unread_line(reading), error=True)
     return reading.tasks
 
 
@@ -70,6 +74,11 @@ def _left_out_lines(reading: Reading) -> Iterator[str]:
         yield f"  {reason}"
         for part in parts:
             title = one_line(part.text.strip().partition("\n")[0], 80)
-            yield f"    line {part.line}: {title}"
+            place = one_line(part.file) or f"line {part.line}"
+            yield f"    {place}: {title}" if title else f"    {place}"
     if reading.unread_fields:
-        yield f"Fields that were not read: {one_line(', '.join(reading.unread_fields), 500)}"
+        yield _unread_line(reading)
+
+
+def _unread_line(reading: Reading) -> str:
+    return f"Fields that were not read: {one_line(', '.join(reading.unread_fields), 500)}"
