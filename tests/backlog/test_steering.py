@@ -4,7 +4,7 @@ import json
 import shutil
 
 import phasegate
-from phasegate.runtime.view import kept_ref_of, logs_of, worktree_of
+from phasegate.runtime.view import clone_folder_of, kept_ref_of, logs_of
 from phasegate.views.advice import Commands
 from phasegate.views.drawing.journeys import journey_of
 from phasegate.views.page import page
@@ -57,7 +57,7 @@ def test_prune_leaves_the_branch_and_the_work_that_did_not_land(store, project):
 def test_prune_keeps_a_run_whose_unlanded_work_no_ref_can_hold(store, project):
     run = night("a", store=store)
     work(run, "a", {"a": "unfinished"}, "FAILURE")
-    unfinished = worktree_of(child(run, "a")) / "a"
+    unfinished = clone_folder_of(child(run, "a")) / "a"
     shutil.rmtree(project / ".git")
     run.cancel("Enough.")
     refused = cli("prune", "--older-than", "0s", "--yes")

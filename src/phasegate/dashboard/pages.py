@@ -16,7 +16,7 @@ from phasegate.dashboard.site import Site
 from phasegate.definition.machine import Machine
 from phasegate.runtime.callbacks import require_doers
 from phasegate.runtime.run import Run, live_of, node_of
-from phasegate.runtime.view import cost_of, kept_ref_of, open_steps, root_of, run_of, tree_of, worktree_of
+from phasegate.runtime.view import clone_folder_of, cost_of, kept_ref_of, open_steps, root_of, run_of, tree_of
 from phasegate.text.phrases import duration
 from phasegate.views import summary, terminal
 from phasegate.views.drawing import table
@@ -129,7 +129,7 @@ _HELPERS = {
     "mark_of": mark_of,
     "node_of": node_of,
     "root_of": root_of,
-    "worktree_of": worktree_of,
+    "clone_folder_of": clone_folder_of,
     "kept_ref_of": kept_ref_of,
     "reason_of": summary.reason_of,
     "subject_of": summary.subject_of,

@@ -40,7 +40,7 @@ def _run_notify(root: Context, notice: Notice, where: tuple[str, ...]) -> None:
             "reason": notice.red_base or reason_at(at),
             "command": _way_on(notice, where) if where else None,
         }
-        # A backlog's worktrees come and go, so it runs in the user's own folder.
+        # A backlog's clones come and go, so it runs in the user's own folder.
         _announce(evolve(root, clone=None), "notify", root.machine.notify, told)
 
 

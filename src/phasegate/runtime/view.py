@@ -99,8 +99,8 @@ def cost_of(run: Run) -> tuple[float | None, bool]:
     return live_of(run).backend.cost(tree_of(run), node_of(run))
 
 
-def worktree_of(run: Run) -> Path | None:
-    """Its working directory in a backlog's worktree, for as long as that is there."""
+def clone_folder_of(run: Run) -> Path | None:
+    """Its working directory in a backlog's clone, for as long as that is there."""
     clone = live_of(run).clone(tree_of(run), node_of(run))
     return clone.cwd if clone and clone.top.is_dir() else None
 

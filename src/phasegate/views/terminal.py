@@ -11,7 +11,7 @@ from phasegate.definition.machine import CANCELLED, COMPLETED, RESUMABLE
 from phasegate.engine import budgets
 from phasegate.engine.rules import CHILD_STOPPED
 from phasegate.runtime.run import Run, node_of
-from phasegate.runtime.view import backlog_tasks, kept_ref_of, logs_of, present_children, run_of, worktree_of
+from phasegate.runtime.view import backlog_tasks, clone_folder_of, kept_ref_of, logs_of, present_children, run_of
 from phasegate.text.phrases import clip, counted, dollars, duration, one_line, printable
 from phasegate.views import backlog
 from phasegate.views.advice import Commands, next_steps
@@ -100,8 +100,8 @@ def standing(run: Run, commands: Commands) -> Iterator[str]:
         yield from () if tasks and error.error_code == CHILD_STOPPED else _stop(run)
     elif step and step.kind == "manual":
         yield from quoted(clip(step.task or step.goal, 2_000))
-        if worktree := worktree_of(run_of(step)):
-            yield f"Its files are in {worktree}"
+        if clone := clone_folder_of(run_of(step)):
+            yield f"Its files are in {clone}"
         if step.feedback:
             yield "It was sent back:"
             yield from quoted("\n".join([step.feedback.reason, *step.feedback.blocking_issues]))
@@ -127,8 +127,8 @@ def _is_at_rest(run: Run) -> bool:
 
 def _stop(run: Run) -> Iterator[str]:
     yield from quoted(run.error.message if run.error else "")
-    if worktree := worktree_of(run):
-        yield f"Its files are in {worktree}"
+    if clone := clone_folder_of(run):
+        yield f"Its files are in {clone}"
     elif run.state == CANCELLED and (ref := kept_ref_of(run)):
         yield f"Its unfinished work is kept in {ref}"
 
@@ -144,8 +144,13 @@ def _night(run: Run, tasks: Sequence[backlog.Row]) -> Iterator[str]:
         yield f"{row.task.id} is {row.result}{f', and blocks {blocked}' if blocked else ''}:"
         yield from _stop(row.run)
     for row in tasks:
-        if row.run and row.task.status == Status.DONE and run.exit_code is not None and (kept := worktree_of(row.run)):
-            yield f"{row.task.id} changed a submodule or a nested repository, so its worktree is kept: {kept}"
+        if (
+            row.run
+            and row.task.status == Status.DONE
+            and run.exit_code is not None
+            and (kept := clone_folder_of(row.run))
+        ):
+            yield f"{row.task.id} changed a submodule or a nested repository, so its clone is kept: {kept}"
     if (
         (bar := (present := backlog_tasks(run)) and present.bar)
         and run.state in RESUMABLE
