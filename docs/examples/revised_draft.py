@@ -24,7 +24,8 @@ def write(step: Step) -> Draft:
     if step.feedback is None:
         return Draft(f"{step.inputs['product']} is here!")
     text = step.data(write).text
-    return Draft(f"{text} It costs $20." if "price" in step.feedback.remediation else text.replace("!", "."))
+    objections = " ".join(step.feedback.blocking_issues)  # The note of `phasegate reject` is here too.
+    return Draft(f"{text} It costs $20." if "price" in objections else text.replace("!", "."))
 
 
 review = flow.manual("review")
@@ -35,7 +36,7 @@ flow.add_transition("FAILURE", review, write)
 
 def editor(draft: Draft) -> Success | Failure:
     if "$" not in draft.text:
-        return Failure("Not yet.", ["Read it."], ["Readers will ask what it costs."], "Give the price.")
+        return Failure("Not yet.", ["Read it."], ["Readers will ask for the price."], "Give it.")
     if "!" in draft.text:
         return Failure("Nearly.", ["Read it."], ["It shouts."], "Calm it down.")
     return Success("Good to go.", [], ["Read it."], [])

@@ -31,4 +31,4 @@ def fork(session: Session, name: str, step: str, note: str | None, machine: str 
         say(f"The work of {counted(len(again), 'finished step')} will be done again, under new ids:")
         say(*(f"  {entry.step}  {entry.source} {entry.code}" for entry in again))
         say("A payment, a message or a deploy among them happens a second time.")
-    say(f"To go on: {session.commands(run)('resume')}")
+    say(f"To go on: {session.commands(run).with_workflow_of(run)('resume')}")

@@ -1,7 +1,9 @@
 """A person's acts: `approve`, `reject`, `note`, `resume` and `cancel`."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import click
 
@@ -15,6 +17,7 @@ from phasegate.cli.session import (
     machine_from,
     refuse_own_commands,
     say,
+    store_only,
     together,
     write_json,
 )
@@ -23,41 +26,71 @@ from phasegate.contract.tasks import Status
 from phasegate.definition.machine import RESUMABLE
 from phasegate.runtime.acts import Answer, user_name
 from phasegate.runtime.run import Run, node_of, parse_act
-from phasegate.runtime.view import root_of, step_named
+from phasegate.runtime.view import open_steps, root_of, step_named
 from phasegate.text.phrases import one_line
 from phasegate.views.run_data import run_data
+from phasegate.workflow.importing import source_for, workflow_named
 
+_workflow_option = store_only(
+    "--workflow",
+    metavar="FILE.py:NAME",
+    help="Import the run's Workflow, for its functions and conditions.",
+    on_temporal="the workers have the workflow",
+)
 _answer_options = together(
     click.argument("name", metavar="RUN"),
     click.option("--by", metavar="NAME", default=user_name, help="Who says so. [default: your user name]"),
     click.option("--step", "step_id", metavar="ID", help="Change nothing unless this is the step that waits."),
+    _workflow_option,
     verbose_option,
 )
+
+
+def _json_object(context: click.Context, option: click.Parameter, text: str | None) -> dict[str, Any] | None:
+    try:
+        data = None if text is None else json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise click.BadParameter(f"it is not JSON ({error}).") from None
+    if text is not None and not isinstance(data, dict):
+        raise click.BadParameter('it must be an object. Give a list as {"items": [...]}.')
+    return data
 
 
 @command("approve", temporal=True)
 @click.option("--note", help="What you looked at. The next step is told it.")
 @click.option("--to", metavar="STATE", help="Where to go on, if the state's SUCCESS has several targets.")
+@click.option("--data", metavar="JSON", callback=_json_object, help="The answer, if the state asks for data.")
 @_answer_options
-def approve(
-    session: Session, name: str, note: str | None, to: str | None, by: str, step_id: str | None, verbose: bool
-) -> int:
+def approve(session: Session, name: str, **options: Any) -> int:
     """Pass the manual state that a run waits at. Then drive on, if nobody else is driving."""
-    return _answer(session, name, "approve", verbose, by=by, note=note, to=to, step_id=step_id)
+    return _answer(session, name, "approve", **options)
 
 
 @command("reject", temporal=True)
 @click.option("--note", required=True, help="What is wrong. The next step is told to put it right.")
 @click.option("--to", metavar="STATE", help="Where to send it, if the state's FAILURE has several targets.")
 @_answer_options
-def reject(session: Session, name: str, note: str, to: str | None, by: str, step_id: str | None, verbose: bool) -> int:
+def reject(session: Session, name: str, **options: Any) -> int:
     """Send the work back from the manual state that a run waits at. Then drive on, if nobody else is driving."""
-    return _answer(session, name, "reject", verbose, by=by, note=note, to=to, step_id=step_id)
+    return _answer(session, name, "reject", **options)
 
 
-def _answer(session: Session, name: str, verdict: str, verbose: bool, **fields: str | None) -> int:
+def _import_workflow(run: Run, source: str | None) -> None:
+    """Only the person's own word imports a file, and never what the run has stored."""
+    if source is None:
+        return
+    machine = root_of(run).machine
+    if not (workflow_named(source) and source_for(machine)):
+        raise InvalidArgument(
+            f"{source} is not the workflow {machine.name}, which run {run.id} follows.",
+            "Name that one, as in --workflow app.py:flow.",
+        )
+
+
+def _answer(session: Session, name: str, verdict: str, verbose: bool, workflow: str | None, **fields: Any) -> int:
     handle = backend_of(session).open(name)
     refuse_own_commands(handle.run, "approve or reject work")
+    _import_workflow(handle.run, workflow)
     answer = parse_act(handle.run, verdict, **fields)
     assert isinstance(answer, Answer)
     step = step_named(handle.run, answer.step_id)
@@ -95,6 +128,7 @@ def note(session: Session, name: str, text: str) -> None:
 @click.option("--resolves", multiple=True, metavar="CODE", help="Close this open error as well.")
 @click.option("--machine", metavar="MACHINE", help="Follow this mended machine from here on.")
 @cwd_option("Work in this folder from here on, after the project was moved or copied.")
+@_workflow_option
 @wait_option
 @verbose_option
 def resume(
@@ -108,6 +142,7 @@ def resume(
     resolves: tuple[str, ...],
     machine: str | None,
     cwd: str | None,
+    workflow: str | None,
     wait: bool,
     verbose: bool,
 ) -> int:
@@ -125,6 +160,9 @@ def resume(
     run = handle.run
     refuse_own_commands(run, "resume a run")
     mended = machine_from(machine) if machine else None
+    _import_workflow(run, workflow)
+    if run.exit_code is None and cwd is None:
+        _require_functions(session, run)
     with handle.shown(verbose=verbose, shared=run.state in RESUMABLE and not wait):
         lifts = bool(to or skip or fresh or unprotect or resolves or machine)
         if wait and run.state in RESUMABLE and not (note or lifts or cwd):
@@ -144,6 +182,17 @@ def resume(
         handle.advance(wait=wait)
     session.conclude(handle.run)
     return exit_code_after_driving(handle.run)
+
+
+def _require_functions(session: Session, run: Run) -> None:
+    """Refuse to drive a Workflow's run without its functions, since that would do nothing, and exit with 0."""
+    commands, steps = session.commands(run).with_workflow_of(run), open_steps(run)
+    are_functions = all(step.kind == "agent" for step in steps)
+    if commands.workflow and steps and are_functions and not source_for(root_of(run).machine):
+        raise InvalidArgument(
+            f"Run {run.id} goes on in a Python function, and a file is imported only when you name it.",
+            f"To go on: {commands('resume')}",
+        )
 
 
 def _skip_unstarted(session: Session, handle: Handle, task_id: str, note: str, *, wait: bool, verbose: bool) -> int:
@@ -185,7 +234,7 @@ def _lifts_a_stop(session: Session, run: Run, note: str | None, redirects: bool)
     if run.state in RESUMABLE and not (note and note.strip()):
         raise InvalidArgument(
             f"Run {run.id} is {run.state}, and lifting a stop needs a note.",
-            f"""Say what you changed: {session.commands(run)("resume", '--note "..."')}""",
+            f"""Say what you changed: {session.commands(run).with_workflow_of(run)("resume", '--note "..."')}""",
         )
     return True
 

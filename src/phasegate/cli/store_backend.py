@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from attrs import define, frozen
@@ -25,7 +26,7 @@ from phasegate.runtime.run import Run, carry_out, live_of, start_run
 from phasegate.runtime.view import manual_steps, only_to_look_at, root_of, step_named, tree_of
 from phasegate.tree.acts import Act, ResumeWith
 from phasegate.views import terminal
-from phasegate.workflow.importing import handlers_for
+from phasegate.workflow.importing import handlers_for, workflow_named
 
 if TYPE_CHECKING:
     from phasegate.runtime.replay import Replay
@@ -60,6 +61,9 @@ class StoreBackend:
 
     def start(self, machine: Machine, source: str, **arguments: Any) -> StoreHandle:
         file = os.path.realpath(source) if os.path.isfile(source) else None  # noqa: PTH113 (it may be no path at all)
+        if workflow_named(source):
+            path, _, name = source.rpartition(":")
+            file = f"{Path(path).expanduser().resolve()}:{name}"
         return StoreHandle(self.session, start_run(machine, store=self.session.store(), machine_file=file, **arguments))
 
 
@@ -96,7 +100,7 @@ class StoreHandle:
             # A driver also sends the notifications that this one leaves unsent.
             root = root_of(self.run).machine
             may_owe = self.run.exit_code is None or root.notify or root.on_stop
-            command = self.session.commands(self.run)("resume" if may_owe else "status")
+            command = self.session.commands(self.run).with_workflow_of(self.run)("resume" if may_owe else "status")
             interrupt.add_note(f"Every finished step is stored. To go on: {command}")
             raise
 

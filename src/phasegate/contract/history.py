@@ -1,13 +1,13 @@
 """`step.history`: the outcomes that a task has had so far. They are read from the trail, and only when asked for."""
 
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from attrs import frozen
 
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.outcomes import Outcome, Success
-from phasegate.contract.results import typed_data
+from phasegate.contract.results import TypedState, typed_data
 from phasegate.contract.trail import Entry, Kind
 
 T = TypeVar("T")
@@ -21,11 +21,13 @@ class PastStep:
     state: str
     outcome: Outcome
 
-    def data(self, cls: type[T]) -> T:
-        """The `data` of its SUCCESS, as an instance of the type."""
+    def data(self, cls: type[T] | TypedState[T]) -> T:
+        """The `data` of its SUCCESS, as an instance of the type, or of the type of that state of a Workflow."""
         if not isinstance(self.outcome, Success):
             message = f"Step {self.number} ({self.state}) ended in {self.outcome.code}, so it handed on no data."
             raise InvalidArgument(message, "Look at its `outcome.code` first.")
+        if hasattr(cls, "data_in"):
+            return cast("TypedState[T]", cls).data_in({self.state: self.outcome})
         return typed_data({self.state: self.outcome}, self.state, cls)
 
     def to_dict(self) -> dict[str, Any]:

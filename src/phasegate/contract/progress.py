@@ -1,9 +1,10 @@
 """What a step sends with `step.emit`. It is no part of the trail: nothing is decided by it, and it may be lost."""
 
+import dataclasses
 import json
 from typing import Any
 
-from attrs import field, frozen
+from attrs import field, frozen, has
 
 from phasegate.contract.exceptions import InvalidArgument
 
@@ -31,9 +32,20 @@ class Progress:
 def checked_progress(value: object) -> Any:
     """A copy of the value, which its sender may go on changing."""
     try:
-        text = json.dumps(value, allow_nan=False)
+        text = json.dumps(value, allow_nan=False, default=_plain)
     except (TypeError, ValueError, RecursionError) as error:
-        raise InvalidArgument(f"`emit` takes JSON data: {error}.", "Send text, a number, a list or a dict.") from None
+        raise InvalidArgument(
+            f"`emit` takes JSON data: {error}.", "Send text, a number, a list, a dict or a dataclass."
+        ) from None
     if len(text) > _LONGEST:
         raise InvalidArgument(f"`emit` takes up to {_LONGEST:,} characters of JSON at once.", "Send it in parts.")
     return json.loads(text)
+
+
+def _plain(value: object) -> Any:
+    """A dataclass, an attrs class or a Pydantic model, wherever it stands in the value."""
+    if not (dataclasses.is_dataclass(value) or has(type(value)) or hasattr(type(value), "model_fields")):
+        raise TypeError(f"Object of type {type(value).__name__} is not JSON serializable")
+    from phasegate.contract.typed import json_of
+
+    return json_of(value)

@@ -18,7 +18,7 @@ def required_router(attempt: Attempt) -> Router:
     if router is None:
         raise ChecksRequired(
             f"Python conditions decide where {path} leads, and this process does not have them.",
-            "Open the run with its workflow, as `flow.open(store, id)`, and report or drive it there.",
+            "Open the run with `flow.open(store, id)`, or give `approve` or `reject` --workflow app.py:flow.",
         )
     return router
 

@@ -29,6 +29,7 @@ from phasegate.execution.masking import secrets_of_tree
 from phasegate.execution.runners import Runner
 from phasegate.executors import settling
 from phasegate.runtime.backlogs import accept_branch_head, giving_up, remove_clones
+from phasegate.runtime.bare_data import as_reply
 from phasegate.runtime.callbacks import checked_machine
 from phasegate.runtime.jobs import clear_leftovers, do, do_chores, do_chores_after_a_commit, next_chore
 from phasegate.runtime.live import LiveTree
@@ -55,12 +56,17 @@ def parse(live: LiveTree, run_id: str, name: str, **fields: Any) -> Act | Answer
 
 
 def _approve(
-    live: LiveTree, run: Node, by: str, note: str | None = None, to: str | None = None, step_id: str | None = None
+    live: LiveTree,
+    run: Node,
+    by: str,
+    note: str | None = None,
+    to: str | None = None,
+    step_id: str | None = None,
+    data: Mapping[str, Any] | None = None,
 ) -> Answer:
     signed = f"Approved by {by}."
-    return _verdict(
-        live, run, Success(note if note and note.strip() else signed, (), (signed,), (), return_to=to), by, step_id
-    )
+    summary = note if note and note.strip() else signed
+    return _verdict(live, run, Success(summary, (), (signed,), (), return_to=to, data=data or {}), by, step_id)
 
 
 def _reject(live: LiveTree, run: Node, by: str, note: str, to: str | None = None, step_id: str | None = None) -> Answer:
@@ -192,7 +198,8 @@ async def _read(live: LiveTree, step: Step, answer: Answer, runner: Runner) -> R
             "so it takes no report from an agent.",
             "A person can report it by giving their name (`by=`, or --by).",
         )
-    result = await settling.read(runner, answer.reply, step)
+    reply = as_reply(answer.reply, step, live.tree.root.machine, answer.by) if answer.by else answer.reply
+    result = await settling.read(runner, reply, step)
     if answer.by is not None:
         result.by, result.author = checked_text(answer.by, "The person's name"), Author.PERSON
         if isinstance(result.content, Fault):

@@ -32,8 +32,12 @@ def tell(listeners: Collection[Listener], entries: Iterable[Entry]) -> None:
 
 def checked_machine(machine: Machine) -> Machine:
     if not isinstance(machine, Machine):
-        raise InvalidArgument(f"Expected a Machine, not {type(machine).__name__}.", "Load one with `load_machine`.")
+        raise InvalidArgument(f"Expected a Machine, not {type(machine).__name__}.", how_to_get_a_machine(machine))
     return machine
+
+
+def how_to_get_a_machine(given: object) -> str:
+    return "Pass `flow.machine`." if hasattr(given, "add_transition") else "Load one with `load_machine`."
 
 
 def checked_listeners(given: Iterable[Listener]) -> tuple[Listener, ...]:

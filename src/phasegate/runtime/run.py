@@ -131,17 +131,28 @@ class Run:
         return evolve(run, tally=self._live.tally(run), results=results, history=history)
 
     def report(
-        self, reply: Reply, *, step_id: str | None = None, by: str | None = None, cost: float | None = None
+        self,
+        reply: Reply | Data | list[Any],
+        *,
+        step_id: str | None = None,
+        by: str | None = None,
+        cost: float | None = None,
     ) -> Decision:
         """Answer the current step with an `Outcome`, a mapping or the agent's text.
 
         A bad reply comes back as a decision, not an exception. `by` is the name of the person who reports,
         and `cost` what the attempt cost in US dollars. `step_id` picks one of several `steps`.
+        A person may give just a value of the class that the state names as its `data`, which is a SUCCESS.
         """
         return blocking(partial(report_with, self, Answer(reply, step_id, by, cost)))
 
     async def areport(
-        self, reply: Reply, *, step_id: str | None = None, by: str | None = None, cost: float | None = None
+        self,
+        reply: Reply | Data | list[Any],
+        *,
+        step_id: str | None = None,
+        by: str | None = None,
+        cost: float | None = None,
     ) -> Decision:
         """`report`, without blocking the event loop."""
         from phasegate.execution.async_runner import on_loop

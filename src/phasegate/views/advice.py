@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import json
+import os
+import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from phasegate.contract.exceptions import PhasegateError
 from phasegate.contract.outcomes import Failure, Missing
@@ -29,18 +33,32 @@ class Commands:
 
     run_id: str
     where: tuple[str, ...] = ()
+    workflow: str | None = None
+    """For a Workflow's run, its `app.py:flow`. A command has its functions only if the person names it."""
 
     def __call__(self, command: str, options: str = "") -> str:
-        return f"phasegate {command} {shlex.join([self.run_id, *self.where])} {options}".rstrip()
+        if self.workflow and command == "resume" and not options:
+            return shlex.join(["phasegate", "run", self.workflow, "--id", self.run_id, *self.where])
+        named = ("--workflow", self.workflow) if self.workflow and command in ("approve", "reject", "resume") else ()
+        return f"phasegate {command} {shlex.join([self.run_id, *self.where, *named])} {options}".rstrip()
+
+    def with_workflow_of(self, run: Run) -> Commands:
+        """The same, naming the workflow that the run was started from, if it was. This only prints the name."""
+        source = node_of(root_of(run)).assignment.machine_file or ""
+        if self.workflow or not re.search(r"\.py:\w+$", source):
+            return self
+        with suppress(OSError):  # The working directory may be gone.
+            source = source.removeprefix(f"{Path.cwd()}{os.sep}")
+        return evolve(self, workflow=source)
 
     def of(self, run_id: str) -> Commands:
         """The same for another run of its tree."""
-        return Commands(run_id, self.where)
+        return evolve(self, run_id=run_id)
 
 
 def next_steps(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
     """Each piece of advice, and its command if it has one. A completed run has none."""
-    node, waiting = node_of(run), manual_steps(run)
+    node, waiting, commands = node_of(run), manual_steps(run), commands.with_workflow_of(run)
     plan = node.position.plan
     resumable = run.state in RESUMABLE and not (node.position.branch and plan.all_skipped)
     for child in beside(run, tree_of(run).stopped_below(node))[:_MOST_CHILDREN]:
@@ -63,14 +81,30 @@ def next_steps(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
         own, who = commands.of(step.run_id), "It" if step.run_id == run.id else step.run_id
         required = briefing_of(step).requirements
         first, *others = [f"--to {shlex.quote(target)}" for target in required.choices.get("SUCCESS", ())] or [""]
-        yield f"{who} waits for a person. {required.instructions} Then approve it:", own("approve", first)
-        yield from (("Or:", own("approve", option)) for option in others)
+        data = _data_option(required.data)
+        yield f"{who} waits for a person. {required.instructions} Then approve it:", own("approve", data + first)
+        yield from (("Or:", own("approve", data + option)) for option in others)
         yield "Or send it back:", own("reject", '--note "what is wrong"')
         options = '--by "your name" --code SUCCESS --summary "what you did" --check "how you know"'
-        yield "Or report it in full:", own("report", options)
+        if not (data or commands.workflow):
+            yield "Or report it in full:", own("report", options)
     steps = open_steps(run)
     if run.exit_code is None and (len(waiting) < len(steps) or not steps):
         yield from _ways_to_work(run, steps[0] if steps else None, commands)
+
+
+def _data_option(schemas: Sequence[Mapping[str, Any]]) -> str:
+    """`--data` with a blank for each field that is required, or nothing if none is."""
+    blanks = {}
+    for schema in schemas:
+        record = schema.get("$defs", {}).get(schema.get("$ref", "").rpartition("/")[2], schema)
+        for name in record.get("required", ()):
+            field = record.get("properties", {}).get(name)
+            blanks[json.dumps(name)] = (
+                '"..."' if isinstance(field, Mapping) and field.get("type") == "string" else "..."
+            )
+    fields = ", ".join(f"{name}: {blank}" for name, blank in blanks.items())
+    return f"--data {shlex.quote(f'{{{fields}}}')} " if blanks else ""
 
 
 def _edited_machine(root: Run) -> str | None:
@@ -114,7 +148,7 @@ def _was_caught(run: Run) -> bool:
 def _ways_to_work(run: Run, step: Step | None, commands: Commands) -> Iterator[tuple[str, str]]:
     if (driver := driver_of(run)) == "running":
         yield "A driver is running it. To see its steps so far:", commands("log")
-    elif step is None or run_of(step).machine.states[step.state].executor:
+    elif step is None or commands.workflow or run_of(step).machine.states[step.state].executor:
         yield "Its driver died. To pick up where it was:" if driver else "To go on from here:", commands("resume")
     else:
         yield f"It waits for an agent's report on {step.path}. To print the prompt:", commands("next")

@@ -4,7 +4,7 @@ from typing import Literal, overload
 
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.definition.machine import Machine
-from phasegate.runtime.callbacks import log
+from phasegate.runtime.callbacks import how_to_get_a_machine, log
 from phasegate.runtime.run import Run
 from phasegate.text.phrases import suggestion
 
@@ -35,7 +35,9 @@ def diagram(
     from phasegate.views.drawing import clusters, dot, journeys, mermaid, table
 
     if not isinstance(machine, Machine):
-        raise InvalidArgument(f"Only a Machine can be drawn, not {type(machine).__name__}.", "Use `load_machine`.")
+        raise InvalidArgument(
+            f"Only a Machine can be drawn, not {type(machine).__name__}.", how_to_get_a_machine(machine)
+        )
     if not isinstance(run, Run | None):
         raise InvalidArgument(f"`run` must be a Run, not {type(run).__name__}.", "Open one with `Run.open`.")
     if format not in FORMATS:

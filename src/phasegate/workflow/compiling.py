@@ -1,6 +1,7 @@
 """Write a workflow as a machine's mapping and load it. Each fault is placed at the line that declared its subject."""
 
-from collections.abc import Iterator, Mapping
+import inspect
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,13 +10,14 @@ from attrs import frozen
 from phasegate.contract.exceptions import MachineError
 from phasegate.contract.outcomes import Code
 from phasegate.definition import load_machine
-from phasegate.definition.machine import FAILED, Machine
+from phasegate.definition.machine import COMPLETED, FAILED, Machine
 from phasegate.definition.routers import Router
 from phasegate.execution.host import Handler
 from phasegate.text.json_data import FrozenDict
 from phasegate.text.phrases import suggestion
 from phasegate.workflow.edges import Edge, cell_of, check_condition, router_of
 from phasegate.workflow.functions import Unfit, accepts, as_object, handler_of, is_list, name_of, parameter_type
+from phasegate.workflow.matching import item_type, require_match
 from phasegate.workflow.states import Parallel, States, WorkflowState, place_of
 
 
@@ -54,6 +56,8 @@ class _Compiler:
         self.places: dict[str, str] = {}
         self.found: list[str] = []
         self.open: list[Declarations] = []
+        self.items: dict[str, Any] = {}
+        """The type of the items of each state that has `each`, by its path. An outer state comes first."""
 
     def compile(self, flow: Declarations) -> Compiled:
         mapping = self.machine(flow, "", "")
@@ -103,19 +107,37 @@ class _Compiler:
         if state._type:
             spec["data"] = _described(state._type)
         if "each" in spec:
-            spec["each"] = _items_of(*spec["each"])
+            self.items[path], spec["each"] = item_type(*spec["each"]), _items_of(*spec["each"])
         if isinstance(state, Parallel):
             spec["parallel"] = self.states(state, f"{keys}.parallel", f"{path}.")
         elif (inner := state._inner) is not None:
             if not isinstance(inner, Declarations) or inner in self.open:
                 raise Unfit("only another Workflow, which does not hold this one, can be nested. Name such a one.")
             spec["machine"] = self.machine(inner, f"{keys}.machine.", f"{path}.")
+            for edge in inner._edges:
+                if (
+                    edge.code == Code.SUCCESS
+                    and edge.dest == COMPLETED
+                    and isinstance(last := edge.source, WorkflowState)
+                ):
+                    require_match(last._whole_type, state._type, f"its workflow ends at {last.name} with", "`data` is")
         elif (function := state._function) is not None:
-            takes_item = "each" in spec and accepts(function, 2)
-            if not (takes_item or accepts(function, 1)):
-                raise Unfit("it cannot be called with a Step. Give a function with one parameter, `step: Step`.")
-            self.handlers[path] = handler_of(function, state._type, parameter_type(function, 1) if takes_item else None)
+            self.handlers[path] = self.handler(function, state._type, path)
         return spec
+
+    def handler(self, function: Callable[..., Any], kind: Any, path: str) -> Handler:
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise Unfit("it is a generator. Return its result, and send progress with `step.emit`.")
+        items = [item for above, item in self.items.items() if f"{path}.".startswith(f"{above}.")]
+        if items and accepts(function, 2) and (path in self.items or not accepts(function, 1)):
+            require_match(items[-1], wanted := parameter_type(function, 1), "each item is", "its item is annotated")
+            return handler_of(function, kind, wanted)
+        if not accepts(function, 1):
+            raise Unfit(
+                "it cannot be called with a Step. Give a function with one parameter, `step: Step`. "
+                "Only under `each` does a second get an item."
+            )
+        return handler_of(function, kind)
 
     def edges(self, flow: Declarations) -> dict[str, dict[str, list[Edge]]]:
         """Each state's edges by their code, in the order in which they were added."""
@@ -124,6 +146,8 @@ class _Compiler:
             with self.noting(edge.place, "add_transition"):
                 if edge.code not in Code.__members__:
                     raise Unfit(f"{edge.code!r} is not a code. {suggestion(edge.code, Code.__members__)}")
+                if isinstance(edge.target, list | tuple):
+                    raise Unfit("an edge has one `dest`. To do several at once, make them branches of `flow.parallel`.")
                 for end in (edge.source, edge.target):
                     if not (isinstance(end, str) or end in flow._states):
                         raise Unfit(
@@ -171,9 +195,11 @@ def _described(kind: Any) -> Any:
     return as_object(kind)
 
 
-def _items_of(source: WorkflowState[Any] | str, field: str | None) -> str:
-    if not isinstance(source, WorkflowState):
+def _items_of(source: object, field: str | None) -> str:
+    if isinstance(source, str):
         return f"{source}.{field}" if field else source
+    if not isinstance(source, WorkflowState):
+        raise Unfit(f'`each` takes a state or "inputs", not {name_of(source)}. Name the state that returns the list.')
     if not (field or is_list(source._type) or "each" in source._keys):
         raise Unfit(f"{source.name} does not return a list. Name the field of its data that holds one.")
     return f"{source.name}.{field or 'items'}"

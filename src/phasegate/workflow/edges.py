@@ -6,6 +6,7 @@ from typing import Any, Protocol, get_origin, is_typeddict
 
 from attrs import frozen
 
+from phasegate.contract.faults import PermanentError
 from phasegate.contract.outcomes import CLASSES, Outcome, Success
 from phasegate.definition.routers import Router
 from phasegate.workflow.functions import Unfit, accepts, name_of, parameter_type
@@ -37,7 +38,16 @@ class Edge:
         return " and ".join(names).replace("<lambda>", "a condition") or "otherwise"
 
     def holds(self, subject: object) -> bool:
-        return all(test(subject) for test in self.conditions) and not any(test(subject) for test in self.unless)
+        def holds(test: Condition) -> bool:
+            answer = test(subject)
+            if type(answer).__name__ not in ("bool", "bool_"):  # NumPy has its own.
+                raise PermanentError(
+                    f"{self.place}: the condition {name_of(test)} must give True or False, "
+                    f"not {type(answer).__name__}. It names no state: give each target an edge and a condition."
+                )
+            return bool(answer)
+
+        return all(map(holds, self.conditions)) and not any(map(holds, self.unless))
 
 
 def cell_of(edges: Sequence[Edge]) -> dict[str, str] | list[str]:
@@ -63,7 +73,7 @@ def check_condition(condition: object, state: WorkflowState[Any], code: str) -> 
         raise Unfit(f"a condition must be a function, not {name}. Pass the function itself.")
     if inspect.iscoroutinefunction(condition) or not accepts(condition, 1):
         raise Unfit(f"the condition {name} must be a plain function of one argument. Do slow work in a state.")
-    given = (code == Success.code and state._type) or CLASSES[code]
+    given = (code == Success.code and state._whole_type) or CLASSES[code]
     wanted = parameter_type(condition, 0)
     classes = [get_origin(kind) or kind for kind in (given, wanted)]
     is_plain = isinstance(wanted, type) and wanted is not Any and Protocol not in wanted.__bases__

@@ -10,9 +10,11 @@ from typing import Any, Union, get_args, get_origin, get_type_hints, is_typeddic
 
 import attrs
 
+from phasegate.contract.faults import Fault, PermanentError
 from phasegate.contract.outcomes import Success
 from phasegate.contract.replies import Reply
-from phasegate.contract.step import Step
+from phasegate.contract.step import Step, briefing_of
+from phasegate.replies.reader import read_reply
 from phasegate.text.phrases import counted, one_line
 
 _REPLIES = {Any, object, dict, *(get_origin(kind) or kind for kind in get_args(Reply))}
@@ -85,14 +87,19 @@ def is_list(kind: Any) -> bool:
     return (get_origin(kind) or kind) is list
 
 
+def is_record(kind: Any) -> bool:
+    cls = get_origin(kind) or kind
+    return isinstance(cls, type) and (
+        dataclasses.is_dataclass(cls) or attrs.has(cls) or is_typeddict(cls) or hasattr(cls, "model_fields")
+    )
+
+
 @cache
 def as_object(kind: Any) -> Any:
     """The class of a SUCCESS's `data`. That is always an object, so a list stands under the key `items`."""
     if is_list(kind):
-        return dataclasses.make_dataclass("Items", [("items", kind)])
-    cls = get_origin(kind) or kind
-    is_record = isinstance(cls, type) and (dataclasses.is_dataclass(cls) or attrs.has(cls) or is_typeddict(cls))
-    if not (is_record or hasattr(cls, "model_fields")):
+        return dataclasses.make_dataclass("Items", [("items", kind)], namespace={"holds_a_list": True})
+    if not is_record(kind):
         raise Unfit(
             f"{name_of(kind)} cannot be a state's data. "
             "Use a dataclass, an attrs class, a TypedDict, a Pydantic model or a list."
@@ -102,6 +109,14 @@ def as_object(kind: Any) -> Any:
 
 def handler_of(function: Callable[..., Any], kind: Any, item_type: Any = None) -> Callable[[Step], Any]:
     """The function as a handler. With an `item_type`, it is also given the step's item, as that type."""
+    declared = {get_origin(each) or each for each in _members(annotations_of(function).get("return", Any))}
+
+    def reply(step: Step, value: Any) -> Any:
+        if success := _success(step, value, kind):
+            if problems := briefing_of(step).requirements.data_problems(success.data):
+                raise PermanentError(f"{name_of(function)} returned a wrong {name_of(kind)}. {' '.join(problems)}")
+            return success
+        return _explained(step, value, name_of(function), kind, declared)
 
     def call(step: Step) -> Any:
         if item_type is None:
@@ -111,26 +126,40 @@ def handler_of(function: Callable[..., Any], kind: Any, item_type: Any = None) -
         return function(step, as_type(step.item, item_type))
 
     async def awaited(step: Step, value: Awaitable[Any]) -> Any:
-        return _reply(step, await value, kind)
+        return reply(step, await value)
 
     async def coroutine(step: Step) -> Any:
         return await awaited(step, call(step))
 
     def plain(step: Step) -> Any:
         value = call(step)
-        return awaited(step, value) if inspect.isawaitable(value) else _reply(step, value, kind)
+        return awaited(step, value) if inspect.isawaitable(value) else reply(step, value)
 
     return wraps(function)(coroutine if inspect.iscoroutinefunction(function) else plain)
 
 
-def _reply(step: Step, value: Any, kind: Any) -> Any:
-    """A value of the state's type as a SUCCESS that claims only what was seen. Anything else is for the reader."""
+def _explained(step: Step, value: Any, name: str, kind: Any, declared: set[Any]) -> Any:
+    """A value for the reader. If that would reject it, the function's author may be the one who must hear why."""
+    if not isinstance(value, str | dict | list) or (kind and declared & {Any, object, str, dict, abc.Mapping}):
+        return value
+    result, what = read_reply(value, step), type(value).__name__
+    if not (isinstance(fault := result.content, Fault) and fault.problems):
+        return value
+    if kind and (get_origin(kind) or kind) in declared:
+        raise PermanentError(f"{name} returned a {what}, and is declared to return {name_of(kind)}. Return that.")
+    hint = f"If {name} means this {what} as its result, have it return a dataclass that holds it, and annotate that."
+    result.content = attrs.evolve(fault, message=f"{fault.message} {hint}")
+    return result
+
+
+def _success(step: Step, value: Any, kind: Any) -> Success | None:
+    """A value of the state's type as a SUCCESS that claims only what was seen."""
     cls = get_origin(kind) or kind
     if is_typeddict(cls):
         is_data = isinstance(value, dict) and ("code" not in value or "code" in cls.__annotations__)
     else:
         is_data = kind is not None and isinstance(value, cls)
     if not is_data:
-        return value
+        return None
     what, data = (counted(len(value), "item"), {"items": value}) if cls is list else (f"its {cls.__name__}", value)
     return Success(f"{step.state} returned {what}.", (), (f"The function returned {what}.",), (), data=data)

@@ -14,13 +14,14 @@ from phasegate.execution.host import Handler
 from phasegate.text.phrases import one_line, suggestion
 from phasegate.workflow.workflow import Workflow
 
-_NAMED: list[Workflow] = []
-"""The workflows that have been named to this process."""
+_NAMED: dict[Workflow, str] = {}
+"""The workflows that have been named to this process, and how."""
 
 
 def workflow_named(source: str) -> Workflow | None:
     """None if the text is not of the form FILE.py:NAME. Otherwise the file is run, once."""
     if not (parts := re.fullmatch(r"(.+\.py):(\w+)", source)):
+        _refuse_near_miss(source)
         return None
     file, name = Path(parts[1]).expanduser(), parts[2]
     if not file.is_file():
@@ -29,17 +30,34 @@ def workflow_named(source: str) -> Workflow | None:
     if name not in flows:
         advice = suggestion(name, flows) if flows else "Declare one at the top level of the file."
         raise MachineError([f"{file} has no Workflow named {name!r}. {advice}"])
-    _NAMED.append(flows[name])
+    _NAMED[flows[name]] = source
     return flows[name]
 
 
-def handlers_for(machine: Machine) -> dict[str, Handler]:
-    """The handlers of the named workflow that has this machine, or else another definition under the same name."""
+def _refuse_near_miss(source: str) -> None:
+    stem, colon, name = source.rpartition(":")
+    if source.endswith(".py"):
+        raise MachineError([f"{source} is a Python file. Name its workflow too, as in {source}:flow."])
+    if colon and re.fullmatch(r"\w+", name) and Path(f"{stem}.py").is_file() and not Path(source).exists():
+        raise MachineError([f"{source} is not a file. Did you mean {stem}.py:{name}?"])
+
+
+def _named_for(machine: Machine) -> Workflow | None:
+    """The named workflow that has this machine, or else another definition under the same name."""
     flows = [flow for flow in _NAMED if flow.machine == machine] or [
         f for f in _NAMED if f.machine.name == machine.name
     ]
-    paths = machine.paths() if flows else {}
-    return {path: flows[-1].handlers[path] for path in paths if path in flows[-1].handlers}
+    return flows[-1] if flows else None
+
+
+def source_for(machine: Machine) -> str | None:
+    """How this machine's workflow was named to this process. Nothing that is stored has a say in it."""
+    return _NAMED[flow] if (flow := _named_for(machine)) else None
+
+
+def handlers_for(machine: Machine) -> dict[str, Handler]:
+    flow = _named_for(machine)
+    return {path: flow.handlers[path] for path in machine.paths() if path in flow.handlers} if flow else {}
 
 
 @cache

@@ -6,6 +6,7 @@ import inspect
 import traceback
 from collections.abc import Awaitable, Callable, Mapping
 from functools import cached_property
+from types import GenericAlias
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar, Unpack, overload
 
 from phasegate.contract.events import Result
@@ -15,7 +16,7 @@ from phasegate.contract.results import typed_data
 from phasegate.contract.step import Step
 from phasegate.execution.host import Handler
 from phasegate.workflow.functions import as_object, is_list, name_of, returned_type
-from phasegate.workflow.keys import Command, CommandKeys, StateKeys
+from phasegate.workflow.keys import Command, CommandKeys, EachKeys, StateKeys
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -23,6 +24,11 @@ D = TypeVar("D", bound=Data | list[Any])
 
 Returned: TypeAlias = D | Outcome | str | Result
 """What a state's function may return: its data, an outcome, or a reply to be read."""
+
+StateFunction: TypeAlias = (
+    Callable[[Step], Returned[D] | Awaitable[Returned[D]]] | Callable[[Step, Any], Returned[D] | Awaitable[Returned[D]]]
+)
+"""A second parameter gets the item, under an `each`."""
 
 
 def place_of(function: object = None) -> str:
@@ -37,7 +43,8 @@ def place_of(function: object = None) -> str:
 class WorkflowState(Generic[T_co]):
     """A declared state, to name in `add_transition`, `step.data` and `run.data`. Calling it calls its function.
 
-    Its type parameter is that of its data. A state with no data stands for its `Success`.
+    Its type parameter is that of its data. A state with no data stands for its `Success`. It equals its name,
+    so that `run.state == review` and `past.state == review` hold.
     """
 
     def __init__(
@@ -57,6 +64,11 @@ class WorkflowState(Generic[T_co]):
     def _type(self) -> Any:
         """The type of its data, or under `each` of one item's. It is read late, so the class may be defined later."""
         return self._data or (returned_type(self._function) if self._function else None)
+
+    @property
+    def _whole_type(self) -> Any:
+        """The type that `data_in` gives, or None if it has no data."""
+        return GenericAlias(list, self._type) if self._type and "each" in self._keys else self._type
 
     def data_in(self, outcomes: Mapping[str, Success]) -> T_co:
         """Its data, from each state's latest SUCCESS."""
@@ -80,12 +92,18 @@ class WorkflowState(Generic[T_co]):
             raise InvalidArgument(f"The state {self.name} has no function to call.")
         return self._function(step, *item)
 
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, str) and other == self.name)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
     def __repr__(self) -> str:
         return f"<State {self._path}>"
 
 
 class StateDecorator(Protocol):
-    def __call__(self, function: Callable[[Step], Returned[D] | Awaitable[Returned[D]]], /) -> WorkflowState[D]: ...
+    def __call__(self, function: StateFunction[D], /) -> WorkflowState[D]: ...
 
 
 class States:
@@ -127,11 +145,33 @@ class States:
     def nest(self, name: str, workflow: States, *, data: type[D], **keys: Unpack[StateKeys]) -> WorkflowState[D]: ...
     @overload
     def nest(self, name: str, workflow: States, **keys: Unpack[StateKeys]) -> WorkflowState[Success]: ...
+    # fmt: off
+    @overload
+    def nest(self, name: str, workflow: States, *, data: type[D], each: WorkflowState[Any] | str, need: int,
+             field: str | None = None, **keys: Unpack[EachKeys]) -> WorkflowState[list[D | None]]: ...
+    @overload
+    def nest(self, name: str, workflow: States, *, data: type[D], each: WorkflowState[Any] | str,
+             field: str | None = None, **keys: Unpack[EachKeys]) -> WorkflowState[list[D]]: ...
+    @overload
+    def nest(self, name: str, workflow: States, *, each: WorkflowState[Any] | str, need: int = ...,
+             field: str | None = None, **keys: Unpack[EachKeys]) -> WorkflowState[Success]: ...
+    # fmt: on
     def nest(self, name: str, workflow: States, *, data: Any = None, **keys: Any) -> WorkflowState[Any]:
-        """Declare a state that another workflow does, as a child run. `data` is the type that it ends with."""
+        """Declare a state that another workflow does, as a child run. `data` is the type that it ends with.
+
+        With `each` and `field`, which name a list as for `Workflow.each`, there is a child for each item, and the
+        state's data is a list. A function of the other workflow that has a second parameter gets the item.
+        """
+        if "each" in keys:
+            keys["each"] = keys["each"], keys.pop("field", None)
         return self._add(WorkflowState(name, keys, place_of(), data=data, inner=workflow))
 
     def _add_function(self, name: str | None, function: Callable[..., Any], keys: Mapping[str, Any]) -> Any:
+        if isinstance(function, States):
+            raise InvalidArgument(
+                f"{place_of()}: a Workflow is not a function.",
+                "Write `flow.nest(name, inner)`, or for each item of a list `flow.nest(name, inner, each=source)`.",
+            )
         return self._add(WorkflowState(name or name_of(function), keys, place_of(function), function=function))
 
     def _add(self, state: WorkflowState[T]) -> WorkflowState[T]:

@@ -1,39 +1,36 @@
 """`Workflow`: declare a machine, and start, open and drive its runs."""
 
 import os
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, Protocol, TypedDict, TypeVar, Unpack, overload
 
 from phasegate.contract.clock import Clock
 from phasegate.contract.outcomes import Code, Data, Failure, Missing, Partial, Timeout
-from phasegate.contract.step import Step
 from phasegate.definition.machine import Machine
 from phasegate.execution.host import Handler
 from phasegate.runtime.callbacks import Checks, Listener
 from phasegate.runtime.driver import adrive, drive
-from phasegate.runtime.run import Run
+from phasegate.runtime.run import Run, start_run
 from phasegate.storage.store import Store
 from phasegate.workflow.compiling import Declarations, compiled
 from phasegate.workflow.edges import Edge
 from phasegate.workflow.keys import EachKeys, MachineKeys, StateKeys
-from phasegate.workflow.states import D, Parallel, Returned, WorkflowState, place_of
+from phasegate.workflow.states import D, Parallel, StateFunction, WorkflowState, place_of
 
 T = TypeVar("T")
 
 _Target = WorkflowState[Any] | Literal["COMPLETED", "FAILED", "ESCALATED", "HALTED"]
 _Sources = WorkflowState[T] | Sequence[WorkflowState[T]]
-_Tests = Callable[[T], object] | Sequence[Callable[[T], object]]
-_OfAnItem = (
-    Callable[[Step], Returned[D] | Awaitable[Returned[D]]] | Callable[[Step, Any], Returned[D] | Awaitable[Returned[D]]]
-)
+_Tests = Callable[[T], bool] | Sequence[Callable[[T], bool]]
 
 
 class _EachDecorator(Protocol):
-    def __call__(self, function: _OfAnItem[D], /) -> WorkflowState[list[D]]: ...
+    def __call__(self, function: StateFunction[D], /) -> WorkflowState[list[D]]: ...
 
 
 class _SomeDecorator(Protocol):
-    def __call__(self, function: _OfAnItem[D], /) -> WorkflowState[list[D | None]]: ...
+    def __call__(self, function: StateFunction[D], /) -> WorkflowState[list[D | None]]: ...
 
 
 class OpenOptions(TypedDict, total=False):
@@ -55,6 +52,7 @@ class Workflow(Declarations):
 
     def __init__(self, name: str, **keys: Unpack[MachineKeys]) -> None:
         super().__init__(name, keys)
+        self._module = sys._getframe(1).f_globals
 
     @overload
     def each(
@@ -119,7 +117,13 @@ class Workflow(Declarations):
 
     def start(self, **options: Unpack[StartOptions]) -> Run:
         """`Run.start`, of this workflow's machine."""
-        return Run.start(self.machine, **options)
+        return start_run(self.machine, machine_file=self._source(), **options)
+
+    def _source(self) -> str:
+        """How the command line would name it, for the commands that a stored run's status prints."""
+        file = self._module.get("__file__") or ""
+        name = next((name for name, value in list(self._module.items()) if value is self), None)
+        return f"{os.path.realpath(file)}:{name}" if name and file.endswith(".py") else "FILE.py:NAME"
 
     def open(self, store: Store, id: str, **options: Unpack[OpenOptions]) -> Run:
         """`Run.open`, with this workflow's classes and conditions at hand for a report."""
