@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from phasegate.cli.landed import without_landed
 from phasegate.cli.session import Session, command, refuse_own_commands, say, write_json
 from phasegate.cli.tasks import tasks_to_run
 from phasegate.contract.exceptions import InvalidArgument
