@@ -83,6 +83,7 @@ MACHINE = record(
         keep_going=FLAG,
         known_failures=FLAG,
         teardown=COMMAND,
+        tick=FLAG,
     ),
     require_return_to=FLAG,
     shell={"enum": ["strict", "plain"]},
