@@ -39,7 +39,8 @@ def add(
     require_open_backlog(run.machine, node_of(run).position)
     given: list[GivenTask] = list(tasks)
     if tasks_file:
-        given += lacking(node_of(run).task_specs(), tasks_to_run(tasks_file, (), list_name))
+        new = lacking(node_of(run).task_specs(), tasks_to_run(tasks_file, (), list_name))
+        given += without_landed(new, Path(node_of(run).assignment.cwd))
     if given:
         run.add(given, first=first)
     if session.json:
