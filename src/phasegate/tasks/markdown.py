@@ -9,7 +9,7 @@ from attrs import evolve
 from phasegate.tasks import marks, sections
 from phasegate.tasks.items import DONE, POSTPONED, Contents, Item
 from phasegate.tasks.outline import Block, outline
-from phasegate.tasks.statuses import CLOSED, DEFERRED, FINISHED, OPEN, names, plain_name
+from phasegate.tasks.statuses import CLOSED, DEFERRED, DROPPED, FINISHED, OPEN, names, plain_name
 from phasegate.text.decoding import Unreadable
 from phasegate.text.phrases import one_line
 
@@ -51,7 +51,9 @@ def _read_lists(blocks: Sequence[Block], markdown: bool) -> Contents:
     blocks = list(_with_sections_joined(blocks))
     tasks_are_marked = any(_is_task_heading(block) or (block.kind == "item" and block.ticks) for block in blocks)
     first = next((block for block in blocks if block.kind in ("plain", "item") or _is_task_heading(block)), None)
-    for is_list, group in groupby(_with_closing_reasons(blocks), lambda pair: pair[0].kind == "item"):
+    for is_list, group in groupby(
+        _with_legend_applied(list(_with_closing_reasons(blocks))), lambda pair: pair[0].kind == "item"
+    ):
         run = list(group)
         is_notes = is_list and tasks_are_marked and not any(block.ticks for block, _ in run)
         if is_list and _is_legend([block for block, _ in run]):
@@ -74,6 +76,17 @@ def _read_lists(blocks: Sequence[Block], markdown: bool) -> Contents:
                     raise Unreadable(cause, block.line)
                 found.left_out.append(block.left_out("prose" if block.kind == "plain" else f"a {block.kind}"))
     return found
+
+
+def _with_legend_applied(pairs: Sequence[tuple[Block, str | None]]) -> Iterator[tuple[Block, str | None]]:
+    """The blocks and their reasons, where a line such as `- [-] Cancelled` closes every item with that mark."""
+    items = [block for block, _ in pairs if block.kind == "item" and marks.mark_of(block.lines[0])]
+    meanings = {
+        marks.mark_of(item.lines[0]): item.words for item in items if plain_name(item.words) in DROPPED + DEFERRED
+    }
+    for block, reason in pairs:
+        meaning = meanings.get(marks.mark_of(block.lines[0])) if block.kind == "item" else None
+        yield block, reason or (meaning and f"the legend calls its mark {meaning!r}")
 
 
 def _is_legend(blocks: Sequence[Block]) -> bool:
@@ -167,7 +180,7 @@ def _closed_by_words(text: str) -> str | None:
     if colon and re.fullmatch(f"acceptance|{_CRITERIA}", plain_name(label)):
         return _ARE_CRITERIA
     status = marks.field_in(text.partition("\n")[2], "status") or ""
-    name = plain_name(status)
+    name = plain_name(re.sub(_PADDING, "", status))
     return f"its status is {status!r}" if name in CLOSED else POSTPONED if name in DEFERRED else None
 
 

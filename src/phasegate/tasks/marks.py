@@ -40,6 +40,12 @@ def tick_of(line: str) -> bool | None:
     return None if mark is None else mark.strip(" \ufe0f") in _TICKS or is_struck_out(words_of(line))
 
 
+def mark_of(line: str) -> str:
+    """What is in the line's box, such as `-` or `~`. It is empty for an empty box, or none."""
+    start = _START.match(line)
+    return ((start and start["mark"]) or "").strip()
+
+
 def is_struck_out(words: str) -> bool:
     return bool(re.fullmatch(r"~~[^~]+~~", words))
 
@@ -59,7 +65,7 @@ def field_in(text: str, name: str) -> str | None:
     for line in re.sub(r"(?s)```.*?```", "", text).split("\n"):
         if tick_of(line) is not None:
             break
-        if found := re.match(rf"(?i)\W*{name}[*_ ]*:[*_` ]*([^|(,;*`]+)", line):
+        if found := re.match(rf"(?i)\W*{name}[*_ ]*:[*_` ]*([^|(,;*`\u2013\u2014]+)", line):
             return found[1].strip("_. ")
     return None
 

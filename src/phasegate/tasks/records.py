@@ -23,9 +23,11 @@ _FIELDS = {
     "criteria": names("acceptance criteria, acceptance, acceptance test, criteria, definition of done, test strategy"),
     "subtasks": names("subtasks, tasks, children, stories, user stories, checklist, issues, tickets, sub issues"),
     "status": names("status, state, task status"),
-    "done": names("done, passes, passed, complete, completed, closed, finished, checked, is done, is completed"),
+    "done": names(
+        "done, passes, passed, complete, completed, closed, finished, checked, resolved, is done, is completed"
+    ),
     "status category": names("status category, state type, status type"),
-    "done at": names("closed at, completed at, done at, completed date, completion date, date completed, resolved"),
+    "done at": names("closed at, completed at, done at, completed date, completion date, date completed"),
     "dropped": names(
         "archived, archived at, is archived, canceled, cancelled, canceled at, cancelled at, deleted, deleted at,"
         "is deleted, skip, skipped, disabled, is template"
@@ -73,7 +75,7 @@ def add_item(found: Contents, value: Any, line: int) -> None:
         unread = [name for name in value if not role_of(name)]
         found.unread_fields.update(unread)
         for name in unread:
-            if re.search(_WEIGHTY, plain_name(name)) and plain_name(_as_text(value[name])) not in _NOTHING + _NO:
+            if re.search(_WEIGHTY, plain_name(name)) and _is_set(_as_text(value[name])):
                 cause = f"has the field {one_line(name, 40)!r}, which is not known, and may decide what runs or when"
                 raise Unreadable(f"{cause}; rename it, to `status`, `needs`, `priority` or `notes` say", line)
     elif isinstance(value, list):
@@ -110,7 +112,7 @@ class _Record:
             parent=self.parent(),
             is_epic="epic" in map(plain_name, self.texts("type")),
             priority=self.priority(),
-            order=next((float(text) for text in self.texts("order") if re.fullmatch(r"-?\d+(\.\d+)?", text)), None),
+            order=self.order(),
         )
 
     def labels(self) -> list[str]:
@@ -128,6 +130,14 @@ class _Record:
             named += _Record(value, self.line).texts("id") if isinstance(value, Mapping) else [value]
         return _as_id(_as_text(named[0])) if named else None
 
+    def order(self) -> float | None:
+        written = next(iter(self.texts("order")), "")
+        if re.fullmatch(_NUMBER, written):
+            return self.number(written, "order")
+        if plain_name(written) in _NOTHING:
+            return None
+        raise Unreadable(f"has {one_line(written, 40)!r} for its place in the order; write a number", self.line)
+
     def priority(self) -> float | None:
         written = next(iter(self.texts("priority")), "")
         if plain_name(written) in (*_NOTHING, "nopriority"):
@@ -138,8 +148,11 @@ class _Record:
                 cause = f"has the priority {one_line(written, 40)!r}, which is not known"
                 raise Unreadable(f"{cause}; write a number, or `high`, `medium` or `low`", self.line)
             return rank
+        return self.number(written, "priority")
+
+    def number(self, written: str, role: str) -> float:
         if re.fullmatch(r"[1-9]\d{0,2},\d{3}", written):
-            raise Unreadable(f"has the priority {written}, whose comma may mark thousands; write it without", self.line)
+            raise Unreadable(f"has the {role} {written}, whose comma may mark thousands; write it without", self.line)
         return float(written.replace(",", "."))
 
     def text(self) -> str:
@@ -168,7 +181,7 @@ class _Record:
         """Why a record that is open is still not for now."""
         for name, value in self.given.items():
             role, text = role_of(name), _as_text(value).lower()
-            is_set = plain_name(text) not in _NOTHING + _NO and not text.startswith("0001-")
+            is_set = _is_set(text)
             if (role == "dropped" and is_set) or (role == "enabled" and text in _NO):
                 return f"its field {name!r} says so"
             if is_set and (role == "put off" or (role == "not before" and self.is_in_future(name, text))):
@@ -193,7 +206,7 @@ class _Record:
         if said:
             reason = next(filter(None, said), None)
             return f"{DONE}, though a subtask is open" if reason == DONE and not all(subtasks) else reason
-        is_dated = any(re.fullmatch(_DATE, text) for text in self.texts("done at"))
+        is_dated = any(map(_is_set, self.texts("done at")))
         return DONE if is_dated or (subtasks and all(subtasks)) else None
 
     def by_status(self, status: str) -> str | None:
@@ -253,6 +266,11 @@ def _kind_of(link: Mapping[str, Any]) -> str:
     """The type of a link, with `blocks` for each name that says a need."""
     kind = str(link.get("dependency_type") or link.get("type") or "blocks")
     return "blocks" if role_of(kind) == "needs" else kind
+
+
+def _is_set(text: str) -> bool:
+    """Whether a field says yes, or gives a date or another value."""
+    return text in _YES or (plain_name(text) not in _NOTHING + _NO and not text.startswith("0001-"))
 
 
 def _as_list(value: Any) -> list[Any]:

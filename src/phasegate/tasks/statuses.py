@@ -16,8 +16,8 @@ def names(listed: str) -> tuple[str, ...]:
 
 
 def is_in_future(written: str) -> bool:
-    """Whether an ISO date, with or without its time, is after today. Raises `ValueError` for any other text."""
-    day = re.match(r"(\d{4})-?(\d\d)-?(\d\d)", written)
+    """Whether a date, year first, with or without its time, is after today. Raises `ValueError` for any other text."""
+    day = re.match(r"(\d{4})[-/]?(\d\d)[-/]?(\d\d)", written)
     if not day:
         raise ValueError(written)
     return tuple(map(int, day.groups())) > date.today().timetuple()[:3]
