@@ -62,7 +62,19 @@ def sealed_gates(machine: Machine) -> list[str]:
     return [gate for gate in machine.gates if machine.states[gate].read_only and not writers_after(machine, gate)]
 
 
+UNSEEN_TESTS = "A deleted test will go unseen. Have TEST write a report to $PHASEGATE_JUNIT, and add `keep_tests`."
+
+
+def misses_lost_tests(machine: Machine) -> bool:
+    """Whether it has the TEST command that `init` writes for a runner whose report it cannot ask for."""
+    test = machine.states.get("TEST")
+    is_gate = test and test.kind == "run" and test.read_only and machine.protections
+    return bool(is_gate) and not any(state.keep_tests for state in machine.paths().values())
+
+
 def file_warnings(machine: Machine, prefix: str = "") -> Iterator[str]:
+    if misses_lost_tests(machine):
+        yield UNSEEN_TESTS[0].lower() + UNSEEN_TESTS[1:]
     for name, state in machine.states.items():
         if state.read_only and name in machine.gates and (writers := writers_after(machine, name)):
             after = " and ".join(prefix + writer for writer in writers)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from phasegate.analysis.files import UNSEEN_TESTS
 from phasegate.cli.session import DEFAULT_MACHINE, Session, command, say, write_json
 from phasegate.cli.starters import AGENTS, backlog_lines, starter
 from phasegate.contract.exceptions import InvalidArgument
@@ -45,6 +46,8 @@ def init(session: Session, agent: str | None, backlog: bool) -> None:
         say(f"Wrote {DEFAULT_MACHINE}. {found}")
         if not watch and agent != "adw":
             say("This is no git repository, so the machine judges only the reports, and not the files.")
+        if watch and project and not project.reporting:
+            say(UNSEEN_TESTS)
         if backlog and not tests:
             say("It will not load until `verify` lists the commands that every commit must pass.")
         if hook:

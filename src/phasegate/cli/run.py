@@ -118,6 +118,14 @@ def _new_work(found: Run, given: dict[str, Any]) -> str:
     return " and ".join(what for what, differs in new.items() if differs)
 
 
+def _say_what_goes_unseen(machine: Machine) -> None:
+    if machine.watches:
+        from phasegate.analysis.files import UNSEEN_TESTS, misses_lost_tests
+
+        if misses_lost_tests(machine):
+            say(UNSEEN_TESTS, error=True)
+
+
 def _say_where_it_lands(run: Run) -> None:
     if branch := node_of(run).position.branch:
         from phasegate.backlog.start import has_uncommitted_changes
@@ -162,6 +170,7 @@ def _new(
         raise
     say(f"Run {started.run.id} of {one_line(machine.name)}", error=True)
     _say_where_it_lands(started.run)
+    _say_what_goes_unseen(started.run.machine)
     for entry in started.run.trail[1:]:
         say(terminal.entry_line(entry, started.run), error=session.json)
     return started
@@ -173,6 +182,7 @@ def start(session: Session, machine: str, again: bool, **options: Any) -> int:
     """Start a run for an outside driver, which then uses `next` and `report`."""
     started = _start(backend_of(session), machine_from(machine), machine, options, again=again)
     _say_where_it_lands(started.run)
+    _say_what_goes_unseen(started.run.machine)
     with started.shown(live=False):
         started.advance(only_commands=True)
     session.conclude(started.run)

@@ -57,7 +57,7 @@ class Agent:
 
 _NO_COST = "It reports tokens and no cost, so `limits.cost` cannot stop it."
 _PROTECT = "protect: [phasegate.yaml]  # add test_*.py, and the agent cannot edit the tests that are there"
-_KEEP = "keep_tests: true  # a test that ran before the task must still run"
+_KEEP = "keep_tests: true  # the old tests are run against the new code"
 _CAN_KEEP = (
     "# To catch a removed or skipped test, have it write JUnit XML to $PHASEGATE_JUNIT, and add `keep_tests: true`."
 )

@@ -149,7 +149,14 @@ class Workspace:
             )
             for sink in sinks:
                 sink(b"")
-        return Ended(text, status, time.monotonic() - began, output.useful())
+        seconds, printed = time.monotonic() - began, output.useful()
+        if status and stdin is None and self.junit.exists():
+            from phasegate.evidence.junit import failures_beyond
+
+            printed = "\n".join(
+                [printed, *map(self.context.secrets.text, failures_beyond(printed, self.junit))]
+            ).strip()
+        return Ended(text, status, seconds, printed)
 
     def _sink(self, output: Output, spool: Sink | None) -> Sink:
         masker = StreamMasker(self.context.secrets)
