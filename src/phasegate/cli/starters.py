@@ -119,7 +119,7 @@ def starter(
         work = [f"# {remark}" for remark in (*tool.remark_on_leave(project), *tool.remarks)]
         work += [f"agent: {_scalar(tool.command(tool.edits, project))}", *codes]
         work += [f"instructions: {_scalar(_instructions(project))}", "timeout: 30m"]
-        work += ["verify_deliverables: true  # a SUCCESS must name files that exist"]
+        work += ["verify_deliverables: true  # a SUCCESS must name the files that it wrote"]
         done = [f"agent: {_scalar(tool.command(tool.reads, project))}", *codes, "timeout: 10m"]
     else:
         init = ['run: "true"  # or what must hold before work starts, as in `git diff --quiet`']

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from phasegate.contract.outcomes import Success
 from phasegate.definition.machine import State
+from phasegate.execution.context import Context
 from phasegate.judges.judge import Judge, Trial
 
 if TYPE_CHECKING:
@@ -21,6 +22,10 @@ if TYPE_CHECKING:
 class Deliverables(Judge):
     def may_object(self, state: State, has_checks: bool) -> bool:
         return state.verify_deliverables
+
+    def briefing(self, context: Context) -> Iterator[str]:
+        if context.machine.states[context.position.state].verify_deliverables:
+            yield "List as deliverables only paths that this task added, changed or removed. A removed file counts."
 
     async def examine(self, trial: Trial) -> None:
         context, state, claim = trial.attempt.context, trial.attempt.state, trial.claim
