@@ -1,7 +1,7 @@
 """`Workflow`: declare a machine, and start, open and drive its runs."""
 
+import inspect
 import os
-import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, Protocol, TypedDict, TypeVar, Unpack, overload
 
@@ -52,7 +52,8 @@ class Workflow(Declarations):
 
     def __init__(self, name: str, **keys: Unpack[MachineKeys]) -> None:
         super().__init__(name, keys)
-        self._module = sys._getframe(1).f_globals
+        frame = inspect.currentframe()
+        self._module = frame.f_back.f_globals if frame and frame.f_back else {}
 
     @overload
     def each(
