@@ -17,6 +17,7 @@ from phasegate import InvalidArgument, PhasegateError, Run, RunBusy, Store, Stor
 from phasegate.dashboard import pages
 from phasegate.dashboard.site import Site
 from phasegate.execution.runners import in_thread
+from phasegate.runtime.pruning import prune
 from phasegate.runtime.replay import replay
 from phasegate.runtime.run import live_of
 from phasegate.storage.store import backend_of, store_location
@@ -241,3 +242,14 @@ def test_the_dashboard_takes_the_url(postgres, postgres_store):
         assert [(each.id, each.is_waiting) for each in backend_of(site.store).standings()] == [("first", True)]
         for page in (pages.runs(site, None, 1), pages.run(site, "first", None, whole_board=False)):
             assert ("Be seen." in page.html, has_password(page.html)) == (True, False)
+
+
+def test_a_fork_outlives_its_pruned_origin_and_replays(postgres, postgres_store):
+    first = drive(Run.start(load_machine(single(run="echo done")), id="first", store=postgres_store))
+    logs = live_of(first).folder("first").logs
+    fork = first.fork("first:1", id="second")
+    assert logs.is_dir()
+    prune(postgres_store, "first")
+    assert ([run.id for run in postgres_store.runs()], logs.exists()) == (["second"], False)
+    assert (drive(fork).state, replay(postgres_store, "second").finding) == ("COMPLETED", None)
+    assert postgres.sql("SELECT * FROM phasegate.leases") == []
