@@ -36,7 +36,8 @@ def _cases(data: bytes) -> list[Case]:
     text = printable(data.decode(json.detect_encoding(data), "replace")).lstrip()
     for runner in (xml, jest, go, cargo):
         if runner.FORM.search(text):
-            return runner.cases(text)
+            cases: list[Case] = runner.cases(text)
+            return cases
     raise BadReport(
         "The test report cannot be read: it is not JUnit XML, nor the output of `jest --json`, `go test -json` "
         "or `cargo test`."
