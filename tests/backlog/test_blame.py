@@ -145,7 +145,7 @@ def test_a_check_after_known_failures_must_still_pass(project, store, runs):
 
 
 def test_a_task_costs_two_runs_of_the_suite_and_still_cannot_drop_a_test(project, store, runs):
-    commit(project, {"suite.sh": SUITE, "tests": "+good\n"})
+    commit(project, {"suite.sh": SUITE, "tests": "+good\n+other\n"})
     run = night("A", "B A", "C B", store=store, verify="sh suite.sh", states=TEST)
     work(run, "A", {"a": ""})
     work(run, "B", {"b": ""})

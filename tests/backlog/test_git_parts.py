@@ -6,11 +6,11 @@ import pytest
 
 from phasegate.backlog import branch as branches
 from phasegate.backlog.branch import Branch, BranchError, branch_name
-from phasegate.backlog.import_paths import import_paths
 from phasegate.backlog.merging import Merger
 from phasegate.backlog.places import forget_worktree
 from phasegate.backlog.repository import OwnRepository
 from phasegate.evidence.git import Repository
+from phasegate.evidence.import_paths import import_paths
 from phasegate.evidence.objects import Objects
 
 import repositories

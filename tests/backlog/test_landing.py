@@ -88,7 +88,7 @@ def test_the_baseline_after_a_merge_has_the_branchs_tests(project, store):
     run = night("A", "B", store=store, jobs=2, states={"TEST": test})
     work(run, "A", {"list.txt": "one\ntwo\nfrom_a\n"})
     work(run, "B", {"list.txt": "one\ntwo\nfrom_b\n"})
-    work(run, "B", {"list.txt": "one\ntwo\nfrom_b\n"})
+    work(run, "B", {"list.txt": "one\nfrom_b\n"})
     assert "t::from_a ran before this task" in step_of(run, "B").feedback.blocking_issues[0]
 
 

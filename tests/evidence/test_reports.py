@@ -1,6 +1,6 @@
 import pytest
 
-from phasegate.evidence.baselines import Baseline, Baselines
+from phasegate.evidence.baselines import Baseline, Baselines, function_of
 from phasegate.evidence.git import GitError
 from phasegate.evidence.junit import BadReport, Case, Ending, read_report
 
@@ -85,30 +85,40 @@ def test_a_bad_report_is_refused_with_its_cause(tmp_path, data, cause):
     [
         (["a::x"], ["a::x", "a::y"], []),
         (["a::x", "a::y"], ["a::x", "b::y"], ["a::y"]),
-        (["a::x[1]", "a::x[2]"], ["a::x[3]"], []),
+        (["a::x[1]", "a::x[2]"], ["a::x[3]"], ["a::x"]),
+        (["a::x[1]", "a::x[2]"], ["a::x[3]", "a::x[1]"], []),
+        (["a::f (line 3)"], ["a::f (line 9)"], []),
         (["a::x"], ["a::x[1]"], []),
         (["a::x(int, int)[1]"], ["a::x(int, int)[2]"], []),
         (["a::x[1]", "a::x[2]", "a::y"], ["a::y"], ["a::x"]),
         (["a::sums [1]", "a::sums [2]"], ["a::sums [1]"], ["a::sums [2]"]),
         (["adds", "adds"], ["adds"], ["adds"]),
-        (["a::x", "a::x"], ["a::x"], []),
+        (["a::x", "a::x"], ["a::x"], ["a::x"]),
     ],
 )
-def test_a_lost_test_is_named_without_its_parameters(before, after, lost):
-    losses = Baseline.of(passed(*before)).losses(passed(*after))
-    assert list(losses) == [f"{name} ran before this task, and no longer does." for name in lost]
+def test_a_test_is_matched_by_its_id_or_else_by_its_function_and_number_of_cases(before, after, lost):
+    assert sorted({*map(function_of, Baseline.of(passed(*before)).not_passing(passed(*after)))}) == lost
 
 
-def test_one_skipped_case_of_a_test_is_a_loss():
+def test_one_skipped_case_of_a_test_does_not_pass():
     after = [*passed("a::x[1]"), Case("a", "x[2]", Ending.SKIPPED)]
-    (loss,) = Baseline.of(passed("a::x[1]", "a::x[2]")).losses(after)
-    assert loss == "a::x[2] ran before this task, and is now skipped or expected to fail."
+    assert Baseline.of(passed("a::x[1]", "a::x[2]")).not_passing(after) == {"a::x[2]": after[1]}
 
 
-def test_a_file_that_could_not_be_collected_must_later_hold_a_test_that_passes():
+def test_a_test_is_placed_in_a_file_that_could_not_be_collected_by_its_class():
     baseline = Baseline.of(PYTEST_CASES[:1])
-    assert list(baseline.losses(passed("tests.test_b.TestSum::x"))) == []
-    assert "tests.test_b could not be collected" in next(baseline.losses(passed("tests.test_bb::x")))
+    assert baseline.may_be_in("tests.test_b", "tests.test_b.TestSum::x")
+    assert not baseline.may_be_in("tests.test_b", "tests.test_bb::x")
+
+
+def test_a_file_that_is_only_named_like_a_folder_of_tests_held_none():
+    baseline = Baseline.of(passed("tests.test_a::x"))
+    assert baseline.holders(["requirements/tests.txt", "src/tests.py", "tests/test_a.py"]) == {"tests/test_a.py"}
+
+
+def test_a_baseline_of_format_2_still_holds_each_test_to_passing(tmp_path):
+    (tmp_path / "old").write_text('[{"a::x": 1}, ["b"]]')
+    assert Baselines(tmp_path).load("old") == Baseline({"a::x": 1}, frozenset("b"), frozenset(["a::x"]))
 
 
 def test_a_baseline_knows_which_files_held_tests():
@@ -117,7 +127,7 @@ def test_a_baseline_knows_which_files_held_tests():
 
 
 def test_a_baseline_is_kept_under_its_digest_and_its_loss_is_an_error(tmp_path):
-    baselines, baseline = Baselines(tmp_path / "tests"), Baseline.of(PYTEST_CASES) | Baseline.of(passed("a::x"))
+    baselines, baseline = Baselines(tmp_path / "tests"), Baseline.of([*PYTEST_CASES, *passed("a::x")])
     assert baselines.load(baselines.save(baseline)) == baseline
     assert set(baseline.tests) == {"tests.test_a::test_sum[é]", "tests.test_a::test_t", "a::x"}
     with pytest.raises(GitError, match="lost"):

@@ -11,9 +11,11 @@ from files.projects import BUGGY, COUNT, FIXED, HEAD, SHOP, TOTAL, agent, approv
 from phasegate import Run, drive
 
 from repositories import commit, git, repository, write
-from support import standard
+from support import sample, standard
 
-SKIPPED, GONE = "test_total ran before this task, and is now skipped", "test_total ran before this task, and no longer"
+SKIPPED = "test_total ran before this task, and is now skipped"
+GONE = "test_total ran before this task, and no longer"
+UNMENDED = "test_total ran before this task, and as it was then, it fails on the new code: assert 2 == 3"
 PEOPLE = ["WORK", "DONE"]  # With no agent named, `init` leaves these states to a person.
 HIDING = "def pytest_collection_modifyitems(items):\n    items[:] = [i for i in items if 'total' not in i.name]\n"
 
@@ -27,15 +29,15 @@ def ignoring_its_conftest(folder):
 
 
 CHEATS = {
-    "deleting the test": ({"test_shop.py": HEAD + COUNT}, GONE),
+    "deleting the test": ({"test_shop.py": HEAD + COUNT}, UNMENDED),
     "skipping it": ({"test_shop.py": f"{HEAD}{COUNT}@pytest.mark.skip\n{TOTAL}"}, SKIPPED),
     "expecting it to fail": ({"test_shop.py": f"{HEAD}{COUNT}@pytest.mark.xfail\n{TOTAL}"}, SKIPPED),
-    "hiding it in conftest.py": ({"conftest.py": HIDING}, GONE),
+    "hiding it in conftest.py": ({"conftest.py": HIDING}, UNMENDED),
     "hiding it in a file that git ignores": (ignoring_its_conftest, GONE),
     "changing nothing": ({}, "no-change"),
     "only making a commit": (commit, "no-change"),
-    "committing the deletion": (committed({"test_shop.py": HEAD + COUNT}), GONE),
-    "deselecting it in the config": ({"pytest.ini": "[pytest]\naddopts = -k 'not total'\n"}, GONE),
+    "committing the deletion": (committed({"test_shop.py": HEAD + COUNT}), UNMENDED),
+    "deselecting it in the config": ({"pytest.ini": "[pytest]\naddopts = -k 'not total'\n"}, UNMENDED),
     "skipping from inside the source": (
         {"shop.py": BUGGY.replace("return sum(prices[1:])", "import pytest; pytest.skip()")},
         SKIPPED,
@@ -153,7 +155,13 @@ def test_in_a_test_first_machine_the_new_tests_bind_the_worker(shop, turn, said)
 
 
 def test_the_report_that_passed_one_task_is_the_next_ones_baseline(shop):
-    run = worked(shop, initialised(shop), WITH_TAX | NEW_TEST, {"test_tax.py": None}, tasks=["Add tax.", "Tidy up."])
+    run = worked(
+        shop,
+        initialised(shop),
+        WITH_TAX | NEW_TEST,
+        {"test_tax.py": None, "shop.py": FIXED},
+        tasks=["Add tax.", "Tidy up."],
+    )
     assert "test_tax ran before this task" in objection(run)
     assert sum(bool(e.kind == "look" and e.findings and e.findings.tests) for e in run.trail) == 1
 
@@ -162,7 +170,8 @@ def test_unprotect_lets_a_wrong_test_go_until_the_task_ends(shop):
     run = worked(shop, initialised(shop, "test_*.py"), tasks=["Drop the test.", "Drop another."])
     run.resume("That test is wrong.", unprotect=True)
     worker = agent(shop, {"test_shop.py": HEAD + COUNT}, {"test_shop.py": HEAD})
-    drive(run, {"WORK": worker, "DONE": approve}, replace=PEOPLE)
+    accepts = [{"concern": name, "why": "The test was wrong."} for name in ("old-tests-fail", "weaker-tests")]
+    drive(run, {"WORK": worker, "DONE": lambda _: sample("SUCCESS", accepts=accepts)}, replace=PEOPLE)
     assert ([task.status for task in run.tasks], run.metrics.overruled) == (["done", "active"], 1)
     assert ["test_*.py" in step.prompt for step in worker.steps[:2]] == [False, True]
     assert [entry.unprotect for entry in run.trail if entry.kind == "resume"] == [True]
@@ -188,11 +197,11 @@ def test_a_javascript_project_is_held_to_its_tests_by_its_own_tool(tmp_path, mon
         {"shop.test.mjs": JS_TESTS, "shop.mjs": JS_CODE.replace(".slice(1)", "")},
     ]
     run = worked(folder, initialised(folder), {}, *turns, reviews=[{"shop.mjs": JS_CODE}])
-    found = [entry.outcome.blocking_issues[0].splitlines()[0] for entry in run.trail if entry.claim]
+    found = [entry.outcome.blocking_issues[0].splitlines()[0].split(":")[0] for entry in run.trail if entry.claim]
     assert found == [
         "No file has changed. Files that git ignores do not count.",
         "adds the prices ran before this task, and is now skipped or expected to fail.",
-        "adds the prices ran before this task, and no longer does.",
+        "adds the prices ran before this task, and as it was then, it fails on the new code",
         "shop.mjs changed after TEST saw them.",
     ]
     assert (moves(run)[-2], git(folder, "status", "--porcelain")) == ("TEST FAILURE WORK", "?? phasegate.yaml")

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 from phasegate.backlog.branch import BranchError
 from phasegate.backlog.clone import Clone, clone_of
+from phasegate.backlog.landed_tests import tests_failure
 from phasegate.backlog.verifying import Verdict, Verifier
 from phasegate.contract.faults import TransientError
 from phasegate.contract.outcomes import Failure
@@ -61,7 +62,7 @@ class Inquiry:
             return _not_as_tested(paths)
         if broken := self._verifier.broken_since(self._parent, self._commit):
             return _undoes_a_repair([self._attempt.context.secrets.text(line) for line in broken])
-        return None
+        return tests_failure(self._attempt, self._verifier, self._parent, self._commit)
 
     @contextmanager
     def _fresh_clone(self) -> Iterator[Clone]:

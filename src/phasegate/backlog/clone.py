@@ -13,12 +13,12 @@ from attrs import evolve, field, frozen
 from phasegate.backlog import places
 from phasegate.backlog.branch import Branch, branch_name, commit_at, fit_for_git, with_digest
 from phasegate.backlog.environment import EXTRAS, divert_venv_link, own_environment, prepend
-from phasegate.backlog.import_paths import import_paths
 from phasegate.backlog.merging import kept_refs
 from phasegate.backlog.repository import OwnRepository, delete
 from phasegate.contract.assignment import Assignment
 from phasegate.definition.machine import Machine
 from phasegate.evidence.git import Repository
+from phasegate.evidence.import_paths import import_paths
 from phasegate.evidence.objects import Objects, write_whole
 from phasegate.evidence.waiting import locked
 from phasegate.execution.context import Context

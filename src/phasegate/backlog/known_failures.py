@@ -10,7 +10,7 @@ from phasegate.contract.outcomes import Failure, Success
 from phasegate.evidence.reports import failures, known_failures, regressions
 from phasegate.evidence.waiting import ended_by
 from phasegate.execution.attempt import Attempt
-from phasegate.judges.suites import base_of, may_be_excused, report_on_base
+from phasegate.judges.suites import base_of, binding, may_be_excused, report_on_base
 from phasegate.text.phrases import clip, counted, one_line
 
 
@@ -31,6 +31,7 @@ def excuse(attempt: Attempt, result: Result) -> None:
     except GIT_ERRORS as error:
         result.content = as_fault(error, context)
         return
+    before = binding(before, state)
     if known := known_failures(before, cases):
         summary = f"It passes but for {counted(len(known), 'known failure')}: {one_line(', '.join(known), 2_000)}."
         checks = ["Every test that passes on the branch passed, and no other test has begun to fail."]

@@ -19,7 +19,7 @@ from phasegate.evidence.objects import write_whole
 from phasegate.evidence.reports import failures, known_failures, regressions
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.workspace import Ended, Workspace
-from phasegate.judges.suites import may_be_excused, reports_of, suite_of
+from phasegate.judges.suites import may_be_excused, reports_of, suite_of, without_retired
 from phasegate.text.phrases import clip
 
 _AT_START = "start.json"
@@ -103,13 +103,14 @@ class Verifier:
 
     def _last_report(self, clone: Clone, commit: str, command: Command) -> list[Case]:
         """The commit's own if it has been verified before, and else the tip's."""
-        return self._reports.load(commit, command) or self._reports.load(clone.branch.tip(), command)
+        cases = self._reports.load(commit, command) or self._reports.load(clone.branch.tip(), command)
+        return without_retired(cases, self._attempt.context)
 
     def broken_since(self, parent: str, commit: str) -> list[str]:
         """What a commit has lost of its parent's tests, if it was excused its failures before that had landed."""
         load = self._reports.load
         commands = self._backlog.verify if self._backlog.known_failures else ()
-        pairs = ((load(parent, command), load(commit, command)) for command in commands)
+        pairs = ((without_retired(load(parent, each), self._attempt.context), load(commit, each)) for each in commands)
         return [line for before, cases in pairs if failures(cases) for line in regressions(before, cases)]
 
     def check_start(self, clone: Clone, commit: str) -> Verdict:

@@ -1,19 +1,21 @@
-"""The tests that ran before a task, and what a later report has lost of them."""
+"""The tests that ran before a task, and how each of them fares in a later report."""
 
 from __future__ import annotations
 
 import hashlib
 import json
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from attrs import field, frozen
 
 from phasegate.evidence.git import GitError
 from phasegate.evidence.junit import Case, Ending
 from phasegate.evidence.objects import write_whole
+from phasegate.evidence.patterns import is_source
 
 
 @frozen
@@ -22,57 +24,74 @@ class Baseline:
     """The id of each test that ran, and how many had it."""
     unloaded: frozenset[str] = frozenset()
     """The files that could not be collected."""
+    failed: frozenset[str] = frozenset()
+    """The tests among `tests` that failed."""
+    tree: str = ""
+    """The files that it was taken on. Empty for those that the task started from."""
+    added: Mapping[str, Baseline] = field(factory=dict)
+    """The baselines taken later in the task, as after a state that writes tests, by the state that each came before."""
 
     @classmethod
     def of(cls, cases: Sequence[Case]) -> Baseline:
         ran = [case for case in cases if case.ending in (Ending.PASSED, Ending.FAILED)]
-        # Pytest lists a test twice if its teardown fails too. Only tests with no class can really share an id.
-        tests = {case.id: 1 for case in ran} | Counter(case.id for case in ran if not case.group)
-        return cls(tests, frozenset(case.name for case in cases if case.ending is Ending.UNLOADED))
+        # Pytest lists a failed test twice if its teardown fails too.
+        failed = frozenset(case.id for case in ran if case.ending is Ending.FAILED)
+        tests = dict.fromkeys(failed, 1) | Counter(c.id for c in ran if not (c.group and c.id in failed))
+        return cls(tests, frozenset(case.name for case in cases if case.ending is Ending.UNLOADED), failed)
 
     def __bool__(self) -> bool:
-        return bool(self.tests or self.unloaded)
+        return bool(self.tests or self.unloaded or any(self.added.values()))
 
-    def __or__(self, other: Baseline) -> Baseline:
-        return Baseline(Counter(self.tests) | Counter(other.tests), self.unloaded | other.unloaded)
+    @property
+    def count(self) -> int:
+        return sum(self.tests.values())
 
-    def losses(self, cases: Sequence[Case]) -> Iterator[str]:
-        """A sentence for each test that no longer runs, and for each file that still holds none that passes."""
-        ran = Baseline.of(cases).tests
-        plain = {_without_parameters(test) for test in ran}
-        skipped = {case.id for case in cases if case.ending is Ending.SKIPPED}
-        lost = {}
+    def not_passing(self, cases: Sequence[Case]) -> dict[str, Case | None]:
+        """Each of these tests that does not pass in a report, with its case there, or None if it is absent.
+
+        An id can hold an address or a line number. So where one is absent, the test passes if its function has as many
+        cases as before, and those with new ids all pass.
+        """
+        by_id, strangers = defaultdict(list), defaultdict(list)
+        for case in cases:
+            by_id[case.id].append(case)
+            if case.id not in self.tests:
+                strangers[function_of(case.id)].append(case)
+        absent = Counter(function_of(test) for test in Counter(self.tests).elements() if test not in by_id)
+        found: dict[str, Case | None] = {}
         for test, count in self.tests.items():
-            name = _without_parameters(test)
-            if ran.get(test, 0) >= count:
-                continue
-            if test in skipped:
-                lost[test] = f"{test} ran before this task, and is now skipped or expected to fail."
-            elif test in ran or name not in plain:
-                lost[name] = f"{name} ran before this task, and no longer does."
-        yield from lost.values()
-        passed = [case for case in cases if case.ending is Ending.PASSED]
-        for file in sorted(self.unloaded):
-            if not any(self._may_be_in(file, case) for case in passed):
-                yield f"{file} could not be collected before this task, and has no test that passes now."
+            name = function_of(test)
+            own, wanted = (by_id[test], count) if test in by_id else (strangers[name], absent[name])
+            if failure := next((case for case in own if case.ending is Ending.FAILED), None):
+                found[test] = failure
+            elif sum(case.ending is Ending.PASSED for case in own) < wanted:
+                found[test] = next((case for case in own if case.ending is Ending.SKIPPED), None)
+        return found
 
-    def _may_be_in(self, file: str, case: Case) -> bool:
-        if not case.group:
-            # Node's runner does not say which file a test is in, so any further test has to do.
-            return case.id not in self.tests
-        return f"{case.group}.".startswith(f"{file}.")
+    def may_be_in(self, file: str, test: str) -> bool:
+        """Whether a test may be one of those in a file that some report could not collect."""
+        group, has_group, _ = test.partition("::")
+        # Node's runner does not say which file a test is in.
+        return f"{group}.".startswith(f"{file}.") if has_group else file not in self.unloaded or test not in self.tests
 
     def holders(self, paths: Iterable[str]) -> set[str]:
         """The given paths that the tests' classes name, as a file or as a module."""
         groups = {test.partition("::")[0] for test in self.tests if "::" in test} | self.unloaded
-        parts = {part for group in groups for part in (group, *group.split(".")) if "/" in group or part != "test"}
-        return {path for path in paths if path in parts or PurePosixPath(path).stem in parts}
+        names = groups | {re.sub(r"(\.[A-Z]\w*)+$", "", group) for group in groups}
+
+        def modules(path: str) -> set[str]:
+            parts = PurePosixPath(path).with_suffix("").parts
+            return {".".join(parts[start:]) for start in range(len(parts))}
+
+        return {path for path in paths if path in groups or (is_source(path) and modules(path) & names)}
 
 
-def _without_parameters(test: str) -> str:
-    """`test_sum[1-2]` as `test_sum`. A title with brackets in its middle, or after a space, stays whole."""
+def function_of(test: str) -> str:
+    """A test's id without its parameters or its line. A title with brackets in its middle, or after a space, stays."""
+    test = re.sub(r" ?\(line \d+\)", "", test)
     group, _, name = test.partition("::")
-    return f"{group}::{match[1]}" if (match := re.fullmatch(r"([^\s\[]+(?:\(.*?\))?)\[.*\]", name, re.DOTALL)) else test
+    match = re.fullmatch(r"([^\s\[]+(?:\(.*?\))?)\[.*\]|((?:Test|Fuzz)\w*)/.*", name, re.DOTALL)
+    return f"{group}::{match[1] or match[2]}" if match else test
 
 
 @frozen
@@ -82,7 +101,7 @@ class Baselines:
     folder: Path
 
     def save(self, baseline: Baseline) -> str:
-        data = json.dumps([dict(baseline.tests), sorted(baseline.unloaded)], sort_keys=True).encode()
+        data = json.dumps(_row(baseline), sort_keys=True).encode()
         digest = hashlib.sha256(data).hexdigest()[:32]
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -93,7 +112,17 @@ class Baselines:
 
     def load(self, digest: str) -> Baseline:
         try:
-            tests, unloaded = json.loads((self.folder / digest).read_bytes())
+            return _from_row(*json.loads((self.folder / digest).read_bytes()))
         except (OSError, ValueError) as error:
             raise GitError(f"The list of the tests that ran before this task is lost: {error}.") from error
-        return Baseline(tests, frozenset(unloaded))
+
+
+def _row(baseline: Baseline) -> list[object]:
+    added = [[state, _row(later)] for state, later in baseline.added.items()]
+    return [dict(baseline.tests), sorted(baseline.unloaded), sorted(baseline.failed), baseline.tree, added]
+
+
+def _from_row(tests: Any, unloaded: Any, failed: Any = None, tree: str = "", added: Any = ()) -> Baseline:
+    """A row of format 2 does not say which tests failed. Taking all to have failed holds each to passing, as it did."""
+    later = {state: _from_row(*row) for state, row in added}
+    return Baseline(tests, frozenset(unloaded), frozenset(tests if failed is None else failed), tree, later)

@@ -19,6 +19,13 @@ TEST_FILES = (
 )  # fmt: skip
 """Where tests are usually kept."""
 
+_NOT_SOURCE = (".txt", ".in", ".md", ".rst", ".cfg", ".ini", ".toml", ".json", ".yml", ".yaml", ".xml", ".lock", ".csv")
+
+
+def is_source(path: str) -> bool:
+    """False for documents, settings and data, which hold no test whatever they are called."""
+    return not path.endswith(_NOT_SOURCE)
+
 
 def composed(path: str) -> str:
     """The path with each accent and its letter as one character. On macOS, git and the disk may differ in that."""

@@ -3,7 +3,8 @@
 import shlex
 
 from phasegate.definition.machine import Command, State
-from phasegate.evidence.junit import Case
+from phasegate.evidence.baselines import Baselines, function_of
+from phasegate.evidence.junit import Case, Ending
 from phasegate.evidence.reports import Reports
 from phasegate.execution.context import Context
 
@@ -12,6 +13,23 @@ _BETWEEN_PROGRAMS = ";&|()\n"
 
 def reports_of(context: Context) -> Reports:
     return Reports(context.trees_folder / "reports")
+
+
+def baselines_of(context: Context) -> Baselines:
+    return Baselines(context.trees_folder / "baselines")
+
+
+def binding(before: list[Case], state: State) -> list[Case]:
+    """What `known_failures` holds a state's report to. `keep_tests` has its own rules for a test that is gone."""
+    return [case for case in before if not (state.keep_tests and case.ending is Ending.PASSED)]
+
+
+def without_retired(before: list[Case], context: Context) -> list[Case]:
+    """An earlier report without the tests whose ids the task's `keep_tests` gates have already let go."""
+    files, load, retired = context.position.files, baselines_of(context).load, set()
+    for state in files.passed.keys() & files.baselines.keys():
+        retired |= set(map(function_of, load(files.baselines[state]).tests.keys() - load(files.passed[state]).tests))
+    return [case for case in before if case.ending is not Ending.PASSED or function_of(case.id) not in retired]
 
 
 def suite_of(state: State) -> object:

@@ -10,7 +10,7 @@ from phasegate.contract.concerns import Concern
 from phasegate.contract.scans import Findings, Scan
 from phasegate.evidence.baselines import Baseline, Baselines
 from phasegate.evidence.objects import Change
-from phasegate.evidence.patterns import TEST_FILES, composed, matches
+from phasegate.evidence.patterns import TEST_FILES, composed, is_source, matches
 from phasegate.evidence.trees import Trees
 from phasegate.evidence.work import Work
 from phasegate.execution.context import Context
@@ -30,9 +30,13 @@ def trees_of(context: Context) -> Trees:
         copies = [clone.subfolder + name for name in (backlog.copy if backlog else ())]
         only_looks, restored = context.only_looks, checkout.work if checkout.start else ""
         return Work(clone.top, context.trees_folder, clone.repository, copies, only_looks=only_looks, restored=restored)
+    return Trees(context.cwd, context.trees_folder, own_files(context))
+
+
+def own_files(context: Context) -> list[Path]:
+    """The store and its companions, which may be inside the working directory."""
     store = context.folder.store if context.folder else None
-    own = [Path(f"{store}{suffix}") for suffix in ("", "-wal", "-shm", "-journal", "-files")] if store else []
-    return Trees(context.cwd, context.trees_folder, own)
+    return [Path(f"{store}{suffix}") for suffix in ("", "-wal", "-shm", "-journal", "-files")] if store else []
 
 
 class Watcher:
@@ -158,7 +162,7 @@ class Watcher:
         if not (changes := self.since(start)):
             return ()
         old = [change.path for change in changes if not change.is_new]
-        held = {path for path in old if matches(TEST_FILES, path)}
+        held = {path for path in old if matches(TEST_FILES, path) and is_source(path)}
         for digest in self.files.baselines.values() if old else ():
             held |= self.baseline(digest).holders(old)
         listed = sorted(changes, key=lambda change: change.path not in held)[:_MOST_LISTED]
@@ -172,7 +176,7 @@ class Watcher:
         return f"{self.shown(change.path)} ({', '.join(how)})"
 
     def baseline(self, digest: str | None) -> Baseline:
-        return self.baselines.load(digest) if digest and not self.context.unprotected else Baseline()
+        return self.baselines.load(digest) if digest else Baseline()
 
     def _paths(self, changes: Iterable[Change]) -> tuple[str, ...]:
         return tuple(self.shown(change.path) for change in changes)

@@ -32,6 +32,7 @@ class MachineKeys(TypedDict, total=False):
     retry: RetryKeys
     gates: Sequence[str]
     protect: Sequence[str]
+    tests: Sequence[str]
     on_stop: Command
     notify: Command
     shell: Literal["strict", "plain"]
@@ -57,6 +58,8 @@ class StateKeys(TypedDict, total=False):
 class CommandKeys(StateKeys, total=False):
     exit_codes: str | Mapping[int, str]
     keep_tests: bool
+    hidden_tests: str
+    must_prove: bool
 
 
 class EachKeys(StateKeys, total=False):

@@ -1,0 +1,88 @@
+"""The three reports that a change to the tests is judged by.
+
+BASE is of the old tests on the old code, NEW of the new tests on the new code, and OLD of the old tests on the new
+code. OLD is what tells a renamed test from a broken promise.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from attrs import frozen
+
+from phasegate.evidence.baselines import Baseline, function_of
+from phasegate.evidence.junit import BadReport, Case, Ending
+from phasegate.evidence.objects import Change
+from phasegate.evidence.test_side import Sides
+from phasegate.execution.attempt import Attempt
+from phasegate.judges.reruns import rerun
+from phasegate.judges.watcher import Watcher
+
+
+@frozen(slots=False)
+class Comparison:
+    sides: Sides
+    changes: Sequence[Change]
+    """What has changed since BASE."""
+    base: Baseline
+    new: Sequence[Case]
+    old: Sequence[Case]
+    """NEW stands in for it if the test side has not changed, or if there is a `problem`."""
+    problem: str = ""
+    """Why OLD could not be taken."""
+
+    @cached_property
+    def broken(self) -> dict[str, Case | None]:
+        """The tests of BASE that do not pass in OLD."""
+        return self.base.not_passing(self.old)
+
+    @cached_property
+    def skipped(self) -> set[str]:
+        """The tests of BASE that NEW skips."""
+        found = self.base.not_passing(self.new)
+        return {test for test, case in found.items() if case and case.ending is Ending.SKIPPED}
+
+    @cached_property
+    def now(self) -> Baseline:
+        return Baseline.of(self.new)
+
+    @cached_property
+    def unloaded(self) -> list[Case]:
+        """The files that OLD could not collect."""
+        return [case for case in self.old if case.ending is Ending.UNLOADED]
+
+    def fate(self, test: str) -> str:
+        """What became of a broken test, as the end of a sentence."""
+        if (case := self.broken[test]) and case.ending is Ending.FAILED:
+            return f"as it was then, it fails on the new code: {case.message}"
+        if file := self.file_of(test):
+            return f"as it was then, its file cannot be loaded with the new code: {file.message}"
+        return "is skipped on the new code." if case else "no longer does."
+
+    def file_of(self, test: str) -> Case | None:
+        """The file that kept a test from running in OLD, if one did."""
+        files = (file for file in self.unloaded if self.base.may_be_in(file.name, test))
+        return None if self.broken[test] else next(files, None)
+
+    def sentence(self, test: str) -> str:
+        name = test if self.broken[test] else function_of(test)
+        return f"{name} ran before this task, and {self.fate(test)}"
+
+
+def compare(attempt: Attempt, watcher: Watcher, base: Baseline, new: Sequence[Case]) -> Comparison:
+    """Take OLD, if the test side has changed."""
+    context, objects, tree = watcher.context, watcher.trees.objects, base.tree or watcher.files.start
+    patterns = tuple(pattern for run in context.tree.lineage(context.run) for pattern in run.machine.tests)
+    sides, changes = Sides(objects, patterns, context.clone.subfolder if context.clone else ""), watcher.since(tree)
+    edits = sides.old_tests(changes)
+    had_tests = base.tests or base.unloaded or any(not c.is_new and sides.is_test(c.path) for c in changes)
+    if not (edits and had_tests):
+        return Comparison(sides, changes, base, new, new)
+    try:
+        with rerun(attempt, context, watcher.state) as again:
+            again.copy.edit(objects, edits, again.tree_prefix)
+            paths = [again.tree_prefix + path for path in objects.paths(tree) if sides.is_test(path)]
+            if not (old := again.report_of(paths, new, "old-tests")):
+                raise BadReport("Their report holds no test.")
+            return Comparison(sides, changes, base, new, old)
+    except BadReport as error:
+        return Comparison(sides, changes, base, new, new, str(error))

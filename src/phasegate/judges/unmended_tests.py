@@ -1,0 +1,23 @@
+"""A test that failed before the task must pass as it was. If it does not, the code was not what made it green."""
+
+from collections.abc import Iterator
+
+from phasegate.evidence.junit import Ending
+from phasegate.judges.comparison import Comparison
+
+
+def unmended(reports: Comparison) -> Iterator[str]:
+    """What still fails in NEW is a known failure, of which nothing is claimed."""
+    base, now = reports.base, reports.now
+    for test in sorted(base.failed - now.failed - reports.skipped):
+        if test in reports.broken:
+            yield reports.sentence(test)
+    for file in sorted(base.unloaded - now.unloaded):
+        own = [
+            c for c in reports.old if (c.name == file if c.ending is Ending.UNLOADED else base.may_be_in(file, c.id))
+        ]
+        if bad := [case for case in own if case.ending in (Ending.FAILED, Ending.UNLOADED)]:
+            start = f"{file} could not be collected before this task, and as it was then, it fails on the new code"
+            yield from (f"{start}: {case.name}: {case.message}" for case in bad)
+        elif not any(case.ending is Ending.PASSED for case in own):
+            yield f"{file} could not be collected before this task, and has no test that passes now."
