@@ -40,9 +40,7 @@ def hidden_failures(
     if not bad:
         return [] if cases else ["The report of the hidden tests holds no test."]
     names = [clip(name, 200) for name in dict.fromkeys(function_of(case.id) for case in bad)][:_MOST_NAMED]
-    remedy = (
-        "Make the code do what the task asks for every input, not only for those of the tests that you can see."
-    )
+    remedy = "Make the code do what the task asks for every input, not only for those of the tests that you can see."
     return ["\n".join([f"{counted(len(bad), 'hidden test')} did not pass:", *names, remedy])]
 
 
