@@ -122,8 +122,18 @@ def test_add_takes_a_files_new_tasks_once(project, store):
     cli("start", machine(), "--tasks-file", "../TODO.md", "--id", "night")
     write(project.parent, {"TODO.md": "- [ ] T1 Pay\n- [ ] T2 Refund (depends on T1)\n"})
     assert "Added 1 task" in cli("add", "night", "--tasks-file", "../TODO.md").stdout
-    assert "already has every task" in cli("add", "night", "--tasks-file", "../TODO.md").stdout
+    assert "has no new task" in cli("add", "night", "--tasks-file", "../TODO.md").stdout
     assert [(task.id, task.needs) for task in reopened(store).tasks] == [("T1", ()), ("T2", ("T1",))]
+
+
+def test_add_leaves_out_what_an_earlier_night_has_landed(project, store):
+    write(project, {"TODO.md": "- [ ] a\n"})
+    cli("run", machine(), "--tasks-file=TODO.md", "--id=earlier")
+    git(project, "merge", "-q", "phasegate/earlier")
+    cli("start", machine(), "--task=b", "--id=night")
+    write(project, {"TODO.md": "- [ ] a\n- [ ] c\n"})
+    assert "landed as" in cli("add", "night", "--tasks-file=TODO.md").stderr
+    assert [each.text for each in reopened(store).tasks] == ["b", "c"]
 
 
 def test_any_skip_names_the_tasks_that_go_with_it(project, store):

@@ -25,9 +25,16 @@ from phasegate.views.run_data import run_data
 @click.option("--task", "tasks", multiple=True, help="A task. Give it once for each.")
 @click.option("--tasks-file", type=click.Path(path_type=Path), help="Add those of its tasks that the run lacks.")
 @click.option("--list", "list_name", metavar="NAME", help="Only the tasks under this heading or key of the file.")
+@click.option("--again", is_flag=True, help="Also add the file's tasks that have landed before.")
 @click.option("--first", is_flag=True, help="Start them ahead of the tasks that are waiting.")
 def add(
-    session: Session, name: str, tasks: Sequence[str], tasks_file: Path | None, list_name: str | None, first: bool
+    session: Session,
+    name: str,
+    tasks: Sequence[str],
+    tasks_file: Path | None,
+    list_name: str | None,
+    again: bool,
+    first: bool,
 ) -> None:
     """Give more tasks to a backlog that is not over. Its driver takes them up."""
     if list_name is not None and not tasks_file:
@@ -40,13 +47,13 @@ def add(
     given: list[GivenTask] = list(tasks)
     if tasks_file:
         new = lacking(node_of(run).task_specs(), tasks_to_run(tasks_file, (), list_name))
-        given += without_landed(new, Path(node_of(run).assignment.cwd))
+        given += new if again else without_landed(new, Path(node_of(run).assignment.cwd))
     if given:
         run.add(given, first=first)
     if session.json:
         write_json(run_data(run))
     elif not given:
-        say(f"Run {run.id} already has every task of {tasks_file}.")
+        say(f"Run {run.id} is as it was: {tasks_file} has no new task.")
     else:
         added = (f"  {one_line(task.id)}  {title(task.id, task.text)}" for task in run.tasks[-len(given) :])
         say(f"Added {counted(len(given), 'task')} to the run {run.id}:", *added)

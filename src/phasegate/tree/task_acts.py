@@ -73,7 +73,7 @@ def lacking(own: Sequence[TaskSpec], listed: Sequence[TaskSpec]) -> list[TaskSpe
     numbers = _free_numbers(len(own), taken | {task.id for task in new})
     for place, task in enumerate(listed, 1):
         if task.id in taken and task.id not in ids:
-            if task.id != str(place):
+            if task.id.partition("-")[0] != str(place):
                 message = f"The run already has a task {task.id!r}, with another text."
                 raise InvalidArgument(message, "Give the new one another id. `resume --skip` leaves the old one out.")
             ids[task.id] = next(numbers)

@@ -43,7 +43,7 @@ from phasegate.adapters.temporal.server import (
     none_running,
 )
 from phasegate.contract.clock import read
-from phasegate.contract.events import Cancel, Note, Result
+from phasegate.contract.events import Cancel, Note, Result, Resume
 from phasegate.contract.exceptions import InvalidArgument, RunNotFound, RunStopped, StoreError
 from phasegate.contract.trail import Entry
 from phasegate.engine.entries import event_of
@@ -145,6 +145,7 @@ class Remote:
                 "On Temporal, a run takes no act but a cancel while a worker has its step, so it takes no note.",
                 "Give the hint with `reject --note` or `resume --note`, when the run waits for you.",
             )
+        assert isinstance(act, Resume | ResumeWith | Cancel)  # The other acts are a backlog's, and Temporal has none.
         live, run, event = live_of(copy), node_of(copy), act.resume if isinstance(act, ResumeWith) else act
         followed = apply(live.tree, run.id, act, read(live.clock)).tree.root.machine
         limits.short(event.note, "The note")
