@@ -106,6 +106,7 @@ REFUSALS = {
     "outline.org": ("* Dig\n* Sow", "no headline marked TODO"),
     "priority.csv": ("title,priority\na,Hoch", "line 2, has the priority 'Hoch', which is not known"),
     "order.csv": ("title,order\na,first", "line 2, has 'first' for its place in the order"),
+    "comment.json": ('// Mine\n{"tasks": ["a"]}', "line 1, starts with a `//` comment"),
     "field.csv": ("title,Dev status\na,Done", "line 2, has the field 'Dev status', which is not known"),
     "date.yaml": ("- {title: a, not_before: spring}", "has 'spring' for 'not_before'"),
 }

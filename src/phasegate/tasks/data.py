@@ -24,6 +24,8 @@ Hashes = dict[int | None, tuple[str, str]]
 
 
 def _parsed(text: str) -> Node:
+    if text.lstrip().startswith("//"):  # YAML would take the comment for the start of a key.
+        raise Unreadable("starts with a `//` comment, which JSON does not allow; remove it", 1)
     return parse(text, size=sizes.TASKS_FILE_BYTES, depth=sizes.DEPTH, values=sizes.TASKS_FILE_VALUES)
 
 
