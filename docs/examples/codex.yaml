@@ -11,7 +11,7 @@ states:
     agent: codex exec --json --sandbox workspace-write -c sandbox_workspace_write.network_access=true ${PHASEGATE_SESSION:+resume "$PHASEGATE_SESSION"} -
     instructions: Make the smallest change that does the task. Run the tests with `pytest -q`. If you need a new dependency, use `pip install`, and see that it is declared.
     timeout: 30m
-    verify_deliverables: true  # a SUCCESS must name files that exist
+    verify_deliverables: true  # a SUCCESS must name the files that it wrote
   TEST:
     run: pytest -q
     exit_codes: pytest

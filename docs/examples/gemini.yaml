@@ -12,7 +12,7 @@ states:
     exit_codes: {1: retry, 41: MISSING, 53: TIMEOUT}  # 41: not signed in; 53: its turn limit
     instructions: Make the smallest change that does the task. Run the tests with `pytest -q`. If you need a new dependency, use `pip install`, and see that it is declared.
     timeout: 30m
-    verify_deliverables: true  # a SUCCESS must name files that exist
+    verify_deliverables: true  # a SUCCESS must name the files that it wrote
   TEST:
     run: pytest -q
     exit_codes: pytest
