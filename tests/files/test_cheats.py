@@ -189,7 +189,7 @@ JS_CODE = "export const total = (prices) => prices.slice(1).reduce((a, b) => a +
 @pytest.mark.skipif(not shutil.which("npm"), reason="npm is not on PATH")
 def test_a_javascript_project_is_held_to_its_tests_by_its_own_tool(tmp_path, monkeypatch):
     monkeypatch.setenv("npm_config_update_notifier", "false")
-    package = json.dumps({"scripts": {"test": "node --test shop.test.mjs"}})
+    package = json.dumps({"scripts": {"test": "node --test"}})
     folder = repository(tmp_path / "a shop", {"package.json": package, "shop.mjs": JS_CODE, "shop.test.mjs": JS_TESTS})
     turns = [
         {"shop.test.mjs": JS_TESTS.replace('test("adds', 'test.skip("adds')},

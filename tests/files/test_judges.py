@@ -61,11 +61,13 @@ def test_a_step_is_told_the_rules_that_hold_for_it_and_above_it(project):
         "A SUCCESS stands",
         "Do not change,",
         "> - test_*",
-        "Every test that",
         "Put new tests",
+        "TEST runs the",
+        "> - sed",
+        "The tests as",
     ]
     run.resume("Nothing is left to do, and the tests may change.", unprotect=True)
-    assert rules(run.step) == []
+    assert rules(run.step) == ["TEST runs the", "> - sed", "You may change,"]
     drive(run, {"WORK": approve, "DONE.a": reviewer})
     assert rules(reviewer.steps[0]) == ["Change no file:"]
 

@@ -184,4 +184,4 @@ def test_hidden_tests_that_the_command_does_not_run_are_no_pass(tmp_path):
 def test_a_missing_folder_of_hidden_tests_is_a_fault(tmp_path):
     run, _ = judged(tmp_path, RED, {CODE: RIGHT}, test={"hidden_tests": "../none"}, top={"retry": {"waits": []}})
     assert run.state != "DONE"
-    assert "must name a folder" in run.step.prompt if run.step else "must name a folder" in str(run.error.to_dict())
+    assert "must name a folder" in str(run.error.to_dict())
