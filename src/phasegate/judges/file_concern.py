@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from phasegate.engine.files import Due
 from phasegate.evidence.objects import Change
 from phasegate.execution.attempt import Attempt
 from phasegate.judges.judge import Judge, Trial
@@ -17,7 +18,8 @@ class FileConcern(Judge):
         raise NotImplementedError
 
     def prepare(self, attempt: Attempt, watcher: Watcher) -> None:
-        if watcher.tree != watcher.files.tree and watcher.files.due != "afresh":
+        files = watcher.files  # A task that is measured afresh, or has lost its first tree, has no change yet.
+        if watcher.tree != files.tree and files.due is not Due.AFRESH and watcher.trees.has([files.start]):
             self._look(watcher)
 
     async def examine(self, trial: Trial) -> None:

@@ -57,7 +57,7 @@ class StateKeys(TypedDict, total=False):
 
 class CommandKeys(StateKeys, total=False):
     exit_codes: str | Mapping[int, str]
-    keep_tests: bool
+    keep_tests: bool | Literal["strict"]
     hidden_tests: str
     must_prove: bool
 
