@@ -116,9 +116,9 @@ def test_a_file_that_is_only_named_like_a_folder_of_tests_held_none():
     assert baseline.holders(["requirements/tests.txt", "src/tests.py", "tests/test_a.py"]) == {"tests/test_a.py"}
 
 
-def test_a_baseline_of_format_2_still_holds_each_test_to_passing(tmp_path):
+def test_a_baseline_of_format_2_still_opens(tmp_path):
     (tmp_path / "old").write_text('[{"a::x": 1}, ["b"]]')
-    assert Baselines(tmp_path).load("old") == Baseline({"a::x": 1}, frozenset("b"), frozenset(["a::x"]))
+    assert Baselines(tmp_path).load("old") == Baseline({"a::x": 1}, frozenset("b"))
 
 
 def test_a_baseline_knows_which_files_held_tests():

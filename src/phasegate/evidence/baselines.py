@@ -122,7 +122,7 @@ def _row(baseline: Baseline) -> list[object]:
     return [dict(baseline.tests), sorted(baseline.unloaded), sorted(baseline.failed), baseline.tree, added]
 
 
-def _from_row(tests: Any, unloaded: Any, failed: Any = None, tree: str = "", added: Any = ()) -> Baseline:
-    """A row of format 2 does not say which tests failed. Taking all to have failed holds each to passing, as it did."""
+def _from_row(tests: Any, unloaded: Any, failed: Any = (), tree: str = "", added: Any = ()) -> Baseline:
+    """A row of format 2 does not say which tests failed. All are then held to the rules for those that passed."""
     later = {state: _from_row(*row) for state, row in added}
-    return Baseline(tests, frozenset(unloaded), frozenset(tests if failed is None else failed), tree, later)
+    return Baseline(tests, frozenset(unloaded), frozenset(failed), tree, later)
