@@ -123,7 +123,9 @@ def test_add_takes_a_files_new_tasks_once(project, store):
     write(project.parent, {"TODO.md": "- [ ] T1 Pay\n- [ ] T2 Refund (depends on T1)\n"})
     assert "Added 1 task" in cli("add", "night", "--tasks-file", "../TODO.md").stdout
     assert "has no new task" in cli("add", "night", "--tasks-file", "../TODO.md").stdout
-    assert [(task.id, task.needs) for task in reopened(store).tasks] == [("T1", ()), ("T2", ("T1",))]
+    write(project.parent, {"more.json": json.dumps([task("T3", "T2")])})
+    assert "Added 1 task" in cli("add", "night", "--tasks-file", "../more.json").stdout
+    assert [(each.id, each.needs) for each in reopened(store).tasks] == [("T1", ()), ("T2", ("T1",)), ("T3", ("T2",))]
 
 
 def test_add_leaves_out_what_an_earlier_night_has_landed(project, store):

@@ -7,13 +7,13 @@ import click
 
 from phasegate.cli.landed import without_landed
 from phasegate.cli.session import Session, command, refuse_own_commands, say, write_json
-from phasegate.cli.tasks import tasks_to_run
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.tasks import GivenTask
 from phasegate.definition.machine import RESUMABLE
 from phasegate.engine.acts import require_open_backlog
 from phasegate.runtime.run import node_of
 from phasegate.runtime.view import only_to_look_at
+from phasegate.tasks.file import read_tasks
 from phasegate.text.phrases import counted, one_line
 from phasegate.tree.task_acts import lacking
 from phasegate.views.backlog import title
@@ -46,7 +46,11 @@ def add(
     require_open_backlog(run.machine, node_of(run).position)
     given: list[GivenTask] = list(tasks)
     if tasks_file:
-        new = lacking(node_of(run).task_specs(), tasks_to_run(tasks_file, (), list_name))
+        own = node_of(run).task_specs()
+        reading = read_tasks(tasks_file, list_name=list_name, known=own)
+        if reading.left_out:
+            say(f"Left out {reading.amount_left_out} of {tasks_file}. `phasegate tasks` says why.", error=True)
+        new = lacking(own, reading.tasks)
         given += new if again else without_landed(new, Path(node_of(run).assignment.cwd))
     if given:
         run.add(given, first=first)

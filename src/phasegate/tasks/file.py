@@ -13,7 +13,7 @@ from phasegate.tasks.data import read_document, read_json_lines
 from phasegate.tasks.folder import is_one_task, read_folder, read_one_task
 from phasegate.tasks.identity import MARKDOWN, name_of, origins
 from phasegate.tasks.items import Contents, LeftOut, UnreadableIn
-from phasegate.tasks.linking import linked_tasks, related
+from phasegate.tasks.linking import linked_tasks, needed_of, related
 from phasegate.tasks.markdown import read_markdown
 from phasegate.tasks.org import read_org
 from phasegate.tasks.sheets import read_sheet, starts_with_header
@@ -44,10 +44,12 @@ class Reading:
         return counted(sum(part.size for part in self.left_out), self.unit)
 
 
-def read_tasks(path: Path, *, first: Sequence[str] = (), list_name: str | None = None) -> Reading:
+def read_tasks(
+    path: Path, *, first: Sequence[str] = (), list_name: str | None = None, known: Sequence[TaskSpec] = ()
+) -> Reading:
     """Read the file or folder, or only its list of this name. Its tasks follow any texts in `first`.
 
-    Raises `InvalidArgument`.
+    They may need those in `known`, which are then listed with them. Raises `InvalidArgument`.
     """
     try:
         text = "" if path.is_dir() else without_escapes(read_text(path, sizes.TASKS_FILE_BYTES))
@@ -55,7 +57,8 @@ def read_tasks(path: Path, *, first: Sequence[str] = (), list_name: str | None =
         found.items[:] = related(found.items)
         if not found.items:
             raise Unreadable("holds no tasks")
-        tasks = checked_tasks(linked_tasks(found.items, first, origins(name_of(path), text, found.items)))
+        items = [*found.items, *needed_of(known, found.items)]
+        tasks = checked_tasks(linked_tasks(items, first, origins(name_of(path), text, found.items)))
     except OSError as error:
         message = f"The tasks file {path} cannot be read: {error.strerror}."
         raise InvalidArgument(message, "Check its path and its permissions.") from None

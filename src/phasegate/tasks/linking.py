@@ -20,10 +20,17 @@ def related(items: Sequence[Item]) -> Sequence[Item]:
     return with_families(items, _indexes(items)) if any(item.parent or item.blocks for item in items) else items
 
 
+def needed_of(known: Sequence[TaskSpec], items: Sequence[Item]) -> list[Item]:
+    """Those of a run's tasks that the items need, and that the file does not list."""
+    indexes = _indexes(items)
+    needs = {need for item in items for need in item.needs if need not in indexes and need.lower() not in indexes}
+    return [Item(line=0, text=task.text, id=task.id) for task in known if task.id in needs]
+
+
 def linked_tasks(items: Sequence[Item], first: Sequence[str], origins: Mapping[Item, Origin]) -> list[TaskSpec]:
     """The texts in `first`, and then the open items. A need that is no longer open is met, and so is not listed."""
     as_read, items = items, _without_false_ids(items)
-    origins = {item: origins[read] for item, read in zip(items, as_read, strict=True)}
+    origins = {item: origins[read] for item, read in zip(items, as_read, strict=True) if read in origins}
     still_open = [item for item in items if not item.closed]
     if len(still_open) > sizes.TASKS:
         raise Unreadable(f"has more than the limit of {sizes.TASKS:,} tasks")
