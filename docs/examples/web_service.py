@@ -1,10 +1,9 @@
 """A web service that starts runs, streams their progress, and takes a person's approval.
 
-Serve it with `uvicorn web_service:app`. It needs FastAPI, uvicorn and the `pydantic-ai` extra. The model is a scripted
-stand-in, and the service has no log-in: take the approver's name from your own.
+Serve it with `uvicorn web_service:app --workers 2`. It needs FastAPI, uvicorn and the `pydantic-ai` extra. The model is
+a scripted stand-in, and the service has no log-in: take the approver's name from your own.
 """
 
-import asyncio
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -16,7 +15,7 @@ from pydantic import BaseModel
 from pydantic_ai import Agent
 from pydantic_ai.models.test import TestModel
 
-from phasegate import Failure, Handler, PhasegateError, Run, RunNotFound, Store, Success, adrive, load_machine
+from phasegate import Failure, Handler, PhasegateError, Run, RunNotFound, Store, Success, load_machine, worker
 from phasegate.adapters.pydantic_ai import as_handler
 
 
@@ -51,28 +50,14 @@ handlers: dict[str, Handler] = {
     "SEND": lambda step: Success(f"Sent: {step.data('DRAFT', Letter).subject}", ["The letter"], [], []),
 }
 store = Store("letters.db")
-drivers: dict[str, asyncio.Task[Run]] = {}
-
-
-async def drive_in_background(run: Run) -> None:
-    """A run has one driver at a time, which leaves when the run stops or waits for a person."""
-    if leaving := drivers.get(run.id):
-        await asyncio.wait([leaving])
-    drivers[run.id] = asyncio.create_task(adrive(run, handlers))
-    drivers[run.id].add_done_callback(lambda _: drivers.pop(run.id))
 
 
 @asynccontextmanager
 async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-    """Go on with the runs that were at work when the service last ended."""
+    """Each process has a worker, which drives whatever any of them starts, approves or leaves behind."""
     with store:
-        for summary in store.runs():
-            if summary.state in handlers:
-                await drive_in_background(Run.open(store, summary.id))
-        yield
-        for driver in drivers.values():
-            driver.cancel()
-        await asyncio.gather(*drivers.values(), return_exceptions=True)
+        async with worker(store, machine, handlers=handlers):
+            yield
 
 
 app = FastAPI(lifespan=lifespan)
@@ -84,10 +69,8 @@ def refuse(_: Request, error: PhasegateError) -> JSONResponse:
 
 
 @app.post("/runs")
-async def start(order: Order) -> dict[str, str]:
-    run = await asyncio.to_thread(Run.start, machine, goal=order.goal, store=store)
-    await drive_in_background(run)
-    return {"id": run.id}
+def start(order: Order) -> dict[str, str]:
+    return {"id": Run.start(machine, goal=order.goal, store=store).id}
 
 
 @app.get("/runs/{run_id}")
@@ -111,9 +94,9 @@ def events(run_id: str, last_event_id: Annotated[int, Header(ge=0)] = 0) -> Stre
 
 
 @app.post("/runs/{run_id}/review")
-async def review(run_id: str, review: Review) -> Any:
+def review(run_id: str, review: Review) -> Any:
     """The step's id ties the answer to the draft that the person saw."""
-    run = await asyncio.to_thread(Run.open, store, run_id)
+    run = Run.open(store, run_id)
     if not (run.step and run.step.kind == "manual"):
         return JSONResponse({"error": "nothing-to-review"}, 409)
     answer = (
@@ -121,6 +104,4 @@ async def review(run_id: str, review: Review) -> Any:
         if review.objection
         else Success("Approved.", [], ["Read the draft."], [])
     )
-    decision = await run.areport(answer, step_id=review.step_id, by=review.by)
-    await drive_in_background(run)
-    return decision.to_dict()
+    return run.report(answer, step_id=review.step_id, by=review.by).to_dict()

@@ -38,6 +38,7 @@ from phasegate.replies.reader import read_outcome
 from phasegate.runtime.callbacks import Checks, Handlers, Listener
 from phasegate.runtime.driver import adrive, drive
 from phasegate.runtime.run import Run, Task
+from phasegate.service.worker import worker
 from phasegate.storage.backend import RunSummary
 from phasegate.storage.store import Store
 from phasegate.views.diagram import diagram
@@ -128,4 +129,5 @@ __all__ = [
     "exit_codes",
     "load_machine",
     "read_outcome",
+    "worker",
 ]

@@ -4,6 +4,7 @@ import json
 import socket
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 
 import httpx
@@ -22,13 +23,14 @@ def test_the_pipeline_carries_typed_data_from_end_to_end(here):
 
 
 @contextmanager
-def serving():
+def serving(folder=EXAMPLES, app="web_service:app"):
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        arguments = ["--app-dir", EXAMPLES, "--fd", str(listener.fileno()), "web_service:app"]
+        arguments = ["--app-dir", folder, "--fd", str(listener.fileno()), app]
         with subprocess.Popen([sys.executable, "-m", "uvicorn", *arguments], pass_fds=[listener.fileno()]) as server:
             try:
                 address = f"http://127.0.0.1:{listener.getsockname()[1]}"
                 with httpx.Client(base_url=address, timeout=120, trust_env=False) as client:
+                    client.server = server
                     yield client
             finally:
                 server.terminate()
@@ -46,6 +48,26 @@ def events_until(client, url, target, seen=0):
                 if move == target:
                     break
     return moves, seen
+
+
+def test_a_second_process_finishes_the_run_of_one_that_is_killed(here):
+    (here / "stuck.py").write_text(
+        f"import sys, pathlib, time; sys.path.append({str(EXAMPLES)!r})\n"
+        "from web_service import app, handlers\n"
+        "handlers['DRAFT'] = lambda step: (pathlib.Path('began').touch(), time.sleep(120))\n"
+    )
+    with serving(here, "stuck:app") as doomed:
+        url = f"/runs/{doomed.post('/runs', json={'goal': 'Answer'}).json()['id']}"
+        deadline = time.monotonic() + 60
+        while not (here / "began").exists():
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+        with serving() as client:
+            assert client.get(url).json()["state"] == "DRAFT"
+            doomed.server.kill()
+            moves, seen = events_until(client, url, "APPROVE")
+            client.post(f"{url}/review", json={"step_id": client.get(url).json()["step"]["id"], "by": "editor"})
+            assert moves + events_until(client, url, None, seen)[0] == ["DRAFT", "APPROVE", "SEND", "COMPLETED"]
 
 
 def test_the_service_starts_streams_takes_reviews_and_outlives_a_restart(here):

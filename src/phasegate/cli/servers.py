@@ -16,42 +16,60 @@ from phasegate.contract.extras import needs
 from phasegate.dashboard.site import Site
 from phasegate.definition.machine import Machine
 from phasegate.runtime.acts import user_name
+from phasegate.service.worker import worker as store_worker
 from phasegate.text.phrases import one_line
 from phasegate.workflow.importing import handlers_for
 
 
 @command("worker")
 @click.argument("sources", metavar="[MACHINE]...", nargs=-1)
-@click.option("--temporal", "address", metavar="ADDRESS", required=True, help="The Temporal server, as HOST:PORT.")
+@click.option("--temporal", "address", metavar="ADDRESS", help="Work for this Temporal server, as HOST:PORT.")
 @click.option(
     "--concurrency",
     type=click.IntRange(1),
     default=10,
     show_default=True,
-    help="The most steps of one machine to do at once.",
+    help="The most runs of one machine to drive at once. On Temporal, the most steps.",
 )
-def worker(session: Session, sources: tuple[str, ...], address: str, concurrency: int) -> None:
-    """Do the steps of these machines' runs on Temporal, in this folder, until told to end."""
+def worker(session: Session, sources: tuple[str, ...], address: str | None, concurrency: int) -> None:
+    """Do the steps of these machines' runs, in the store or on Temporal, until told to end."""
     machines = [machine_from(source) for source in sources or [DEFAULT_MACHINE]]
-    asyncio.run(_serve(machines, address, concurrency))
+    asyncio.run(_serve(session, list(dict.fromkeys(machines)), address, concurrency))
 
 
-async def _serve(machines: list[Machine], address: str, concurrency: int) -> None:
+async def _on_temporal(stack: AsyncExitStack, machines: list[Machine], address: str, concurrency: int) -> str:
     from phasegate.adapters import temporal
     from phasegate.adapters.temporal.server import task_queue_named
     from phasegate.cli.temporal_backend import connected
 
-    client, ending = await connected(address), asyncio.Event()
+    client = await connected(address)
+    for machine in machines:  # One each, since their states may share a name.
+        worker = temporal.worker(client, machine, handlers=handlers_for(machine), concurrency=concurrency)
+        await stack.enter_async_context(worker)
+    return f"the task queue {task_queue_named(None)}, in {Path.cwd()}"
+
+
+async def _on_the_store(stack: AsyncExitStack, machines: list[Machine], session: Session, concurrency: int) -> str:
+    store = session.store()
+    for machine in machines:
+        worker = store_worker(store, machine, handlers=handlers_for(machine), concurrency=concurrency)
+        await stack.enter_async_context(worker)
+    return f"the store {session.store_path}"
+
+
+async def _serve(session: Session, machines: list[Machine], address: str | None, concurrency: int) -> None:
+    ending = asyncio.Event()
     async with AsyncExitStack() as stack:
-        for machine in dict.fromkeys(machines):  # One each, since their states may share a name.
-            worker = temporal.worker(client, machine, handlers=handlers_for(machine), concurrency=concurrency)
-            await stack.enter_async_context(worker)
+        if address is None:
+            where = await _on_the_store(stack, machines, session, concurrency)
+        else:
+            where = await _on_temporal(stack, machines, address, concurrency)
         # The handlers stay while the commands are being ended, so that a second Ctrl-C leaves none running.
         for name in ("SIGINT", "SIGTERM", "SIGHUP"):
             if hasattr(signal, "SIGHUP") and signal.getsignal(getattr(signal, name)) is not signal.SIG_IGN:
                 asyncio.get_running_loop().add_signal_handler(getattr(signal, name), ending.set)
         names = ", ".join(f"{one_line(machine.name)} ({machine.digest[:8]})" for machine in machines)
-        say(f"Working for {names} on the task queue {task_queue_named(None)}, in {Path.cwd()}", error=True)
+        say(f"Working for {names} on {where}", error=True)
         await ending.wait()
         say("Ending. Other workers take over the steps that were under way.", error=True)
 

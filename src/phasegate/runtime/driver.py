@@ -6,7 +6,7 @@ performed on a worker.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
@@ -23,6 +23,7 @@ from phasegate.runtime.live import LiveTree
 from phasegate.runtime.pool import Pool
 from phasegate.runtime.run import Run, live_of
 from phasegate.tree.schedule import Job, Work, due
+from phasegate.tree.tree import Tree
 
 
 def drive(
@@ -71,10 +72,15 @@ def driving(
     replace: Iterable[str] = (),
     listeners: Iterable[Listener] = (),
     echo: Echo | None = None,
+    vet: Callable[[Tree], None] = lambda _: None,
 ) -> Iterator[Driver]:
-    """Take the run's tree as its only driver, and finish what a dead one left. `listeners` join its own."""
+    """Take the run's tree as its only driver, and finish what a dead one left. `listeners` join its own.
+
+    `vet` may refuse the tree as it stands once it is claimed, before any of its commands can run.
+    """
     live = live_of(run)
     with live.driving(checked_handlers(live.tree.root.machine, handlers, replace), listeners, echo):
+        vet(live.tree)
         clear_leftovers(live, live.tree.unfinished(live.tree.root))
         record_landings(live)
         live.send_notices()
@@ -86,8 +92,11 @@ class Driver:
     def __init__(self, live: LiveTree) -> None:
         self._live = live
 
-    async def advance(self, runner: Runner, *, only_commands: bool = False) -> None:
-        """Do jobs for as long as any is due. `only_commands` leaves the agents' steps to an agent outside."""
+    async def advance(self, runner: Runner, *, only_commands: bool = False, sits_out_waits: bool = True) -> None:
+        """Do jobs for as long as any is due. `only_commands` leaves the agents' steps to an agent outside.
+
+        Without `sits_out_waits`, it returns when all that is left must first wait for a retry.
+        """
         live = self._live
         async with Pool(live, runner) as pool:
             while True:
@@ -95,7 +104,7 @@ class Driver:
                 jobs = [
                     job for job in due(tree, pool.busy, read(live.clock)) if not (only_commands and _is_agents(job))
                 ]
-                if not (jobs or pool.busy):
+                if not (pool.busy or any(sits_out_waits or not job.wait for job in jobs)):
                     return
                 await pool.do(jobs, tree)
                 await runner.give_way()

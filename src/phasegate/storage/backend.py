@@ -18,7 +18,7 @@ from phasegate.contract.events import added
 from phasegate.contract.exceptions import RunExists, RunNotFound, StaleStep, StoreError
 from phasegate.contract.progress import Progress
 from phasegate.contract.trail import Entry
-from phasegate.definition.machine import Machine
+from phasegate.definition.machine import STOPS, Machine
 from phasegate.engine.notices import Notice
 from phasegate.storage.folder import RunFolder
 from phasegate.system.changes import Wake
@@ -57,6 +57,15 @@ class Standing(NamedTuple):
     is_over: bool
     is_waiting: bool
     """Whether it, or a run below it, waits for a person."""
+
+
+class OpenRun(NamedTuple):
+    """A root that may have work for a worker. The value changes with each commit to its tree."""
+
+    id: str
+    started: float
+    version: int
+    owes_notices: bool
 
 
 class RunDamaged(StoreError):
@@ -176,6 +185,11 @@ class Backend(ABC):
     def ids_from(self, prefix: str, most: int) -> list[str]:
         """The first of the roots' ids that begin so, in their sorted order."""
         return sorted(run.id for run in self.runs() if run.id.startswith(prefix))[:most]
+
+    def open_runs(self, machine: str) -> list[OpenRun]:
+        """The roots of the machine with this name that have not stopped, or have notices unsent, the oldest first."""
+        runs = (run for run in self.runs() if run.machine == machine and run.state not in STOPS)
+        return [OpenRun(run.id, run.started, self.load(run.id).version, False) for run in runs]
 
     def newest(self) -> str | None:
         return next((run.id for run in reversed(self.runs())), None)

@@ -2,17 +2,20 @@
 
 import inspect
 import os
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, Protocol, TypedDict, TypeVar, Unpack, overload
 
 from phasegate.contract.clock import Clock
+from phasegate.contract.exceptions import RunBusy
 from phasegate.contract.outcomes import Code, Data, Failure, Missing, Partial, Timeout
 from phasegate.definition.machine import Machine
 from phasegate.execution.host import Handler
 from phasegate.runtime.callbacks import Checks, Listener
 from phasegate.runtime.driver import adrive, drive
-from phasegate.runtime.run import Run, start_run
+from phasegate.runtime.run import Run, live_of, start_run
 from phasegate.storage.store import Store
+from phasegate.system.changes import POLL
 from phasegate.workflow.compiling import Declarations, compiled
 from phasegate.workflow.edges import Edge
 from phasegate.workflow.keys import EachKeys, MachineKeys, StateKeys
@@ -132,12 +135,29 @@ class Workflow(Declarations):
         return Run.open(store, id, **options)
 
     def drive(self, run: Run, *, raise_errors: bool = False) -> Run:
-        """Do the run's steps until it stops or reaches a manual state, and return it."""
-        return drive(run, self.handlers, raise_errors=raise_errors)
+        """Do the run's steps until it stops or reaches a manual state, and return it.
+
+        If a worker or another driver took the run first, this waits for it, and then does whatever is left.
+        """
+        while True:
+            try:
+                return drive(run, self.handlers, raise_errors=raise_errors)
+            except RunBusy:
+                if live_of(run).is_driver:  # This very object is being driven, so it might be waiting for itself.
+                    raise
+            time.sleep(POLL)
 
     async def adrive(self, run: Run, *, raise_errors: bool = False) -> Run:
         """`drive` for async code."""
-        return await adrive(run, self.handlers, raise_errors=raise_errors)
+        import asyncio
+
+        while True:
+            try:
+                return await adrive(run, self.handlers, raise_errors=raise_errors)
+            except RunBusy:
+                if live_of(run).is_driver:
+                    raise
+            await asyncio.sleep(POLL)
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         from phasegate.views.drawing.notebook import mime_bundle

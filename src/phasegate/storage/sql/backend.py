@@ -13,7 +13,7 @@ from phasegate.contract.progress import Progress
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import Machine
 from phasegate.engine.notices import Notice
-from phasegate.storage.backend import Backend, RunSummary, lost_machine, not_found
+from phasegate.storage.backend import Backend, OpenRun, RunSummary, lost_machine, not_found
 from phasegate.storage.codec import from_data
 from phasegate.storage.folder import RunFolder
 from phasegate.storage.sql import overview, progress, reading, writing
@@ -147,6 +147,9 @@ class SqlBackend(Backend):
 
     def runs(self, state: str | None = None) -> list[RunSummary]:
         return overview.runs(self._database, state, self._drivers())
+
+    def open_runs(self, machine: str) -> list[OpenRun]:
+        return overview.open_runs(self._database, machine)
 
     def remove(self, tree: Tree) -> None:
         """The files go first: after a crash, the run is then still there to be deleted, and no file lacks a run."""

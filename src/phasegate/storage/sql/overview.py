@@ -7,7 +7,7 @@ from phasegate.contract.exceptions import StoreError
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import STOPS
 from phasegate.storage.advice import RESTORE
-from phasegate.storage.backend import RunSummary
+from phasegate.storage.backend import OpenRun, RunSummary
 from phasegate.storage.sql import rows
 from phasegate.storage.sql.database import Database
 from phasegate.storage.sql.tables import IS_ROOT, SUBTREE
@@ -25,6 +25,16 @@ def runs(database: Database, state: str | None, drivers: Mapping[int, str | None
         driver = None if now in STOPS else drivers.get(number)
         found.append(RunSummary(run_id, now, name or "?", _goal(brief), started, updated, driver))
     return found
+
+
+def open_runs(database: Database, machine: str) -> list[OpenRun]:
+    owes, stops = "number IN (SELECT root FROM notices)", ", ".join(f"'{stop}'" for stop in sorted(STOPS))
+    query = f"""
+        SELECT id, started, seq + coalesce((SELECT max(version) FROM children WHERE root = number), 0), {owes}
+        FROM heads JOIN runs ON run = number JOIN machines ON digest = machine
+        WHERE name = ? AND (state NOT IN ({stops}) OR {owes}) AND {IS_ROOT} ORDER BY number
+    """
+    return [OpenRun(*row) for row in database.rows(query, machine)]
 
 
 def _goal(brief: str) -> str:
