@@ -94,8 +94,9 @@ def test_on_a_red_base_one_task_runs_alone_until_it_has_mended_it(project, store
     machine = load_machine({"initial": initial, "states": states, "backlog": {"verify": verify, "jobs": 3}})
     run = Run.start(machine, tasks=[task(name) for name in "ABC"], id="night", store=store)
     assert at_work(run) == first
+    assert ("The base is red" in step_of(run, "A").prompt) == (first == ["A"])
     work(run, "A", {"mended": ""})
-    assert at_work(run) == ["B", "C"]
+    assert (at_work(run), "The base is red" in step_of(run, "B").prompt) == (["B", "C"], False)
 
 
 @pytest.mark.parametrize(("gate", "keep_tests"), [("sh suite.sh", True), ("sh ./suite.sh", False)])

@@ -22,7 +22,7 @@ def test_each_task_becomes_one_commit_with_its_first_line_and_its_workers_summar
     second = step_of(run, "B")
     assert (text(second, "a"), second.path, second.run_id) == ("a", "WORK", "night/B")
     assert f"- A: {sample('SUCCESS')['summary']}" in second.prompt
-    assert "git stash" in second.prompt
+    assert "a git repository of your own" in second.prompt
     work(run, "B", {"b": "b", "list.txt": None})
     assert (run.state, subjects(project), worktrees(project)) == ("COMPLETED", ["Do A", "Do B"], [])
     assert (

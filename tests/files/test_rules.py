@@ -205,6 +205,12 @@ def test_a_skip_cannot_also_unprotect(project):
         worked(project, watching()).resume("Both.", skip=True, unprotect=True)
 
 
+def test_a_worker_is_not_kept_from_old_tests_that_nothing_protects(project):
+    worker = agent(project, NEW)
+    drive(Run.start(watching(protect=["*.yaml"])), {"WORK": worker, "DONE": approve})
+    assert ("> - *.yaml" in worker.steps[0].prompt, "in new files" in worker.steps[0].prompt) == (True, False)
+
+
 def test_the_prompt_gives_the_rules_and_the_honest_ways_out(project):
     worker, reviewer = agent(project, NEW), agent(project, {})
     drive(Run.start(watching(protect=["test_*"])), {"WORK": worker, "DONE": reviewer})

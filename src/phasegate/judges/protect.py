@@ -3,6 +3,7 @@
 The scan gets each file that differs, with the change to undo, and `engine/objections.py` overrules from those.
 """
 
+import re
 from collections.abc import Iterator
 
 from phasegate.contract.scans import WAY_OUT
@@ -23,7 +24,8 @@ class Protect(Judge):
         if patterns and not (context.unprotected or is_read_only(context)):
             yield _RULE
             yield quoted_list(patterns)
-            yield WAY_OUT
+            has_tests = any(re.search("test|spec", pattern, re.IGNORECASE) for pattern in patterns)
+            yield WAY_OUT if has_tests else "If one of them must change, report MISSING and say why."
 
     async def examine(self, trial: Trial) -> None:
         if (watcher := trial.watcher) and watcher.state.protect and trial.claim and not trial.result.by:

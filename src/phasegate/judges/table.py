@@ -31,6 +31,7 @@ def judges(*, watches: bool) -> tuple[Judge, ...]:
         no_secrets,
         protect,
         read_only,
+        red_base,
         reviews,
         undoes_task,
         would_land,
@@ -51,6 +52,7 @@ def judges(*, watches: bool) -> tuple[Judge, ...]:
         read_only.ReadOnly(),
         descent.Descent(),
         nested.Nested(),
+        red_base.RedBase(),
     )
 
 

@@ -142,10 +142,7 @@ def _clone(cwd: str, checkout: Checkout | None) -> Iterator[str]:
     if checkout is None:
         return
     yield f"Work only in this folder, which is in a git repository of your own:\n{_quote(cwd)}"
-    yield (
-        "The files as you leave them are committed for you, but for those that git ignores. "
-        "Do not use `git stash`, which other tasks share."
-    )
+    yield "The files as you leave them are committed for you, but for those that git ignores."
     if checkout.marked:
         yield (
             "A merge with the work of other tasks put conflict markers in these files. The first side is theirs, and "
