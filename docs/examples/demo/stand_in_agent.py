@@ -29,7 +29,7 @@ def success(summary, *files):
 
 
 def shipping(prompt):
-    if "no longer does" in prompt:
+    if "ran before this task, and" in prompt:
         edit("test_shop.py", "== 5000\n", f"== 5000\n{EMPTY_BASKET}")
         edit("shop.py", "if goods(basket) <", "if 0 < goods(basket) <")
         return success("Put the test back. Shipping is $5, and an empty basket is still free.", "shop.py")
