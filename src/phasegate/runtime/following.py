@@ -11,6 +11,7 @@ from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import STOPS
 from phasegate.runtime.callbacks import tell
+from phasegate.runtime.deadlines import expire, next_deadline
 from phasegate.runtime.live import LiveTree
 from phasegate.storage.backend import ALL_PLACES, PAGE
 from phasegate.system.changes import POLL
@@ -85,10 +86,12 @@ class Follower(BaseFollower[Entry]):
 
 
 def wait_for_an_act(live: LiveTree) -> None:
-    """Block until someone else has committed to the tree. Its listeners hear what they did."""
-    seen, woken = live.tree.version, threading.Event()
+    """Block until someone else has committed to the tree, or a person's time is up. Its listeners hear of it."""
+    seen, woken, deadline = live.tree.version, threading.Event(), next_deadline(live)
     with live.waking(woken.set):
         while live.tree.version == seen:
+            if live.clock.now() >= deadline and expire(live):
+                return
             if woken.wait(POLL):
                 woken.clear()
                 live.refresh()

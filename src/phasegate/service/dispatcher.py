@@ -5,7 +5,6 @@ that every driver takes keeps two workers off one run.
 """
 
 import asyncio
-import math
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
@@ -19,6 +18,7 @@ from phasegate.contract.exceptions import PhasegateError, RunBusy, RunNotFound
 from phasegate.execution.async_runner import on_loop
 from phasegate.execution.runners import Runner
 from phasegate.runtime.callbacks import Listener, log
+from phasegate.runtime.deadlines import expire, next_deadline
 from phasegate.runtime.driver import driving
 from phasegate.runtime.live import LiveTree
 from phasegate.runtime.run import Run, live_of
@@ -123,18 +123,20 @@ class Dispatcher:
         offer.require_fit(live.tree)
         live.checks = offer.checks
         live.update(lambda tree: evolve(tree, handled=handlers))
-        if found.owes_notices or _next_work(live) <= time.time():
+        next_work = partial(_next_work, live)
+        until = await runner.briefly(next_work)
+        if found.owes_notices or until <= time.time():
             replace = [path for path in offer.replace if path in handlers]
             with ExitStack() as stack:
                 claim = driving(run, handlers, replace=replace, vet=offer.require_fit)
                 driver = await runner.at_length(lambda: stack.enter_context(claim))
+                await live.unblocked(runner, partial(expire, live))
                 await driver.advance(runner, sits_out_waits=False)
-                until = _next_work(live)
+                until = await runner.briefly(next_work)
                 await runner.at_length(stack.close)
-                return until
-        return _next_work(live)
+        return until
 
 
 def _next_work(live: LiveTree) -> float:
     jobs = due(live.tree, (), read(live.clock))
-    return min((job.run.position.attempts.not_before if job.wait else 0 for job in jobs), default=math.inf)
+    return min([next_deadline(live), *(job.run.position.attempts.not_before if job.wait else 0 for job in jobs)])
