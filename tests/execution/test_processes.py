@@ -171,9 +171,10 @@ def test_a_failed_run_keeps_its_exit_code_and_says_that_new_work_was_not_done():
     assert (again.returncode, "the new goal" in again.stderr) == (first.returncode, True)
 
 
-def test_check_says_that_a_persons_timeout_never_fires():
+def test_check_has_no_warning_for_a_persons_timeout():
     save(manual=True, timeout="1h")
-    assert "`timeout` of WORK never fires" in cli("check").stdout
+    checked = cli("check")
+    assert (checked.returncode, "`timeout`" in checked.stdout) == (0, False)
 
 
 def test_a_command_that_is_not_ascii_runs_in_the_c_locale(here):

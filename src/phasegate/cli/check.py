@@ -142,10 +142,6 @@ def _loop_data(prefix: str, machine: Machine, loop: Loop) -> dict[str, Any]:
 def _warnings(machine: Machine, loops: _Loops) -> Iterator[str]:
     for prefix, level in levels(machine):
         yield from file_warnings(level, prefix)
-        for name, state in level.states.items():
-            if state.kind == "manual" and state.timeout:
-                rest = "It limits only the state's checks." if state.verify else "Take it out."
-                yield f"the `timeout` of {prefix}{name} never fires, since a person has no time limit. {rest}"
     for path in clashing(machine):
         yield (
             f"several children of {path} work at once in one folder, and may change the same files. "
