@@ -37,6 +37,7 @@ from phasegate.execution.host import Check, Handler
 from phasegate.replies.reader import read_outcome
 from phasegate.runtime.callbacks import Checks, Handlers, Listener
 from phasegate.runtime.driver import adrive, drive
+from phasegate.runtime.pruning import prune_older as _prune_older
 from phasegate.runtime.run import Run, Task
 from phasegate.service.worker import worker
 from phasegate.storage.backend import RunSummary
@@ -50,6 +51,7 @@ from phasegate.workflow.workflow import OpenOptions, StartOptions, Workflow
 # These belong to layers above the classes, so they are added here. Notebooks look for the first.
 Machine._repr_mimebundle_ = Run._repr_mimebundle_ = _mime_bundle  # type: ignore[attr-defined]
 Machine.as_transitions = _as_transitions  # type: ignore[assignment]
+Store.prune = _prune_older  # type: ignore[method-assign]
 
 __all__ = [
     "Author",

@@ -33,7 +33,13 @@ def keys(required="", *, null="", empty="", zero="", false="", **other):
 KEYS = {
     ChildLink: keys("name step state", null="item", empty="needed", prefix="", tree=""),
     Assignment: keys(
-        "cwd", null="store link base machine_file", empty="may_change_tests checked", goal="", subfolder="", inputs={}
+        "cwd",
+        null="store link base machine_file",
+        empty="may_change_tests checked",
+        goal="",
+        subfolder="",
+        inputs={},
+        tags={},
     ),
     TaskSpec: keys("text id", empty="needs", origin=None),
     Origin: keys("file hash"),

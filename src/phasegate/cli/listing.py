@@ -9,7 +9,7 @@ import click
 from attrs import asdict
 
 from phasegate.cli.session import Session, command, say, write_json
-from phasegate.contract.exceptions import PhasegateError
+from phasegate.contract.exceptions import InvalidArgument, PhasegateError
 from phasegate.runtime import pruning
 from phasegate.storage.backend import RunSummary
 from phasegate.storage.store import Store
@@ -20,14 +20,24 @@ from phasegate.views.terminal import clock_time
 
 @command("list")
 @click.option("--state", help="Only the runs in this state.")
-def list_runs(session: Session, state: str | None) -> None:
+@click.option("--machine", metavar="NAME", help="Only the runs of the machine with this name.")
+@click.option("--tag", "pairs", multiple=True, metavar="K=V", help="Only the runs with this tag.")
+@click.option("--waiting", is_flag=True, help="Only the runs that wait for a person.")
+@click.option("--after", metavar="ID", help="Only the runs that were started after this one.")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="At most this many.")
+def list_runs(session: Session, state: str | None, pairs: Sequence[str], waiting: bool, **filters: Any) -> None:
     """List the runs in the store, the oldest first."""
+    tags = dict(pair.partition("=")[::2] for pair in pairs)
+    if len(tags) < len(pairs) or not all(tags.values()):
+        raise InvalidArgument("A tag is given twice, or has no value.", "Write --tag NAME=VALUE once for each.")
     store = session.existing_store()
-    runs = store.runs(state) if store else []
+    runs = store.runs(state, tags=tags, waiting=waiting or None, **filters) if store else []
     if session.json:
         write_json([_data(store, run) for run in runs] if store else [])
     elif store and runs:
         say_runs(store, runs)
+    elif tags or waiting or any(filters.values()):
+        say(f"No run in {session.store_path} passes those filters.")
     else:
         say(f"There is no run{f' in the state {state}' if state else ''} in {session.store_path}.")
 

@@ -12,6 +12,15 @@ from phasegate.contract.fields import kind_of
 from phasegate.text.json_data import EMPTY, freeze
 
 
+def checked_tags(tags: object) -> dict[str, str]:
+    if not isinstance(tags, Mapping | None):
+        raise InvalidArgument(f"`tags` must be a mapping of names to texts, not {kind_of(tags)}.")
+    for text in (text for pair in (tags or {}).items() for text in pair):
+        if not (isinstance(text, str) and text.isprintable() and 0 < len(text) <= 200):
+            raise InvalidArgument(f"A tag's name and value must each be one line of 1 to 200 characters, not {text!r}.")
+    return dict(tags or {})
+
+
 def checked_text(value: object, what: str, *, blank: bool = False) -> str:
     """Text from a caller, refused if it is anything else."""
     if not isinstance(value, str):

@@ -46,3 +46,5 @@ class Assignment:
     """The ids of the tasks that were given at the start, and so by a person, with leave to change the tests."""
     machine_file: str | None = None
     """The file that the command line read the machine from. It is only looked at to tell a person of an edit."""
+    tags: Mapping[str, Any] = EMPTY
+    """The texts that a root can be found by, each under its name."""

@@ -1,8 +1,12 @@
 """Delete the runs that are over, and never work that did not land."""
 
-from phasegate.contract.exceptions import InvalidArgument
+import time
+from datetime import timedelta
+
+from phasegate.contract.exceptions import InvalidArgument, PhasegateError
 from phasegate.definition.machine import CANCELLED, COMPLETED
 from phasegate.runtime.backlogs import remove_clones
+from phasegate.runtime.callbacks import log
 from phasegate.runtime.run import Run, live_of
 from phasegate.storage.backend import RunSummary
 from phasegate.storage.store import Store
@@ -11,6 +15,23 @@ from phasegate.storage.store import Store
 def over_since(store: Store, before: float) -> list[RunSummary]:
     """The runs that were completed or cancelled by then."""
     return [run for run in store.runs() if run.state in (COMPLETED, CANCELLED) and run.updated <= before]
+
+
+def prune_older(self: Store, older_than: timedelta) -> list[str]:
+    """Delete the runs that were completed or cancelled that long ago, and give their ids.
+
+    One that cannot be deleted is kept, and the reason is logged.
+    """
+    if not isinstance(older_than, timedelta) or older_than < timedelta(0):
+        raise InvalidArgument(f"`older_than` must be an age, such as timedelta(days=14), not {older_than!r}.")
+    deleted = []
+    for run in over_since(self, time.time() - older_than.total_seconds()):
+        try:
+            prune(self, run.id)
+            deleted.append(run.id)
+        except PhasegateError as error:
+            log.warning("The run %s was kept. %s", run.id, error)
+    return deleted
 
 
 def prune(store: Store, run_id: str) -> None:

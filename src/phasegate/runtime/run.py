@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar, overload
 from attrs import evolve, frozen
 
 from phasegate.contract import exit_codes
-from phasegate.contract.arguments import checked_cwd, checked_id, checked_inputs, checked_text
+from phasegate.contract.arguments import checked_cwd, checked_id, checked_inputs, checked_tags, checked_text
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.clock import Clock, checked_clock, read
 from phasegate.contract.error_report import ErrorReport
@@ -41,6 +41,7 @@ from phasegate.storage.history import carried_history
 from phasegate.storage.memory import MemoryBackend
 from phasegate.storage.snapshot import read_snapshot, write_snapshot
 from phasegate.storage.store import Store, backend_of
+from phasegate.text.json_data import FrozenDict
 from phasegate.tree.acts import Act
 from phasegate.tree.apply import start
 from phasegate.tree.node import Node
@@ -83,10 +84,11 @@ class Run:
         listeners: Iterable[Listener] = (),
         checks: Checks | None = None,
         clock: Clock | None = None,
+        tags: Mapping[str, str] | None = None,
     ) -> Run:
         """A new run, in memory unless there is a store. A used id raises `RunExists`."""
         given: dict[str, Any] = {"goal": goal, "tasks": tasks, "inputs": inputs, "id": id, "cwd": cwd, "store": store}
-        return start_run(machine, **given, listeners=listeners, checks=checks, clock=clock)
+        return start_run(machine, **given, listeners=listeners, checks=checks, clock=clock, tags=tags)
 
     @classmethod
     def open(
@@ -117,6 +119,11 @@ class Run:
         tree, backend = read_snapshot(machine, snapshot), MemoryBackend()
         backend.take_in(tree)
         return cls(LiveTree(backend, tree, *_options(machine, listeners, checks, clock)))
+
+    @property
+    def tags(self) -> Mapping[str, str]:
+        """What `store.runs` finds it by. A child has its root's."""
+        return self._live.tree.root.assignment.tags
 
     def snapshot(self, *, history: bool = True) -> dict[str, Any]:
         """The run as plain JSON data, without its trail. Only `history`, for `step.history`, grows with a task."""
@@ -364,6 +371,7 @@ def start_run(
     listeners: Iterable[Listener] = (),
     checks: Checks | None = None,
     clock: Clock | None = None,
+    tags: Mapping[str, str] | None = None,
     dry: bool = False,
     machine_file: str | None = None,
 ) -> Run:
@@ -377,6 +385,7 @@ def start_run(
         checked=tuple(state for state, functions in checks.items() if functions),
         store=str(backend.path) if backend.path else None,
         machine_file=machine_file,
+        tags=FrozenDict(checked_tags(tags)),
     )
     require_input_lists(machine, assignment.inputs)
     listed, run_id, branch = checked_tasks(tasks), checked_id(id), None

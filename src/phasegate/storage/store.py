@@ -2,15 +2,19 @@
 
 import os
 import re
+from collections.abc import Mapping
+from datetime import timedelta
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
+from phasegate.contract.arguments import checked_tags, checked_text
 from phasegate.contract.exceptions import InvalidArgument, RunNotFound
 from phasegate.contract.extras import needs
 from phasegate.storage.advice import storage_error
 from phasegate.storage.backend import Backend, RunSummary
 from phasegate.storage.postgres.url import SCHEMES, Url
 from phasegate.storage.sql.backend import SqlBackend
+from phasegate.storage.sql.overview import Filter
 from phasegate.storage.sqlite.backend import SqliteBackend
 from phasegate.text.phrases import one_line
 
@@ -57,9 +61,35 @@ class Store:
         """Its file, or None on PostgreSQL."""
         self._shown = str(self.path or location)
 
-    def runs(self, state: str | None = None) -> list[RunSummary]:
-        """The runs, or those in one state, the oldest first. Child runs are reached through their parents."""
-        return self._backend.runs(state)
+    def runs(
+        self,
+        state: str | None = None,
+        *,
+        machine: str | None = None,
+        tags: Mapping[str, str] | None = None,
+        waiting: bool | None = None,
+        after: str | None = None,
+        limit: int | None = None,
+    ) -> list[RunSummary]:
+        """The runs that pass every filter, the oldest first. Child runs are reached through their parents.
+
+        `waiting` is whether the run, or a child of it, waits for a person. For the next page, give the id of this
+        one's last run as `after`.
+        """
+        if limit is not None and (type(limit) is not int or not 0 < limit < 2**62):
+            raise InvalidArgument(f"`limit` must be a whole number of at least 1, not {limit!r}.")
+        for name, text in (("machine", machine), ("after", after)):
+            if text is not None:
+                checked_text(text, f"`{name}`")
+        wanted = Filter(state, machine, checked_tags(tags), after)
+        if waiting is None:
+            return self._backend.find(wanted._replace(limit=limit))
+        ids = {run.id for run in self._backend.standings() if run.is_waiting == waiting}
+        return [run for run in self._backend.find(wanted) if run.id in ids][:limit]
+
+    if TYPE_CHECKING:  # It must open each run, which is for a layer above, so the package's `__init__` adds it.
+
+        def prune(self, older_than: timedelta) -> list[str]: ...
 
     def close(self) -> None:
         self._backend.close()

@@ -48,6 +48,7 @@ class StartOptions(OpenOptions, total=False):
     id: str | None
     cwd: str | os.PathLike[str] | None
     store: Store | None
+    tags: Mapping[str, str] | None
 
 
 class Workflow(Declarations):

@@ -43,6 +43,8 @@ CREATE INDEX ON children (root, version);
 CREATE TABLE notices (
     number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, root bigint NOT NULL, notice text NOT NULL);
 CREATE INDEX ON notices (root);
+CREATE TABLE tags (run bigint, name text, value text NOT NULL, PRIMARY KEY (run, name));
+CREATE INDEX ON tags (name, value, run);
 CREATE TABLE progress (root bigint, number bigint, item text NOT NULL, PRIMARY KEY (root, number))
 """
 _FORMATS = (_FORMAT_1,)

@@ -34,7 +34,7 @@ _MEMBERS = f"""{SUBTREE}
     SELECT number, coalesce(children.id, runs.id)
     FROM tree JOIN runs ON number = tree.run LEFT JOIN children USING (run) ORDER BY number
 """
-_KEYS = dict.fromkeys(["trail", "errors", "tasks", "heads", "children"], "run")
+_KEYS = dict.fromkeys(["trail", "errors", "tasks", "heads", "children", "tags"], "run")
 _KEYS |= {"notices": "root", "progress": "root", "runs": "number"}
 
 
@@ -146,7 +146,10 @@ class SqlBackend(Backend):
         return RunFolder(self._files, self._number(tree, run_id), run_id, root)
 
     def runs(self, state: str | None = None) -> list[RunSummary]:
-        return overview.runs(self._database, state, self._drivers())
+        return self.find(overview.Filter(state))
+
+    def find(self, wanted: overview.Filter) -> list[RunSummary]:
+        return overview.runs(self._database, wanted, self._drivers())
 
     def open_runs(self, machine: str) -> list[OpenRun]:
         return overview.open_runs(self._database, machine)

@@ -2,26 +2,49 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from phasegate.contract.exceptions import StoreError
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import STOPS
 from phasegate.storage.advice import RESTORE
-from phasegate.storage.backend import OpenRun, RunSummary
+from phasegate.storage.backend import OpenRun, RunSummary, not_found
 from phasegate.storage.sql import rows
 from phasegate.storage.sql.database import Database
 from phasegate.storage.sql.tables import IS_ROOT, SUBTREE
+from phasegate.text.json_data import EMPTY
 from phasegate.text.phrases import printable
 
 
-def runs(database: Database, state: str | None, drivers: Mapping[int, str | None]) -> list[RunSummary]:
+class Filter(NamedTuple):
+    """What `Store.runs` asks of the tables."""
+
+    state: str | None = None
+    machine: str | None = None
+    tags: Mapping[str, str] = EMPTY
+    after: str | None = None
+    limit: int | None = None
+
+
+def runs(database: Database, wanted: Filter, drivers: Mapping[int, str | None]) -> list[RunSummary]:
+    after = (
+        0 if wanted.after is None else database.value("SELECT number FROM runs WHERE id = ?", printable(wanted.after))
+    )
+    if after is None:
+        raise not_found(wanted.after, database.where)
+    equal = {
+        key: printable(text) for key, text in (("state", wanted.state), ("name", wanted.machine)) if text is not None
+    }
+    conditions = [IS_ROOT, "number > ?", *(f"{key} = ?" for key in equal)]
+    conditions += ["number IN (SELECT run FROM tags WHERE tags.name = ? AND value = ?)"] * len(wanted.tags)
     query = f"""
         SELECT number, id, state, name, brief, started, updated
         FROM runs JOIN heads ON run = number LEFT JOIN machines ON digest = machine
-        WHERE {IS_ROOT} AND state = coalesce(?, state) ORDER BY number
+        WHERE {" AND ".join(conditions)} ORDER BY number LIMIT ?
     """
+    arguments = after, *equal.values(), *(text for tag in wanted.tags.items() for text in tag), wanted.limit or 2**62
     found = []
-    for number, run_id, now, name, brief, started, updated in database.rows(query, state and printable(state)):
+    for number, run_id, now, name, brief, started, updated in database.rows(query, *arguments):
         driver = None if now in STOPS else drivers.get(number)
         found.append(RunSummary(run_id, now, name or "?", _goal(brief), started, updated, driver))
     return found

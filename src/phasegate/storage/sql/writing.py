@@ -49,6 +49,8 @@ def _create(connection: Connection, root: int, tree: Tree, first: Commit) -> int
     [(added,)] = connection.execute(_ADD_RUN, (key, started, brief))
     number, seed = int(added), rows.first_hash(run.id, brief, run.tasks)
     connection.execute("""INSERT INTO heads VALUES (?, 0, ?, '', 0, '', '{"entries": {}}')""", (number, seed))
+    for name, value in run.assignment.tags.items():
+        connection.execute("INSERT INTO tags VALUES (?, ?, ?)", (number, name, value))
     if run.parent:
         row = number, run.id, parent, run.link.step, root
         connection.execute("INSERT INTO children VALUES (?, ?, ?, ?, ?, 0)", row)

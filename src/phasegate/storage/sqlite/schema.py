@@ -36,6 +36,8 @@ CREATE INDEX children_by_version ON children (root, version)
 # A notice is written with the commit that it tells of, and deleted once it has been sent.
 _FORMAT_3 = """
 CREATE TABLE notices (number INTEGER PRIMARY KEY AUTOINCREMENT, root INTEGER NOT NULL, notice TEXT NOT NULL);
+CREATE TABLE tags (run INTEGER NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (run, name));
+CREATE INDEX tags_by_value ON tags (name, value, run);
 CREATE TABLE progress (root INTEGER NOT NULL, number INTEGER NOT NULL, item TEXT NOT NULL, PRIMARY KEY (root, number));
 ALTER TABLE trail ADD COLUMN place INTEGER;
 UPDATE trail SET place = numbered.place FROM (
