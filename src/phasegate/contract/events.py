@@ -143,9 +143,10 @@ class Spend:
 
 @frozen
 class Resume:
-    """A person lets a stopped run go on, or moves a run to another working directory."""
+    """A person lets a stopped run go on, or moves a run to another working directory or definition."""
 
     note: str
+    """It is empty only in an upgrade, which gives a run that has not stopped a `machine`."""
     to: str | None = None
     skip: bool = False
     resolves: tuple[str, ...] = ()

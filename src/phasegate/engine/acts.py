@@ -20,7 +20,7 @@ _NAME_A_TASK = "Name the run of a task that has stopped, as in `phasegate resume
 
 
 def resume(model: Model, event: Resume) -> None:
-    """Let a stopped run go on. A run that has not stopped can only be given another working directory."""
+    """Let a stopped run go on. A run that has not stopped can only be given another folder, or be upgraded."""
     position = model.position
     _refuse_if_over(model.state, "resumed")
     if event.cwd:
@@ -30,6 +30,10 @@ def resume(model: Model, event: Resume) -> None:
     elif event.cwd and event == Resume(event.note, cwd=event.cwd, store=event.store):
         reason = f"A person moved the run to {event.cwd}."
         model.record(Kind.RESUME, model.state, reason=reason, author=Author.PERSON, **asdict(event, recurse=False))
+    elif event.machine and event == Resume("", machine=event.machine):
+        position.handoff = evolve(position.handoff, sessions=())  # A session belongs to one command.
+        reason, name = "The run was upgraded to a new definition.", model.machine.name
+        model.record(Kind.RESUME, model.state, reason=reason, author=Author.PERSON, machine=event.machine, name=name)
     else:
         raise InvalidArgument(f"The run has not stopped: it is in {model.state}.", "Report its step, or drive it.")
 

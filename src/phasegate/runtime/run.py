@@ -197,6 +197,15 @@ class Run:
         """Give a backlog that is not over more tasks, which may need those that it has. `first` puts them ahead."""
         carry_out(self, parse_act(self, "add", tasks=tasks, first=first))
 
+    def upgrade(self, machine: Machine) -> None:
+        """Move a run that is between steps to a new definition, if its state is still there and it skips no gate.
+
+        Raises `RunBusy` while a driver has the run.
+        """
+        from phasegate.runtime.upgrading import upgrade
+
+        upgrade(self._live, self._id, machine)
+
     def cancel(self, note: str) -> None:
         """End the run and its children for good. Its driver, wherever that is, stops and ends its commands."""
         carry_out(self, parse_act(self, "cancel", note=note))

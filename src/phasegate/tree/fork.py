@@ -55,20 +55,21 @@ def forked(commits: Sequence[Commit], event: Fork, machine: Machine, empty: Tree
     """The start of the fork, as one change. `empty` has its id, and how its host runs it."""
     run = commits[-1].after
     if machine != run.machine:
-        _require_fit(run, machine, [entry for commit in commits for entry in commit.entries])
+        trail = [entry for commit in commits for entry in commit.entries]
+        require_fit(run, machine, trail, "the fork", "Fork from an earlier step, or start a new run.")
     change = Change(evolve(empty, started=now.time).with_nodes([run], version=run.position.seq), now)
     change.decide(run.id, event, machine)
     moves = apply(change.tree, run.id, Advanced(), now)
     return Change(moves.tree, now, 0, [*commits, *change.commits, *moves.commits], change.notices + moves.notices)
 
 
-def _require_fit(run: Node, machine: Machine, trail: Sequence[Entry]) -> None:
+def require_fit(run: Node, machine: Machine, trail: Sequence[Entry], subject: str, remedy: str) -> None:
     """Refuse another machine that has no place for the run, or in which it could finish without passing a gate."""
-    graph, plan, earlier = _graph_of(machine), run.position.plan, "Fork from an earlier step, or start a new run."
+    graph, plan = _graph_of(machine), run.position.plan
     if run.state not in machine.states:
-        raise InvalidArgument(f"The machine {machine.name} has no working state {run.state}.", earlier)
+        raise InvalidArgument(f"The machine {machine.name} has no working state {run.state}.", remedy)
     if (run.state in graph.task_loop) != bool(plan.current) or (plan.total and not machine.controller):
-        raise InvalidArgument(f"The machine {machine.name} does the tasks elsewhere than this run did.", earlier)
+        raise InvalidArgument(f"The machine {machine.name} does the tasks elsewhere than this run did.", remedy)
     for gate in dict.fromkeys((*machine.gates, *run.machine.gates)):
         of_a_task = gate in (graph if gate in machine.states else _graph_of(run.machine)).task_loop
         if of_a_task and not plan.current and (not plan.started or gate in run.machine.gates):
@@ -77,7 +78,7 @@ def _require_fit(run: Node, machine: Machine, trail: Sequence[Entry]) -> None:
         # A person who resumes in another state sends the work back, as a FAILURE does.
         moves = [(e.source or "", e.code or Code.FAILURE, e.target or "") for e in own if e.outcome or e.to]
         if way := gates.way_around_after(graph, gate, moves, run.state, in_a_task=of_a_task):
-            raise InvalidArgument(f"With the machine {machine.name}, the fork would skip {gate}: {way}.", earlier)
+            raise InvalidArgument(f"With the machine {machine.name}, {subject} would skip {gate}: {way}.", remedy)
 
 
 def _graph_of(machine: Machine) -> Graph:
