@@ -42,7 +42,8 @@ async def worker(
     if type(concurrency) is not int or concurrency < 1:
         raise InvalidArgument(f"`concurrency` must be a whole number of at least 1, not {concurrency!r}.")
     if isinstance(machine, Workflow):
-        machine, handlers = machine.machine, machine.handlers if handlers is None else handlers
+        handlers = machine.handlers if handlers is None else handlers
+        machine = machine.machine
     replaced = (replace,) if isinstance(replace, str) else tuple(replace)
     handled = checked_handlers(checked_machine(machine), handlers, replaced)
     require_doers(machine, handled)
