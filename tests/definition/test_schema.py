@@ -65,7 +65,8 @@ STATE = record(
     **each("instructions instructions_file cwd", TEXT),
     **each("manual keep_going require_return_to verify_deliverables halt_on_missing", FLAG),
     hidden_tests=TEXT,
-    **each("must_prove must_change read_only keep_tests", FLAG),
+    **each("must_prove must_change read_only", FLAG),
+    keep_tests={"anyOf": [FLAG, {"enum": ["strict"]}]},
 )
 MACHINE = record(
     extends={"type": "string"},
