@@ -126,7 +126,7 @@ def test_a_test_that_one_task_has_mended_is_no_longer_a_known_failure(project, s
     commit(project, {"suite.sh": SUITE, "tests": "+good\n-old\n-older\n"})
     run = night("A", "B A", store=store, verify="sh suite.sh", known_failures=True)
     work(run, "A", {"tests": "+good\n+old\n-older\n"})
-    work(run, "B", {"tests": "+good\n-old\n-older\n"})
+    work(run, "B", {"tests": "+good\n-old\n-older\n+new\n"})
     assert statuses(run) == "A:done B:active"
 
 

@@ -33,7 +33,9 @@ def handler(seen):
 def test_a_step_has_the_earlier_outcomes_of_its_own_task(host, tmp_path):
     do = handler(seen := [])
     if host in ("langgraph", "compact"):
-        graph = build_graph(MACHINE, do, compact=host == "compact").compile(InMemorySaver())
+        graph = build_graph(MACHINE, do, compact=host == "compact", history=host == "langgraph").compile(
+            InMemorySaver()
+        )
         graph.invoke({"tasks": ["a", "b"]}, {"configurable": {"thread_id": "t"}})
     else:
         with Store(tmp_path / "runs.db") as store:

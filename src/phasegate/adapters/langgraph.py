@@ -118,15 +118,16 @@ def build_graph(
     checks: Checks | None = None,
     clock: Clock | None = None,
     compact: bool = False,
+    history: bool = False,
 ) -> StateGraph[RunState, None, Any, RunState]:
     """A graph to compile, with a node for each working state and each stop that a person can lift.
 
     `handlers` and `replace` are those of `drive`.
     With `compact`, the nodes of a long run store only what they changed, so each checkpoint needs those before it.
+    With that or with `history`, the state holds the task's earlier outcomes, for `step.history`.
     """
-    nodes = _Nodes(
-        machine, checked_handlers(checked_machine(machine), handlers, replace), listeners, checks, clock, compact
-    )
+    checked = checked_handlers(checked_machine(machine), handlers, replace)
+    nodes = _Nodes(machine, checked, listeners, checks, clock, compact, history or compact)
     graph = _Graph(_CompactState if compact else _State, input_schema=_Input, output_schema=RunState)
     graph.add_node(_FIRST, _both_ways(nodes.start, starts=True), destinations=nodes.after(None))
     graph.add_edge(START, _FIRST)
@@ -160,6 +161,7 @@ class _Nodes:
         checks: Checks | None,
         clock: Clock | None,
         compact: bool,
+        history: bool,
     ) -> None:
         # Bad arguments are refused now, and not in the middle of a thread.
         self.machine, self.listeners, self.clock = machine, checked_listeners(listeners), clock
@@ -170,7 +172,7 @@ class _Nodes:
             state: [_guarded(check, _pass_on) for check in given]
             for state, given in checked_checks(machine, checks).items()
         }
-        self.names, self.compact = _node_names(machine), compact
+        self.names, self.compact, self.history = _node_names(machine), compact, history
         self._leads: dict[str | None, dict[str, None]] = {None: {machine.initial: None}}
         for rule in rules_of(machine):
             self._leads.setdefault(rule.source, {})[rule.target] = None
@@ -218,7 +220,7 @@ class _Nodes:
 
     def _leave(self, run: Run, entries: list[Entry], fork: str, before: dict[str, Any] | None = None) -> Command[str]:
         update = RunState(
-            run=run.snapshot(),
+            run=run.snapshot(history=self.history),
             entries=[entry_data(entry) for entry in entries],
             state=run.state,
             exit_code=run.exit_code,

@@ -23,7 +23,8 @@ def read_history(backend: Backend, tree: Tree, run: Node, seq: int) -> tuple[Pas
     if carried is None:
         raise StoreError(
             f"This copy of the run {run.id} came without the earlier outcomes of its task.",
-            "On Temporal, read `step.history` in a handler. A snapshot without it has it again from the next task.",
+            "In LangGraph, give `build_graph` `history=True`. On Temporal, read `step.history` in a handler. "
+            "A snapshot without it has it again from the next task.",
         )
     try:
         return (*(from_data(json.loads(text), PastStep) for text in carried), *steps)
