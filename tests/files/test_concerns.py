@@ -87,6 +87,32 @@ def test_a_persons_approval_accepts(gated):
     assert (run.state, concerns(run)) == ("COMPLETED", [("gate-changed", "the owner")])
 
 
+@pytest.mark.parametrize("must_change", [True, False])
+def test_a_person_who_does_the_work_is_not_asked_and_accepts_nothing(gated, must_change):
+    states = {"WORK": {"manual": True, "must_change": must_change}, "TEST": {"manual": True, "read_only": True}}
+    run = drive(
+        Run.start(standard(INIT=COMMAND, DONE=GATE | {"read_only": True}, **states), goal="Mend it.", cwd=gated)
+    )
+    write(gated, EMPTIED)
+    run.report(sample("SUCCESS"), by="the worker")
+    run.report(sample("FAILURE"), by="the tester")
+    assert (run.state, concerns(run)) == ("WORK", [("gate-changed", None)])
+    assert "gate-changed" not in run.step.prompt
+    run.report(sample("SUCCESS"), by="the worker")
+    assert (run.state, concerns(run)) == ("TEST", [("gate-changed", None)])
+
+
+@pytest.mark.parametrize(("path", "raised"), [("shop.test.mjs", False), ("tests/lint.sh", True)])
+def test_keep_tests_and_not_gate_changed_judges_a_test_file_that_a_gate_names(here, path, raised):
+    scripts = {"scripts": {"test": "node --test shop.test.mjs && sh tests/lint.sh"}}
+    repository(here, {"package.json": json.dumps(scripts), path: "old\n"})
+    command = """echo '<s><testcase name="a"/></s>' > "$PHASEGATE_JUNIT" || npm test"""
+    run = started(
+        here, watching(TEST={"run": command, "keep_tests": True}, DONE={"manual": True}), {path: "old\nnew\n"}
+    )
+    assert (run.state, "gate-changed" in dict(concerns(run))) == ("DONE", raised)
+
+
 def test_every_agent_of_a_parallel_review_must_accept(gated):
     run = reported(gated, EMPTIED, parallel={"a": {}, "b": {}})
     assert "+exit 0" in run.step.prompt

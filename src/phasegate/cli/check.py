@@ -83,7 +83,7 @@ def _files(machine: Machine) -> Iterator[str]:
         if gates := sealed_gates(level):
             who = "A task" if gates[0] in graph_of(level).task_loop else "A child run" if prefix else "The run"
             yield f"  {who} ends on exactly the files that {' and '.join(prefix + gate for gate in gates)} passed."
-    last = (name for name, state in machine.states.items() if is_reviewer(state, strict=is_strict(machine)))
+    last = (name for name, state in machine.states.items() if is_reviewer(machine, state, strict=is_strict(machine)))
     if reviewers := [name for name in last if name != machine.initial]:
         yield f"  Concerns are reviewed in {' or '.join(reviewers)}. One that is raised later halts the run."
     else:

@@ -12,12 +12,15 @@ def is_strict(machine: Machine) -> bool:
     return any(state.keep_tests == "strict" for state in machine.paths().values())
 
 
-def is_reviewer(state: State, *, strict: bool) -> bool:
-    """Whether a SUCCESS here accepts the concerns that were shown."""
+def is_reviewer(machine: Machine, state: State, *, strict: bool) -> bool:
+    """Whether a SUCCESS here accepts the concerns that were shown. A person who does the work accepts none."""
+    if not state.read_only:
+        worker = machine.controller.task if machine.controller else machine.initial
+        return state.kind == "manual" and state.name != worker and not state.must_change
     kinds = {state.kind}
     if how := state.delegation:
         kinds = {below.kind for child in how.machines.values() for below in child.paths().values()}
-    return state.kind == "manual" or (state.read_only and ("manual" in kinds or ("agent" in kinds and not strict)))
+    return "manual" in kinds or ("agent" in kinds and not strict)
 
 
 def ahead(machine: Machine, first: str, *, avoiding: str = "") -> list[str]:

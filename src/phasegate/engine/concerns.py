@@ -55,7 +55,7 @@ def _can_be_passed_by(model: Model, state: str) -> bool:
 def review(model: Model, result: Result, claim: Success) -> None:
     """A reviewer's SUCCESS stands, so accept what it was shown and has answered."""
     files, state = model.position.files, model.machine.states[model.state]
-    if not files.concerns or not is_reviewer(state, strict=(strict := is_strict(model.machine))):
+    if not files.concerns or not is_reviewer(model.machine, state, strict=(strict := is_strict(model.machine))):
         return
     shown = model.shown if result.scan else [concern.name for concern in files.concerns]
     answers: Mapping[str, str] = {} if strict else accepts_in(claim)

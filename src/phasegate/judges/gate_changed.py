@@ -16,6 +16,7 @@ from attrs import Factory, define
 
 from phasegate.definition.machine import shown
 from phasegate.evidence.objects import Change
+from phasegate.evidence.test_side import Sides
 from phasegate.judges.file_concern import FileConcern
 from phasegate.judges.watcher import Watcher
 
@@ -63,8 +64,13 @@ class GateChanged(FileConcern):
             is_gate = state.read_only or state.keep_tests or path.partition(".")[0] in machine.gates
             own = [state.command] if state.command and state.kind == "run" and is_gate else []
             commands += [(command, state.cwd or "") for command in (*own, *state.verify)]
-        tools = _SETTINGS if any(state.keep_tests for state in states.values()) else _SETTINGS | _TEST_SETTINGS
-        reach = _Reach(watcher, {change.path: change for change in changes}, tools)
+        tools, by_path = _SETTINGS | _TEST_SETTINGS, {change.path: change for change in changes}
+        if any(state.keep_tests for state in states.values()):
+            # That judges the tests. A shell script among them may be another gate's, which it does not run.
+            patterns = tuple(p for run in watcher.context.tree.lineage(watcher.context.run) for p in run.machine.tests)
+            is_test = Sides(watcher.trees.objects, patterns, top).is_test
+            tools, by_path = _SETTINGS, {p: change for p, change in by_path.items() if _is_shell(p) or not is_test(p)}
+        reach = _Reach(watcher, by_path, tools)
         for command, folder in commands if changes else ():
             for what in reach.changed(shown(command), posixpath.join(top, folder)):
                 yield f"{what} changed, and the gate `{shown(command)}` depends on it."
@@ -102,7 +108,7 @@ class _Reach:
     def _script(self, path: str, folder: str) -> Iterator[str]:
         if path in self.changes and not self.changes[path].is_new:
             yield f"The script {path}"
-        elif path.endswith(".sh") or not posixpath.splitext(path)[1]:
+        elif _is_shell(path):
             yield from self.changed(self._before(path), folder)
 
     def _package_scripts(self, names: list[str], folder: str) -> Iterator[str]:
@@ -137,6 +143,10 @@ class _Reach:
 
     def _after(self, path: str) -> str:
         return self.watcher.trees.objects.text(self.watcher.tree, path)
+
+
+def _is_shell(path: str) -> bool:
+    return posixpath.splitext(path)[1] in (".sh", "")
 
 
 def _path(folder: str, name: str) -> str:

@@ -108,7 +108,7 @@ def _examine_report(trial: Trial, watcher: Watcher) -> None:
         return
     failing = _failing(cases)
     if isinstance(content, Failure) and failing:
-        trial.result.content = evolve(content, blocking_issues=[failing, *content.blocking_issues])
+        trial.result.content = evolve(content, blocking_issues=[failing, *_without_repeats(content, cases)])
     if not trial.claim:
         return
     if may_be_excused(context, state.command) and known_failures(binding(report_on_base(context, state), state), cases):
@@ -169,6 +169,17 @@ def _run_tests(attempt: Attempt, name: str) -> list[Case]:
 def _failing(cases: Sequence[Case]) -> str:
     failed = [f"{case.id}: {case.message}" for case in cases if case.ending in (Ending.FAILED, Ending.UNLOADED)]
     return f"These tests failed:\n{_listed(failed)}" if failed else ""
+
+
+def _without_repeats(failure: Failure, cases: Sequence[Case]) -> Iterator[str]:
+    """The command's issues, less the lines that `failures_beyond` gave them of tests that `_failing` lists."""
+    listed = [case for case in cases if case.ending in (Ending.FAILED, Ending.UNLOADED)][:_MOST_TESTS]
+    for issue in failure.blocking_issues:
+        rest = f"\n{issue}\n"
+        for case in listed:
+            rest = rest.replace(f"\n{case.id} failed: {case.message}\n", "\n")
+        if rest.strip():
+            yield rest.strip("\n")
 
 
 def _listed(lines: Sequence[str]) -> str:

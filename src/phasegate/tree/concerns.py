@@ -17,6 +17,6 @@ def to_review(tree: Tree, run: Node) -> tuple[Concern, ...]:
     return tuple(
         concern
         for above in holders
-        if (state := above.machine.states.get(above.state)) and is_reviewer(state, strict=strict)
+        if (state := above.machine.states.get(above.state)) and is_reviewer(above.machine, state, strict=strict)
         for concern in still_open(above.position.files)
     )

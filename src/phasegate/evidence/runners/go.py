@@ -24,10 +24,13 @@ def cases(text: str) -> list[Case]:
         elif not (line := event.get("Output", "")).lstrip().startswith(("=== ", "--- ")):
             printed[key].append(line)
     with_failures = {package for (package, test), ending in endings.items() if test and ending is Ending.FAILED}
+    parents = {(package, test.rpartition("/")[0]) for (package, test), end in endings.items() if end is Ending.FAILED}
     found = []
     for (package, test), ending in endings.items():
         message = one_line("".join(printed[package, test]), 300) if ending is Ending.FAILED else ""
         if test:
+            if ending is Ending.FAILED and not message:
+                message = "A subtest failed." if (package, test) in parents else "It printed nothing."
             found.append(Case(package, test, ending, message))
         elif ending is Ending.FAILED and package not in with_failures:
             found.append(Case("", package, Ending.UNLOADED, message))
