@@ -61,6 +61,27 @@ def reopened(store):
     return Run.open(store, "night")
 
 
+def test_run_stays_the_driver_of_a_night_that_is_steered_from_its_first_verify(project, store):
+    def held(name):
+        return f"touch {project.parent}/{name}; until [ -e {project.parent}/{name}-go ]; do sleep 0.05; done"
+
+    path = machine(held("work"), verify=held("verify"), jobs=1)
+    write(project.parent, {"todo.md": "- [ ] T1 One\n- [ ] T2 Two\n- [ ] T3 Three\n"})
+    with subprocess.Popen([*CLI, "run", path, "--id", "night", "--tasks-file", "../todo.md"]) as driver:
+        try:
+            eventually((project.parent / "verify").exists)
+            assert cli("resume", "night/T3", "--skip", "--note", "x").returncode == 0
+            assert cli("add", "night", "--task", "Four").returncode == 0
+            assert "--tasks-file" in cli("add", "night", "--task", "X9 Foo (depends on T77)").stderr
+            write(project.parent, {"verify-go": ""})
+            eventually((project.parent / "work").exists)
+            assert "Task T1 has not stopped" in cli("resume", "night/T1", "--fresh", "--note", "x").stderr
+            assert "Task T2 has not started" in cli("resume", "night/T2", "--fresh", "--note", "x").stderr
+        finally:
+            write(project.parent, {"verify-go": "", "work-go": ""})
+    assert (driver.returncode, statuses(reopened(store))) == (0, "T1:done T2:done T3:skipped 4:done")
+
+
 def test_added_tasks_may_need_the_runs_own_and_may_go_first(project, store):
     run = night("a", "3", store=store)
     run.add([task("c", "a")])  # Before the run has come to its tasks.

@@ -58,6 +58,27 @@ def test_a_second_night_does_only_what_is_new_unless_it_is_told_to_do_all_again(
     assert (start(project, "three", "--again").returncode, calls(project)) == (0, ["T1", "T2", "T3", "T0"])
 
 
+def test_no_merge_is_advised_once_head_has_some_of_a_branchs_tasks(project):
+    start(project)
+    cli("branch", "night", "morning", "--onto", "main", "--without", "T2")
+    git(project, "merge", "-q", "--squash", "morning")
+    git(project, "commit", "-q", "--no-edit")
+    for said in (cli("tasks", "TODO.md").stdout, cli("status", "night").stdout):
+        assert "of the branch phasegate/night, but not T2, T3." in said
+        assert "merge" not in said.lower().replace(str(project).lower(), "")
+    git(project, "merge", "-q", "--no-edit", "phasegate/night")
+    assert "HEAD has every task that landed" in cli("status", "night").stdout
+
+
+def test_a_reverted_task_whose_box_stayed_ticked_is_named(project):
+    start(project)
+    git(project, "merge", "-q", "phasegate/night")
+    git(project, "revert", "--no-edit", "HEAD")
+    save(project, {"TODO.md": TODO.replace("[ ]", "[x]") + "- [ ] T4 Four (depends on T3)\n"})
+    for said in (cli("tasks", "TODO.md").stdout, start(project, "two").stderr):
+        assert "without their work:\n  T3  Three (depends on T2)\nTo have one done again, untick it." in said
+
+
 def test_history_knows_squashes_reverts_and_boxes_that_were_opened_again(project):
     def landed():
         return sorted(earlier_nights(project, read_tasks(project / "TODO.md").tasks).landed)
@@ -130,7 +151,8 @@ def test_bad_input_a_conflict_and_a_red_command_each_make_no_branch(project):
         "night new --onto nowhere": "is no commit",
         "night new --onto=--all": "is no commit",
         "night new --only T7": "has no task 'T7'",
-        "night new --only T3 --without T2": "leaves out it or a task that it needs",
+        "night new --only T3 --without T2": "--without names a task that it needs",
+        "night new --only T1 --without T1": "--without names that same task",
         "night new --onto phasegate/night": "No commit of phasegate/night is left",
         "night/T1 new": "is a part of the backlog night",
     }.items():

@@ -5,13 +5,14 @@ whatever the commit that it names did, so reverting a squash takes out all its t
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 from attrs import frozen
 
-from phasegate.backlog.branch import commit_at
+from phasegate.backlog.branch import branch_name, commit_at
 from phasegate.backlog.message import TASK_TRAILER, hashes_in
 from phasegate.backlog.ticking import markdown_in
 from phasegate.contract.tasks import Origin, TaskSpec
@@ -21,6 +22,8 @@ from phasegate.tasks.boxes import closed_tasks
 
 _REVERTS = "This reverts commit"
 _REVERTED = re.compile(rf"(?m)^\s*{_REVERTS} ([0-9a-f]{{7,64}})(?:,\s+reversing\s+changes made to ([0-9a-f]{{7,64}}))?")
+
+_RUN = re.compile(r"(?m)^[ \t]*Phasegate-Run: (.+?)\s*$")
 
 _Landings = dict[str, str | None]
 """By a task's hash, the commit that last brought it in, or None if it was then reverted."""
@@ -34,6 +37,8 @@ class Earlier:
     """The commit in HEAD's history."""
     unmerged: dict[str, str]
     """The branch, for a task that has landed only on one that is not merged."""
+    taken_from: frozenset[str] = frozenset()
+    """Those of these branches of which HEAD has other tasks. The rest may have been left out on purpose."""
 
 
 def earlier_nights(cwd: Path, tasks: Sequence[TaskSpec]) -> Earlier:
@@ -51,6 +56,7 @@ def earlier_nights(cwd: Path, tasks: Sequence[TaskSpec]) -> Earlier:
         for name, origin in origins.items()
         if (commit := merged.get(origin.hash)) and not history.was_ticked_since(commit, origin)
     }
+    taken_from = frozenset(branch_name(run) for task in merged if merged[task] for run in history.runs[task])
     asked = ("for-each-ref", "--no-merged=HEAD", "--sort=committerdate", "--format=%(refname)", "refs/heads/phasegate")
     elsewhere = {
         task: ref.removeprefix("refs/heads/")
@@ -58,13 +64,32 @@ def earlier_nights(cwd: Path, tasks: Sequence[TaskSpec]) -> Earlier:
         for task, commit in history.landings(f"HEAD..{ref}").items()
         if commit and task not in merged
     }
-    return Earlier(landed, {name: elsewhere[at.hash] for name, at in origins.items() if at.hash in elsewhere})
+    unmerged = {name: elsewhere[at.hash] for name, at in origins.items() if at.hash in elsewhere}
+    return Earlier(landed, unmerged, taken_from.intersection(unmerged.values()))
+
+
+def reverted(cwd: Path, tasks: Sequence[TaskSpec]) -> list[TaskSpec]:
+    """Those that once landed in HEAD's history, and were then taken out."""
+    try:
+        merged = _History(Repository.find(cwd)).landings("HEAD")
+    except RepositoryNotFound:
+        return []
+    return [task for task in tasks if task.origin and merged.get(task.origin.hash, "") is None]
+
+
+def in_head(repository: Repository, run_id: str, base: str) -> set[str]:
+    """The hashes of the tasks whose commits HEAD has from this run, however they came there."""
+    history = _History(repository)
+    merged = history.landings(f"{base}..HEAD")
+    return {task for task, commit in merged.items() if commit and run_id in history.runs[task]}
 
 
 class _History:
     def __init__(self, repository: Repository) -> None:
         self._top, self._objects = repository.top, Objects(repository.common_dir / "objects", repository.common_dir)
         self._closed_in = cache(self._read_closed)
+        self.runs: defaultdict[str, set[str]] = defaultdict(set)
+        """By a task's hash, the runs that have landed it in the commits that were read so far."""
 
     def landings(self, commits: str, *, is_reverted: bool = False) -> _Landings:
         """What a range of commits does. One that git no longer has does nothing."""
@@ -73,7 +98,9 @@ class _History:
         found: _Landings = {}
         for row in run_git(*asked, cwd=self._top).stdout.decode(errors="replace").split("\0")[:-1]:
             commit, _, message = row.lstrip().partition(" ")
-            found |= dict.fromkeys(hashes_in(message), commit)
+            for task in hashes_in(message):
+                found[task] = commit
+                self.runs[task].update(_RUN.findall(message))
             # A long history has many reverts from before its first night, and each would cost a call to git.
             for target, mainline in _REVERTED.findall(message) if found or is_reverted else ():
                 undone = self.landings(f"{mainline}..{target}" if mainline else f"{target}^!", is_reverted=True)

@@ -115,7 +115,7 @@ def _chosen(context: Context, request: Request, onto: str) -> list[Pick]:
     unwanted = set(reachable(request.without, needed_by.__getitem__))
     wanted = set(reachable(request.only, lambda name: tasks[name].needs)) if request.only else set(tasks)
     commits = list(_commits(clone_of(context), tasks))
-    _require_possible(request.only, {pick.task.id for pick in commits if pick.task}, unwanted)
+    _require_possible(request, {pick.task.id for pick in commits if pick.task}, unwanted)
     picks = [pick for pick in commits if not pick.task or pick.task.id in wanted - unwanted]
     while request.only and not picks[-1].task:
         picks.pop()
@@ -123,10 +123,11 @@ def _chosen(context: Context, request: Request, onto: str) -> list[Pick]:
     return [pick for pick in picks if pick.commit.encode() in lacking]
 
 
-def _require_possible(only: Sequence[str], landed: Collection[str], unwanted: Collection[str]) -> None:
-    for name in only:
+def _require_possible(request: Request, landed: Collection[str], unwanted: Collection[str]) -> None:
+    for name in request.only:
         if name in unwanted:
-            raise InvalidArgument(f"--only asks for {name}, and --without leaves out it or a task that it needs.")
+            what = "that same task" if name in request.without else "a task that it needs"
+            raise InvalidArgument(f"--only asks for {name}, and --without names {what}.", "Take it out of one of them.")
         if name not in landed:
             raise InvalidArgument(f"Task {name} has no commit on the run's branch.", "Take it out of --only.")
 

@@ -1,11 +1,11 @@
-"""Leave out the tasks that earlier nights have landed, and say so."""
+"""Leave out the tasks that earlier nights have landed, and say where git and the tasks file disagree."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from attrs import evolve
 
-from phasegate.backlog.history import earlier_nights
+from phasegate.backlog.history import Earlier, earlier_nights, reverted
 from phasegate.cli.session import say
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.tasks import TaskSpec
@@ -16,7 +16,7 @@ from phasegate.views.backlog import title
 def without_landed(tasks: Sequence[TaskSpec], cwd: Path, *, error: bool = True) -> tuple[TaskSpec, ...]:
     """The tasks that are still to do. A need of one that has landed is met. `error` picks the stream to say so on."""
     earlier = earlier_nights(cwd, tasks)
-    if lines := [*_landed_lines(tasks, earlier.landed), *_unmerged_lines(earlier.unmerged)]:
+    if lines := [*_landed_lines(tasks, earlier.landed), *_unmerged_lines(earlier)]:
         say(*lines, error=error)
     left = (task for task in tasks if task.id not in earlier.landed)
     return tuple(evolve(task, needs=tuple(n for n in task.needs if n not in earlier.landed)) for task in left)
@@ -29,6 +29,17 @@ def still_to_do(tasks: Sequence[TaskSpec], cwd: Path) -> tuple[TaskSpec, ...]:
     return left
 
 
+def say_reverted(done: Sequence[TaskSpec], cwd: Path, *, error: bool = True) -> None:
+    """Name each task that its file has as done, though its work was taken out again."""
+    if found := done and reverted(cwd, done):
+        say(
+            "Marked as done, but reverted in git. Tasks that need these go ahead without their work:",
+            *(f"  {one_line(task.id)}  {title(task.id, task.text)}" for task in found),
+            "To have one done again, untick it. If it is done or no longer wanted, reword or remove it.",
+            error=error,
+        )
+
+
 def _landed_lines(tasks: Sequence[TaskSpec], landed: Mapping[str, str]) -> Iterator[str]:
     if landed:
         yield f"A backlog leaves out {counted(len(landed), 'task')} already landed, unless it is run with --again:"
@@ -37,7 +48,12 @@ def _landed_lines(tasks: Sequence[TaskSpec], landed: Mapping[str, str]) -> Itera
             yield f"  {task.id} landed as {commit[:10]}: {title(task.id, task.text)}"
 
 
-def _unmerged_lines(unmerged: Mapping[str, str]) -> Iterator[str]:
+def _unmerged_lines(earlier: Earlier) -> Iterator[str]:
+    unmerged = earlier.unmerged
     for branch in dict.fromkeys(unmerged.values()):
         names = one_line(", ".join(name for name, found in unmerged.items() if found == branch), 500)
-        yield f"The branch {branch} already has {names}, but is not merged. Merge it first, or that work is done again."
+        if branch in earlier.taken_from:
+            yield f"HEAD has some tasks of the branch {branch}, but not {names}. A backlog does that work again."
+        else:
+            remedy = "Merge it first, or that work is done again."
+            yield f"The branch {branch} already has {names}, but is not merged. {remedy}"

@@ -150,6 +150,13 @@ def _say_what_it_may_spend(limits: Limits) -> None:
 
 
 def _start(backend: Backend, machine: Machine, source: str, options: dict[str, Any], *, again: bool) -> Handle:
+    if machine.backlog and options["tasks_file"]:
+        from phasegate.cli.landed import say_reverted
+        from phasegate.tasks.file import read_tasks
+
+        say_reverted(
+            read_tasks(options["tasks_file"], list_name=options["list_name"]).done, Path(options["cwd"] or ".")
+        )
     arguments = start_arguments(**options)
     if machine.backlog and options["tasks_file"] and not again:
         from phasegate.cli.landed import still_to_do

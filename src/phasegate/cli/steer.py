@@ -25,7 +25,7 @@ from phasegate.contract.exceptions import InvalidArgument, RunBusy, RunNotFound,
 from phasegate.contract.tasks import Status
 from phasegate.definition.machine import RESUMABLE
 from phasegate.runtime.acts import Answer, user_name
-from phasegate.runtime.run import Run, node_of, parse_act
+from phasegate.runtime.run import Run, live_of, node_of, parse_act
 from phasegate.runtime.view import open_steps, root_of, step_named
 from phasegate.text.phrases import one_line
 from phasegate.views.run_data import run_data
@@ -151,14 +151,24 @@ def resume(
         handle = backend_of(session).open(name)
     except RunNotFound:
         root, _, task_id = name.rpartition("/")
-        if not (root and skip and node_of((handle := backend_of(session).open(root)).run).position.branch):
+        if not (root and (skip or fresh) and node_of((handle := backend_of(session).open(root)).run).position.branch):
             raise
+        if not skip:
+            if task_id not in (task.id for task in handle.run.tasks):
+                raise
+            message = f"Task {task_id} has not started, so there is nothing to start again."
+            raise InvalidArgument(message, "--fresh is for a task that has stopped.") from None
         if to or fresh or unprotect or resolves or machine or cwd or not (note and note.strip()):
             message = "To skip a task that has not started takes a note, and changes nothing else."
             raise InvalidArgument(message, 'Give only --skip --note "why".') from None
         return _skip_unstarted(session, handle, task_id, note, wait=wait, verbose=verbose)
     run = handle.run
     refuse_own_commands(run, "resume a run")
+    if (fresh or skip) and run.machine.is_task and _is_at_work(run):
+        raise InvalidArgument(
+            f"Task {run.name} has not stopped: it is in {run.state}.",
+            f"Wait until it stops, or give it up: {session.commands(run)('cancel', '--note why')}",
+        )
     mended = machine_from(machine) if machine else None
     _import_workflow(run, workflow)
     if run.exit_code is None and cwd is None:
@@ -182,6 +192,11 @@ def resume(
         handle.advance(wait=wait)
     session.conclude(handle.run)
     return exit_code_after_driving(handle.run)
+
+
+def _is_at_work(run: Run) -> bool:
+    live, node = live_of(run), node_of(run)
+    return live.driver(node) == "running" and not list(live.tree.stopped_below(node))
 
 
 def _require_functions(session: Session, run: Run) -> None:

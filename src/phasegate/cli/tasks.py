@@ -29,8 +29,12 @@ def tasks(session: Session, file: Path, list_name: str | None) -> None:
     if left_out := list(_left_out_lines(reading)):
         say(*left_out, error=session.json)
     if shutil.which("git"):
-        from phasegate.cli.landed import without_landed  # Reading a file for a plain run loads no git code.
+        from phasegate.cli.landed import (  # Reading a file for a plain run loads no git code.
+            say_reverted,
+            without_landed,
+        )
 
+        say_reverted(reading.done, Path.cwd(), error=session.json)
         without_landed(reading.tasks, Path.cwd(), error=session.json)
 
 

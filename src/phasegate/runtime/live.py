@@ -3,7 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, TypeVar
 
 from attrs import evolve
@@ -50,6 +50,7 @@ class LiveTree(Host):
     emit_refusal = ""
     """Why its steps cannot emit progress, if no one could follow it."""
     _outbox: Outbox | None = None
+    _claim: ExitStack | None = None
 
     def __init__(
         self,
@@ -158,10 +159,16 @@ class LiveTree(Host):
             return await runner.at_length(work)
         return await runner.briefly(work) if self.backend.is_shared or self.listeners else work()
 
+    def claim_ahead(self) -> None:
+        """Keep other drivers out from now on. The next `driving` takes the claim over, and ends it."""
+        self._claim = ExitStack()
+        self._claim.enter_context(self.backend.claim(self.tree))
+
     @contextmanager
     def driving(self, handlers: Handlers, listeners: Iterable[Listener], echo: Echo | None) -> Iterator[None]:
         """Be the tree's only driver. `listeners` join its own meanwhile."""
-        with self.backend.claim(self.tree):
+        claim, self._claim = self._claim or self.backend.claim(self.tree), None
+        with claim:
             own, self.listeners = self.listeners, (*self.listeners, *listeners)
             self.is_driver, self.handlers, self.echo = True, handlers, echo
             try:

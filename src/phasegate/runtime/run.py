@@ -383,8 +383,12 @@ def start_run(
     tags: Mapping[str, str] | None = None,
     dry: bool = False,
     machine_file: str | None = None,
+    to_drive: bool = False,
 ) -> Run:
-    """What `Run.start` does. A `dry` run starts no command and looks at no file, so it needs no repository."""
+    """What `Run.start` does. A `dry` run starts no command and looks at no file, so it needs no repository.
+
+    With `to_drive`, the run is claimed at once for the caller, whose driver then does its first chores.
+    """
     listeners, checks, clock = _options(checked_machine(machine), listeners, checks, clock)
     backend = MemoryBackend() if store is None else backend_of(store)
     assignment = Assignment(
@@ -410,9 +414,11 @@ def start_run(
         change.notices = [notice for notice in change.notices if notice.at.run_id != run_id]
     backend.commit(change)
     live = LiveTree(backend, change.tree, listeners, checks, clock)
+    if to_drive:
+        live.claim_ahead()
     live.take_up(change)
     live.tell_of(change)
-    if machine.watches:
+    if machine.watches and not to_drive:
         blocking(partial(do_chores_after_a_commit, live))
     return Run(live)
 

@@ -135,6 +135,18 @@ def moved_branch_of(run: Run) -> str | None:
     return None
 
 
+def tasks_in_head(run: Run) -> set[str]:
+    """The ids of a backlog's tasks whose commits the user's HEAD has, going by their trailers."""
+    if clone := live_of(run).clone(tree_of(run), node_of(run)):
+        from phasegate.backlog.history import in_head
+        from phasegate.backlog.message import hash_of_task
+
+        with suppress(PhasegateError):
+            hashes = in_head(clone.repository, run.id, clone.branch.base)
+            return {task.id for task in node_of(run).task_specs() if hash_of_task(task) in hashes}
+    return set()
+
+
 def only_to_look_at(run: Run) -> Run:
     """Keep `run.step` from doing a chore that a crash has left due."""
     live_of(run).is_passive = True

@@ -12,7 +12,7 @@ from phasegate.contract.tasks import TaskSpec, checked_tasks
 from phasegate.tasks.data import read_document, read_json_lines
 from phasegate.tasks.folder import is_one_task, read_folder, read_one_task
 from phasegate.tasks.identity import MARKDOWN, name_of, origins
-from phasegate.tasks.items import Contents, LeftOut, UnreadableIn
+from phasegate.tasks.items import DONE, Contents, LeftOut, UnreadableIn
 from phasegate.tasks.linking import linked_tasks, needed_of, related
 from phasegate.tasks.markdown import read_markdown
 from phasegate.tasks.org import read_org
@@ -37,6 +37,8 @@ class Reading:
     left_out: tuple[LeftOut, ...]
     unread_fields: tuple[str, ...]
     unit: str
+    done: tuple[TaskSpec, ...] = ()
+    """The tasks that the file marks as done."""
 
     @property
     def amount_left_out(self) -> str:
@@ -58,7 +60,8 @@ def read_tasks(
         if not found.items:
             raise Unreadable("holds no tasks")
         items = [*found.items, *needed_of(known, found.items)]
-        tasks = checked_tasks(linked_tasks(items, first, origins(name_of(path), text, found.items)))
+        origin_of = origins(name_of(path), text, found.items)
+        tasks = checked_tasks(linked_tasks(items, first, origin_of))
     except OSError as error:
         message = f"The tasks file {path} cannot be read: {error.strerror}."
         raise InvalidArgument(message, "Check its path and its permissions.") from None
@@ -73,7 +76,10 @@ def read_tasks(
         LeftOut(line=i.line, text=i.text, reason=i.closed, size=i.size, file=i.file) for i in found.items if i.closed
     ]
     left_out = sorted(found.left_out + closed, key=lambda part: part.line)
-    return Reading(path, tasks, tuple(left_out), tuple(sorted(filter(None, found.unread_fields))), found.unit)
+    done = tuple(
+        TaskSpec(i.text, i.id or i.file or f"line {i.line}", (), origin_of[i]) for i in found.items if i.closed == DONE
+    )
+    return Reading(path, tasks, tuple(left_out), tuple(sorted(filter(None, found.unread_fields))), found.unit, done)
 
 
 def _contents(text: str, path: Path, list_name: str | None) -> Contents:

@@ -10,7 +10,7 @@ from phasegate.contract.tasks import Status
 from phasegate.definition.backlog import LAND
 from phasegate.definition.graph import reachable
 from phasegate.runtime.run import Run, Task, node_of
-from phasegate.runtime.view import backlog_tasks, entries_of, failing_on_tip, moved_branch_of
+from phasegate.runtime.view import backlog_tasks, entries_of, failing_on_tip, moved_branch_of, tasks_in_head
 from phasegate.text.phrases import counted, dollars, duration, one_line
 from phasegate.views.advice import Commands
 
@@ -99,7 +99,12 @@ def branch_lines(run: Run, listed: Sequence[Row]) -> Iterator[str]:
         yield from (one_line(line, 1_000) for line in advice.splitlines())
     if failing := failing_on_tip(run):
         yield f"The branch still fails {counted(len(failing), 'test')}: {one_line(', '.join(failing), 1_000)}."
-    if commits := own + sum(row.commit is not None for row in listed):
+    if taken := tasks_in_head(run):
+        if lacking := ", ".join(row.task.id for row in listed if row.commit and row.task.id not in taken):
+            yield f"HEAD has {counted(len(taken), 'task')} of the branch {branch}, but not {one_line(lacking, 1_000)}."
+        else:
+            yield f"HEAD has every task that landed on the branch {branch}."
+    elif commits := own + sum(row.commit is not None for row in listed):
         yield f"The branch {branch} has {counted(commits, 'new commit')}. To read and to merge it:"
         yield f"  git log --stat {base[:10]}..{shlex.quote(branch)}"
         yield f"  git merge {shlex.quote(branch)}"
@@ -109,7 +114,7 @@ def branch_lines(run: Run, listed: Sequence[Row]) -> Iterator[str]:
 
 def moved_branch_advice(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
     """A sentence and its command, if a merge of the run's branch would give files that nothing has tested."""
-    if moved := moved_branch_of(run):
+    if (moved := moved_branch_of(run)) and not tasks_in_head(run):
         name = (node_of(run).position.branch or "").removeprefix("phasegate/")
         yield (
             f"Your {one_line(moved)} has moved since the start, so that merge is untested. For a tested branch on it:",
