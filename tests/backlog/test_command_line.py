@@ -146,7 +146,7 @@ def test_langgraph_and_temporal_refuse_a_backlog_and_say_why():
             "npm ci",
             'npm test -- --reporter=default --reporter=junit --outputFile.junit="$PHASEGATE_JUNIT"',
         ),
-        ({"go.mod": "", ".gitmodules": ""}, "go mod download", "go test ./..."),
+        ({"go.mod": "", ".gitmodules": ""}, "go mod download", 'go test -json ./... > "$PHASEGATE_JUNIT"'),
         ({"Makefile": "test:\n"}, None, "make test"),
     ],
 )
