@@ -175,7 +175,7 @@ def test_a_clones_own_venv_takes_the_place_of_the_users(project, store, users_ve
 def test_node_finds_neither_the_users_modules_from_a_clone_nor_a_clones_tests_from_the_checkout(project, store):
     write(project, {".gitignore": "node_modules\n", "node_modules/theirs/index.js": "", "a.test.js": "", "use.js": ""})
     commit(project)
-    run = night("A", store=store, verify="node use.js")
+    run = night("A", store=store, verify=[["node", "-e", "require('./use')"]])
     work(run, "A", {"use.js": "require('theirs')", "b.test.js": "throw 1"})
     assert ("Cannot find module 'theirs'" in step_of(run, "A").prompt, files_on(project)) == (True, [])
     assert subprocess.run(["node", "--test"], cwd=project, capture_output=True).returncode == 0

@@ -26,7 +26,7 @@ def test_a_states_rules_are_only_those_that_can_hold_in_the_order_tried():
     machine = standard(TEST={"read_only": True}, DONE={"read_only": True, "agent": "first", "fallback": "second"})
     limits = "blocking-error ESCALATED, step-limit ESCALATED"
     assert listed(machine, "DONE") == {
-        "SUCCESS": f"{limits}, table CONTROLLER",
+        "SUCCESS": f"{limits}, unreviewed HALTED, table CONTROLLER",
         "FAILURE": f"failure-limit ESCALATED, {limits}, overruled WORK, table WORK, "
         f"failure-limit ESCALATED, {limits}, stale-gate TEST, table TEST",
         "PARTIAL": f"stall-limit ESCALATED, {limits}, table DONE",

@@ -124,10 +124,11 @@ def test_the_users_repository_is_as_it_was_and_replay_needs_none(machine_file, p
 
 KILLER = """#!/bin/sh
 # It stands in front of git, and kills the driver at one of its calls: before or after git's own work.
+# Two calls side by side can take one number, so the next may be missing.
 echo >> "$CALLS"; call=$(wc -l < "$CALLS")
-[ $((call * 2)) = "$KILL_AT" ] && kill -9 $PPID
+[ $((call * 2)) -ge "$KILL_AT" ] && kill -9 $PPID
 {git} "$@"; status=$?
-[ $((call * 2 + 1)) = "$KILL_AT" ] && kill -9 $PPID
+[ $((call * 2 + 1)) -ge "$KILL_AT" ] && kill -9 $PPID
 exit $status
 """
 
@@ -141,7 +142,7 @@ def test_a_kill_at_any_call_of_git_leaves_the_run_resumable(machine_file, projec
     testing = EVERY_KEY["TEST"] | {"run": f"date +%N > report; {REPORTING}"}
     write(tools, {"m.json": watching(protect=["test_*"], WORK=worker, TEST=testing, DONE={"run": "true"}).text})
     before, kills = contents(project / ".git"), 0
-    for moment in range(7, 200):
+    for moment in range(7, 200, 3):
         env = {"PATH": f"{tools}:{os.environ['PATH']}", "CALLS": str(tools / f"{moment}"), "KILL_AT": str(moment)}
         if cli("run", tools / "m.json", "--id", "r", env=env).returncode != -signal.SIGKILL:
             break

@@ -10,6 +10,7 @@ from phasegate.text.phrases import one_line
 
 FORM = re.compile(r"\A<")
 
+_DEEPEST = 200
 _NODE_CLASS = "test"
 """Node's runner gives every test this class, and nests suites in its place."""
 _STAND_IN = re.compile(
@@ -31,12 +32,14 @@ class _NoEntities(TreeBuilder):
         raise ParseError("it declares a document type")
 
 
-def _cases(element: Element, suites: tuple[str, ...]) -> Iterator[Case]:
+def _cases(element: Element, suites: tuple[str, ...], depth: int = 0) -> Iterator[Case]:
+    if depth > _DEEPEST:
+        raise ParseError(f"it is nested more than {_DEEPEST} deep")
     tag = element.tag.rpartition("}")[2]
     if tag != "testcase":
         within = (*suites, element.get("name", "")) if tag == "testsuite" else suites
         for child in element:
-            yield from _cases(child, within)
+            yield from _cases(child, within, depth + 1)
     elif name := element.get("name"):
         yield from _case(element, name, suites)
 
