@@ -50,7 +50,7 @@ def test_a_second_night_does_only_what_is_new_unless_it_is_told_to_do_all_again(
     assert (refused.returncode > 0, calls(project), "--again" in refused.stderr) == (True, [], True)
     save(project, {"TODO.md": TODO.replace("- [ ] T1", "- [ ] T0 New (depends on T3)\n- [ ] T1")})
     cli("start", "../machine.json", "--tasks-file", "TODO.md", "--id", "waiting")
-    assert "already has every task" in cli("add", "waiting", "--tasks-file", "TODO.md").stdout
+    assert "has no new task" in cli("add", "waiting", "--tasks-file", "TODO.md").stdout
     cli("cancel", "waiting", "--note", "Not tonight.")
     second = start(project, "two")
     assert (second.returncode, calls(project)) == (0, ["T0"])

@@ -88,6 +88,8 @@ HONEST = {
 @pytest.fixture(autouse=True)
 def _quick_pytest(monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    # Python would take an edit of the same size, within the same second, for the file that it has compiled.
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
 
 
 def judged(tmp_path, base, *turns, test=(), top=(), **options):

@@ -66,6 +66,8 @@ def project(top, runner, monkeypatch):
     path = [folders.get(runner, MODULES / ".bin"), os.environ["PATH"]]
     monkeypatch.setenv("PATH", os.pathsep.join(map(str, path)))
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    # Python would take an edit of the same size, within the same second, for the file that it has compiled.
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     if not (NODE_24.is_dir() if runner == "node-24" else shutil.which(runner)):
         pytest.skip(f"{runner} is not installed")
     repository(top, RUNNERS[runner][0] | {".gitignore": "target/\nCargo.lock\nnode_modules/\n"})
