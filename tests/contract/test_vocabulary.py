@@ -34,7 +34,7 @@ def test_the_size_limits():
 
 def test_the_words_that_are_stored():
     released = ["start", "attempt", "checkpoint", "rejection", "fault", "transition", "resume", "cancel"]
-    assert list(Kind) == [*released, "note", "collect", "look", "usage", "task", "fork"]
+    assert list(Kind) == [*released, "note", "collect", "look", "usage", "task", "fork", "add", "drop"]
     assert list(Author) == ["agent", "engine", "person"]
     for status in ("success", "partial", "failed", "blocked"):
         assert ErrorReport(status, "a", "b").to_dict() == {

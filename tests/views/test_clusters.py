@@ -31,7 +31,7 @@ def test_branches_stand_between_a_fork_and_a_join():
         ("REVIEW_join", "SUCCESS", "COMPLETED"),
         ("REVIEW_join", "FAILURE", "WORK"),
         ("REVIEW_join", "child ESCALATED", "ESCALATED"),
-        ("REVIEW_join", "child HALTED", "HALTED"),
+        ("REVIEW_join", "child HALTED<br>unreviewed concern", "HALTED"),
     }
 
 
