@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 from phasegate.cli.session import DEFAULT_MACHINE, Session, command, machine_from, refuse_own_commands, say, write_json
-from phasegate.contract.exceptions import RunNotFound
+from phasegate.contract.exceptions import InvalidArgument, RunNotFound
 from phasegate.contract.extras import needs
 from phasegate.dashboard.site import Site
 from phasegate.definition.machine import Machine
@@ -42,10 +42,14 @@ async def _on_temporal(stack: AsyncExitStack, machines: list[Machine], address: 
     from phasegate.adapters.temporal.server import task_queue_named
     from phasegate.cli.temporal_backend import connected
 
+    # A process has one worker for a task queue, and that gives a handler its state in every machine.
+    handlers = {path: handler for machine in machines for path, handler in (handlers_for(machine) or {}).items()}
+    if shared := [path for path in handlers if sum(path in machine.paths() for machine in machines) > 1]:
+        raise InvalidArgument(
+            f"A workflow's state {one_line(shared[0])} is in two of these machines.", "Start a worker for each."
+        )
     client = await connected(address)
-    for machine in machines:  # One each, since their states may share a name.
-        worker = temporal.worker(client, machine, handlers=handlers_for(machine), concurrency=concurrency)
-        await stack.enter_async_context(worker)
+    await stack.enter_async_context(temporal.worker(client, *machines, handlers=handlers, concurrency=concurrency))
     return f"the task queue {task_queue_named(None)}, in {Path.cwd()}"
 
 
