@@ -57,6 +57,7 @@ def brightness(tab):
 
 def test_a_person_resumes_one_task_approves_another_and_the_run_finishes(driver, visit, here):
     desk = visit(color_scheme="light")
+    desk.get_by_role("heading", name="1 run needs you").wait_for()  # The list names a task before it has stopped.
     desk.get_by_text("Export the dates").wait_for()
     assert (desk.inner_text("h1"), desk.title()) == ("1 run needs you", "(1) Runs · phasegate")
     tab_to(desk.get_by_role("link", name="night")).press("Enter")
