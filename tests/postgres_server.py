@@ -1,7 +1,8 @@
-"""A PostgreSQL server of the tests' own. It listens only on a socket in a temporary folder."""
+"""A PostgreSQL server of the tests' own. It listens only on a socket in a temporary folder, or on loopback."""
 
 import os
 import shutil
+import socket
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -14,11 +15,15 @@ PASSWORD = "s3cret/Of@the-store"
 
 
 class Server:
-    def __init__(self, programs, folder):
-        self.programs, self.folder = programs, folder
+    def __init__(self, programs, folder, on_loopback):
+        self.programs, self.folder, self.address, self.port = programs, folder, "", 5544
+        if on_loopback:
+            with socket.create_server(("127.0.0.1", 0)) as free:
+                self.address, self.port = free.getsockname()
 
     def url(self, user="app", password=PASSWORD, database="postgres"):
-        return f"postgresql://{user}:{quote(password, safe='')}@/{database}?host={self.folder}&port=5544"
+        place = f"host={self.address or self.folder}&port={self.port}"
+        return f"postgresql://{user}:{quote(password, safe='')}@/{database}?{place}"
 
     def run(self, program, *arguments):
         """PostgreSQL refuses to run as root."""
@@ -27,11 +32,11 @@ class Server:
         subprocess.run(command, user=user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
 
     def start(self):
-        options = f"-k {self.folder} -p 5544 -c listen_addresses= -c fsync=off -c shared_buffers=16MB"
-        self.run("pg_ctl", "start", "-w", "-l", "log", "-o", options)
+        place = f"-k {self.folder} -p {self.port} -c listen_addresses={self.address}"
+        self.run("pg_ctl", "start", "-w", "-l", "log", "-o", f"{place} -c fsync=off -c shared_buffers=16MB")
 
-    def stop(self):
-        self.run("pg_ctl", "stop", "-m", "fast")
+    def stop(self, mode="fast"):
+        self.run("pg_ctl", "stop", "-m", mode)
 
     def sql(self, query):
         import psycopg
@@ -42,12 +47,12 @@ class Server:
 
 
 @contextmanager
-def running():
+def running(on_loopback=False):
     pytest.importorskip("psycopg_pool")
     if not (found := sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))):
         pytest.skip("Debian's postgresql package is not installed")
     with tempfile.TemporaryDirectory(prefix="pg-") as folder:
-        server = Server(found[-1].parent, Path(folder))
+        server = Server(found[-1].parent, Path(folder), on_loopback)
         (server.folder / "password").write_text(PASSWORD)
         if os.geteuid() == 0:
             for path in (server.folder, server.folder / "password"):
