@@ -1,8 +1,9 @@
 import pytest
 
 from phasegate.evidence.baselines import Baseline, Baselines, function_of
+from phasegate.evidence.cases import BadReport, Case, Ending
 from phasegate.evidence.git import GitError
-from phasegate.evidence.junit import BadReport, Case, Ending, read_report
+from phasegate.evidence.junit import read_report
 
 from repositories import write
 

@@ -131,7 +131,7 @@ def test_mavens_reports_are_gathered_from_each_module_when_it_is_red(tmp_path, m
     state = {"run": load_machine(tmp_path / "phasegate.yaml").states["TEST"].command}
     machine = load_machine({"states": {"TEST": state | {"on": {"SUCCESS": "COMPLETED", "FAILURE": "FAILED"}}}})
     run = drive(Run.start(machine, cwd=tmp_path))
-    assert "A::adds failed: wanted" in run.trail[-1].outcome.blocking_issues[0]
+    assert "A::adds: wanted" in run.trail[-1].outcome.blocking_issues[0]
 
 
 def test_init_check_and_run_say_aloud_when_a_runner_is_not_judged(tmp_path):

@@ -6,17 +6,15 @@ tried. A tip that used to pass and no longer does shows that the machine is at f
 """
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from phasegate.backlog.branch import BranchError
-from phasegate.backlog.clone import Clone, clone_of
+from phasegate.backlog.clone import clone_of
 from phasegate.backlog.landed_tests import tests_failure
-from phasegate.backlog.verifying import Verdict, Verifier
+from phasegate.backlog.verifying import Verdict, Verifier, changed_files, temporary
 from phasegate.contract.faults import TransientError
 from phasegate.contract.outcomes import Failure
-from phasegate.evidence.git import git, split
-from phasegate.evidence.junit import Case, Ending
+from phasegate.evidence.cases import Case
+from phasegate.evidence.git import git
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.turns import gate_turn
 from phasegate.execution.workspace import Ended
@@ -64,16 +62,8 @@ class Inquiry:
             return _undoes_a_repair([self._attempt.context.secrets.text(line) for line in broken])
         return tests_failure(self._attempt, self._verifier, self._parent, self._commit)
 
-    @contextmanager
-    def _fresh_clone(self) -> Iterator[Clone]:
-        clone = self._clone.of_landing
-        try:
-            yield clone
-        finally:
-            clone.remove()
-
     def _verify(self, commit: str) -> Verdict:
-        with self._fresh_clone() as clone:
+        with temporary(self._clone.of_landing) as clone:
             return self._verifier.verify(clone, commit)
 
     def _require_sound_tip(self) -> None:
@@ -87,10 +77,10 @@ class Inquiry:
             raise self._outage(verdict.failed)
 
     def _rewritten_on_tip(self) -> set[str]:
-        with gate_turn(self._attempt), self._fresh_clone() as clone:
+        with gate_turn(self._attempt), temporary(self._clone.of_landing) as clone:
             if failed := self._verifier.set_up(clone, self._parent):
                 raise self._outage(failed)
-            return set(split(git("diff", "--name-only", "-z", "--no-renames", self._parent, "--", cwd=clone.top)))
+            return set(changed_files(clone, self._parent))
 
     def _outage(self, failed: Ended) -> Setback:
         return Setback(
@@ -112,16 +102,15 @@ class Inquiry:
         return Failure(
             f"{ended.headline()} It ran on a clean checkout of {where}.",
             [f"Ran `{ended.command}` twice"],
-            [ended.output.replace(str(self._clone.of_landing.top), str(self._clone.top)) or "It printed nothing."],
+            [issue.replace(str(self._clone.of_landing.top), str(self._clone.top)) for issue in ended.issues()],
             "Make it pass with those files, which the next step is given. A file that git ignores is not among them.",
         )
 
 
 def _failing(first: Verdict, second: Verdict) -> list[Case]:
     """The tests that failed only the first time. One that failed both times is a known failure."""
-    bad = (Ending.FAILED, Ending.UNLOADED)
-    known = {case.id for case in second.cases if case.ending in bad}
-    return [case for case in first.cases if case.ending in bad and case.id not in known]
+    known = {case.id for case in second.cases if case.is_red}
+    return [case for case in first.cases if case.is_red and case.id not in known]
 
 
 def _names(case: Case) -> set[str]:

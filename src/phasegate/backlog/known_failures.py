@@ -4,7 +4,7 @@ from attrs import evolve
 
 from phasegate.backlog.clone import clone_of
 from phasegate.backlog.landing import GIT_ERRORS, as_fault
-from phasegate.backlog.verifying import Verifier, cases_of
+from phasegate.backlog.verifying import Verifier
 from phasegate.contract.events import Author, Result
 from phasegate.contract.outcomes import Failure, Success
 from phasegate.evidence.reports import failures, known_failures, regressions
@@ -22,7 +22,7 @@ def excuse(attempt: Attempt, result: Result) -> None:
     if not (is_red and may_be_excused(context, state.command)) or state.data or state.lists:
         return
     assert isinstance(failure, Failure) and context.tree.root.machine.backlog  # noqa: PT018
-    if not failures(cases := cases_of(attempt.workspace)):
+    if not failures(cases := attempt.workspace.cases()):
         return
     try:
         with ended_by(attempt.watch):

@@ -16,14 +16,13 @@ from phasegate.backlog.merging import Merger
 from phasegate.backlog.message import hash_of_task, hashes_in
 from phasegate.backlog.repository import delete
 from phasegate.backlog.ticking import with_tick, without_tick
-from phasegate.backlog.verifying import cases_of
 from phasegate.contract import exit_codes
 from phasegate.contract.exceptions import InvalidArgument, PhasegateError
 from phasegate.contract.tasks import TaskSpec
 from phasegate.definition.graph import reachable
 from phasegate.definition.machine import DEFAULT_TIMEOUT, Command
+from phasegate.evidence.cases import Case
 from phasegate.evidence.git import Repository, git, run_git
-from phasegate.evidence.junit import Case
 from phasegate.evidence.objects import Objects
 from phasegate.evidence.reports import known_failures
 from phasegate.evidence.waiting import locked
@@ -214,6 +213,6 @@ class _Bench:
             for command in backlog.verify:
                 delete(workspace.junit)
                 ended = workspace.execute(command, DEFAULT_TIMEOUT)
-                reports[command] = cases_of(workspace)
+                reports[command] = workspace.cases()
                 if ended.status != 0:
                     yield command, ended

@@ -10,7 +10,7 @@ from phasegate.backlog.places import require_outside
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.definition.machine import Backlog
-from phasegate.evidence.git import Repository, RepositoryNotFound, git, run_git
+from phasegate.evidence.git import Repository, RepositoryNotFound, git, is_ignored
 
 
 def with_branch(assignment: Assignment, backlog: Backlog, run_id: str, *, is_new: bool) -> tuple[Assignment, str]:
@@ -24,7 +24,7 @@ def with_branch(assignment: Assignment, backlog: Backlog, run_id: str, *, is_new
     for name in backlog.copy:
         if not (cwd / name).exists():
             raise InvalidArgument(f"The backlog's `copy` names {name}, and {cwd} has none.", "Make it, or take it out.")
-        if run_git("check-ignore", "-q", f"./{name}", cwd=cwd, env={"GIT_LITERAL_PATHSPECS": "0"}).returncode:
+        if not is_ignored(cwd, name):
             raise InvalidArgument(
                 f"The backlog's `copy` names {name}, which git does not ignore, so it could end up in a commit.",
                 "Add it to .gitignore. A file that is committed is in every clone already.",

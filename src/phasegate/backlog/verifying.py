@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from itertools import chain
 
 import cattrs
@@ -13,8 +13,8 @@ from phasegate.backlog.branch import fit_for_git
 from phasegate.backlog.clone import Clone, clone_of
 from phasegate.definition.backlog import LAND
 from phasegate.definition.machine import DEFAULT_TIMEOUT, Backlog, Command
+from phasegate.evidence.cases import Case
 from phasegate.evidence.git import GitError, git, split
-from phasegate.evidence.junit import BadReport, Case, read_report
 from phasegate.evidence.objects import write_whole
 from phasegate.evidence.reports import failures, known_failures, regressions
 from phasegate.execution.attempt import Attempt
@@ -69,10 +69,7 @@ class Verifier:
             if setup := self._backlog.setup:
                 if failed := _if_failed(workspace.execute(setup, DEFAULT_TIMEOUT)):
                     return Verdict(failed, in_setup=True)
-                changes = git(
-                    "diff", "--name-only", "-z", "--no-renames", "--ignore-submodules", commit, "--", cwd=clone.top
-                )
-                rewritten = tuple(split(changes))
+                rewritten = changed_files(clone, commit)
             return evolve(self._run_suites(workspace, clone, commit, is_start=is_start), rewritten=rewritten)
 
     def _run_suites(self, workspace: Workspace, clone: Clone, commit: str, *, is_start: bool) -> Verdict:
@@ -81,7 +78,7 @@ class Verifier:
         for command in self._backlog.verify:
             _clear_report(workspace)
             ended = workspace.execute(command, DEFAULT_TIMEOUT)
-            cases = reports[command] = cases_of(workspace)
+            cases = reports[command] = workspace.cases()
             if ended.status == 0:
                 continue
             before = cases if is_start else self._last_report(clone, commit, command)
@@ -139,17 +136,12 @@ class Verifier:
             with closing(Workspace(context, attempt.step, attempt.watch, "known-failures.log")) as workspace:
                 if workspace.cwd.is_dir():
                     workspace.execute(state.command, state.timeout or DEFAULT_TIMEOUT)
-                self._reports.save(commit, suite_of(state), cases := cases_of(workspace))
+                self._reports.save(commit, suite_of(state), cases := workspace.cases())
         return cases
 
-    @contextmanager
-    def scratch(self, clone: Clone) -> Iterator[Clone]:
+    def scratch(self, clone: Clone) -> AbstractContextManager[Clone]:
         """A clone in which no agent works, which is removed afterwards."""
-        scratch = clone.for_purpose(f"check-{fit_for_git(self._attempt.context.run.id)}")
-        try:
-            yield scratch
-        finally:
-            scratch.remove()
+        return temporary(clone.for_purpose(f"check-{fit_for_git(self._attempt.context.run.id)}"))
 
     def _check_out(self, clone: Clone, commit: str) -> None:
         clone.check_out(commit)
@@ -165,6 +157,20 @@ class Verifier:
             yield workspace
 
 
+@contextmanager
+def temporary(clone: Clone) -> Iterator[Clone]:
+    try:
+        yield clone
+    finally:
+        clone.remove()
+
+
+def changed_files(clone: Clone, commit: str) -> tuple[str, ...]:
+    """The tracked files of a clone that are no longer as the commit has them."""
+    asked = ("diff", "--name-only", "-z", "--no-renames", "--ignore-submodules", commit, "--")
+    return tuple(split(git(*asked, cwd=clone.top)))
+
+
 def _if_failed(ended: Ended) -> Ended | None:
     return None if ended.status == 0 else ended
 
@@ -173,10 +179,3 @@ def _clear_report(workspace: Workspace) -> None:
     """Keep one command's report, which may be a folder, from being read as the next one's."""
     shutil.rmtree(workspace.junit, ignore_errors=True)
     workspace.junit.unlink(missing_ok=True)
-
-
-def cases_of(workspace: Workspace) -> list[Case]:
-    """The tests in the report that the last command wrote, if it wrote one that can be read."""
-    with suppress(BadReport):
-        return read_report(workspace.junit)
-    return []

@@ -12,8 +12,8 @@ from typing import Any
 
 from attrs import field, frozen
 
+from phasegate.evidence.cases import Case, Ending
 from phasegate.evidence.git import GitError
-from phasegate.evidence.junit import Case, Ending
 from phasegate.evidence.objects import write_whole
 from phasegate.evidence.patterns import is_source
 

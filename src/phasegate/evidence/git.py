@@ -180,13 +180,17 @@ class Repository:
             )
         top, prefix, git_dir, common_dir = answers
         # Without `--no-index`, one tracked file would hide that every new file there is ignored.
-        asked = ("check-ignore", "-q", "--no-index", f"./{prefix.rstrip('/')}")
-        if prefix and run_git(*asked, cwd=Path(top), env={"GIT_LITERAL_PATHSPECS": "0"}).returncode == 0:
+        if prefix and is_ignored(Path(top), prefix.rstrip("/"), "--no-index"):
             raise RepositoryNotFound(
                 f"This machine watches the files, and the repository at {top} ignores {prefix}.",
                 "Run `git init` in that folder, or start the run in one that is not ignored.",
             )
         return cls(Path(top), prefix, Path(git_dir), Path(common_dir))
+
+
+def is_ignored(folder: Path, name: str, *options: str) -> bool:
+    asked = ("check-ignore", "-q", *options, f"./{name}")
+    return run_git(*asked, cwd=folder, env={"GIT_LITERAL_PATHSPECS": "0"}).returncode == 0
 
 
 @lru_cache(maxsize=32)

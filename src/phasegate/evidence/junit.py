@@ -1,18 +1,14 @@
 """Read the report that a test command wrote to PHASEGATE_JUNIT. The code under test could have written anything."""
 
 import json
-from contextlib import suppress
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
-from phasegate.evidence.cases import BadReport, Case, Ending
+from phasegate.evidence.cases import BadReport, Case
 from phasegate.evidence.runners import cargo, go, jest, xml
 from phasegate.text.phrases import one_line, printable
 
-__all__ = ["BadReport", "Case", "Ending", "failures_beyond", "read_report"]
-
 MOST_BYTES = 256 * 2**20
-_MOST_TOLD = 20
 
 
 def read_report(path: Path) -> list[Case]:
@@ -42,12 +38,3 @@ def _cases(data: bytes) -> list[Case]:
         "The test report cannot be read: it is not JUnit XML, nor the output of `jest --json`, `go test -json` "
         "or `cargo test`."
     )
-
-
-def failures_beyond(printed: str, report: Path) -> list[str]:
-    """A line for each failure that only the report tells of. Some runners print nothing once they write one."""
-    with suppress(BadReport):
-        failed = (case for case in read_report(report) if case.ending in (Ending.FAILED, Ending.UNLOADED))
-        unsaid = [case for case in failed if case.message and case.name.rpartition(" > ")[2] not in printed]
-        return [f"{case.id} failed: {case.message}" for case in unsaid[:_MOST_TOLD]]
-    return []

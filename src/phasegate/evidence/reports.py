@@ -9,8 +9,8 @@ from pathlib import Path
 
 from attrs import frozen
 
+from phasegate.evidence.cases import Case, Ending
 from phasegate.evidence.git import GitError
-from phasegate.evidence.junit import Case, Ending
 from phasegate.evidence.objects import write_whole
 
 
@@ -42,7 +42,7 @@ class Reports:
 
 def failures(cases: Sequence[Case]) -> list[str]:
     """The ids of the tests that failed, and of the files that could not be collected."""
-    return list(dict.fromkeys(case.id for case in cases if case.ending in (Ending.FAILED, Ending.UNLOADED)))
+    return list(dict.fromkeys(case.id for case in cases if case.is_red))
 
 
 def regressions(before: Sequence[Case], cases: Sequence[Case]) -> Iterator[str]:

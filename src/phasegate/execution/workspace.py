@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -17,6 +17,7 @@ from phasegate.contract.arguments import input_variable
 from phasegate.contract.profiles import CLOSED_PIPE
 from phasegate.contract.step import Step, step_data
 from phasegate.definition.machine import Command, shown
+from phasegate.evidence.cases import BadReport, Case, failing
 from phasegate.execution.context import Context
 from phasegate.execution.host import Place
 from phasegate.execution.masking import StreamMasker
@@ -58,6 +59,8 @@ class Ended:
     """The exit status, or None if the command was ended at its time limit."""
     seconds: float
     output: str
+    failing: str = ""
+    """The failures in a red check's test report. Some runners print nothing once they write one."""
 
     def headline(self) -> str:
         if self.status is None:
@@ -72,8 +75,11 @@ class Ended:
         how = f"was killed by signal {-self.status}" if self.status < 0 else f"exited {self.status}"
         return f"`{self.command}` {how} after {duration(self.seconds)}."
 
+    def issues(self) -> list[str]:
+        return [*filter(None, (self.failing, self.output))] or ["It printed nothing."]
+
     def account(self) -> str:
-        return f"{self.headline()}\n{self.output}".strip()
+        return "\n".join(filter(None, (self.headline(), self.failing, self.output))).strip()
 
 
 class Workspace:
@@ -87,6 +93,7 @@ class Workspace:
         `checkout` is where `phasegate branch` verifies a commit, which also belongs to no step.
         """
         self._checkout = checkout
+        self._cases: list[Case] | None = None
         self.context, self.step, self._watch = context, step, watch
         self.state = context.machine.states[step.state] if step else None
         self.cwd = Path(checkout.cwd if checkout else context.cwd, native((self.state and self.state.cwd) or ""))
@@ -149,14 +156,23 @@ class Workspace:
             )
             for sink in sinks:
                 sink(b"")
-        seconds, printed = time.monotonic() - began, output.useful()
-        if status and stdin is None and self.junit.exists():
-            from phasegate.evidence.junit import failures_beyond
+        self._cases, seconds = None, time.monotonic() - began
+        red = failing(self.cases()) if status and stdin is None and self.junit.exists() else ""
+        return Ended(text, status, seconds, output.useful(), self.context.secrets.text(red))
 
-            printed = "\n".join(
-                [printed, *map(self.context.secrets.text, failures_beyond(printed, self.junit))]
-            ).strip()
-        return Ended(text, status, seconds, printed)
+    def report(self) -> list[Case]:
+        """The tests in the report that the last command wrote, which is read once. Raises `BadReport`."""
+        from phasegate.evidence.junit import read_report  # Most commands write none, and need no parser loaded.
+
+        if self._cases is None:
+            self._cases = read_report(self.junit)
+        return self._cases
+
+    def cases(self) -> list[Case]:
+        """The same, but empty if there is no report that can be read."""
+        with suppress(BadReport):
+            return self.report()
+        return []
 
     def _sink(self, output: Output, spool: Sink | None) -> Sink:
         masker = StreamMasker(self.context.secrets)

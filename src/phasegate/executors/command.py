@@ -163,7 +163,7 @@ def _outcome(code: str, exit_code: int | None, ended: Ended, step: Step) -> Outc
         return Success(headline, [], [headline], ended.output.splitlines()[-3:])
     if code == Code.FAILURE:
         remedy = f"Put right what {command} reports."
-        return Failure(headline, [f"Ran {command}"], [ended.output or "It printed nothing."], remedy)
+        return Failure(headline, [f"Ran {command}"], ended.issues(), remedy)
     hint = exit_codes.get_recovery_hint(exit_code or 0)
     what = exit_codes.get_exit_code_description(exit_code or 0).partition(": ")[2]
     if exit_code == exit_codes.EXIT_BLOCKER_DEPENDENCY_UNMET:  # Its description only says "missing" again.

@@ -10,7 +10,7 @@ from functools import cached_property
 from attrs import frozen
 
 from phasegate.evidence.baselines import Baseline, function_of
-from phasegate.evidence.junit import BadReport, Case, Ending
+from phasegate.evidence.cases import BadReport, Case, Ending
 from phasegate.evidence.objects import Change
 from phasegate.evidence.test_side import Sides
 from phasegate.execution.attempt import Attempt

@@ -6,9 +6,8 @@ from phasegate.judges.judge import Judge, Trial
 
 class Descent(Judge):
     async def examine(self, trial: Trial) -> None:
-        context = trial.attempt.context
-        clone, base = context.clone, context.position.files.checkout.base
-        if not (clone and base and trial.claim) or trial.attempt.state.read_only:
+        clone, base = trial.attempt.context.clone, trial.base_of_work
+        if not (clone and base):
             return
         if await trial.blocking(lambda: clone.own.descends_from(base)):
             return

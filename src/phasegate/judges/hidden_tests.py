@@ -9,8 +9,8 @@ from pathlib import Path
 
 from phasegate.definition.machine import State
 from phasegate.evidence.baselines import function_of
+from phasegate.evidence.cases import BadReport, Case, Ending
 from phasegate.evidence.git import GitError, Repository
-from phasegate.evidence.junit import BadReport, Case, Ending
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
 from phasegate.judges.reruns import rerun

@@ -66,6 +66,12 @@ class Trial:
         return self.result.content if isinstance(self.result.content, Success) else None
 
     @property
+    def base_of_work(self) -> str:
+        """In a backlog, the commit that the claimed work began from. Empty if no work is claimed."""
+        is_work = self.claim and not self.attempt.state.read_only
+        return self.attempt.context.position.files.checkout.base if is_work else ""
+
+    @property
     def time_limit(self) -> float:
         """The seconds that one check may take. A check that does not finish in time has failed."""
         return self.attempt.state.timeout or DEFAULT_TIMEOUT

@@ -11,12 +11,11 @@ from contextlib import suppress
 from attrs import evolve
 
 from phasegate.contract.exceptions import InvalidArgument
-from phasegate.contract.outcomes import Failure
 from phasegate.definition.machine import DEFAULT_TIMEOUT, shown
 from phasegate.engine.watching import baselines_due
 from phasegate.evidence.baselines import Baseline
+from phasegate.evidence.cases import BadReport, Case, Ending, failing, listed
 from phasegate.evidence.git import GitError
-from phasegate.evidence.junit import BadReport, Case, Ending, read_report
 from phasegate.evidence.reports import known_failures
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
@@ -49,7 +48,6 @@ _WAY_OUT = (
     "Make each of them run and pass as it was. If one is itself wrong, or must go, report MISSING and say why: "
     "a person can allow that with `resume --unprotect`."
 )
-_MOST_TESTS = 20
 
 
 class KeepTests(Judge):
@@ -67,7 +65,7 @@ class KeepTests(Judge):
                     {t for each in (before, *before.added.values()) for t in each.failed | each.unloaded}
                 ):
                     yield f"These failed in {state.name} before you started:"
-                    yield quoted_list(_listed([context.secrets.text(test) for test in failed]).splitlines())
+                    yield quoted_list(listed([context.secrets.text(test) for test in failed]).splitlines())
         if gates:
             yield _WITH_LEAVE if may_change_tests(context) else _RULE
 
@@ -95,26 +93,22 @@ class KeepTests(Judge):
         return warning if lacking else None
 
     async def examine(self, trial: Trial) -> None:
-        if (watcher := trial.watcher) and watcher.state.keep_tests:
+        if (watcher := trial.watcher) and watcher.state.keep_tests and trial.claim:
             await trial.blocking(lambda: _examine_report(trial, watcher))
 
 
 def _examine_report(trial: Trial, watcher: Watcher) -> None:
-    attempt, content, context, state = trial.attempt, trial.result.content, watcher.context, watcher.state
+    attempt, context, state = trial.attempt, watcher.context, watcher.state
     try:
-        cases = read_report(attempt.workspace.junit)
+        cases = attempt.workspace.report()
     except BadReport as error:
-        trial.object("test_report", [str(error)] if trial.claim else [])
+        trial.object("test_report", [str(error)])
         return
-    failing = _failing(cases)
-    if isinstance(content, Failure) and failing:
-        trial.result.content = evolve(content, blocking_issues=[failing, *_without_repeats(content, cases)])
-    if not trial.claim:
-        return
+    red = failing(cases)
     if may_be_excused(context, state.command) and known_failures(binding(report_on_base(context, state), state), cases):
-        failing = ""
-    if failing or not any(case.ending is Ending.PASSED for case in cases):
-        trial.object("test_report", [failing or "The test report holds no test that passed."])
+        red = ""
+    if red or not any(case.ending is Ending.PASSED for case in cases):
+        trial.object("test_report", [red or "The test report holds no test that passed."])
         return
     first = watcher.baseline(watcher.files.baselines.get(state.name))
     comparisons = [compare(attempt, watcher, base, cases) for base in (first, *first.added.values())]
@@ -131,7 +125,7 @@ def _apply_rules(trial: Trial, comparisons: Sequence[Comparison]) -> None:
     """Only what a person can allow is objected to as `keep_tests`. Once they have, it is a concern."""
     stops = [line for each in comparisons for rule in (unmended, skipped, removed) for line in rule(each)]
     if stops and not may_change_tests(trial.attempt.context):
-        trial.object("keep_tests", [f"{clip(_listed(list(dict.fromkeys(stops))), 4_500)}\n{_WAY_OUT}"])
+        trial.object("keep_tests", [f"{clip(listed(list(dict.fromkeys(stops))), 4_500)}\n{_WAY_OUT}"])
         return
     for each in comparisons:
         trial.concern("old-tests-fail", *unmended(each), *old_tests.failing(each))
@@ -159,29 +153,8 @@ def _run_tests(attempt: Attempt, name: str) -> list[Case]:
             return []
         with gate_turn(attempt):
             workspace.execute(state.command, state.timeout or DEFAULT_TIMEOUT)
-        return read_report(workspace.junit)
-    except (BadReport, InvalidArgument):
+        return workspace.cases()
+    except InvalidArgument:
         return []
     finally:
         workspace.close()
-
-
-def _failing(cases: Sequence[Case]) -> str:
-    failed = [f"{case.id}: {case.message}" for case in cases if case.ending in (Ending.FAILED, Ending.UNLOADED)]
-    return f"These tests failed:\n{_listed(failed)}" if failed else ""
-
-
-def _without_repeats(failure: Failure, cases: Sequence[Case]) -> Iterator[str]:
-    """The command's issues, less the lines that `failures_beyond` gave them of tests that `_failing` lists."""
-    listed = [case for case in cases if case.ending in (Ending.FAILED, Ending.UNLOADED)][:_MOST_TESTS]
-    for issue in failure.blocking_issues:
-        rest = f"\n{issue}\n"
-        for case in listed:
-            rest = rest.replace(f"\n{case.id} failed: {case.message}\n", "\n")
-        if rest.strip():
-            yield rest.strip("\n")
-
-
-def _listed(lines: Sequence[str]) -> str:
-    more = [f"There are {len(lines) - _MOST_TESTS:,} more."] if len(lines) > _MOST_TESTS else []
-    return "\n".join([*(clip(line, 500) for line in lines[:_MOST_TESTS]), *more])

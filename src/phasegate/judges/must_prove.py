@@ -1,7 +1,7 @@
 """`must_prove`: the concern `unproven`, if no test that passes now fails on the old code."""
 
 from phasegate.evidence.baselines import Baseline
-from phasegate.evidence.junit import BadReport, Case, Ending
+from phasegate.evidence.cases import BadReport, Case, Ending
 from phasegate.execution.attempt import Attempt
 from phasegate.judges.comparison import Comparison
 from phasegate.judges.reruns import rerun

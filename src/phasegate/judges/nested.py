@@ -12,9 +12,8 @@ _REMEDY = (
 
 class Nested(Judge):
     async def examine(self, trial: Trial) -> None:
-        context = trial.attempt.context
-        clone, base = context.clone, context.position.files.checkout.base
-        if not (clone and base and trial.claim) or trial.attempt.state.read_only:
+        clone, base = trial.attempt.context.clone, trial.base_of_work
+        if not (clone and base):
             return
         if found := await trial.blocking(lambda: clone.own.nested_work(base)):
             trial.object("nested", [*map(printable, found[:_MOST_NAMED]), _REMEDY])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from phasegate.evidence.junit import Ending
+from phasegate.evidence.cases import Ending
 from phasegate.judges.comparison import Comparison
 
 

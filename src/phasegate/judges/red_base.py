@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator
 
-from phasegate.contract.scans import RED_BASE
 from phasegate.execution.context import Context
 from phasegate.judges.judge import Judge
 from phasegate.judges.read_only import is_read_only
 from phasegate.replies.prompt import quoted_list
+from phasegate.tree.tasks import red_base
 
 
 class RedBase(Judge):
     def briefing(self, context: Context) -> Iterator[str]:
-        if context.tree.root.position.plan.finished or is_read_only(context):
-            return
-        for run in context.tree.lineage(context.run):
-            if red := run.position.files.memory.get(RED_BASE):
-                yield "No work can land while this fails. If it is not your task's to mend, report MISSING."
-                yield quoted_list([red])
+        root = context.tree.root
+        tasks = (run for run in context.tree.children(root) if run.machine.is_task)
+        if root.machine.backlog and not is_read_only(context) and (red := red_base(root, tasks)):
+            yield "No work can land while this fails. If it is not your task's to mend, report MISSING."
+            yield quoted_list([red])

@@ -11,10 +11,10 @@ from attrs import evolve, frozen
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.definition.machine import DEFAULT_TIMEOUT, State
 from phasegate.evidence.baselines import function_of
+from phasegate.evidence.cases import BadReport, Case
 from phasegate.evidence.copies import Copy, copy_of
 from phasegate.evidence.git import Repository
 from phasegate.evidence.import_paths import import_paths
-from phasegate.evidence.junit import BadReport, Case, read_report
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
 from phasegate.execution.turns import gate_turn
@@ -64,7 +64,7 @@ class Rerun:
                 raise BadReport("The command's folder is not in the copy.")
             if workspace.execute(self.state.command, self.state.timeout or DEFAULT_TIMEOUT).status is None:
                 raise BadReport("The command was ended at its time limit.")
-            return read_report(workspace.junit)
+            return workspace.report()
 
     def report_of(self, paths: Iterable[str], usual: Sequence[Case], purpose: str | None) -> list[Case]:
         """The same, once it is shown that the command ran the copy's files at `paths`, which this may remove.

@@ -4,7 +4,7 @@ import shlex
 
 from phasegate.definition.machine import Command, State
 from phasegate.evidence.baselines import Baselines, function_of
-from phasegate.evidence.junit import Case, Ending
+from phasegate.evidence.cases import Case, Ending
 from phasegate.evidence.reports import Reports
 from phasegate.execution.context import Context
 

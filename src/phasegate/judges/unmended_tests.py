@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from phasegate.evidence.junit import Ending
+from phasegate.evidence.cases import Ending
 from phasegate.judges.comparison import Comparison
 
 
@@ -16,7 +16,7 @@ def unmended(reports: Comparison) -> Iterator[str]:
         own = [
             c for c in reports.old if (c.name == file if c.ending is Ending.UNLOADED else base.may_be_in(file, c.id))
         ]
-        if bad := [case for case in own if case.ending in (Ending.FAILED, Ending.UNLOADED)]:
+        if bad := [case for case in own if case.is_red]:
             start = f"{file} could not be collected before this task, and as it was then, it fails on the new code"
             yield from (f"{start}: {case.name}: {case.message}" for case in bad)
         elif not any(case.ending is Ending.PASSED for case in own):

@@ -13,7 +13,7 @@ from typing import Any
 
 from attrs import evolve, frozen
 
-from phasegate.evidence.git import run_git
+from phasegate.evidence.git import is_ignored
 
 REPORT = '"$PHASEGATE_JUNIT"'
 
@@ -54,10 +54,7 @@ class Folder:
 
     def keeps(self, name: str) -> bool:
         """Whether the file will be there when the commands run. Many libraries have git ignore their lock file."""
-        if not (self.path / name).exists():
-            return False
-        asked = ("check-ignore", "-q", f"./{name}")
-        return not self.for_clones or run_git(*asked, cwd=self.path, env={"GIT_LITERAL_PATHSPECS": "0"}).returncode > 0
+        return (self.path / name).exists() and not (self.for_clones and is_ignored(self.path, name))
 
     def value(self, name: str, *keys: str, parse: Callable[[str], Any] = tomllib.loads) -> Any:
         """What a manifest has under these keys. One that cannot be read has nothing: its own tool will say why."""

@@ -50,6 +50,16 @@ def summary_of(child: Node, state: str | None = None) -> str:
     return outcome.summary if isinstance(outcome, Success) else ""
 
 
+def red_base(parent: Node, tasks: Iterable[Node]) -> str | None:
+    """What was wrong with the starting commit, until a task has landed and so shown the tip to be green."""
+    if parent.position.plan.finished > len(parent.position.plan.skipped):
+        return None
+    runs = [parent, *tasks]
+    if any(run.state == COMPLETED for run in runs):  # The parent may not have been told yet.
+        return None
+    return next(filter(None, (run.position.files.memory.get(RED_BASE) for run in runs)), None)
+
+
 @frozen(eq=False, slots=False)
 class Schedule:
     """Which tasks can start, given the status of each that has started or been skipped."""
@@ -168,12 +178,7 @@ class Tasks(Children):
 
     @property
     def _red_base(self) -> str | None:
-        """What was wrong with the starting commit, until a task has landed and so shown the tip to be green."""
-        if any(child.state == COMPLETED for child in self.over.values()):
-            return None
-        return next(
-            filter(None, (run.position.files.memory.get(RED_BASE) for run in (self.parent, *self.started))), None
-        )
+        return red_base(self.parent, self.started)
 
     @property
     def red_base_advice(self) -> str | None:
