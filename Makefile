@@ -28,8 +28,8 @@ demo: $(READY) ## Run a backlog of five tasks in a scratch repository.
 	@rm -rf build/demo
 	"$(BIN)/python" docs/examples/run_demo.py build/demo
 
-bench: $(READY) ## Measure the figures of docs/performance.md.
-	set -e; for name in engine drivers backlog fan_out files dashboard langgraph_threads replies; do \
+bench: $(READY) ## Measure the figures of docs/performance.md, and the cheats of docs/files.md.
+	set -e; for name in engine drivers backlog fan_out files dashboard langgraph_threads replies cheats; do \
 		"$(BIN)/python" tests/benchmarks/$$name.py; \
 	done
 
