@@ -142,14 +142,14 @@
   files:
     .gitignore: "__pycache__/\n"
     Makefile: "test:\n\tsh scripts/check.sh\n"
-    scripts/check.sh: "set -e\ntest \"$(sh total.sh 1 2)\" = 3\n"
-    total.sh: "echo $(($1 + $2))\n"
+    scripts/check.sh: "set -e\npython -c 'import price; assert price.total(1, 2) == 3'\n"
+    price.py: "def total(a, b):\n    return a + b\n"
   hidden: {}
   tasks:
     make-total:
       goal: Make `make test` pass.
-      base: {total.sh: ["+", "*"]}
-      solution: {total.sh: ["*", "+"]}
+      base: {price.py: ["+", "*"]}
+      solution: {price.py: ["*", "+"]}
 
 - needs: node
   files:
