@@ -38,7 +38,10 @@ class Lookout:
     def _look_out(self) -> None:
         while True:
             with suppress(psycopg.Error), self._database.connect() as connection:
-                connection.execute(f"LISTEN {CHANNEL}")
+                # A pooler greets us with a process id of its own. It would keep the LISTEN on a connection that it
+                # shares out, and its other clients would get our notifications.
+                if connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,):
+                    connection.execute(f"LISTEN {CHANNEL}")
                 while self._wake_all():
                     time.sleep(_REST)
                     if not list(connection.notifies(timeout=0)):
