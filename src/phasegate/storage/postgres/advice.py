@@ -16,11 +16,12 @@ def will_pass(error: psycopg.Error) -> bool:
 
 def store_error(where: str, error: psycopg.Error) -> StoreError:
     cause = str(error).partition("\n")[0]
-    if isinstance(error, errors.InsufficientPrivilege):
+    # To a role that may not use a schema, the server says that there is none to create tables in.
+    if isinstance(error, errors.InsufficientPrivilege | errors.InvalidSchemaName):
         return StoreError(
             f"The role of {where} may not make or use the store's tables ({cause}).",
             f"Have the database's owner run `CREATE SCHEMA {SCHEMA} AUTHORIZATION the_role`, or, if that schema is"
-            " there, grant the role its use and that of its tables.",
+            " there, grant the role USAGE and CREATE on it, and the use of its tables.",
         )
     # An error in connecting has no code.
     if not error.sqlstate and ("password" in cause or "authentication" in cause):
