@@ -206,3 +206,17 @@ def test_a_skip_that_another_driver_takes_up_tells_of_the_whole_run(project):
         skipped = cli("resume", "night/1", "--skip", "--note", "Not needed.")
         driver.communicate()
     assert (skipped.returncode, driver.returncode, "Run night is " in skipped.stdout) == (0, 0, True)
+
+
+def test_a_backlog_on_postgresql_stops_is_resumed_and_lands(project, postgres, monkeypatch):
+    monkeypatch.setenv("PHASEGATE_STORE", postgres.url())
+    missing = json.dumps(sample("MISSING"))
+    agent = f"id=${{PHASEGATE_RUN#*/}}; touch $id; test $id != T1 || grep -q 'the key' || {{ echo '{missing}'; exit; }}"
+    write(project.parent, {"TODO.md": "- [ ] T1 Pay\n- [ ] T2 Refund (depends on T1)\n- [ ] T3 List\n"})
+    night = cli("run", machine(agent), "--tasks-file", "../TODO.md", "--id", "night", "--jobs", 2)
+    assert (night.returncode, files_on(project)) == (6, ["T3"]), night
+    morning = cli("resume", "night/T1", "--note", "Here is the key.")
+    assert (morning.returncode, files_on(project), worktrees(project)) == (0, ["T1", "T2", "T3"], []), morning
+    assert cli("diff", "night/T2", "--stat").stdout.split()[-3] == "1"
+    assert (cli("replay", "night").returncode, (project / ".phasegate").exists()) == (0, False)
+    assert "s3cret" not in night.stdout + night.stderr + morning.stdout + git(project, "log", "--all")

@@ -14,9 +14,8 @@ WORK = load_machine({"name": "work", "states": {"A": ON}})
 ASK = load_machine({"name": "ask", "states": {"A": ON | {"manual": True}}})
 
 
-@pytest.fixture(params=["store", "postgres_store"])
-def filled(request):
-    store = request.getfixturevalue(request.param)
+@pytest.fixture
+def filled(store):
     Run.start(WORK, id="a", store=store, tags={"customer": "42", "plan": "o'%"})
     Run.start(ASK, id="b", store=store, tags={"customer": "42"})
     Run.start(ASK, id="c", store=store, tags={"customer": "7"})

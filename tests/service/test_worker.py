@@ -11,15 +11,6 @@ from phasegate import InvalidArgument, Run, Step, Store, Success, TransientError
 DONE = Success("Done.", ["It"], [], [])
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
-def store(request, here):
-    if request.param == "postgres":
-        yield request.getfixturevalue("postgres_store")
-    else:
-        with Store("runs.db") as opened:
-            yield opened
-
-
 def chain(name="m", **states):
     targets = [*list(states)[1:], "COMPLETED"]
     cells = ({"on": {"SUCCESS": target, "FAILURE": "FAILED"}} for target in targets)
@@ -124,10 +115,10 @@ def test_a_worker_that_could_not_do_its_own_machine_is_refused(here):
         asyncio.run(worker(store, chain(A={})).__aenter__())
 
 
-def test_the_command_works_on_a_store_until_it_is_told_to_end(here):
+def test_the_command_works_on_a_store_until_it_is_told_to_end(store, here):
     (here / "m.yaml").write_text("name: m\nstates:\n  A: {run: touch ran, on: {SUCCESS: COMPLETED, FAILURE: FAILED}}\n")
-    command = [sys.executable, "-m", "phasegate", "worker", "m.yaml", "--store", "runs.db"]
-    with Store("runs.db") as store, subprocess.Popen(command) as process:
+    command = [sys.executable, "-m", "phasegate", "worker", "m.yaml"]
+    with subprocess.Popen(command) as process:
         try:
             asyncio.run(reaches(store, Run.start(load_machine("m.yaml"), store=store), "COMPLETED"))
         finally:
