@@ -124,18 +124,20 @@ def test_a_driver_waits_out_a_restart_of_the_server(postgres, postgres_store):
 
 @pytest.mark.parametrize("arrives", [True, False])
 def test_a_commit_that_gets_no_answer_is_made_once(postgres_store, monkeypatch, arrives):
-    commit, cuts = psycopg.Connection.commit, []
+    from phasegate.storage.postgres.batch import Batch
 
-    def cut_off(connection):
-        if not cuts or connection.info.transaction_status.name != "INTRANS":
-            return commit(connection)
+    commit, cuts = Batch.commit, []
+
+    def cut_off(batch):
+        if not cuts:
+            return commit(batch)
         cuts.pop()
         if arrives:
-            commit(connection)
-        connection.close()
+            commit(batch)
+        batch.connection.close()
         raise psycopg.OperationalError("the connection is lost")
 
-    monkeypatch.setattr(psycopg.Connection, "commit", cut_off)
+    monkeypatch.setattr(Batch, "commit", cut_off)
     cuts.append(1)
     run = Run.start(standard(), id="r", store=postgres_store)
     cuts.append(1)

@@ -98,7 +98,7 @@ class Driver:
         Without `sits_out_waits`, it returns when all that is left must first wait for a retry.
         """
         live = self._live
-        async with Pool(live, runner) as pool:
+        async with Pool(live, runner, goes_on=live.backend.is_shared and not only_commands) as pool:
             while True:
                 tree = live.tree
                 jobs = [

@@ -9,23 +9,27 @@ from attrs import evolve
 from phasegate.contract.clock import SYSTEM_CLOCK, read
 from phasegate.contract.events import Begin, Spend
 from phasegate.contract.exceptions import ChecksRequired, PhasegateError, RunStopped, StaleStep, WrongFolder
+from phasegate.contract.trail import Kind
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.runners import Abandoned, OutOfTime, Runner
 from phasegate.executors.perform import perform, require_means
 from phasegate.runtime.live import LiveTree
 from phasegate.storage.folder import log_name
-from phasegate.tree.apply import taken_up
+from phasegate.tree.apply import and_begun, taken_up
 from phasegate.tree.change import Change
 from phasegate.tree.node import Node
-from phasegate.tree.schedule import Job, Work, chores
+from phasegate.tree.schedule import Job, Work, chores, step_job
 from phasegate.tree.totals import may_attempt
 
 _LONGEST_SLEEP = 10.0
 """A timer stands still while a laptop sleeps, so a long wait looks at the wall clock this often."""
 
 
-async def do(live: LiveTree, job: Job, runner: Runner) -> Change | None:
-    """None if an attempt was not to be made after all. Raises `StaleStep` or `RunStopped` if the job is overtaken."""
+async def do(live: LiveTree, job: Job, runner: Runner, *, goes_on: bool = False) -> Change | None:
+    """None if an attempt was not to be made after all. Raises `StaleStep` or `RunStopped` if the job is overtaken.
+
+    With `goes_on`, the commit that ends an attempt may begin the run's next one, which is then made too.
+    """
     attempt = Attempt(job, live, runner)
     require_means(attempt)
     if job.is_drivers:
@@ -38,21 +42,46 @@ async def do(live: LiveTree, job: Job, runner: Runner) -> Change | None:
         return await _perform(live, attempt)
     is_logged = live.folder(job.run_id) and attempt.step.path not in live.handlers
     begin = Begin(log=log_name(job.run.position) if is_logged else None)
-    begun = await live.unblocked(runner, partial(live.commit, job.run_id, begin, attempt.step))
-    if not begun.tree[job.run_id].under_way:
+    change = await live.unblocked(runner, partial(live.commit, job.run_id, begin, attempt.step))
+    if not change.tree[job.run_id].under_way:
         return None
     try:
-        return await _perform(live, Attempt(evolve(job, tree=begun.tree), live, runner))
+        while True:
+            change = await _perform(live, Attempt(evolve(job, tree=change.tree), live, runner), goes_on)
+            if not (goes_on and change.tree[job.run_id].under_way and change.entries[-1].kind is Kind.ATTEMPT):
+                return change
     finally:
         if used := live.meter(job.run_id).used:
             with suppress(PhasegateError):  # Whatever cut the attempt off is the error to raise.
                 await live.unblocked(runner, partial(live.commit, job.run_id, Spend(used), anywhere=True))
 
 
-async def _perform(live: LiveTree, attempt: Attempt) -> Change:
+async def _perform(live: LiveTree, attempt: Attempt, goes_on: bool = False) -> Change:
     async with attempt:
-        commit = partial(live.commit, attempt.job.run_id, await perform(attempt), attempt.any_step)
+        extend = partial(_with_next_begun, live, attempt) if goes_on else None
+        commit = partial(live.commit, attempt.job.run_id, await perform(attempt), attempt.any_step, extend=extend)
         return await live.unblocked(attempt.runner, commit)
+
+
+def _with_next_begun(live: LiveTree, ended: Attempt, change: Change) -> Change:
+    """Save a commit between two steps of handlers, unless anything else could come between them.
+
+    A listener or a notice must find the run between its steps, a command leaves files to clear, and children take
+    turns.
+    """
+    tree, now = change.tree, read(live.clock)
+    if live.listeners or change.notices or ended.opened or tree.present or len(change.commits) != 1:
+        return change
+    if ended.runner.abandoned or tree.root.path_of(tree.root.state) not in live.handlers:
+        return change
+    job = step_job(tree, tree.root, now)
+    if job is None or job.work is not Work.ATTEMPT or job.wait is not None:
+        return change
+    try:
+        require_means(Attempt(job, live, ended.runner))
+    except PhasegateError:  # It is raised again as the job's turn comes, with the result stored.
+        return change
+    return and_begun(change, now)
 
 
 async def _wait(live: LiveTree, attempt: Attempt, seconds: float) -> None:
@@ -69,9 +98,9 @@ async def _wait(live: LiveTree, attempt: Attempt, seconds: float) -> None:
     return None
 
 
-async def do_unless_overtaken(live: LiveTree, job: Job, runner: Runner) -> None:
+async def do_unless_overtaken(live: LiveTree, job: Job, runner: Runner, *, goes_on: bool = False) -> None:
     try:
-        await do(live, job, runner)
+        await do(live, job, runner, goes_on=goes_on)
     except (StaleStep, RunStopped):
         await live.unblocked(runner, live.refresh)
 

@@ -68,10 +68,19 @@ class LiveTree(Host):
         self._tallies: dict[str, Tally] = {}
         self._results: dict[str, TaskResults] = {}
 
-    def commit(self, run_id: str, event: TreeEvent, step: Step | None = None, *, anywhere: bool = False) -> Change:
+    def commit(
+        self,
+        run_id: str,
+        event: TreeEvent,
+        step: Step | None = None,
+        *,
+        anywhere: bool = False,
+        extend: Callable[[Change], Change] | None = None,
+    ) -> Change:
         """Apply an event and store what follows. If anything raises, the tree is as it was.
 
         `step` is the attempt that the event belongs to. With `anywhere`, it is for the run wherever that now stands.
+        `extend` may add to the change before it is stored.
         """
         if self._outbox and isinstance(event, Result | Joined):
             self._outbox.end_attempt(self.tree, run_id)
@@ -84,6 +93,8 @@ class LiveTree(Host):
                 if step:
                     self.require_current(step)
                 change = apply(self.tree, run_id, event, read(self.clock))
+                if extend:
+                    change = extend(change)
                 if change.commits:
                     self.backend.commit(change)
             if isinstance(event, (Result, Joined, Spend)):

@@ -22,15 +22,16 @@ if TYPE_CHECKING:
 class Pool:
     """Use as an async context manager. Whatever ends it ends the jobs first, so none leaves a command running."""
 
-    def __init__(self, live: LiveTree, runner: Runner) -> None:
-        self._live, self._runner = live, runner
+    def __init__(self, live: LiveTree, runner: Runner, *, goes_on: bool) -> None:
+        """`goes_on` is as for `jobs.do`."""
+        self._live, self._runner, self._goes_on = live, runner, goes_on
         self.busy: dict[str, Future[None]] = {}
         """The job that each run has under way."""
 
     async def do(self, jobs: Sequence[Job], tree: Tree) -> None:
         """Start the jobs that are due in this tree, and wait until there may be more."""
         if len(jobs) == 1 and not self.busy and _is_alone(jobs[0]):
-            return await do_unless_overtaken(self._live, jobs[0], self._runner)
+            return await do_unless_overtaken(self._live, jobs[0], self._runner, goes_on=self._goes_on)
         from concurrent.futures import Future, InvalidStateError
 
         for job in jobs:

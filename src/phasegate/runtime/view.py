@@ -89,6 +89,12 @@ def driver_of(run: Run) -> str | None:
     return live_of(run).driver(node_of(run))
 
 
+def refusal_of(run: Run) -> str | None:
+    """If the run waits for a worker that can do it, why the last one to look at it could not."""
+    reason = None if run.exit_code is not None else live_of(run).backend.refusal(tree_of(run))
+    return reason if reason and driver_of(run) != "running" else None
+
+
 def logs_of(run: Run) -> Path | None:
     """The folder of the commands' output, if the run has a store."""
     return folder.logs if (folder := live_of(run).folder(run.id)) else None

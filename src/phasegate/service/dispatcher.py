@@ -1,4 +1,4 @@
-"""A worker's loop: list the open runs, and give a turn to each that has moved or whose time has come.
+"""A worker's loop: list the runs that are due, and give a turn to each that has moved or whose time has come.
 
 Nothing is queued. What is due follows from the stored run alone, so a worker that dies loses nothing, and the claim
 that every driver takes keeps two workers off one run.
@@ -15,6 +15,7 @@ from attrs import evolve
 
 from phasegate.contract.clock import read
 from phasegate.contract.exceptions import PhasegateError, RunBusy, RunNotFound
+from phasegate.definition.machine import STOPS
 from phasegate.execution.async_runner import on_loop
 from phasegate.execution.runners import Runner
 from phasegate.runtime.callbacks import Listener, log
@@ -47,7 +48,8 @@ class Dispatcher:
         self._turns: dict[str, asyncio.Task[None]] = {}
         self._rests: dict[str, _Rest] = {}
         self._refusals: dict[str, str] = {}
-        self._woken, self._is_stale = asyncio.Event(), True
+        self._woken, self._is_stale, self._listed_at = asyncio.Event(), True, 0.0
+        self._does_manual_states = any(offer.machine.paths()[path].kind == "manual" for path in offer.handlers)
 
     @asynccontextmanager
     async def working(self) -> AsyncIterator[None]:
@@ -71,7 +73,7 @@ class Dispatcher:
     async def _dispatch(self) -> None:
         while True:
             self._woken.clear()
-            if self._is_stale:
+            if self._is_stale or time.monotonic() >= self._listed_at + _TICK:
                 await self._list()
             sleep = self._start_turns()
             with suppress(TimeoutError):
@@ -79,7 +81,10 @@ class Dispatcher:
                     await self._woken.wait()
 
     async def _list(self) -> None:
-        self._is_stale, listing = False, partial(self._backend.open_runs, self._offer.machine.name)
+        """List what comes due before the next listing: enough to fill the slots, even if all that rest come first."""
+        self._is_stale, self._listed_at = False, time.monotonic()
+        name, most = self._offer.machine.name, len(self._rests) + 2 * self._concurrency
+        listing = partial(self._backend.due_runs, name, time.time() + _TICK, most, or_waiting=self._does_manual_states)
         try:
             self._open = {run.id: run for run in await on_loop(lambda runner: runner.briefly(listing))}
         except Exception as error:
@@ -90,7 +95,7 @@ class Dispatcher:
 
     def _start_turns(self) -> float:
         """Fill the free slots, the oldest run first. Gives the seconds until it should be done again."""
-        now, sleep = time.time(), _TICK
+        now, sleep = time.time(), self._listed_at + _TICK - time.monotonic()
         for run in self._open.values():
             if len(self._turns) >= self._concurrency:
                 break
@@ -111,8 +116,13 @@ class Dispatcher:
                 self._refusals[run.id], is_a_bug = str(error), not isinstance(error, PhasegateError)
                 log.warning("The run %s waits for a worker that can do it. %s", run.id, error, exc_info=is_a_bug)
             self._rests[run.id] = _Rest(time.time() + _AFTER_AN_ERROR, run)
+            # The text of a bug's exception has not been masked, so it stays in the log.
+            reason = str(error) if isinstance(error, PhasegateError) else f"See its log: {type(error).__name__}."
+            with suppress(PhasegateError):
+                await on_loop(lambda runner: runner.briefly(partial(self._backend.refuse, run, reason)))
         finally:
             del self._turns[run.id]
+            self._is_stale = True
             self._woken.set()
 
     async def _drive(self, found: OpenRun, runner: Runner) -> float:
@@ -124,7 +134,7 @@ class Dispatcher:
         live.checks = offer.checks
         live.update(lambda tree: evolve(tree, handled=handlers))
         next_work = partial(_next_work, live)
-        until = await runner.briefly(next_work)
+        version, until = await runner.briefly(next_work)
         if found.owes_notices or until <= time.time():
             replace = [path for path in offer.replace if path in handlers]
             with ExitStack() as stack:
@@ -132,11 +142,15 @@ class Dispatcher:
                 driver = await runner.at_length(lambda: stack.enter_context(claim))
                 await live.unblocked(runner, partial(expire, live))
                 await driver.advance(runner, sits_out_waits=False)
-                until = await runner.briefly(next_work)
+                version, until = await runner.briefly(next_work)
                 await runner.at_length(stack.close)
+        if until > time.time() and live.tree.root.state not in STOPS:
+            await runner.briefly(partial(self._backend.put_off, found._replace(version=version), until))
         return until
 
 
-def _next_work(live: LiveTree) -> float:
-    jobs = due(live.tree, (), read(live.clock))
-    return min([next_deadline(live), *(job.run.position.attempts.not_before if job.wait else 0 for job in jobs)])
+def _next_work(live: LiveTree) -> tuple[int, float]:
+    """A version of the tree, and when that has work due."""
+    jobs = due(tree := live.tree, (), read(live.clock))
+    times = (job.run.position.attempts.not_before if job.wait else 0 for job in jobs)
+    return tree.version, min([next_deadline(live), *times])

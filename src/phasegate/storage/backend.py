@@ -7,7 +7,7 @@ its number in the order in which the whole tree's entries were committed.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
@@ -18,10 +18,11 @@ from phasegate.contract.events import added
 from phasegate.contract.exceptions import RunExists, RunNotFound, StaleStep, StoreError
 from phasegate.contract.progress import Progress
 from phasegate.contract.trail import Entry
-from phasegate.definition.machine import STOPS, Machine
+from phasegate.definition.machine import Machine
 from phasegate.engine.notices import Notice
 from phasegate.storage.folder import RunFolder
 from phasegate.system.changes import Wake
+from phasegate.text.json_data import EMPTY
 from phasegate.text.phrases import one_line
 from phasegate.tree.change import Change
 from phasegate.tree.node import Node
@@ -45,6 +46,22 @@ class RunSummary:
     updated: float
     driver: str | None
     """`running`, `died`, or None if no driver has the run."""
+    refusal: str | None = None
+    """If the run waits for a worker that can do it, why the last one to look at it could not."""
+
+
+class Filter(NamedTuple):
+    """What `Store.runs` asks for."""
+
+    state: str | None = None
+    machine: str | None = None
+    tags: Mapping[str, str] = EMPTY
+    waiting: bool | None = None
+    after: str | None = None
+    limit: int | None = None
+
+
+EVERY_RUN = Filter()
 
 
 class Standing(NamedTuple):
@@ -164,6 +181,10 @@ class Backend(ABC):
     def driver(self, tree: Tree) -> str | None:
         """`running`, `died`, or None if no driver has the tree."""
 
+    def refusal(self, tree: Tree) -> str | None:
+        """Why a worker could not do the tree as it stands, if one has said so."""
+        return None
+
     def folder(self, tree: Tree, run_id: str) -> RunFolder | None:
         """Where the run's logs and other files go, if anywhere."""
         return None
@@ -185,11 +206,6 @@ class Backend(ABC):
     def ids_from(self, prefix: str, most: int) -> list[str]:
         """The first of the roots' ids that begin so, in their sorted order."""
         return sorted(run.id for run in self.runs() if run.id.startswith(prefix))[:most]
-
-    def open_runs(self, machine: str) -> list[OpenRun]:
-        """The roots of the machine with this name that have not stopped, or have notices unsent, the oldest first."""
-        runs = (run for run in self.runs() if run.machine == machine and run.state not in STOPS)
-        return [OpenRun(run.id, run.started, self.load(run.id).version, False) for run in runs]
 
     def newest(self) -> str | None:
         return next((run.id for run in reversed(self.runs())), None)

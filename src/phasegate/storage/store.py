@@ -11,10 +11,9 @@ from phasegate.contract.arguments import checked_tags, checked_text
 from phasegate.contract.exceptions import InvalidArgument, RunNotFound
 from phasegate.contract.extras import needs
 from phasegate.storage.advice import storage_error
-from phasegate.storage.backend import Backend, RunSummary
+from phasegate.storage.backend import Filter, RunSummary
 from phasegate.storage.postgres.url import SCHEMES, Url
 from phasegate.storage.sql.backend import SqlBackend
-from phasegate.storage.sql.overview import Filter
 from phasegate.storage.sqlite.backend import SqliteBackend
 from phasegate.text.phrases import one_line
 
@@ -81,11 +80,8 @@ class Store:
         for name, text in (("machine", machine), ("after", after)):
             if text is not None:
                 checked_text(text, f"`{name}`")
-        wanted = Filter(state, machine, checked_tags(tags), after)
-        if waiting is None:
-            return self._backend.find(wanted._replace(limit=limit))
-        ids = {run.id for run in self._backend.standings() if run.is_waiting == waiting}
-        return [run for run in self._backend.find(wanted) if run.id in ids][:limit]
+        is_waiting = None if waiting is None else bool(waiting)
+        return self._backend.find(Filter(state, machine, checked_tags(tags), is_waiting, after, limit))
 
     if TYPE_CHECKING:  # It must open each run, which is for a layer above, so the package's `__init__` adds it.
 
@@ -113,7 +109,7 @@ def existing_store_at(location: Path | Url) -> Store | None:
     return store_at(location) if isinstance(location, Url) or location.exists() else None
 
 
-def backend_of(store: Store) -> Backend:
+def backend_of(store: Store) -> SqlBackend:
     if not isinstance(store, Store):
         raise InvalidArgument(f"Expected a Store, not {type(store).__name__}.", "Open one with `Store(path)`.")
     return store._backend

@@ -13,7 +13,7 @@ from phasegate.contract.tasks import StoredTask
 from phasegate.definition.machine import Machine
 from phasegate.tree import acts, task_acts
 from phasegate.tree.acts import Act, ResumeWith
-from phasegate.tree.change import Change
+from phasegate.tree.change import Change, Commit
 from phasegate.tree.children import NewChild
 from phasegate.tree.schedule import next_move, progress_of
 from phasegate.tree.tasks import Tasks
@@ -103,6 +103,15 @@ def apply(tree: Tree, run_id: str, event: TreeEvent, now: Now) -> Change:
         case _:
             change.decide(run_id, event)
     return _with_moves(change)
+
+
+def and_begun(change: Change, now: Now) -> Change:
+    """One result of a run with no children at work, joined with the start of its next attempt if that just starts."""
+    [ended], begun = change.commits, apply(change.tree, change.tree.root_id, Begin(), now)
+    if begun.notices or not begun.tree.root.under_way:
+        return change
+    both = Commit(ended.before, begun.tree.root, [*ended.entries, *begun.entries])
+    return evolve(change, tree=begun.tree, commits=[both])
 
 
 def _with_moves(change: Change) -> Change:

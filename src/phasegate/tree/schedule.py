@@ -262,7 +262,8 @@ def waiting(tree: Tree, run: Node) -> list[Node]:
     """
     if run.is_over:
         return []
-    at, below = run.position, [each for child in tree.present_children(run) for each in waiting(tree, child)]
+    unfinished = children.in_order(children.unfinished) if (children := tree.present.get(run.id)) else ()
+    at, below = run.position, [each for child in unfinished for each in waiting(tree, child)]
     if not at.stop:
         is_own = awaits_approval(tree, run) and not at.attempts.starts  # Else another process's handler has it.
     elif run.parent:

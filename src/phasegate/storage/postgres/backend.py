@@ -3,15 +3,13 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from attrs import evolve
 
 from phasegate.contract.exceptions import RunBusy, RunNotFound
 from phasegate.contract.progress import Progress
-from phasegate.definition.machine import RESUMABLE, STOPS
-from phasegate.storage.backend import RunDamaged, Standing
 from phasegate.storage.folder import RunFolder
 from phasegate.storage.postgres.database import Database
 from phasegate.storage.postgres.leases import DRIVING, Leases
@@ -20,18 +18,9 @@ from phasegate.storage.postgres.url import Url
 from phasegate.storage.sql import progress, writing
 from phasegate.storage.sql.backend import SqlBackend
 from phasegate.storage.sql.rows import row_of
-from phasegate.storage.sql.tables import IS_ROOT
 from phasegate.system.changes import Wake
 from phasegate.tree.change import Change
-from phasegate.tree.schedule import waiting
 from phasegate.tree.tree import Tree
-
-_STANDINGS = f"""
-    SELECT number, id, greatest(updated, moved) AS latest, state, machine, moved IS NOT NULL
-    FROM runs JOIN heads ON run = number LEFT JOIN (
-        SELECT root, max(updated) AS moved FROM children JOIN heads USING (run) GROUP BY root) AS below ON root = number
-    WHERE {IS_ROOT} ORDER BY latest DESC, number DESC
-"""
 
 
 class PostgresBackend(SqlBackend):
@@ -62,14 +51,14 @@ class PostgresBackend(SqlBackend):
         def commit() -> None:
             nonlocal was_sent
             # With the lock, an earlier try has ended one way or the other, and the trail says which.
-            self._database.lock(root_id)
+            found = self._database.lock(root_id)
             if was_sent and self._is_stored(change):
                 return
             if self._leases.is_replaced(root_id):
                 message = f"Another driver took the run {root_id} over while this one was paused or cut off."
                 raise RunBusy(message, "Leave the run to that driver. Nothing more of this one's was committed.")
             with self._database.writing() as connection:
-                writing.write(connection, change)
+                writing.write(connection, change, found and found[1:])
                 connection.execute(f"NOTIFY {CHANNEL}")
                 was_sent = True
 
@@ -87,9 +76,8 @@ class PostgresBackend(SqlBackend):
 
     def refresh(self, tree: Tree) -> Tree:
         def refresh() -> Tree:
-            if self._database.keeps_locks:
-                self._database.lock(tree.root_id)
-            return SqlBackend.refresh(self, tree)
+            found = self._database.keeps_locks and self._database.lock(tree.root_id)
+            return tree if found and found[2:4] == (tree.started, tree.version) else SqlBackend.refresh(self, tree)
 
         return self._database.patiently(refresh)
 
@@ -149,18 +137,3 @@ class PostgresBackend(SqlBackend):
     def mark(self) -> str:
         commits = self._database.rows("SELECT count(*), max(run), sum(seq) FROM heads")
         return f"{commits} {hash(frozenset(self._drivers().items()))}"
-
-    def standings(self) -> list[Standing]:
-        """Only a tree that has children, and is not over, is loaded."""
-        found, drivers, machine = [], self._drivers(), cache(self.machine)
-        for number, run_id, updated, state, digest, has_children in self._database.rows(_STANDINGS):
-            is_waiting = state in RESUMABLE
-            with suppress(RunNotFound, RunDamaged):  # One such run must not hide the others.
-                if state not in STOPS and has_children:
-                    tree = self.load(run_id)
-                    is_waiting = bool(waiting(tree, tree.root))
-                elif state not in STOPS:
-                    is_waiting = machine(digest).states[state].kind == "manual"
-            is_over = state in STOPS and state not in RESUMABLE
-            found.append(Standing(run_id, updated, drivers.get(number), is_over, is_waiting))
-        return found

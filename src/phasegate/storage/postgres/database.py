@@ -18,8 +18,10 @@ from psycopg_pool import ConnectionPool
 from phasegate.contract.exceptions import StoreError
 from phasegate.storage.postgres import dialect, schema
 from phasegate.storage.postgres.advice import store_error, will_pass
+from phasegate.storage.postgres.batch import Batch
 from phasegate.storage.postgres.url import Url, wrong_url
 from phasegate.storage.sql import database
+from phasegate.storage.sql.reading import HEAD
 from phasegate.system.passwords import withhold
 
 T = TypeVar("T")
@@ -33,12 +35,15 @@ _FIXED = {"client_encoding": "utf8", "autocommit": True, "prepare_threshold": No
 # The server ends the transaction of a process that was paused in it, which would otherwise keep its tree locked.
 _TO_WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '10s'"
 _TO_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+_LOCK = "SELECT pg_advisory_xact_lock(hashtext('phasegate'), hashtext(?))"
+_LOCKED = f"SELECT (SELECT token FROM leases WHERE root = number AND notice = 0), head.* FROM ({HEAD}) AS head"
 
 
 class _Thread(threading.local):
-    connection: Connection | None = None
+    batch: Batch | None = None
     """It has one only while it is in a transaction."""
-    locked: str | None = None
+    locked: tuple[str, Any] | None = None
+    """The id of the root that it has locked, and what `lock` found."""
     is_patient = keeps_locks = False
 
 
@@ -100,15 +105,11 @@ class Database(database.Database):
                 self._end()
 
     def rows(self, query: str, *arguments: object, **named: object) -> list[Any]:
-        def fetch(connection: Connection) -> list[Any]:
-            cursor = connection.execute(query, named or arguments)
-            return cursor.fetchall() if cursor.description else []
-
         def ask() -> list[Any]:
-            if self._thread.connection:
-                return fetch(self._thread.connection)
+            if self._thread.batch:
+                return self._thread.batch.execute(query, named or arguments).fetchall()
             with self._pool.connection() as connection:
-                return fetch(connection)
+                return Batch(connection).execute(query, named or arguments).fetchall()
 
         return self.patiently(ask)
 
@@ -129,25 +130,28 @@ class Database(database.Database):
 
     # The next three are for work that is done `patiently`.
 
-    def lock(self, root_id: str) -> None:
-        """Keep the tree's other writers waiting until this transaction ends. Those of other trees go on."""
-        if self._thread.locked != root_id:
-            self._begin(_TO_WRITE).execute(
-                "SELECT pg_advisory_xact_lock(hashtext('phasegate'), hashtext(?))", [root_id]
-            )
-            self._thread.locked = root_id
+    def lock(self, root_id: str) -> Any:
+        """Keep the tree's other writers waiting until this transaction ends. Those of other trees go on.
+
+        Gives what none of them can change meanwhile: its driver's token, and then its `HEAD`. None if it is not there.
+        """
+        thread = self._thread
+        if thread.locked is None or thread.locked[0] != root_id:
+            batch = self._begin(_TO_WRITE).execute(_LOCK, [root_id])
+            thread.locked = root_id, batch.execute(_LOCKED, [root_id]).fetchone()
+        return thread.locked[1]
 
     @contextmanager
-    def writing(self) -> Iterator[Connection]:
+    def writing(self) -> Iterator[Batch]:
         try:
-            yield (connection := self._begin(_TO_WRITE))
-            connection.commit()
+            yield (batch := self._begin(_TO_WRITE))
+            batch.commit()
         finally:
             self._end()
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        is_outermost = self._thread.connection is None
+        is_outermost = self._thread.batch is None
         try:
             self._begin(_TO_READ)
             yield
@@ -155,19 +159,18 @@ class Database(database.Database):
             if is_outermost:
                 self._end()
 
-    def _begin(self, how: str) -> Connection:
-        if self._thread.connection is None:
-            self._thread.connection = self._pool.getconn()
-            self._thread.connection.execute(how)
-        return self._thread.connection
+    def _begin(self, how: str) -> Batch:
+        if self._thread.batch is None:
+            self._thread.batch = Batch(self._pool.getconn()).execute(how)
+        return self._thread.batch
 
     def _end(self) -> None:
         """Undo what this thread has not committed, and give its connection back."""
-        connection, self._thread.connection, self._thread.locked = self._thread.connection, None, None
-        if connection:
+        batch, self._thread.batch, self._thread.locked = self._thread.batch, None, None
+        if batch:
             with suppress(psycopg.Error):
-                connection.rollback()
-            self._pools[os.getpid()].putconn(connection)
+                batch.connection.rollback()
+            self._pools[os.getpid()].putconn(batch.connection)
 
     def close(self) -> None:
         self.is_closed = True

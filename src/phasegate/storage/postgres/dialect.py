@@ -16,24 +16,15 @@ _ESCAPE = "\uffff"
 
 
 def configure(connection: psycopg.Connection[Any]) -> None:
-    connection.cursor_factory = _Cursor
     connection.adapters.register_dumper(str, _TextDumper)
     connection.adapters.register_loader("text", _TextLoader)
 
 
 @lru_cache(maxsize=256)
-def _translated(query: str) -> str:
+def translated(query: str) -> str:
     """Each table is named with its schema, since a pooler does not keep a `search_path` between transactions."""
     query = re.sub(r"(?<!:):([a-z]\w*)", r"%(\1)s", query.replace("%", "%%").replace("?", "%s"))
     return _TABLE.sub(rf"\1 {SCHEMA}.\2", query)
-
-
-class _Cursor(psycopg.Cursor[Any]):
-    def execute(self, query: Any, params: Any = None, **options: Any) -> Any:
-        return super().execute(_translated(query), params or (), **options)
-
-    def executemany(self, query: Any, params_seq: Any, **options: Any) -> None:
-        super().executemany(_translated(query), params_seq, **options)
 
 
 class _TextDumper(Dumper):

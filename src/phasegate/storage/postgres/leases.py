@@ -80,9 +80,9 @@ class Leases:
                 self._database.rows(_RENEW, seconds=SECONDS, tokens=tokens)
 
     def is_replaced(self, root_id: str) -> bool:
-        """Whether this process drives the tree, and its lease has gone to another. Ask with the tree locked."""
-        token = self._tokens.get((root_id, DRIVING))
-        return token is not None and not self._database.rows("SELECT 1 FROM leases WHERE token = ?", token)
+        """Whether this process drives the tree, and its lease has gone to another. It locks the tree."""
+        token, found = self._tokens.get((root_id, DRIVING)), self._database.lock(root_id)
+        return token is not None and not (found and found[0] == token)
 
     def holder(self, root: int) -> str:
         found = self._database.value("SELECT holder FROM leases WHERE root = ? AND notice = ?", root, DRIVING)

@@ -28,7 +28,10 @@ CREATE TABLE tasks (run bigint, number bigint, task text NOT NULL, PRIMARY KEY (
 CREATE TABLE errors (run bigint, number bigint, entry text NOT NULL, PRIMARY KEY (run, number));
 CREATE TABLE heads (
     run bigint PRIMARY KEY, seq bigint NOT NULL, hash bytea NOT NULL, state text NOT NULL,
-    updated float8 NOT NULL, machine text NOT NULL, position text NOT NULL);
+    updated float8 NOT NULL, machine text NOT NULL, position text NOT NULL,
+    version bigint NOT NULL DEFAULT 0, waiting integer NOT NULL DEFAULT 0, due float8, refusal text);
+CREATE INDEX ON heads (run) WHERE waiting = 1;
+CREATE INDEX ON heads (due) WHERE due IS NOT NULL;
 CREATE TABLE trail (
     run bigint, seq bigint, at float8 NOT NULL, kind text NOT NULL, source text, step bigint, attempt bigint,
     task bigint, code text, target text, rule text, reason text, author text, streak bigint, steps bigint,

@@ -13,12 +13,12 @@ from phasegate.contract.progress import Progress
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import Machine
 from phasegate.engine.notices import Notice
-from phasegate.storage.backend import Backend, OpenRun, RunSummary, lost_machine, not_found
+from phasegate.storage.backend import EVERY_RUN, Backend, Filter, OpenRun, RunSummary, Standing, lost_machine, not_found
 from phasegate.storage.codec import from_data
 from phasegate.storage.folder import RunFolder
-from phasegate.storage.sql import overview, progress, reading, writing
+from phasegate.storage.sql import outlook, overview, progress, reading, writing
 from phasegate.storage.sql.database import Database
-from phasegate.storage.sql.reading import VERSION, TreeReader
+from phasegate.storage.sql.reading import HEAD, VERSION, TreeReader
 from phasegate.storage.sql.tables import IS_ROOT, SUBTREE
 from phasegate.tree.change import Change
 from phasegate.tree.node import Node
@@ -58,16 +58,14 @@ class SqlBackend(Backend):
 
     def commit(self, change: Change) -> None:
         with self._database.writing() as connection:
-            writing.write(connection, change)
+            writing.write(connection, change, connection.execute(HEAD, (change.tree.root_id,)).fetchone())
 
     def load(self, run_id: str) -> Tree:
         with self._database.reading():
             lineage = self._lineage(run_id)
             root_id = lineage[0][1]
             [(_, started, version)] = self._database.rows(VERSION, root_id)
-            reader = TreeReader(self._database, root_id, {})
-            for number, _ in lineage:
-                reader.read("number = ?", number)
+            reader = reading.read_tree(self._database, root_id, (number for number, _ in lineage))
         return Tree(root_id, version=version, started=started).with_nodes(reader.nodes())
 
     def _lineage(self, run_id: str) -> list[tuple[int, str]]:
@@ -146,13 +144,33 @@ class SqlBackend(Backend):
         return RunFolder(self._files, self._number(tree, run_id), run_id, root)
 
     def runs(self, state: str | None = None) -> list[RunSummary]:
-        return self.find(overview.Filter(state))
+        return self.find(Filter(state))
 
-    def find(self, wanted: overview.Filter) -> list[RunSummary]:
+    def find(self, wanted: Filter) -> list[RunSummary]:
         return overview.runs(self._database, wanted, self._drivers())
 
-    def open_runs(self, machine: str) -> list[OpenRun]:
-        return overview.open_runs(self._database, machine)
+    def standings(self, wanted: Filter = EVERY_RUN) -> list[Standing]:
+        return overview.standings(self._database, wanted, self._drivers())
+
+    def due_runs(self, machine: str, by: float, most: int, *, or_waiting: bool = False) -> list[OpenRun]:
+        """The oldest roots of the machine with this name that may have work by that time, or have notices unsent.
+
+        `or_waiting` adds those at a manual state, for a worker that has a handler for one.
+        """
+        return outlook.due_runs(self._database, machine, by, most, or_waiting)
+
+    def put_off(self, run: OpenRun, until: float) -> None:
+        """Leave the run out of `due_runs` until that time, which may be infinite, or until its next commit."""
+        outlook.put_off(self._database, run, until)
+
+    def refuse(self, run: OpenRun, reason: str) -> None:
+        """Keep why a worker cannot do the run, until its next commit. Other workers still find it due."""
+        outlook.refuse(self._database, run, reason)
+
+    def refusal(self, tree: Tree) -> str | None:
+        query = "SELECT refusal FROM heads JOIN runs ON run = number WHERE id = ? AND version = ?"
+        found: str | None = self._database.value(query, tree.root_id, tree.version)
+        return found
 
     def remove(self, tree: Tree) -> None:
         """The files go first: after a crash, the run is then still there to be deleted, and no file lacks a run."""
@@ -162,7 +180,7 @@ class SqlBackend(Backend):
                 shutil.rmtree(logs)
         with self._database.writing() as connection:
             for table, key in _KEYS.items():
-                connection.cursor().executemany(f"DELETE FROM {table} WHERE {key} = ?", [row[:1] for row in members])
+                connection.executemany(f"DELETE FROM {table} WHERE {key} = ?", [row[:1] for row in members])
 
     def ids_from(self, prefix: str, most: int) -> list[str]:
         query = "SELECT id FROM runs WHERE id >= ? AND id < ? ORDER BY id LIMIT ?"

@@ -2,28 +2,25 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from phasegate.contract.exceptions import StoreError
 from phasegate.contract.trail import Entry
-from phasegate.definition.machine import STOPS
+from phasegate.definition.machine import CANCELLED, COMPLETED, STOPS
 from phasegate.storage.advice import RESTORE
-from phasegate.storage.backend import OpenRun, RunSummary, not_found
+from phasegate.storage.backend import Filter, RunSummary, Standing, not_found
 from phasegate.storage.sql import rows
 from phasegate.storage.sql.database import Database
 from phasegate.storage.sql.tables import IS_ROOT, SUBTREE
-from phasegate.text.json_data import EMPTY
 from phasegate.text.phrases import printable
 
 
-class Filter(NamedTuple):
-    """What `Store.runs` asks of the tables."""
-
-    state: str | None = None
-    machine: str | None = None
-    tags: Mapping[str, str] = EMPTY
-    after: str | None = None
-    limit: int | None = None
+def _condition(wanted: Filter) -> tuple[str, list[object]]:
+    """A condition on `runs` joined with `heads`, and its arguments."""
+    texts = {"state = ?": wanted.state, "machine IN (SELECT digest FROM machines WHERE name = ?)": wanted.machine}
+    given = {condition: printable(text) for condition, text in texts.items() if text is not None}
+    conditions = [IS_ROOT, *given, *([] if wanted.waiting is None else [f"waiting = {int(wanted.waiting)}"])]
+    conditions += ["number IN (SELECT run FROM tags WHERE tags.name = ? AND value = ?)"] * len(wanted.tags)
+    return " AND ".join(conditions), [*given.values(), *(text for tag in wanted.tags.items() for text in tag)]
 
 
 def runs(database: Database, wanted: Filter, drivers: Mapping[int, str | None]) -> list[RunSummary]:
@@ -32,32 +29,31 @@ def runs(database: Database, wanted: Filter, drivers: Mapping[int, str | None]) 
     )
     if after is None:
         raise not_found(wanted.after, database.where)
-    equal = {
-        key: printable(text) for key, text in (("state", wanted.state), ("name", wanted.machine)) if text is not None
-    }
-    conditions = [IS_ROOT, "number > ?", *(f"{key} = ?" for key in equal)]
-    conditions += ["number IN (SELECT run FROM tags WHERE tags.name = ? AND value = ?)"] * len(wanted.tags)
+    condition, arguments = _condition(wanted)
     query = f"""
-        SELECT number, id, state, name, brief, started, updated
-        FROM runs JOIN heads ON run = number LEFT JOIN machines ON digest = machine
-        WHERE {" AND ".join(conditions)} ORDER BY number LIMIT ?
+        SELECT number, id, state, (SELECT name FROM machines WHERE digest = machine), brief, started, updated, refusal
+        FROM heads JOIN runs ON run = number WHERE {condition} AND run > ? ORDER BY run LIMIT ?
     """
-    arguments = after, *equal.values(), *(text for tag in wanted.tags.items() for text in tag), wanted.limit or 2**62
-    found = []
-    for number, run_id, now, name, brief, started, updated in database.rows(query, *arguments):
+    found, page = [], database.rows(query, *arguments, after, wanted.limit or 2**62)
+    for number, run_id, now, name, brief, started, updated, refusal in page:
         driver = None if now in STOPS else drivers.get(number)
-        found.append(RunSummary(run_id, now, name or "?", _goal(brief), started, updated, driver))
+        refusal = None if driver == "running" else refusal
+        found.append(RunSummary(run_id, now, name or "?", _goal(brief), started, updated, driver, refusal))
     return found
 
 
-def open_runs(database: Database, machine: str) -> list[OpenRun]:
-    owes, stops = "number IN (SELECT root FROM notices)", ", ".join(f"'{stop}'" for stop in sorted(STOPS))
+def standings(database: Database, wanted: Filter, drivers: Mapping[int, str | None]) -> list[Standing]:
+    condition, arguments = _condition(wanted)
     query = f"""
-        SELECT id, started, seq + coalesce((SELECT max(version) FROM children WHERE root = number), 0), {owes}
-        FROM heads JOIN runs ON run = number JOIN machines ON digest = machine
-        WHERE name = ? AND (state NOT IN ({stops}) OR {owes}) AND {IS_ROOT} ORDER BY number
+        SELECT number, id, CASE WHEN moved > updated THEN moved ELSE updated END AS latest, state, waiting
+        FROM runs JOIN heads ON run = number LEFT JOIN (
+            SELECT root, max(updated) AS moved FROM children JOIN heads USING (run) GROUP BY root) AS below
+        ON root = number WHERE {condition} ORDER BY latest DESC, number DESC
     """
-    return [OpenRun(*row) for row in database.rows(query, machine)]
+    return [
+        Standing(run_id, updated, drivers.get(number), state in (COMPLETED, CANCELLED), bool(waiting))
+        for number, run_id, updated, state, waiting in database.rows(query, *arguments)
+    ]
 
 
 def _goal(brief: str) -> str:

@@ -13,7 +13,7 @@ def add(connection: Connection, root: int, batch: Sequence[Progress]) -> None:
     """Call it in a transaction."""
     [(last,)] = connection.execute("SELECT coalesce(max(number), 0) FROM progress WHERE root = ?", (root,))
     rows = [(root, number, json.dumps(astuple(item, recurse=False))) for number, item in enumerate(batch, last + 1)]
-    connection.cursor().executemany("INSERT INTO progress VALUES (?, ?, ?)", rows)
+    connection.executemany("INSERT INTO progress VALUES (?, ?, ?)", rows)
     connection.execute("DELETE FROM progress WHERE root = ? AND number <= ?", (root, last + len(batch) - KEPT))
 
 

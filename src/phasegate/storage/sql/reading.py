@@ -1,7 +1,7 @@
 """Read runs, their trails and their machines back from their rows."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
@@ -19,13 +19,10 @@ from phasegate.storage.sql.database import Database
 from phasegate.text.phrases import one_line
 from phasegate.tree.node import Node
 
-VERSION = """
-    SELECT number, started, (SELECT coalesce(max(place), 0) FROM (
-        SELECT (SELECT place FROM trail WHERE run = runs.number ORDER BY seq DESC LIMIT 1) AS place
-        UNION ALL SELECT max(version) FROM children WHERE root = runs.number) AS latest)
-    FROM runs WHERE id = ?
-"""
+VERSION = "SELECT number, started, coalesce(version, 0) FROM runs LEFT JOIN heads ON run = number WHERE id = ?"
 """A root's number, when it was started, and its tree's version."""
+HEAD = "SELECT number, started, version, hash, position FROM runs LEFT JOIN heads ON run = number WHERE id = ?"
+"""The same, and what its next entries follow on from."""
 
 _RUNS = """
     SELECT number, coalesce(child.id, runs.id), child.run, parent.id, brief, machine, position
@@ -80,6 +77,14 @@ class TreeReader:
         for number, run in self._read.values():
             new = entries_of(self._database, number, run, run.tally.seq) if run.is_tallied else None
             yield evolve(run, tally=run.tally.after(new)) if new else run
+
+
+def read_tree(database: Database, root_id: str, lineage: Iterable[int]) -> TreeReader:
+    """Read the runs with these numbers, the root first, and the children that they need."""
+    reader = TreeReader(database, root_id, {})
+    for number in lineage:
+        reader.read("number = ?", number)
+    return reader
 
 
 @contextmanager

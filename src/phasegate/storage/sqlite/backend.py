@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from phasegate.storage.backend import Standing
 from phasegate.storage.folder import RunFolder, marked_by_a_driver
 from phasegate.storage.sql.backend import SqlBackend
 from phasegate.storage.sqlite import lookout, overview
@@ -42,9 +41,6 @@ class SqliteBackend(SqlBackend):
 
     def mark(self) -> str:
         return overview.mark(self._database)
-
-    def standings(self) -> list[Standing]:
-        return overview.standings(self._database)
 
     def cost(self, tree: Tree, run: Node) -> tuple[float | None, bool]:
         return overview.cost(self._database, self._number(tree, run.id))

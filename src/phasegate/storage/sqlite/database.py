@@ -16,7 +16,7 @@ from phasegate.contract.exceptions import StoreError
 from phasegate.storage.advice import RESTORE, storage_error
 from phasegate.storage.folder import make_private_folder
 from phasegate.storage.locks import StoreLocks
-from phasegate.storage.sql import database
+from phasegate.storage.sql import database, outlook
 from phasegate.storage.sqlite.schema import APPLICATION_ID, FORMAT, migrate
 
 BUSY_SECONDS = 60
@@ -134,7 +134,7 @@ class Database(database.Database):
         """Migrate in one transaction, so a kill leaves the old format whole, and a rival finds nothing to do."""
         try:
             connection.execute("BEGIN IMMEDIATE")
-            migrate(connection, self._format_of(connection))
+            self._migrate_tables(connection)
             connection.execute("COMMIT")
         except sqlite3.OperationalError as error:
             connection.rollback()
@@ -144,8 +144,17 @@ class Database(database.Database):
             copy = self._connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
             with closing(connection):
                 connection.backup(copy)
-            migrate(copy, self._format_of(copy))
+            self._migrate_tables(copy)
             copy.execute("PRAGMA query_only = ON")
+
+    def _migrate_tables(self, connection: sqlite3.Connection) -> None:
+        migrate(connection, version := self._format_of(connection))
+        if version < FORMAT:
+            self._turns += 1  # Its queries are part of the turn in which the store is opened.
+            try:
+                outlook.fill_in(self)
+            finally:
+                self._turns -= 1
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:

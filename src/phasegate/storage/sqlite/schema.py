@@ -34,6 +34,7 @@ CREATE INDEX children_by_version ON children (root, version)
 
 # `place` numbers a tree's entries in the order of their commits, which until then was the order of the rows.
 # A notice is written with the commit that it tells of, and deleted once it has been sent.
+# sql/outlook.py explains the columns that `heads` gains.
 _FORMAT_3 = """
 CREATE TABLE notices (number INTEGER PRIMARY KEY AUTOINCREMENT, root INTEGER NOT NULL, notice TEXT NOT NULL);
 CREATE TABLE tags (run INTEGER NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (run, name));
@@ -43,7 +44,16 @@ ALTER TABLE trail ADD COLUMN place INTEGER;
 UPDATE trail SET place = numbered.place FROM (
     SELECT trail.rowid AS id, row_number() OVER (PARTITION BY coalesce(root, run) ORDER BY trail.rowid) AS place
     FROM trail LEFT JOIN children USING (run)) AS numbered WHERE trail.rowid = numbered.id;
-UPDATE children SET version = coalesce((SELECT max(place) FROM trail WHERE trail.run = children.run), 0)
+UPDATE children SET version = coalesce((SELECT max(place) FROM trail WHERE trail.run = children.run), 0);
+ALTER TABLE heads ADD COLUMN version INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE heads ADD COLUMN waiting INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE heads ADD COLUMN due REAL;
+ALTER TABLE heads ADD COLUMN refusal TEXT;
+UPDATE heads SET version = max(
+    coalesce((SELECT max(place) FROM trail WHERE trail.run = heads.run), 0),
+    coalesce((SELECT max(version) FROM children WHERE root = heads.run), 0));
+CREATE INDEX heads_waiting ON heads (run) WHERE waiting = 1;
+CREATE INDEX heads_due ON heads (due) WHERE due IS NOT NULL
 """
 _FORMATS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 FORMAT = len(_FORMATS)

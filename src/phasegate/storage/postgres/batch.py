@@ -1,0 +1,43 @@
+"""Send statements to the server together, since a round trip costs more than most of them do."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Self
+
+import psycopg
+
+from phasegate.storage.postgres.dialect import translated
+
+
+class Batch:
+    """A connection on which statements wait until a result is asked for. The result is that of the last one.
+
+    The server still runs them one by one, and stops at an error. psycopg quotes their arguments into the text.
+    """
+
+    def __init__(self, connection: psycopg.Connection[Any]) -> None:
+        self.connection, self._cursor = connection, psycopg.ClientCursor(connection)
+        self._unsent: list[str] = []
+
+    def execute(self, query: str, arguments: Any = (), /) -> Self:
+        self._unsent.append(self._cursor.mogrify(translated(query), arguments) if arguments else translated(query) % ())
+        return self
+
+    def executemany(self, query: str, rows: Iterable[Any], /) -> None:
+        for arguments in rows:
+            self.execute(query, arguments)
+
+    def fetchall(self) -> list[Any]:
+        cursor, statements, self._unsent = self._cursor, self._unsent, []
+        cursor.execute(";\n".join(statements))
+        while cursor.nextset():
+            pass
+        return [] if cursor.rownumber is None else cursor.fetchall()
+
+    def fetchone(self) -> Any:
+        return next(iter(self), None)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.fetchall())
+
+    def commit(self) -> None:
+        self.execute("COMMIT").fetchall()
