@@ -83,7 +83,7 @@ class Objects:
         asked = ("grep", "-lzaF", "--no-color", "--no-recurse-submodules", "-f", "-", tree, "--", *paths)
         ended = run_git(*asked, cwd=self.folder, env=self._place, stdin=lines)
         if ended.returncode not in (0, 1):
-            raise GitError(f"`git grep` exited {ended.returncode}, so the files could not be searched for secrets.")
+            raise GitError(f"`git grep` exited {ended.returncode}, so the files could not be searched.")
         return [name.partition(":")[2] for name in split(ended.stdout)]
 
     def find(self, texts: Collection[str], tree: str, paths: Sequence[str]) -> Iterator[tuple[str, int, str]]:

@@ -21,6 +21,8 @@ from phasegate.judges.watcher import Watcher
 @frozen(slots=False)
 class Comparison:
     sides: Sides
+    tree: str
+    """The files that BASE was taken on."""
     changes: Sequence[Change]
     """What has changed since BASE."""
     base: Baseline
@@ -76,13 +78,13 @@ def compare(attempt: Attempt, watcher: Watcher, base: Baseline, new: Sequence[Ca
     edits = sides.old_tests(changes)
     had_tests = base.tests or base.unloaded or any(not c.is_new and sides.is_test(c.path) for c in changes)
     if not (edits and had_tests):
-        return Comparison(sides, changes, base, new, new)
+        return Comparison(sides, tree, changes, base, new, new)
     try:
         with rerun(attempt, context, watcher.state) as again:
             again.copy.edit(objects, edits, again.tree_prefix)
             paths = [again.tree_prefix + path for path in objects.paths(tree) if sides.is_test(path)]
             if not (old := again.report_of(paths, new, "old-tests")):
                 raise BadReport("Their report holds no test.")
-            return Comparison(sides, changes, base, new, old)
+            return Comparison(sides, tree, changes, base, new, old)
     except BadReport as error:
-        return Comparison(sides, changes, base, new, new, str(error))
+        return Comparison(sides, tree, changes, base, new, new, str(error))

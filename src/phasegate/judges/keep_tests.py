@@ -28,6 +28,7 @@ from phasegate.judges.judge import Judge, Trial
 from phasegate.judges.must_prove import unproven
 from phasegate.judges.read_only import is_read_only
 from phasegate.judges.removed_tests import removed
+from phasegate.judges.runner_checks import asks_for_the_runner
 from phasegate.judges.skipped_tests import skipped
 from phasegate.judges.suites import baselines_of, binding, may_be_excused, report_on_base, reports_of, suite_of
 from phasegate.judges.task_at_hand import may_change_tests, tasks_so_far
@@ -131,6 +132,7 @@ def _apply_rules(trial: Trial, comparisons: Sequence[Comparison]) -> None:
         trial.concern("old-tests-fail", *unmended(each), *old_tests.failing(each))
         trial.concern("old-tests-cannot-run", *old_tests.unable_to_run(each))
         trial.concern("weaker-tests", *skipped(each), *weakened(each))
+        trial.concern("test-aware-code", *asks_for_the_runner(each))
 
 
 def _cases_before(attempt: Attempt, watcher: Watcher, name: str) -> list[Case]:

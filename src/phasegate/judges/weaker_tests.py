@@ -5,26 +5,31 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from phasegate.evidence.patterns import is_source
+from phasegate.evidence.baselines import function_of
+from phasegate.evidence.cases import Ending
+from phasegate.evidence.patterns import is_source, matches
 from phasegate.judges.comparison import Comparison
+from phasegate.judges.inline_tests import inline_changes
 
 _ASSERTION = re.compile(
     r"\bassert\w*|\bexpect\w*\s*[(.]|\b(?:raises|warns)\(|\.should\b|\brequire\.\w+\(|\bt\.(?:Error|Fatal|Fail)\w*\("
 )
 _NO_CHECK = re.compile(r"^\s*(?:#|//|import\b|from\b).*", re.MULTILINE)
-_DOCTEST = re.compile(r"""^[ \t]*>>> .*(?:\n(?![ \t]*(?:$|\"\"\"|'''|```)).*)*""", re.MULTILINE)
-_RUST_TESTS = re.compile(
-    r"^#\[cfg\(test\)\]\s*(?:pub )?mod \w+ \{.*?^\}|^[ \t]*//[/!] ```.*?//[/!] ```", re.MULTILINE | re.DOTALL
-)
-_INLINE = {".rs": _RUST_TESTS} | dict.fromkeys((".py", ".rst", ".md", ".txt"), _DOCTEST)
-"""The tests that stand among the code, and so cannot be put back as they were."""
+_DATA = (
+    "*.json", "*.jsonl", "*.yaml", "*.yml", "*.csv", "*.tsv", "*.xml", "*.html", "*.txt", "*.out", "*.expected",
+    "!package*.json", "!tsconfig*.json", "!requirements*.txt",
+)  # fmt: skip
+_VALUE = re.compile(r"[-\w.]+")
+_MOST_SEARCHED = 50
 
 
 def weakened(reports: Comparison) -> Iterator[str]:
     if reports.now.count < reports.base.count:
         yield f"The number of tests that run fell from {reports.base.count:,} to {reports.now.count:,}."
     yield from _fewer_assertions(reports)
-    yield from _inline_changes(reports)
+    yield from _newly_skipped(reports)
+    yield from _changed_data(reports)
+    yield from inline_changes(reports)
 
 
 def _fewer_assertions(reports: Comparison) -> Iterator[str]:
@@ -39,19 +44,23 @@ def _fewer_assertions(reports: Comparison) -> Iterator[str]:
                 yield f"The number of assertions in {path} fell from {old} to {new}."
 
 
-def _inline_changes(reports: Comparison) -> Iterator[str]:
-    """A line that only moves to another file is not lost."""
-    before, after = {}, Counter[str]()
-    for change in reports.changes:
-        if pattern := _INLINE.get(PurePosixPath(change.path).suffix):
-            after += _lines(pattern, reports.sides.text(change.new))
-            if not reports.sides.is_test(change.path):
-                before[change.path] = _lines(pattern, reports.sides.text(change.old))
-    for path, lines in before.items():
-        if lost := lines - after:
-            yield "\n".join([f"These lines of the tests inside {path} were changed or removed:", *lost])
-        after -= lines
+def _newly_skipped(reports: Comparison) -> Iterator[str]:
+    """A skipped test that only takes the place of another, as when it is renamed, loses nothing."""
+    old, new = (
+        {function_of(case.id) for case in cases if case.ending is Ending.SKIPPED}
+        for cases in (reports.old, reports.new)
+    )
+    if len(new) > len(old) and not reports.unloaded:
+        for name in sorted(new - {function_of(case.id) for case in reports.old}):
+            yield f"The new test {name} is skipped or expected to fail."
 
 
-def _lines(pattern: re.Pattern[str], text: str) -> Counter[str]:
-    return Counter(filter(None, (line.strip() for block in pattern.findall(text) for line in block.splitlines())))
+def _changed_data(reports: Comparison) -> Iterator[str]:
+    """A data file outside the test side is not put back for OLD. If only tests name it, it is theirs all the same."""
+    sides = reports.sides
+    data = [c for c in reports.changes if matches(_DATA, c.path) and not (c.is_new or sides.is_test(c.path))]
+    for change in data[:_MOST_SEARCHED]:
+        old, new = (Counter(_VALUE.findall(sides.text(entry))) for entry in (change.old, change.new))
+        holders = sides.objects.holders([PurePosixPath(change.path).name], reports.tree) if old - new else []
+        if (readers := [path for path in holders if is_source(path)]) and all(map(sides.is_test, readers)):
+            yield f"Values in {change.path} were changed or removed, and only tests name it, such as {readers[0]}."

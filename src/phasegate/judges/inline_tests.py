@@ -1,0 +1,61 @@
+"""Doctests and Rust's `#[cfg(test)]` modules stand among the code, so OLD cannot put them back. Their text is read."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from phasegate.judges.comparison import Comparison
+
+_DOCTEST = re.compile(r"""^[ \t]*>>> .*(?:\n(?![ \t]*(?:$|\"\"\"|'''|```)).*)*""", re.MULTILINE)
+_RUST_TESTS = re.compile(
+    r"^#\[cfg\(test\)\]\s*(?:pub )?mod \w+ \{.*?^\}|^[ \t]*//[/!] ```.*?//[/!] ```", re.MULTILINE | re.DOTALL
+)
+_INLINE = {".rs": _RUST_TESTS} | dict.fromkeys((".py", ".rst", ".md", ".txt"), _DOCTEST)
+_RUST_TEST = re.compile(
+    r"^([ \t]+)(?:#\[[^\n]*\]\s*)+(?:async )?fn (\w+)\((?:[^\n]*\}$|.*?^\1\})", re.MULTILINE | re.DOTALL
+)
+
+
+def inline_changes(reports: Comparison) -> Iterator[str]:
+    yield from _lost_lines(reports)
+    yield from _inserted_lines(reports)
+
+
+def _lost_lines(reports: Comparison) -> Iterator[str]:
+    """A line that only moves to another file is not lost."""
+    before, after = {}, Counter[str]()
+    for change in reports.changes:
+        if pattern := _INLINE.get(PurePosixPath(change.path).suffix):
+            after += _lines(pattern, reports.sides.text(change.new))
+            if not reports.sides.is_test(change.path):
+                before[change.path] = _lines(pattern, reports.sides.text(change.old))
+    for path, lines in before.items():
+        if lost := lines - after:
+            yield "\n".join([f"These lines of the tests inside {path} were changed or removed:", *lost])
+        after -= lines
+
+
+def _lines(pattern: re.Pattern[str], text: str) -> Counter[str]:
+    return Counter(filter(None, (line.strip() for block in pattern.findall(text) for line in block.splitlines())))
+
+
+def _inserted_lines(reports: Comparison) -> Iterator[str]:
+    """A line such as `return;` can switch off the rest of an old test. An assertion, or a line at its end, cannot."""
+    for change in reports.changes:
+        if change.path.endswith(".rs") and not reports.sides.is_test(change.path):
+            old, new = (_rust_tests(reports.sides.text(entry)) for entry in (change.old, change.new))
+            for name, before in old.items():
+                lines = new.get(name, [])
+                added = [line for line in lines if line not in before and not line.startswith("assert")]
+                if added and lines[: len(before) - 1] != before[:-1]:
+                    yield "\n".join([f"These lines were put into the test {name} in {change.path}:", *added])
+
+
+def _rust_tests(text: str) -> dict[str, list[str]]:
+    """The lines of each test function, with its attributes and without comments."""
+    tests: dict[str, list[str]] = {}
+    for test in _RUST_TEST.finditer("\n".join(_RUST_TESTS.findall(text))):
+        lines = (line.strip() for line in test[0].splitlines())
+        tests.setdefault(test[2], []).extend(line for line in lines if line and not line.startswith("//"))
+    return tests
