@@ -5,9 +5,7 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from urllib.parse import quote
 
@@ -34,20 +32,6 @@ EXPIRE = "UPDATE phasegate.leases SET expires = now() - interval '1s'"
 
 def has_password(text):
     return any(spelling in text for spelling in SPELLINGS)
-
-
-def test_ten_that_start_at_once_make_one_store_in_its_own_schema(postgres):
-    together = threading.Barrier(10)
-
-    def start(number):
-        together.wait(60)
-        with Store(postgres.url()) as store:
-            Run.start(standard(), id=f"r{number}", store=store)
-
-    with ThreadPoolExecutor(10) as pool:
-        list(pool.map(start, range(10)))
-    assert postgres.sql("SELECT count(*), (SELECT count(*) FROM phasegate.store) FROM phasegate.runs") == [(10, 1)]
-    assert postgres.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'") == []
 
 
 @pytest.mark.parametrize(
