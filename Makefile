@@ -29,7 +29,7 @@ demo: $(READY) ## Run a backlog of five tasks in a scratch repository.
 	"$(BIN)/python" docs/examples/run_demo.py build/demo
 
 bench: $(READY) ## Measure the figures of docs/performance.md, and the cheats of docs/files.md.
-	set -e; for name in engine drivers backlog fan_out files dashboard langgraph_threads replies cheats; do \
+	set -e; for name in engine drivers backlog fan_out files dashboard langgraph_threads replies cheats service; do \
 		"$(BIN)/python" tests/benchmarks/$$name.py; \
 	done
 

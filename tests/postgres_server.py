@@ -15,7 +15,8 @@ PASSWORD = "s3cret/Of@the-store"
 
 
 class Server:
-    def __init__(self, programs, folder, on_loopback):
+    def __init__(self, programs, folder, on_loopback, durable):
+        self.settings = "" if durable else "-c fsync=off -c shared_buffers=16MB"
         self.programs, self.folder, self.address, self.port = programs, folder, "", 5544
         if on_loopback:
             with socket.create_server(("127.0.0.1", 0)) as free:
@@ -33,7 +34,7 @@ class Server:
 
     def start(self):
         place = f"-k {self.folder} -p {self.port} -c listen_addresses={self.address}"
-        self.run("pg_ctl", "start", "-w", "-l", "log", "-o", f"{place} -c fsync=off -c shared_buffers=16MB")
+        self.run("pg_ctl", "start", "-w", "-l", "log", "-o", f"{place} {self.settings}")
 
     def stop(self, mode="fast"):
         self.run("pg_ctl", "stop", "-m", mode)
@@ -47,12 +48,13 @@ class Server:
 
 
 @contextmanager
-def running(on_loopback=False):
+def running(on_loopback=False, durable=False):
+    """A `durable` one has PostgreSQL's own settings, so each commit is synced."""
     pytest.importorskip("psycopg_pool")
     if not (found := sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))):
         pytest.skip("Debian's postgresql package is not installed")
     with tempfile.TemporaryDirectory(prefix="pg-") as folder:
-        server = Server(found[-1].parent, Path(folder), on_loopback)
+        server = Server(found[-1].parent, Path(folder), on_loopback, durable)
         (server.folder / "password").write_text(PASSWORD)
         if os.geteuid() == 0:
             for path in (server.folder, server.folder / "password"):

@@ -78,7 +78,7 @@ def with_burr():
     return once
 
 
-def with_langgraph(path=None):
+def with_langgraph(path=None, saver=None):
     from langgraph.checkpoint.sqlite import SqliteSaver
     from langgraph.graph import END, StateGraph
 
@@ -92,7 +92,7 @@ def with_langgraph(path=None):
         ways = {code: END if target in STOPS else target for code, target in cells.items()}
         builder.add_conditional_edges(name, lambda state: state["outcome"]["code"], ways)
     builder.set_entry_point("INIT")
-    saver = path and SqliteSaver(sqlite3.connect(path, check_same_thread=False))
+    saver = SqliteSaver(sqlite3.connect(path, check_same_thread=False)) if path else saver
     graph, threads = builder.compile(checkpointer=saver), itertools.count()
 
     def once():
