@@ -60,7 +60,8 @@ def _boxes(text: str, task: Origin) -> Iterator[tuple[int, bool]]:
 def _items(name: str, text: str) -> dict[Origin, Item]:
     with suppress(Unreadable):
         text = _as_read(text)
-        return {origin: item for item, origin in origins(name, text, read_markdown(text, markdown=True).items).items()}
+        items = read_markdown(text, markdown=True, to_run=False).items
+        return {origin: item for item, origin in origins(name, text, items).items()}
     return {}
 
 

@@ -10,7 +10,7 @@ from attrs import evolve
 from phasegate.contract import sizes
 from phasegate.tasks.items import Contents, LeftOut
 from phasegate.tasks.records import add_item, holds_wording, role_of
-from phasegate.tasks.statuses import names, plain_name
+from phasegate.tasks.statuses import CLOSED, DEFERRED, OPEN, names, plain_name
 from phasegate.text.decoding import Unreadable
 from phasegate.text.json_data import freeze
 from phasegate.text.phrases import one_line
@@ -101,14 +101,17 @@ def _lists_of_tasks(root: Node, lists: dict[Keys, Node]) -> list[Keys]:
     for keys in ((), ("tasks",)):
         if keys in lists:
             return [keys]
-    if named := [keys for keys in lists if plain_name(keys[-1]) in _LIST_NAMES]:
+    # The keys may be the columns of a board.
+    lists = {keys: node for keys, node in lists.items() if not {*map(plain_name, keys)} & {*CLOSED, *DEFERRED}}
+    if named := [keys for keys in lists if plain_name(keys[-1]) in _LIST_NAMES + OPEN]:
         return named
     # The lists of a lone record are its labels and comments.
     if isinstance(root.content, dict) and not any(key == "title" or role_of(key) == "id" for key in root.content):
         of_records = [keys for keys, node in lists.items() if any(isinstance(n.content, dict) for n in _items(node))]
         if of_records:
             return of_records
-    raise Unreadable("holds no list, either alone or under `tasks`", root.line)
+    cause = "holds no list of tasks, either alone or under `tasks`; if its tasks are keys, make each an item of a list"
+    raise Unreadable(cause, root.line)
 
 
 def _lists_named(name: str, lists: dict[Keys, Node]) -> list[Keys]:

@@ -39,6 +39,8 @@ class Reading:
     unit: str
     done: tuple[TaskSpec, ...] = ()
     """The tasks that the file marks as done."""
+    needed: frozenset[str] = frozenset()
+    """The ids, in lower case, that its open tasks name as needs, whether or not they are met."""
 
     @property
     def amount_left_out(self) -> str:
@@ -79,7 +81,9 @@ def read_tasks(
     done = tuple(
         TaskSpec(i.text, i.id or i.file or f"line {i.line}", (), origin_of[i]) for i in found.items if i.closed == DONE
     )
-    return Reading(path, tasks, tuple(left_out), tuple(sorted(filter(None, found.unread_fields))), found.unit, done)
+    needed = frozenset(need.lower() for item in found.items if not item.closed for need in item.needs)
+    unread = tuple(sorted(filter(None, found.unread_fields)))
+    return Reading(path, tasks, tuple(left_out), unread, found.unit, done, needed)
 
 
 def _contents(text: str, path: Path, list_name: str | None) -> Contents:

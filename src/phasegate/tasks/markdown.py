@@ -7,6 +7,7 @@ from itertools import groupby, zip_longest
 from attrs import evolve
 
 from phasegate.tasks import marks, sections
+from phasegate.tasks.doubts import refuse_doubts
 from phasegate.tasks.items import DONE, POSTPONED, Contents, Item
 from phasegate.tasks.outline import Block, outline
 from phasegate.tasks.statuses import CLOSED, DEFERRED, DROPPED, FINISHED, OPEN, names, plain_name
@@ -25,14 +26,32 @@ _ARE_CRITERIA = "criteria, which say when work is done"
 _WRAPPED_AT = 55
 
 
-def read_markdown(text: str, *, markdown: bool, list_name: str | None = None, lists_only: bool = False) -> Contents:
-    """`markdown` says that the file is named as Markdown. Only then is a plain line among items taken for prose."""
+def read_markdown(
+    text: str, *, markdown: bool, list_name: str | None = None, lists_only: bool = False, to_run: bool = True
+) -> Contents:
+    """`markdown` says that the file is named as Markdown. Only then is a plain line among items taken for prose.
+
+    Unless the tasks are `to_run`, as when one is only to be ticked, it may stay in doubt which of them are work.
+    """
     blocks, hidden = outline(text, markdown=markdown)
     has_list = lists_only or any(block.kind == "item" or _is_task_heading(block) for block in blocks)
-    found = _read_lists(blocks, markdown) if has_list else _read_lines(blocks, markdown)
+    if has_list:
+        joined = list(_with_sections_joined(blocks))
+    else:
+        # Outside Markdown, dashes under any line but the first only set one group of tasks apart from the next.
+        lines = [block if markdown or block is blocks[0] else _without_underline(block) for block in blocks]
+        joined = list(_with_paragraphs_joined(lines))
+    are_marked = any(_is_task_heading(block) or (block.kind == "item" and block.ticks) for block in joined)
+    found = _read_lists(joined, markdown, are_marked) if has_list else _read_lines(joined)
     if all(item.closed == _ARE_CRITERIA for item in found.items):
         found.items[:] = _criteria_as_tasks(found.items, blocks)
-    found.items[:] = sections.placed(found.items, blocks, list_name)
+    span = sections.span_named(list_name, blocks)
+    found.items[:] = sections.placed(found.items, blocks, span)
+    if to_run:
+        still_open = [item for item in found.items if not item.closed]
+        sections.refuse_two_levels(still_open, blocks)
+        in_play = [block for block, reason in _with_closing_reasons(joined) if not reason and block.line in span]
+        refuse_doubts(still_open, in_play, are_marked=are_marked, is_picked=list_name is not None)
     found.left_out.extend(hidden)
     return found
 
@@ -46,10 +65,8 @@ def _criteria_as_tasks(items: Sequence[Item], blocks: Sequence[Block]) -> list[I
     return [evolve(item, closed=None) for item in items]
 
 
-def _read_lists(blocks: Sequence[Block], markdown: bool) -> Contents:
+def _read_lists(blocks: Sequence[Block], markdown: bool, tasks_are_marked: bool) -> Contents:
     found = Contents()
-    blocks = list(_with_sections_joined(blocks))
-    tasks_are_marked = any(_is_task_heading(block) or (block.kind == "item" and block.ticks) for block in blocks)
     first = next((block for block in blocks if block.kind in ("plain", "item") or _is_task_heading(block)), None)
     for is_list, group in groupby(
         _with_legend_applied(list(_with_closing_reasons(blocks))), lambda pair: pair[0].kind == "item"
@@ -68,8 +85,6 @@ def _read_lists(blocks: Sequence[Block], markdown: bool) -> Contents:
             elif is_notes:
                 found.left_out.append(block.left_out(reason or "notes: a list with no boxes"))
             else:
-                if not (reason or tasks_are_marked):
-                    _refuse_table(block)
                 is_stray_line = block.kind == "plain" and block is not first and not block.words.endswith(":")
                 if is_stray_line and not (reason or markdown):
                     cause = "has a plain line among list items; make it an item, or a title with `#`"
@@ -108,14 +123,10 @@ def _with_paragraphs_joined(blocks: Sequence[Block]) -> Iterator[Block]:
             yield block
 
 
-def _read_lines(blocks: Sequence[Block], markdown: bool) -> Contents:
+def _read_lines(blocks: Sequence[Block]) -> Contents:
     found = Contents()
-    # Outside Markdown, dashes under any line but the first only set one group of tasks apart from the next.
-    blocks = [block if markdown or block is blocks[0] else _without_underline(block) for block in blocks]
-    blocks = list(_with_paragraphs_joined(blocks))
     first = next((block for block in blocks if block.kind == "plain"), None)
     for block, reason in _with_closing_reasons(blocks):
-        _refuse_table(block)
         if block.kind != "plain":
             _refuse_stray_box(block)
             found.left_out.append(block.left_out(f"a {block.kind}"))
@@ -208,8 +219,3 @@ def _refuse_stray_box(block: Block) -> None:
         if _OPEN_BOX.search(line) and not (marks.tick_of(line) or (marks.is_optional(line) and block.kind != "plain")):
             cause = "has an open box that is not in a list; make it an item, as in `- [ ] Add tests`"
             raise Unreadable(cause, block.line + block.lines.index(line))
-
-
-def _refuse_table(block: Block) -> None:
-    if block.kind == "plain" and block.words.startswith("|") and block.words.count("|") > 1:
-        raise Unreadable("has a table, and it is not clear which column holds the tasks; save it as CSV", block.line)

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable
 
+from phasegate.contract.exceptions import InvalidArgument
 from phasegate.tasks.items import Item
 from phasegate.tasks.priorities import rank_of
+from phasegate.text.phrases import one_line
 
 BULLET = r"(?:[-*+•\u2013]|\d{1,9}[.)])"
 # A capital or a digit in brackets, such as `[P]` or `[1]`, is a label. A star after a box marks an optional task.
@@ -110,6 +112,16 @@ def marked_item(
         parallel=bool(re.search(r"\[P\](?![`(])", first)),
         priority=_priority_in(spaced),
     )
+
+
+def refuse_named_needs(tasks: Iterable[object]) -> None:
+    """Refuse a task that is given as bare text and names a need, since it would not wait for it."""
+    for text in tasks:
+        if isinstance(text, str) and (needs := marked_item(text, 0).needs):
+            raise InvalidArgument(
+                f"The task {one_line(text, 60)!r} would not wait for {', '.join(needs)}: a bare text has no needs.",
+                "Put it in a file, and give that with --tasks-file. In Python, give a mapping with `text` and `needs`.",
+            )
 
 
 def _ids_in(clause: str) -> str:

@@ -36,6 +36,8 @@ def read_org(text: str, list_name: str | None) -> Contents:
     found = read_markdown("\n".join(lines), markdown=True, list_name=list_name, lists_only=True)
     if not found.items:
         raise Unreadable("has no list, and no headline marked TODO; mark each task, as in `* TODO Add tests`")
+    written = text.split("\n")
+    found.left_out[:] = [evolve(part, text=written[part.line - 1]) for part in found.left_out]
     # In Org, a headline with no priority has the middle one.
     found.items[:] = [evolve(item, priority=rank_of("B")) if item.priority is None else item for item in found.items]
     return found

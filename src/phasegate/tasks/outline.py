@@ -21,6 +21,8 @@ Kind = Literal["heading", "item", "plain", "fence", "rule"]
 
 _FRONT_MATTER = r"\s*---[ \t]*\n[\w-]+:(?s:.*?)\n(?:---|\.\.\.)[ \t]*(?=\n|\Z)"
 _RULE = r"\s*(?:[-*_=]\s*){3,}"
+# A lone line with tildes or carets under it is a lesser heading in reStructuredText and AsciiDoc.
+_OTHER_UNDERLINE = r"((?:\A|\n\n)\w.*(?<!:)\n)(?:~{4,}|\^{4,})(?=\n|\Z)"
 _LEVELS = 2 * sizes.DEPTH  # The parser counts a list and its item as a level each.
 
 # What people type, and the Markdown that they mean by it. Only the parser sees the change.
@@ -81,7 +83,8 @@ def outline(text: str, *, markdown: bool) -> tuple[list[Block], list[LeftOut]]:
         count = front[0].count("\n") + 1
         hidden.append(Block("plain", 1, lines[:count]).left_out("front matter"))
         lines[:count] = [""] * count
-    tokens = _tokens("\n".join(lines), markdown=markdown)
+    typed = "\n".join(lines)
+    tokens = _tokens(typed if markdown else re.sub(_OTHER_UNDERLINE, r"\1---", typed), markdown=markdown)
     fenced = {index for token in tokens if token.type == "fence" for index in _closed_fence(token)}
     hidden += _remove_comments(tokens, lines, fenced)
 
@@ -148,7 +151,7 @@ def _top_spans(tokens: Sequence[Token], lines: list[str]) -> Iterator[tuple[Kind
             for index in span[: len(span) - len(heading)]:
                 yield "rule" if re.fullmatch(_RULE, lines[index]) else "plain", range(index, index + 1), 0
             if heading:
-                yield "heading", heading, int(token.tag[1])
+                yield "heading", heading, 3 if lines[heading[-1]].startswith(("~", "^")) else int(token.tag[1])
 
 
 def _belongs(block: Block, above: Block) -> bool:

@@ -71,11 +71,13 @@ def holds_wording(name: str) -> bool:
 def add_item(found: Contents, value: Any, line: int) -> None:
     """Add a text or a record, whose numbers must be text, as they were written."""
     if isinstance(value, Mapping):
-        found.items.append(_Record(value, line).item())
+        found.items.append(item := _Record(value, line).item())
+        has_status = any(role_of(name) in ("status", "done") for name in value)
         unread = [name for name in value if not role_of(name)]
         found.unread_fields.update(unread)
         for name in unread:
-            if re.search(_WEIGHTY, plain_name(name)) and _is_set(_as_text(value[name])):
+            is_weighty = re.search(_WEIGHTY, plain_name(name)) and _is_set(_as_text(value[name]))
+            if is_weighty or (not item.closed and _may_decide(plain_name(name), value[name], has_status)):
                 cause = f"has the field {one_line(name, 40)!r}, which is not known, and may decide what runs or when"
                 raise Unreadable(f"{cause}; rename it, to `status`, `needs`, `priority` or `notes` say", line)
     elif isinstance(value, list):
@@ -84,6 +86,21 @@ def add_item(found: Contents, value: Any, line: int) -> None:
         found.items.append(marked_item(text, line))
     else:
         raise Unreadable("has an empty item", line)
+
+
+def _may_decide(name: str, value: Any, has_status: bool) -> bool:
+    """Whether a field that is not known looks as if it closed an open record, or held tasks of its own."""
+    if isinstance(value, list):
+        roles = [set(map(role_of, part)) for part in value if isinstance(part, Mapping)]
+        return any("title" in each and each & {"status", "done", "needs"} for each in roles)
+    text, name = _as_text(value).lower(), name.removeprefix("is")
+    if name in ("open", "opened", "active", "ready") and text in _NO:
+        return True
+    if name in statuses.CLOSED + statuses.DEFERRED and _is_set(text):
+        return True
+    # With no status to go by, any flag may be the one that says done, and so may a column of a board.
+    is_telling = text in ("true", "false", "yes", "no", "100%") or plain_name(text) in statuses.CLOSED
+    return not has_status and (is_telling or (name in ("progress", "percentcomplete") and text == "100"))
 
 
 class _Record:

@@ -15,16 +15,17 @@ from phasegate.text.phrases import one_line
 _PHASE = re.compile(r"(?i)\W*((?:phase|stage|milestone|wave|sprint) \d+(?:\.\d+)*)\b")
 
 
-def placed(items: Sequence[Item], blocks: Sequence[Block], list_name: str | None) -> list[Item]:
-    """The items, each with its phase. With a `list_name`, those that are not under that heading are closed."""
+def span_named(list_name: str | None, blocks: Sequence[Block]) -> range:
+    """The lines under the heading of that name, or with no name, all."""
     headings = [block for block in blocks if block.kind == "heading"]
-    starts = [heading.line for heading in headings if _PHASE.match(heading.words)]
+    return range(10**9) if list_name is None else _span(_heading_named(list_name, headings), headings)
+
+
+def placed(items: Sequence[Item], blocks: Sequence[Block], span: range) -> list[Item]:
+    """The items, each with its phase. Those that are not in the span are closed."""
+    starts = [block.line for block in blocks if block.kind == "heading" and _PHASE.match(block.words)]
     items = [evolve(item, phase=bisect_right(starts, item.line)) for item in items]
-    if list_name is not None:
-        span = _span(_heading_named(list_name, headings), headings)
-        items = [item if item.closed or item.line in span else evolve(item, closed=ELSEWHERE) for item in items]
-    _refuse_two_levels([item for item in items if not item.closed], headings)
-    return items
+    return [item if item.closed or item.line in span else evolve(item, closed=ELSEWHERE) for item in items]
 
 
 def _span(heading: Block, headings: Sequence[Block]) -> range:
@@ -45,8 +46,9 @@ def _heading_named(name: str, headings: Sequence[Block]) -> Block:
     return found[0]
 
 
-def _refuse_two_levels(items: Sequence[Item], headings: Sequence[Block]) -> None:
+def refuse_two_levels(items: Sequence[Item], blocks: Sequence[Block]) -> None:
     """Refuse a roadmap that has a box for a phase, and also boxes for its steps, since the work would be done twice."""
+    headings = [block for block in blocks if block.kind == "heading"]
     phases = {phase[1].lower(): heading for heading in headings if (phase := _PHASE.match(heading.words))}
     for item in items:
         if (phase := _PHASE.match(item.text)) and (heading := phases.get(phase[1].lower())):

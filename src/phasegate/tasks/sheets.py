@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, zip_longest
 
 from phasegate.tasks.items import Contents, LeftOut
 from phasegate.tasks.records import add_item, holds_wording, role_of
@@ -70,7 +70,7 @@ def _record(header: list[str], cells: list[str], line: int) -> dict[str, str]:
     if len(cells) > len(header):
         raise Unreadable("has more cells than the header has names; quote a cell that holds the separator", line)
     record: dict[str, str] = {}
-    for name, cell in zip(header, cells, strict=False):
+    for name, cell in zip_longest(header, cells, fillvalue=""):
         # Jira repeats a column for each of its values.
         record[name] = f"{record.get(name, '')}\n{cell}".strip()
     return record

@@ -1,0 +1,83 @@
+"""Refuse a text file whose tasks cannot be told from its notes, or from its finished work.
+
+A box, an Org keyword or a `Task 1` heading marks a task. With no such mark, only a heading can vouch for a list.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from phasegate.tasks.items import Item
+from phasegate.tasks.outline import Block
+from phasegate.tasks.statuses import FINISHED, names, plain_name
+from phasegate.text.decoding import Unreadable
+from phasegate.text.phrases import one_line
+
+_DONE = "|".join(FINISHED)
+_TO_DO = r"to[- ]?do'?s?|tasks?|backlog|left to|remaining|pending|open|next|planned|bugs|fixes|in progress"
+_WORK = rf"(?i)\b(?:{_TO_DO}|tonight|today|now|soon|later|priority|(?:phase|sprint|milestone) \d+)\b"
+_NOT_WORK = (
+    rf"(?i)\b(?:{_DONE}|not|no|notes?|ideas?|maybe|questions?|references?|links|resources|contents|status|approach"
+    r"|design|overview|summary|background|context|decisions?|rules|conventions|guidelines|how|why|changelog|history)\b"
+)
+_SAYS_DONE = (
+    rf"[✅✔✓☑]|^\W*~~|<(?:s|del|strike)>|\b(?:DONE|FIXED|COMPLETED?|WONTFIX)\b"
+    rf"|(?i:(?:^|[(\[]|[-:>\u2013\u2014] )[*_]*(?:{_DONE})[*_!.]*(?:$|[:)\],]| (?:in|on) v?\d| -))"
+)
+_TASK_COLUMNS = names("task, to do, task name, task title, story, user story")
+_BOXES = "give each task a box, as in `- [ ] Add tests`"
+
+
+def refuse_doubts(items: Sequence[Item], blocks: Sequence[Block], *, are_marked: bool, is_picked: bool) -> None:
+    """`items` are the open ones, and `blocks` those that no heading closes. `is_picked` says that --list chose them."""
+    by_line = {item.line: item for item in items}
+    is_lone_list = sum(block.kind == "heading" for block in blocks) < 2 and _lists_in(blocks) < 2
+    for above, section in _sections(blocks):
+        title = one_line(above[-1].words, 60) if above else ""
+        for block in section:
+            if block.kind == "plain" and block.words.startswith("|") and block.words.count("|") > 1:
+                if not are_marked or any(plain_name(cell) in _TASK_COLUMNS for cell in block.words.split("|")):
+                    cause = "has a table, and tasks are not read from tables; save it as CSV"
+                    raise Unreadable(f"{cause}, or pick a heading that has none with --list", block.line)
+            elif block.line in by_line and not block.ticks and (said := re.search(_SAYS_DONE, block.words)):
+                cause = f"has a task that says {said[0].strip()!r}, and so may be done; remove it, or {_BOXES}"
+                raise Unreadable(cause, block.line)
+        listed = [block for block in section if block.kind == "item" or block.line in by_line]
+        if not listed or any(block.ticks or block.kind == "heading" for block in listed):
+            continue
+        if are_marked and plain_name(title) in names("to do, todos, backlog, next, up next, in progress"):
+            raise Unreadable(f"has boxes elsewhere, and none under {title!r}; {_BOXES}", listed[0].line)
+        if not (are_marked or is_picked or is_lone_list or _is_vouched_for(section, above)):
+            under = f" under {title!r}" if above else ""
+            cause = f"has no boxes, and nothing says whether the lines{under} are tasks or notes"
+            raise Unreadable(f"{cause}; {_BOXES}, or pick the heading of the tasks with --list", listed[0].line)
+
+
+def _lists_in(blocks: Sequence[Block]) -> int:
+    return len(
+        re.findall("i+", "".join("i" if block.kind == "item" else " " for block in blocks if block.kind != "rule"))
+    )
+
+
+def _sections(blocks: Sequence[Block]) -> Iterator[tuple[list[Block], list[Block]]]:
+    """The headings above each stretch of the file, outermost first, and its blocks, from its own heading on."""
+    above: list[Block] = []
+    section: list[Block] = []
+    for block in blocks:
+        if block.level:
+            yield above, section
+            above, section = [*(outer for outer in above if outer.level < block.level), block], []
+        section.append(block)
+    yield above, section
+
+
+def _is_vouched_for(section: Sequence[Block], above: Sequence[Block]) -> bool:
+    """Whether its heading or its lists' labels name work to do, or it is only a list under a heading such as TODO."""
+    pairs = list(zip(section, section[1:], strict=False))
+    labels = [label.words for label, block in pairs if label.kind == "plain" and block.kind == "item"]
+    titles = [heading.words for heading in above]
+    if any(re.search(_NOT_WORK, words) for words in titles[-1:] + [text for text in labels if len(text) < 40]):
+        return False
+    if not above or re.search(_WORK, titles[-1]) or (labels and all(re.search(_WORK, text) for text in labels)):
+        return bool(above) or all(re.search(_WORK, text) for text in labels[1:])
+    is_bare_list = all(block.kind in ("heading", "item", "rule") for block in section)
+    return is_bare_list and any(re.search(rf"(?i)\b(?:{_TO_DO})\b", text) for text in titles)
