@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 
 import pytest
 
@@ -70,13 +71,16 @@ def test_no_merge_is_advised_once_head_has_some_of_a_branchs_tasks(project):
     assert "HEAD has every task that landed" in cli("status", "night").stdout
 
 
-def test_a_reverted_task_whose_box_stayed_ticked_is_named(project):
+def test_a_reverted_task_whose_box_stayed_ticked_is_named_and_nothing_is_built_on_it(project):
     start(project)
     git(project, "merge", "-q", "phasegate/night")
     git(project, "revert", "--no-edit", "HEAD")
     save(project, {"TODO.md": TODO.replace("[ ]", "[x]") + "- [ ] T4 Four (depends on T3)\n"})
+    refused = start(project, "two")
+    assert (refused.returncode, calls(project), "but reverted in git: T3." in refused.stderr) == (5, [], True)
+    save(project, {"TODO.md": TODO.replace("[ ]", "[x]") + "- [ ] T4 Four\n"})
     for said in (cli("tasks", "TODO.md").stdout, start(project, "two").stderr):
-        assert "without their work:\n  T3  Three (depends on T2)\nTo have one done again, untick it." in said
+        assert "reverted in git:\n  T3  Three (depends on T2)\nTo have one done again, untick it." in said
 
 
 def test_history_knows_squashes_reverts_and_boxes_that_were_opened_again(project):
@@ -191,3 +195,36 @@ def test_a_kill_during_branch_loses_nothing_and_the_same_command_then_works(proj
     assert cli(*arguments).returncode == 0
     assert (len(subjects(project, "new")), worktrees(project), git(project, "status", "--porcelain")) == (3, [], "")
     eventually(lambda: not is_alive(command))
+
+
+DYING_AFTER_GIT = """
+import os, runpy, signal, subprocess, sys
+
+word, start = sys.argv.pop(1), subprocess.Popen.__init__
+
+def started(process, arguments, *others, **options):
+    start(process, arguments, *others, **options)
+    if f" {word} " in f" {' '.join(map(str, arguments))} ":
+        process.communicate()
+        os.kill(os.getpid(), signal.SIGKILL)
+
+subprocess.Popen.__init__ = started
+runpy.run_module("phasegate", run_name="__main__")
+"""
+"""`phasegate`, killed as soon as a git command with this word in it has ended."""
+
+
+def test_branch_killed_between_its_git_commands_is_whole_or_not_there(project):
+    def killed_after(word):
+        ended = subprocess.run([sys.executable, "-c", DYING_AFTER_GIT, word, *arguments], capture_output=True)
+        assert ended.returncode == -9, (word, ended.stderr)
+
+    start(project)
+    save(project, {"other": ""})
+    arguments, refs = ("branch", "night", "new", "--onto", "main"), git(project, "for-each-ref")
+    for word in ("merge-tree", "commit-tree", "init"):
+        killed_after(word)
+        assert git(project, "for-each-ref") == refs
+    killed_after("update-ref refs/heads/new")
+    assert (len(subjects(project, "new")), worktrees(project), git(project, "status", "--porcelain")) == (3, [], "")
+    git(project, "fsck", "--connectivity-only")

@@ -127,7 +127,7 @@ def test_a_shape_that_is_not_clear_is_refused_with_the_cause(read, name):
 
 def test_a_list_is_picked_by_its_heading_and_its_tasks_keep_their_hashes(read):
     assert summary(read("t.md", ROADMAP, list_name="phase 1")) == ["Dig"]
-    text = "# Now\n- T1 a\n# Then\n- T2 b (depends on T1)\n# Also\n- T3 c"
+    text = "# Now\n- [ ] T1 a\n# Then\n- [ ] T2 b (depends on T1)\n# Also\n- [ ] T3 c"
     assert read("t.md", text, list_name="Also").tasks[0].origin == read("t.md", text).tasks[2].origin
     with pytest.raises(InvalidArgument, match="needs 'T1', which is open and not in the chosen list"):
         read("t.md", text, list_name="Then")

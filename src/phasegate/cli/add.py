@@ -14,7 +14,6 @@ from phasegate.engine.acts import require_open_backlog
 from phasegate.runtime.run import node_of
 from phasegate.runtime.view import only_to_look_at
 from phasegate.tasks.file import read_tasks
-from phasegate.tasks.marks import marked_item
 from phasegate.text.phrases import counted, one_line
 from phasegate.tree.task_acts import lacking
 from phasegate.views.backlog import title
@@ -42,12 +41,6 @@ def add(
         raise InvalidArgument("--list picks a list in a tasks file, and none is given.", "Give --tasks-file too.")
     if not (tasks or tasks_file):
         raise InvalidArgument("There is no task to add.", "Give --task or --tasks-file.")
-    for text in tasks:
-        if needs := marked_item(text, 0).needs:
-            raise InvalidArgument(
-                f"The task {one_line(text, 60)!r} would not wait for {', '.join(needs)}: --task reads no needs.",
-                "Put it in a file, and give that with --tasks-file.",
-            )
     run = only_to_look_at(session.open(name))
     refuse_own_commands(run, "add tasks to a run")
     require_open_backlog(run.machine, node_of(run).position)
@@ -57,7 +50,7 @@ def add(
         reading = read_tasks(tasks_file, list_name=list_name, known=own)
         if reading.left_out:
             say(f"Left out {reading.amount_left_out} of {tasks_file}. `phasegate tasks` says why.", error=True)
-        say_reverted(reading.done, Path(node_of(run).assignment.cwd))
+        say_reverted(reading, Path(node_of(run).assignment.cwd), starting=True)
         new = lacking(own, reading.tasks)
         given += new if again else without_landed(new, Path(node_of(run).assignment.cwd))
     if given:

@@ -9,6 +9,7 @@ from phasegate.backlog.history import Earlier, earlier_nights, reverted
 from phasegate.cli.session import say
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.tasks import TaskSpec
+from phasegate.tasks.file import Reading
 from phasegate.text.phrases import counted, one_line
 from phasegate.views.backlog import title
 
@@ -29,15 +30,19 @@ def still_to_do(tasks: Sequence[TaskSpec], cwd: Path) -> tuple[TaskSpec, ...]:
     return left
 
 
-def say_reverted(done: Sequence[TaskSpec], cwd: Path, *, error: bool = True) -> None:
-    """Name each task that its file has as done, though its work was taken out again."""
-    if found := done and reverted(cwd, done):
-        say(
-            "Marked as done, but reverted in git. Tasks that need these go ahead without their work:",
-            *(f"  {one_line(task.id)}  {title(task.id, task.text)}" for task in found),
-            "To have one done again, untick it. If it is done or no longer wanted, reword or remove it.",
-            error=error,
-        )
+def say_reverted(reading: Reading, cwd: Path, *, error: bool = True, starting: bool = False) -> None:
+    """Name each task that its file has as done, though its work was taken out again.
+
+    A tick is a person's word, so the task is not done again. But no work is `starting` on top of what is not there.
+    """
+    found = reverted(cwd, reading.done) if reading.done else []
+    remedy = "To have one done again, untick it. If it is done or no longer wanted, reword or remove it."
+    if starting and (needed := [task.id for task in found if task.id.lower() in reading.needed]):
+        names = one_line(", ".join(needed), 200)
+        raise InvalidArgument(f"Open tasks need work that is marked as done, but reverted in git: {names}.", remedy)
+    if found:
+        lines = (f"  {one_line(task.id)}  {title(task.id, task.text)}" for task in found)
+        say("Marked as done, but reverted in git:", *lines, remedy, error=error)
 
 
 def _landed_lines(tasks: Sequence[TaskSpec], landed: Mapping[str, str]) -> Iterator[str]:

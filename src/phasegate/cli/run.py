@@ -15,6 +15,7 @@ from phasegate.contract.tasks import GivenTask, checked_tasks, packed
 from phasegate.definition.backlog import HOW_TO_ADD
 from phasegate.definition.machine import COMPLETED, Limits, Machine
 from phasegate.runtime.run import Run, node_of
+from phasegate.tasks.marks import marked_item, refuse_named_needs
 from phasegate.text.phrases import counted, one_line
 from phasegate.views import terminal
 from phasegate.workflow.importing import workflow_named
@@ -154,9 +155,12 @@ def _start(backend: Backend, machine: Machine, source: str, options: dict[str, A
         from phasegate.cli.landed import say_reverted
         from phasegate.tasks.file import read_tasks
 
-        say_reverted(
-            read_tasks(options["tasks_file"], list_name=options["list_name"]).done, Path(options["cwd"] or ".")
-        )
+        reading = read_tasks(options["tasks_file"], list_name=options["list_name"])
+        say_reverted(reading, Path(options["cwd"] or "."), starting=True)
+    if machine.backlog:
+        refuse_named_needs(options["tasks"])
+    elif any(marked_item(text, 0).needs for text in options["tasks"]):
+        say("A need in a --task is not read. Those tasks are done in the order given.", error=True)
     arguments = start_arguments(**options)
     if machine.backlog and options["tasks_file"] and not again:
         from phasegate.cli.landed import still_to_do

@@ -34,7 +34,7 @@ def tasks(session: Session, file: Path, list_name: str | None) -> None:
             without_landed,
         )
 
-        say_reverted(reading.done, Path.cwd(), error=session.json)
+        say_reverted(reading, Path.cwd(), error=session.json)
         without_landed(reading.tasks, Path.cwd(), error=session.json)
 
 

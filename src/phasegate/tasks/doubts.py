@@ -5,6 +5,7 @@ A box, an Org keyword or a `Task 1` heading marks a task. With no such mark, onl
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from phasegate.tasks.items import Item
 from phasegate.tasks.outline import Block
@@ -13,8 +14,8 @@ from phasegate.text.decoding import Unreadable
 from phasegate.text.phrases import one_line
 
 _DONE = "|".join(FINISHED)
-_TO_DO = r"to[- ]?do'?s?|tasks?|backlog|left to|remaining|pending|open|next|planned|bugs|fixes|in progress"
-_WORK = rf"(?i)\b(?:{_TO_DO}|tonight|today|now|soon|later|priority|(?:phase|sprint|milestone) \d+)\b"
+_TO_DO = r"to-?do'?s?|to do(?! \w)|tasks?|backlog|remaining|pending|open(?!.source)|next(?!\.js)|planned|bugs|fixes"
+_WORK = rf"(?i)\b(?:{_TO_DO}|in progress|tonight|today|now|soon|later|priority|(?:phase|sprint|milestone) \d+)\b"
 _NOT_WORK = (
     rf"(?i)\b(?:{_DONE}|not|no|notes?|ideas?|maybe|questions?|references?|links|resources|contents|status|approach"
     r"|design|overview|summary|background|context|decisions?|rules|conventions|guidelines|how|why|changelog|history)\b"
@@ -72,8 +73,7 @@ def _sections(blocks: Sequence[Block]) -> Iterator[tuple[list[Block], list[Block
 
 def _is_vouched_for(section: Sequence[Block], above: Sequence[Block]) -> bool:
     """Whether its heading or its lists' labels name work to do, or it is only a list under a heading such as TODO."""
-    pairs = list(zip(section, section[1:], strict=False))
-    labels = [label.words for label, block in pairs if label.kind == "plain" and block.kind == "item"]
+    labels = [label.words for label, block in pairwise(section) if label.kind == "plain" and block.kind == "item"]
     titles = [heading.words for heading in above]
     if any(re.search(_NOT_WORK, words) for words in titles[-1:] + [text for text in labels if len(text) < 40]):
         return False
