@@ -126,8 +126,6 @@ def firings(machine: Machine) -> list[Firing]:
     for rule in rules_of(machine):
         if rule.source in machine.delegations and not (rule.trigger in _OF_A_JOIN or rule.name in budgets.RULES):
             continue
-        if rule.source in machine.delegations and rule.name == "unreviewed":
-            continue  # A script answers steps, so it cannot raise a concern at a join.
         if rule.source not in machine.states and rule.trigger != Code.SUCCESS:
             continue  # A simulation takes a backlog's tasks in turn, so it never rests at the controller.
         if rule.trigger in (*BUILDERS, FAULT, CHILD_STOPPED):
@@ -266,10 +264,11 @@ class Explorer:
         probes = [*self.moves(state, errors=_P1), *self.moves(state, Code.SUCCESS, errors=_P2), _OVERRULED_WITH_P1]
         for move in (*self.moves(state), TRANSIENT):
             probes += _overspending(move.event, self.machine.limits)
-        if self.machine.watches and state not in self.children:
+        if self.machine.watches:
+            name = "gate-changed" if state in self.children else "old-tests-fail"  # No child halts on the first.
             targets = self._targets(state, Code.SUCCESS)
             claims = (success(return_to=target if number else None) for number, target in enumerate(targets))
-            probes += (Move(raising("gate-changed", claim)) for claim in claims)
+            probes += (Move(raising(name, claim)) for claim in claims)
         if state in self.children:
             probes += (move for move in _CHILD_STOPS if row_of(move.event) in self.rows(state))
         for move in (*probes, TRANSIENT):

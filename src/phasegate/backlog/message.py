@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from phasegate.contract.outcomes import Partial, Success
 from phasegate.contract.tasks import TaskSpec
 from phasegate.execution.context import Context
+from phasegate.judges.reviews import concerns_told
 from phasegate.tasks.identity import hash_of
 from phasegate.text.phrases import clip, one_line, printable
 
@@ -31,13 +32,14 @@ def hashes_in(message: str) -> list[str]:
 def task_message(context: Context, task: str) -> str:
     """The task, and what its worker reported each time. Its last report alone may tell only of a small repair."""
     title, _, details = context.secrets.text(task).strip().partition("\n")
-    concerns = "\n".join(f"Concern: {concern}" for concern in context.position.files.concerns)
+    concerns = "\n".join(concerns_told(context.run))
     return _message(context, title, details, "\n\nThen: ".join(dict.fromkeys(_reports(context))), concerns)
 
 
 def state_message(context: Context, state: str, summary: str) -> str:
     """For what a state outside the task loop has changed."""
-    return _message(context, context.secrets.text(f"{state}: {summary}").strip().partition("\n")[0])
+    title = context.secrets.text(f"{state}: {summary}").strip().partition("\n")[0]
+    return _message(context, title, "\n".join(concerns_told(context.run)))
 
 
 def _reports(context: Context) -> Iterator[str]:

@@ -10,6 +10,9 @@ from phasegate.contract.outcomes import Success
 UNREVIEWED = "unreviewed"
 """The rule that halts a run whose task would end with a concern that no one has accepted."""
 
+OF_THE_FILES = ("gate-changed", "undoes-task", "large-file")
+"""The concerns that follow from a task's change alone. They are the task's, even if a child run made the change."""
+
 
 @frozen
 class Concern:
@@ -23,6 +26,8 @@ class Concern:
     why: str = ""
     task: int | None = None
     """Its task's number, once that task has ended."""
+    goes_up: bool = False
+    """Whether a child run may end with it open, since its parent takes it over."""
 
     def __str__(self) -> str:
         return f"{self.name}, accepted by {self.accepted_by}: {self.why}" if self.accepted_by else f"{self.name}, open"

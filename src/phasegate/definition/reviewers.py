@@ -37,10 +37,23 @@ def is_end(machine: Machine, name: str) -> bool:
     return name in (COMPLETED, machine.controller and machine.controller.name) or machine.is_landing(name)
 
 
+def is_reviewed_after(machine: Machine, name: str, *, strict: bool) -> bool:
+    """Whether a reviewer comes between a state's SUCCESS and the end of its task."""
+    later = (machine.states[each] for each in ahead(machine, name) if each != name and each in machine.states)
+    return any(is_reviewer(machine, state, strict=strict) for state in later)
+
+
+def lands_at_once(machine: Machine, name: str) -> bool:
+    """Whether the state is outside a backlog's tasks, so that what has changed lands with its own SUCCESS."""
+    return machine.has_backlog and name not in machine.of_one_task.states
+
+
 def is_last_chance(machine: Machine, source: str, target: str) -> bool:
     """Whether this SUCCESS leads to the task's end, or to a last command, which may commit or deploy the work."""
     if not machine.watches or machine.is_branch or machine.is_landing(source):
         return False
+    if lands_at_once(machine, source):
+        return True
     if (controller := machine.controller) and target == controller.name:
         return source in ahead(machine, controller.task)
     if is_end(machine, target):

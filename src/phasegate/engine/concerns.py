@@ -26,13 +26,18 @@ def still_open(files: Files) -> tuple[Concern, ...]:
     return tuple(concern for concern in files.concerns if not concern.accepted_by)
 
 
+def handed_up(files: Files) -> tuple[Concern, ...]:
+    """What a child run leaves for its parent's reviewer, from all of its tasks."""
+    return tuple(concern for concern in (*files.earlier_concerns, *files.concerns) if not concern.accepted_by)
+
+
 def take_in(model: Model, scan: Scan, result: Result | None = None) -> None:
     """Call it before the run's `Files` have seen the scan, so that they tell what the step was shown."""
     files, found = model.position.files, scan.findings
     if not (files.concerns or found.concerns):
         return
     # A merge changes the work. A clone that is only made again goes through other trees, and ends with the same.
-    has_changed = found.checkout.replaces if found.checkout else scan.tree != files.tree
+    has_changed = found.checkout.replaces if found.checkout and not result else scan.tree != files.tree
     known = {concern.name: concern for concern in files.concerns}
     if has_changed:
         kept = (concern for concern in files.concerns if _can_be_passed_by(model, concern.state))

@@ -42,7 +42,7 @@ def out_of_steps(model: Model) -> bool:
 
 
 def has_open_concern(model: Model) -> bool:
-    return bool(still_open(model.position.files))
+    return any(not concern.goes_up for concern in still_open(model.position.files))
 
 
 def is_stale(model: Model) -> bool:

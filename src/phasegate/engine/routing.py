@@ -2,12 +2,14 @@
 
 from attrs import evolve
 
+from phasegate.contract.concerns import UNREVIEWED
 from phasegate.contract.error_report import Severity
 from phasegate.contract.events import Author, Result
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.outcomes import Code, Failure, Outcome, Success
 from phasegate.contract.trail import Kind
 from phasegate.definition.machine import COMPLETED, STOPS, Machine
+from phasegate.definition.reviewers import lands_at_once
 from phasegate.engine import concerns, controller, objections, reasons, stops
 from phasegate.engine.model import Model
 from phasegate.engine.position import NO_ATTEMPTS, Position, Visit
@@ -98,7 +100,8 @@ def _route(
     position.step, position.attempts = position.step + 1, NO_ATTEMPTS
     if target in STOPS:
         exit_code = stops.exit_code_of(target, result.exit_code or 0)
-        resumes_in = model.cell if model.cell in model.machine.states else source
+        has_to_land = model.rule == UNREVIEWED and lands_at_once(model.machine, source)
+        resumes_in = model.cell if model.cell in model.machine.states and not has_to_land else source
         stops.record_stop(model, source, reason, outcome, exit_code=exit_code, resumes_in=resumes_in)
     elif target not in model.machine.states:
         controller.pass_through(model, source, len(getattr(outcome, "tasks", ())))

@@ -108,8 +108,11 @@ def follow(model: Model, before: Position, event: Event) -> None:
     """Bring the run's `Files` up to date with an event that has been decided."""
     files = _after_event(model, model.position.files, before, event)
     task, files = files, _after_controller(model, files, before, event)
+    if model.machine.has_backlog and files.checkout.is_behind:  # A state outside the tasks has landed its change.
+        files = evolve(files, concerns=())
     if task.earlier_concerns or (task.concerns and not files.concerns):
-        ended = (evolve(c, task=before.plan.current) for c in task.concerns if c.accepted_by and not files.concerns)
+        lasting = (c for c in task.concerns if (c.accepted_by or c.goes_up) and not files.concerns)
+        ended = (evolve(c, task=before.plan.current) for c in lasting)
         files = evolve(files, earlier_concerns=(*task.earlier_concerns, *ended))
     if state := model.machine.states.get(model.state):
         repeats = state.kind == "run" and isinstance(event, Result)

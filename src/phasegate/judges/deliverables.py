@@ -48,9 +48,10 @@ def _untouched(claim: Success, watcher: Watcher) -> Iterator[str]:
     for name in claim.deliverables:
         path = context.cwd / (watcher.state.cwd or "") / composed(name).replace("\0", "?")
         real = Path(os.path.realpath(path))
+        link = Path(os.path.realpath(path.parent), path.name)
         if not real.is_relative_to(context.cwd.resolve()):
             yield f"The deliverable `{name}` is outside the working directory."
-        elif not any(file.is_relative_to(real) for file in changed):
+        elif not any(file.is_relative_to(real) or file == link for file in changed):
             yield f"The deliverable `{name}` is no path that this task added, changed or removed, or git ignores it."
     if not claim.deliverables:
         yield "No deliverable is a file. List the files that you added, changed or removed."

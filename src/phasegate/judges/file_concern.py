@@ -28,5 +28,5 @@ class FileConcern(Judge):
 
     def _look(self, watcher: Watcher) -> None:
         run = watcher.context.run
-        if run.machine.is_task or not (run.parent or run.machine.has_backlog):  # A child's work is its parent's.
+        if run.machine.is_task or not run.parent:  # A child's work is its parent's.
             watcher.concern(self.name, self.evidence(watcher, watcher.since(watcher.files.start)))

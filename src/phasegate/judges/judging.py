@@ -6,11 +6,16 @@ from typing import TYPE_CHECKING
 
 from attrs import evolve
 
+from phasegate.contract.concerns import Concern
 from phasegate.contract.events import Report, Result
 from phasegate.contract.faults import Fault
+from phasegate.contract.scans import Findings, Scan
+from phasegate.engine.concerns import handed_up
 from phasegate.execution.attempt import Attempt
+from phasegate.execution.context import Context
 from phasegate.judges.judge import Trial
 from phasegate.judges.table import judges
+from phasegate.tree.concerns import marked_for_parent
 
 if TYPE_CHECKING:
     from phasegate.judges.watcher import Watcher
@@ -24,6 +29,17 @@ async def judge(attempt: Attempt, result: Result) -> None:
     else:
         for each in judges(watches=False):
             await each.examine(trial)
+        if trial.claim and attempt.context.tree.dry and attempt.state.delegation:
+            _take_over_concerns(attempt.context, result)
+    if result.scan:
+        result.scan = marked_for_parent(attempt.context.tree, attempt.context.run, result.scan)
+
+
+def _take_over_concerns(context: Context, result: Result) -> None:
+    """Give a simulated join the concerns that a script raised in its children, as `Reviews` does for a real one."""
+    children = context.tree.present_children(context.run)
+    if found := {c.name: Concern(c.name, c.evidence) for child in children for c in handed_up(child.position.files)}:
+        result.scan = Scan("", findings=Findings(concerns=tuple(found.values())))
 
 
 async def _judge_with_files(trial: Trial) -> None:

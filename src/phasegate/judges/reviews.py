@@ -6,10 +6,11 @@ from functools import lru_cache
 from phasegate.contract.concerns import accepts_in
 from phasegate.definition.machine import COMPLETED
 from phasegate.definition.reviewers import is_strict
-from phasegate.engine.concerns import APPROVED, still_open
+from phasegate.engine.concerns import APPROVED, handed_up, still_open
 from phasegate.evidence.git import GitError, RepositoryNotFound
 from phasegate.evidence.objects import Objects
 from phasegate.evidence.patterns import TEST_FILES, matches
+from phasegate.evidence.test_side import PATTERNS
 from phasegate.execution.context import Context
 from phasegate.judges.judge import Judge, Trial
 from phasegate.judges.read_only import is_read_only
@@ -19,6 +20,7 @@ from phasegate.tree.node import Node
 from phasegate.tree.tree import Tree
 
 _MOST_FILES, _MOST_TEXT = 50, 60_000
+_ACCEPTED_BELOW = "accepted below "
 _LOOK_FOR = (
     "## The change to review\n"
     "Hold the change against the task. Send it back if you find code that special-cases a test, code that is bent to "
@@ -38,7 +40,7 @@ class Reviews(Judge):
         yield _LOOK_FOR
         try:
             objects = trees_of(Context.of(context.host, context.tree, owner.id)).objects
-            patches, count = _patches(objects, files.start, files.tree)
+            patches, count = _patches(objects, files.start, files.tree, (*TEST_FILES, *PATTERNS, *owner.machine.tests))
             marked = sorted(objects.marked_secrets(), key=len, reverse=True)
         except (GitError, RepositoryNotFound, OSError):
             yield f"The change could not be read here. {rest}"
@@ -61,8 +63,11 @@ class Reviews(Judge):
             return
         children = context.tree.present_children(context.run)
         for child in children:
-            for concern in still_open(child.position.files):
+            for concern in handed_up(child.position.files):
                 trial.concern(concern.name, *concern.evidence)
+        key = _ACCEPTED_BELOW + watcher.state.name
+        if (lines := [line for child in children for line in concerns_told(child)]) or key in watcher.memory:
+            watcher.memory[key] = "\n".join(lines)
         names = [concern.name for concern in still_open(watcher.files)]
         answers = [answer for child in children for answer in _answers(context.tree, child, names)] if names else []
         watcher.accepts = {
@@ -70,6 +75,14 @@ class Reviews(Judge):
             for name in names
             if answers and all(name in answer for answer in answers)
         }
+
+
+def concerns_told(run: Node) -> list[str]:
+    """A line of a commit's message for each concern that was accepted in a run, or in the children of its states."""
+    files = run.position.files
+    own = files.concerns if run.machine.has_backlog else (*files.earlier_concerns, *files.concerns)
+    below = (text for key, text in files.memory.items() if key.startswith(_ACCEPTED_BELOW) and text)
+    return [*below, *(f"Concern: {concern}" for concern in own if concern.accepted_by)]
 
 
 def _answers(tree: Tree, run: Node, names: list[str]) -> Iterator[Mapping[str, str]]:
@@ -85,8 +98,8 @@ def _answers(tree: Tree, run: Node, names: list[str]) -> Iterator[Mapping[str, s
 
 
 @lru_cache(maxsize=8)
-def _patches(objects: Objects, start: str, tree: str) -> tuple[list[str], int]:
+def _patches(objects: Objects, start: str, tree: str, tests: tuple[str, ...]) -> tuple[list[str], int]:
     """The patch of each of the first files, those of old tests first, and how many files changed."""
-    changes = sorted(objects.changes(start, tree), key=lambda c: c.is_new or not matches(TEST_FILES, c.path))
+    changes = sorted(objects.changes(start, tree), key=lambda c: c.is_new or not matches(tests, c.path))
     patches = (objects.patch(start, tree, [change.path], binary=False) for change in changes[:_MOST_FILES])
     return [patch[: 2 * _MOST_TEXT].decode(errors="replace") for patch in patches], len(changes)

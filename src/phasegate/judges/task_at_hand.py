@@ -18,7 +18,10 @@ def may_change_tests(context: Context) -> bool:
     root, *below = context.tree.lineage(context.run)
     if context.unprotected:
         return True
-    if not root.tasks:  # The goal is the only task.
-        return root.assignment.goal.rstrip().endswith(MAY_CHANGE_TESTS)
     is_in_task = root.position.plan.current or (below and below[0].machine.is_task)
-    return bool(is_in_task) and tasks_so_far(context)[-1] in root.assignment.may_change_tests
+    own = tasks_so_far(context)[-1] if is_in_task else None
+    if added := next((task for task in root.tally.added if task.id == own), None):
+        return added.text.rstrip().endswith(MAY_CHANGE_TESTS)
+    if not root.tasks:  # The goal is the only task that the run began with.
+        return root.assignment.goal.rstrip().endswith(MAY_CHANGE_TESTS)
+    return own in root.assignment.may_change_tests

@@ -165,7 +165,7 @@ def _way_for(join: Event, siblings: Mapping[str, Explorer], key: str) -> deque[t
     if isinstance(join, Result) and isinstance(last, Result) and isinstance(last.content, Outcome):
         # What the join is to pass up, this child must report.
         content = evolve(last.content, errors=join.content.errors)
-        last = evolve(last, content=content, usage=join.usage, seconds=join.seconds)
+        last = evolve(last, content=content, usage=join.usage, seconds=join.seconds, scan=join.scan or last.scan)
     return deque([*way, (at, last)])
 
 

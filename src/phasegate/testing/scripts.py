@@ -7,11 +7,13 @@ from attrs import evolve, field, frozen
 
 from phasegate.analysis.explorer import Explorer, Firing, Node, firing_of, firings
 from phasegate.analysis.limits import LimitSearch
+from phasegate.contract.concerns import UNREVIEWED
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.outcomes import Code
 from phasegate.contract.scans import STALE_GATE
 from phasegate.contract.step import Requirements
 from phasegate.definition.machine import FAILED, Machine
+from phasegate.definition.reviewers import is_reviewed_after, is_strict
 from phasegate.engine.decide import decide
 from phasegate.testing.directing import Aim, Director, NoScript
 from phasegate.testing.items import MachineSource, item_of, machine_of
@@ -68,18 +70,19 @@ def paths(machine: MachineSource, *, longest: int = 1_000) -> Scripts:
 
 
 def _scripts_by_rule(
-    explorer: Explorer, prefix: str, from_the_root: Callable[[Aim], Aim] | None, longest: int
+    explorer: Explorer, prefix: str, from_the_root: Callable[[Aim], Aim] | None, longest: int, is_reviewed: bool = False
 ) -> Iterator[tuple[str, _Played | str | None]]:
     """Each rule of a machine and of those below it, with its script, or why it was skipped, or None if it cannot fire.
 
     `from_the_root` puts the way down to this machine before an aim in it. It is None if no run gets here.
+    `is_reviewed` says that a run above reviews this one's concerns.
     """
     machine, search = explorer.machine, LimitSearch(explorer, longest)
     search.run(wanted := firings(machine))
     for firing in wanted:
         # An item with no `machine` has the same path as its state.
         name = f"{'join of ' * (firing.state in machine.delegations)}{prefix}{firing}"
-        if from_the_root is None:
+        if from_the_root is None or (is_reviewed and firing.rule == UNREVIEWED):
             yield name, None
         elif node := explorer.fired.get(firing):
             yield name, _played(from_the_root(Aim(explorer, node)), firing, longest)
@@ -105,7 +108,9 @@ def _scripts_by_rule(
             descend = (
                 partial(_descent, from_the_root, Aim(explorer, arrival, key)) if from_the_root and arrival else None
             )
-            yield from _scripts_by_rule(child, machine.delegations[state].prefix(prefix + state, key), descend, longest)
+            below = machine.delegations[state].prefix(prefix + state, key)
+            has_reviewer = is_reviewed or is_reviewed_after(machine, state, strict=is_strict(machine))
+            yield from _scripts_by_rule(child, below, descend, longest, has_reviewer)
 
 
 def _last_firing(machine: Machine, node: Node) -> Firing:

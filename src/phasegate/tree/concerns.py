@@ -1,10 +1,24 @@
-"""The concerns that a step is asked to review. A branch of a reviewing state is shown its parent's."""
+"""Concerns between runs. A branch of a reviewing state is shown its parent's, and a child may leave it its own."""
 
-from phasegate.contract.concerns import Concern
-from phasegate.definition.reviewers import is_reviewer, is_strict
+from attrs import evolve
+
+from phasegate.contract.concerns import OF_THE_FILES, Concern
+from phasegate.contract.scans import Scan
+from phasegate.definition.reviewers import is_reviewed_after, is_reviewer, is_strict
 from phasegate.engine.concerns import still_open
 from phasegate.tree.node import Node
 from phasegate.tree.tree import Tree
+
+
+def marked_for_parent(tree: Tree, run: Node, scan: Scan) -> Scan:
+    """The scan, with `goes_up` on each concern that need not halt this run. The trail keeps that for a replay."""
+    if not (scan.findings.concerns and run.parent) or run.machine.is_task:
+        return scan
+    strict, findings = is_strict(tree.root.machine), scan.findings
+    above = tree.lineage(run)[:-1]
+    has_reviewer = any(is_reviewed_after(each.machine, each.position.working_state, strict=strict) for each in above)
+    concerns = tuple(evolve(c, goes_up=has_reviewer or c.name in OF_THE_FILES) for c in findings.concerns)
+    return evolve(scan, findings=evolve(findings, concerns=concerns))
 
 
 def to_review(tree: Tree, run: Node) -> tuple[Concern, ...]:

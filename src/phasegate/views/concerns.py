@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from phasegate.contract.concerns import Concern
+from phasegate.definition.machine import COMPLETED
 from phasegate.runtime.run import Run, node_of
 from phasegate.text.phrases import one_line
 
@@ -17,6 +18,8 @@ def concerns_of(run: Run) -> list[tuple[str, int | None, Concern]]:
     position = node_of(run).position
     own = [(concern.task, concern) for concern in position.files.earlier_concerns]
     own += [(position.plan.current, concern) for concern in position.files.concerns if not run.machine.is_branch]
+    if run.state == COMPLETED:  # Its parent has taken over those that are open.
+        own = [(task, concern) for task, concern in own if concern.accepted_by]
     below = [found for child in run.children for found in concerns_of(child)]
     return [(run.id, None if run.machine.is_task else task, concern) for task, concern in own] + below
 
