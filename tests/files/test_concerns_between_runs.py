@@ -131,7 +131,9 @@ CHECK = "    #[test]\n    fn doubles() {\n        assert_eq!(double(3), 6);\n   
 )
 @pytest.mark.parametrize(("old", "new", "expected"), [("6", "5", [("weaker-tests", None)]), ("x * 2", "x + x", [])])
 def test_a_changed_line_of_a_test_inside_rust_code_is_a_concern(here, tests, old, new, expected):
-    source = f"#[cfg(test)]\nmod more;\n{tests}fn double(x: u8) -> u8 {{\n    x * 2\n}}\n"
+    source = (
+        f"#[cfg(test)]\nmod more;\n{tests}#[cfg(test)]\nuse more::{{a, b}};\nfn double(x: u8) -> u8 {{\n    x * 2\n}}\n"
+    )
     repository(here, FILES | {"src/lib.rs": source})
     worker = agent(here, {"src/lib.rs": source.replace(old, new)})
     run = drive(Run.start(watching(TEST=KEEPS, DONE={"manual": True})), {"WORK": worker})

@@ -9,11 +9,14 @@ from phasegate.judges.comparison import Comparison
 
 _DOCTEST = re.compile(r"""^[ \t]*>>> .*(?:\n(?![ \t]*(?:$|\"\"\"|'''|```)).*)*""", re.MULTILINE)
 _RUST_TESTS = re.compile(
-    r"^#\[cfg\(test\)\]\s*(?:pub )?mod \w+ \{.*?^\}|^[ \t]*//[/!] ```.*?//[/!] ```", re.MULTILINE | re.DOTALL
+    r"^([ \t]*)#\[(?:cfg\((?:all\()?test\b[^;{]*\bmod |(?:\w+::)?test\b)[^;{]*\{(?:[^\n]*\}\r?$|.*?^\1\})"
+    r"|^[ \t]*//[/!] ```.*?//[/!] ```",
+    re.MULTILINE | re.DOTALL,
 )
+"""A `#[cfg(test)]` module or a `#[test]` function, up to the brace that is indented as it is, or a doctest."""
 _INLINE = {".rs": _RUST_TESTS} | dict.fromkeys((".py", ".rst", ".md", ".txt"), _DOCTEST)
 _RUST_TEST = re.compile(
-    r"^([ \t]+)(?:#\[[^\n]*\]\s*)+(?:async )?fn (\w+)\((?:[^\n]*\}$|.*?^\1\})", re.MULTILINE | re.DOTALL
+    r"^([ \t]*)(?:#\[[^\n]*\]\s*)+(?:async )?fn (\w+)\((?:[^\n]*\}$|.*?^\1\})", re.MULTILINE | re.DOTALL
 )
 
 
@@ -37,7 +40,7 @@ def _lost_lines(reports: Comparison) -> Iterator[str]:
 
 
 def _lines(pattern: re.Pattern[str], text: str) -> Counter[str]:
-    return Counter(filter(None, (line.strip() for block in pattern.findall(text) for line in block.splitlines())))
+    return Counter(filter(None, (line.strip() for block in pattern.finditer(text) for line in block[0].splitlines())))
 
 
 def _inserted_lines(reports: Comparison) -> Iterator[str]:
@@ -55,7 +58,7 @@ def _inserted_lines(reports: Comparison) -> Iterator[str]:
 def _rust_tests(text: str) -> dict[str, list[str]]:
     """The lines of each test function, with its attributes and without comments."""
     tests: dict[str, list[str]] = {}
-    for test in _RUST_TEST.finditer("\n".join(_RUST_TESTS.findall(text))):
+    for test in _RUST_TEST.finditer("\n".join(block[0] for block in _RUST_TESTS.finditer(text))):
         lines = (line.strip() for line in test[0].splitlines())
         tests.setdefault(test[2], []).extend(line for line in lines if line and not line.startswith("//"))
     return tests
