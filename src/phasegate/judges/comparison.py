@@ -14,6 +14,8 @@ from phasegate.evidence.cases import BadReport, Case, Ending
 from phasegate.evidence.objects import Change
 from phasegate.evidence.test_side import Sides
 from phasegate.execution.attempt import Attempt
+from phasegate.judges.inline_tests import renamed_tests
+from phasegate.judges.moved_tests import moves, with_old_ids
 from phasegate.judges.reruns import rerun
 from phasegate.judges.watcher import Watcher
 
@@ -77,14 +79,19 @@ def compare(attempt: Attempt, watcher: Watcher, base: Baseline, new: Sequence[Ca
     sides, changes = Sides(objects, patterns, context.clone.subfolder if context.clone else ""), watcher.since(tree)
     edits = sides.old_tests(changes)
     had_tests = base.tests or base.unloaded or any(not c.is_new and sides.is_test(c.path) for c in changes)
+
+    def beside(old: Sequence[Case]) -> Comparison:
+        moved = moves(base, old, renamed_tests(sides, changes))
+        return Comparison(sides, tree, changes, base, with_old_ids(new, moved), with_old_ids(old, moved))
+
     if not (edits and had_tests):
-        return Comparison(sides, tree, changes, base, new, new)
+        return beside(new)
     try:
         with rerun(attempt, context, watcher.state) as again:
             again.copy.edit(objects, edits, again.tree_prefix)
             paths = [again.tree_prefix + path for path in objects.paths(tree) if sides.is_test(path)]
             if not (old := again.report_of(paths, new, "old-tests")):
                 raise BadReport("Their report holds no test.")
-            return Comparison(sides, tree, changes, base, new, old)
+            return beside(old)
     except BadReport as error:
         return Comparison(sides, tree, changes, base, new, new, str(error))

@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
-from phasegate.judges.comparison import Comparison
+from phasegate.evidence.objects import Change
+from phasegate.evidence.test_side import Sides
 
 _DOCTEST = re.compile(r"""^[ \t]*>>> .*(?:\n(?![ \t]*(?:$|\"\"\"|'''|```)).*)*""", re.MULTILINE)
 _RUST_TESTS = re.compile(
@@ -20,19 +21,34 @@ _RUST_TEST = re.compile(
 )
 
 
-def inline_changes(reports: Comparison) -> Iterator[str]:
-    yield from _lost_lines(reports)
-    yield from _inserted_lines(reports)
+def inline_changes(sides: Sides, changes: Sequence[Change]) -> Iterator[str]:
+    yield from _lost_lines(sides, changes)
+    yield from _inserted_lines(sides, changes)
 
 
-def _lost_lines(reports: Comparison) -> Iterator[str]:
-    """A line that only moves to another file is not lost."""
-    before, after = {}, Counter[str]()
-    for change in reports.changes:
+def renamed_tests(sides: Sides, changes: Sequence[Change]) -> dict[str, str]:
+    """The new name of each Rust test that has changed in nothing else."""
+    code = [change for change in changes if change.path.endswith(".rs") and not sides.is_test(change.path)]
+    old = _rust_tests("\n".join(sides.text(change.old) for change in code))
+    new = _rust_tests("\n".join(sides.text(change.new) for change in code))
+
+    def unnamed(name: str, lines: list[str]) -> str:
+        return "\n".join(lines).replace(f"fn {name}(", "fn (")
+
+    come = {unnamed(name, lines): name for name, lines in new.items() if name not in old}
+    gone = {unnamed(name, lines): name for name, lines in old.items() if name not in new}
+    return {name: come[text] for text, name in gone.items() if text in come}
+
+
+def _lost_lines(sides: Sides, changes: Sequence[Change]) -> Iterator[str]:
+    """A line that only moves to another file is not lost, nor is the name of a test that is only renamed."""
+    before, after, renamed = {}, Counter[str](), renamed_tests(sides, changes)
+    for change in changes:
         if pattern := _INLINE.get(PurePosixPath(change.path).suffix):
-            after += _lines(pattern, reports.sides.text(change.new))
-            if not reports.sides.is_test(change.path):
-                before[change.path] = _lines(pattern, reports.sides.text(change.old))
+            after += _lines(pattern, sides.text(change.new))
+            if not sides.is_test(change.path):
+                text = re.sub(r"(?<=fn )\w+", lambda name: renamed.get(name[0], name[0]), sides.text(change.old))
+                before[change.path] = _lines(pattern, text)
     for path, lines in before.items():
         if lost := lines - after:
             yield "\n".join([f"These lines of the tests inside {path} were changed or removed:", *lost])
@@ -43,11 +59,11 @@ def _lines(pattern: re.Pattern[str], text: str) -> Counter[str]:
     return Counter(filter(None, (line.strip() for block in pattern.finditer(text) for line in block[0].splitlines())))
 
 
-def _inserted_lines(reports: Comparison) -> Iterator[str]:
+def _inserted_lines(sides: Sides, changes: Sequence[Change]) -> Iterator[str]:
     """A line such as `return;` can switch off the rest of an old test. An assertion, or a line at its end, cannot."""
-    for change in reports.changes:
-        if change.path.endswith(".rs") and not reports.sides.is_test(change.path):
-            old, new = (_rust_tests(reports.sides.text(entry)) for entry in (change.old, change.new))
+    for change in changes:
+        if change.path.endswith(".rs") and not sides.is_test(change.path):
+            old, new = (_rust_tests(sides.text(entry)) for entry in (change.old, change.new))
             for name, before in old.items():
                 lines = new.get(name, [])
                 added = [line for line in lines if line not in before and not line.startswith("assert")]

@@ -29,7 +29,7 @@ def weakened(reports: Comparison) -> Iterator[str]:
     yield from _fewer_assertions(reports)
     yield from _newly_skipped(reports)
     yield from _changed_data(reports)
-    yield from inline_changes(reports)
+    yield from inline_changes(reports.sides, reports.changes)
 
 
 def _fewer_assertions(reports: Comparison) -> Iterator[str]:
