@@ -2,7 +2,8 @@
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import click
@@ -12,13 +13,14 @@ from phasegate.cli.session import Session, command, say, write_json
 from phasegate.contract.exceptions import InvalidArgument, PhasegateError
 from phasegate.runtime import pruning
 from phasegate.storage.backend import RunSummary
+from phasegate.storage.filters import checked_filter
 from phasegate.storage.store import Store
 from phasegate.text.phrases import counted, dollars, one_line
-from phasegate.views.summary import summary_of
+from phasegate.views.summary import Summary, summary_of
 from phasegate.views.terminal import clock_time
 
 
-@command("list")
+@command("list", temporal=True)
 @click.option("--state", help="Only the runs in this state.")
 @click.option("--machine", metavar="NAME", help="Only the runs of the machine with this name.")
 @click.option("--tag", "pairs", multiple=True, metavar="K=V", help="Only the runs with this tag.")
@@ -26,33 +28,44 @@ from phasegate.views.terminal import clock_time
 @click.option("--after", metavar="ID", help="Only the runs that were started after this one.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="At most this many.")
 def list_runs(session: Session, state: str | None, pairs: Sequence[str], waiting: bool, **filters: Any) -> None:
-    """List the runs in the store, the oldest first."""
+    """List the runs, the oldest first."""
     tags = dict(pair.partition("=")[::2] for pair in pairs)
     if len(tags) < len(pairs) or not all(tags.values()):
         raise InvalidArgument("A tag is given twice, or has no value.", "Write --tag NAME=VALUE once for each.")
-    store = session.existing_store()
-    runs = store.runs(state, tags=tags, waiting=waiting or None, **filters) if store else []
-    if session.json:
-        write_json([_data(store, run) for run in runs] if store else [])
-    elif store and runs:
-        say_runs(store, runs)
-    elif tags or waiting or any(filters.values()):
-        say(f"No run in {session.store_path} passes those filters.")
+    if session.temporal:
+        from phasegate.cli.temporal_backend import TemporalBackend
+
+        backend = TemporalBackend(session, session.temporal)
+        where, rows = (
+            backend.where,
+            backend.listed(checked_filter(state, tags=tags, waiting=waiting or None, **filters)),
+        )
     else:
-        say(f"There is no run{f' in the state {state}' if state else ''} in {session.store_path}.")
+        where, store = str(session.store_path), session.existing_store()
+        rows = _rows(store, store.runs(state, tags=tags, waiting=waiting or None, **filters)) if store else iter(())
+    if session.json:
+        write_json([_data(*row) for row in rows])
+    elif first := next(rows, None):
+        _say_table(chain([first], rows))
+    elif tags or waiting or any(filters.values()):
+        say(f"No run in {where} passes those filters.")
+    else:
+        say(f"There is no run{f' in the state {state}' if state else ''} in {where}.")
 
 
-def _data(store: Store, run: RunSummary) -> dict[str, Any]:
-    summary = summary_of(store, run.id)
+def _rows(store: Store, runs: Iterable[RunSummary]) -> Iterator[tuple[RunSummary, Summary]]:
+    return ((run, summary_of(store, run.id)) for run in runs)
+
+
+def _data(run: RunSummary, summary: Summary) -> dict[str, Any]:
     keys = ("tasks_done", "tasks_total", "cost", "cost_is_partial", "reason")
     return asdict(run) | {key: getattr(summary, key) for key in keys}
 
 
-def say_runs(store: Store, runs: Sequence[RunSummary]) -> None:
+def _say_table(runs: Iterable[tuple[RunSummary, Summary]]) -> None:
     """Print a table with one line for each run."""
     rows = [("ID", "STATE", "DRIVER", "UPDATED", "TASKS", "COST", "MACHINE", "GOAL", "REASON")]
-    for run in runs:
-        summary = summary_of(store, run.id)
+    for run, summary in runs:
         tasks = f"{summary.tasks_done}/{summary.tasks_total}" if summary.tasks_total else "-"
         cost = "-" if summary.cost is None else dollars(summary.cost, summary.cost_is_partial)
         goal = one_line(run.goal or summary.goal, 40) or "-"
@@ -80,7 +93,7 @@ def prune(session: Session, age: float, yes: bool) -> int:
     store = session.existing_store()
     old = pruning.over_since(store, time.time() - age) if store else []
     if store and old and not session.json:
-        say_runs(store, old)
+        _say_table(_rows(store, old))
     refusals = _delete(store, old) if store and yes else {}
     if session.json:
         write_json([asdict(run) | {"deleted": yes and run.id not in refusals} for run in old])

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 from attrs import evolve
 
-from phasegate.adapters.temporal import Runs, connect
+from phasegate.adapters.temporal import Runs, connect, listing
 from phasegate.adapters.temporal.copies import Trail, copy_of
 from phasegate.adapters.temporal.discovery import Offers
 from phasegate.adapters.temporal.messages import Standing
@@ -32,7 +32,9 @@ from phasegate.runtime.callbacks import require_doers
 from phasegate.runtime.replay import Replay, replay_in
 from phasegate.runtime.run import Run, live_of
 from phasegate.runtime.view import root_of
+from phasegate.storage.backend import Filter, RunSummary
 from phasegate.tree.acts import Act
+from phasegate.views.summary import Summary, summarized
 
 if TYPE_CHECKING:
     from temporalio.client import Client
@@ -59,6 +61,7 @@ class TemporalBackend:
         self.session, self._loop = session, click.get_current_context().with_resource(asyncio.Runner())
         self.client = self.wait(connected(address, "OFF"))
         self.runs, self.offers = Runs(self.client), Offers(self.client)
+        self.where = f"the task queue {task_queue_named(None)}"
 
     def wait(self, call: Coroutine[Any, Any, T]) -> T:
         try:
@@ -76,6 +79,13 @@ class TemporalBackend:
             return TemporalHandle(self, remote, self.wait(remote.standing()))
         except RunNotFound:
             return None
+
+    def listed(self, wanted: Filter) -> Iterator[tuple[RunSummary, Summary]]:
+        async def rows() -> list[tuple[RunSummary, Summary]]:
+            found = listing.matching(self.client, task_queue_named(None), wanted)
+            return [(run, summarized(copy)) async for run, copy in found]
+
+        return iter(self.wait(rows()))
 
     def replay(self, name: str, machine: Machine | None) -> tuple[str, Replay]:
         remote, standing = self.wait(find(self.client, name, by_prefix=True))

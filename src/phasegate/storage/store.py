@@ -7,11 +7,11 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from phasegate.contract.arguments import checked_tags, checked_text
 from phasegate.contract.exceptions import InvalidArgument, RunNotFound
 from phasegate.contract.extras import needs
 from phasegate.storage.advice import storage_error
-from phasegate.storage.backend import Filter, RunSummary
+from phasegate.storage.backend import RunSummary
+from phasegate.storage.filters import checked_filter
 from phasegate.storage.postgres.url import SCHEMES, Url
 from phasegate.storage.sql.backend import SqlBackend
 from phasegate.storage.sqlite.backend import SqliteBackend
@@ -75,13 +75,7 @@ class Store:
         `waiting` is whether the run, or a child of it, waits for a person. For the next page, give the id of this
         one's last run as `after`.
         """
-        if limit is not None and (type(limit) is not int or not 0 < limit < 2**62):
-            raise InvalidArgument(f"`limit` must be a whole number of at least 1, not {limit!r}.")
-        for name, text in (("machine", machine), ("after", after)):
-            if text is not None:
-                checked_text(text, f"`{name}`")
-        is_waiting = None if waiting is None else bool(waiting)
-        return self._backend.find(Filter(state, machine, checked_tags(tags), is_waiting, after, limit))
+        return self._backend.find(checked_filter(state, machine, tags, waiting, after, limit))
 
     if TYPE_CHECKING:  # It must open each run, which is for a layer above, so the package's `__init__` adds it.
 

@@ -1,7 +1,8 @@
 """`Runs`: start, follow and answer the runs of a Temporal namespace."""
 
+import builtins
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -10,7 +11,7 @@ from temporalio.client import Client
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
-from phasegate.adapters.temporal import discovery, limits
+from phasegate.adapters.temporal import discovery, limits, listing
 from phasegate.adapters.temporal.copies import Trail
 from phasegate.adapters.temporal.messages import ID_PREFIX, WORKFLOW, Saved, Standing, pack
 from phasegate.adapters.temporal.remote import Remote
@@ -27,6 +28,8 @@ from phasegate.engine.entries import decision_of
 from phasegate.runtime.backlogs import refuse_backlog
 from phasegate.runtime.callbacks import Listener, checked_listeners, log, tell
 from phasegate.runtime.run import Run, node_of, parse_act, start_run
+from phasegate.storage.backend import RunSummary
+from phasegate.storage.filters import checked_filter
 from phasegate.text.phrases import one_line
 
 
@@ -44,9 +47,10 @@ class Runs:
         tasks: Iterable[GivenTask] = (),
         inputs: Data | None = None,
         id: str | None = None,
+        tags: Mapping[str, str] | None = None,
     ) -> str:
         """Hand a new run to the workers, and return its id. Raises `NoWorker` unless one knows the machine."""
-        trial = node_of(start_run(machine, goal=goal, tasks=tasks, inputs=inputs, id=id, dry=True))
+        trial = node_of(start_run(machine, goal=goal, tasks=tasks, inputs=inputs, id=id, tags=tags, dry=True))
         refuse_backlog(machine)
         assignment = evolve(trial.assignment, cwd="")
         saved = Saved(trial.id, machine.text, assignment, list(trial.tasks), name=machine.name, rules=RULES)
@@ -61,10 +65,25 @@ class Runs:
                     id=ID_PREFIX + saved.id,
                     task_queue=self._task_queue,
                     id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+                    memo={listing.TAGS: dict(assignment.tags)} if tags else None,
                 )
         except WorkflowAlreadyStartedError:
             raise RunExists(f"Temporal already has a run {saved.id!r}.", "Open it, or choose another id.") from None
         return saved.id
+
+    async def list(
+        self,
+        state: str | None = None,
+        *,
+        machine: str | None = None,
+        tags: Mapping[str, str] | None = None,
+        waiting: bool | None = None,
+        after: str | None = None,
+        limit: int | None = None,
+    ) -> builtins.list[RunSummary]:
+        """What `Store.runs` gives, for the runs of this task queue. A new run may take a moment to appear."""
+        wanted = checked_filter(state, machine, tags, waiting, after, limit)
+        return [summary async for summary, _ in listing.matching(self._client, self._task_queue, wanted)]
 
     async def open(self, id: str) -> Run:
         """A copy of the run as it now stands, with its whole trail. Changing the copy changes nothing else."""
@@ -109,7 +128,7 @@ class Runs:
         """End the run and its descendants for good. A worker that is doing one of their steps ends the command."""
         await self._act(id, "cancel", note=note)
 
-    async def _act(self, id: str, name: str, **fields: Any) -> list[Entry]:
+    async def _act(self, id: str, name: str, **fields: Any) -> builtins.list[Entry]:
         remote, standing = await self._find(id)
         copy = await remote.copy(standing)
         return await remote.act(standing, copy, parse_act(copy, name, **fields), self._offers)
