@@ -301,11 +301,14 @@ async def _ask_person(run: Run, runner: Runner) -> None:
     """Interrupt until an answer moves the run. Raising would wedge the thread: LangGraph replays its answers."""
     form = '{"by": "your name", "result": an outcome}' if run.step else '{"note": "what you changed"}'
     question = run_data(run) | {"answer": f'Resume with {form}, or with {{"cancel": "why"}}.', "problem": None}
+    asked = live_of(run).tree.version
     while True:
         answer = interrupt(_storable(question))
         try:
             return await _take(run, answer, runner)
         except PhasegateError as error:
+            if live_of(run).tree.version != asked:  # It came too late, and the step has ended in a TIMEOUT.
+                return None
             question = question | {"problem": str(error)}
 
 

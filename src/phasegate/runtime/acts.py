@@ -17,7 +17,7 @@ from attrs import evolve, frozen
 
 from phasegate.contract.arguments import checked_cost, checked_cwd, checked_text
 from phasegate.contract.events import Author, Cancel, Note, Result, Resume, Usage
-from phasegate.contract.exceptions import InvalidArgument, PersonRequired, RunBusy, StaleStep
+from phasegate.contract.exceptions import InvalidArgument, PersonRequired, RunBusy
 from phasegate.contract.faults import Fault, classify
 from phasegate.contract.outcomes import Failure, Outcome, Success
 from phasegate.contract.step import Step, briefing_of
@@ -36,6 +36,7 @@ from phasegate.runtime.jobs import clear_leftovers, do, do_chores, do_chores_aft
 from phasegate.runtime.live import LiveTree
 from phasegate.runtime.steps import step_named, steps_for_a_person
 from phasegate.tree.acts import Act, ResumeWith
+from phasegate.tree.deadlines import too_late
 from phasegate.tree.node import Node
 from phasegate.tree.schedule import Job, Work
 from phasegate.tree.task_acts import AddTasks, DropTask
@@ -214,8 +215,7 @@ def _step_to_answer(live: LiveTree, run_id: str, step_id: str | None) -> Step:
     """A reply that names no step must not land on one that a driver has moved to, and is doing."""
     step = step_named(live, run_id, step_id)
     if step.kind == "manual" and step.timeout and expire(live, step.run_id):
-        message = f"The deadline of the step {step.id} has passed, so it ended in a TIMEOUT."
-        raise StaleStep(message, "`phasegate status` shows where the run now stands.")
+        raise too_late(step.run_id)
     is_for_a_person = step.kind == "manual" and not live.tree[step.run_id].position.attempts.starts
     if step_id is None and not is_for_a_person and live.driver(live.tree[run_id]) == "running":
         raise RunBusy(

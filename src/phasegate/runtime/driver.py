@@ -6,6 +6,7 @@ performed on a worker.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -18,6 +19,7 @@ from phasegate.execution.runners import Runner, blocking
 from phasegate.executors.perform import require_usable_folder
 from phasegate.runtime.backlogs import record_landings, remove_clones
 from phasegate.runtime.callbacks import Handlers, Listener, checked_handlers, require_doers
+from phasegate.runtime.deadlines import expire, next_deadline
 from phasegate.runtime.jobs import clear_leftovers, do, do_chores
 from phasegate.runtime.live import LiveTree
 from phasegate.runtime.pool import Pool
@@ -100,14 +102,24 @@ class Driver:
         live = self._live
         async with Pool(live, runner, goes_on=live.backend.is_shared and not only_commands) as pool:
             while True:
+                left = await self._keep_deadlines(runner)
                 tree = live.tree
                 jobs = [
                     job for job in due(tree, pool.busy, read(live.clock)) if not (only_commands and _is_agents(job))
                 ]
                 if not (pool.busy or any(sits_out_waits or not job.wait for job in jobs)):
                     return
-                await pool.do(jobs, tree)
+                await pool.do(jobs, tree, left)
                 await runner.give_way()
+
+    async def _keep_deadlines(self, runner: Runner) -> float | None:
+        """End the steps that a person has left too long. Gives the seconds until the next deadline, if there is one."""
+        live = self._live
+        if not any(run.time_to_answer for run in live.tree.unfinished(live.tree.root)):
+            return None
+        await live.unblocked(runner, partial(expire, live))
+        deadline = await live.unblocked(runner, partial(next_deadline, live))
+        return None if deadline == math.inf else max(deadline - live.clock.now(), 0)
 
     async def do_one(self, runner: Runner) -> bool:
         """Do the first join or attempt that is due, and the chores that follow. False if nothing is due."""

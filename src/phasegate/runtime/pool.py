@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Self
 
 from phasegate.execution.attempt import Overtaken, Watching
-from phasegate.execution.runners import Abandoned, Runner
+from phasegate.execution.runners import Abandoned, OutOfTime, Runner
 from phasegate.runtime.jobs import do_unless_overtaken
 from phasegate.runtime.live import LiveTree
 from phasegate.system.changes import Wake
@@ -28,9 +28,9 @@ class Pool:
         self.busy: dict[str, Future[None]] = {}
         """The job that each run has under way."""
 
-    async def do(self, jobs: Sequence[Job], tree: Tree) -> None:
-        """Start the jobs that are due in this tree, and wait until there may be more."""
-        if len(jobs) == 1 and not self.busy and _is_alone(jobs[0]):
+    async def do(self, jobs: Sequence[Job], tree: Tree, limit: float | None) -> None:
+        """Start the jobs that are due in this tree, and wait until there may be more, or for `limit` seconds."""
+        if len(jobs) == 1 and not self.busy and limit is None and _is_alone(jobs[0]):
             return await do_unless_overtaken(self._live, jobs[0], self._runner, goes_on=self._goes_on)
         from concurrent.futures import Future, InvalidStateError
 
@@ -46,8 +46,8 @@ class Pool:
             future.add_done_callback(end)
         # The tree also moves with no job ending, as when a person resumes a child from elsewhere.
         unmoved = Watching(self._live, self._runner, lambda latest: latest.version == tree.version)
-        with suppress(Overtaken):
-            await self._runner.wait(ended, None, unmoved)
+        with suppress(Overtaken, OutOfTime):
+            await self._runner.wait(ended, limit, unmoved)
         for run_id in [run_id for run_id, future in self.busy.items() if future.done()]:
             self.busy.pop(run_id).result()
         return None

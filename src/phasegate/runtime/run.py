@@ -29,7 +29,7 @@ from phasegate.engine.items import require_input_lists
 from phasegate.engine.metrics import Metrics, TaskResult
 from phasegate.execution.host import Check
 from phasegate.execution.runners import Runner, blocking
-from phasegate.runtime import acts, backlogs, forking
+from phasegate.runtime import acts, backlogs, deadlines, forking
 from phasegate.runtime.acts import Answer
 from phasegate.runtime.callbacks import Checks, Listener, checked_checks, checked_listeners, checked_machine
 from phasegate.runtime.following import Follower
@@ -135,7 +135,8 @@ class Run:
         by_task = self._live.task_results(run) if run.machine.has_steps_after_tasks else {}
         results = [TaskResult(task, *pair) for task, outcomes in by_task.items() for pair in outcomes.items()]
         history = carried_history(self._live.backend, self._live.tree, run) if with_history else None
-        return evolve(run, tally=self._live.tally(run), results=results, history=history)
+        entered = deadlines.entered(self._live, run)
+        return evolve(run, tally=self._live.tally(run), results=results, history=history, entered=entered)
 
     def report(
         self,

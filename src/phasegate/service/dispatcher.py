@@ -19,7 +19,7 @@ from phasegate.definition.machine import STOPS
 from phasegate.execution.async_runner import on_loop
 from phasegate.execution.runners import Runner
 from phasegate.runtime.callbacks import Listener, log
-from phasegate.runtime.deadlines import expire, next_deadline
+from phasegate.runtime.deadlines import next_deadline
 from phasegate.runtime.driver import driving
 from phasegate.runtime.live import LiveTree
 from phasegate.runtime.run import Run, live_of
@@ -140,7 +140,6 @@ class Dispatcher:
             with ExitStack() as stack:
                 claim = driving(run, handlers, replace=replace, vet=offer.require_fit)
                 driver = await runner.at_length(lambda: stack.enter_context(claim))
-                await live.unblocked(runner, partial(expire, live))
                 await driver.advance(runner, sits_out_waits=False)
                 version, until = await runner.briefly(next_work)
                 await runner.at_length(stack.close)

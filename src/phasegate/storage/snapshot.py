@@ -47,6 +47,8 @@ def data_of_one(tree: Tree, run: Node) -> dict[str, Any]:
     }
     if results:
         data["results"] = [to_data(result) for result in results]
+    if run.time_to_answer and run.entered is not None:
+        data["entered"] = run.entered
     if run.history is not None:
         data["history"] = list(run.history)
     if run.parent and run.machine != machine_for(tree[run.parent].machine, run.link.state, run.link.name):
@@ -70,7 +72,9 @@ def nodes_from(data: Mapping[str, Any], machine: Machine | None, parent: Node | 
         raise ValueError(f"its machine has no place for {position.run_id}")
     results = from_data(data.get("results", ()), tuple[TaskResult, ...])
     history = from_data(data["history"], tuple[str, ...]) if "history" in data else None
-    yield (run := Node(machine, assignment, position, tasks, parent.id if parent else None, tally, results, history))
+    # Before format 3, the time of the last entry is the nearest that is known.
+    entered, parent_id = from_data(data.get("entered", tally.at), float), parent.id if parent else None
+    yield (run := Node(machine, assignment, position, tasks, parent_id, tally, results, history, entered))
     for child in data.get("children", ()):
         yield from nodes_from(child, None, run)
 

@@ -14,7 +14,7 @@ from phasegate.definition.machine import Machine
 from phasegate.engine import decide
 from phasegate.engine.metrics import Tally
 from phasegate.engine.notices import Notice, is_worth_telling
-from phasegate.tree.node import Node
+from phasegate.tree.node import Node, entered_in
 from phasegate.tree.tree import Tree
 
 
@@ -62,7 +62,8 @@ class Change:
         given = (unpacked(task, number) for number, task in enumerate(() if parent else tasks, 1))
         if leave := tuple(task.id for task in given if task.text.rstrip().endswith(MAY_CHANGE_TESTS)):
             assignment = evolve(assignment, may_change_tests=leave)
-        self._add(Commit(None, Node(machine, assignment, position, tasks, parent, tally), entries))
+        run = Node(machine, assignment, position, tasks, parent, tally, entered=self.now.time)
+        self._add(Commit(None, run, entries))
 
     def decide(self, run_id: str, event: Event, mended: Machine | None = None) -> None:
         """Have the engine decide an event of one run. `mended` is the machine that a resume gives it."""
@@ -83,6 +84,7 @@ class Change:
             run.tally.after(entries) if run.is_tallied else run.tally,
             run.results,
             run.history,
+            entered_in(entries, run.entered),
             under_way=begins or run.is_still_under_way(position),
             timed_from=self.now.stopwatch if begins else timed_from,
         )

@@ -1,11 +1,12 @@
 """One run of a tree."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from attrs import Factory, evolve, frozen
 
 from phasegate.contract.assignment import Assignment, ChildLink
 from phasegate.contract.tasks import StoredTask, TaskSpec, unpacked
+from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import CANCELLED, COMPLETED, Machine
 from phasegate.engine.metrics import Tally, TaskResult
 from phasegate.engine.position import Position
@@ -25,6 +26,8 @@ class Node:
     """What its tasks achieved in entries that are no longer at hand, as after a restore."""
     history: tuple[str, ...] | None = None
     """Its task's history in those entries, as `storage/history.py` writes it. None if that was not handed over."""
+    entered: float | None = None
+    """When it came to its present step, from which a deadline counts. None if only its trail can tell."""
 
     # What the present driver has done with the run. None of it is stored.
     under_way: bool = False
@@ -56,6 +59,12 @@ class Node:
     def is_tallied(self) -> bool:
         """Whether decisions depend on its tally. A long plain run is opened without reading its trail."""
         return self.parent is not None or self.position.branch is not None
+
+    @property
+    def time_to_answer(self) -> float | None:
+        """The seconds that a person has, if it is at a manual state with a `timeout`."""
+        state = self.machine.states.get(self.state)
+        return state.timeout if state and state.kind == "manual" else None
 
     @property
     def children_since(self) -> int:
@@ -92,3 +101,11 @@ class Node:
     def own_part(self, whole: Assignment) -> Assignment:
         """The reverse: what a child's assignment adds to this run's."""
         return evolve(whole, goal="" if whole.goal == self.assignment.goal else whole.goal, inputs=EMPTY)
+
+
+def entered_in(entries: Iterable[Entry], before: float | None = None) -> float | None:
+    """The time of the last entry that led to a step, or else `before`. So a note adds no time to a deadline."""
+    for entry in entries:
+        if entry.target or entry.kind is Kind.FORK:
+            before = entry.at
+    return before

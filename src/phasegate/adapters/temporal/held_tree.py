@@ -187,6 +187,7 @@ class HeldTree:
             name=root.machine.name,
             below=tree.version - root.position.seq,
             rules=tree.rules,
+            entered=root.entered if root.time_to_answer else None,
         )
 
     def page_after(self, after: int) -> Page:

@@ -89,6 +89,8 @@ class Saved:
     """For each run of the tree that is at work, since when its time has not been counted."""
     rules: int = 1
     """The version of the rules that it was started with. It keeps them, since Temporal replays its history."""
+    entered: float | None = None
+    """When it came to its present step, if that has a deadline."""
 
     @property
     def count(self) -> int:
@@ -98,7 +100,8 @@ class Saved:
     def tree(self) -> Tree:
         assert self.position
         machine = machine_from_text(self.machine, self.name)
-        root = Node(machine, self.brief, self.position, self.tasks, tally=self.tally or Tally())
+        tally = self.tally or Tally()
+        root = Node(machine, self.brief, self.position, self.tasks, tally=tally, entered=self.entered or tally.at)
         runs = [root, *(run for child in self.children for run in nodes_from(child, None, root))]
         called = {run_id for run_id, duty in self.duties.items() if duty.progress is not None}
         return Tree(self.id, version=self.count, handled=self.handled, rules=self.rules).with_nodes(

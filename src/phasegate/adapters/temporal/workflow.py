@@ -16,6 +16,7 @@ from temporalio import exceptions, workflow
 from temporalio.common import RawValue
 
 from phasegate.adapters.temporal import calls, discovery
+from phasegate.adapters.temporal.deadlines import Deadlines
 from phasegate.adapters.temporal.held_tree import HeldTree
 from phasegate.adapters.temporal.messages import (
     WORKFLOW,
@@ -48,7 +49,7 @@ class RunWorkflow:
     @workflow.init
     def __init__(self, given: RawValue) -> None:
         self._held = HeldTree(unpack(given, Saved))
-        self._orders = Orders(self._held)
+        self._orders, self._deadlines = Orders(self._held), Deadlines(self._held)
         self._checkpoint: str | None = None
         """What a lost worker left for the next start of the root's attempt."""
         self._withdrawn: set[str] = set()
@@ -78,6 +79,8 @@ class RunWorkflow:
             await self._see_to_stop(*held.stops[0])
         elif self._is_long():
             workflow.continue_as_new(pack(held.saved(held.tree)))
+        elif self._deadlines.expire_one():
+            return
         elif job := self._own_job():
             await self._do(job)
         else:
@@ -96,10 +99,11 @@ class RunWorkflow:
 
     async def _wait_for_news(self) -> None:
         held, version = self._held, self._held.tree.version
+        waits = self._orders.next_wait(), self._deadlines.next_wait()
         with suppress(TimeoutError):
             await workflow.wait_condition(
                 lambda: held.tree.version != version or bool(self._orders.answers) or self._is_long(),
-                timeout=self._orders.next_wait(),
+                timeout=min(filter(None, waits), default=None),
             )
 
     async def _do(self, job: Job) -> None:
@@ -164,7 +168,9 @@ class RunWorkflow:
 
         try:
             if act.result:
-                act.result = await self._verified(self._held.member(act.run).id, act.result, is_withdrawn)
+                run = self._held.member(act.run)
+                self._deadlines.refuse_if_late(run, update.id if update else "")
+                act.result = await self._verified(run.id, act.result, is_withdrawn)
             if is_withdrawn():
                 raise RunBusy("No worker answered in time, so nothing was changed.", "Send it again.")
             self._held.act(act)

@@ -68,7 +68,7 @@ class TreeReader:
         tasks = known.tasks if known and known.tasks else tasks_of(database, number) if position.plan.total else ()
         if known:
             under_way = known.is_still_under_way(position)
-            return evolve(known, machine=machine, position=position, tasks=tasks, under_way=under_way)
+            return evolve(known, machine=machine, position=position, tasks=tasks, under_way=under_way, entered=None)
         own = from_data(json.loads(brief), Assignment)
         return Node(machine, parent.handed_down(own) if parent else own, position, tasks, parent.id if parent else None)
 
