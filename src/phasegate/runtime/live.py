@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, TypeVar
 from attrs import evolve
 
 from phasegate.contract.clock import SYSTEM_CLOCK, Clock, read
-from phasegate.contract.events import Checkpoint, Result, Spend
-from phasegate.contract.exceptions import StaleStep
+from phasegate.contract.events import Begin, Checkpoint, Result, Spend
+from phasegate.contract.exceptions import RunBusy, StaleStep
 from phasegate.contract.faults import PermanentError
 from phasegate.contract.history import PastStep
 from phasegate.contract.outcomes import Success
@@ -84,19 +84,29 @@ class LiveTree(Host):
         """
         if self._outbox and isinstance(event, Result | Joined):
             self._outbox.end_attempt(self.tree, run_id)
+
+        def decided() -> Change:
+            if step:
+                self.require_current(step)
+            change = apply(self.tree, run_id, event, read(self.clock))
+            change = extend(change) if extend else change
+            if change.commits:
+                self.backend.commit(change)
+            return change
+
         with self._lock:
-            with self.backend.writing():
-                if anywhere:
-                    self.refresh()
-                elif not self.keep_up():
-                    raise moved_on(run_id)
-                if step:
-                    self.require_current(step)
-                change = apply(self.tree, run_id, event, read(self.clock))
-                if extend:
-                    change = extend(change)
-                if change.commits:
-                    self.backend.commit(change)
+            change = None
+            if self.is_driver and isinstance(event, Begin | Result) and not (anywhere or self.tree.present):
+                # Mostly no one else has written, so a driver does not read first. The store refuses it if one has.
+                with suppress(StaleStep, RunBusy):
+                    change = decided()
+            if change is None:
+                with self.backend.writing():
+                    if anywhere:
+                        self.refresh()
+                    elif not self.keep_up():
+                        raise moved_on(run_id)
+                    change = decided()
             if isinstance(event, (Result, Joined, Spend)):
                 self.meter(run_id).clear()
             self.take_up(change)

@@ -5,22 +5,33 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from attrs import evolve
 
 from phasegate.contract.exceptions import RunBusy, RunNotFound
 from phasegate.contract.progress import Progress
+from phasegate.storage.backend import not_found
 from phasegate.storage.folder import RunFolder
 from phasegate.storage.postgres.database import Database
+from phasegate.storage.postgres.dialect import Json, json_row
 from phasegate.storage.postgres.leases import DRIVING, Leases
 from phasegate.storage.postgres.lookout import CHANNEL, Lookout
+from phasegate.storage.postgres.schema import SCHEMA
 from phasegate.storage.postgres.url import Url
 from phasegate.storage.sql import progress, writing
 from phasegate.storage.sql.backend import SqlBackend
+from phasegate.storage.sql.database import Connection
+from phasegate.storage.sql.reading import HEAD
 from phasegate.storage.sql.rows import row_of
 from phasegate.system.changes import Wake
 from phasegate.tree.change import Change
 from phasegate.tree.tree import Tree
+
+
+def _put(connection: Connection, entries: Sequence[Sequence[Any]], head: Sequence[Any]) -> None:
+    trail = ",".join(json_row(writing.TRAIL_COLUMNS, entry) for entry in entries)
+    connection.execute(f"SELECT {SCHEMA}.put(?, ?)", (Json(f"[{trail}]"), Json(json_row(writing.HEAD_COLUMNS, head))))
 
 
 class PostgresBackend(SqlBackend):
@@ -31,6 +42,8 @@ class PostgresBackend(SqlBackend):
         home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111 (never raises)
         super().__init__(database, Path(home, "phasegate", database.id, "runs").absolute())
         self._by_process: dict[int, tuple[Leases, Lookout]] = {}
+        self._heads: dict[str, Sequence[Any]] = {}
+        """The `HEAD` of each tree that this process drives, as it last saw it."""
 
     def _own(self) -> tuple[Leases, Lookout]:
         """A forked child has neither the threads of its parent nor its leases."""
@@ -46,21 +59,33 @@ class PostgresBackend(SqlBackend):
         return self._database.keeping_locks()
 
     def commit(self, change: Change) -> None:
+        """A driver knows its tree's head, so it first tries in one round trip, in which the server makes the checks."""
         root_id, was_sent = change.tree.root_id, False
+        token, known = self._leases.token(root_id), self._heads.get(root_id)
+        is_known = token and known and known[1:3] == (change.tree.started, change.version_before)
 
         def commit() -> None:
             nonlocal was_sent
-            # With the lock, an earlier try has ended one way or the other, and the trail says which.
-            found = self._database.lock(root_id)
-            if was_sent and self._is_stored(change):
-                return
-            if self._leases.is_replaced(root_id):
-                message = f"Another driver took the run {root_id} over while this one was paused or cut off."
-                raise RunBusy(message, "Leave the run to that driver. Nothing more of this one's was committed.")
+            if is_blind := is_known and not (was_sent or self._database.keeps_locks):
+                head, was_sent = known, True
+            else:
+                # With the lock, an earlier try has ended one way or the other, and the trail says which.
+                head = (found := self._database.lock(root_id)) and found[1:]
+                if was_sent and self._is_stored(change):
+                    return
+                if self._leases.is_replaced(root_id):
+                    message = f"Another driver took the run {root_id} over while this one was paused or cut off."
+                    raise RunBusy(message, "Leave the run to that driver. Nothing more of this one's was committed.")
             with self._database.writing() as connection:
-                writing.write(connection, change, found and found[1:])
+                if is_blind:  # If it fails, `patiently` tries again.
+                    connection.execute(
+                        f"SELECT {SCHEMA}.lock_if_unmoved(?, ?, ?)", (root_id, change.version_before, token)
+                    )
+                head = writing.write(connection, change, head, _put)
                 connection.execute(f"NOTIFY {CHANNEL}")
                 was_sent = True
+            if root_id in self._heads:
+                self._heads[root_id] = head
 
         self._database.patiently(commit)
 
@@ -110,14 +135,24 @@ class PostgresBackend(SqlBackend):
 
     @contextmanager
     def claim(self, tree: Tree) -> Iterator[None]:
-        root = self._root(tree)[0]
-        with self._leases.holding(tree.root_id, root, DRIVING) as is_ours:
+        heads = [head for head in self._database.rows(HEAD, tree.root_id) if head[1] == tree.started]
+        if not heads:
+            raise not_found(tree.root_id, self._database.where)
+        with self._leases.holding(tree.root_id, root := heads[0][0], DRIVING) as is_ours:
             if not is_ours:
                 raise RunBusy(
                     f"{self._leases.holder(root)} is driving the run {tree.root_id}.",
                     "Wait for it, or cancel the run. If it has died, the run is free within 15 seconds.",
                 )
-            yield
+            self._heads[tree.root_id] = heads[0]
+            try:
+                yield
+            finally:
+                del self._heads[tree.root_id]
+
+    def _number(self, tree: Tree, run_id: str) -> int:
+        known = self._heads.get(run_id) if run_id == tree.root_id else None
+        return int(known[0]) if known and known[1] == tree.started else super()._number(tree, run_id)
 
     def driver(self, tree: Tree) -> str | None:
         return self._leases.driver(self._root(tree)[0])

@@ -9,10 +9,12 @@ from phasegate.storage.postgres.dialect import translated
 
 
 class Batch:
-    """A connection on which statements wait until a result is asked for. The result is that of the last one.
+    """A connection on which statements wait until a result is asked for. That is of the last one with a result.
 
     The server still runs them one by one, and stops at an error. psycopg quotes their arguments into the text.
     """
+
+    is_committed = False
 
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self.connection, self._cursor = connection, psycopg.ClientCursor(connection)
@@ -29,9 +31,10 @@ class Batch:
     def fetchall(self) -> list[Any]:
         cursor, statements, self._unsent = self._cursor, self._unsent, []
         cursor.execute(";\n".join(statements))
+        rows = [] if cursor.rownumber is None else cursor.fetchall()
         while cursor.nextset():
-            pass
-        return [] if cursor.rownumber is None else cursor.fetchall()
+            rows = rows if cursor.rownumber is None else cursor.fetchall()
+        return rows
 
     def fetchone(self) -> Any:
         return next(iter(self), None)
@@ -39,5 +42,6 @@ class Batch:
     def __iter__(self) -> Iterator[Any]:
         return iter(self.fetchall())
 
-    def commit(self) -> None:
-        self.execute("COMMIT").fetchall()
+    def commit(self) -> list[Any]:
+        rows, self.is_committed = self.execute("COMMIT").fetchall(), True
+        return rows

@@ -35,7 +35,7 @@ _FIXED = {"client_encoding": "utf8", "autocommit": True, "prepare_threshold": No
 # The server ends the transaction of a process that was paused in it, which would otherwise keep its tree locked.
 _TO_WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '10s'"
 _TO_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-_LOCK = "SELECT pg_advisory_xact_lock(hashtext('phasegate'), hashtext(?))"
+LOCK = "SELECT pg_advisory_xact_lock(hashtext('phasegate'), hashtext(?))"
 _LOCKED = f"SELECT (SELECT token FROM leases WHERE root = number AND notice = 0), head.* FROM ({HEAD}) AS head"
 
 
@@ -137,15 +137,17 @@ class Database(database.Database):
         """
         thread = self._thread
         if thread.locked is None or thread.locked[0] != root_id:
-            batch = self._begin(_TO_WRITE).execute(_LOCK, [root_id])
+            batch = self._begin(_TO_WRITE).execute(LOCK, [root_id])
             thread.locked = root_id, batch.execute(_LOCKED, [root_id]).fetchone()
         return thread.locked[1]
 
     @contextmanager
     def writing(self) -> Iterator[Batch]:
+        """It is committed at the end, unless the caller has done that to get a result in the same round trip."""
         try:
             yield (batch := self._begin(_TO_WRITE))
-            batch.commit()
+            if not batch.is_committed:
+                batch.commit()
         finally:
             self._end()
 
@@ -168,8 +170,9 @@ class Database(database.Database):
         """Undo what this thread has not committed, and give its connection back."""
         batch, self._thread.batch, self._thread.locked = self._thread.batch, None, None
         if batch:
-            with suppress(psycopg.Error):
-                batch.connection.rollback()
+            if not batch.is_committed:
+                with suppress(psycopg.Error):
+                    batch.connection.rollback()
             self._pools[os.getpid()].putconn(batch.connection)
 
     def close(self) -> None:

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from phasegate.contract.exceptions import StoreError
-from phasegate.storage.postgres.database import Database
+from phasegate.storage.postgres.database import LOCK, Database
 
 SECONDS = 15.0
 DRIVING = 0
@@ -47,10 +47,9 @@ class Leases:
         holder = f"Process {process} on {socket.gethostname()}"
 
         def take() -> bool:
-            self._database.lock(root_id)
             with self._database.writing() as connection:
                 lease = {"root": root, "notice": notice, "token": token, "holder": holder, "seconds": SECONDS}
-                return bool(connection.execute(_TAKE, lease).fetchone())
+                return bool(connection.execute(LOCK, [root_id]).execute(_TAKE, lease).commit())
 
         if key in self._tokens or not self._database.patiently(take):
             yield False
@@ -79,9 +78,13 @@ class Leases:
             with suppress(StoreError):
                 self._database.rows(_RENEW, seconds=SECONDS, tokens=tokens)
 
+    def token(self, root_id: str) -> str | None:
+        """That of this process's lease on the tree, if it drives it."""
+        return self._tokens.get((root_id, DRIVING))
+
     def is_replaced(self, root_id: str) -> bool:
         """Whether this process drives the tree, and its lease has gone to another. It locks the tree."""
-        token, found = self._tokens.get((root_id, DRIVING)), self._database.lock(root_id)
+        token, found = self.token(root_id), self._database.lock(root_id)
         return token is not None and not (found and found[0] == token)
 
     def holder(self, root: int) -> str:

@@ -14,6 +14,8 @@ from phasegate.contract.exceptions import StoreError
 SCHEMA = "phasegate"
 
 # A lease is on a tree if its `notice` is 0, and otherwise on the sending of that notice.
+# The functions are what each step's commit does. The server plans a function's statements once for each connection,
+# as it would prepared ones, which a pooler may lose.
 _FORMAT_1 = """
 CREATE TABLE store (id text NOT NULL, format integer NOT NULL);
 INSERT INTO store VALUES (gen_random_uuid(), 0);
@@ -48,7 +50,22 @@ CREATE TABLE notices (
 CREATE INDEX ON notices (root);
 CREATE TABLE tags (run bigint, name text, value text NOT NULL, PRIMARY KEY (run, name));
 CREATE INDEX ON tags (name, value, run);
-CREATE TABLE progress (root bigint, number bigint, item text NOT NULL, PRIMARY KEY (root, number))
+CREATE TABLE progress (root bigint, number bigint, item text NOT NULL, PRIMARY KEY (root, number));
+CREATE FUNCTION lock_if_unmoved(root_id text, seen bigint, held text) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+    PERFORM pg_advisory_xact_lock(hashtext('phasegate'), hashtext(root_id));
+    IF (SELECT (SELECT version FROM phasegate.heads WHERE run = root) FROM phasegate.leases WHERE token = held)
+        IS DISTINCT FROM seen THEN
+        RAISE serialization_failure USING MESSAGE = 'the run has moved on, or has another driver';
+    END IF;
+END $$;
+CREATE FUNCTION put(entries json, head json) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE new phasegate.heads := json_populate_record(NULL::phasegate.heads, head); BEGIN
+    INSERT INTO phasegate.trail OVERRIDING USER VALUE
+        SELECT * FROM json_populate_recordset(NULL::phasegate.trail, entries);
+    UPDATE phasegate.heads SET (seq, hash, state, updated, machine, position, version, waiting, due, refusal) = (
+        new.seq, new.hash, new.state, new.updated, new.machine, new.position, new.version, new.waiting, new.due, NULL)
+        WHERE run = new.run;
+END $$
 """
 _FORMATS = (_FORMAT_1,)
 FORMAT = len(_FORMATS)

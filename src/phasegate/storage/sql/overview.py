@@ -14,13 +14,20 @@ from phasegate.storage.sql.tables import IS_ROOT, SUBTREE
 from phasegate.text.phrases import printable
 
 
-def _condition(wanted: Filter) -> tuple[str, list[object]]:
+def _condition(database: Database, wanted: Filter) -> tuple[str, list[object]]:
     """A condition on `runs` joined with `heads`, and its arguments."""
-    texts = {"state = ?": wanted.state, "machine IN (SELECT digest FROM machines WHERE name = ?)": wanted.machine}
-    given = {condition: printable(text) for condition, text in texts.items() if text is not None}
-    conditions = [IS_ROOT, *given, *([] if wanted.waiting is None else [f"waiting = {int(wanted.waiting)}"])]
+    conditions, given = [IS_ROOT], list[object]()
+    if wanted.waiting is not None:
+        conditions.append(f"waiting = {int(wanted.waiting)}")
+    if wanted.state is not None:
+        conditions.append("state = ?")
+        given.append(printable(wanted.state))
+    if wanted.machine is not None:  # Given the digests, the planner knows how common they are.
+        digests = database.rows("SELECT digest FROM machines WHERE name = ?", printable(wanted.machine))
+        conditions.append(f"machine IN ({', '.join('?' * len(digests))})" if digests else "FALSE")
+        given += [digest for (digest,) in digests]
     conditions += ["number IN (SELECT run FROM tags WHERE tags.name = ? AND value = ?)"] * len(wanted.tags)
-    return " AND ".join(conditions), [*given.values(), *(text for tag in wanted.tags.items() for text in tag)]
+    return " AND ".join(conditions), [*given, *(text for tag in wanted.tags.items() for text in tag)]
 
 
 def runs(database: Database, wanted: Filter, drivers: Mapping[int, str | None]) -> list[RunSummary]:
@@ -29,7 +36,7 @@ def runs(database: Database, wanted: Filter, drivers: Mapping[int, str | None]) 
     )
     if after is None:
         raise not_found(wanted.after, database.where)
-    condition, arguments = _condition(wanted)
+    condition, arguments = _condition(database, wanted)
     query = f"""
         SELECT number, id, state, (SELECT name FROM machines WHERE digest = machine), brief, started, updated, refusal
         FROM heads JOIN runs ON run = number WHERE {condition} AND run > ? ORDER BY run LIMIT ?
@@ -43,7 +50,7 @@ def runs(database: Database, wanted: Filter, drivers: Mapping[int, str | None]) 
 
 
 def standings(database: Database, wanted: Filter, drivers: Mapping[int, str | None]) -> list[Standing]:
-    condition, arguments = _condition(wanted)
+    condition, arguments = _condition(database, wanted)
     query = f"""
         SELECT number, id, CASE WHEN moved > updated THEN moved ELSE updated END AS latest, state, waiting
         FROM runs JOIN heads ON run = number LEFT JOIN (

@@ -1,6 +1,6 @@
 """Write a change to a tree. It costs the same however long the run is, and however many tasks it has."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from phasegate.contract.ledger import Ledger
@@ -15,13 +15,17 @@ from phasegate.tree.change import Change, Commit
 from phasegate.tree.node import Node
 from phasegate.tree.tree import Tree
 
-_APPEND = f"INSERT INTO trail (run, place, {', '.join(rows.COLUMNS)}, hash) VALUES (?, ?, {'?, ' * len(rows.COLUMNS)}?)"
+TRAIL_COLUMNS = ("run", "place", *rows.COLUMNS, "hash")
+HEAD_COLUMNS = ("seq", "hash", "state", "updated", "machine", "position", "version", "waiting", "due", "run")
+Put = Callable[[Connection, Sequence[Sequence[Any]], Sequence[Any]], object]
+"""Adds rows to a run's trail, and moves its head."""
+
+_APPEND = f"INSERT INTO trail ({', '.join(TRAIL_COLUMNS)}) VALUES ({', '.join('?' * len(TRAIL_COLUMNS))})"
 _ADD_RUN = "INSERT INTO runs (id, started, brief) VALUES (?, ?, ?) RETURNING number"
 _SET_ERROR = "INSERT INTO errors VALUES (?, ?, ?) ON CONFLICT (run, number) DO UPDATE SET entry = excluded.entry"
-_MOVE = """
-    UPDATE heads SET (seq, hash, state, updated, machine, position, version, waiting, due, refusal)
-    = (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL) WHERE run = ?
-"""
+_MOVE = (
+    f"UPDATE heads SET ({', '.join(HEAD_COLUMNS[:-1])}, refusal) = ({'?, ' * len(HEAD_COLUMNS[:-1])}NULL) WHERE run = ?"
+)
 _NO_POSITION = '{"entries": {}}'
 
 
@@ -33,8 +37,13 @@ class _Head(NamedTuple):
     position: str
 
 
-def write(connection: Connection, change: Change, stored: Sequence[Any] | None) -> None:
-    """Call it in a transaction, with the root's `HEAD` as that has read it."""
+def _put(connection: Connection, entries: Sequence[Sequence[Any]], head: Sequence[Any]) -> None:
+    connection.executemany(_APPEND, entries)
+    connection.execute(_MOVE, head)
+
+
+def write(connection: Connection, change: Change, stored: Sequence[Any] | None, put: Put = _put) -> Sequence[Any]:
+    """Call it in a transaction, with the root's `HEAD` as that finds it. Gives the `HEAD` that follows."""
     tree, place = change.tree, change.version_before
     root, started, version, *last = stored or (0, None, None)
     require_latest(change, version if change.is_a_start or started == tree.started else None)
@@ -46,7 +55,7 @@ def write(connection: Connection, change: Change, stored: Sequence[Any] | None) 
         else:
             head = _create(connection, root, tree, commit)
         root = root or head.number
-        heads[run.id] = _append(connection, head, place, commit, (0, None) if run.parent else ahead)
+        heads[run.id] = _append(connection, put, head, place, commit, (0, None) if run.parent else ahead)
         place += len(commit.entries)
         if run.parent:
             connection.execute("UPDATE children SET version = ? WHERE run = ?", (place, head.number))
@@ -54,6 +63,7 @@ def write(connection: Connection, change: Change, stored: Sequence[Any] | None) 
         connection.execute(outlook.SET, (place, *ahead, root))
     for notice in change.notices:
         connection.execute("INSERT INTO notices (root, notice) VALUES (?, ?)", (root, dumps(to_data(notice))))
+    return root, tree.started, place, *heads[tree.root_id][1:]
 
 
 def _head_of(connection: Connection, root: int, child: Node) -> _Head:
@@ -77,15 +87,17 @@ def _create(connection: Connection, root: int, tree: Tree, first: Commit) -> _He
     return _Head(number, seed, _NO_POSITION)
 
 
-def _append(connection: Connection, head: _Head, place: int, commit: Commit, ahead: tuple[int, int | None]) -> _Head:
+def _append(
+    connection: Connection, put: Put, head: _Head, place: int, commit: Commit, ahead: tuple[int, int | None]
+) -> _Head:
     before, run, position = commit.before, commit.after, commit.after.position
-    number, last, text = head
+    (number, last, text), entries = head, []
     for own_place, row in enumerate(map(rows.row_of, commit.entries), place + 1):
         last = rows.chained(last, row)
-        connection.execute(_APPEND, (number, own_place, *row, last))
+        entries.append((number, own_place, *row, last))
     text = rows.position_text(position, commit.entries, before.position.handoff if before else Handoff(), text)
     moved = position.seq, last, run.state, commit.entries[-1].at, run.machine.digest, text, place + len(commit.entries)
-    connection.execute(_MOVE, (*moved, *ahead, number))
+    put(connection, entries, (*moved, *ahead, number))
     if position.ledger is not (ledger := before.position.ledger if before else Ledger()):
         for index, error in position.ledger.entries.changed_since(ledger.entries):
             connection.execute(_SET_ERROR, (number, index, dumps(to_data(error))))
