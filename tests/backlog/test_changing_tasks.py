@@ -250,3 +250,25 @@ def test_a_stop_after_the_machine_file_was_edited_gives_the_command_that_takes_u
     machine(setup="true")
     [advised] = [line for line in cli("resume", "night", "--note=Mended.").stdout.splitlines() if "--machine" in line]
     assert (cli(*shlex.split(advised)[1:]).returncode, subjects(project)) == (0, ["a"])
+
+
+def test_a_bare_text_that_names_a_need_is_refused_wherever_a_backlog_takes_tasks(project, store):
+    text = "X (depends on T1)"
+    refused = cli("run", machine(), "--task=a", "--task", text)
+    assert (refused.returncode, "would not wait for T1" in refused.stderr, list(store.runs())) == (5, True, [])
+    run = night("T1", store=store)
+    for give in (run.add, lambda tasks: Run.start(run.machine, tasks=iter(tasks), store=store)):
+        with pytest.raises(InvalidArgument, match="would not wait for T1"):
+            give([text])
+    run.add([{"text": text, "needs": ["T1"]}])
+    assert [each.needs for each in run.tasks] == [(), ("T1",)]
+    assert "A need in a --task is not read" in cli("start", "standard", "--task", text).stderr
+
+
+def test_python_skips_a_waiting_task_with_those_that_need_it(project, store):
+    run = night("a", store=store)
+    run.add([task("b", "a"), task("c", "b")])
+    run.skip("b", "Not tonight.")
+    assert statuses(reopened(store)) == "a:pending b:skipped c:skipped"
+    with pytest.raises(InvalidArgument, match="already skipped"):
+        run.skip("c", "Again.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import AsyncGenerator, Generator, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Generator, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal, TypeVar, overload
 
@@ -41,6 +41,7 @@ from phasegate.storage.history import carried_history
 from phasegate.storage.memory import MemoryBackend
 from phasegate.storage.snapshot import read_snapshot, write_snapshot
 from phasegate.storage.store import Store, backend_of
+from phasegate.tasks.marks import refuse_named_needs
 from phasegate.text.json_data import FrozenDict
 from phasegate.tree.acts import Act
 from phasegate.tree.apply import start
@@ -197,6 +198,10 @@ class Run:
     def add(self, tasks: Iterable[GivenTask], *, first: bool = False) -> None:
         """Give a backlog that is not over more tasks, which may need those that it has. `first` puts them ahead."""
         carry_out(self, parse_act(self, "add", tasks=tasks, first=first))
+
+    def skip(self, task_id: str, note: str) -> None:
+        """Leave out a backlog's task that has not started, with those that need it."""
+        carry_out(self, parse_act(self, "drop", task=checked_text(task_id, "The task's id"), note=note))
 
     def upgrade(self, machine: Machine) -> None:
         """Move a run that is between steps to a new definition, if its state is still there and it skips no gate.
@@ -402,7 +407,10 @@ def start_run(
         tags=FrozenDict(checked_tags(tags)),
     )
     require_input_lists(machine, assignment.inputs)
+    tasks = list(tasks) if isinstance(tasks, Iterator) else tasks
     listed, run_id, branch = checked_tasks(tasks), checked_id(id), None
+    if machine.backlog:
+        refuse_named_needs(tasks)
     if not (dry or backend.is_shared):
         backlogs.refuse_backlog(machine)
     if machine.backlog and not dry:
