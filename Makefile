@@ -36,10 +36,11 @@ bench: $(READY) ## Measure the figures of docs/performance.md, and the cheats of
 temporal-bench: $(READY) ## Measure the figures of docs/temporal.md.
 	"$(BIN)/python" tests/benchmarks/temporal_runs.py
 
-soak: $(READY) ## Kill drivers of plain runs, of trees and of backlogs, then fuzz the loader and the reply reader.
+soak: $(READY) ## Kill drivers of plain runs, trees and backlogs, and workers on PostgreSQL, then fuzz the loader and the reply reader.
 	"$(BIN)/python" tests/durability/kills.py 1000
 	"$(BIN)/python" tests/children/kills.py 200
 	"$(BIN)/python" tests/backlog/kills.py 1000
+	"$(BIN)/python" tests/service/soak.py 1000
 	"$(BIN)/uv" pip install -q --python "$(BIN)/python" --only-binary :all: 'atheris>=3'
 	@mkdir -p build
 	"$(BIN)/python" tests/soak/fuzz_loader.py -max_total_time=120 -artifact_prefix=build/
