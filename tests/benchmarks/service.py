@@ -73,6 +73,17 @@ def with_dbos(url):
         DBOS.destroy()
 
 
+def counting_cpu(once, used):
+    """On a busy machine, this says more than the clock does. The server's share is not in it."""
+
+    def counted():
+        began = time.process_time()
+        once()
+        used.append(time.process_time() - began)
+
+    return counted
+
+
 def step(server):
     from langgraph.checkpoint.postgres import PostgresSaver
 
@@ -86,10 +97,15 @@ def step(server):
         saver.setup()
         contenders = {"a raw commit": with_raw_commits(connection), "phasegate": workflow.with_driver(store)}
         contenders |= {"DBOS": dbos, "LangGraph": workflow.with_langgraph(saver=saver)}
-        times = race(contenders, rounds=31, repeats=3)
+        used = {name: [] for name in contenders}
+        times = race({name: counting_cpu(once, used[name]) for name, once in contenders.items()}, rounds=31, repeats=3)
     for name, seconds in times.items():
         ratios = f"{seconds / times['phasegate']:.2f} x phasegate, {seconds / times['a raw commit']:.1f} raw commits"
-        show(name, f"{seconds / STEPS * 1e3:.2f} ms", ratios)
+        show(
+            name,
+            f"{seconds / STEPS * 1e3:.2f} ms",
+            f"{ratios}, {statistics.median(used[name]) / STEPS * 1e3:.2f} ms of CPU",
+        )
     server.sql("DROP SCHEMA phasegate CASCADE")
 
 

@@ -1,12 +1,15 @@
 """A store that a release left half done, with its files, opens whole and goes on."""
 
 import json
+import time
 
 import pytest
 from releases.reading import log, output
 from releases.stories import Story, as_known_then, assert_same_status, then
 
 from phasegate import Run, Store, drive
+from phasegate.runtime.view import held_up
+from phasegate.storage.store import backend_of
 
 from support import cli, sample
 
@@ -58,6 +61,16 @@ def test_it_opens_whole_and_replays(unpack, release, run_id):
     output("replay", run_id)
     assert_same_status(json.loads(output("status", run_id, "--json")), old["status"])
     assert as_known_then(log(run_id), old["log"]) == old["log"]
+
+
+def test_it_is_found_if_it_waits_or_has_work(unpack, release, run_id):
+    unpack(f"{release}/store-{run_id}")
+    with Store(".phasegate/runs.db") as store:
+        run = Run.open(store, run_id)
+        due = backend_of(store).due_runs(run.machine.name, time.time(), 10)
+        assert (run_id in [each.id for each in store.runs(waiting=True)]) == bool(held_up(run))
+        # That one has nothing left but an approval.
+        assert (run_id in [each.id for each in due]) == (run.exit_code is None and run_id != "watched")
 
 
 @pytest.mark.parametrize("front", [Python, CommandLine])

@@ -10,7 +10,8 @@ import click
 from attrs import asdict
 
 from phasegate.cli.session import Session, command, say, write_json
-from phasegate.contract.exceptions import InvalidArgument, PhasegateError
+from phasegate.contract.arguments import tags_from
+from phasegate.contract.exceptions import PhasegateError
 from phasegate.runtime import pruning
 from phasegate.storage.backend import RunSummary
 from phasegate.storage.filters import checked_filter
@@ -29,9 +30,7 @@ from phasegate.views.terminal import clock_time
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="At most this many.")
 def list_runs(session: Session, state: str | None, pairs: Sequence[str], waiting: bool, **filters: Any) -> None:
     """List the runs, the oldest first."""
-    tags = dict(pair.partition("=")[::2] for pair in pairs)
-    if len(tags) < len(pairs) or not all(tags.values()):
-        raise InvalidArgument("A tag is given twice, or has no value.", "Write --tag NAME=VALUE once for each.")
+    tags = tags_from(pairs)
     if session.temporal:
         from phasegate.cli.temporal_backend import TemporalBackend
 

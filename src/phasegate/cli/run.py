@@ -10,6 +10,7 @@ import click
 from phasegate.cli.backend import Backend, Handle, backend_of
 from phasegate.cli.progress import exit_code_after_driving, verbose_option, wait_option
 from phasegate.cli.session import DEFAULT_MACHINE, Session, command, cwd_option, machine_from, say, together
+from phasegate.contract.arguments import tags_from
 from phasegate.contract.exceptions import InvalidArgument, MachineError, RunExists
 from phasegate.contract.tasks import GivenTask, checked_tasks, packed
 from phasegate.definition.backlog import HOW_TO_ADD
@@ -30,6 +31,7 @@ _start_options = together(
     click.option("--list", "list_name", metavar="NAME", help="Only the tasks under this heading or key of the file."),
     click.option("--again", is_flag=True, help="In a backlog, also do the file's tasks that have landed before."),
     click.option("--input", "inputs", multiple=True, metavar="K=V", help="A named input for every step."),
+    click.option("--tag", "tags", multiple=True, metavar="K=V", help="A tag by which `list` finds the run."),
     cwd_option("The working directory. [default: this one]"),
     click.option("--id", "run_id", metavar="ID", help="The run's id. [default: a random one]"),
 )
@@ -41,6 +43,7 @@ def start_arguments(
     tasks_file: Path | None,
     list_name: str | None,
     inputs: Sequence[str],
+    tags: Sequence[str],
     cwd: str | None,
     run_id: str | None,
 ) -> dict[str, Any]:
@@ -61,7 +64,7 @@ def start_arguments(
                 f"The input {one_line(pair, 60)!r} {fault}.", "Write --input NAME=VALUE once for each."
             )
         named[name] = value
-    return {"goal": goal, "tasks": given, "inputs": named, "cwd": cwd, "id": run_id}
+    return {"goal": goal, "tasks": given, "inputs": named, "tags": tags_from(tags), "cwd": cwd, "id": run_id}
 
 
 @command("run", temporal=True)

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from phasegate.contract import sizes
@@ -19,6 +19,14 @@ def checked_tags(tags: object) -> dict[str, str]:
         if not (isinstance(text, str) and text.isprintable() and 0 < len(text) <= 200):
             raise InvalidArgument(f"A tag's name and value must each be one line of 1 to 200 characters, not {text!r}.")
     return dict(tags or {})
+
+
+def tags_from(pairs: Sequence[str]) -> dict[str, str]:
+    """Tags that a person has typed, each as NAME=VALUE."""
+    tags = dict(pair.partition("=")[::2] for pair in pairs)
+    if len(tags) < len(pairs) or not all(tags.values()):
+        raise InvalidArgument("A tag is given twice, or has no value.", "Write each tag once, as NAME=VALUE.")
+    return checked_tags(tags)
 
 
 def checked_text(value: object, what: str, *, blank: bool = False) -> str:

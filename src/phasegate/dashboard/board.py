@@ -7,7 +7,7 @@ from attrs import frozen
 from phasegate.definition.machine import CANCELLED, COMPLETED
 from phasegate.runtime.run import Run, node_of
 from phasegate.runtime.view import Watchlist
-from phasegate.storage.backend import Standing
+from phasegate.storage.backend import Filter, Standing
 from phasegate.storage.store import Store, backend_of
 from phasegate.views.backlog import Row, rows
 from phasegate.views.summary import Summary, summary_of
@@ -80,8 +80,8 @@ class Group:
     """How many come after that page."""
 
 
-def groups(store: Store, watchlist: Watchlist, only: str | None, page: int) -> Iterator[Group]:
-    standings = backend_of(store).standings()
+def groups(store: Store, watchlist: Watchlist, only: str | None, page: int, wanted: Filter) -> Iterator[Group]:
+    standings = backend_of(store).standings(wanted)
     for name in [only] if only else TITLES:
         own = [standing for standing in standings if _group_of(standing) == name]
         shown = [(each, summary_of(store, each.id, watchlist)) for each in own[(page - 1) * _PAGE : page * _PAGE]]

@@ -17,6 +17,7 @@ from phasegate.definition.machine import Machine
 from phasegate.runtime.callbacks import require_doers
 from phasegate.runtime.run import Run, live_of, node_of
 from phasegate.runtime.view import clone_folder_of, cost_of, kept_ref_of, open_steps, root_of, run_of, tree_of
+from phasegate.storage.backend import EVERY_RUN, Filter
 from phasegate.text.phrases import duration
 from phasegate.views import summary, terminal
 from phasegate.views.drawing import table
@@ -33,14 +34,17 @@ class Page(NamedTuple):
     """Whether it shows a command's output, which changes with no commit."""
 
 
-def runs(site: Site, only: str | None, page: int) -> Page:
+def runs(site: Site, only: str | None, page: int, wanted: Filter = EVERY_RUN) -> Page:
     if only not in (None, *board.TITLES):
         raise InvalidArgument(f"`group` in the address must be one of {', '.join(board.TITLES)}.")
-    render = partial(_render, site, "runs", titles=board.TITLES, only=only, page=page)
+    tags = [f"{name}={value}" for name, value in wanted.tags.items()]
+    given = {"machine": wanted.machine, "tag": tags, "waiting": wanted.waiting and "on"}
+    filters = urlencode({name: value for name, value in given.items() if value}, doseq=True)
+    render = partial(_render, site, "runs", titles=board.TITLES, only=only, page=page, given=given, filters=filters)
     if site.store is None:
         return Page(render(groups=[]))
     with site.drawing() as (store, watchlist):
-        return Page(render(groups=list(board.groups(store, watchlist, only, page))))
+        return Page(render(groups=list(board.groups(store, watchlist, only, page, wanted))))
 
 
 def run(site: Site, run_id: str, before: int | None, *, whole_board: bool) -> Page:

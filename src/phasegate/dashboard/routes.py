@@ -19,9 +19,11 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from phasegate.contract.arguments import tags_from
 from phasegate.contract.exceptions import InvalidArgument, PhasegateError, RunNotFound
 from phasegate.dashboard import acts, pages
 from phasegate.dashboard.site import Site
+from phasegate.storage.backend import Filter
 from phasegate.storage.store import backend_of
 from phasegate.text.phrases import printable
 
@@ -89,7 +91,10 @@ def application(site: Site, token: str) -> ASGIApp:
         return endpoint
 
     def runs(request: Request) -> pages.Page:
-        return pages.runs(site, request.query_params.get("group"), _number(request, "page") or 1)
+        query = request.query_params  # A box that is left empty filters nothing.
+        machine, tags = query.get("machine", "").strip() or None, tags_from(list(filter(None, query.getlist("tag"))))
+        wanted = Filter(machine=machine, tags=tags, waiting="waiting" in query or None)
+        return pages.runs(site, query.get("group"), _number(request, "page") or 1, wanted)
 
     def run(request: Request) -> pages.Page:
         query = request.query_params

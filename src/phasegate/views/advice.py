@@ -21,6 +21,7 @@ from phasegate.definition.machine import HALTED, RESUMABLE
 from phasegate.engine.children import is_stopped_by_a_child
 from phasegate.runtime.run import Run, node_of
 from phasegate.runtime.view import beside, driver_of, manual_steps, open_steps, root_of, run_of, tree_of
+from phasegate.views.summary import worker_wanted
 
 _NOTE = '--note "what you changed"'
 _SKIP = '--skip --note "why"'
@@ -88,6 +89,8 @@ def next_steps(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
         options = '--by "your name" --code SUCCESS --summary "what you did" --check "how you know"'
         if not (data or commands.workflow):
             yield "Or report it in full:", own("report", options)
+    if wanted := worker_wanted(run):
+        yield wanted, ""
     steps = open_steps(run)
     if run.exit_code is None and (len(waiting) < len(steps) or not steps):
         yield from _ways_to_work(run, steps[0] if steps else None, commands)

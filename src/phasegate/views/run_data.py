@@ -7,7 +7,7 @@ from attrs import asdict
 from phasegate.contract.step import step_data
 from phasegate.contract.trail import Decision
 from phasegate.runtime.run import Run
-from phasegate.runtime.view import driver_of
+from phasegate.runtime.view import driver_of, refusal_of
 from phasegate.views.concerns import concerns_data
 
 
@@ -33,6 +33,7 @@ def status_data(run: Run) -> dict[str, Any]:
         "tasks": [asdict(task) | {"needs": list(task.needs)} for task in run.tasks],
         "metrics": asdict(run.metrics),
         "driver": driver_of(run),
+        "refusal": refusal_of(run),
         "children": _children_of(run),
         "concerns": concerns_data(run),
     }

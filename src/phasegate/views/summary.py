@@ -7,9 +7,10 @@ from attrs import frozen
 from phasegate.definition.machine import RESUMABLE
 from phasegate.engine.notices import reason_at
 from phasegate.runtime.run import Run, node_of
-from phasegate.runtime.view import Watchlist, cost_of, held_up
+from phasegate.runtime.view import Watchlist, cost_of, held_up, refusal_of
 from phasegate.storage.backend import RunDamaged
 from phasegate.storage.store import Store
+from phasegate.text.phrases import one_line
 
 
 @frozen
@@ -39,9 +40,15 @@ def summarized(run: Run) -> Summary:
     first = min(waiting, key=lambda each: each.error is None, default=run)
     whose = "" if first == run else f"{first.id}: "
     reason = whose + reason_of(first) if waiting or run.error else None
+    reason = worker_wanted(run) or reason
     done = plan.finished - len(plan.skipped)
     goal = run.goal or (node_of(run).task(plan.started or 1) if plan.total else "")
     return Summary(run, reason, tuple(waiting), done, plan.total, *cost_of(run), goal)
+
+
+def worker_wanted(run: Run) -> str | None:
+    """A sentence, if the run waits for a worker that can do it."""
+    return f"It waits for a worker that can do it. {one_line(why, 600)}" if (why := refusal_of(run)) else None
 
 
 def reason_of(run: Run) -> str:

@@ -93,11 +93,12 @@ function tell(message, done) {
 
 document.addEventListener("submit", (event) => {
   event.preventDefault();
-  act(event.target, event.submitter);
+  if (event.target.id === "filters") location.search = new URLSearchParams(new FormData(event.target));
+  else act(event.target, event.submitter);
 });
 document.addEventListener("input", ({ target }) => {
   target.setCustomValidity("");
-  drafts.keep(target);
+  if (target.dataset.draft) drafts.keep(target);
 });
 document.addEventListener("click", ({ target }) => {
   if (target.matches("[data-copy]")) {

@@ -71,5 +71,5 @@ def put_off(database: Database, run: OpenRun, until: float) -> None:
 
 def refuse(database: Database, run: OpenRun, reason: str) -> None:
     """A run that another worker has put off meanwhile does not lack one."""
-    query = f"UPDATE heads SET refusal = :reason WHERE {_AS_SEEN} AND due <= :now AND coalesce(refusal, '') != :why"
+    query = f"UPDATE heads SET refusal = :why WHERE {_AS_SEEN} AND due <= :now AND coalesce(refusal, '') != :why"
     database.rows(query, **run._asdict(), why=printable(reason), now=time.time())
