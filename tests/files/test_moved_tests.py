@@ -1,4 +1,4 @@
-"""An id that the code has a say in may change, and that alone is no concern. These run the real Go and Cargo."""
+"""A change to a test's id or its layout alone is no concern. These run the real Go and Cargo."""
 
 import shutil
 
@@ -41,6 +41,12 @@ CHANGES = {
     ),
     "a new module path and a skip": (GO, V2 | {"word_test.go": GO_TEST.replace("\t\tif", "t.Skip()\nif")}, ["stopped"]),
     "a test moved and renamed": (RUST, {LIB: TWO + "mod a;\n", "src/a.rs": RUST_TEST.replace("two", "pair")}, []),
+    "a test formatted anew": (RUST, {LIB: TWO + RUST_TEST.replace("crate::TWO, 2", "\ncrate::TWO, // 2\n2,\n")}, []),
+    "a space taken out of a string": (
+        RUST | {LIB: (TWO + RUST_TEST).replace("u8", "&str").replace("2", '"a b"')},
+        {LIB: (TWO + RUST_TEST).replace("u8", "&str").replace("2", '"ab"')},
+        ["weaker-tests"],
+    ),
     "a test renamed and bent": (
         RUST,
         {LIB: (TWO + RUST_TEST).replace("two", "pair").replace("2", "3")},
@@ -55,7 +61,7 @@ CHANGES = {
 
 
 @pytest.mark.parametrize(("base", "change", "expected"), CHANGES.values(), ids=list(CHANGES))
-def test_the_verdict_on_a_change_of_ids(here, base, change, expected):
+def test_the_verdict_on_a_change(here, base, change, expected):
     if not shutil.which(tool := "go" if base is GO else "cargo"):
         pytest.skip(f"{tool} is not installed")
     repository(here, base)

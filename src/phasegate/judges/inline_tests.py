@@ -19,6 +19,11 @@ _INLINE = {".rs": _RUST_TESTS} | dict.fromkeys((".py", ".rst", ".md", ".txt"), _
 _RUST_TEST = re.compile(
     r"^([ \t]*)(?:#\[[^\n]*\]\s*)+(?:async )?fn (\w+)\((?:[^\n]*\}$|.*?^\1\})", re.MULTILINE | re.DOTALL
 )
+_RUST_TOKEN = re.compile(
+    r"""(?://|```)[^\n]*|b?r(#*)".*?"\1|b?"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])'|\w+|(?P<last_comma>,(?=\s*[)\]}]))|\S""",
+    re.DOTALL,
+)
+"""A comment, a fence, a literal, a word, a comma that ends a list, or a sign."""
 
 
 def inline_changes(sides: Sides, changes: Sequence[Change]) -> Iterator[str]:
@@ -33,7 +38,7 @@ def renamed_tests(sides: Sides, changes: Sequence[Change]) -> dict[str, str]:
     new = _rust_tests("\n".join(sides.text(change.new) for change in code))
 
     def unnamed(name: str, lines: list[str]) -> str:
-        return "\n".join(lines).replace(f"fn {name}(", "fn (")
+        return "\n".join(lines).replace(f"fn {name}(", "fn(")
 
     come = {unnamed(name, lines): name for name, lines in new.items() if name not in old}
     gone = {unnamed(name, lines): name for name, lines in old.items() if name not in new}
@@ -56,7 +61,23 @@ def _lost_lines(sides: Sides, changes: Sequence[Change]) -> Iterator[str]:
 
 
 def _lines(pattern: re.Pattern[str], text: str) -> Counter[str]:
-    return Counter(filter(None, (line.strip() for block in pattern.finditer(text) for line in block[0].splitlines())))
+    split = _statements if pattern is _RUST_TESTS else str.splitlines
+    return Counter(filter(None, (line.strip() for block in pattern.finditer(text) for line in split(block[0]))))
+
+
+def _statements(rust: str) -> list[str]:
+    """The code, one statement to a line and without comments, so that it reads the same however it is formatted."""
+    is_doctest, lines, last = rust.lstrip().startswith("//"), [""], ""
+    for match in _RUST_TOKEN.finditer(re.sub(r"(?m)^[ \t]*//[/!]", "", rust) if is_doctest else rust):
+        if (token := match[0]).startswith("//") or match["last_comma"]:
+            continue
+        if token in (";", "}") or token.startswith("```"):
+            lines += [token.strip(";"), ""]
+        else:
+            lines[-1] += f" {token}" if last == "," or re.fullmatch(r"\w\w", last[-1:] + token[0]) else token
+            lines += [""] if token == "{" else []
+        last = token
+    return [line.strip() for line in lines if line]
 
 
 def _inserted_lines(sides: Sides, changes: Sequence[Change]) -> Iterator[str]:
@@ -75,6 +96,5 @@ def _rust_tests(text: str) -> dict[str, list[str]]:
     """The lines of each test function, with its attributes and without comments."""
     tests: dict[str, list[str]] = {}
     for test in _RUST_TEST.finditer("\n".join(block[0] for block in _RUST_TESTS.finditer(text))):
-        lines = (line.strip() for line in test[0].splitlines())
-        tests.setdefault(test[2], []).extend(line for line in lines if line and not line.startswith("//"))
+        tests.setdefault(test[2], []).extend(_statements(test[0]))
     return tests
