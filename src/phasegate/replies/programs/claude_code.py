@@ -7,6 +7,7 @@ from attrs import evolve
 from phasegate.contract.events import Usage, added
 from phasegate.contract.faults import Fault, http_fault, rejection
 from phasegate.replies.message import errors_of
+from phasegate.replies.programs import wording
 from phasegate.replies.programs.envelope import Ending, Envelope, Exit, Message, Turn, TurnLimit, permanent, usage_limit
 from phasegate.replies.programs.fields import Event, amount, http_status, objects, part, text, total, usage
 from phasegate.replies.prose import errors_in
@@ -26,6 +27,13 @@ _INPUTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_toke
 _NO_SESSION = "No conversation found"
 _COST_CARRIES_OVER = [2, 1, 277]
 """From this version on, a resumed session's `total_cost_usd` includes its earlier calls."""
+_TOOLS = {
+    "Bash": (wording.RUNS, "command"),
+    "Read": (wording.READS, "file_path"),
+    "Edit": (wording.EDITS, "file_path"),
+    "Write": (wording.EDITS, "file_path"),
+    "NotebookEdit": (wording.EDITS, "notebook_path"),
+}
 _MOST_TURNS = 50
 _MOST_OPEN_MESSAGES = 100
 
@@ -54,6 +62,19 @@ class ClaudeCode(Envelope):
         if kind in ("system", "result"):
             return "subtype" in event
         return kind == "rate_limit_event" or (kind in ("assistant", "user") and bool(part(event, "message")))
+
+    @classmethod
+    def retell(cls, event: Event) -> list[str] | None:
+        kind = event.get("type")
+        if not (cls.prints(event) or {"uuid", "session_id", "type"} <= event.keys()):
+            return None
+        if kind == "result":
+            if event.get("is_error") or event.get("subtype") != "success":
+                return [wording.error(event.get("result") or event.get("subtype"))]
+            # These are its last words again, but with `--output-format json` nothing has come before.
+            return [wording.does("Ends", said) for said in wording.says(event.get("result"))]
+        blocks = objects(part(event, "message").get("content"))
+        return [line for block in blocks for line in _retold(block, is_agents=kind == "assistant")]
 
     def take(self, event: Event) -> None:
         kind, message = event.get("type"), part(event, "message")
@@ -136,6 +157,15 @@ class ClaudeCode(Envelope):
 
     def failed(self, message: str) -> Fault:
         return evolve(super().failed(message), retry_at=amount((self._limit or {}).get("resetsAt")))
+
+
+def _retold(block: Event, *, is_agents: bool) -> list[str]:
+    kind, content = block.get("type"), block.get("content")
+    if kind == "tool_use":
+        return [wording.calls(block.get("name"), part(block, "input"), _TOOLS)]
+    if kind == "tool_result" and block.get("is_error"):
+        return [wording.fails(text(content) or "\n".join(text(piece.get("text")) for piece in objects(content)))]
+    return wording.says(block.get("text")) if kind == "text" and is_agents else []
 
 
 def _tokens(holder: Event) -> Usage:

@@ -4,8 +4,9 @@ import re
 from datetime import datetime
 
 from phasegate.contract.faults import Fault, http_fault
+from phasegate.replies.programs import wording
 from phasegate.replies.programs.envelope import Ending, Envelope, Exit, permanent, usage_limit
-from phasegate.replies.programs.fields import Event, part, text, total, usage
+from phasegate.replies.programs.fields import Event, objects, part, text, total, usage
 
 _USAGE_LIMIT = re.compile(r"You\Wve hit your usage limit")
 _STATUS = re.compile(r"(?:unexpected status|exceeded retry limit, last status:) ([45]\d\d)\b")
@@ -38,6 +39,17 @@ class Codex(Envelope):
             return permanent(cls.error(f"{ended.last_line} Run `git init` in the working directory."))
         return None
 
+    @classmethod
+    def retell(cls, event: Event) -> list[str] | None:
+        kind, item = event.get("type"), part(event, "item")
+        if kind == "error" and event.keys() == {"type", "message"}:
+            return [wording.error(event["message"])]
+        if not cls.prints(event):
+            return None
+        if kind == "turn.failed":
+            return [wording.error(part(event, "error").get("message"))]
+        return _begun(item) if kind == "item.started" else _completed(item) if kind == "item.completed" else []
+
     def take(self, event: Event) -> None:
         kind, item = event.get("type"), part(event, "item")
         if kind == "thread.started":
@@ -68,6 +80,30 @@ class Codex(Envelope):
         if words.startswith(_OUTGROWN):
             return self.outgrown(message)
         return permanent(message) if _PERMANENT.match(words) else self.failed(message)
+
+
+def _begun(item: Event) -> list[str]:
+    if item.get("type") == "mcp_tool_call":
+        return [wording.calls(item.get("tool"), part(item, "arguments"), {})]
+    return [wording.does(wording.RUNS, item.get("command"))] if item.get("type") == "command_execution" else []
+
+
+def _completed(item: Event) -> list[str]:
+    """Some versions print an edit only once it is made."""
+    kind = item.get("type")
+    if kind == "agent_message":
+        return wording.says(item.get("text"))
+    if kind == "error":
+        return [wording.error(item.get("message"))]
+    if kind == "web_search":
+        return [wording.does("Searches", item.get("query"))]
+    told = [
+        wording.does("Deletes" if change.get("kind") == "delete" else wording.EDITS, change.get("path"))
+        for change in objects(item.get("changes"))
+    ]
+    if item.get("status") in ("failed", "declined"):
+        told.append(wording.fails(item.get("aggregated_output") or part(item, "error").get("message")))
+    return told
 
 
 def _reset_time(words: str, ended: Exit) -> float | None:

@@ -94,6 +94,11 @@ class Envelope:
         """The fault that the program states in a last plain line."""
         return None
 
+    @classmethod
+    def retell(cls, event: Event) -> list[str] | None:
+        """What the event tells a person who watches, which may be nothing. None if it is not this program's."""
+        raise NotImplementedError
+
     def take(self, event: Event) -> None:
         raise NotImplementedError
 

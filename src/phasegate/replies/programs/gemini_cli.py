@@ -8,6 +8,7 @@ from attrs import evolve
 from phasegate.contract.events import Usage
 from phasegate.contract.faults import Fault, http_fault
 from phasegate.replies.json_values import value_at
+from phasegate.replies.programs import wording
 from phasegate.replies.programs.envelope import Ending, Envelope, Exit, Message, TurnLimit, permanent, usage_limit
 from phasegate.replies.programs.fields import Event, http_status, objects, part, text, total, usage
 
@@ -27,6 +28,14 @@ _RESETS_AFTER = re.compile(r"quota will reset after (?=\d)(?:(\d{1,4})h)?(?:(\d\
 _USAGE_LIMIT = re.compile(r"You have exhausted your (?:daily quota|capacity)")
 _OUTGROWN = re.compile(r"input token count .{0,20}exceeds the maximum")
 
+_TOOLS = {
+    "run_shell_command": (wording.RUNS, "command"),
+    "read_file": (wording.READS, "file_path"),
+    "replace": (wording.EDITS, "file_path"),
+    "write_file": (wording.EDITS, "file_path"),
+}
+_STREAM_MARKS = _MARKS | {"tool_use": "tool_id", "tool_result": "tool_id", "error": "severity"}
+
 _OBJECT = re.compile(r'\{\s*"')
 _SAME_OPENING = 12
 _MOST_RESTARTS = 4
@@ -44,6 +53,18 @@ class GeminiCli(Envelope):
         if "type" not in event:
             return _is_single_object(event)
         return _MARKS.get(text(event["type"])) in event
+
+    @classmethod
+    def retell(cls, event: Event) -> list[str] | None:
+        """A message comes in chunks. They are not joined, since that could put a secret together after its masking."""
+        kind, error = text(event.get("type")), part(event, "error").get("message")
+        if not ("timestamp" in event and _STREAM_MARKS.get(kind) in event):
+            return None
+        if kind == "tool_use":
+            return [wording.calls(event.get("tool_name"), part(event, "parameters"), _TOOLS)]
+        if kind == "error" or event.get("status") == "error":
+            return [wording.fails(error) if kind == "tool_result" else wording.error(error or event.get("message"))]
+        return wording.says(event.get("content")) if event.get("role") == "assistant" else []
 
     def begin_message(self) -> None:
         super().begin_message()

@@ -5,6 +5,7 @@ import re
 from phasegate.contract.client_errors import first_time
 from phasegate.contract.events import added
 from phasegate.contract.faults import Fault, http_fault
+from phasegate.replies.programs import wording
 from phasegate.replies.programs.envelope import Ending, Envelope, Exit, permanent, usage_limit
 from phasegate.replies.programs.fields import Event, http_status, part, text, total, usage
 
@@ -13,6 +14,12 @@ _USAGE_LIMIT = re.compile(r"(?i)usage.?limit")
 # While it sits out a limit by itself, it prints no event. With `--print-logs` this line is all that shows.
 _WAITING = re.compile(r'timestamp=\S+ level=ERROR .*message="stream error" (?:.*?error\.error=)?(.*)')
 _ANY_LIMIT = re.compile(r"(?i)(?:usage|rate).?limit|limit (?:reached|exceeded)|quota|too many requests")
+_TOOLS = {
+    "bash": (wording.RUNS, "command"),
+    "read": (wording.READS, "filePath"),
+    "edit": (wording.EDITS, "filePath"),
+    "write": (wording.EDITS, "filePath"),
+}
 
 
 class OpenCode(Envelope):
@@ -29,6 +36,21 @@ class OpenCode(Envelope):
         if logged and _ANY_LIMIT.search(logged[1]):
             return usage_limit(f"{cls.name} was still waiting at its time limit, after this error: {logged[1]}")
         return None
+
+    @classmethod
+    def retell(cls, event: Event) -> list[str] | None:
+        """It prints a tool call only once that has ended."""
+        if not cls.prints(event):
+            return None
+        piece, error = part(event, "part"), part(event, "error")
+        if event["type"] == "error":
+            return [wording.error(part(error, "data").get("message") or error.get("name"))]
+        if event["type"] == "tool_use":
+            state = part(piece, "state")
+            failed = state.get("status") == "error" or part(state, "metadata").get("exit")
+            call = wording.calls(piece.get("tool"), part(state, "input"), _TOOLS)
+            return [call, wording.fails(state.get("error") or state.get("output"))] if failed else [call]
+        return wording.says(piece.get("text")) if event["type"] == "text" else []
 
     def take(self, event: Event) -> None:
         kind, piece = event.get("type"), part(event, "part")
