@@ -13,7 +13,7 @@ PYTEST = """<?xml version="1.0" encoding="utf-8"?>
 E   ModuleNotFoundError: No module named 'nope'</error></testcase>
 <testcase classname="" name="tests.test_c"><skipped message="collection skipped"/></testcase>
 <testcase classname="tests.test_a" name="test_sum[é]"/>
-<testcase classname="tests.test_a" name="test_t"><failure message="assert 0"/></testcase>
+<testcase classname="tests.test_a" name="test_t"><failure message="assert #x1B[91m0#x1B[39;49;00m"/></testcase>
 <testcase classname="tests.test_a" name="test_x"><skipped type="pytest.xfail" message=""/></testcase>
 <testcase time="0.000"/>
 </testsuite></testsuites>"""

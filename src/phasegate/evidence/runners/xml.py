@@ -11,6 +11,8 @@ from phasegate.text.phrases import one_line
 FORM = re.compile(r"\A<")
 
 _DEEPEST = 200
+_COLOUR = re.compile(r"#x1B\[[\d;]*m")
+"""A colour code, as pytest spells it out."""
 _NODE_CLASS = "test"
 """Node's runner gives every test this class, and nests suites in its place."""
 _STAND_IN = re.compile(
@@ -66,13 +68,13 @@ def _ending(element: Element) -> tuple[Ending, str]:
         marks = {"skipped": skipped}  # Node's way to say that the failure was expected.
     for tag, ending in (("failure", Ending.FAILED), ("error", Ending.FAILED), ("skipped", Ending.SKIPPED)):
         if (mark := marks.get(tag)) is not None:
-            return ending, one_line(mark.get("message") or mark.text or "", 300)
+            return ending, one_line(_COLOUR.sub("", mark.get("message") or mark.text or ""), 300)
     return Ending.SKIPPED if element.get("status") in ("notrun", "disabled", "skipped") else Ending.PASSED, ""
 
 
 def _last_line(element: Element) -> str:
     """Where pytest gives the cause of a failed import."""
-    return one_line("".join(element.itertext()).strip().rpartition("\n")[2].removeprefix("E "), 300)
+    return one_line(_COLOUR.sub("", "".join(element.itertext())).strip().rpartition("\n")[2].removeprefix("E "), 300)
 
 
 def _with_hooks_marked(listed: list[Case]) -> list[Case]:
