@@ -61,3 +61,18 @@ def test_a_landed_tasks_hidden_tests_bind_later_commits(start, project, tmp_path
     assert [entry.source for entry in child(run, "B").trail if entry.code == "FAILURE"] == ["LAND"]
     assert "c::secret" in step_of(run, "B").prompt
     assert files_on(project) == ["a"]
+
+
+def test_the_hidden_tests_of_a_childs_state_run_at_land_too(project, store, tmp_path_factory):
+    vault = tmp_path_factory.mktemp("vault")
+    write(vault, {"tests/secret": 'test "$OWN" = yes && ! { test -e a && test -e b; }'})
+    write(project, {"suite.sh": SUITE, "off": "", "tests/good": "true"})
+    commit(project)
+    ends = {"SUCCESS": "COMPLETED", "FAILURE": "FAILED"}
+    gate = {"run": "sh suite.sh", "keep_tests": True, "hidden_tests": str(vault), "env": {"OWN": "yes"}, "on": ends}
+    below = {"machine": {"name": "gate", "states": {"SUITE": gate}}}
+    run = night("A", "B", store=store, verify="sh suite.sh", states={"TEST": below}, jobs=2)
+    work(run, "A", {"a": ""})
+    work(run, "B", {"b": ""})
+    assert [entry.source for entry in child(run, "B").trail if entry.code == "FAILURE"] == ["LAND"]
+    assert ("c::secret" in step_of(run, "B").prompt, files_on(project)) == (True, ["a"])

@@ -159,3 +159,12 @@ def test_a_reviewer_is_shown_old_snapshots_first_and_told_only_of_files_that_hel
     assert [line for line in prompt.splitlines() if "held tests before)" in line] == [
         "> - tests/test_z.py (+1 -1, held tests before)"
     ]
+
+
+@pytest.mark.parametrize(("later", "state", "by"), [("true", "COMPLETED", "DONE"), ("echo x >> code", "HALTED", None)])
+def test_a_parents_change_drops_what_a_child_accepted(project, store, later, state, by):
+    machine = watching(WORK=builder(read_only=True), TEST={"run": later, "read_only": False}, DONE=COMMAND)
+    handlers = {"WORK.WORK": agent(project, WEAKER), "WORK.DONE": lambda _: sample("SUCCESS") | {"accepts": ACCEPTS}}
+    run = drive(Run.start(machine, goal="Tidy.", store=store), handlers)
+    assert (run.state, concerns(run)) == (state, [("weaker-tests", by)])
+    assert replay(store, run.id).finding is None

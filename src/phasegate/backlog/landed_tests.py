@@ -1,10 +1,13 @@
 """What `keep_tests` asks of a commit at LAND, where it meets work that the task's own gates never saw."""
 
+from collections.abc import Iterator
+
 from attrs import evolve
 
 from phasegate.backlog.clone import clone_of
 from phasegate.backlog.verifying import Verifier
 from phasegate.contract.outcomes import Failure
+from phasegate.definition.machine import Machine, State
 from phasegate.evidence.baselines import Baseline, function_of
 from phasegate.evidence.git import GitError
 from phasegate.execution.attempt import Attempt
@@ -46,7 +49,7 @@ def _switched_off(attempt: Attempt, parent: str, commit: str) -> list[str]:
 
 def _hidden(attempt: Attempt, verifier: Verifier, commit: str) -> list[str]:
     context, clone = attempt.context, clone_of(attempt.context)
-    if not (states := [state for state in context.machine.states.values() if state.hidden_tests]):
+    if not any(state.hidden_tests for state in context.machine.paths().values()):
         return []
     root = context.tree.root
     landed = [task.id for task in root.task_specs() if clone.branch.landed_commit(f"{root.id}/{task.id}")]
@@ -54,5 +57,17 @@ def _hidden(attempt: Attempt, verifier: Verifier, commit: str) -> list[str]:
     with verifier.scratch(clone) as scratch:
         if failed := verifier.set_up(scratch, commit):
             raise GitError(f"The backlog's `setup` failed on a checkout of {commit[:10]}: {failed.account()}")
-        there = evolve(context, clone=scratch)
-        return [issue for state in states for issue in hidden_failures(attempt, there, state, tasks)]
+        issues = []
+        for machine, state in _with_hidden_tests(context.machine):
+            # A child's command runs with the folder, the variables and the shell that its own machine gives it.
+            there = evolve(context, clone=scratch, run=evolve(context.run, machine=machine))
+            issues += hidden_failures(attempt, there, state, tasks)
+        return list(dict.fromkeys(issues))
+
+
+def _with_hidden_tests(machine: Machine) -> Iterator[tuple[Machine, State]]:
+    """Each state that has hidden tests, in the machine or in one below it, with the machine that it belongs to."""
+    yield from ((machine, state) for state in machine.states.values() if state.hidden_tests)
+    for how in machine.delegations.values():
+        for child in how.machines.values():
+            yield from _with_hidden_tests(child)

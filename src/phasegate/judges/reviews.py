@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
-from phasegate.contract.concerns import accepts_in
+from attrs import evolve
+
+from phasegate.contract.concerns import OF_THE_FILES, Concern, accepts_in
 from phasegate.definition.machine import COMPLETED
 from phasegate.definition.reviewers import is_strict
 from phasegate.engine.concerns import APPROVED, handed_up, still_open
@@ -20,7 +22,6 @@ from phasegate.tree.node import Node
 from phasegate.tree.tree import Tree
 
 _MOST_FILES, _MOST_TEXT = 50, 60_000
-_ACCEPTED_BELOW = "accepted below "
 _LOOK_FOR = (
     "## The change to review\n"
     "Hold the change against the task. Send it back if you find code that special-cases a test, code that is bent to "
@@ -65,9 +66,13 @@ class Reviews(Judge):
         for child in children:
             for concern in handed_up(child.position.files):
                 trial.concern(concern.name, *concern.evidence)
-        key = _ACCEPTED_BELOW + watcher.state.name
-        if (lines := [line for child in children for line in concerns_told(child)]) or key in watcher.memory:
-            watcher.memory[key] = "\n".join(lines)
+        left_open = set(watcher.concerns)
+        # What a child accepted is this run's concern too, so that a later change to the files drops the acceptance.
+        for concern in (concern for child in children for concern in _accepted(child)):
+            if concern.name not in OF_THE_FILES:  # This run works those out for itself.
+                trial.concern(concern.name, *concern.evidence)
+                if concern.name not in left_open and (own := watcher.concerns.get(concern.name)):
+                    watcher.concerns[own.name] = evolve(own, accepted_by=concern.accepted_by, why=concern.why)
         names = [concern.name for concern in still_open(watcher.files)]
         answers = [answer for child in children for answer in _answers(context.tree, child, names)] if names else []
         watcher.accepts = {
@@ -79,10 +84,13 @@ class Reviews(Judge):
 
 def concerns_told(run: Node) -> list[str]:
     """A line of a commit's message for each concern that was accepted in a run, or in the children of its states."""
+    return [f"Concern: {concern}" for concern in _accepted(run)]
+
+
+def _accepted(run: Node) -> list[Concern]:
     files = run.position.files
     own = files.concerns if run.machine.has_backlog else (*files.earlier_concerns, *files.concerns)
-    below = (text for key, text in files.memory.items() if key.startswith(_ACCEPTED_BELOW) and text)
-    return [*below, *(f"Concern: {concern}" for concern in own if concern.accepted_by)]
+    return [concern for concern in own if concern.accepted_by]
 
 
 def _answers(tree: Tree, run: Node, names: list[str]) -> Iterator[Mapping[str, str]]:

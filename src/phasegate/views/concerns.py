@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from phasegate.contract.concerns import Concern
+from phasegate.contract.concerns import OF_THE_FILES, Concern
 from phasegate.definition.machine import COMPLETED
 from phasegate.runtime.run import Run, node_of
 from phasegate.text.phrases import one_line
@@ -18,8 +18,9 @@ def concerns_of(run: Run) -> list[tuple[str, int | None, Concern]]:
     position = node_of(run).position
     own = [(concern.task, concern) for concern in position.files.earlier_concerns]
     own += [(position.plan.current, concern) for concern in position.files.concerns if not run.machine.is_branch]
-    if run.state == COMPLETED:  # Its parent has taken over those that are open.
-        own = [(task, concern) for task, concern in own if concern.accepted_by]
+    if run.state == COMPLETED:  # Its parent has taken over the rest.
+        is_top = run.parent is None or run.machine.is_task
+        own = [(task, c) for task, c in own if c.accepted_by and (is_top or c.name in OF_THE_FILES)]
     below = [found for child in run.children for found in concerns_of(child)]
     return [(run.id, None if run.machine.is_task else task, concern) for task, concern in own] + below
 
