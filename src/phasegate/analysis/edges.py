@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from phasegate.contract.outcomes import Code
-from phasegate.contract.scans import STALE_GATE
+from phasegate.contract.scans import FILES_CHANGED, STALE_GATE
 from phasegate.contract.trail import Entry
 from phasegate.definition.graph import Graph
 from phasegate.definition.machine import Machine
@@ -35,6 +35,7 @@ _LABELS = {
     "child-stopped": "child {target}",
     "overruled": "overruled SUCCESS",
     STALE_GATE: "files changed",
+    FILES_CHANGED: "edited before approval",
     "unreviewed": "unreviewed concern",
     "open-errors": "open P1 or P2 error",
     "all-skipped": "all tasks skipped",

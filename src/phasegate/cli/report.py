@@ -13,6 +13,7 @@ from phasegate.cli.backend import backend_of
 from phasegate.cli.session import Session, command, refuse_own_commands, say, together
 from phasegate.contract import fields, sizes
 from phasegate.contract.exceptions import InvalidArgument
+from phasegate.contract.exit_codes import EXIT_VALIDATION_BLOCKERS_DETECTED
 from phasegate.contract.outcomes import CLASSES, Code
 from phasegate.contract.replies import Reply
 from phasegate.contract.step import Step
@@ -20,7 +21,9 @@ from phasegate.contract.trail import Decision
 from phasegate.replies.reader import read_output
 from phasegate.runtime.run import Run, node_of, parse_act
 from phasegate.runtime.view import entries_of, run_of, step_named
+from phasegate.text.phrases import one_line
 from phasegate.views import terminal
+from phasegate.views.refusals import objections_to
 
 _RULES = {name: rule for cls in CLASSES.values() for name, rule in cls.required} | {
     "return_to": fields.text,
@@ -78,16 +81,19 @@ def report(
 
 
 def exit_code_of_refusal(session: Session, run: Run, step: Step, decision: Decision) -> int:
-    """Show in full why a report did not stand, and give the exit code of a rejection or a fault."""
+    """Show in full why a report did not stand, and give the exit code of a rejection, a fault or a refused approval."""
     run = run if step.run_id == run.id else run_of(step)
     last = list(entries_of(run, max(node_of(run).position.seq - 3, 0)))
     fault = None if decision.accepted else next(entry.fault for entry in reversed(last) if entry.fault)
+    is_refused = decision.overruled and step.kind == "manual"
     with suppress(OSError):
-        if decision.overruled and not session.json and run.step and run.step.feedback:
-            say(*terminal.quoted("\n".join(run.step.feedback.blocking_issues)))
+        if is_refused:
+            say(f"Your approval did not stand. {one_line(decision.reason, 1_500)}", error=True)
+        if decision.overruled and not session.json:
+            say(*(line for text in objections_to(run, step) for line in terminal.quoted(text)))
         if fault and not session.json:
             say(*terminal.quoted("\n".join(fault.problems) or fault.message), error=True)
-    return fault.exit_code if fault else 0
+    return fault.exit_code if fault else EXIT_VALIDATION_BLOCKERS_DETECTED if is_refused else 0
 
 
 def _reply_from(file: str | None, flags: dict[str, Any], step: Step) -> Reply:

@@ -13,6 +13,9 @@ from phasegate.contract.concerns import Concern
 NO_CHANGE, STALE_GATE, PATH_VIOLATION = "no-change", "stale-gate", "path-violation"
 """The word that begins the reason for overruling a SUCCESS by `must_change`, by `read_only` and by `protect`."""
 
+FILES_CHANGED = "files-changed"
+"""The rule, and its trigger, by which files that changed while a person was asked go through the gates again."""
+
 RED_BASE = "red-base"
 """The name in `Findings.memory` of what is wrong with a backlog's starting commit, if its tasks must mend that."""
 
@@ -82,6 +85,8 @@ class Findings:
     """The concerns that the judges raised about these files."""
     accepts: Mapping[str, str] = field(factory=dict, hash=False)
     """For a join, why its children accepted each concern that all their reviewers did."""
+    unapproved: tuple[str, ...] = ()
+    """The first few paths that differ from the files that a person has just approved."""
 
 
 @frozen

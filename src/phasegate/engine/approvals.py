@@ -1,6 +1,6 @@
 """Send the files through the gates again, when they are no longer those that a person was asked to approve.
 
-The approval is recorded as a claim that did not stand. It has no outcome, so it counts towards no limit, and no one is
+The approval is recorded as a claim that did not stand. It has no outcome, so it adds to no streak, and no one is
 told of a failure. Only a scan's `unapproved` leads here, so a trail from before that finding replays as it was decided.
 """
 

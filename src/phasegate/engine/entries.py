@@ -74,7 +74,7 @@ def decision_of(entries: Sequence[Entry]) -> Decision:
     assert first.source and last.target and deciding.rule and deciding.reason  # noqa: PT018
     return Decision(
         accepted=accepted,
-        overruled=first.withheld or first.claim is not None,
+        overruled=first.withheld or first.claim is not None or bool(first.findings and first.findings.unapproved),
         source=first.source,
         code=first.code if accepted else last.code,
         target=last.target,

@@ -10,7 +10,7 @@ from phasegate.contract.outcomes import Code, Failure, Outcome, Success
 from phasegate.contract.trail import Kind
 from phasegate.definition.machine import COMPLETED, STOPS, Machine
 from phasegate.definition.reviewers import lands_at_once
-from phasegate.engine import concerns, controller, objections, reasons, stops
+from phasegate.engine import approvals, concerns, controller, objections, reasons, stops
 from phasegate.engine.model import Model
 from phasegate.engine.position import NO_ATTEMPTS, Position, Visit
 from phasegate.engine.rules import fire
@@ -35,6 +35,9 @@ def accept(model: Model, result: Result, outcome: Outcome) -> None:
     """Take a valid outcome. A SUCCESS is only a claim, which a check, the files or an open P2 can overrule."""
     position = model.position
     claim = outcome if isinstance(outcome, Success) else None
+    if claim and approvals.is_out_of_date(model, result):
+        approvals.check_again(model, result, claim)
+        return
     failure = claim and objections.to_claim(model, claim, result)
     errors, resolves = (*position.attempts.held, *outcome.errors), () if failure else outcome.resolves
     if errors or resolves:
@@ -70,7 +73,7 @@ def _route(
     model.outcome, model.overruled = outcome, withheld or claim is not None
     author = Author.ENGINE if model.overruled else result.author
     fire(model, outcome.code)
-    target, reason = model.state, reasons.routed(model, source, outcome)
+    target, reason = model.state, approvals.left_to_the_parent(source, result) or reasons.routed(model, source, outcome)
     model.record(
         Kind.TRANSITION,
         source,

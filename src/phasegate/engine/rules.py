@@ -7,9 +7,9 @@ a transition of its own, with a guard, placed ahead of the table's. The library 
 and takes the first whose guards hold, which makes the order of `rules_of` the order of precedence. The winner's name
 goes into the trail as the entry's `rule`. Diagrams, worst-case bounds and test paths are read from the same rules.
 
-The triggers are the five codes, and `fault`, `child-stopped`, `open-errors`, `resume` and `cancel`. Before any guard
-runs, `_admit` refuses an outcome that does not fit the state, and `_count` updates the counters and notes which target
-the outcome picked (`model.cell`). The guards, in `guards.py`, then only read.
+The triggers are the five codes, and `fault`, `child-stopped`, `open-errors`, `files-changed`, `resume` and `cancel`.
+Before any guard runs, `_admit` refuses an outcome that does not fit the state, and `_count` updates the counters and
+notes which target the outcome picked (`model.cell`). The guards, in `guards.py`, then only read.
 
 All the runs of a definition share one `transitions.Machine`, to which no model is ever added. Each decision fires a
 trigger on a throwaway `Model`, so threads need no lock, and an exception leaves nothing half done.
@@ -25,7 +25,8 @@ from attrs import frozen
 from phasegate.contract.concerns import UNREVIEWED
 from phasegate.contract.exceptions import InvalidOutcome
 from phasegate.contract.outcomes import CLASSES, Code
-from phasegate.contract.scans import STALE_GATE
+from phasegate.contract.scans import FILES_CHANGED, STALE_GATE
+from phasegate.definition.approvals import gates_before, is_approval
 from phasegate.definition.machine import CANCELLED, ESCALATED, FAILED, HALTED, RESUMABLE, STOPS, Machine, State
 from phasegate.definition.reviewers import is_last_chance
 from phasegate.definition.seals import stale_targets
@@ -75,6 +76,9 @@ def rules_of(machine: Machine) -> Iterator[Rule]:
         yield Rule("retry", FAULT, name, name, guards.has_fault)
         for budget in budgets.rules_for(machine.limits):
             yield Rule(budget, FAULT, name, HALTED, guards.out_of(budget))
+        if is_approval(machine, machine.states[name]):
+            for gate in dict.fromkeys([*gates_before(machine, name), *stale_targets(machine, name)]):
+                yield Rule(FILES_CHANGED, FILES_CHANGED, name, gate, cell=gate)
     resting = [machine.controller.name] if machine.controller and machine.has_backlog else []
     for name in resting:
         yield Rule(OPEN_ERRORS, OPEN_ERRORS, name, ESCALATED)
@@ -164,7 +168,7 @@ def compiled(machine: Machine) -> transitions.Machine:
         prepare_event=[_admit, _count],
     )
     # `add_transition` would take states named `*` and `=` for wildcards.
-    triggers = (*Code, FAULT, CHILD_STOPPED, OPEN_ERRORS, RESUME, CANCEL)
+    triggers = (*Code, FAULT, CHILD_STOPPED, OPEN_ERRORS, FILES_CHANGED, RESUME, CANCEL)
     engine.events |= {trigger: transitions.Event(trigger, engine) for trigger in triggers}
     for rule in rules_of(machine):
         engine.events[rule.trigger].add_transition(rule.transition())

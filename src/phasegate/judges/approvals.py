@@ -2,12 +2,10 @@
 
 from attrs import evolve
 
-from phasegate.contract.faults import Fault
 from phasegate.contract.scans import Scan
 from phasegate.definition.approvals import is_approval
 from phasegate.definition.machine import COMPLETED
 from phasegate.evidence.git import GitError, RepositoryNotFound
-from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
 from phasegate.judges.judge import Judge, Trial
 from phasegate.judges.watcher import Watcher
@@ -19,22 +17,14 @@ _MOST_NAMED = 20
 
 
 class Approvals(Judge):
-    """Remember the files that a person was first asked about, if a PARTIAL or a stop puts others in their place."""
-
-    def prepare(self, attempt: Attempt, watcher: Watcher) -> None:
-        if not watcher.files.checkout.is_unready:
-            _remember(watcher, watcher.context.position.step)
+    """Remember the files that a person was first asked about, in case they report PARTIAL after an edit."""
 
     async def examine(self, trial: Trial) -> None:
-        if trial.watcher and not trial.claim:
-            step = trial.attempt.context.position.step
-            _remember(trial.watcher, step if isinstance(trial.result.content, Fault) else step + 1)
-
-
-def _remember(watcher: Watcher, step: int) -> None:
-    state, asked = watcher.state, _asked_about(watcher)
-    if state.kind == "manual" and asked and asked != watcher.tree and is_approval(watcher.context.machine, state):
-        watcher.memory[_MEMORY] = f"{step} {state.name} {asked}"
+        watcher, context = trial.watcher, trial.attempt.context
+        if not (watcher and trial.result.by and not trial.claim and is_approval(context.machine, watcher.state)):
+            return
+        if (asked := _asked_about(watcher)) != watcher.tree:
+            watcher.memory[_MEMORY] = f"{context.position.step + 1} {watcher.state.name} {asked}"
 
 
 def _asked_about(watcher: Watcher) -> str:
@@ -47,8 +37,14 @@ def unapproved(trial: Trial, watcher: Watcher) -> tuple[str, ...]:
     context = watcher.context
     if not (trial.claim and is_approval(context.machine, watcher.state)):
         return ()
-    children = context.tree.present_children(context.run) if watcher.state.delegation else ()
-    return _changed(watcher) if trial.result.by or any(_asked_a_person(context.tree, run) for run in children) else ()
+    is_a_persons = bool(trial.result.by)
+    if how := watcher.state.delegation:
+        if children := context.tree.present_children(context.run):
+            is_a_persons = any(_asked_a_person(context.tree, run) for run in children)
+        else:  # A worker on Temporal is not given them, but with no `need` every branch has completed.
+            branches = (state for child in how.machines.values() if child.is_branch for state in child.states.values())
+            is_a_persons = how.need is None and any(state.kind == "manual" for state in branches)
+    return _changed(watcher) if is_a_persons else ()
 
 
 def _asked_a_person(tree: Tree, run: Node) -> bool:

@@ -31,6 +31,11 @@ async def judge(attempt: Attempt, result: Result) -> None:
             await each.examine(trial)
         if trial.claim and attempt.context.tree.dry and attempt.state.delegation:
             _take_over_concerns(attempt.context, result)
+    tree = attempt.context.tree
+    if trial.claim and result.by and attempt.context.machine.is_branch and tree.root.machine.watches and not tree.dry:
+        from phasegate.judges.approvals import warn_a_branch
+
+        await warn_a_branch(trial)
     if result.scan:
         result.scan = marked_for_parent(attempt.context.tree, attempt.context.run, result.scan)
 
@@ -45,6 +50,7 @@ def _take_over_concerns(context: Context, result: Result) -> None:
 async def _judge_with_files(trial: Trial) -> None:
     """If git fails, the attempt is a fault. Its report is kept, so that the next attempt has only to judge it."""
     from phasegate.evidence.git import GitError, RepositoryNotFound
+    from phasegate.judges.approvals import unapproved
     from phasegate.judges.watcher import Watcher
 
     attempt, result = trial.attempt, trial.result
@@ -54,10 +60,15 @@ async def _judge_with_files(trial: Trial) -> None:
             raise GitError("The files were not looked at before this step, so there is nothing to compare them with.")
         trial = evolve(trial, watcher=watcher)
         await trial.blocking(lambda: _take_in_work(trial, watcher))
+        watcher.unapproved = await trial.blocking(lambda: unapproved(trial, watcher))
         for each in judges(watches=True):
-            await each.examine(trial)
-            if trial.claim and each.runs_code(attempt):
+            if not (trial.claim and each.runs_code(attempt)):
+                await each.examine(trial)
+            elif not watcher.unapproved:  # The checks of an approval that is out of date wait for the next one.
+                await each.examine(trial)
                 await trial.blocking(lambda: _set_aside_writes(watcher))
+                if watcher.context.clone or watcher.state.read_only:  # Elsewhere a check is free to change files.
+                    watcher.unapproved = await trial.blocking(lambda: unapproved(trial, watcher))
         result.scan = await trial.blocking(watcher.scan)
     except (GitError, RepositoryNotFound) as error:
         if not isinstance(result.content, Fault):

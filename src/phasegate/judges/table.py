@@ -21,6 +21,7 @@ def judges(*, watches: bool) -> tuple[Judge, ...]:
     if not watches:
         return of_the_claim
     from phasegate.judges import (
+        approvals,
         descent,
         gate_changed,
         keep_ignored,
@@ -50,6 +51,7 @@ def judges(*, watches: bool) -> tuple[Judge, ...]:
         no_secrets.NoSecrets(),
         must_change.MustChange(),
         read_only.ReadOnly(),
+        approvals.Approvals(),
         descent.Descent(),
         nested.Nested(),
         red_base.RedBase(),
@@ -59,7 +61,8 @@ def judges(*, watches: bool) -> tuple[Judge, ...]:
 def has_judges(host: Host, tree: Tree, run: Node) -> bool:
     """False only if no judge could have anything to say, so that a plain step skips them all."""
     has_checks = bool(host.checks or tree.root.assignment.checked)
-    return run.machine.watches or _may_object(run.machine, run.position.state, has_checks)
+    is_watched = run.machine.watches or (tree.root.machine.watches and run.machine.states[run.state].kind == "manual")
+    return is_watched or _may_object(run.machine, run.position.state, has_checks)
 
 
 @lru_cache(maxsize=1024)

@@ -59,6 +59,7 @@ class Watcher:
         self.tests: dict[str, str] = {}
         self.concerns: dict[str, Concern] = {}
         self.accepts: Mapping[str, str] = {}
+        self.unapproved: tuple[str, ...] = ()
         self.memory = dict(self.files.memory)
         self._rebased = {tree: tree for tree in (self.files.start, *self.files.entered.values()) if tree}
         self._compared: dict[tuple[str, str], list[Change]] = {}
@@ -154,6 +155,7 @@ class Watcher:
             memory=self.new_memory,
             concerns=tuple(self.concerns.values()),
             accepts=self.accepts,
+            unapproved=self.unapproved,
         )
         return Scan(self.tree, self._paths(self.since(files.tree)[:MOST_CHANGED]), findings)
 

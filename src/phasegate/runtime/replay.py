@@ -156,7 +156,8 @@ def decide_again(
                 machine = machines(entry.machine) if entry.machine else machine
                 if joins and entry.kind is Kind.FORK:  # The children of the copied joins are the origin's.
                     joins.clear()
-                if joins is not None and entry.outcome and entry.source in machine.delegations and not entry.withheld:
+                is_report = (entry.claim or entry.outcome) and not entry.withheld
+                if joins is not None and is_report and entry.source in machine.delegations:
                     joins.append((machine, position, entry))
                 position, fresh = decide.decide(
                     machine, position, event_of(entry), entry.at, entry.rules or position.rules
