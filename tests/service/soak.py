@@ -205,7 +205,8 @@ def step_of(entry):
 def check_runs(store, count):
     """Each run ended, by the whole way that its definition gives, and replays. Gives the entries of them all."""
     stranded = {run.id: run.state for run in store.runs() if run.state != "COMPLETED"}
-    assert (len(store.runs()), stranded) == (count, {}), f"runs were lost or stranded: {stranded}"
+    assert not stranded, f"runs were stranded: {stranded}"
+    assert len(store.runs()) == count, f"only {len(store.runs())} of {count} runs are in the store"
     entries = []
     for number in range(count):
         run = Run.open(store, f"r{number}")
