@@ -2,15 +2,15 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from attrs import evolve
 
 from phasegate.contract import sizes
-from phasegate.tasks.items import Contents, LeftOut
+from phasegate.tasks.items import DONE, ELSEWHERE, Contents, Item, LeftOut
 from phasegate.tasks.records import add_item, holds_wording, role_of
-from phasegate.tasks.statuses import CLOSED, DEFERRED, OPEN, names, plain_name
+from phasegate.tasks.statuses import CLOSED, DEFERRED, FINISHED, OPEN, names, plain_name
 from phasegate.text.decoding import Unreadable
 from phasegate.text.json_data import freeze
 from phasegate.text.phrases import one_line
@@ -57,8 +57,22 @@ def read_document(text: str, list_name: str | None = None) -> Contents:
         if keys != chosen and node.content:
             other = LeftOut(line=node.line or 1, text=".".join(keys), reason="another list", size=len(node.content))
             read[chosen].left_out.append(other)
+            read[chosen].items.extend(_needed_from(node, keys, read[chosen].items))
     read[chosen].items[:] = [evolve(item, list_name=".".join(chosen)) for item in read[chosen].items]
     return read[chosen]
+
+
+def _needed_from(other: Node, keys: Keys, items: Sequence[Item]) -> list[Item]:
+    """The records of another list that these items need, as when finished work is moved to `completed`."""
+    unknown = {need for item in items for need in item.needs} - {item.id for item in items}
+    if not unknown:
+        return []
+    try:
+        records = _read_list(other, {}).items
+    except Unreadable:
+        return []
+    unless_closed = DONE if plain_name(keys[-1]).startswith(FINISHED) else ELSEWHERE
+    return [evolve(item, closed=item.closed or unless_closed, size=0) for item in records if item.id in unknown]
 
 
 def read_json_lines(text: str) -> Contents:

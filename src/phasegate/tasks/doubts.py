@@ -24,6 +24,7 @@ _SAYS_DONE = (
     rf"[✅✔✓☑]|^\W*~~|<(?:s|del|strike)>|\b(?:DONE|FIXED|COMPLETED?|WONTFIX)\b"
     rf"|(?i:(?:^|[(\[]|[-:>\u2013\u2014] )[*_]*(?:{_DONE})[*_!.]*(?:$|[:)\],]| (?:in|on) v?\d| -))"
 )
+_LISTS_WORK = r"(?i)(?:\b(?:tasks|to-?dos?|to do|backlog|remaining|up next|in progress)(?: items| work)?|^\W*next)\W*$"
 _TASK_COLUMNS = names("task, to do, task name, task title, story, user story")
 _BOXES = "give each task a box, as in `- [ ] Add tests`"
 
@@ -38,15 +39,16 @@ def refuse_doubts(items: Sequence[Item], blocks: Sequence[Block], *, are_marked:
             if block.kind == "plain" and block.words.startswith("|") and block.words.count("|") > 1:
                 if not are_marked or any(plain_name(cell) in _TASK_COLUMNS for cell in block.words.split("|")):
                     cause = "has a table, and tasks are not read from tables; save it as CSV"
-                    raise Unreadable(f"{cause}, or pick a heading that has none with --list", block.line)
+                    raise Unreadable(f"{cause}, or list its rows, and {_BOXES}", block.line)
             elif block.line in by_line and not block.ticks and (said := re.search(_SAYS_DONE, block.words)):
                 cause = f"has a task that says {said[0].strip()!r}, and so may be done; remove it, or {_BOXES}"
                 raise Unreadable(cause, block.line)
         listed = [block for block in section if block.kind == "item" or block.line in by_line]
         if not listed or any(block.ticks or block.kind == "heading" for block in listed):
             continue
-        if are_marked and plain_name(title) in names("to do, todos, backlog, next, up next, in progress"):
-            raise Unreadable(f"has boxes elsewhere, and none under {title!r}; {_BOXES}", listed[0].line)
+        if are_marked and (name := _name_of_work(section, above)):
+            cause = f"has boxes elsewhere, and none under {one_line(name, 60)!r}; {_BOXES}"
+            raise Unreadable(f"{cause}, or pick the heading of the tasks with --list", listed[0].line)
         if not (are_marked or is_picked or is_lone_list or _is_vouched_for(section, above)):
             under = f" under {title!r}" if above else ""
             cause = f"has no boxes, and nothing says whether the lines{under} are tasks or notes"
@@ -71,10 +73,27 @@ def _sections(blocks: Sequence[Block]) -> Iterator[tuple[list[Block], list[Block
     yield above, section
 
 
+def _labels_in(section: Sequence[Block]) -> list[str]:
+    """The plain lines, such as `Tasks:`, that stand just above its lists."""
+    return [label.words for label, block in pairwise(section) if label.kind == "plain" and block.kind == "item"]
+
+
+def _name_of_work(section: Sequence[Block], above: Sequence[Block]) -> str | None:
+    """The heading or label that calls a list work to do. A list that names tasks by their ids only talks of them."""
+    if any(re.search(r"\bT\d\d|\b[Tt]asks? #?\d", block.text) for block in section if block.kind == "item"):
+        return None
+    # A file's title, such as `Shop tasks`, is about all of it.
+    headings = [each.words for each in above[-1:] if each.line > 1 or not plain_name(each.words).endswith("tasks")]
+    for name in headings + _labels_in(section):
+        bare = name.partition("(")[0]
+        if len(bare) < 50 and re.search(_LISTS_WORK, bare) and not re.search(_NOT_WORK, bare):
+            return name
+    return None
+
+
 def _is_vouched_for(section: Sequence[Block], above: Sequence[Block]) -> bool:
     """Whether its heading or its lists' labels name work to do, or it is only a list under a heading such as TODO."""
-    labels = [label.words for label, block in pairwise(section) if label.kind == "plain" and block.kind == "item"]
-    titles = [heading.words for heading in above]
+    labels, titles = _labels_in(section), [heading.words for heading in above]
     if any(re.search(_NOT_WORK, words) for words in titles[-1:] + [text for text in labels if len(text) < 40]):
         return False
     if not above or re.search(_WORK, titles[-1]) or (labels and all(re.search(_WORK, text) for text in labels)):

@@ -21,8 +21,14 @@ _OPEN_BOX = re.compile(rf"(?:^[>#\s]*(?:{marks.BULLET} )?|\| *(?:- )?)\[ \]")
 _BELOW_ALL_HEADINGS = 7
 _PADDING = r"(?i)\([^()]*\)|\b(?:recently|already|tasks?|items?|work|features?|issues?)\b|\d"
 _LEGENDS = names("legend, status legend, task legend, key, status key, task states, symbols, notation, markers")
-_CRITERIA = r"(?:phase\d*)?(?:(?:exit|acceptance|success|completion|done)criteria|definitionofdone|donewhen)"
+_CRITERIA = r"(?:phase)?\d*(?:(?:exit|acceptance|success|completion|done)criteria|definitionofdone|donewhen)"
+NOTES = "notes: a list with no boxes"
 _ARE_CRITERIA = "criteria, which say when work is done"
+_SET_ASIDE = (
+    r"(?i)(?:[(\[]|[-\u2013\u2014] )[*_]*(deferred|postponed|on hold|cancell?ed|won'?t (?:do|fix)|skipped|dropped"
+    r"|abandoned|obsolete|superseded|out of scope|not planned|not needed)"
+    r"[*_]*(?:$|[:;,)\]]| (?:to|until|by|for|[-\u2013\u2014]) )"
+)
 _WRAPPED_AT = 55
 
 
@@ -41,11 +47,12 @@ def read_markdown(
         # Outside Markdown, dashes under any line but the first only set one group of tasks apart from the next.
         lines = [block if markdown or block is blocks[0] else _without_underline(block) for block in blocks]
         joined = list(_with_paragraphs_joined(lines))
-    are_marked = any(_is_task_heading(block) or (block.kind == "item" and block.ticks) for block in joined)
+    span = sections.span_named(list_name, blocks)
+    chosen = [block for block in joined if block.line in span]
+    are_marked = any(_is_task_heading(block) or (block.kind == "item" and block.ticks) for block in chosen)
     found = _read_lists(joined, markdown, are_marked) if has_list else _read_lines(joined)
     if all(item.closed == _ARE_CRITERIA for item in found.items):
         found.items[:] = _criteria_as_tasks(found.items, blocks)
-    span = sections.span_named(list_name, blocks)
     found.items[:] = sections.placed(found.items, blocks, span)
     if to_run:
         still_open = [item for item in found.items if not item.closed]
@@ -58,19 +65,21 @@ def read_markdown(
 
 def _criteria_as_tasks(items: Sequence[Item], blocks: Sequence[Block]) -> list[Item]:
     """A lone list of criteria is the file's work. Several belong to tasks that nothing marks."""
-    titles = [block for block in blocks if block.kind != "item" and re.fullmatch(_CRITERIA, plain_name(block.words))]
-    if items and len(titles) > 1:
+    titles = [block for block in blocks if block.kind != "item" and re.match(_CRITERIA, plain_name(block.words))]
+    if items and (
+        len(titles) > 1 or any(block.level and items[0].line < block.line < items[-1].line for block in blocks)
+    ):
         cause = "has lists of criteria, and nothing marks their tasks; head each task as in `## Task 1: Add tests`"
-        raise Unreadable(cause, titles[0].line)
+        raise Unreadable(cause, items[0].line if len(titles) < 2 else titles[0].line)
     return [evolve(item, closed=None) for item in items]
 
 
 def _read_lists(blocks: Sequence[Block], markdown: bool, tasks_are_marked: bool) -> Contents:
     found = Contents()
     first = next((block for block in blocks if block.kind in ("plain", "item") or _is_task_heading(block)), None)
-    for is_list, group in groupby(
-        _with_legend_applied(list(_with_closing_reasons(blocks))), lambda pair: pair[0].kind == "item"
-    ):
+    pairs = _with_legend_applied(list(_with_closing_reasons(blocks)))
+    # Numbered items and bulleted ones are two lists, even with nothing between them.
+    for (is_list, _), group in groupby(pairs, lambda pair: (pair[0].kind == "item", _is_numbered(pair[0]))):
         run = list(group)
         is_notes = is_list and tasks_are_marked and not any(block.ticks for block, _ in run)
         if is_list and _is_legend([block for block, _ in run]):
@@ -83,7 +92,7 @@ def _read_lists(blocks: Sequence[Block], markdown: bool, tasks_are_marked: bool)
             if is_task:
                 found.items.extend([_item(block, reason)] if block.text else [])
             elif is_notes:
-                found.left_out.append(block.left_out(reason or "notes: a list with no boxes"))
+                found.left_out.append(block.left_out(reason or NOTES))
             else:
                 is_stray_line = block.kind == "plain" and block is not first and not block.words.endswith(":")
                 if is_stray_line and not (reason or markdown):
@@ -91,6 +100,10 @@ def _read_lists(blocks: Sequence[Block], markdown: bool, tasks_are_marked: bool)
                     raise Unreadable(cause, block.line)
                 found.left_out.append(block.left_out("prose" if block.kind == "plain" else f"a {block.kind}"))
     return found
+
+
+def _is_numbered(block: Block) -> bool:
+    return block.kind == "item" and marks.number_of(block.lines[0]) is not None
 
 
 def _with_legend_applied(pairs: Sequence[tuple[Block, str | None]]) -> Iterator[tuple[Block, str | None]]:
@@ -186,10 +199,12 @@ def _item(block: Block, reason: str | None) -> Item:
 
 
 def _closed_by_words(text: str) -> str | None:
-    """Why an item is no task, if it starts as `Acceptance:` does, or has a `Status:` line that closes it."""
+    """Why an item is no task, if it starts as `Acceptance:` does, says `(deferred)`, or has a closing `Status:`."""
     label, colon, _ = text.partition("\n")[0].partition(":")
     if colon and re.fullmatch(f"acceptance|{_CRITERIA}", plain_name(label)):
         return _ARE_CRITERIA
+    if said := re.search(_SET_ASIDE, text.partition("\n")[0]):
+        return POSTPONED if plain_name(said[1]) in DEFERRED else f"it says {said[1]!r}"
     status = marks.field_in(text.partition("\n")[2], "status") or ""
     name = plain_name(re.sub(_PADDING, "", status))
     return f"its status is {status!r}" if name in CLOSED else POSTPONED if name in DEFERRED else None
@@ -206,7 +221,7 @@ def _with_closing_reasons(blocks: Sequence[Block]) -> Iterator[tuple[Block, str 
             name = plain_name(re.sub(_PADDING, "", block.words))
             if name in CLOSED + DEFERRED or plain_name(block.words) in _LEGENDS:
                 above.append((level, f"under the heading {one_line(block.words, 40)!r}"))
-            elif re.fullmatch(_CRITERIA, plain_name(block.words)):
+            elif re.match(_CRITERIA, plain_name(block.words)):
                 above.append((level, (above[-1][1] if above else None) or _ARE_CRITERIA))
             elif name in OPEN:
                 above.append((level, None))

@@ -4,8 +4,9 @@ import re
 
 from attrs import evolve
 
+from phasegate.tasks import marks
 from phasegate.tasks.items import Contents
-from phasegate.tasks.markdown import read_markdown
+from phasegate.tasks.markdown import NOTES, read_markdown
 from phasegate.tasks.priorities import rank_of
 from phasegate.tasks.statuses import CLOSED, DEFERRED, OPEN, plain_name
 from phasegate.text.decoding import Unreadable
@@ -37,6 +38,11 @@ def read_org(text: str, list_name: str | None) -> Contents:
     if not found.items:
         raise Unreadable("has no list, and no headline marked TODO; mark each task, as in `* TODO Add tests`")
     written = text.split("\n")
+    # Where headlines are the tasks, a list with no boxes is notes, even if it touches one.
+    is_marked = [marks.tick_of(lines[item.line - 1]) is not None for item in found.items]
+    if any(is_marked):
+        pairs = zip(found.items, is_marked, strict=True)
+        found.items[:] = [item if marked else evolve(item, closed=item.closed or NOTES) for item, marked in pairs]
     found.left_out[:] = [evolve(part, text=written[part.line - 1]) for part in found.left_out]
     # In Org, a headline with no priority has the middle one.
     found.items[:] = [evolve(item, priority=rank_of("B")) if item.priority is None else item for item in found.items]

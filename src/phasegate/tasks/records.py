@@ -135,7 +135,7 @@ class _Record:
     def labels(self) -> list[str]:
         parts = [part for value in self.roles.get("labels", ()) for part in _as_list(value)]
         texts = [_as_text(part.get("name") if isinstance(part, Mapping) else part) for part in parts]
-        return [label.strip() for text in texts for label in re.split(r"[,\n]", text)]
+        return [label.strip() for text in texts for label in re.split(r"[,;|\n]", text)]
 
     def links(self, kind: str) -> list[Mapping[str, Any]]:
         parts = [part for value in self.roles.get("needs", ()) for part in _as_list(value)]
@@ -263,8 +263,9 @@ class _Record:
         elif isinstance(value, Mapping):
             yield from self.needs_in_link(value)
         else:
-            # Spaces part `T1 T2`, and not `Task 1`.
-            for piece in re.split(r"[,;|\n]| and |(?<=\d) +(?=\S{0,20}\d)", _as_text(value)):
+            # Spaces part `T1 T2`, and not `Task 1`. A remark in brackets after a number is no part of an id.
+            bare = re.sub(r"(?<=\d) +\([^()]*\)", "", _as_text(value))
+            for piece in re.split(r"[,;|\n]| and |(?<=\d) +(?=\S{0,20}\d)", bare):
                 if plain_name(piece) not in _NOTHING:
                     yield _as_id(piece)
 

@@ -39,5 +39,5 @@ OPEN = names(
     "open, opened, reopened, to do, new, pending, backlog, ready, planned, next, up next, not started, unstarted,"
     "not done, incomplete, started, in progress, doing, wip, active, ongoing, partial, hooked, blocked, waiting,"
     "review, testing, qa, failed, failing, draft, proposed, queued, triage, selected for development,"
-    "ready for dev, ready for development, unresolved"
+    "ready for dev, ready for development, unresolved, available, unclaimed, claimed, assigned"
 )

@@ -1,0 +1,60 @@
+"""Files in which work and notes stand side by side."""
+
+import json
+
+import pytest
+
+from phasegate import InvalidArgument
+
+
+def titles(reading):
+    return [task.text.partition("\n")[0] for task in reading.tasks]
+
+
+@pytest.mark.parametrize("name", ["## Backlog items (not yet planned)", "### Launch tasks:", "## Beds\n**Tasks:**"])
+def test_a_list_that_is_called_work_is_not_taken_for_notes(read, name):
+    with pytest.raises(InvalidArgument, match="has boxes elsewhere, and none under"):
+        read("t.md", f"# Garden\n## May\n- [ ] Dig\n\n{name}\n- Sow\n- Reap")
+
+
+def test_a_list_with_no_boxes_can_be_picked_beside_one_that_has_them(read):
+    text = "# Garden\n## May\n- [ ] Dig\n\n## Backlog\n- Sow\n- Reap"
+    assert titles(read("t.md", text, list_name="Backlog")) == ["Sow", "Reap"]
+    assert titles(read("t.md", text, list_name="May")) == ["Dig"]
+
+
+def test_a_list_that_only_talks_of_the_tasks_is_notes(read):
+    assert titles(read("t.md", "# Plan\n- [ ] T001 Dig\n\n## Parallel tasks\n- T001 can start now")) == ["T001 Dig"]
+
+
+def test_criteria_in_several_lists_are_not_the_work(read):
+    with pytest.raises(InvalidArgument, match="has lists of criteria"):
+        read("t.md", "# Plan\n## Success criteria by phase\n### One\n- [ ] It is quick\n### Two\n- [ ] It is green")
+
+
+@pytest.mark.parametrize("words", ["(deferred)", "(deferred to June)", "[cancelled]", "- **SKIPPED**: too dry"])
+def test_an_open_box_that_says_it_is_set_aside_is_no_task(read, words):
+    text = f"- [ ] Dig {words}\n- [ ] Count the skipped rows\n- [ ] Mend (deferred loading)"
+    assert titles(read("t.md", text)) == ["Count the skipped rows", "Mend (deferred loading)"]
+
+
+@pytest.mark.parametrize("bullet", ["-", "1."])
+def test_notes_that_touch_an_org_task_are_still_notes(read, bullet):
+    assert titles(read("t.org", f"* MAYBE Pond\n{bullet} liner\n* TODO Dig\n* Shed\n- [ ] Sweep")) == ["Dig", "Sweep"]
+
+
+def test_numbered_notes_that_touch_a_checklist_are_still_notes(read):
+    assert titles(read("t.md", "# Garden\n1. Be gentle\n2. Go slowly\n\n- [ ] Dig")) == ["Dig"]
+
+
+@pytest.mark.parametrize("mark", ";|")
+def test_a_priority_is_found_among_labels(read, mark):
+    assert titles(read("t.csv", f"title,labels\nSow,beds{mark}P2\nDig,beds{mark}P0")) == ["Dig", "Sow"]
+
+
+def test_a_need_may_name_a_record_of_another_list(read):
+    sow = {"id": "G-2", "title": "Sow", "dependencies": ["G-1 (in May)"]}
+    text = json.dumps({"completedWork": [{"id": "G-1", "title": "Dig"}], "tasks": [sow]})
+    assert [(task.id, task.needs) for task in read("t.json", text).tasks] == [("G-2", ())]
+    with pytest.raises(InvalidArgument, match="needs 'G-1', which is open and not in the chosen list"):
+        read("t.json", text.replace("completedWork", "spring"))
