@@ -4,8 +4,11 @@ import json
 
 import pytest
 from files.projects import agent, watching
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
 
 from phasegate import Run, drive, load_machine
+from phasegate.adapters.langgraph import build_graph, read_trail
 from phasegate.runtime.replay import replay
 
 from backlogs import NO_SETTINGS, child, commands, files_on, night, statuses, step_of, work
@@ -126,3 +129,12 @@ def test_the_terminal_refuses_with_the_cause_and_exit_10(project, store, words):
     assert (failed.returncode, "did not stand" in failed.stderr, "| not signed" in failed.stdout) == (10, True, True)
     assert cli("view", "r", "-o", str(project.parent / "run.html")).returncode == 0
     assert "Files changed while DONE waited" in (project.parent / "run.html").read_text()
+
+
+def test_a_langgraph_thread_comes_back_to_the_person(project):
+    graph = build_graph(watching(DONE=MANUAL), {"WORK": agent(project, {"code": "new\n"})}).compile(InMemorySaver())
+    thread, answer = {"configurable": {"thread_id": "1"}}, Command(resume={"by": BY, "result": sample("SUCCESS")})
+    graph.invoke({"goal": "g"}, thread)
+    write(project, {"code": "mine\n"})
+    assert [graph.invoke(answer, thread)["state"] for _ in range(2)] == ["DONE", "COMPLETED"]
+    assert [e.target for e in read_trail(graph.get_state_history(thread)) if e.rule == "files-changed"] == ["TEST"]

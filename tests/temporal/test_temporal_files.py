@@ -39,3 +39,16 @@ async def test_a_worker_outside_a_repository_halts_the_run(server):
     async with working(server, watching()) as runs:
         run = await runs.wait(await runs.start(watching()))
     assert (run.state, run.exit_code, "git finds no repository" in run.error.message) == ("HALTED", 30, True)
+
+
+@pytest.mark.parametrize("done", [{"manual": True}, {"parallel": {"owner": {"manual": True}}}])
+@in_loop
+async def test_files_that_were_edited_before_an_approval_go_through_the_gates_again(server, here, done):
+    folder, machine = plain_project(here / "project"), watching(DONE=done | {"read_only": False})
+    async with working(server, machine, handlers={"WORK": agent(folder, {"code": "new\n"})}, cwd=folder) as runs:
+        run_id, refused = await runs.start(machine), []
+        while (run := await runs.wait(run_id)).step:
+            write(folder, {"code": "mine\n"})
+            refused.append((await runs.report(run_id, sample("SUCCESS"), by="the owner")).overruled)
+    assert (run.state, refused) == ("COMPLETED", [True, False])
+    assert moves(run).count("TEST SUCCESS DONE") == 2
