@@ -27,6 +27,8 @@ class Site:
     person: str
     where: tuple[str, ...] = ()
     """The options with which a command finds the store."""
+    checking: set[str] = field(init=False, factory=set)
+    """The ids of the steps for which an approval from this dashboard is being checked."""
     _store: Store | None = field(init=False, default=None)
     _watchlist: Watchlist | None = field(init=False, default=None)
     _drawing: threading.Lock = field(init=False, factory=threading.Lock)

@@ -75,20 +75,22 @@ async function act(form, button) {
   if (form.busy || (button.dataset.confirm && !confirm(button.dataset.confirm))) return;
   form.busy = true;
   const to = button.dataset.to ?? form.elements.to?.value ?? "";
-  const body = JSON.stringify({ ...form.dataset, act: button.value, note: box.value, to });
+  const body = JSON.stringify({ ...form.dataset, act: button.value, note: box.value, to, data: form.elements.data?.value });
   const { done, message } = await fetch("act", { method: "POST", body, headers: { "Content-Type": "application/json" } })
     .then((response) => response.json())
     .catch(() => ({ done: false, message: "The dashboard did not answer. Look at the run before you try again." }));
   form.busy = false;
-  if (done) drafts.forget(box.dataset.draft);
-  tell(message, done);
+  if (done) for (const each of form.querySelectorAll("textarea")) drafts.forget(each.dataset.draft);
+  tell(message, done, !done && button.value === "approve");
   wake();
 }
 
-function tell(message, done) {
+// A message that lasts may hold a check's whole output, so it stays until the reader clicks elsewhere.
+function tell(message, done, lasts = false) {
   const toast = Object.assign(document.createElement("p"), { textContent: message, className: done ? "green" : "red" });
   element("toasts").replaceChildren(toast);
-  setTimeout(() => toast.remove(), done ? 5000 : 15000);
+  if (lasts) toast.classList.add("lasting");
+  else setTimeout(() => toast.remove(), done ? 5000 : 15000);
 }
 
 document.addEventListener("submit", (event) => {
@@ -101,6 +103,7 @@ document.addEventListener("input", ({ target }) => {
   if (target.dataset.draft) drafts.keep(target);
 });
 document.addEventListener("click", ({ target }) => {
+  if (!target.closest("#toasts")) document.querySelector("#toasts .lasting")?.remove();
   if (target.matches("[data-copy]")) {
     navigator.clipboard.writeText(target.dataset.copy).then(
       () => tell("Copied.", true),
