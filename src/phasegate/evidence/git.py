@@ -33,6 +33,8 @@ _SETTINGS = (
     f"core.hooksPath={os.devnull}",
     "core.fsmonitor=false",
     "core.safecrlf=false",
+    # A patch or a complaint names `größe.md` as it is, and not in octal.
+    "core.quotePath=false",
     # An index is one whole file, and every file's own status is compared with it.
     "core.splitIndex=false",
     "core.untrackedCache=false",

@@ -57,7 +57,7 @@ class Objects:
             return False
 
     def missing(self, ids: Iterable[str]) -> set[str]:
-        rows = self._git("cat-file", "--batch-check", "--buffer", stdin="\n".join(ids).encode()).decode().splitlines()
+        rows = self.git("cat-file", "--batch-check", "--buffer", stdin="\n".join(ids).encode()).decode().splitlines()
         return {row.removesuffix(" missing") for row in rows if row.endswith(" missing")}
 
     def hold(self, tree: str, safe: str) -> None:
@@ -68,13 +68,13 @@ class Objects:
         if tree == safe:
             return
         listing = ("rev-list", "--objects", "--no-object-names", "--ignore-missing", "--missing=allow-any", tree)
-        ids = self._git(*listing, *([f"^{safe}"] if safe else [])).decode().split()
+        ids = self.git(*listing, *([f"^{safe}"] if safe else [])).decode().split()
         if borrowed := [name for name in ids if not (self.folder / name[:2] / name[2:]).exists()]:
             (self.folder / "pack").mkdir(exist_ok=True)
-            self._git("pack-objects", "-q", "--window=0", "pack/pack", stdin="\n".join([*borrowed, ""]).encode())
+            self.git("pack-objects", "-q", "--window=0", "pack/pack", stdin="\n".join([*borrowed, ""]).encode())
 
     def paths(self, tree: str) -> list[str]:
-        return split(self._git("ls-tree", "-r", "-z", "--name-only", tree))
+        return split(self.git("ls-tree", "-r", "-z", "--name-only", tree))
 
     def holders(self, texts: Iterable[str], tree: str, paths: Sequence[str] = ()) -> list[str]:
         """The files that hold any of these texts within a line: of those at `paths`, or else of all."""
@@ -90,7 +90,7 @@ class Objects:
         """Each of these files that holds a text, with the first line that it is on, and the text."""
         for start in range(0, len(paths), _MOST_ARGUMENTS):
             for path in self.holders(texts, tree, paths[start : start + _MOST_ARGUMENTS]):
-                content = self._git("cat-file", "blob", f"{tree}:{path}")
+                content = self.git("cat-file", "blob", f"{tree}:{path}")
                 for text in texts:
                     if "\n" not in text and (at := content.find(os.fsencode(text))) >= 0:
                         yield path, content.count(b"\n", 0, at) + 1, text
@@ -101,18 +101,18 @@ class Objects:
         Each is kept as an object, beside the file that holds it already. No other secret is written down.
         """
         for secret in {text for tree in (before, after) for *_, text in self.find(secrets, tree, paths)}:
-            name = self._git("hash-object", "-w", "--stdin", stdin=os.fsencode(secret)).decode().strip()
+            name = self.git("hash-object", "-w", "--stdin", stdin=os.fsencode(secret)).decode().strip()
             (self.folder / "info" / f"{name}.secret").touch()
 
     def marked_secrets(self) -> list[str]:
         marks = (self.folder / "info").glob("*.secret")
-        return [os.fsdecode(self._git("cat-file", "blob", mark.stem)) for mark in marks]
+        return [os.fsdecode(self.git("cat-file", "blob", mark.stem)) for mark in marks]
 
     def changes(self, before: str, after: str) -> list[Change]:
         """A renamed file is one that was removed and one that is new."""
         if before == after:
             return []
-        items = split(self._diff("--raw", "-z", before, after))
+        items = split(self.diff("--raw", "-z", before, after))
         details = (item.lstrip(":").split() for item in items[::2])
         return [
             Change(path, f"{old_mode} {old_id}", f"{new_mode} {new_id}")
@@ -122,7 +122,7 @@ class Objects:
     def history(self, first: str, last: str) -> Iterator[tuple[str, Change]]:
         """Each change of the commits after `first` and up to `last`, with its commit's title."""
         form = ("--first-parent", "--raw", "--no-abbrev", "--no-renames", "--no-show-signature", "-z", "--format=T%s")
-        items, title = iter(split(self._git("log", *form, f"{first}..{last}", "--"))), ""
+        items, title = iter(split(self.git("log", *form, f"{first}..{last}", "--"))), ""
         for item in items:
             if item.startswith("T"):
                 title = item[1:]
@@ -132,17 +132,17 @@ class Objects:
 
     def sizes(self, ids: Iterable[str]) -> list[int]:
         """In bytes. An object that is not here, such as a submodule's commit, has none."""
-        rows = self._git("cat-file", "--batch-check=%(objectsize)", stdin="\n".join(ids).encode()).splitlines()
+        rows = self.git("cat-file", "--batch-check=%(objectsize)", stdin="\n".join(ids).encode()).splitlines()
         return [int(row) if row.isdigit() else 0 for row in rows]
 
     def text(self, tree: str, path: str) -> str:
         """A file's text. Empty if the tree has no such file."""
-        head, _, content = self._git("cat-file", "--batch", stdin=os.fsencode(f"{tree}:{path}")).partition(b"\n")
+        head, _, content = self.git("cat-file", "--batch", stdin=os.fsencode(f"{tree}:{path}")).partition(b"\n")
         return content.decode(errors="replace") if b" blob " in head else ""
 
     def line_counts(self, before: str, after: str, paths: Sequence[str] = ()) -> dict[str, tuple[int, int] | None]:
         """The lines added to and removed from each changed file. None for a binary one."""
-        rows = (row.split("\t", 2) for row in split(self._diff("--numstat", "-z", before, after, "--", *paths)))
+        rows = (row.split("\t", 2) for row in split(self.diff("--numstat", "-z", before, after, "--", *paths)))
         return {path: None if added == "-" else (int(added), int(removed)) for added, removed, path in rows}
 
     def patch(
@@ -150,7 +150,7 @@ class Objects:
     ) -> bytes:
         """The change in the form that `git apply` takes. That names files from the root, hence `prefix`."""
         form = ("--binary" if binary else "--patch", f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}")
-        return self._diff(*form, before, after, "--", *paths)
+        return self.diff(*form, before, after, "--", *paths)
 
     def with_changes(self, tree: str, changes: Sequence[Change]) -> str:
         """The tree with each of these files as its change left it."""
@@ -158,22 +158,23 @@ class Objects:
             return tree
         with tempfile.TemporaryDirectory(dir=self.folder.parent) as scratch:
             index = {"GIT_INDEX_FILE": f"{scratch}/index"}
-            self._git("read-tree", tree, env=index)
+            self.git("read-tree", tree, env=index)
             entries = joined(f"{change.new}\t{change.path}" for change in changes)
-            self._git("update-index", "-z", "--index-info", env=index, stdin=entries)
-            changed = self._git("write-tree", "--missing-ok", env=index).decode().strip()
+            self.git("update-index", "-z", "--index-info", env=index, stdin=entries)
+            changed = self.git("write-tree", "--missing-ok", env=index).decode().strip()
         self.hold(changed, tree)
         return changed
 
-    def _diff(self, *arguments: str) -> bytes:
-        return self._git("diff-tree", "-r", "--no-renames", "--ignore-submodules=none", *arguments)
+    def diff(self, *arguments: str) -> bytes:
+        return self.git("diff-tree", "-r", "--no-renames", "--ignore-submodules=none", *arguments)
 
     @property
     def _place(self) -> dict[str, str]:
         # This folder stands in for a worktree, so that no `.gitattributes` of an agent's can hide a change.
         return self.env | {"GIT_WORK_TREE": str(self.folder), "GIT_INDEX_FILE": str(self.folder / "none")}
 
-    def _git(self, *arguments: str, env: dict[str, str] | None = None, stdin: bytes = b"") -> bytes:
+    def git(self, *arguments: str, env: dict[str, str] | None = None, stdin: bytes = b"") -> bytes:
+        """Run git on these objects."""
         return git(*WHOLE_INDEX, *arguments, cwd=self.folder, env=self._place | (env or {}), stdin=stdin)
 
 

@@ -19,6 +19,9 @@ TEST_FILES = (
 )  # fmt: skip
 """Where tests are usually kept."""
 
+LOCK_FILES = ("*.lock", "*.lockb", "*.lockfile", "*-lock.json", "*-lock.yaml", "npm-shrinkwrap.json", "go.sum")
+"""A tool writes these anew, so nobody reads their changes, and either side of a conflict may be right."""
+
 _NOT_SOURCE = (".txt", ".in", ".md", ".rst", ".cfg", ".ini", ".toml", ".json", ".yml", ".yaml", ".xml", ".lock", ".csv")
 
 

@@ -3,12 +3,9 @@
 from collections.abc import Iterator
 
 from phasegate.evidence.objects import Change
-from phasegate.evidence.patterns import matches
+from phasegate.evidence.patterns import LOCK_FILES, matches
 from phasegate.judges.file_concern import FileConcern
 from phasegate.judges.watcher import Watcher
-
-_LOCK_FILES = ("*.lock", "*.lockb", "*.lockfile", "*-lock.json", "*-lock.yaml", "npm-shrinkwrap.json", "go.sum")
-"""A tool writes these anew, so either side of a conflict may be right."""
 
 
 class UndoesTask(FileConcern):
@@ -18,13 +15,13 @@ class UndoesTask(FileConcern):
         checkout, first = watcher.files.checkout, watcher.context.tree.root.assignment.base
         if not (first and checkout.base) or checkout.base == first:
             return
-        conflicts = [path for path in (*checkout.marked, *checkout.overridden) if not matches(_LOCK_FILES, path)]
+        conflicts = [path for path in (*checkout.marked, *checkout.overridden) if not matches(LOCK_FILES, path)]
         for side, tree in (("this task's", checkout.own_side), ("the branch's", checkout.base)):
             if conflicts and tree and watcher.trees.has([tree]):
                 differing = {change.path for change in watcher.since(tree)}
                 kept = (path for path in conflicts if path not in differing)
                 yield from (f"The conflict in {path} was settled by keeping only {side} side." for path in kept)
-        now = {change.path: change.new for change in changes if not matches(_LOCK_FILES, change.path)}
+        now = {change.path: change.new for change in changes if not matches(LOCK_FILES, change.path)}
         for title, landed in watcher.trees.objects.history(first, checkout.base) if now else ():
             if now.get(landed.path) == landed.old:
                 yield f"{landed.path} is back as it was before the task `{title}`."

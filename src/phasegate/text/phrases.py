@@ -24,6 +24,12 @@ def one_line(text: str, limit: int = 200) -> str:
     return line if len(line) <= limit else line[: limit - 3] + "..."
 
 
+def shown_path(path: str) -> str:
+    """A path with an escape for each character that cannot be seen, so that it does not pass for another."""
+    text = path.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
 def clip(text: str, limit: int) -> str:
     """The text, or its beginning and its end with a note of what was left out."""
     if len(text) <= limit:
