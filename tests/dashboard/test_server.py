@@ -119,9 +119,9 @@ def test_the_runs_that_need_a_person_come_first_with_their_tasks_cost_and_reason
     with closing(sqlite3.connect(".phasegate/runs.db")) as connection, connection:
         connection.execute("UPDATE heads SET position = '{' WHERE run = (SELECT max(run) FROM heads)")
     assert re.search(
-        r"2 runs need you .* asks approval .* One DONE waits for a person's approval\. "
+        r"4 runs need you .* asks approval .* One DONE waits for a person's approval\. "
         r"stopped FAILED .* 1 of 2 tasks at least \$1\.50 .* Two WORK reported FAILURE.* "
-        r"Under way 2 damaged .* is damaged .* going INIT .* Finished 1 over COMPLETED",
+        r"damaged .* is damaged .* going in INIT .* No driver or worker has it.* Finished 1 over COMPLETED",
         text(client),
     )
 
@@ -129,7 +129,7 @@ def test_the_runs_that_need_a_person_come_first_with_their_tasks_cost_and_reason
 def test_a_long_list_and_a_long_timeline_come_by_the_page_with_nothing_left_out(client, store):
     for number in range(25):
         run = phasegate.Run.start(standard(), id=f"r{number}", tasks=[f"Task {n}" for n in range(20)], store=store)
-    assert re.findall(r"\br\d+", text(client) + " " + text(client, group="going", page=2)) == [
+    assert re.findall(r"next (r\d+)", text(client) + " " + text(client, group="needs", page=2)) == [
         f"r{number}" for number in reversed(range(25))
     ]
     phasegate.drive(run, dict.fromkeys(run.machine.states, lambda step: sample("SUCCESS")))
@@ -206,4 +206,4 @@ def test_a_backlogs_task_is_sent_back_skipped_and_cancelled_by_itself(client, st
         "a:active b:skipped c:skipped d:skipped",
         ("A note.",),
     )
-    assert "Nothing needs you" in text(client)
+    assert re.search("night waiting .* To go on: phasegate next night", text(client))

@@ -39,6 +39,7 @@ from phasegate.evidence.waiting import ended_by
 from phasegate.execution.attempt import Attempt, Overtaken
 from phasegate.execution.context import Context
 from phasegate.judges.watcher import trees_of
+from phasegate.storage.folder import turn_name
 from phasegate.text.phrases import one_line, printable
 
 GIT_ERRORS = (BranchError, GitError, RepositoryNotFound)
@@ -130,8 +131,18 @@ class Landing:
         merge = merge if parent == tip else merger.merge(base, work, tip)
         if merge.marked or merge.overridden:
             return _conflict(merge, self.branch.name)
-        Ticket(ahead).wait_for_those_ahead()  # It conflicts only with work that may yet fail.
+        self._wait_for_its_turn(Ticket(ahead))  # It conflicts only with work that may yet fail.
         return None
+
+    def _wait_for_its_turn(self, ticket: Ticket) -> None:
+        """The queue is in this process's memory, so a file tells the views in other processes of the wait."""
+        context = self.attempt.context
+        with ExitStack() as waiting:
+            if ticket.ahead and context.folder:
+                with suppress(OSError):
+                    (sign := context.folder.make_logs() / turn_name(context.position)).touch()
+                    waiting.callback(sign.unlink, missing_ok=True)
+            ticket.wait_for_those_ahead()
 
     def _ticked(self, tree: str) -> str:
         task = task_of(self.attempt.context) if self.backlog.tick else None
@@ -141,7 +152,7 @@ class Landing:
         context, commit = self.attempt.context, ticket.commit
         inquiry = Inquiry(self.attempt, self.verifier, commit, parent)
         verdict = inquiry.first_try()
-        ticket.wait_for_those_ahead()
+        self._wait_for_its_turn(ticket)
         if failure := inquiry.failure(verdict, merged=parent != self.files.checkout.base):
             return failure
         # Nothing may overrule LAND once the branch has moved, so this is looked at now. The next attempt sees why.

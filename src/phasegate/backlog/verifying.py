@@ -58,6 +58,7 @@ class Verifier:
         """Run `setup` on the files that a clone holds."""
         if not self._backlog.setup:
             return None
+        self._announce("Running the backlog's `setup` in its clone.")
         with self._workspace(clone, "setup.log") as workspace:
             return _if_failed(workspace.execute(self._backlog.setup, DEFAULT_TIMEOUT))
 
@@ -112,6 +113,7 @@ class Verifier:
 
     def check_start(self, clone: Clone, commit: str) -> Verdict:
         """Verify the commit that the run starts from. `at_start` gives the verdict from then on."""
+        self._announce(f"Running {'`setup` and ' if self._backlog.setup else ''}`verify` on the starting commit.")
         with self.scratch(clone) as scratch:
             verdict = self.verify(scratch, commit, is_start=True)
         write_whole(clone.folder / _AT_START, json.dumps(cattrs.unstructure(evolve(verdict, cases=()))).encode())
@@ -142,6 +144,10 @@ class Verifier:
     def scratch(self, clone: Clone) -> AbstractContextManager[Clone]:
         """A clone in which no agent works, which is removed afterwards."""
         return temporary(clone.for_purpose(f"check-{fit_for_git(self._attempt.context.run.id)}"))
+
+    def _announce(self, words: str) -> None:
+        if echo := self._attempt.context.host.echo:
+            echo.announce(self._attempt.context.run.id, words)
 
     def _check_out(self, clone: Clone, commit: str) -> None:
         clone.check_out(commit)

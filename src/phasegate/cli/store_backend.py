@@ -88,12 +88,12 @@ class StoreHandle:
     def shown(self, *, verbose: bool = False, live: bool = True, shared: bool = False) -> Iterator[None]:
         try:
             with ExitStack() as stack:
-                progress = stack.enter_context(Progress(self.session, lambda: root_of(self.run), live=live))
-                echo = progress.output if verbose else None
+                progress = Progress(self.session, lambda: root_of(self.run), live=live, verbose=verbose)
+                stack.enter_context(progress)
                 try:
                     handlers = handlers_for(root_of(self.run).machine)
                     self._driver = stack.enter_context(
-                        driving(self.run, handlers, listeners=[progress.entry], echo=echo)
+                        driving(self.run, handlers, listeners=[progress.entry], echo=progress)
                     )
                 except RunBusy:
                     if not (shared and _awaits_a_person(self.run)):

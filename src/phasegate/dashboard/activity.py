@@ -1,15 +1,13 @@
 """What a run is doing now, and what it has just done."""
 
 import json
-import os
 from collections import defaultdict
-from contextlib import suppress
 from itertools import islice
-from pathlib import Path
 
 from attrs import frozen
 
 from phasegate.contract.trail import Entry, Kind
+from phasegate.dashboard.output import SHOWN_CHARACTERS, tail
 from phasegate.runtime.diffs import Diffs, Span
 from phasegate.runtime.run import Run, live_of, node_of
 from phasegate.runtime.view import entries_of, logs_of, tree_of
@@ -18,7 +16,6 @@ from phasegate.text.phrases import printable
 from phasegate.views import timeline
 from phasegate.views.timeline import Row
 
-_TAIL_BYTES, _TAIL_LINES = 16_000, 200
 _RECENT = 60
 """How many entries make a page of the timeline."""
 
@@ -37,7 +34,7 @@ def work_of(run: Run) -> Work:
     attempts = (entry for entry in reversed(_recent(run)) if entry.kind is Kind.ATTEMPT)
     if not (node_of(run).position.attempts.starts and (attempt := next(attempts, None))):
         return Work(run, None, "")
-    return Work(run, attempt.at, _tail(logs / attempt.log) if (logs := logs_of(run)) and attempt.log else _emitted(run))
+    return Work(run, attempt.at, tail(logs / attempt.log) if (logs := logs_of(run)) and attempt.log else _emitted(run))
 
 
 def _emitted(run: Run) -> str:
@@ -46,17 +43,7 @@ def _emitted(run: Run) -> str:
     now, kept = (tree.step_id(node), node.position.attempt), live_of(run).backend.progress(tree)
     values = (item.value for _, item in kept if (item.step_id, item.attempt) == now)
     text = "".join(v if isinstance(v, str) else f"\n{json.dumps(v, ensure_ascii=False)}\n" for v in values)
-    return printable(text[-_TAIL_BYTES:].encode(errors="replace").decode()).strip()
-
-
-def _tail(log: Path) -> str:
-    """A command's latest output. Its secrets were masked as it was written."""
-    with suppress(OSError), log.open("rb") as file:
-        file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
-        lines = file.read(_TAIL_BYTES).decode(errors="replace").split("\n")[-_TAIL_LINES:]
-        # A progress bar writes over its own line.
-        return printable("\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)).rstrip()
-    return ""
+    return printable(text[-SHOWN_CHARACTERS:].encode(errors="replace").decode()).strip()
 
 
 def deciding_entry(run: Run) -> Entry | None:

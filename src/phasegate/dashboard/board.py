@@ -1,5 +1,6 @@
 """The dashboard's lists: the store's runs in groups, a run's tasks as a board, and its children."""
 
+import time
 from collections.abc import Collection, Iterator
 
 from attrs import frozen
@@ -16,9 +17,13 @@ from phasegate.views.timeline import descendants
 _COLUMNS = {
     "To do": ("pending", "blocked"),
     "At work": ("active",),
+    "Waiting": ("waiting",),
     "Needs you": ("stopped",),
-    "Done": ("done", "skipped"),
+    "Done": ("done",),
+    "Skipped": ("skipped",),
 }
+_RARE_COLUMNS = ("Waiting", "Skipped")
+"""These are left out while they are empty."""
 _MOST_CARDS, _MOST_CHILDREN = 8, 20
 
 
@@ -30,7 +35,9 @@ class Column:
     total: int
 
 
-def columns(run: Run, held_up: Collection[Run], *, whole: bool) -> list[Column]:
+def columns(
+    run: Run, held_up: Collection[Run], waits: Collection[str], *, is_driven: bool, whole: bool
+) -> list[Column]:
     """A run whose only task is its goal has no board, and nor has a backlog's task."""
     tasks = run.tasks
     if run.machine.is_task or [task.text for task in tasks] in ([], [run.goal]):
@@ -43,9 +50,12 @@ def columns(run: Run, held_up: Collection[Run], *, whole: bool) -> list[Column]:
     for card in cards:
         is_left = card.task.status == "active" and card.run is None
         status = "stopped" if card.run in waiting else "pending" if is_left else card.task.status
+        if status == "active" and card.run and (card.run.id in waits or not is_driven):
+            status = "waiting"
         by_title[titles[status]].append(card)
     by_title["Done"].reverse()
-    return [Column(title, own if whole else own[:_MOST_CARDS], len(own)) for title, own in by_title.items()]
+    shown = {title: own for title, own in by_title.items() if own or title not in _RARE_COLUMNS}
+    return [Column(title, own if whole else own[:_MOST_CARDS], len(own)) for title, own in shown.items()]
 
 
 def _upwards(run: Run | None) -> Iterator[Run]:
@@ -81,7 +91,7 @@ class Group:
 
 
 def groups(store: Store, watchlist: Watchlist, only: str | None, page: int, wanted: Filter) -> Iterator[Group]:
-    standings = backend_of(store).standings(wanted)
+    standings = sorted(backend_of(store).standings(wanted), key=lambda standing: not standing.is_waiting)
     for name in [only] if only else TITLES:
         own = [standing for standing in standings if _group_of(standing) == name]
         shown = [(each, summary_of(store, each.id, watchlist)) for each in own[(page - 1) * _PAGE : page * _PAGE]]
@@ -89,4 +99,11 @@ def groups(store: Store, watchlist: Watchlist, only: str | None, page: int, want
 
 
 def _group_of(standing: Standing) -> str:
-    return "over" if standing.is_over else "needs" if standing.is_waiting or standing.driver == "died" else "going"
+    if standing.is_over:
+        return "over"
+    return "going" if not standing.is_waiting and is_attended(standing.driver, standing.due) else "needs"
+
+
+def is_attended(driver: str | None, due: float | None) -> bool:
+    """Whether a driver has the run, or a worker has put it off and will come back to it."""
+    return driver == "running" or (due or 0) > time.time()

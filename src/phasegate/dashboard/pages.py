@@ -26,6 +26,7 @@ from phasegate.views.drawing.journeys import journey_of
 from phasegate.views.pictures import pictures
 from phasegate.views.summary import summarized
 from phasegate.views.templating import compact, environment
+from phasegate.views.waits import waits
 
 
 class Page(NamedTuple):
@@ -57,6 +58,7 @@ def _run(site: Site, run: Run, before: int | None, whole_board: bool) -> Page:
     # A driver that waits at a stop counts too.
     driver = live_of(run).backend.driver(tree_of(run))
     work = [activity.work_of(own) for own in map(run_of, open_steps(run)) if own not in summary.held_up]
+    waiting = waits(run)
     rows, older = activity.timeline_page(run, before)
     journey = journey_of(run.machine, run, partial(_edges, run))
     html = _render(
@@ -65,9 +67,10 @@ def _run(site: Site, run: Run, before: int | None, whole_board: bool) -> Page:
         run=run,
         summary=summary,
         driver=driver,
-        can_be_driven=_can_be_driven(root_of(run)),
+        due=live_of(run).backend.due(tree_of(run)),
         work=work,
-        columns=board.columns(run, summary.held_up, whole=whole_board),
+        waiting=waiting,
+        columns=board.columns(run, summary.held_up, waiting, is_driven=driver == "running", whole=whole_board),
         children=board.children(run, whole=whole_board),
         cost_of=cost_of,
         pictures=pictures(sketch(run.machine, journey)),
@@ -131,6 +134,9 @@ _HELPERS = {
     "cd_command": lambda folder: shlex.join(["cd", str(folder)]),
     "merge_command": lambda branch: shlex.join(["git", "merge", branch]),
     "mark_of": mark_of,
+    "is_attended": board.is_attended,
+    "can_be_driven": _can_be_driven,
+    "waits": waits,
     "node_of": node_of,
     "root_of": root_of,
     "clone_folder_of": clone_folder_of,

@@ -32,7 +32,18 @@ if TYPE_CHECKING:
 
 Handler = Callable[[Step], Reply | Awaitable[Reply]]
 Check = Callable[[Step, Success], str | Awaitable[str | None] | None]
-Echo = Callable[[bytes], None]
+
+
+class Echo(Protocol):
+    """Someone who watches a driver's commands. It may be called from several threads."""
+
+    def output(self, run_id: str, chunk: bytes) -> None:
+        """A piece of a command's output. An empty one ends it."""
+
+    def announce(self, run_id: str, words: str) -> None:
+        """Long work has begun that is no step, and so has no entry in the trail."""
+
+
 """Gets a command's output as it arrives, with secrets masked."""
 
 

@@ -156,6 +156,7 @@ class Workspace:
             )
             for sink in sinks:
                 sink(b"")
+            self._put(b"")
         self._cases, seconds = None, time.monotonic() - began
         red = failing(self.cases()) if status and stdin is None and self.junit.exists() else ""
         return Ended(text, status, seconds, output.useful(), self.context.secrets.text(red))
@@ -182,13 +183,14 @@ class Workspace:
                 spool(chunk)
             masked = masker.feed(chunk)
             output.add(masked)
-            self._put(masked)
+            if masked:
+                self._put(masked)
 
         return sink
 
     def _put(self, chunk: bytes) -> None:
         if self.context.host.echo:
-            self.context.host.echo(chunk)
+            self.context.host.echo.output(self.context.run.id, chunk)
         while chunk:
             chunk = chunk[self._log.write(chunk) :]
 

@@ -74,6 +74,8 @@ class Standing(NamedTuple):
     is_over: bool
     is_waiting: bool
     """Whether it, or a run below it, waits for a person."""
+    due: float | None = None
+    """When a worker should next look at it. Only a worker puts that in the future."""
 
 
 class OpenRun(NamedTuple):
@@ -180,6 +182,10 @@ class Backend(ABC):
     @abstractmethod
     def driver(self, tree: Tree) -> str | None:
         """`running`, `died`, or None if no driver has the tree."""
+
+    def due(self, tree: Tree) -> float | None:
+        """The same as `Standing.due`."""
+        return None
 
     def refusal(self, tree: Tree) -> str | None:
         """Why a worker could not do the tree as it stands, if one has said so."""

@@ -45,6 +45,11 @@ def log_name(at: Position) -> str:
     return "on_stop.log" if at.stop else f"{at.step:04}-{file_name(at.state)}-{at.attempt}.log"
 
 
+def turn_name(at: Position) -> str:
+    """The name of an empty file that is among the logs while this start of LAND waits for the landings ahead of it."""
+    return f"{at.step:04}-{at.attempt}-{at.attempts.starts}.queued"
+
+
 def _files_of(store: Path) -> Path:
     return Path(f"{store}-files")
 

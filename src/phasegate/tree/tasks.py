@@ -165,16 +165,23 @@ class Tasks(Children):
 
     def queue(self) -> list[Node]:
         """The tasks that LAND has sent back resolve their conflicts one at a time, so that none meets a new one."""
-        queue = super().queue()
-        resolving = [child for child in queue if _is_resolving(child)]
-        first = min(resolving, key=_claim_to_resolve, default=None)
-        kept = (child for child in queue if child is first or child not in resolving)
+        first = self.resolver
+        kept = (child for child in super().queue() if child is first or not _is_resolving(child))
         return sorted(kept, key=lambda child: (child.tally.woken, child is not first))
+
+    @property
+    def resolver(self) -> Node | None:
+        """The task whose turn it is to resolve a conflict."""
+        return min(filter(_is_resolving, super().queue()), key=_claim_to_resolve, default=None)
 
     def next_to_start(self) -> str | None:
         if self.bar or any(map(_is_resolving, self.active.values())):
             return None
-        return None if self.active and (self._red_base or self._awaits_base_check) else self.schedule.next_to_start
+        return None if self.active and self.start_one_at_a_time else self.schedule.next_to_start
+
+    @property
+    def start_one_at_a_time(self) -> bool:
+        return bool(self._red_base or self._awaits_base_check)
 
     @property
     def _red_base(self) -> str | None:

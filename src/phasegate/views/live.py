@@ -14,6 +14,7 @@ from phasegate.runtime.run import Run, live_of, node_of
 from phasegate.runtime.view import backlog_tasks, beside, last_moved, manual_steps, open_steps, root_of, run_of, tree_of
 from phasegate.text.phrases import dollars, duration, one_line
 from phasegate.views import backlog, terminal
+from phasegate.views.waits import waits
 
 _COLOURS = {Code.SUCCESS: "green", Code.FAILURE: "red"}
 
@@ -52,7 +53,7 @@ class LiveProgress:
         if self._since[0] != position.seq:
             self._since = position.seq, time.monotonic()
         spent = duration(int(time.monotonic() - self._since[1]))
-        when = f"waiting until {terminal.clock_time(position.attempts.not_before)}" if step.wait else spent
+        when = f"waits {wait}" if (wait := waits(run).get(run.id)) else spent
         text = Text(" · ".join([*terminal.progress(run), when]), style="bold")
         if task := one_line(step.task or step.goal, max(self._console.width - 4, 10)):
             text.append(f"\n  {task}", style="not bold dim")
@@ -61,10 +62,13 @@ class LiveProgress:
 
     def _draw_tasks(self, run: Run, active: list[Run]) -> RenderableType:
         """A line for each task of a backlog that is under way, those at work first, and then the counts."""
-        lines, waiting, now = [], {child for child in active if manual_steps(child)}, live_of(run).clock.now()
-        for child in sorted(active, key=waiting.__contains__)[: max(self._console.height - 4, 1)]:
-            doing = "waits for a person" if child in waiting else duration(int(now - last_moved(child)))
-            line = Text(" · ".join([child.name or "", *terminal.progress(child), doing]), style="bold")
+        waiting = waits(run) | {child.id: "for a person" for child in active if manual_steps(child)}
+        lines, now = [], live_of(run).clock.now()
+        for child in sorted(active, key=lambda child: child.id in waiting)[: max(self._console.height - 4, 1)]:
+            doing = f"waits {waiting[child.id]}" if child.id in waiting else duration(int(now - last_moved(child)))
+            state, *counts = terminal.progress(child)
+            pieces = [child.name or "", state, *(() if child.id in waiting else counts), doing]
+            line = Text(" · ".join(pieces), style="bold")
             line.append(f"  {backlog.title(child.name or '', node_of(child).task(1))}", style="not bold dim")
             line.truncate(self._console.width, overflow="ellipsis")
             lines.append(line)

@@ -17,6 +17,7 @@ from phasegate.views import backlog
 from phasegate.views.advice import Commands, next_steps
 from phasegate.views.concerns import concern_lines
 from phasegate.views.unlanded import files_to_know_of
+from phasegate.views.waits import wait_lines
 
 _MOST_LINES = 40
 _MOST_TASKS = 10
@@ -228,8 +229,8 @@ def status(run: Run, commands: Commands) -> Iterator[str]:
         if step.task and step.task != step.goal:
             yield f"Task:   {one_line(step.task)}"
         yield f"Now:    {'; '.join(progress(run))}"
-        if step.wait:
-            yield f"Waits:  until {clock_time(node_of(run_of(step)).position.attempts.not_before, '%a %H:%M:%S')}"
+    for number, line in enumerate(wait_lines(run)[:_MOST_TASKS]):
+        yield f"{'' if number else 'Waits:':<8}{line}"
     yield from figures(run)
     if node_of(run).position.branch:
         yield from () if _is_at_rest(run) else backlog.table(run, backlog.rows(run))

@@ -6,6 +6,8 @@ export function morph(node, newer) {
     if (node.data !== newer.data) node.data = newer.data;
     return;
   }
+  // Output stands still while the reader has scrolled back in it, since its old lines would otherwise drop away.
+  if (node.matches(".tail") && node.classList.toggle("paused", node.firstElementChild.scrollTop < -1)) return;
   for (const name of new Set([...node.getAttributeNames(), ...newer.getAttributeNames()])) {
     if (name === "open" || node.getAttribute(name) === newer.getAttribute(name)) continue;
     if (name === "style") continue; // The height that the reader has dragged a box to.

@@ -9,7 +9,11 @@ from phasegate.text.phrases import printable
 
 def readable(output: str) -> str:
     """The output as printable lines. An event with nothing to tell is left out, and any other line stays."""
-    return "\n".join(printable(told) for line in output.split("\n") for told in _retold(line))
+    return "\n".join(told for line in output.split("\n") for told in readable_lines(line))
+
+
+def readable_lines(line: str) -> list[str]:
+    return [piece for told in _retold(line) for piece in printable(told).split("\n")]
 
 
 def may_be_an_event(line: str) -> bool:

@@ -167,6 +167,11 @@ class SqlBackend(Backend):
         """Keep why a worker cannot do the run, until its next commit. Other workers still find it due."""
         outlook.refuse(self._database, run, reason)
 
+    def due(self, tree: Tree) -> float | None:
+        query = "SELECT due FROM heads JOIN runs ON run = number WHERE id = ? AND version = ?"
+        found: float | None = self._database.value(query, tree.root_id, tree.version)
+        return found
+
     def refusal(self, tree: Tree) -> str | None:
         query = "SELECT refusal FROM heads JOIN runs ON run = number WHERE id = ? AND version = ?"
         found: str | None = self._database.value(query, tree.root_id, tree.version)

@@ -52,14 +52,14 @@ def runs(database: Database, wanted: Filter, drivers: Mapping[int, str | None]) 
 def standings(database: Database, wanted: Filter, drivers: Mapping[int, str | None]) -> list[Standing]:
     condition, arguments = _condition(database, wanted)
     query = f"""
-        SELECT number, id, CASE WHEN moved > updated THEN moved ELSE updated END AS latest, state, waiting
+        SELECT number, id, CASE WHEN moved > updated THEN moved ELSE updated END AS latest, state, waiting, due
         FROM runs JOIN heads ON run = number LEFT JOIN (
             SELECT root, max(updated) AS moved FROM children JOIN heads USING (run) GROUP BY root) AS below
         ON root = number WHERE {condition} ORDER BY latest DESC, number DESC
     """
     return [
-        Standing(run_id, updated, drivers.get(number), state in (COMPLETED, CANCELLED), bool(waiting))
-        for number, run_id, updated, state, waiting in database.rows(query, *arguments)
+        Standing(run_id, updated, drivers.get(number), state in (COMPLETED, CANCELLED), bool(waiting), due)
+        for number, run_id, updated, state, waiting, due in database.rows(query, *arguments)
     ]
 
 
