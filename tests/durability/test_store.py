@@ -111,7 +111,7 @@ def test_ids_are_unique_and_only_text(store):
     assert replay(store, run.id).finding is None
 
 
-def test_the_store_syncs_once_for_a_report_and_twice_for_a_driven_attempt(store):
+def test_the_store_syncs_once_for_a_report_and_once_more_than_a_driver_has_steps(store):
     connection, statements = store._backend._database._connection, []
     assert [connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("journal_mode", "synchronous")] == [
         "wal",
@@ -123,7 +123,7 @@ def test_the_store_syncs_once_for_a_report_and_twice_for_a_driven_attempt(store)
     run.report(sample("SUCCESS", tasks=["planned"]))
     assert statements.count("COMMIT") == 1
     drive(run, dict.fromkeys(run.machine.states, lambda step: sample("SUCCESS")))
-    assert statements.count("COMMIT") == 1 + 2 * 3
+    assert statements.count("COMMIT") == 1 + (1 + 3)
     assert not [text for text in statements if text.startswith(("DELETE", "UPDATE trail"))]
 
 
