@@ -41,9 +41,11 @@ class CommandLine:
         self.store, self.id = store, run_id
 
     def call(self, command, *options):
+        before = len(Run.open(self.store, self.id).trail)
         ended = cli(command, self.id, *options)
         run = Run.open(self.store, self.id)
-        assert ended.returncode in ((0, 8) if run.exit_code is None else (run.exit_code,)), ended.stdout + ended.stderr
+        live = (10,) if command == "approve" and any(e.by and e.claim for e in run.trail[before:]) else (0, 8)
+        assert ended.returncode in (live if run.exit_code is None else (run.exit_code,)), ended.stdout + ended.stderr
         return run
 
     def go_on(self):
