@@ -241,9 +241,10 @@ def test_a_command_that_a_p2_would_overrule_is_not_started(here):
     assert (steps, run.state, (here / "deployed").exists()) == ([("WORK", False)] * 2, "COMPLETED", True)
 
 
-def test_each_attempt_has_a_log_and_leaves_nothing_else(store):
+def test_each_attempt_has_a_log_and_a_prompt_and_leaves_nothing_else(store):
     run = driven({"store": store}, agent='echo "try $PHASEGATE_ATTEMPT"; echo warned > /dev/stderr')
-    logs = sorted(logs_of(run).iterdir())
+    logs = sorted(logs_of(run).glob("*.log"))
+    assert {*logs_of(run).iterdir()} == {*logs, *(log.with_suffix(".prompt.md") for log in logs)}
     assert [path.name for path in logs] == [entry.log for entry in run.trail if entry.kind == "attempt"]
     assert sorted(logs[2].read_text().splitlines()[1:]) == ["try 3", "warned"]
 

@@ -23,7 +23,7 @@ from phasegate.execution.host import Place
 from phasegate.execution.masking import StreamMasker
 from phasegate.execution.shell import argv_of
 from phasegate.storage.advice import storage_error
-from phasegate.storage.folder import log_name
+from phasegate.storage.folder import log_name, prompt_beside
 from phasegate.system.child import LOST, native
 from phasegate.system.groups import MARKS
 from phasegate.system.output import Output
@@ -129,6 +129,13 @@ class Workspace:
         """Write a file whole or not at all, so that a crash leaves no half of a checkpoint."""
         (self.folder / "partial").write_bytes(text.encode(errors="replace"))
         return (self.folder / "partial").replace(self.folder / name)
+
+    def record_prompt(self) -> None:
+        """Keep the prompt, masked, beside the log. An attempt that is started again adds to both."""
+        if self.context.folder and self.log_name:
+            with self._writing(), prompt_beside(self.context.folder.logs / self.log_name).open("ab") as kept:
+                again = "\n\n[The attempt was cut off, and started again with this prompt.]\n\n" if kept.tell() else ""
+                kept.write((again + self.context.secrets.text(self.prompt.read_bytes().decode())).encode())
 
     def spool(self) -> IO[bytes]:
         """A file with no name for an agent's reply, which is not masked until it has been verified."""

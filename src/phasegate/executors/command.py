@@ -84,6 +84,7 @@ def _converse(workspace: Workspace, command: Command, limit: float) -> tuple[End
     step, deadline, in_time = workspace.step, time.monotonic() + limit, 0
     assert step
     usage = UsageReader(step)
+    workspace.record_prompt()
     with workspace.spool() as spool:
 
         def keep(chunk: bytes) -> None:

@@ -50,6 +50,11 @@ def turn_name(at: Position) -> str:
     return f"{at.step:04}-{at.attempt}-{at.attempts.starts}.queued"
 
 
+def prompt_beside(log: Path) -> Path:
+    """Where the prompt of the agent that wrote a log is kept."""
+    return log.with_suffix(".prompt.md")
+
+
 def _files_of(store: Path) -> Path:
     return Path(f"{store}-files")
 
