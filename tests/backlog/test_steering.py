@@ -39,7 +39,7 @@ def test_list_the_page_and_the_diagram_say_where_each_task_stands(store):
     assert all(text in html for text in ("+Written by a.", "+Written by b.", "Do c", "phasegate resume night/b"))
     run.cancel("Enough.")
     assert json.loads(cli("list", "--json").stdout)[0]["cost"] == run.metrics.cost == 1.0
-    assert "git merge phasegate/night" in page(run, Commands(run.id))
+    assert " merge phasegate/night" in page(run, Commands(run.id))
 
 
 def test_prune_leaves_the_branch_and_the_work_that_did_not_land(store, project):

@@ -24,7 +24,7 @@ def write(here, state, **keys):
 def test_a_stopped_child_is_named_and_one_resume_finishes_the_tree(here):
     write(here, {"parallel": {"lint": {"run": "echo ran >> lint.txt"}, "schema": NEEDS_A_FILE}})
     stopped = cli("run", "--id", "night")
-    assert "1/lint: lint SUCCESS -> COMPLETED" in stopped.stdout
+    assert " > lint: lint SUCCESS -> COMPLETED" in stopped.stdout
     assert 'phasegate resume night/1/schema --note "what you changed"' in stopped.stdout
     status = json.loads(cli("status", "last", "--json").stdout)
     assert [(child["name"], child["state"]) for child in status["children"]] == [

@@ -117,11 +117,12 @@ KEYS = {
     ),
     TaskResult: keys("task state outcome"),
     Tally: keys(
-        null="state since_pass",
+        null="state since_pass began",
         zero="seq at retries overruled task_seconds woken",
         empty="deliverables checks_passed resolves added first dropped",
         counts={},
         seconds={},
+        worked={},
         usage={},
     ),
 }

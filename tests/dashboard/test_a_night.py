@@ -85,7 +85,7 @@ def test_a_person_resumes_one_task_approves_another_and_the_run_finishes(driver,
         column(phone, "Done").get_by_text(text).wait_for()
 
     assert driver.wait(60) == 0
-    desk.locator("#end").get_by_text("git merge phasegate/night").wait_for()
+    desk.locator("#report").get_by_text("merge phasegate/night").wait_for()
     assert subjects(here) == [task["text"] for task in TASKS]
     told = [(notice["event"], notice["run"]) for notice in map(json.loads, (here / "told").read_text().splitlines())]
     waits = [("waiting", f"night/T{number}") for number in (1, 2, 3)]

@@ -123,7 +123,7 @@ def test_children_are_shown_and_steered_each_by_itself_with_their_changes(visit,
     card = tab.get_by_label("r waits for approval")
     card.get_by_text("The change: code").click()
     assert card.locator(".removed").inner_text() == "-old"
-    tab.get_by_role("link", name="3/security").click()
+    tab.get_by_role("link", name="> security").click()
     assert "The scanner is back." in tab.inner_text("#timeline")
 
 

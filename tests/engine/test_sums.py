@@ -191,6 +191,7 @@ def test_the_figures_of_a_run_in_its_third_task():
         success_rate=0.5,
         time_left=15,
         cost_is_partial=True,
+        time_worked={"INIT": 1, "WORK": 6, "TEST": 2, "DONE": 3},
     )
     assert tally.metrics(run.at, 999).to_dict()["time_left"] == 12
     halted = tally.metrics(evolve(run.at, state="HALTED"), 999)

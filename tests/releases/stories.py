@@ -8,6 +8,9 @@ import json
 import re
 from pathlib import Path
 
+from phasegate.runtime.run import live_of, node_of
+from phasegate.tree.totals import uncollected
+
 from repositories import git
 from support import eventually
 
@@ -32,8 +35,18 @@ def as_known_then(now, old):
     return now
 
 
-def assert_same_status(now, old):
+def own_metrics(run):
+    """What `metrics` gave in those releases, which left out the children's steps and counted the joins."""
+    live, node = live_of(run), node_of(run)
+    return live.tally(node).metrics(node.position, live.clock.now(), uncollected(live.tree, node)).to_dict()
+
+
+def assert_same_status(now, old, run=None):
     """All but the words of a prompt, which are free to change, and the times that run on while a run is live."""
+    if run and run.machine.has_children:
+        own = own_metrics(run)
+        counts = ("steps", "by_code", "by_state", "retries", "overruled", "time_in_state", "success_rate")
+        now["metrics"] |= {key: own[key] for key in counts}
     if old.get("step"):
         del old["step"]["prompt"], old["step"]["schema"]
     if old["state"] in (seconds := old["metrics"]["time_in_state"]):

@@ -57,7 +57,7 @@ class Thread:
 
 
 def assert_opens_whole(run, old):
-    assert_same_status({"state": run.state, "metrics": run.metrics.to_dict()}, old)
+    assert_same_status({"state": run.state, "metrics": run.metrics.to_dict()}, old, run)
 
 
 @pytest.mark.parametrize("run_id", ["watched", "tree", "barred"])

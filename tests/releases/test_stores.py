@@ -61,7 +61,8 @@ class CommandLine:
 def test_it_opens_whole_and_replays(unpack, release, run_id):
     old = then(unpack(f"{release}/store-{run_id}"))
     output("replay", run_id)
-    assert_same_status(json.loads(output("status", run_id, "--json")), old["status"])
+    with Store(".phasegate/runs.db") as store:
+        assert_same_status(json.loads(output("status", run_id, "--json")), old["status"], Run.open(store, run_id))
     assert as_known_then(log(run_id), old["log"]) == old["log"]
 
 

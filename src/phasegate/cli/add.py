@@ -16,7 +16,7 @@ from phasegate.runtime.view import only_to_look_at
 from phasegate.tasks.file import read_tasks
 from phasegate.text.phrases import counted, one_line
 from phasegate.tree.task_acts import lacking
-from phasegate.views.backlog import title
+from phasegate.views.names import title
 from phasegate.views.run_data import run_data
 
 

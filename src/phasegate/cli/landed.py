@@ -11,7 +11,7 @@ from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.tasks import TaskSpec
 from phasegate.tasks.file import Reading
 from phasegate.text.phrases import counted, one_line
-from phasegate.views.backlog import title
+from phasegate.views.names import title
 
 
 def without_landed(tasks: Sequence[TaskSpec], cwd: Path, *, error: bool = True) -> tuple[TaskSpec, ...]:

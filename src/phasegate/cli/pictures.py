@@ -40,11 +40,15 @@ def diagram(
 @click.argument("name", metavar="RUN")
 @click.option("-o", "--output", metavar="FILE", help="Or - for standard output. [default: beside the run's logs]")
 def view(session: Session, name: str, output: str | None) -> None:
-    """Write one HTML file that explains a run."""
+    """Write one HTML file that explains a run. With -o FILE.md, its table as Markdown."""
     from phasegate.views.page import page
+    from phasegate.views.report.markdown import markdown
 
     run = backend_of(session).open(name).with_trail()
-    _deliver(session, page(run, session.commands(run)), "html", _own_page(run) if output is None else output)
+    if output and Path(output).suffix.lower() == ".md":
+        _deliver(session, markdown(run), "markdown", output)
+    else:
+        _deliver(session, page(run, session.commands(run)), "html", _own_page(run) if output is None else output)
 
 
 def _own_page(run: Run) -> str:

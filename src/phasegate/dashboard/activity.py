@@ -14,6 +14,7 @@ from phasegate.runtime.view import entries_of, logs_of, tree_of
 from phasegate.storage.backend import ALL_PLACES
 from phasegate.text.phrases import printable
 from phasegate.views import timeline
+from phasegate.views.names import name_of
 from phasegate.views.timeline import Row
 
 _RECENT = 60
@@ -66,7 +67,7 @@ def timeline_page(run: Run, before: int | None) -> tuple[list[Row], int | None]:
     rows = {
         (run_id, row.entry.seq): row
         for run_id, trail in trails.items()
-        for row in timeline.rows_of(trail, timeline.place_of(run_id, run))
+        for row in timeline.rows_of(trail, name_of(run_id, run))
     }
     # The entry before the page is read only to tell how long the first one took.
     keys = [(entry.run_id, entry.seq) for _, entry in found[bool(older) :]]

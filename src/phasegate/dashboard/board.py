@@ -7,12 +7,11 @@ from attrs import frozen
 
 from phasegate.definition.machine import CANCELLED, COMPLETED
 from phasegate.runtime.run import Run, node_of
-from phasegate.runtime.view import Watchlist
+from phasegate.runtime.view import Watchlist, descendants
 from phasegate.storage.backend import Filter, Standing
 from phasegate.storage.store import Store, backend_of
 from phasegate.views.backlog import Row, rows
 from phasegate.views.summary import Summary, summary_of
-from phasegate.views.timeline import descendants
 
 _COLUMNS = {
     "To do": ("pending", "blocked"),

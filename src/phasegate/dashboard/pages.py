@@ -23,7 +23,9 @@ from phasegate.views import summary, terminal
 from phasegate.views.drawing import table
 from phasegate.views.drawing.clusters import sketch
 from phasegate.views.drawing.journeys import journey_of
+from phasegate.views.names import name_of, without_id
 from phasegate.views.pictures import pictures
+from phasegate.views.report.build import report_of
 from phasegate.views.summary import summarized
 from phasegate.views.templating import compact, environment
 from phasegate.views.waits import waits
@@ -102,6 +104,12 @@ def change(site: Site, run_id: str, seq: int | None) -> Page:
     return Page(_render(site, "change", patch=activity.change_of(site.open(run_id), seq)))
 
 
+def report(site: Site, run_id: str) -> Page:
+    """A part too: it reads the whole trail and calls git, so it is fetched again only when the run has moved."""
+    run = site.open(run_id)
+    return Page(_render(site, "report_part", report=report_of(run, site.commands(run))))
+
+
 def problem(site: Site, error: PhasegateError) -> str:
     return _render(site, "problem", error=error)
 
@@ -132,7 +140,9 @@ _HELPERS = {
     "link": _link,
     "since": _since,
     "cd_command": lambda folder: shlex.join(["cd", str(folder)]),
-    "merge_command": lambda branch: shlex.join(["git", "merge", branch]),
+    "name_of": name_of,
+    "without_id": without_id,
+    "about": summary.about,
     "mark_of": mark_of,
     "is_attended": board.is_attended,
     "can_be_driven": _can_be_driven,

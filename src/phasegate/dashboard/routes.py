@@ -103,6 +103,9 @@ def application(site: Site, token: str) -> ASGIApp:
     def change(request: Request) -> pages.Page:
         return pages.change(site, request.query_params.get("id", ""), _number(request, "entry"))
 
+    def report(request: Request) -> pages.Page:
+        return pages.report(site, request.query_params.get("id", ""))
+
     async def act(request: Request) -> Response:
         try:
             given = await _texts(request, "run", "act", "seen", "note", "to")
@@ -116,6 +119,7 @@ def application(site: Site, token: str) -> ASGIApp:
         Route("/", live(runs)),
         Route("/run", live(run)),
         Route("/change", live(change)),
+        Route("/report", live(report)),
         Route("/act", act, methods=["POST"]),
         Route("/style.css", lambda _: Response(pages.style(), media_type="text/css")),
         Mount("/static", StaticFiles(packages=[("phasegate.dashboard", "static")])),

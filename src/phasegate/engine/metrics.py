@@ -21,7 +21,7 @@ _MOST_ITEMS, _LONGEST_ITEM = 100, 500
 @frozen
 class Metrics:
     steps: int
-    """The accepted outcomes."""
+    """The accepted outcomes. Like every figure but those of the tasks, `run.metrics` counts its children's too."""
     by_code: dict[str, int]
     by_state: dict[str, dict[str, int]]
     """For each state, its outcomes by code."""
@@ -32,7 +32,7 @@ class Metrics:
     input_tokens: int | None
     output_tokens: int | None
     time_in_state: dict[str, float]
-    """Seconds. Time spent stopped is not counted."""
+    """Seconds, with those of any waiting there. Time spent stopped is not counted."""
     tasks_done: int
     tasks_skipped: int
     tasks_total: int
@@ -42,6 +42,8 @@ class Metrics:
     """Seconds, at the pace of the tasks finished so far. None until one has finished."""
     cost_is_partial: bool = False
     """Whether `cost` is only a lower bound, because an agent's attempt stated no cost or was cut off."""
+    time_worked: dict[str, float] = Factory(dict)
+    """For each state, the seconds of its finished attempts: no waiting for a person, a driver or a retry."""
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data, as `status --json` prints it."""
@@ -80,11 +82,14 @@ class Tally:
     dropped: tuple[int, ...] = ()
     """The numbers of the tasks that people have skipped before they started."""
 
+    worked: dict[str, float] = Factory(dict)
+    began: float | None = None
+    """When the present attempt did. For an agent that reports with no driver, that is when its step became ready."""
+
     def after(self, entries: Iterable[Entry]) -> Tally:
         """A new tally, with these entries added."""
-        tally = evolve(
-            self, counts={state: dict(own) for state, own in self.counts.items()}, seconds=dict(self.seconds)
-        )
+        counts = {state: dict(own) for state, own in self.counts.items()}
+        tally = evolve(self, counts=counts, seconds=dict(self.seconds), worked=dict(self.worked))
         tally.add(entries)
         return tally
 
@@ -95,6 +100,7 @@ class Tally:
                 if self.since_pass is not None:
                     self.since_pass += entry.at - self.at
             self.seq, self.at, self.state = entry.seq, entry.at, entry.target or self.state
+            self._time_the_attempt(entry)
             self.retries += entry.rule in RETRY_RULES
             self.overruled += entry.withheld or entry.claim is not None
             if isinstance(entry.outcome, Success):
@@ -123,6 +129,14 @@ class Tally:
             elif entry.kind is Kind.TRANSITION and entry.code is Code.SUCCESS:
                 self.task_seconds, self.since_pass = self.task_seconds + (self.since_pass or 0), 0
 
+    def _time_the_attempt(self, entry: Entry) -> None:
+        """An attempt that is begun again is timed afresh, since nothing tells when its driver died."""
+        has_ended = bool(entry.steps or entry.fault)
+        if has_ended and entry.source and self.began is not None and not (entry.by or entry.withheld):
+            self.worked[entry.source] = self.worked.get(entry.source, 0) + max(entry.at - self.began, 0)
+        if has_ended or entry.target or entry.kind in (Kind.ATTEMPT, Kind.LOOK, Kind.FORK):
+            self.began = entry.at + (entry.wait or 0)
+
     def metrics(self, position: Position, now: float, below: Usage | None = None) -> Metrics:
         """`below` is what the run's children have used, and its trail does not have yet."""
         plan, seconds, usage = position.plan, dict(self.seconds), added(self.usage, below)
@@ -148,6 +162,7 @@ class Tally:
             input_tokens=usage.input_tokens,
             output_tokens=usage.output_tokens,
             time_in_state=seconds,
+            time_worked=dict(self.worked),
             tasks_done=plan.finished - len(plan.skipped),
             tasks_skipped=len(plan.skipped),
             tasks_total=plan.total,

@@ -32,6 +32,7 @@ from phasegate.execution.runners import Runner, blocking
 from phasegate.runtime import acts, backlogs, deadlines, forking
 from phasegate.runtime.acts import Answer
 from phasegate.runtime.callbacks import Checks, Listener, checked_checks, checked_listeners, checked_machine
+from phasegate.runtime.figures import metrics_of
 from phasegate.runtime.following import Follower
 from phasegate.runtime.following_progress import ProgressFollower
 from phasegate.runtime.jobs import do_chores_after_a_commit
@@ -47,7 +48,7 @@ from phasegate.tree.acts import Act
 from phasegate.tree.apply import start
 from phasegate.tree.node import Node
 from phasegate.tree.outcome import outcome_of
-from phasegate.tree.totals import uncollected, whole_ledger
+from phasegate.tree.totals import whole_ledger
 from phasegate.tree.tree import Tree
 
 T = TypeVar("T")
@@ -331,9 +332,8 @@ class Run:
 
     @property
     def metrics(self) -> Metrics:
-        """The run's figures so far. Cost and tokens include its children's."""
-        live, run = self._live, (tree := self._live.tree)[self._id]
-        return live.tally(run).metrics(run.position, live.clock.now(), uncollected(tree, run))
+        """The figures so far, of the run and all its children. A join of children is not a step."""
+        return metrics_of(self._live, node_of(self))
 
     @property
     def trail(self) -> list[Entry]:

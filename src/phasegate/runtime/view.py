@@ -46,6 +46,13 @@ def held_up(run: Run) -> list[Run]:
     return beside(run, schedule.waiting(tree := tree_of(run), tree[run.id]))
 
 
+def descendants(run: Run) -> Iterator[Run]:
+    """All the children that it has had, each before its own."""
+    for child in run.children if run.machine.has_children else ():
+        yield child
+        yield from descendants(child)
+
+
 def present_children(run: Run) -> list[Run]:
     return beside(run, tree_of(run).present_children(node_of(run)))
 
@@ -139,6 +146,16 @@ def moved_branch_of(run: Run) -> str | None:
         with suppress(PhasegateError):
             return moved_branch(clone.repository, clone.landed_range()[1])
     return None
+
+
+def commit_sizes(run: Run) -> dict[str, list[tuple[int, int]]]:
+    """For each commit that a backlog has landed, the lines added to and removed from each of its files."""
+    if clone := live_of(run).clone(tree_of(run), node_of(run)):
+        from phasegate.backlog.sizes import line_counts
+
+        with suppress(PhasegateError):
+            return line_counts(clone.repository, *clone.landed_range())
+    return {}
 
 
 def tasks_in_head(run: Run) -> set[str]:

@@ -20,13 +20,13 @@ from phasegate.definition.loader import built_in_machines
 from phasegate.definition.machine import STOPS, Machine, State
 from phasegate.engine.entries import event_of
 from phasegate.runtime.run import Run, live_of, node_of
+from phasegate.runtime.view import descendants
 from phasegate.testing.items import attempt, cancel, is_act, overruled, rejected, resume, using, withheld
 from phasegate.testing.made_up import inputs_for
 from phasegate.testing.simulation import play as play_on
 from phasegate.testing.simulation import simulate
 from phasegate.testing.source import INDENT, Call, source
 from phasegate.text.json_data import thaw
-from phasegate.views.timeline import descendants
 
 _FROM_THE_TOP = {"load_machine", "PermanentError", "TransientError"}
 

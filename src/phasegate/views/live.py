@@ -11,9 +11,20 @@ from rich.text import Text
 
 from phasegate.contract.outcomes import Code
 from phasegate.runtime.run import Run, live_of, node_of
-from phasegate.runtime.view import backlog_tasks, beside, last_moved, manual_steps, open_steps, root_of, run_of, tree_of
+from phasegate.runtime.view import (
+    backlog_tasks,
+    beside,
+    cost_of,
+    last_moved,
+    manual_steps,
+    open_steps,
+    root_of,
+    run_of,
+    tree_of,
+)
 from phasegate.text.phrases import dollars, duration, one_line
 from phasegate.views import backlog, terminal
+from phasegate.views.names import title
 from phasegate.views.waits import waits
 
 _COLOURS = {Code.SUCCESS: "green", Code.FAILURE: "red"}
@@ -69,10 +80,10 @@ class LiveProgress:
             state, *counts = terminal.progress(child)
             pieces = [child.name or "", state, *(() if child.id in waiting else counts), doing]
             line = Text(" · ".join(pieces), style="bold")
-            line.append(f"  {backlog.title(child.name or '', node_of(child).task(1))}", style="not bold dim")
+            line.append(f"  {title(child.name or '', node_of(child).task(1))}", style="not bold dim")
             line.truncate(self._console.width, overflow="ellipsis")
             lines.append(line)
-        metrics = run.metrics
-        cost = f" · {dollars(metrics.cost, metrics.cost_is_partial)}" if metrics.cost else ""
+        spent, is_partial = cost_of(run)
+        cost = f" · {dollars(spent, is_partial)}" if spent else ""
         self._spinner.text = Text(backlog.counts(tree_of(run).task_statuses(node_of(run))) + cost)
         return Group(*lines, self._spinner)

@@ -6,14 +6,16 @@ from phasegate.contract.trail import Entry
 from phasegate.engine.metrics import Metrics
 from phasegate.runtime.diffs import Diffs
 from phasegate.runtime.run import Run
-from phasegate.runtime.view import held_up
+from phasegate.runtime.view import descendants, held_up
 from phasegate.text.phrases import duration
 from phasegate.views import timeline, verdict
 from phasegate.views.advice import Commands
 from phasegate.views.drawing import table
 from phasegate.views.drawing.clusters import sketch
 from phasegate.views.drawing.journeys import journey_of
+from phasegate.views.names import name_of
 from phasegate.views.pictures import pictures
+from phasegate.views.report.build import report_of
 from phasegate.views.templating import compact, environment
 from phasegate.views.timeline import Row
 
@@ -23,8 +25,8 @@ _MOST_PATCHES = 200
 
 def page(run: Run, commands: Commands) -> str:
     metrics, journey = run.metrics, journey_of(run.machine, run)
-    trails = {each: each.trail for each in (run, *timeline.descendants(run))}
-    rows = {each: list(timeline.rows_of(trail, timeline.place_of(each.id, run))) for each, trail in trails.items()}
+    trails = {each: each.trail for each in (run, *descendants(run))}
+    rows = {each: list(timeline.rows_of(trail, name_of(each.id, run))) for each, trail in trails.items()}
     held = held_up(run)
     # If a child stopped the run, its attempts are the ones that say why.
     stopped = next((each for each in held if each.error), run) if run.error else run
@@ -46,6 +48,7 @@ def page(run: Run, commands: Commands) -> str:
         children=timeline.child_folds(list(rows.items())[1:], run),
         patches=_patches(trails, rows),
         partial_lines=timeline.partial_lines(trails[run]),
+        report=report_of(run, commands),
         metrics=metrics,
         by_state=list(_by_state(metrics)),
     )
@@ -61,7 +64,7 @@ def _patches(trails: Mapping[Run, Sequence[Entry]], rows: Mapping[Run, Sequence[
 
 
 def _by_state(metrics: Metrics) -> Iterator[list[str]]:
-    yield ["state", *metrics.by_code, "time"]
+    yield ["state", *metrics.by_code, "working time"]
     for state in metrics.by_state | metrics.time_in_state:
         counts = (f"{metrics.by_state.get(state, {}).get(code, 0):,}" for code in metrics.by_code)
-        yield [state, *counts, duration(metrics.time_in_state.get(state, 0))]
+        yield [state, *counts, duration(metrics.time_worked.get(state, 0))]

@@ -4,13 +4,15 @@ import json
 
 from attrs import frozen
 
-from phasegate.definition.machine import RESUMABLE
+from phasegate.contract.outcomes import Failure
+from phasegate.definition.machine import ESCALATED, FAILED, RESUMABLE
 from phasegate.engine.notices import reason_at
 from phasegate.runtime.run import Run, node_of
 from phasegate.runtime.view import Watchlist, cost_of, held_up, refusal_of
 from phasegate.storage.backend import RunDamaged
 from phasegate.storage.store import Store
 from phasegate.text.phrases import one_line
+from phasegate.views.names import without_id
 
 
 @frozen
@@ -58,6 +60,19 @@ def reason_of(run: Run) -> str:
 def label_of(run: Run) -> str:
     """What a run that is held up needs, in a word."""
     return run.state if run.state in RESUMABLE else "approval"
+
+
+def complaint_of(run: Run) -> str:
+    """What a run that has stopped on a FAILURE found wrong. Its error says only which rule stopped it."""
+    last = node_of(run).position.handoff.last
+    return "; ".join(last.blocking_issues) if run.state in (FAILED, ESCALATED) and isinstance(last, Failure) else ""
+
+
+def about(child: Run) -> str:
+    """What stands beside a child's name: its work, and why it stopped if it did."""
+    subject = without_id(child.name or "", subject_of(child)) if child.machine.is_task else subject_of(child)
+    trouble = "" if child.machine.is_task or not child.error else complaint_of(child) or reason_of(child)
+    return ": ".join(filter(None, (subject, trouble)))
 
 
 def subject_of(run: Run) -> str:

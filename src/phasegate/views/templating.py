@@ -11,6 +11,7 @@ from phasegate.contract.outcomes import Outcome
 from phasegate.text.phrases import clip, counted, duration, one_line, printable
 from phasegate.views.concerns import concerns_of
 from phasegate.views.drawing.sketch import COLOURS, TONES
+from phasegate.views.report.model import HEADINGS
 from phasegate.views.terminal import clock_time
 
 _LONGEST_TEXT = 6_000
@@ -29,7 +30,9 @@ def environment(*packages: str) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    made.globals.update(colours=COLOURS, tones=TONES, counted=counted, concerns_of=concerns_of)
+    made.globals.update(
+        colours=COLOURS, tones=TONES, counted=counted, concerns_of=concerns_of, report_headings=HEADINGS
+    )
     made.filters.update(
         fields=_fields,
         patch_lines=_patch_lines,

@@ -1,22 +1,35 @@
 """A run in lines of plain text. Whatever an agent wrote is made printable here."""
 
+import re
 import time
 from collections.abc import Iterator, Sequence
 
 from phasegate.contract.ledger import Ledger
 from phasegate.contract.outcomes import Code, Failure, gist
+from phasegate.contract.scans import RED_BASE
 from phasegate.contract.tasks import Status
 from phasegate.contract.trail import RETRY_RULES, Entry, Kind
 from phasegate.definition.machine import CANCELLED, COMPLETED, RESUMABLE
 from phasegate.engine import budgets
 from phasegate.engine.rules import CHILD_STOPPED
 from phasegate.runtime.run import Run, node_of
-from phasegate.runtime.view import backlog_tasks, clone_folder_of, kept_ref_of, logs_of, present_children, run_of
+from phasegate.runtime.view import (
+    backlog_tasks,
+    clone_folder_of,
+    cost_of,
+    kept_ref_of,
+    logs_of,
+    present_children,
+    run_of,
+)
 from phasegate.text.phrases import clip, counted, dollars, duration, one_line, printable
 from phasegate.views import backlog
 from phasegate.views.advice import Commands, next_steps
 from phasegate.views.concerns import concern_lines
-from phasegate.views.unlanded import files_to_know_of
+from phasegate.views.names import name_of, title
+from phasegate.views.report import text as drawn
+from phasegate.views.report.model import Report
+from phasegate.views.summary import complaint_of
 from phasegate.views.waits import wait_lines
 
 _MOST_LINES = 40
@@ -28,16 +41,19 @@ def clock_time(at: float, pattern: str = "%H:%M:%S") -> str:
 
 
 def entry_line(entry: Entry, run: Run | None = None) -> str:
-    """One entry on one line. With the run, a task that starts is shown by its text, and a child by its name."""
+    """One entry on one line, but for a red base. With the run, a task or a child is shown by its name."""
     is_below = run is not None and entry.run_id != run.id
-    whose = f"{entry.run_id.removeprefix(f'{run.id}/')}: " if run and is_below else ""
+    whose = f"{name_of(entry.run_id, run)}: " if run and is_below else ""
     detail = one_line(_detail(entry, None if is_below else run), 240)
     if run and is_below and entry.seq == 2 and (tasks := backlog_tasks(run)):
         task = tasks.schedule.tasks.get(whose.removesuffix(": "))
-        detail = f"It starts: {backlog.title(task.id, task.text)}" if task else detail
+        detail = f"It starts: {title(task.id, task.text)}" if task else detail
     denied = f" Denied: {one_line(', '.join(entry.denied), 120)}" if entry.denied else ""
     replaced = " A handler replaced this state's person or command." if entry.replaced else ""
     warning = f" Warning: {one_line(entry.warning, 500)}" if entry.warning else ""
+    if entry.warning and entry.findings and RED_BASE in entry.findings.memory:
+        sentences = re.split(r"(?<=\.) (?=[A-Z0-9`])", one_line(entry.warning, 1_000))
+        warning = "\nWarning: " + "\n  ".join(sentences)
     what = one_line(whose + headline(entry), 250)
     return f"{clock_time(entry.at)}  {what:<31}  {detail}{replaced}{denied}{warning}".rstrip()
 
@@ -93,10 +109,12 @@ def standing(run: Run, commands: Commands) -> Iterator[str]:
         yield f"Run {run.id} is {run.state} (exit {run.exit_code}){f': {error.error_code}' if error else '.'}"
     else:
         yield f"Run {run.id} is in {f'{step.path}, at step {step.id}' if step else run.state}."
-    sums_up = node_of(run).position.branch and _is_at_rest(run)
-    tasks = backlog.rows(run) if sums_up else []
-    if tasks:
-        yield from _night(run, tasks)
+    report = _report(run, commands) if node_of(run).position.branch and _is_at_rest(run) else None
+    tasks = backlog.rows(run) if report else []
+    if report:
+        yield from drawn.table(report) if tasks else ()
+        yield from drawn.remarks(report)
+        yield from _unfinished(run, tasks)
     if error:
         yield from () if tasks and error.error_code == CHILD_STOPPED else _stop(run)
     elif step and step.kind == "manual":
@@ -107,6 +125,7 @@ def standing(run: Run, commands: Commands) -> Iterator[str]:
             yield "It was sent back:"
             yield from quoted("\n".join([step.feedback.reason, *step.feedback.blocking_issues]))
     yield from _loose_ends(run)
+    yield from () if report else concern_lines(run)
     for number, (advice, command) in enumerate(next_steps(run, commands)):
         yield f"{'' if number else 'What to do: '}{one_line(advice, 1_200)}"
         if command:
@@ -115,10 +134,14 @@ def standing(run: Run, commands: Commands) -> Iterator[str]:
         logs = logs_of(run)
         output = f"; the commands' output is in {logs}" if logs and logs.exists() else ""
         yield f"`{commands('log')}` shows every step{output}."
-    if sums_up:
-        yield from backlog.branch_lines(run, tasks)
-        for advice, command in backlog.moved_branch_advice(run, commands):
-            yield from (advice, f"  {command}")
+    if report:
+        yield from drawn.branch(report)
+
+
+def _report(run: Run, commands: Commands) -> Report:
+    from phasegate.views.report.build import report_of  # Only a backlog loads any git code.
+
+    return report_of(run, commands)
 
 
 def _is_at_rest(run: Run) -> bool:
@@ -134,15 +157,17 @@ def _stop(run: Run) -> Iterator[str]:
         yield f"Its unfinished work is kept in {ref}"
 
 
-def _night(run: Run, tasks: Sequence[backlog.Row]) -> Iterator[str]:
-    """What came of each task of a backlog, and why."""
-    yield from backlog.table(run, tasks)
-    yield from files_to_know_of([run, *(row.run for row in tasks if row.run)])
+def _unfinished(run: Run, tasks: Sequence[backlog.Row]) -> Iterator[str]:
+    """Why each task of a backlog that has stopped did so, and where its files are."""
     unfinished = [row for row in tasks if row.run and row.run.error]
     for row in sorted(unfinished, key=lambda row: row.task.status != Status.STOPPED)[:_MOST_TASKS]:
         assert row.run
+        if run.state == CANCELLED and row.run.state == CANCELLED:  # The run's own reason is given once, below.
+            yield from (f"{row.task.id}'s unfinished work is kept in {at}" for at in _kept_in(row.run))
+            continue
         blocked = one_line(", ".join(backlog.blocked_by(row, tasks)))
-        yield f"{row.task.id} is {row.result}{f', and blocks {blocked}' if blocked else ''}:"
+        result = "skipped" if row.task.status == Status.SKIPPED else row.run.state
+        yield f"{row.task.id} is {result}{f', and blocks {blocked}' if blocked else ''}:"
         yield from _stop(row.run)
     for row in tasks:
         if (
@@ -152,12 +177,18 @@ def _night(run: Run, tasks: Sequence[backlog.Row]) -> Iterator[str]:
             and (kept := clone_folder_of(row.run))
         ):
             yield f"{row.task.id} changed a submodule or a nested repository, so its clone is kept: {kept}"
+    if (present := backlog_tasks(run)) and present.red_base_advice:
+        yield from (one_line(line, 1_000) for line in present.red_base_advice.splitlines()[1:])
     if (
-        (bar := (present := backlog_tasks(run)) and present.bar)
+        (bar := present and present.bar)
         and run.state in RESUMABLE
         and any(row.task.status == Status.PENDING for row in tasks)
     ):
         yield f"No further task starts, since {bar}."
+
+
+def _kept_in(run: Run) -> list[str]:
+    return [str(at)] if (at := clone_folder_of(run) or kept_ref_of(run)) else []
 
 
 def _loose_ends(run: Run) -> Iterator[str]:
@@ -165,7 +196,6 @@ def _loose_ends(run: Run) -> Iterator[str]:
     if lines := Ledger(tuple(run.open_errors)).view():
         yield "Open errors:"
         yield from (f"  | {one_line(line, 1_000)}" for line in lines)
-    yield from concern_lines(run)
     if position.plan.skipped and not position.branch:
         yield "Skipped tasks:"
         yield from (f"  {number}. {one_line(node_of(run).task(number))}" for number in position.plan.skipped)
@@ -188,7 +218,7 @@ def progress(run: Run) -> Iterator[str]:
     yield f"steps {counters.steps}/{limits.steps}"
     if most := limits.cost or limits.task_cost:
         spent = position.spent if limits.cost else position.task_spent
-        yield f"{dollars(spent, position.unpriced or run.metrics.cost_is_partial)}/{dollars(most)}"
+        yield f"{dollars(spent, position.unpriced or cost_of(run)[1])}/{dollars(most)}"
     if limits.tokens:
         yield f"tokens {position.tokens:,}/{limits.tokens:,}"
 
@@ -198,11 +228,12 @@ def figures(run: Run) -> Iterator[str]:
     m = run.metrics
     if m.tasks_total:
         left = f", about {duration(m.time_left)} left" if m.time_left else ""
-        yield f"Tasks:  {m.tasks_done} of {m.tasks_total} done{left}"
+        skipped = f", {m.tasks_skipped} skipped" if m.tasks_skipped and run.state != CANCELLED else ""
+        yield f"Tasks:  {m.tasks_done} of {m.tasks_total} done{skipped}{left if run.state != CANCELLED else ''}"
     codes = ", ".join(f"{count} {code}" for code, count in m.by_code.items() if count)
     yield f"Steps:  {m.steps}{f' ({codes})' if codes else ''}; overruled {m.overruled}; retries {m.retries}"
-    if m.time_in_state:
-        yield f"Time:   {', '.join(f'{state} {duration(seconds)}' for state, seconds in m.time_in_state.items())}"
+    if m.time_worked:
+        yield f"Time:   {', '.join(f'{state} {duration(seconds)}' for state, seconds in m.time_worked.items())}"
     tokens = (m.input_tokens or 0) + (m.output_tokens or 0)
     cost = "unknown" if m.cost is None else dollars(m.cost, m.cost_is_partial)
     yield f"Cost:   {cost}, {counted(tokens, 'token')}" if tokens else f"Cost:   {cost}"
@@ -215,7 +246,10 @@ def _children(run: Run, indent: str) -> Iterator[str]:
         children = [child for child in earlier if node_of(child).link.step == node_of(earlier[-1]).link.step]
     shown = children if len(children) <= _MOST_LINES // 2 else [child for child in children if child.state != COMPLETED]
     for child in shown:
-        yield f"  {indent}{child.id}  {child.state}{f' ({child.error.error_code})' if child.error else ''}"
+        state = child.state if child.exit_code is not None else f"in {child.state}"
+        why = f" ({child.error.error_code})" if child.error else ""
+        yield f"  {indent}{child.id}  {state}{why}  {one_line(name_of(child.id, run))}"
+        yield from (f"  {indent}  | {one_line(said, 400)}" for said in filter(None, [complaint_of(child)]))
         yield from _children(child, f"{indent}  ") if child.state != COMPLETED else ()
     if len(shown) < len(children):
         yield f"  {indent}{len(children) - len(shown)} are COMPLETED."
@@ -233,7 +267,7 @@ def status(run: Run, commands: Commands) -> Iterator[str]:
         yield f"{'' if number else 'Waits:':<8}{line}"
     yield from figures(run)
     if node_of(run).position.branch:
-        yield from () if _is_at_rest(run) else backlog.table(run, backlog.rows(run))
+        yield from () if _is_at_rest(run) or not run.tasks else drawn.table(_report(run, commands))
     elif children := list(_children(run, "")):
         yield from ("Children:", *children)
     yield ""

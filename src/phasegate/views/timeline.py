@@ -12,11 +12,12 @@ from attrs import frozen
 from phasegate.contract.events import Author
 from phasegate.contract.outcomes import Code, Partial, gist
 from phasegate.contract.trail import Entry, Kind
-from phasegate.definition.machine import STOPS
+from phasegate.definition.machine import CANCELLED, STOPS
 from phasegate.engine import budgets
 from phasegate.runtime.run import Run
 from phasegate.views import backlog
-from phasegate.views.summary import subject_of
+from phasegate.views.names import name_of, without_id
+from phasegate.views.summary import about
 from phasegate.views.terminal import is_plain_look
 
 _MOST_ITEMS = 100
@@ -30,11 +31,12 @@ class Row:
     before: Entry | None
     """The outcome before it."""
     place: str = ""
-    """The way down to the child whose entry it is. Empty for the run that is shown."""
+    """The name of the child whose entry it is. Empty for the run that is shown."""
 
     @property
     def anchor(self) -> str:
-        return f"{quote(self.place)}/e{self.entry.seq}" if self.place else f"e{self.entry.seq}"
+        child = self.entry.run_id.partition("/")[2]
+        return f"{quote(child)}/e{self.entry.seq}" if self.place else f"e{self.entry.seq}"
 
     @property
     def badge(self) -> str:
@@ -122,29 +124,21 @@ def _is_worth_a_row(entry: Entry) -> bool:
     return entry.interrupted if entry.kind is Kind.ATTEMPT else entry.kind is not Kind.COLLECT or bool(entry.warning)
 
 
-def place_of(run_id: str, top: Run) -> str:
-    return "" if run_id == top.id else run_id.removeprefix(f"{top.id}/")
-
-
-def descendants(run: Run) -> Iterator[Run]:
-    """All the children that it has had, each before its own."""
-    for child in run.children if run.machine.has_children else ():
-        yield child
-        yield from descendants(child)
-
-
 def child_folds(children: Sequence[tuple[Run, Sequence[Row]]], top: Run) -> Sequence[Fold]:
     """One for each child, with its own rows, and one for each task of a backlog that was never started."""
     folds = [
-        Fold(place_of(child.id, top), subject_of(child), _status_of(child), rows, _bundled(rows, _stretch))
+        Fold(name_of(child.id, top), about(child), _status_of(child), rows, _bundled(rows, _stretch))
         for child, rows in children
     ]
     if top.machine.backlog:
-        folds += (Fold(row.task.id, row.task.text, row.task.status, ()) for row in backlog.rows(top) if not row.run)
+        waiting = (row.task for row in backlog.rows(top) if not row.run)
+        folds += (Fold(task.id, without_id(task.id, task.text), task.status, ()) for task in waiting)
     return _bundled(folds, _bundle) or folds
 
 
 def _status_of(child: Run) -> str:
+    if child.machine.is_task and child.state == CANCELLED:
+        return "skipped"
     return child.state if child.state in STOPS else f"in {child.state}"
 
 

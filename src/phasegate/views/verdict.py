@@ -43,10 +43,8 @@ def advice(run: Run, commands: Commands) -> list[tuple[str, str]]:
     ways = list(next_steps(run, commands))
     if not ways and loose:
         ways.append((f"Look over {loose} below.", ""))
-    if run.exit_code is not None and node_of(run).position.branch:
-        said, *steps = backlog.branch_lines(run, backlog.rows(run))
-        ways.append((said, "\n".join(map(str.strip, steps))))
-        ways += backlog.moved_branch_advice(run, commands)
+    if run.state == COMPLETED and node_of(run).position.branch:
+        ways.append(("Read what came of it below.", ""))
     return ways or [("Nothing: the run is complete.", "")]
 
 

@@ -1,0 +1,37 @@
+"""How a backlog's branch stands against the user's own, and the commands that merge it."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+
+from phasegate.runtime.run import Run, node_of
+from phasegate.runtime.view import entries_of, moved_branch_of, tasks_in_head
+from phasegate.text.phrases import counted, one_line
+from phasegate.views.advice import Commands
+from phasegate.views.backlog import Row
+from phasegate.views.report.model import Advice
+
+
+def branch_advice(run: Run, rows: Sequence[Row], commands: Commands | None) -> Iterator[Advice]:
+    branch, base = node_of(run).position.branch or "", node_of(run).assignment.base or ""
+    own = sum(bool(entry.findings and entry.findings.checkout and entry.outcome) for entry in entries_of(run))
+    if taken := tasks_in_head(run):
+        if lacking := one_line(", ".join(r.task.id for r in rows if r.commit and r.task.id not in taken), 1_000):
+            yield Advice(f"HEAD has {counted(len(taken), 'task')} of the branch {branch}, but not {lacking}.")
+        else:
+            yield Advice(f"HEAD has every task that landed on the branch {branch}.")
+        return
+    if commits := own + sum(row.commit is not None for row in rows):
+        git = shlex.join(["git", "-C", node_of(run).assignment.cwd]) if commands else "git"
+        ways = [
+            f"{git} -c core.quotePath=false log --stat {base[:10]}..{shlex.quote(branch)}",
+            f"{git} merge {shlex.quote(branch)}",
+        ]
+        yield Advice(f"The branch {branch} has {counted(commits, 'new commit')}. To read and to merge it:", ways)
+    else:
+        yield Advice(f"Nothing has landed on the branch {branch}.")
+    if moved := moved_branch_of(run):
+        options = shlex.join([f"{branch.removeprefix('phasegate/')}-rebased", "--onto", moved])
+        yield Advice(
+            f"Your {one_line(moved)} has moved since the start, so that merge is untested. For a tested branch on it:",
+            [(commands or Commands(run.id))("branch", options)],
+        )

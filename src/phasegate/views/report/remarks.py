@@ -1,0 +1,73 @@
+"""Find what deserves a look in a run and its descendants."""
+
+from collections.abc import Iterator, Sequence
+
+from phasegate.contract.outcomes import Failure
+from phasegate.contract.scans import RED_BASE
+from phasegate.definition.backlog import LAND
+from phasegate.evidence.trees import LARGE_FILE
+from phasegate.evidence.unlanded import MOST_KEPT
+from phasegate.runtime.run import Run, node_of
+from phasegate.runtime.unlanded import unlanded_of
+from phasegate.runtime.view import descendants, entries_of, failing_on_tip
+from phasegate.text.phrases import counted, one_line
+from phasegate.views.concerns import concerns_of
+from phasegate.views.names import name_of
+from phasegate.views.report.model import Remark
+
+_MOST_NAMED, _MOST_DETAILS = 20, 5
+
+
+def remarks(top: Run) -> Iterator[Remark]:
+    """Those about the whole branch come first, then the concerns, and then the rest run by run."""
+    runs = [top, *descendants(top)]
+    if red := next(filter(None, (node_of(run).position.files.memory.get(RED_BASE) for run in runs)), None):
+        yield Remark("Red base", "", one_line(red, 1_000))
+    if failing := failing_on_tip(top):
+        yield Remark("Failing", "", f"The branch still fails {counted(len(failing), 'test')}: {_named(failing)}.")
+    for run_id, task, concern in concerns_of(top):
+        whose = name_of(run_id, top) or _task(top, task)
+        yield Remark("Concern", whose, one_line(str(concern), 1_200), _few(concern.evidence))
+    for run in runs:
+        yield from _in_the_trail(run, name_of(run.id, top))
+        if run.machine.is_task or run.machine.has_backlog:
+            yield from _about_files(run, name_of(run.id, top))
+
+
+def _in_the_trail(run: Run, name: str) -> Iterator[Remark]:
+    for entry in entries_of(run):
+        whose, outcome = name or _task(run, entry.task), entry.outcome
+        if entry.claim or entry.withheld:
+            issues = entry.objections or (outcome.blocking_issues if isinstance(outcome, Failure) else ())
+            did = f"claimed SUCCESS: {one_line(entry.claim.summary)}" if entry.claim else "was not run"
+            yield Remark("Overruled", whose, f"{entry.source} {did}", _few(issues or [entry.reason or ""]))
+        elif entry.source == LAND and isinstance(outcome, Failure) and "does not merge cleanly" in outcome.reason:
+            yield Remark("Conflict", whose, one_line(outcome.reason, 600))
+    landed = node_of(run).position.handoff.outcomes.get(LAND) if run.machine.is_task else None
+    if landed and (flaky := landed.data.get("flaky")):
+        yield Remark("Flaky", name, f"These failed and then passed on the same commit: {_named(flaky)}")
+
+
+def _about_files(run: Run, name: str) -> Iterator[Remark]:
+    if not (unlanded := unlanded_of(run)):
+        return
+    if listed := unlanded.listed():
+        names = [path if is_kept else f"{path} (not kept)" for path, is_kept in listed.items()]
+        kept = f"Up to {MOST_KEPT >> 20} MB of them, and the whole list, are kept in {unlanded.folder.parent}"
+        yield Remark("Left out", name, f"It wrote ignored files, which do not land: {_named(names)}", local=kept)
+    if large := unlanded.large():
+        yield Remark("Large", name, f"It adds files of over {LARGE_FILE >> 20} MB: {_named(large)}")
+
+
+def _task(run: Run, number: int | None) -> str:
+    return f"task {number}" if number and node_of(run).position.plan.total > 1 else ""
+
+
+def _few(items: Sequence[str]) -> list[str]:
+    more = [f"And {len(items) - _MOST_DETAILS:,} more."] if items[_MOST_DETAILS:] else []
+    return [one_line(item, 400) for item in items[:_MOST_DETAILS]] + more
+
+
+def _named(names: Sequence[str]) -> str:
+    more = f", and {len(names) - _MOST_NAMED:,} more" if names[_MOST_NAMED:] else ""
+    return ", ".join(map(one_line, names[:_MOST_NAMED])) + more
