@@ -96,7 +96,7 @@ def test_children_are_shown_and_steered_each_by_itself_with_their_changes(visit,
     tab = visit()
     assert all(word in tab.inner_text("#needs") for word in ("security", "sign-off", "$0.50"))
     tab.get_by_role("link", name="r", exact=True).click()
-    assert tab.locator("#children .badge").all_inner_texts() == ["HALTED", "ACTIVE", "APPROVAL"]
+    assert tab.locator("#children .badge").all_inner_texts() == ["HALTED", "WAITING", "APPROVAL"]
 
     step = tab.locator(".step", has_text="changed code")
     step.locator("summary").click()

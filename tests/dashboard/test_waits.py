@@ -1,6 +1,7 @@
 """What a run is shown to be doing or waiting for, on the dashboard and in the terminal. The agents are stand-ins."""
 
 import html
+import io
 import json
 import re
 import time
@@ -12,6 +13,7 @@ import yaml
 
 from phasegate import Run
 from phasegate.storage.store import backend_of
+from phasegate.views.live import LiveProgress
 from phasegate.views.waits import waits
 
 from backlogs import night, step_of, work
@@ -73,7 +75,8 @@ def test_a_night_says_what_each_task_waits_for_and_that_setup_runs(page, here, b
     tasks = [*({"id": name, "text": "Do it"} for name in "ABCD"), {"id": "E", "text": "Do it", "needs": ["A"]}]
     files = {"limited.json": LIMITED, "done.json": sample("SUCCESS"), "tasks.json": tasks}
     for name, data in (
-        files | {"phasegate.yaml": {"extends": "standard", "states": states, "backlog": backlog}}
+        files
+        | {"phasegate.yaml": {"extends": "standard", "states": states, "backlog": backlog, "retry": {"waits": [600]}}}
     ).items():
         (here / name).write_text(json.dumps(data))
     driver = background("run", "--id", "r", "--tasks-file", "tasks.json")
@@ -103,6 +106,17 @@ def test_tasks_wait_for_the_one_that_resolves_a_conflict(here, store):
     for name in "AB":
         work(run, name, {"code": name})
     assert waits(run) == {"night/E": "for B to land", "night/F": "for B to land"}
+
+
+def test_the_live_line_says_what_a_task_waits_for(here, store, monkeypatch):
+    for name, value in {"FORCE_COLOR": "1", "TERM": "xterm", "COLUMNS": "120"}.items():
+        monkeypatch.setenv(name, value)
+    repository(here, {"code": "old\n"})
+    run, screen = night("A", store=store), io.StringIO()
+    run.report(json.dumps(LIMITED), step_id=step_of(run, "A").id)
+    with LiveProgress(lambda: run, screen):
+        pass
+    assert re.search(r"A · WORK, attempt 2 · waits until .*, for a usage limit to end", screen.getvalue())
 
 
 def test_a_run_that_a_worker_has_put_off_needs_no_one_until_that_time_has_passed(page, store):

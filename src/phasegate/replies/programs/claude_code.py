@@ -72,7 +72,7 @@ class ClaudeCode(Envelope):
             if event.get("is_error") or event.get("subtype") != "success":
                 return [wording.error(event.get("result") or event.get("subtype"))]
             # These are its last words again, but with `--output-format json` nothing has come before.
-            return [wording.does("Ends", said) for said in wording.says(event.get("result"))]
+            return ["The turn ends.", *wording.says(event.get("result"))]
         blocks = objects(part(event, "message").get("content"))
         return [line for block in blocks for line in _retold(block, is_agents=kind == "assistant")]
 
