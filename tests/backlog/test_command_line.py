@@ -42,7 +42,12 @@ def test_the_morning_after_has_each_result_and_one_command_finishes_the_rest(pro
     landed = git(project, "rev-parse", "--short=7", "phasegate/night")
     for start in ("T1 HALTED -", "T2 blocked - - - - Refund", f"T3 done {landed}", "1 done, 1 stopped, 1 left."):
         assert any(line.startswith(start) for line in lines), night.stdout
-    for part in ("T3: LAND SUCCESS", "T1 is HALTED, and blocks T2", "tasks/T1\n", f"git -C {project} merge phasegate/night"):
+    for part in (
+        "T3: LAND SUCCESS",
+        "T1 is HALTED, and blocks T2",
+        "tasks/T1\n",
+        f"git -C {project} merge phasegate/night",
+    ):
         assert part in night.stdout
     tasks = json.loads(cli("status", "night", "--json").stdout)["tasks"]
     assert [(t["id"], t["needs"], t["status"]) for t in tasks][:2] == [("T1", [], "stopped"), ("T2", ["T1"], "blocked")]

@@ -93,7 +93,9 @@ def keys(path, value):
     if isinstance(value, list):
         for item in value:
             yield from keys(f"{path}[]", item)
-    elif isinstance(value, dict) and not path.endswith(("schema", "inputs", "outcomes", "by_state", "time_in_state", "time_worked")):
+    elif isinstance(value, dict) and not path.endswith(
+        ("schema", "inputs", "outcomes", "by_state", "time_in_state", "time_worked")
+    ):
         for key, part in value.items():
             yield from (f"{path} {key}", *keys(f"{path} {key}", part))
 

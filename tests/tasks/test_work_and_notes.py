@@ -58,3 +58,31 @@ def test_a_need_may_name_a_record_of_another_list(read):
     assert [(task.id, task.needs) for task in read("t.json", text).tasks] == [("G-2", ())]
     with pytest.raises(InvalidArgument, match="needs 'G-1', which is open and not in the chosen list"):
         read("t.json", text.replace("completedWork", "spring"))
+
+
+def test_a_table_of_ids_is_not_passed_over_for_a_checklist(read):
+    with pytest.raises(InvalidArgument, match="line 2, has a table"):
+        read("t.md", "# Huerto\n| ID | Título |\n|---|---|\n| 1 | Cavar |\n\n## Al final\n- [ ] Todo verde")
+
+
+def test_notes_under_a_picked_heading_are_not_taken_for_work(read):
+    with pytest.raises(InvalidArgument, match="under 'Notes' are tasks or notes"):
+        read("t.md", "# Spring\n- Dig\n## Notes\n- The soil is clay\n# Autumn\n- Reap", list_name="Spring")
+
+
+def test_a_parent_may_be_named_by_its_title(read):
+    assert titles(read("t.csv", "Title,Labels,Parent\nBeds,epic,\nDig,,Beds\nSow,,Beds")) == ["Dig", "Sow"]
+
+
+def test_the_stories_of_an_epic_are_the_tasks(read):
+    stories = [{"id": "S1", "title": "Sow", "depends_on": ["S2"], "effort": 3}, {"id": "S2", "title": "Dig"}]
+    epics = [{"epic": "Beds", "stories": stories}, {"name": "Shed", "status": "done", "stories": [{"title": "Sweep"}]}]
+    reading = read("t.json", json.dumps({"epics": epics}))
+    assert [(task.id, task.needs) for task in reading.tasks] == [("S1", ("S2",)), ("S2", ())]
+    assert reading.unread_fields == ("effort",)
+
+
+def test_the_unread_fields_of_subtasks_are_named(read):
+    assert read("t.json", '[{"title": "Beds", "subtasks": [{"title": "Dig", "tool": "spade"}]}]').unread_fields == (
+        "tool",
+    )

@@ -124,7 +124,7 @@ def _lists_of_tasks(root: Node, lists: dict[Keys, Node]) -> list[Keys]:
         of_records = [keys for keys, node in lists.items() if any(isinstance(n.content, dict) for n in _items(node))]
         if of_records:
             return of_records
-    cause = "holds no list of tasks, either alone or under `tasks`; if its tasks are keys, make each an item of a list"
+    cause = "holds no list of tasks, either alone or under `tasks`; if its tasks are keys, start each as `- id: KEY`"
     raise Unreadable(cause, root.line)
 
 

@@ -15,7 +15,8 @@ from phasegate.text.phrases import one_line
 
 _DONE = "|".join(FINISHED)
 _TO_DO = r"to-?do'?s?|to do(?! \w)|tasks?|backlog|remaining|pending|open(?!.source)|next(?!\.js)|planned|bugs|fixes"
-_WORK = rf"(?i)\b(?:{_TO_DO}|in progress|tonight|today|now|soon|later|priority|(?:phase|sprint|milestone) \d+)\b"
+_WHEN = r"in progress|tonight|today|now|soon|later|urgent|priority|(?:short|near|mid|medium|long).term"
+_WORK = rf"(?i)\b(?:{_TO_DO}|{_WHEN}|(?:phase|sprint|milestone) \d+)\b"
 _NOT_WORK = (
     rf"(?i)\b(?:{_DONE}|not|no|notes?|ideas?|maybe|questions?|references?|links|resources|contents|status|approach"
     r"|design|overview|summary|background|context|decisions?|rules|conventions|guidelines|how|why|changelog|history)\b"
@@ -25,7 +26,7 @@ _SAYS_DONE = (
     rf"|(?i:(?:^|[(\[]|[-:>\u2013\u2014] )[*_]*(?:{_DONE})[*_!.]*(?:$|[:)\],]| (?:in|on) v?\d| -))"
 )
 _LISTS_WORK = r"(?i)(?:\b(?:tasks|to-?dos?|to do|backlog|remaining|up next|in progress)(?: items| work)?|^\W*next)\W*$"
-_TASK_COLUMNS = names("task, to do, task name, task title, story, user story")
+_TASK_COLUMNS = names("task, to do, task name, task title, story, user story, id, task id")
 _BOXES = "give each task a box, as in `- [ ] Add tests`"
 
 
@@ -39,7 +40,10 @@ def refuse_doubts(items: Sequence[Item], blocks: Sequence[Block], *, are_marked:
             if block.kind == "plain" and block.words.startswith("|") and block.words.count("|") > 1:
                 if not are_marked or any(plain_name(cell) in _TASK_COLUMNS for cell in block.words.split("|")):
                     cause = "has a table, and tasks are not read from tables; save it as CSV"
-                    raise Unreadable(f"{cause}, or list its rows, and {_BOXES}", block.line)
+                    other_way = (
+                        "pick the heading of the boxes with --list" if are_marked else f"list its rows, and {_BOXES}"
+                    )
+                    raise Unreadable(f"{cause}, or {other_way}", block.line)
             elif block.line in by_line and not block.ticks and (said := re.search(_SAYS_DONE, block.words)):
                 cause = f"has a task that says {said[0].strip()!r}, and so may be done; remove it, or {_BOXES}"
                 raise Unreadable(cause, block.line)
@@ -49,7 +53,8 @@ def refuse_doubts(items: Sequence[Item], blocks: Sequence[Block], *, are_marked:
         if are_marked and (name := _name_of_work(section, above)):
             cause = f"has boxes elsewhere, and none under {one_line(name, 60)!r}; {_BOXES}"
             raise Unreadable(f"{cause}, or pick the heading of the tasks with --list", listed[0].line)
-        if not (are_marked or is_picked or is_lone_list or _is_vouched_for(section, above)):
+        is_chosen = is_picked and not (above[1:] and re.search(_NOT_WORK, title))
+        if not (are_marked or is_chosen or is_lone_list or _is_vouched_for(section, above)):
             under = f" under {title!r}" if above else ""
             cause = f"has no boxes, and nothing says whether the lines{under} are tasks or notes"
             raise Unreadable(f"{cause}; {_BOXES}, or pick the heading of the tasks with --list", listed[0].line)

@@ -23,9 +23,11 @@ def with_families(items: Sequence[Item], indexes: Mapping[str, int]) -> list[Ite
         index = indexes.get(name or "", indexes.get((name or "").lower()))
         return None if index is None else items[index]
 
+    by_title = {item.text.partition("\n")[0]: item for item in items}
+
     def ancestors_of(item: Item) -> list[Item]:
         line = [item]
-        while (parent := named(line[-1].parent)) and parent not in line:
+        while (parent := named(name := line[-1].parent) or by_title.get(name or "")) and parent not in line:
             line.append(parent)
         return line[1:]
 

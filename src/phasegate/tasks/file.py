@@ -72,7 +72,9 @@ def read_tasks(
     except Unreadable as error:
         file = path / error.file if isinstance(error, UnreadableIn) else path
         place = f"{file}, line {error.line}," if error.line else file
-        recovery = "Split it between several runs." if "than the limit of" in str(error) else _FORMS
+        recovery = "`phasegate tasks` then shows how it is read." if "; " in str(error) else _FORMS
+        if "than the limit of" in str(error):
+            recovery = "Split it between several runs."
         raise InvalidArgument(f"The tasks file {place} {error}.", recovery) from None
     closed = [
         LeftOut(line=i.line, text=i.text, reason=i.closed, size=i.size, file=i.file) for i in found.items if i.closed

@@ -98,7 +98,8 @@ def _read_lists(blocks: Sequence[Block], markdown: bool, tasks_are_marked: bool)
                 if is_stray_line and not (reason or markdown):
                     cause = "has a plain line among list items; make it an item, or a title with `#`"
                     raise Unreadable(cause, block.line)
-                found.left_out.append(block.left_out("prose" if block.kind == "plain" else f"a {block.kind}"))
+                plain = "a table" if block.words.startswith("|") else "prose"
+                found.left_out.append(block.left_out(plain if block.kind == "plain" else f"a {block.kind}"))
     return found
 
 

@@ -7,7 +7,10 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from attrs import evolve
+
 from phasegate.tasks import statuses
+from phasegate.tasks.families import place_name
 from phasegate.tasks.items import DONE, POSTPONED, Contents, Item
 from phasegate.tasks.marks import marked_item
 from phasegate.tasks.priorities import rank_of
@@ -49,6 +52,7 @@ _FIELDS = {
 # A field that is not in the table, and whose name has one of these words, may decide what runs and when.
 _WEIGHTY = r"(?:status|depends(?:on)?|dependencies|deps|blocked(?:by)?|prerequisites?|priority|done|skip)(?:ids?)?$"
 _PLACES = {name: (role, rank) for role, listed in _FIELDS.items() for rank, name in enumerate(listed)}
+_STORIES = names("stories, user stories")
 _YES = ("true", "yes", "y", "x", "1", "✓", "✔", "✅", "☑", "[x]")
 _NO = ("false", "no", "n", "0", "☐", "❌", "[ ]")
 _NOTHING = ("", "none", "na", "null")
@@ -70,8 +74,11 @@ def holds_wording(name: str) -> bool:
 
 def add_item(found: Contents, value: Any, line: int) -> None:
     """Add a text or a record, whose numbers must be text, as they were written."""
-    if isinstance(value, Mapping):
-        found.items.append(item := _Record(value, line).item())
+    if isinstance(value, Mapping) and (key := _key_of_stories(value)):
+        _add_epic(found, value, key, line)
+    elif isinstance(value, Mapping):
+        found.items.append(item := (record := _Record(value, line)).item())
+        found.unread_fields.update(name for part in record.subtasks() for name in part.given if not role_of(name))
         has_status = any(role_of(name) in ("status", "done") for name in value)
         unread = [name for name in value if not role_of(name)]
         found.unread_fields.update(unread)
@@ -86,6 +93,22 @@ def add_item(found: Contents, value: Any, line: int) -> None:
         found.items.append(marked_item(text, line))
     else:
         raise Unreadable("has an empty item", line)
+
+
+def _key_of_stories(record: Mapping[str, Any]) -> str | None:
+    """The field that makes a record an epic, by holding the records of its stories."""
+    keys = (key for key, value in record.items() if plain_name(key) in _STORIES and isinstance(value, list))
+    return next((key for key in keys if any(isinstance(story, Mapping) for story in record[key])), None)
+
+
+def _add_epic(found: Contents, epic: Mapping[str, Any], key: str, line: int) -> None:
+    """Add an epic, and then each of its stories as a task. They are closed if it is."""
+    place = len(found.items)
+    add_item(found, {"title" if name == "epic" else name: epic[name] for name in epic if name != key}, line)
+    found.items[place] = own = evolve(found.items[place], is_epic=True)
+    for story in epic[key]:
+        add_item(found, story, line)
+        found.items[-1] = evolve(last := found.items[-1], parent=place_name(place), closed=last.closed or own.closed)
 
 
 def _may_decide(name: str, value: Any, has_status: bool) -> bool:
@@ -127,7 +150,7 @@ class _Record:
             needs=tuple(self.needs()),
             blocks=tuple(self.needs_in(self.roles.get("blocks", []))),
             parent=self.parent(),
-            is_epic="epic" in map(plain_name, self.texts("type")),
+            is_epic="epic" in map(plain_name, self.texts("type") + self.labels()),
             priority=self.priority(),
             order=self.order(),
         )
