@@ -81,6 +81,7 @@ def application(site: Site, token: str) -> ASGIApp:
         def endpoint(request: Request) -> Response:
             try:
                 version = f"{site.store and backend_of(site.store).mark()} {time.time() // _FRESH_SECONDS}"
+                version += f" {hash(frozenset(site.checking))}"
                 if request.headers.get("x-version") == version:
                     return Response(status_code=204)
                 page = draw(request)
