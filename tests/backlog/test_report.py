@@ -16,7 +16,7 @@ from phasegate.views.page import page
 from phasegate.views.report.build import report_of
 from phasegate.views.report.markdown import markdown
 
-from backlogs import child, commands, night, step_of, work
+from backlogs import child, commands, night, statuses, step_of, work
 from repositories import git, write
 from support import cli, play, sample, standard
 
@@ -76,6 +76,15 @@ def test_a_task_that_waits_in_done_is_not_done_and_a_cancel_leaves_nothing_to_do
     for part in ("A cancelled -", "B not started -", "0 done, 2 not done.", "A's unfinished work is kept in"):
         assert part in said
     assert (said.count("Wrong plan."), "left" in said) == (1, False)
+
+
+def test_a_cancel_keeps_which_tasks_were_done_whatever_their_order(project, store):
+    run = night("A", "B", "C A", store=store, jobs=2)
+    work(run, "A", {}, "MISSING")
+    work(run, "B", {"b.txt": "b\n"})
+    run.cancel("Enough.")
+    assert statuses(Run.open(store, "night")) == "A:skipped B:done C:pending"
+    assert [line.result for line in report_of(run, None).lines] == ["cancelled", "done", "not started"]
 
 
 def test_a_run_with_no_backlog_has_a_line_for_each_task(project):

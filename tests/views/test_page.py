@@ -62,6 +62,7 @@ def test_the_page_explains_a_stop_in_order_with_scripts_off(show, escalated):
     )
     assert tab.locator("h2").all_inner_texts() == [
         "What to do next",
+        "What came of it",
         "The attempts that were counted",
         "The path taken",
         "Timeline",

@@ -8,6 +8,8 @@ from attrs import Factory, evolve, frozen
 
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.step import Step
+from phasegate.contract.tasks import Status
+from phasegate.definition.machine import CANCELLED
 from phasegate.engine.children import is_stopped_by_a_child
 from phasegate.engine.controller import awaits_tasks
 from phasegate.engine.decide import RULES
@@ -129,6 +131,10 @@ class Tree:
             tasks = Tasks.of(run, ())  # A person has skipped one before the run came to its tasks.
         if isinstance(tasks, Tasks):
             return [status.value for status in tasks.statuses().values()]
+        if run.position.branch and run.state == CANCELLED:  # A plan only counts, and these did not end in order.
+            told = (run.tally.statuses.get(number) for number in range(1, run.position.plan.total + 1))
+            ends = {None: Status.PENDING, Status.DONE: Status.DONE}
+            return [ends.get(status, Status.SKIPPED).value for status in told]
         return [run.position.plan.status(number) for number in range(1, run.position.plan.total + 1)]
 
     def own_assignment(self, run: Node) -> Assignment:

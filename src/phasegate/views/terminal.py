@@ -111,12 +111,15 @@ def standing(run: Run, commands: Commands) -> Iterator[str]:
         yield f"Run {run.id} is in {f'{step.path}, at step {step.id}' if step else run.state}."
     report = _report(run, commands) if node_of(run).position.branch and _is_at_rest(run) else None
     tasks = backlog.rows(run) if report else []
+    if error and run.state == CANCELLED:
+        yield from _stop(run)
     if report:
         yield from drawn.table(report) if tasks else ()
         yield from drawn.remarks(report)
         yield from _unfinished(run, tasks)
     if error:
-        yield from () if tasks and error.error_code == CHILD_STOPPED else _stop(run)
+        is_told = run.state == CANCELLED or (tasks and error.error_code == CHILD_STOPPED)
+        yield from () if is_told else _stop(run)
     elif step and step.kind == "manual":
         yield from quoted(clip(step.task or step.goal, 2_000))
         if clone := clone_folder_of(run_of(step)):
@@ -162,7 +165,7 @@ def _unfinished(run: Run, tasks: Sequence[backlog.Row]) -> Iterator[str]:
     unfinished = [row for row in tasks if row.run and row.run.error]
     for row in sorted(unfinished, key=lambda row: row.task.status != Status.STOPPED)[:_MOST_TASKS]:
         assert row.run
-        if run.state == CANCELLED and row.run.state == CANCELLED:  # The run's own reason is given once, below.
+        if run.state == CANCELLED and row.run.state == CANCELLED:  # The run's own reason is given once, above.
             yield from (f"{row.task.id}'s unfinished work is kept in {at}" for at in _kept_in(row.run))
             continue
         blocked = one_line(", ".join(backlog.blocked_by(row, tasks)))

@@ -14,6 +14,7 @@ from phasegate.contract.outcomes import Code, Partial, gist
 from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import CANCELLED, STOPS
 from phasegate.engine import budgets
+from phasegate.engine.metrics import Metrics
 from phasegate.runtime.run import Run
 from phasegate.views import backlog
 from phasegate.views.names import name_of, without_id
@@ -94,14 +95,22 @@ class Fold:
     """Every row in it, at any depth."""
     folds: Sequence[Fold] = ()
     """The folds inside this one. If there are any, they hold its rows."""
+    metrics: Metrics | None = None
+    """For a child run, its own figures, which cover its children."""
 
     @property
     def steps(self) -> list[Row]:
         return [row for row in self.rows if row.entry.steps]
 
     @property
+    def count(self) -> int:
+        return self.metrics.steps if self.metrics else len(self.steps)
+
+    @property
     def seconds(self) -> float:
-        return sum(row.seconds or 0 for row in self.rows)
+        if self.metrics:
+            return sum(self.metrics.time_worked.values())
+        return sum(row.seconds or 0 for row in self.rows if not row.entry.by)
 
     def holds_any(self, anchors: Container[str]) -> bool:
         return any(row.anchor in anchors for row in self.rows)
@@ -127,7 +136,7 @@ def _is_worth_a_row(entry: Entry) -> bool:
 def child_folds(children: Sequence[tuple[Run, Sequence[Row]]], top: Run) -> Sequence[Fold]:
     """One for each child, with its own rows, and one for each task of a backlog that was never started."""
     folds = [
-        Fold(name_of(child.id, top), about(child), _status_of(child), rows, _bundled(rows, _stretch))
+        Fold(name_of(child.id, top), about(child), _status_of(child), rows, _bundled(rows, _stretch), child.metrics)
         for child, rows in children
     ]
     if top.machine.backlog:
