@@ -49,7 +49,7 @@ async def measure(server, definition, count, **arguments):
     workers_cpu, server_cpu = cpu(server.workers) - workers_cpu, cpu([server.process]) - server_cpu
     memory = max(psutil.Process(worker.pid).memory_info().rss for worker in server.workers)
     began, ended = time.monotonic(), [await runs.open(run_id) for run_id in ids]
-    steps = sum(member.metrics.steps for run in ended for member in (run, *run.children))
+    steps = sum(run.metrics.steps for run in ended)
     return {
         "runs": count,
         "completed": sum(run.state == "COMPLETED" for run in ended),
