@@ -213,7 +213,7 @@ def test_a_long_block_that_the_host_cuts_still_has_the_reply_format(store, decid
     Run.start(standard(), goal=goal, id="r", store=store)
     reason, prompt = hook(SUCCESS)["reason"], Run.open(store, "r").step.prompt
     assert reason.endswith(prompt)
-    assert "`phasegate next r`" in reason[:200]
+    assert f"`phasegate next r --store {store.path}`" in reason.partition("\n")[0]
     assert prompt[prompt.index("## How to reply") :] in reason[:5_000]
     hook(reason)
     assert decided()[-1][1] is None

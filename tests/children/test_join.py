@@ -56,7 +56,7 @@ def test_a_stopped_child_stops_the_parent_without_using_a_step(start, letters, s
     last = run.trail[-1]
     assert (run.state, last.code, last.rule, run.exit_code) == (state, code, "child-stopped", exit_code)
     assert (run.metrics.steps, run.step, run.error.error_code) == (0, None, "child-stopped")
-    assert "phasegate resume r/1/b --note" in run.error.message
+    assert f"r/1/b is {run.children[1].state}." in run.error.message
 
 
 def test_the_parent_waits_for_a_person_who_comes_last(start):

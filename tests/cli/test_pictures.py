@@ -1,3 +1,4 @@
+import html
 import json
 import subprocess
 from pathlib import Path
@@ -54,7 +55,8 @@ def test_view_writes_one_file_in_utf_8_with_the_command_for_this_store(run, here
     assert json.loads(done.stdout) == {"format": "html", "path": "out/run.html"}
     [file] = (here / "out").iterdir()
     assert "Grüße 審査" in file.read_text("utf-8")
-    assert "phasegate resume r1 --store .phasegate/runs.db --note" in file.read_text("utf-8")
+    command = f'phasegate resume r1 --note "what you changed" --store {here}/.phasegate/runs.db'
+    assert command in html.unescape(file.read_text("utf-8"))
 
 
 @pytest.mark.parametrize(

@@ -133,8 +133,8 @@ def test_a_list_that_is_shorter_than_the_need_fails_unless_it_is_empty():
     assert join(how, [], {}).data == {"items": []}
 
 
-def test_a_stop_names_each_child_with_the_command_that_goes_on():
-    line = "r/a b is HALTED. To go on: phasegate resume 'r/a b' --note \"...\"\nIt stopped."
+def test_a_stop_names_each_child_with_its_message():
+    line = "r/a b is HALTED.\nIt stopped."
     halted, escalated = child("a b", "HALTED"), child("c", "ESCALATED")
     waits = missing(missing=[line, "More."], searched=["The child runs"], needed_for="The child runs to go on")
     assert child_stopped([halted], ["More."]) == ChildStopped(waits, 4)

@@ -23,7 +23,7 @@ BY_FLAGS = ("--code", "SUCCESS", "--summary", "Looked at it", "--check", "It ope
 
 def plain(text):
     """Without times, and without what says where the run is kept."""
-    text = re.sub(r" --temporal [\d.:]+|; the commands' output is in .*(?=\.\n)|\d\d:\d\d:\d\d", "", text)
+    text = re.sub(r" --(temporal|store) [^\s`]+|; the commands' output is in .*(?=\.\n)|\d\d:\d\d:\d\d", "", text)
     return re.sub(r"\b\d+(\.\d+)?s\b", "0s", text)
 
 

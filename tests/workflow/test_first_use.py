@@ -171,22 +171,25 @@ flow.add_transition("SUCCESS", thank, "COMPLETED")
 
 
 def printed(text, command):
-    return shlex.split(next(line for line in text.splitlines() if f"phasegate {command}" in line).split("phasegate")[1])
+    return shlex.split(
+        next(line for line in text.splitlines() if f"phasegate {command}" in line).partition("phasegate")[2]
+    )
 
 
 def test_the_printed_commands_work_and_only_a_named_file_is_imported(here):
     Path("quiz.py").write_text(QUIZ)
     assert all("quiz.py:flow" in cli("run", near).stderr for near in ("quiz.py", "quiz:flow"))
     approve = printed(cli("run", "quiz.py:flow", "--id", "r").stdout, "approve")
-    assert approve == ["approve", "r", "--workflow", "quiz.py:flow", "--data", '{"text": "..."}']
-    assert "COMPLETED" in cli(*approve).stdout
+    flow, store = f"{here}/quiz.py:flow", f"{here}/.phasegate/runs.db"
+    assert approve == ["approve", "r", "--workflow", flow, "--data", '{"text": "..."}', "--store", store]
+    assert "COMPLETED" in cli(*approve, cwd=here.parent).stdout
     Path("imported").unlink()
     go_on = printed(cli("fork", "r", "--step", "2", "--id", "f").stdout, "run")
     refused = cli("resume", "f")
     assert refused.returncode
     assert printed(refused.stderr, "run") == printed(cli("status", "f").stdout, "run") == go_on
     assert not Path("imported").exists()
-    assert "COMPLETED" in cli(*go_on).stdout
+    assert "COMPLETED" in cli(*go_on, cwd=here.parent).stdout
 
 
 def test_a_run_that_python_started_names_its_workflow_too(here):

@@ -39,5 +39,5 @@ def refuse_if_landed(branch: Branch, run: Node) -> None:
     if commit := branch.landed_commit(run.id):
         raise RunStopped(
             f"The task {run.id} has landed on {branch.name} as {commit[:10]}, so it is too late to give it up.",
-            f"To take it out, run `git revert {commit[:10]}` once you have merged the branch.",
+            "To take it out, revert that commit once you have merged the branch.",
         )

@@ -1,7 +1,5 @@
 """`branch`."""
 
-import shlex
-
 import click
 
 from phasegate.backlog.picking import Request, make_branch
@@ -10,6 +8,7 @@ from phasegate.contract.exceptions import InvalidArgument
 from phasegate.runtime.run import live_of, node_of
 from phasegate.runtime.view import root_of
 from phasegate.text.phrases import counted, one_line
+from phasegate.views.advice import git_command
 from phasegate.views.backlog import rows
 
 
@@ -43,4 +42,5 @@ def branch(
         return
     if left_out:
         say(f"Left out: {one_line(', '.join(left_out), 1_000)}")
-    say(f"The branch {name} has {counted(len(made), 'new commit')}. To merge it:", f"  git merge {shlex.quote(name)}")
+    merge = git_command(run, "merge", name)
+    say(f"The branch {name} has {counted(len(made), 'new commit')}. To merge it:", f"  {merge}")

@@ -1,5 +1,6 @@
 """`diff`, and what `resume --skip` says of the files."""
 
+import shlex
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -8,8 +9,9 @@ import click
 
 from phasegate.cli.session import Session, command, flushed, say, write_json
 from phasegate.contract.exceptions import InvalidArgument, PhasegateError
+from phasegate.evidence.git import Repository
 from phasegate.runtime.diffs import Diffs
-from phasegate.runtime.run import Run
+from phasegate.runtime.run import Run, live_of
 from phasegate.text.phrases import counted, one_line
 
 _MOST_NAMED = 30
@@ -70,5 +72,6 @@ def name_what_is_left(session: Session, run: Run, task: int) -> None:
             more = [f"and {len(lines) - _MOST_NAMED:,} more"] if len(lines) > _MOST_NAMED else []
             patch = diffs.patch(span)
             options = f"--task {task}" + ("" if diffs.masked(patch) == patch else " --unmasked")
-            undo = f"To undo that: {session.commands(run)('diff', options)} | git apply --reverse"
+            top = shlex.quote(str(Repository.find(live_of(run).context(run.id).cwd).top))
+            undo = f"To undo that: {session.commands(run)('diff', options)} | git -C {top} apply --reverse"
             say(f"Task {task} leaves these files changed:", *lines[:_MOST_NAMED], *more, undo, error=session.json)

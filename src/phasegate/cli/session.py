@@ -77,10 +77,12 @@ class Session:
 
     @property
     def where(self) -> tuple[str, ...]:
-        """The options with which another command finds the store. They hold no password."""
-        if not self.store_option:
-            return ()
-        return "--store", str(url) if isinstance(url := self.store_path, Url) else self.store_option
+        """The options with which another command finds the store, in any folder. They hold no password."""
+        if isinstance(location := self.store_path, Url):  # One in the environment may have its password there.
+            return ("--store", str(location)) if self.store_option else ()
+        with suppress(OSError):  # The working directory may be gone.
+            location = location.absolute()
+        return "--store", str(location)
 
     def store(self) -> Store:
         """The store, created if need be, and closed when the command ends."""

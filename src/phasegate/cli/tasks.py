@@ -42,7 +42,7 @@ def tasks_to_run(file: Path, first: Sequence[str], list_name: str | None) -> tup
     """The tasks given with `--task`, and then the file's. Says how much of the file that is."""
     reading = read_tasks(file, first=first, list_name=list_name)
     chosen = [] if list_name is None else ["--list", list_name]
-    command_line = f"`phasegate tasks {shlex.join([str(file), *chosen])}`"
+    command_line = f"`phasegate tasks {shlex.join([str(file.absolute()), *chosen])}`"
     taken = len(reading.tasks) - len(first)
     if not taken:
         raise InvalidArgument(

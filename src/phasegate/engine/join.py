@@ -1,6 +1,5 @@
 """The join: the pure function that turns the results of a state's children into that state's one outcome."""
 
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Any
@@ -102,15 +101,8 @@ def join(
 
 
 def child_stopped(stopped: Sequence[ChildResult], others: Sequence[str] = ()) -> ChildStopped:
-    """The parent's stop, which names each of these children with its own message and the command that goes on."""
-    lines = _fitted(
-        [
-            f'{child.id} is {child.state}. To go on: phasegate resume {shlex.quote(child.id)} --note "..."\n'
-            f"{child.stop.error.message}"
-            for child in stopped
-            if child.stop
-        ]
-    )
+    """The parent's stop, which names each of these children with its own message."""
+    lines = _fitted([f"{child.id} is {child.state}.\n{child.stop.error.message}" for child in stopped if child.stop])
     lines += others
     if any(child.state != HALTED for child in stopped):
         remedy = "Put right what stopped each child run"

@@ -1,7 +1,6 @@
 """What a person's resume or cancel means for a tree. Each is one change, however many runs it moves."""
 
 import itertools
-import shlex
 
 from attrs import evolve, frozen
 
@@ -72,9 +71,8 @@ def _meant(tree: Tree, run: Node, event: Resume) -> list[Node]:
         return fitting if len(stopped) == 1 else []
     meant = stopped if len(stopped) == 1 else [child for child in stopped if child.state == HALTED]
     if stopped and not meant:
-        commands = (f'  phasegate resume {shlex.quote(child.id)} --note "..."' for child in stopped)
         message = f"{len(stopped)} child runs of {run.id} are {' or '.join(sorted({c.state for c in stopped}))}."
-        raise InvalidArgument(message, "\n".join(["Resume each by its id:", *commands]))
+        raise InvalidArgument(message, f"Resume each by its id: {', '.join(child.id for child in stopped)}.")
     return meant
 
 

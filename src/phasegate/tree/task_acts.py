@@ -55,7 +55,7 @@ def drop(change: Change, run: Node, act: DropTask) -> None:
     if name not in statuses:
         raise RunNotFound(f"The run {run.id} has no task {one_line(name)!r}.", suggestion(name, statuses))
     if statuses[name] not in (Status.PENDING, Status.BLOCKED):
-        remedy = f"`phasegate status {run.id}` shows its tasks. One that is under way can be cancelled."
+        remedy = "`phasegate status` shows the run's tasks. One that is under way can be cancelled."
         raise InvalidArgument(f"Task {name} is already {statuses[name]}.", remedy)
     change.decide(run.id, Drop(list(statuses).index(name) + 1, act.note))
 

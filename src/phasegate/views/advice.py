@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from attrs import evolve, frozen
 
+from phasegate.contract.error_report import Severity
 from phasegate.contract.exceptions import PhasegateError
 from phasegate.contract.outcomes import Failure, Missing
 from phasegate.contract.step import Step, briefing_of
 from phasegate.definition import load_machine
-from phasegate.definition.machine import HALTED, RESUMABLE
+from phasegate.definition.machine import COMPLETED, HALTED, RESUMABLE
 from phasegate.engine.children import is_stopped_by_a_child
+from phasegate.engine.rules import OPEN_ERRORS
 from phasegate.runtime.run import Run, node_of
 from phasegate.runtime.view import beside, driver_of, manual_steps, open_steps, root_of, run_of, tree_of
 from phasegate.views.summary import worker_wanted
@@ -30,7 +31,7 @@ _MOST_CHILDREN = 10
 
 @frozen
 class Commands:
-    """The exact commands that go on with a run. `where` holds the options that find it, such as `--store`."""
+    """The exact commands that go on with a run. `where` holds the options that find it from any folder."""
 
     run_id: str
     where: tuple[str, ...] = ()
@@ -41,15 +42,14 @@ class Commands:
         if self.workflow and command == "resume" and not options:
             return shlex.join(["phasegate", "run", self.workflow, "--id", self.run_id, *self.where])
         named = ("--workflow", self.workflow) if self.workflow and command in ("approve", "reject", "resume") else ()
-        return f"phasegate {command} {shlex.join([self.run_id, *self.where, *named])} {options}".rstrip()
+        words = ("phasegate", command, shlex.join([self.run_id, *named]), options.strip(), shlex.join(self.where))
+        return " ".join(filter(None, words))
 
     def with_workflow_of(self, run: Run) -> Commands:
         """The same, naming the workflow that the run was started from, if it was. This only prints the name."""
         source = node_of(root_of(run)).assignment.machine_file or ""
         if self.workflow or not re.search(r"\.py:\w+$", source):
             return self
-        with suppress(OSError):  # The working directory may be gone.
-            source = source.removeprefix(f"{Path.cwd()}{os.sep}")
         return evolve(self, workflow=source)
 
     def of(self, run_id: str) -> Commands:
@@ -57,27 +57,67 @@ class Commands:
         return evolve(self, run_id=run_id)
 
 
+def git_command(run: Run, *words: str) -> str:
+    """A git command for the repository that the run was started in, which works from any folder."""
+    node = node_of(root_of(run))
+    return shlex.join(["git", "-C", node.position.cwd or node.assignment.cwd, *words])
+
+
+def can_resume(run: Run) -> bool:
+    position = node_of(run).position
+    return run.state in RESUMABLE and not (position.branch and position.plan.all_skipped)
+
+
+def can_skip(run: Run) -> bool:
+    """Whether a stopped run is at a task, and that is not the whole of the work."""
+    plan = node_of(run).position.plan
+    return can_resume(run) and (run.machine.is_task or bool(plan.current and plan.total > 1))
+
+
+def errors_in_the_way(run: Run, *, skipping: bool = False) -> list[str]:
+    """The open P2 errors that a resume must close, since no step is left that could, and no run completes with one."""
+    position, passes = node_of(run).position, run.machine.controller
+    if skipping:
+        plan = position.plan
+        is_last = passes and passes.finished == COMPLETED and not plan.has_next and len(plan.skipped) + 1 < plan.total
+    else:
+        is_last = run.error is not None and run.error.error_code == OPEN_ERRORS
+    return [entry.error_code for entry in position.ledger.at(Severity.P2)] if is_last else []
+
+
+class Leave(NamedTuple):
+    """A reason to resume with `--unprotect`, as a button's label and as advice."""
+
+    label: str
+    advice: str
+
+
+def ways_to_unprotect(run: Run) -> Iterator[Leave]:
+    if can_resume(run) and _may_be_a_wrong_test(run):
+        yield Leave("Let it change tests", "If an old test is itself wrong, let this task change it:")
+    if can_resume(run) and _was_caught_with_a_secret(run):
+        yield Leave("Let it commit that value", "If that value may be committed, let this task do so:")
+
+
 def next_steps(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
     """Each piece of advice, and its command if it has one. A completed run has none."""
     node, waiting, commands = node_of(run), manual_steps(run), commands.with_workflow_of(run)
-    plan = node.position.plan
-    resumable = run.state in RESUMABLE and not (node.position.branch and plan.all_skipped)
+    resumable = can_resume(run)
     for child in beside(run, tree_of(run).stopped_below(node))[:_MOST_CHILDREN]:
         recovery = child.error.recovery if child.error else ""
         yield f"{child.id} is {child.state}. {recovery}", commands.of(child.id)("resume", _NOTE)
         if child.machine.is_task:
             yield "Or leave it out, with any task that needs it:", commands.of(child.id)("resume", _SKIP)
     if run.error and not is_stopped_by_a_child(node.position):
-        yield run.error.recovery or "", commands("resume", _NOTE) if resumable else ""
-        if resumable and _may_be_a_wrong_test(run):
-            yield "If an old test is itself wrong, let this task change it:", commands("resume", f"--unprotect {_NOTE}")
-        if resumable and _was_caught_with_a_secret(run):
-            yield "If that value may be committed, let this task do so:", commands("resume", f"--unprotect {_NOTE}")
-        if resumable and plan.current and plan.total > 1:
-            yield "Or leave this task out:", commands("resume", _SKIP)
+        yield run.error.recovery or "", commands("resume", _NOTE + _closing(run)) if resumable else ""
+        yield from ((way.advice, commands("resume", f"--unprotect {_NOTE}")) for way in ways_to_unprotect(run))
+        if can_skip(run):
+            closing = _closing(run, skipping=True)
+            also = ", which ends the run and closes its open errors" if closing else ""
+            yield f"Or leave this task out{also}:", commands("resume", _SKIP + closing)
     if resumable and (file := _edited_machine(root := root_of(run))):
         advice = "The machine file was edited, and the run keeps the machine that it has. To take up the edit:"
-        yield advice, commands.of(root.id)("resume", f"--machine {shlex.quote(file)} {_NOTE}")
+        yield advice, commands.of(root.id)("resume", f"--machine {shlex.quote(file)} {_NOTE}{_closing(root)}")
     for step in waiting[:_MOST_CHILDREN]:
         own, who = commands.of(step.run_id), "It" if step.run_id == run.id else step.run_id
         required = briefing_of(step).requirements
@@ -94,6 +134,10 @@ def next_steps(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
     steps = open_steps(run)
     if run.exit_code is None and (len(waiting) < len(steps) or not steps):
         yield from _ways_to_work(run, steps[0] if steps else None, commands)
+
+
+def _closing(run: Run, *, skipping: bool = False) -> str:
+    return "".join(f" --resolves {shlex.quote(code)}" for code in errors_in_the_way(run, skipping=skipping))
 
 
 def _data_option(schemas: Sequence[Mapping[str, Any]]) -> str:
@@ -149,9 +193,10 @@ def _was_caught(run: Run) -> bool:
 
 
 def _ways_to_work(run: Run, step: Step | None, commands: Commands) -> Iterator[tuple[str, str]]:
+    has_doer = commands.workflow or "--temporal" in commands.where
     if (driver := driver_of(run)) == "running":
         yield "A driver is running it. To see its steps so far:", commands("log")
-    elif step is None or commands.workflow or run_of(step).machine.states[step.state].executor:
+    elif step is None or has_doer or run_of(step).machine.states[step.state].executor:
         yield "Its driver died. To pick up where it was:" if driver else "To go on from here:", commands("resume")
     else:
         yield f"It waits for an agent's report on {step.path}. To print the prompt:", commands("next")
