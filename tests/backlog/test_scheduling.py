@@ -29,7 +29,7 @@ def test_a_stopped_task_is_set_aside_and_one_resume_finishes_it_and_what_it_bloc
     assert (run.state, run.error.error_code) == ("ESCALATED", "child-stopped")
     assert (statuses(run), files_on(project)) == ("A:stopped B:blocked C:blocked D:done", ["d"])
     assert worktrees(project) == ["A"]
-    for part in ("night/A is HALTED.", "Done: D.", "Blocked by a task that has stopped: B, C."):
+    for part in ("night/A is FAILED.", "Done: D.", "Blocked by a task that has stopped: B, C."):
         assert part in run.error.message
     Run.open(store, "night/A").resume("Here is the key.")
     drive(run, {"WORK": lambda step: write(step.cwd, {name_of(step): ""}) or sample("SUCCESS")})

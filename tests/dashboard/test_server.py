@@ -14,6 +14,7 @@ import psutil
 import pytest
 
 import phasegate
+from phasegate.dashboard.offers import Offers
 
 from backlogs import commands, night, statuses, work
 from repositories import repository
@@ -66,7 +67,7 @@ def test_each_act_is_done_once_and_a_stale_one_changes_nothing(client, store):
         sent = form(client, "r") | {"act": act} | fields
         assert client.post("act", json=sent).json()["done"]
         trail = phasegate.Run.open(store, "r").trail
-        for stale in ("approve", "reject", "resume", "skip", "note", "cancel"):
+        for stale in ("approve", "reject", "resume", "skip", "accept", "fresh", "unprotect", "resolve"):
             assert "has moved on" in client.post("act", json=sent | {"act": stale}).json()["message"]
         run = phasegate.Run.open(store, "r")
         assert run.trail == trail
@@ -81,7 +82,8 @@ def test_each_act_is_done_once_and_a_stale_one_changes_nothing(client, store):
     play(once("approve"), "FAILURE")
     run = once("resume")
     assert (run.state, run.step.task, run.step.note) == ("WORK", "Two", "A note.")
-    assert once("cancel").state == "CANCELLED"
+    assert client.post("act", json=form(client, "r") | {"act": "cancel"}).json()["done"]
+    assert phasegate.Run.open(store, "r").state == "CANCELLED"
     play(phasegate.Run.start(standard(), id="other", tasks=["One", "Two"], store=store), "SUCCESS", "FAILURE")
     assert client.post("act", json=form(client, "other") | {"act": "skip"}).json()["done"]
     assert [task.status for task in phasegate.Run.open(store, "other").tasks] == ["skipped", "active"]
@@ -200,7 +202,8 @@ def test_a_backlogs_task_is_sent_back_skipped_and_cancelled_by_itself(client, st
         work(run, name, {name: "work"}, code)
     assert re.search("1 run needs you .* approval Do a DONE waits .* FAILED Do b WORK reported FAILURE", text(client))
     for task, act in (("a", "reject"), ("b", "skip"), ("c", "cancel")):
-        assert client.post("act", json=form(client, f"night/{task}") | {"act": act}).json()["done"]
+        to = Offers.token("b", ["d"]) if task == "b" else ""
+        assert client.post("act", json=form(client, f"night/{task}") | {"act": act, "to": to}).json()["done"]
     run = commands(phasegate.Run.open(store, "night"))
     assert (statuses(run), run.step.feedback.blocking_issues) == (
         "a:active b:skipped c:skipped d:skipped",

@@ -12,6 +12,7 @@ from phasegate.analysis.edges import Edge, edges_taken
 from phasegate.contract.exceptions import InvalidArgument, PhasegateError
 from phasegate.dashboard import activity, board
 from phasegate.dashboard.acts import mark_of
+from phasegate.dashboard.offers import Offers
 from phasegate.dashboard.site import Site
 from phasegate.definition.machine import Machine
 from phasegate.runtime.callbacks import require_doers
@@ -71,6 +72,7 @@ def _run(site: Site, run: Run, before: int | None, whole_board: bool) -> Page:
         driver=driver,
         due=live_of(run).backend.due(tree_of(run)),
         work=work,
+        offers=Offers(root_of(run)),
         waiting=waiting,
         columns=board.columns(run, summary.held_up, waiting, is_driven=driver == "running", whole=whole_board),
         children=board.children(run, whole=whole_board),
