@@ -55,7 +55,8 @@ def test_a_stopped_child_stops_the_parent_without_using_a_step(start, letters, s
     answer(run, letters)
     last = run.trail[-1]
     assert (run.state, last.code, last.rule, run.exit_code) == (state, code, "child-stopped", exit_code)
-    assert (run.metrics.steps, run.step, run.error.error_code) == (0, None, "child-stopped")
+    assert (run.step, run.error.error_code) == (None, "child-stopped")
+    assert run.metrics.steps == sum(child.metrics.steps for child in run.children)
     assert f"r/1/b is {run.children[1].state}." in run.error.message
 
 
