@@ -32,6 +32,7 @@ CREATE TABLE heads (
     run bigint PRIMARY KEY, seq bigint NOT NULL, hash bytea NOT NULL, state text NOT NULL,
     updated float8 NOT NULL, machine text NOT NULL, position text NOT NULL,
     version bigint NOT NULL DEFAULT 0, waiting integer NOT NULL DEFAULT 0, due float8, refusal text);
+CREATE INDEX ON heads (state, run);
 CREATE INDEX ON heads (run) WHERE waiting = 1;
 CREATE INDEX ON heads (due) WHERE due IS NOT NULL;
 CREATE TABLE trail (

@@ -7,7 +7,10 @@ from contextlib import contextmanager, suppress
 
 from phasegate.contract.exceptions import StoreError
 from phasegate.storage.sqlite.database import Database
-from phasegate.system.changes import POLL, Wake
+from phasegate.system.changes import Wake
+
+POLL = 0.025
+"""The seconds between looks. An approval waits half as long, on average, for a worker to notice it."""
 
 _waiting: dict[Database, dict[Wake, object]] = {}
 """For each store that has a lookout, the version of it that each waiter was last woken for."""

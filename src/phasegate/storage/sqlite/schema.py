@@ -52,6 +52,7 @@ ALTER TABLE heads ADD COLUMN refusal TEXT;
 UPDATE heads SET version = max(
     coalesce((SELECT max(place) FROM trail WHERE trail.run = heads.run), 0),
     coalesce((SELECT max(version) FROM children WHERE root = heads.run), 0));
+CREATE INDEX heads_by_state ON heads (state);
 CREATE INDEX heads_waiting ON heads (run) WHERE waiting = 1;
 CREATE INDEX heads_due ON heads (due) WHERE due IS NOT NULL
 """
