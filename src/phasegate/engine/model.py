@@ -7,7 +7,7 @@ from attrs import Factory, define
 from phasegate.contract.events import ChildStopped
 from phasegate.contract.faults import Fault
 from phasegate.contract.outcomes import Outcome
-from phasegate.contract.trail import Entry, Kind
+from phasegate.contract.trail import Entry, Kind, sparse_entry
 from phasegate.definition.machine import Machine
 from phasegate.engine.position import Position
 
@@ -63,7 +63,8 @@ class Model:
         position.seq += 1
         if not self.entries:
             fields |= self.first
-        self.entries.append(Entry(position.run_id, position.seq, self.at, kind, source, **fields))
+        fields.update(run_id=position.run_id, seq=position.seq, at=self.at, kind=kind, source=source)
+        self.entries.append(sparse_entry(fields))
 
     def record_move(self, kind: Kind, source: str, reason: str, **fields: Any) -> None:
         """Add an entry for the transition that has just been taken."""

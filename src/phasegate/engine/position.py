@@ -98,6 +98,9 @@ class Visit:
     """Whether the run has stopped waiting for these children for good."""
 
 
+_NO_COUNTS, _NO_HANDOFF, NO_ERRORS = Counters(), Handoff(), Ledger()
+
+
 @define(slots=False)
 class Position:
     """Where a run stands. Only `decide` sets its fields, on a copy of its own: to everyone else it is a value."""
@@ -107,11 +110,11 @@ class Position:
     seq: int = 0
     """The number of the trail's last entry."""
     step: int = 1
-    counters: Counters = Factory(Counters)
-    plan: Plan = Factory(Plan)
-    handoff: Handoff = Factory(Handoff)
-    attempts: Attempts = Factory(Attempts)
-    ledger: Ledger = Factory(Ledger)
+    counters: Counters = _NO_COUNTS
+    plan: Plan = Plan()
+    handoff: Handoff = _NO_HANDOFF
+    attempts: Attempts = NO_ATTEMPTS
+    ledger: Ledger = NO_ERRORS
     visited: Mapping[str, int] = Factory(dict)
     """For each state that has reported, how many tasks had started when it last did."""
     spent: float = 0

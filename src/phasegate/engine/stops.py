@@ -1,14 +1,12 @@
 """The states in which a run stops: its error report and exit code there, and the halt for a budget that is spent."""
 
-from typing import Any
-
 from attrs import evolve
 
 from phasegate.contract import exit_codes
 from phasegate.contract.events import Author
 from phasegate.contract.exceptions import RunStopped
 from phasegate.contract.outcomes import Outcome
-from phasegate.contract.trail import Entry, Kind
+from phasegate.contract.trail import Kind, sparse_entry
 from phasegate.definition.machine import CANCELLED, COMPLETED, ESCALATED, FAILED, RESUMABLE, STOPS
 from phasegate.engine import budgets, reasons
 from phasegate.engine.handoff import Handoff
@@ -40,8 +38,7 @@ def record_stop(
     else:
         exit_code = exit_code or exit_code_of(model.state)
         position.stop = Stop(reasons.stop_error(model, source, reason, outcome), exit_code, resumes_in or source)
-    fields: dict[str, Any] = {**vars(model.entries[-1]), "stop_code": exit_code}
-    model.entries[-1] = Entry(**fields)  # `evolve` is slow for a class of so many fields.
+    model.entries[-1] = sparse_entry(vars(model.entries[-1]) | {"stop_code": exit_code})
 
 
 def exit_code_of(state: str, read: int = 0) -> int:

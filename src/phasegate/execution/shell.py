@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from phasegate.contract.exceptions import InvalidArgument
@@ -17,17 +18,28 @@ def argv_of(command: Command, machine: Machine, *, is_check: bool = True) -> Seq
     """
     if not isinstance(command, str):
         return command
-    if is_check and machine.strict_shell and (script := Script(command)).needs_bash:
+    if is_check and machine.strict_shell and (checked := _checked(command)):
         return _in_bash(
-            script.checked(),
+            checked,
             "A string of several commands, or in bash's own syntax, needs bash to fail when it should",
             "join the commands with `&&`. With `shell: plain`, only the last one counts.",
         )
-    if json.loads(machine.text).get("shell") == "strict":
+    if _is_all_in_bash(machine):
         return _in_bash(
             command, "The machine has `shell: strict`, which needs bash", "take the key out of the machine."
         )
     return ["/bin/sh", "-c", command]
+
+
+@lru_cache(maxsize=256)
+def _checked(command: str) -> str | None:
+    """The string as bash is to run it, if it needs bash."""
+    return script.checked() if (script := Script(command)).needs_bash else None
+
+
+@lru_cache(maxsize=256)
+def _is_all_in_bash(machine: Machine) -> bool:
+    return bool(json.loads(machine.text).get("shell") == "strict")
 
 
 def _in_bash(command: str, need: str, other_way: str) -> Sequence[str]:

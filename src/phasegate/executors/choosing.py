@@ -8,12 +8,13 @@ from phasegate.contract.faults import Fault, PermanentError, classify
 from phasegate.contract.step import briefing_of
 from phasegate.definition.routers import Router
 from phasegate.execution.attempt import Attempt
+from phasegate.execution.context import Context
 from phasegate.execution.debugging import noticed
 
 
-def required_router(attempt: Attempt) -> Router:
+def required_router(context: Context) -> Router:
     """A workflow's handler brings its own, which also serves a run of an earlier definition."""
-    context, path = attempt.context, attempt.step.path
+    path = context.run.path_of(context.run.state)
     router = getattr(context.host.handlers.get(path), "router", None) or context.tree.root.machine.routers.get(path)
     if router is None:
         raise ChecksRequired(
@@ -34,7 +35,7 @@ async def choose_target(attempt: Attempt, result: Result) -> None:
             cause = f"No {outcome.code} leads from {state.name} to {outcome.return_to!r}."
             raise InvalidArgument(cause, f"Pick {' or '.join(targets)}.")
         return
-    router = required_router(attempt)
+    router = required_router(attempt.context)
     if outcome.code not in state.guarded:
         return
     if state.delegation and briefing_of(attempt.step).requirements.omissions(outcome.code, None, outcome.data):

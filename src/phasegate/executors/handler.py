@@ -2,8 +2,6 @@
 
 import inspect
 
-from attrs import evolve
-
 from phasegate.contract.events import Result
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import Fault, PermanentError, classify
@@ -52,7 +50,8 @@ async def _read(attempt: Attempt, reply: object) -> Result:
     """The reply's own usage goes on the meter, where it is kept if the result comes too late to count."""
     result = await read(attempt.runner, reply, attempt.step)
     source_of(attempt.step).meter.add(result.usage)
-    return evolve(result, usage=None)
+    result.usage = None
+    return result
 
 
 def _out_of_time(attempt: Attempt, late: Result) -> Result:

@@ -13,7 +13,7 @@ from phasegate.executors.handler import call_handler
 from phasegate.executors.settling import judge_and_mask, masked, require_checks
 from phasegate.storage.folder import require_own_folder
 from phasegate.tree.apply import Advanced, Joined, Removed, TreeEvent
-from phasegate.tree.schedule import Work, progress_of
+from phasegate.tree.schedule import Job, Work, progress_of
 from phasegate.tree.tasks import Tasks
 
 
@@ -22,17 +22,18 @@ async def perform(attempt: Attempt) -> TreeEvent:
     return await _WAYS[attempt.job.work](attempt)
 
 
-def require_means(attempt: Attempt) -> None:
+def require_means(job: Job, context: Context) -> None:
     """Refuse a job that this host cannot do rightly, before anything is recorded of it."""
-    job, context = attempt.job, attempt.context
-    if attempt.any_step is None:
+    if job.work in (Work.ADVANCE, Work.REMOVE):
         return
+    state = context.run.state
+    path = context.run.path_of(state)
     if job.is_drivers:
-        require_checks(attempt.step.path, context.checks)
-        if attempt.state.guarded and not context.tree.dry:
-            required_router(attempt)
-    is_handled = job.work is Work.CHECK or attempt.step.path in context.host.handlers
-    require_usable_folder(context, attempt.step.state, runs_command=not is_handled)
+        require_checks(path, context.checks)
+        if context.machine.states[state].guarded and not context.tree.dry:
+            required_router(context)
+    is_handled = job.work is Work.CHECK or path in context.host.handlers
+    require_usable_folder(context, state, runs_command=not is_handled)
 
 
 def require_usable_folder(context: Context, state: str, *, runs_command: bool) -> None:

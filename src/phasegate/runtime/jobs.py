@@ -11,6 +11,7 @@ from phasegate.contract.events import Begin, Spend
 from phasegate.contract.exceptions import ChecksRequired, PhasegateError, RunStopped, StaleStep, WrongFolder
 from phasegate.contract.trail import Kind
 from phasegate.execution.attempt import Attempt
+from phasegate.execution.context import Context
 from phasegate.execution.runners import Abandoned, OutOfTime, Runner
 from phasegate.executors.perform import perform, require_means
 from phasegate.runtime.live import LiveTree
@@ -31,7 +32,7 @@ async def do(live: LiveTree, job: Job, runner: Runner, *, goes_on: bool = False)
     With `goes_on`, the commit that ends an attempt may begin the run's next one, which is then made too.
     """
     attempt = Attempt(job, live, runner)
-    require_means(attempt)
+    require_means(job, attempt.context)
     if job.is_drivers:
         live.update(lambda tree: taken_up(tree, job.run_id, read(live.clock)))
     if job.wait is not None:
@@ -78,7 +79,7 @@ def _with_next_begun(live: LiveTree, ended: Attempt, change: Change) -> Change:
     if job is None or job.work is not Work.ATTEMPT or job.wait is not None:
         return change
     try:
-        require_means(Attempt(job, live, ended.runner))
+        require_means(job, Context.of(live, tree, tree.root_id))
     except PhasegateError:  # It is raised again as the job's turn comes, with the result stored.
         return change
     return and_begun(change, now)

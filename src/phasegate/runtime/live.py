@@ -96,8 +96,8 @@ class LiveTree(Host):
 
         with self._lock:
             change = None
-            if self.is_driver and isinstance(event, Begin | Result) and not (anywhere or self.tree.present):
-                # Mostly no one else has written, so a driver does not read first. The store refuses it if one has.
+            if isinstance(event, (Begin, Result)) and not (anywhere or self.tree.present):
+                # Mostly no one else has written, so it does not read first. The store refuses it if one has.
                 with suppress(StaleStep, RunBusy):
                     change = decided()
             if change is None:
@@ -201,7 +201,9 @@ class LiveTree(Host):
 
     def driver(self, run: Node) -> str | None:
         """`running`, `died`, or None if no driver has the run."""
-        return None if run.state in STOPS else "running" if self.is_driver else self.backend.driver(self.tree)
+        if run.state in STOPS:
+            return None
+        return "running" if self.is_driver else self.backend.driver(self.tree, self.folder(self.tree.root_id))
 
     def is_under_way(self, run: Node) -> bool:
         return run.under_way if self.is_driver else self.driver(run) == "running"

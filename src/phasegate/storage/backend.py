@@ -180,8 +180,8 @@ class Backend(ABC):
         """Be the tree's only driver, or raise `RunBusy`. The claim ends with its process."""
 
     @abstractmethod
-    def driver(self, tree: Tree) -> str | None:
-        """`running`, `died`, or None if no driver has the tree."""
+    def driver(self, tree: Tree, folder: RunFolder | None = None) -> str | None:
+        """`running`, `died`, or None if no driver has the tree. Its root's `folder` saves looking that up."""
 
     def due(self, tree: Tree) -> float | None:
         """The same as `Standing.due`."""

@@ -14,6 +14,7 @@ from phasegate.contract.trail import Entry
 from phasegate.definition.machine import STOPS, Machine
 from phasegate.engine.notices import Notice
 from phasegate.storage.backend import Backend, RunSummary, lost_machine, not_found, require_latest
+from phasegate.storage.folder import RunFolder
 from phasegate.tree.change import Change
 from phasegate.tree.node import Node
 from phasegate.tree.tree import Tree
@@ -131,7 +132,7 @@ class MemoryBackend(Backend):
         finally:
             kept.is_driven = False
 
-    def driver(self, tree: Tree) -> str | None:
+    def driver(self, tree: Tree, folder: RunFolder | None = None) -> str | None:
         return "running" if self._of(tree).is_driven else None
 
     def runs(self, state: str | None = None) -> list[RunSummary]:

@@ -25,13 +25,14 @@ from phasegate.storage.sql.database import Connection
 from phasegate.storage.sql.reading import HEAD
 from phasegate.storage.sql.rows import row_of
 from phasegate.system.changes import Wake
+from phasegate.text.json_data import dumps
 from phasegate.tree.change import Change
 from phasegate.tree.tree import Tree
 
 
 def _put(connection: Connection, entries: Sequence[Sequence[Any]], head: Sequence[Any]) -> None:
-    trail = ",".join(json_row(writing.TRAIL_COLUMNS, entry) for entry in entries)
-    connection.execute(f"SELECT {SCHEMA}.put(?, ?)", (Json(f"[{trail}]"), Json(json_row(writing.HEAD_COLUMNS, head))))
+    rows = [json_row(writing.TRAIL_COLUMNS, entry) for entry in entries], json_row(writing.HEAD_COLUMNS, head)
+    connection.execute(f"SELECT {SCHEMA}.put(?, ?)", [Json(dumps(part)) for part in rows])
 
 
 class PostgresBackend(SqlBackend):
@@ -154,8 +155,8 @@ class PostgresBackend(SqlBackend):
         known = self._heads.get(run_id) if run_id == tree.root_id else None
         return int(known[0]) if known and known[1] == tree.started else super()._number(tree, run_id)
 
-    def driver(self, tree: Tree) -> str | None:
-        return self._leases.driver(self._root(tree)[0])
+    def driver(self, tree: Tree, folder: RunFolder | None = None) -> str | None:
+        return self._leases.driver(folder.number if folder else self._root(tree)[0])
 
     def _drivers(self) -> Mapping[int, str | None]:
         return self._leases.drivers()

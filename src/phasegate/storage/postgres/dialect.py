@@ -1,16 +1,16 @@
 """Let psycopg take the queries and the texts that SQLite takes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
 import psycopg
+from psycopg import pq, sql
 from psycopg.abc import Buffer
-from psycopg.adapt import Dumper, Loader
+from psycopg.adapt import Loader
 
 from phasegate.storage.postgres.schema import SCHEMA, TABLES
-from phasegate.text.json_data import dumps
 
 _TABLE = re.compile(rf"\b(FROM|JOIN|INTO|UPDATE)\s+({'|'.join(TABLES)})\b")
 _ESCAPE = "\uffff"
@@ -18,21 +18,37 @@ _ESCAPE = "\uffff"
 
 
 def configure(connection: psycopg.Connection[Any]) -> None:
-    connection.adapters.register_dumper(str, _TextDumper)
     connection.adapters.register_loader("text", _TextLoader)
 
 
+def statement(connection: psycopg.Connection[Any], query: str, arguments: Sequence[Any] | dict[str, Any]) -> str:
+    """The query with its arguments quoted into it, so that several can be sent as one text."""
+
+    def quoted(value: object) -> str:
+        if isinstance(value, str):
+            text = value if isinstance(value, Json) else _escaped(value)
+            return str(pq.Escaping(connection.pgconn).escape_literal(text.encode()), "utf-8")
+        return f" {value}" if type(value) is int else sql.quote(value)
+
+    if isinstance(arguments, dict):
+        return _translated(query) % {name: quoted(value) for name, value in arguments.items()}
+    return _translated(query) % tuple(map(quoted, arguments))
+
+
 @lru_cache(maxsize=256)
-def translated(query: str) -> str:
+def _translated(query: str) -> str:
     """Each table is named with its schema, since a pooler does not keep a `search_path` between transactions."""
     query = re.sub(r"(?<!:):([a-z]\w*)", r"%(\1)s", query.replace("%", "%%").replace("?", "%s"))
     return _TABLE.sub(rf"\1 {SCHEMA}.\2", query)
 
 
-def json_row(columns: Sequence[str], row: Sequence[Any]) -> str:
+def json_row(columns: Iterable[str], row: Iterable[Any]) -> dict[str, Any]:
     """A row as `json_populate_record` reads it."""
-    values = (_escaped(v) if isinstance(v, str) else f"\\x{v.hex()}" if isinstance(v, bytes) else v for v in row)
-    return dumps({column: value for column, value in zip(columns, values, strict=True) if value is not None})
+    return {
+        column: _escaped(value) if isinstance(value, str) else f"\\x{value.hex()}" if column == "hash" else value
+        for column, value in zip(columns, row, strict=True)
+        if value is not None
+    }
 
 
 class Json(str):
@@ -43,11 +59,6 @@ class Json(str):
 
 def _escaped(text: str) -> str:
     return text.replace(_ESCAPE, f"{_ESCAPE}1").replace("\0", f"{_ESCAPE}0")
-
-
-class _TextDumper(Dumper):
-    def dump(self, obj: str) -> bytes:
-        return (obj if isinstance(obj, Json) else _escaped(obj)).encode()
 
 
 class _TextLoader(Loader):

@@ -49,7 +49,7 @@ class Leases:
         def take() -> bool:
             with self._database.writing() as connection:
                 lease = {"root": root, "notice": notice, "token": token, "holder": holder, "seconds": SECONDS}
-                return bool(connection.execute(LOCK, [root_id]).execute(_TAKE, lease).commit())
+                return bool(connection.execute(LOCK, [root_id]).execute(_TAKE, lease).commit().fetchall())
 
         if key in self._tokens or not self._database.patiently(take):
             yield False

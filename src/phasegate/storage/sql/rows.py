@@ -15,11 +15,10 @@ from typing import Any
 
 from attrs import evolve
 
-from phasegate.contract.ledger import Ledger
 from phasegate.contract.tasks import StoredTask
 from phasegate.contract.trail import Entry
 from phasegate.engine.handoff import Handoff
-from phasegate.engine.position import Position
+from phasegate.engine.position import NO_ERRORS, Position
 from phasegate.storage.codec import from_data, to_data
 from phasegate.text.json_data import dumps
 
@@ -29,7 +28,6 @@ _PLAIN = (
 )  # fmt: skip
 COLUMNS = (*_PLAIN, "outcome", "detail")
 _BY_STATE = ("outcomes", "before_tasks", "failures")
-_NO_ERRORS = Ledger()
 
 
 def row_of(entry: Entry) -> tuple[Any, ...]:
@@ -73,7 +71,7 @@ def position_text(position: Position, entries: Sequence[Entry], old: Handoff, ol
     }
     numbers["last"] = new.last and (named["last"] if new.last is old.last else newest)
     bare = copy(position)
-    bare.handoff, bare.ledger = evolve(new, last=None, outcomes={}, before_tasks={}, failures={}), _NO_ERRORS
+    bare.handoff, bare.ledger = evolve(new, last=None, outcomes={}, before_tasks={}, failures={}), NO_ERRORS
     return dumps(to_data(bare) | {"entries": {name: seqs for name, seqs in numbers.items() if seqs}})
 
 

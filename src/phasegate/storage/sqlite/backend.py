@@ -27,8 +27,8 @@ class SqliteBackend(SqlBackend):
     def claim(self, tree: Tree) -> AbstractContextManager[object]:
         return self.folder(tree, tree.root_id).driving()
 
-    def driver(self, tree: Tree) -> str | None:
-        return self.folder(tree, tree.root_id).driver()
+    def driver(self, tree: Tree, folder: RunFolder | None = None) -> str | None:
+        return (folder or self.folder(tree, tree.root_id)).driver()
 
     def _drivers(self) -> Mapping[int, str | None]:
         return {number: RunFolder(self.path, number, "").driver() for number in marked_by_a_driver(self.path)}
