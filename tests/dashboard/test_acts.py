@@ -1,7 +1,10 @@
 """The dashboard's buttons, pressed in headless Chromium, and from a tab that is out of date."""
 
 import html
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import httpx
@@ -166,3 +169,14 @@ def test_a_backlog_whose_tasks_were_all_skipped_is_offered_no_resume(client, sto
     press(client, buttons(client, "night/a")["Skip task"])
     commands(phasegate.Run.open(store, "night"))
     assert list(buttons(client, "night")) == ["Cancel run"]
+
+
+def test_the_commands_to_copy_work_in_another_folder(client, store, here, tmp_path_factory):
+    repository(here, {"code": ""})
+    night("a", store=store, states={"WORK": {"run": "echo done > code"}})
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    for path in ("run", "report"):
+        for command in re.findall('data-copy="(.*?)"', client.get(f"{path}?id=night").text):
+            elsewhere = tmp_path_factory.mktemp("elsewhere")
+            subprocess.run(html.unescape(command), shell=True, cwd=elsewhere, env=environment, check=True, timeout=60)
+    assert (here / "code").read_text() == "done\n"
