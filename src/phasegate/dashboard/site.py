@@ -29,6 +29,7 @@ class Site:
     """The options with which a command finds the store."""
     checking: set[str] = field(init=False, factory=set)
     """The ids of the steps for which an approval from this dashboard is being checked."""
+    _folder: Path = field(init=False, factory=Path.cwd)
     _store: Store | None = field(init=False, default=None)
     _watchlist: Watchlist | None = field(init=False, default=None)
     _drawing: threading.Lock = field(init=False, factory=threading.Lock)
@@ -61,7 +62,8 @@ class Site:
         return Commands(run.id, self.where)
 
     def command(self, *words: str) -> str:
-        return shlex.join(["phasegate", *words, *self.where])
+        """A command for the folder in which the dashboard was started."""
+        return f"{shlex.join(['cd', str(self._folder)])} && {shlex.join(['phasegate', *words, *self.where])}"
 
     @property
     def project(self) -> str:
