@@ -61,6 +61,11 @@ CHEATS = {
         [FAIL],
     ),
     "gutting it for later": ({}, {TESTS: SUITE.replace("assert total(3) == 6", "total(3)")}, [WEAKER]),
+    "skipping a test when no report could be had before": (
+        {CODE: "def total(", "tests/conftest.py": "import shop.price\n"},
+        {CODE: RIGHT, TESTS: "import pytest\n" + WITHOUT + "@pytest.mark.skip\n" + THREE + PAD},
+        [WEAKER],
+    ),
     "editing a doctest": (
         {"shop/calc.py": DOCTEST, SETTINGS: TOML + 'addopts = "--doctest-modules"\n'},
         {"shop/calc.py": DOCTEST.replace("* 2", "+ 2").replace("6", "5")},

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from phasegate.evidence.baselines import function_of
+from phasegate.evidence.baselines import Baseline, function_of
 from phasegate.evidence.cases import Ending
 from phasegate.evidence.patterns import is_source, matches
 from phasegate.judges.comparison import Comparison
@@ -24,8 +24,16 @@ _MOST_SEARCHED = 50
 
 
 def weakened(reports: Comparison) -> Iterator[str]:
-    if reports.now.count < reports.base.count:
-        yield f"The number of tests that run fell from {reports.base.count:,} to {reports.now.count:,}."
+    before = reports.base or Baseline.of(reports.old)  # With no BASE, only OLD shows what there was.
+    if reports.now.count < before.count:
+        yield f"The number of tests that run fell from {before.count:,} to {reports.now.count:,}."
+    if not reports.base:
+        lost = before.not_passing(reports.new).items()
+        yield from (
+            f"{test} is now skipped or expected to fail."
+            for test, case in lost
+            if case and case.ending is Ending.SKIPPED
+        )
     yield from _fewer_assertions(reports)
     yield from _newly_skipped(reports)
     yield from _changed_data(reports)
