@@ -86,3 +86,26 @@ def test_the_unread_fields_of_subtasks_are_named(read):
     assert read("t.json", '[{"title": "Beds", "subtasks": [{"title": "Dig", "tool": "spade"}]}]').unread_fields == (
         "tool",
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("t.md", "# Plan\n## Success criteria\n| Dig | [ ] |\n## Limits\n- No rain", "line 3, has an open box"),
+        ("t.yaml", "1: {description: Dig, features: [deep], status: Open}", "has its tasks as keys"),
+        ("TODO", "# Dig\n# Sow", "each of its parts is left out as a heading"),
+        ("t.org", "* TODO Sow\n:PROPERTIES:\n:BLOCKER: dig\n:END:", "`:BLOCKER:`, which is not read"),
+    ],
+)
+def test_a_refusal_names_the_true_cause(read, name, text, cause):
+    with pytest.raises(InvalidArgument, match=cause):
+        read(name, text)
+
+
+def test_guidelines_under_a_picked_heading_are_not_taken_for_work(read):
+    with pytest.raises(InvalidArgument, match="are tasks or notes"):
+        read("t.md", "# Garden\nGuidelines:\n- Be brief\n\nBacklog:\n- Dig", list_name="Garden")
+
+
+def test_a_label_may_give_a_numbered_priority(read):
+    assert titles(read("t.csv", "title,labels\nSow,Priority:P1\nDig,priority: P0")) == ["Dig", "Sow"]

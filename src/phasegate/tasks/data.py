@@ -115,6 +115,11 @@ def _lists_of_tasks(root: Node, lists: dict[Keys, Node]) -> list[Keys]:
     for keys in ((), ("tasks",)):
         if keys in lists:
             return [keys]
+    parts = [part.content for part in root.content.values()] if isinstance(root.content, dict) else []
+    if parts and all(
+        isinstance(part, dict) and "status" in map(role_of, part) and "tasks" not in part for part in parts
+    ):
+        raise Unreadable("has its tasks as keys; start each as `- id: KEY`", root.line)
     # The keys may be the columns of a board.
     lists = {keys: node for keys, node in lists.items() if not {*map(plain_name, keys)} & {*CLOSED, *DEFERRED}}
     if named := [keys for keys in lists if plain_name(keys[-1]) in _LIST_NAMES + OPEN]:

@@ -53,7 +53,8 @@ def refuse_doubts(items: Sequence[Item], blocks: Sequence[Block], *, are_marked:
         if are_marked and (name := _name_of_work(section, above)):
             cause = f"has boxes elsewhere, and none under {one_line(name, 60)!r}; {_BOXES}"
             raise Unreadable(f"{cause}, or pick the heading of the tasks with --list", listed[0].line)
-        is_chosen = is_picked and not (above[1:] and re.search(_NOT_WORK, title))
+        inner = [heading.words for heading in above[1:][-1:]] + [text for text in _labels_in(section) if len(text) < 40]
+        is_chosen = is_picked and not any(re.search(_NOT_WORK, name) for name in inner)
         if not (are_marked or is_chosen or is_lone_list or _is_vouched_for(section, above)):
             under = f" under {title!r}" if above else ""
             cause = f"has no boxes, and nothing says whether the lines{under} are tasks or notes"

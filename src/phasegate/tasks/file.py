@@ -60,7 +60,10 @@ def read_tasks(
         found = _contents(text, path, list_name)
         found.items[:] = related(found.items)
         if not found.items:
-            raise Unreadable("holds no tasks")
+            reasons = ", ".join(dict.fromkeys(part.reason for part in found.left_out))
+            raise Unreadable(
+                f"holds no tasks, since each of its parts is left out as {reasons}" if reasons else "holds no tasks"
+            )
         items = [*found.items, *needed_of(known, found.items)]
         origin_of = origins(name_of(path), text, found.items)
         tasks = checked_tasks(linked_tasks(items, first, origin_of))

@@ -87,7 +87,8 @@ def _read_lists(blocks: Sequence[Block], markdown: bool, tasks_are_marked: bool)
             continue
         for block, reason in run:
             is_task = (is_list and not is_notes) or _is_task_heading(block)
-            if not reason and (not is_task or _is_done(block)):
+            is_in_play = not reason or (reason == _ARE_CRITERIA and not tasks_are_marked)
+            if is_in_play and (not is_task or _is_done(block)):
                 _refuse_stray_box(block)
             if is_task:
                 found.items.extend([_item(block, reason)] if block.text else [])

@@ -38,6 +38,12 @@ def read_org(text: str, list_name: str | None) -> Contents:
     if not found.items:
         raise Unreadable("has no list, and no headline marked TODO; mark each task, as in `* TODO Add tests`")
     written = text.split("\n")
+    for item in found.items:
+        if not item.closed and (link := re.search(r"(?im)^ *:(?:blocker|trigger|depends|ordered):", item.text)):
+            cause = (
+                f"has a task with `{link[0].strip()}`, which is not read; number the tasks, and write `(depends on T1)`"
+            )
+            raise Unreadable(cause, item.line)
     # Where headlines are the tasks, a list with no boxes is notes, even if it touches one.
     is_marked = [marks.tick_of(lines[item.line - 1]) is not None for item in found.items]
     if any(is_marked):

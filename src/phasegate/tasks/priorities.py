@@ -16,6 +16,7 @@ _RANKS = {name: float(rank) for rank, listed in enumerate(_SCALE) for name in na
 
 def rank_of(written: str) -> float | None:
     """The place of `High`, `P1` or `2 - Medium` on the scale, or None if the words are not known."""
+    written = re.sub(r"(?i)priority", "", written)
     if numbered := re.match(r"(?i)\W*p?(\d{1,9})\b", written):
         return float(numbered[1])
-    return _RANKS.get(plain_name(re.sub(r"(?i)priority|\(.*", "", written)))
+    return _RANKS.get(plain_name(written.partition("(")[0]))
