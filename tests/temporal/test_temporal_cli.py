@@ -133,7 +133,7 @@ def test_a_tree_is_shown_steered_and_replayed_as_a_local_one(team, here):
     same(22, "report", team.id, "--by", "Reviewer", stdin="Looks fine.")
     same(0, "approve", f"{team.id}/1/owner", "--by", "Reviewer")
     same(0, "status", f"{team.id}/1/tests")
-    assert "1/lint: " in same(0, "log", team.id)
+    assert "REVIEW > lint: " in same(0, "log", team.id)
     assert json.loads(same(0, "replay", team.id, "--json"))["ok"]
     assert "would have gone differently" in team("replay", team.id, "--machine", "other.yaml").stdout
     assert team("view", team.id, "-o", "run.html").returncode == 0
