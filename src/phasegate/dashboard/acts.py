@@ -9,6 +9,7 @@ from collections import defaultdict
 from typing import Any
 
 from phasegate.contract.exceptions import InvalidArgument, StaleStep
+from phasegate.dashboard.approvals import approve
 from phasegate.dashboard.offers import Offers
 from phasegate.dashboard.site import Site
 from phasegate.runtime.run import Run, carry_out, node_of, parse_act
@@ -46,7 +47,7 @@ def mark_of(run: Run) -> str:
     return f"{tree_of(run).started}|{position.plan.total}|{place}"
 
 
-def act(site: Site, run_id: str, name: str, seen: str, note: str, to: str) -> str:
+def act(site: Site, run_id: str, name: str, seen: str, note: str, to: str, data: str) -> str:
     """Do it, and say what came of it.
 
     `to` is the state that the button picks, or empty. For an act that leaves tasks out, it is their `Offers.token`.
@@ -62,9 +63,10 @@ def act(site: Site, run_id: str, name: str, seen: str, note: str, to: str) -> st
             task = to.partition("/")[0] if name == "drop" else Offers.task_of(run)
             others = _going_with(run, task, to)
             subject = f"{run.id}/{task}" if name == "drop" else subject
-        decision = carry_out(run, parse_act(run, kind, **fields, **_fields(site, run, name, note, to)))
-    if decision and decision.overruled:
-        return f"Your approval did not stand. {decision.reason}"
+        if name == "approve":
+            approve(site, run, note, to, data)
+        else:
+            carry_out(run, parse_act(run, kind, **fields, **_fields(site, run, name, note, to)))
     said = done.format(run.tasks[-1].id if kind == "add" else subject)
     return f"{said}, and with it {one_line(', '.join(others), 2_000)}." if others else f"{said}."
 
@@ -90,7 +92,7 @@ def _going_with(run: Run, task: str | None, token: str) -> list[str]:
 
 def _fields(site: Site, run: Run, name: str, note: str, to: str) -> dict[str, Any]:
     match name:
-        case "approve" | "reject":
+        case "reject":
             return {"note": note, "by": site.person, "to": to or None}
         case "resume":
             return {"note": note, "to": to or None}

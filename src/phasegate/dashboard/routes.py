@@ -109,7 +109,7 @@ def application(site: Site, token: str) -> ASGIApp:
 
     async def act(request: Request) -> Response:
         try:
-            given = await _texts(request, "run", "act", "seen", "note", "to")
+            given = await _texts(request, "run", "act", "seen", "note", "to", "data")
             said = await run_in_threadpool(acts.act, site, *given)
         except PhasegateError as error:
             # A refusal is an answer for the person, and no fault for the browser to log.
@@ -140,7 +140,8 @@ async def _texts(request: Request, *names: str) -> list[str]:
         data = await request.json()
     except ValueError:
         data = None
-    if not isinstance(data, dict) or not all(isinstance(data.get(name), str) for name in names):
+    data = {"data": "", **data} if isinstance(data, dict) else {}  # Only a state that asks for data has its box.
+    if not all(isinstance(data.get(name), str) for name in names):
         raise InvalidArgument(f"An act is a JSON object with the texts {', '.join(names)}.")
     return [data[name] for name in names]
 
