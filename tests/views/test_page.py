@@ -229,7 +229,7 @@ def test_the_page_covers_children_and_shows_each_change_beside_its_claim(show, s
     assert tab.locator("#children .fold > summary .badge").all_inner_texts() == ["COMPLETED", "HALTED"]
     assert tab.locator(f"[id='{tab.get_attribute('#counted a', 'href')[1:]}']").is_visible()
     step = tab.locator(".step", has_text="changed a b/c, code")
-    step.locator("summary").click()
-    lines = [step.locator(f".patch .{kind}").all_inner_texts() for kind in ("file", "removed", "added")]
+    step.locator("summary").first.click()
+    lines = [step.locator(f".file .{kind}").all_inner_texts() for kind in ("path", "removed", "added")]
     assert lines == [["a b/c", "code"], ["--- old"], [f"+{MARKUP}"]]
     assert SAMPLES["SUCCESS"]["summary"] in step.locator(".beside").inner_text()

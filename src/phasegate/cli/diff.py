@@ -12,7 +12,7 @@ from phasegate.contract.exceptions import InvalidArgument, PhasegateError
 from phasegate.evidence.git import Repository
 from phasegate.runtime.diffs import Diffs
 from phasegate.runtime.run import Run, live_of
-from phasegate.text.phrases import counted, one_line
+from phasegate.text.phrases import counted, one_line, shown_path
 
 _MOST_NAMED = 30
 
@@ -61,7 +61,7 @@ def diff(
 
 def _lines(counts: _Counts) -> Iterator[str]:
     for path, lines in counts.items():
-        yield f"{'+{} -{}'.format(*lines) if lines else 'binary':>13}  {one_line(path, 1_000)}"
+        yield f"{'+{} -{}'.format(*lines) if lines else 'binary':>13}  {shown_path(path)}"
 
 
 def name_what_is_left(session: Session, run: Run, task: int) -> None:

@@ -2,13 +2,11 @@
 
 import json
 from collections import defaultdict
-from itertools import islice
 
 from attrs import frozen
 
 from phasegate.contract.trail import Entry, Kind
 from phasegate.dashboard.output import SHOWN_CHARACTERS, tail
-from phasegate.runtime.diffs import Diffs, Span
 from phasegate.runtime.run import Run, live_of, node_of
 from phasegate.runtime.view import entries_of, logs_of, tree_of
 from phasegate.storage.backend import ALL_PLACES
@@ -72,14 +70,3 @@ def timeline_page(run: Run, before: int | None) -> tuple[list[Row], int | None]:
     # The entry before the page is read only to tell how long the first one took.
     keys = [(entry.run_id, entry.seq) for _, entry in found[bool(older) :]]
     return [rows[key] for key in reversed(keys) if key in rows], older
-
-
-def change_of(run: Run, seq: int | None) -> str:
-    """What one entry changed in the files or, with none, what the task has changed so far."""
-    if seq is None:
-        return Diffs(run, ()).shown_span(Span(node_of(run).position.files.start, node_of(run).position.files.tree))
-    for start in (max(seq - _RECENT, 0), 0):
-        stretch = list(islice(entries_of(run, start), seq - start))
-        if any(entry.tree for entry in stretch[:-1]):
-            return Diffs(run, stretch).shown(stretch[-1])
-    return ""

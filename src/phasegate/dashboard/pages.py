@@ -101,9 +101,9 @@ def _edges(top: Run, machine: Machine, runs: Sequence[Run]) -> Counter[Edge]:
     return taken
 
 
-def change(site: Site, run_id: str, seq: int | None) -> Page:
+def fold(site: Site, template: str, values: dict[str, Any]) -> Page:
     """A part of a page, which is fetched only once someone unfolds it."""
-    return Page(_render(site, "change", patch=activity.change_of(site.open(run_id), seq)))
+    return Page(_render(site, template, **values))
 
 
 def report(site: Site, run_id: str) -> Page:

@@ -21,7 +21,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from phasegate.contract.arguments import tags_from
 from phasegate.contract.exceptions import InvalidArgument, PhasegateError, RunNotFound
-from phasegate.dashboard import acts, pages
+from phasegate.dashboard import acts, folds, pages
 from phasegate.dashboard.site import Site
 from phasegate.storage.backend import Filter
 from phasegate.storage.store import backend_of
@@ -102,7 +102,16 @@ def application(site: Site, token: str) -> ASGIApp:
         return pages.run(site, query.get("id", ""), _number(request, "before"), whole_board="all" in query)
 
     def change(request: Request) -> pages.Page:
-        return pages.change(site, request.query_params.get("id", ""), _number(request, "entry"))
+        given = request.query_params.get
+        what = _number(request, "entry"), given("before", ""), given("after", ""), _number(request, "file")
+        return pages.fold(
+            site, "change", folds.change(site.open(given("id", "")), *what, _number(request, "start") or 0)
+        )
+
+    def transcript(request: Request) -> pages.Page:
+        given = request.query_params.get
+        what = _number(request, "entry") or 0, given("part", ""), _number(request, "start") or 0
+        return pages.fold(site, "transcript", folds.transcript(site.open(given("id", "")), *what))
 
     def report(request: Request) -> pages.Page:
         return pages.report(site, request.query_params.get("id", ""))
@@ -120,6 +129,7 @@ def application(site: Site, token: str) -> ASGIApp:
         Route("/", live(runs)),
         Route("/run", live(run)),
         Route("/change", live(change)),
+        Route("/transcript", live(transcript)),
         Route("/report", live(report)),
         Route("/act", act, methods=["POST"]),
         Route("/style.css", lambda _: Response(pages.style(), media_type="text/css")),

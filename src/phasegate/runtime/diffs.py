@@ -1,23 +1,21 @@
 """What a run, one of its tasks or one of its steps changed in the files. It is read from the trees in the trail."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from phasegate.contract.exceptions import InvalidArgument, PhasegateError
 from phasegate.contract.trail import Entry, Kind
 from phasegate.evidence.git import GitError
+from phasegate.evidence.patches import FilePatch, file_patches, generated
 from phasegate.evidence.trees import Trees
 from phasegate.execution.masking import MASK, secrets_of_tree
 from phasegate.judges.watcher import trees_of
 from phasegate.runtime.run import Run, live_of, node_of
-from phasegate.text.phrases import clip
-
-_LONGEST_SHOWN = 20_000
 
 
 @frozen
@@ -29,7 +27,7 @@ class Span:
 
 
 class Diffs:
-    """Give `trail` if it has been read already. For `shown`, a stretch that has the tree before will do."""
+    """Give `trail` if it has been read already. For `span_of`, a stretch that has the tree before will do."""
 
     def __init__(self, run: Run, trail: Sequence[Entry] | None = None) -> None:
         self._run, self._seen = run, [entry for entry in (run.trail if trail is None else trail) if entry.tree]
@@ -77,10 +75,14 @@ class Diffs:
 
     def masked(self, patch: bytes) -> bytes:
         """A patch without the secrets that were found as its files were recorded, or those that are known here."""
-        secrets = {*self._trees.objects.marked_secrets(), *secrets_of_tree(live_of(self._run).tree).values}
-        for secret in sorted(secrets, key=len, reverse=True):
+        for secret in self._secrets:
             patch = patch.replace(os.fsencode(secret), MASK.encode())
         return patch
+
+    @cached_property
+    def _secrets(self) -> list[str]:
+        secrets = {*self._trees.objects.marked_secrets(), *secrets_of_tree(live_of(self._run).tree).values}
+        return sorted(secrets, key=len, reverse=True)
 
     def line_counts(self, span: Span, paths: Sequence[str] = ()) -> dict[str, tuple[int, int] | None]:
         """The lines added to and removed from each file. None for a binary one."""
@@ -94,18 +96,33 @@ class Diffs:
             )
         return self._trees
 
-    def shown(self, entry: Entry) -> str:
-        """An entry's change for a person to read: clipped, with secrets masked. Empty if none can be had."""
+    def span_of(self, entry: Entry) -> Span | None:
+        """The trees before and after one entry, if it has both."""
         before = self._before.get(entry.seq)
-        return self.shown_span(Span(before, entry.tree)) if entry.changed and before and entry.tree else ""
+        return Span(before, entry.tree) if before and entry.tree else None
 
-    def shown_span(self, span: Span) -> str:
-        """The same for any two of the run's trees."""
-        try:
-            patch = self.masked(self._trees.patch(span.before, span.after, binary=False)).decode(errors="replace")
-        except PhasegateError:
-            return ""
-        return clip(patch, _LONGEST_SHOWN)
+    def files(self, span: Span, unfolded: Callable[[list[FilePatch]], list[int]] | None = None) -> list[FilePatch]:
+        """Every changed file, with secrets masked. `unfolded` picks the places of those whose lines are wanted."""
+        objects = self._readable(span).objects
+        files = file_patches(objects, span.before, span.after, with_text=unfolded is None)
+        # The attributes are those from before the work, so that a change cannot fold itself away.
+        seen = () if self._clone and self._run.machine.has_backlog else self._seen
+        first = next((entry.tree for entry in seen if entry.tree), span.before)
+        by_tools = generated(objects, first, [file.path for file in files])
+        files = [evolve(file, is_generated=file.path in by_tools) for file in files]
+        if unfolded and (places := unfolded(files)):
+            wanted = {(files[place].old_path, files[place].path): place for place in places}
+            # Among fewer files git may find other renames. Then it is asked about all of them.
+            for paths in ([path for pair in wanted for path in pair], []):
+                for read in file_patches(objects, span.before, span.after, paths, with_text=True) if wanted else ():
+                    if (place := wanted.pop((read.old_path, read.path), None)) is not None:
+                        files[place] = evolve(files[place], text=read.text)
+        return list(map(self._masked_file, files))
+
+    def _masked_file(self, file: FilePatch) -> FilePatch:
+        path, old_path = (os.fsdecode(self.masked(os.fsencode(name))) for name in (file.path, file.old_path))
+        text = file.text and self.masked(os.fsencode(file.text)).decode(errors="replace")
+        return evolve(file, path=path, old_path=old_path, text=text)
 
     @cached_property
     def _before(self) -> dict[int, str | None]:

@@ -1,10 +1,8 @@
 """The run page: one HTML file with no script, which needs nothing from the network."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 
-from phasegate.contract.trail import Entry
 from phasegate.engine.metrics import Metrics
-from phasegate.runtime.diffs import Diffs
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import descendants, held_up
 from phasegate.text.phrases import duration
@@ -14,13 +12,10 @@ from phasegate.views.drawing import table
 from phasegate.views.drawing.clusters import sketch
 from phasegate.views.drawing.journeys import journey_of
 from phasegate.views.names import name_of
+from phasegate.views.page_contents import Contents
 from phasegate.views.pictures import pictures
 from phasegate.views.report.build import report_of
 from phasegate.views.templating import compact, environment
-from phasegate.views.timeline import Row
-
-_MOST_PATCHES = 200
-"""Each costs a call to git, and room in the file."""
 
 
 def page(run: Run, commands: Commands) -> str:
@@ -46,21 +41,14 @@ def page(run: Run, commands: Commands) -> str:
         tables=table.tables(run.machine, journey),
         folds=timeline.folds_of(run, rows[run]),
         children=timeline.child_folds(list(rows.items())[1:], run),
-        patches=_patches(trails, rows),
+        contents=Contents(run, trails, rows),
+        has_trees=any(entry.tree for trail in trails.values() for entry in trail),
         partial_lines=timeline.partial_lines(trails[run]),
         report=report_of(run, commands),
         metrics=metrics,
         by_state=list(_by_state(metrics)),
     )
     return compact(html)
-
-
-def _patches(trails: Mapping[Run, Sequence[Entry]], rows: Mapping[Run, Sequence[Row]]) -> dict[str, str]:
-    """The latest changes to the files, by the anchors of their rows."""
-    diffs = {run: Diffs(run, trail) for run, trail in trails.items()}
-    changes = [(run, row) for run, own in rows.items() for row in own if row.entry.changed]
-    latest = sorted(changes, key=lambda change: change[1].entry.at)[-_MOST_PATCHES:]
-    return {row.anchor: diffs[run].shown(row.entry) for run, row in latest}
 
 
 def _by_state(metrics: Metrics) -> Iterator[list[str]]:

@@ -8,7 +8,8 @@ from functools import cache
 import jinja2
 
 from phasegate.contract.outcomes import Outcome
-from phasegate.text.phrases import clip, counted, duration, one_line, printable
+from phasegate.text.phrases import clip, counted, duration, one_line, printable, shown_path
+from phasegate.views import changes
 from phasegate.views.concerns import concerns_of
 from phasegate.views.drawing.sketch import COLOURS, TONES
 from phasegate.views.report.model import HEADINGS
@@ -35,7 +36,10 @@ def environment(*packages: str) -> jinja2.Environment:
     )
     made.filters.update(
         fields=_fields,
-        patch_lines=_patch_lines,
+        patch_lines=changes.lines_of,
+        open_at_first=changes.open_at_first,
+        as_arguments=changes.as_arguments,
+        shown_path=shown_path,
         shortened=_shortened,
         one_line=one_line,
         duration=duration,
@@ -59,22 +63,6 @@ def _fields(outcome: Outcome) -> Iterator[tuple[str, str | list[str]]]:
             is_texts = isinstance(value, list) and all(isinstance(item, str) for item in value)
             shown = value if is_texts or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             yield name.replace("_", " "), shown
-
-
-def _patch_lines(patch: str) -> Iterator[tuple[str, str]]:
-    """Each line that a reader needs, with its kind. A file's header is cut down to its name and its fate."""
-    in_header = False
-    for line in patch.removesuffix("\n").split("\n") if patch else ():
-        if line.startswith("diff --git "):
-            in_header, names = True, line.removeprefix("diff --git ")
-            yield "file", names[len(names) // 2 + 1 :].replace("b/", "", 1)
-        elif line.startswith("@@"):
-            in_header = False
-            yield "hunk", line
-        elif not in_header:
-            yield {"+": "added", "-": "removed"}.get(line[:1], ""), line
-        elif not line.startswith(("index ", "--- ", "+++ ")):
-            yield "hunk", line
 
 
 def _shortened(value: str | list[str] | tuple[str, ...]) -> str | list[str]:
