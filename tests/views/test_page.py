@@ -64,6 +64,7 @@ def test_the_page_explains_a_stop_in_order_with_scripts_off(show, escalated):
         "What to do next",
         "What came of it",
         "The attempts that were counted",
+        "The change",
         "The path taken",
         "Timeline",
         "PARTIAL progress",
