@@ -61,7 +61,7 @@ def stored(folder):
             "raw insert and commit": workflow.with_raw_sqlite(folder / "raw.db"),
             "phasegate": workflow.with_started_runs(steps, (rounds + 1) * repeats),
             "phasegate, with a ninth of the start": workflow.with_phasegate(runs),
-            "the same under drive (two commits)": workflow.with_driver(driven),
+            "the same under drive": workflow.with_driver(driven),
             "LangGraph with SqliteSaver, whole run": workflow.with_langgraph(folder / "langgraph.db"),
         }
         times = race(contenders, rounds=rounds, repeats=repeats)

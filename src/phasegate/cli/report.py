@@ -83,8 +83,8 @@ def report(
 def exit_code_of_refusal(session: Session, run: Run, step: Step, decision: Decision) -> int:
     """Show in full why a report did not stand, and give the exit code of a rejection, a fault or a refused approval."""
     run = run if step.run_id == run.id else run_of(step)
-    last = list(entries_of(run, max(node_of(run).position.seq - 3, 0)))
-    fault = None if decision.accepted else next(entry.fault for entry in reversed(last) if entry.fault)
+    last = [] if decision.accepted else list(entries_of(run, max(node_of(run).position.seq - 3, 0)))
+    fault = next((entry.fault for entry in reversed(last) if entry.fault), None)
     is_refused = decision.overruled and step.kind == "manual"
     with suppress(OSError):
         if is_refused:

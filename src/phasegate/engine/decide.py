@@ -57,7 +57,7 @@ def start(
 
 def decide(machine: Machine, position: Position, event: Event, at: float, rules: int = RULES) -> Effects:
     """What follows from an event. For a resume that replaces the machine, `machine` is the new one."""
-    model = _model(machine, Position(**vars(position)), at, rules)
+    model = _model(machine, position.copy(), at, rules)
     model.by_fallback = is_fallbacks_turn(machine, position) and not (isinstance(event, Result) and event.by)
     if not isinstance(event, _TAKEN_WHEN_STOPPED):
         stops.refuse_if_stopped(position)

@@ -140,11 +140,9 @@ class Position:
     rules: int = 1
     """The version of the rules that made the latest decision."""
 
-    def __copy__(self) -> "Position":
-        """Each decision starts from a copy, and `copy` on its own goes the long way round, through pickling."""
-        twin = object.__new__(Position)
-        twin.__dict__.update(self.__dict__)
-        return twin
+    def copy(self) -> "Position":
+        """Each decision starts from a copy, and the `copy` module goes the long way round, through pickling."""
+        return Position(*vars(self).values())
 
     def visit_to(self, state: str) -> Visit:
         visit = self.visit

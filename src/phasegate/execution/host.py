@@ -96,7 +96,7 @@ class Host(ABC):
         """The latest that it knows of."""
         self.checks, self.clock = checks, clock
         self._sources: dict[str, _Source] = {}
-        self._steps: tuple[Tree, dict[str, Step]] = tree, {}
+        self._steps: tuple[Tree, dict[str, Step]] | None = None
 
     @abstractmethod
     def folder(self, run_id: str) -> RunFolder | None:
@@ -143,9 +143,9 @@ class Host(ABC):
 
     def step(self, tree: Tree, run: Node) -> Step:
         """The step of a run that is in a working state. It is built once for each tree."""
-        known_for, steps = self._steps
-        if known_for is not tree:
-            self._steps = tree, (steps := {})
+        if (known := self._steps) is None or known[0] is not tree:
+            known = self._steps = tree, {}
+        steps = known[1]
         if (step := steps.get(run.id)) is None or step.wait:
             cwd = str(clone.cwd) if (clone := self.clone(tree, run)) else tree.placed(run).cwd
             under_way = run.position.attempts.starts > 0 and self.is_under_way(run)

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import shutil
 from functools import partial
 
 from phasegate.contract.arguments import checked_id, checked_text
@@ -107,6 +106,8 @@ def _copy_trees(origin: Context, fork: Context) -> None:
     """The fork's diffs and baselines must outlast the pruning of its origin."""
     if fork.folder:
         fork.folder.make_logs()
+    import shutil
+
     shutil.copytree(
         origin.trees_folder, fork.trees_folder, ignore=shutil.ignore_patterns("*.patch"), dirs_exist_ok=True
     )

@@ -1,7 +1,6 @@
 """A tree of runs that this process has open. This is the only place where one changes: apply, commit, tell."""
 
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, TypeVar
@@ -63,7 +62,7 @@ class LiveTree(Host):
         super().__init__(tree, checks, clock)
         self.backend, self.listeners = backend, listeners
         self._lock, self._telling, self._changes = threading.RLock(), threading.RLock(), Changes()
-        self._untold: deque[Entry] = deque()
+        self._untold: list[Entry] = []
         self._folders: dict[str, RunFolder | None] = {}
         self._tallies: dict[str, Tally] = {}
         self._results: dict[str, TaskResults] = {}
@@ -120,7 +119,7 @@ class LiveTree(Host):
 
     def take_up(self, change: Change) -> None:
         """Stand where a change that has been stored leads. Its entries wait for `tell_of`."""
-        self.tree = change.tree
+        self.tree, self._steps = change.tree, None
         if self.listeners:
             self._untold += change.entries
 
@@ -137,7 +136,7 @@ class LiveTree(Host):
     def _taken(self) -> Iterator[Entry]:
         with suppress(IndexError):  # Another thread took the last.
             while self._untold:
-                yield self._untold.popleft()
+                yield self._untold.pop(0)
 
     def send_notices(self) -> None:
         """Send what the tree owes to `on_stop` and `notify`, with whatever a driver that ended left unsent."""

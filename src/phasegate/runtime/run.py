@@ -42,7 +42,6 @@ from phasegate.storage.history import carried_history
 from phasegate.storage.memory import MemoryBackend
 from phasegate.storage.snapshot import read_snapshot, write_snapshot
 from phasegate.storage.store import Store, backend_of
-from phasegate.tasks.marks import refuse_named_needs
 from phasegate.text.json_data import FrozenDict
 from phasegate.tree.acts import Act
 from phasegate.tree.apply import start
@@ -410,6 +409,8 @@ def start_run(
     tasks = list(tasks) if isinstance(tasks, Iterator) else tasks
     listed, run_id, branch = checked_tasks(tasks), checked_id(id), None
     if machine.backlog:
+        from phasegate.tasks.marks import refuse_named_needs
+
         refuse_named_needs(tasks)
     if not (dry or backend.is_shared):
         backlogs.refuse_backlog(machine)

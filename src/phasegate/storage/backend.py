@@ -112,10 +112,10 @@ def moved_on(run_id: str) -> StaleStep:
 
 def require_latest(change: Change, stored: int | None) -> None:
     """Refuse a change unless it was made of the version that is stored. That is None if there is no such tree."""
-    if change.is_a_start and stored is not None:
+    if (is_a_start := change.is_a_start) and stored is not None:
         message = f"The store already has a run {change.tree.root_id!r}."
         raise RunExists(message, "Open that run, or choose another id.")
-    if not change.is_a_start and stored != change.version_before:
+    if not is_a_start and stored != change.version_before:
         raise moved_on(change.tree.root_id)
 
 

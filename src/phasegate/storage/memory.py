@@ -52,7 +52,7 @@ class MemoryBackend(Backend):
     def commit(self, change: Change) -> None:
         with self._lock:
             kept = self._kept.get(change.tree.root_id)
-            is_same = kept and (change.is_a_start or kept.tree.started == change.tree.started)
+            is_same = kept and (kept.tree.started == change.tree.started or change.is_a_start)
             require_latest(change, kept.tree.version if kept and is_same else None)
             if kept is None:
                 kept = self._kept[change.tree.root_id] = _Kept(change.tree)

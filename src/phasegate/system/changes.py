@@ -11,17 +11,17 @@ Wake = Callable[[], object]
 
 class Changes:
     def __init__(self) -> None:
-        self._waiting: set[Wake] = set()
+        self._waiting: dict[Wake, None] = {}  # An empty set is three times the size, and each run has one.
 
     @contextmanager
     def waking(self, wake: Wake) -> Iterator[None]:
         """Call `wake` at once, and then at each change, from the thread that makes it."""
-        self._waiting.add(wake)
+        self._waiting[wake] = None
         try:
             wake()
             yield
         finally:
-            self._waiting.discard(wake)
+            self._waiting.pop(wake, None)
 
     def announce(self) -> None:
         for wake in list(self._waiting):

@@ -13,7 +13,6 @@ from phasegate.contract.exceptions import InvalidArgument, RunNotFound
 from phasegate.contract.tasks import GivenTask, Status, TaskSpec, checked_tasks
 from phasegate.engine.acts import require_open_backlog
 from phasegate.engine.children import is_stopped_by_a_child
-from phasegate.tasks.marks import refuse_named_needs
 from phasegate.text.phrases import one_line, suggestion
 from phasegate.tree.change import Change
 from phasegate.tree.node import Node
@@ -32,6 +31,8 @@ class DropTask:
 
 
 def add(change: Change, run: Node, act: AddTasks) -> None:
+    from phasegate.tasks.marks import refuse_named_needs
+
     require_open_backlog(run.machine, run.position)
     refuse_named_needs(act.tasks)
     own, statuses = run.task_specs(), _statuses(change, run)

@@ -1,7 +1,6 @@
 """As much of `Backend` as is the same on SQLite and on PostgreSQL."""
 
 import json
-import shutil
 from abc import abstractmethod
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -179,6 +178,8 @@ class SqlBackend(Backend):
 
     def remove(self, tree: Tree) -> None:
         """The files go first: after a crash, the run is then still there to be deleted, and no file lacks a run."""
+        import shutil
+
         members = self._database.rows(_MEMBERS, top=self._root(tree)[0])
         for number, run_id in members:
             if (logs := RunFolder(self._files, number, run_id).logs).exists():

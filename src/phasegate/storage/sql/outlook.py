@@ -32,7 +32,7 @@ _STOPS = ", ".join(f"'{stop}'" for stop in sorted(STOPS))
 
 def outlook_of(tree: Tree) -> tuple[int, int | None]:
     """The tree's `waiting` and `due`, whichever handlers its present driver has."""
-    root, is_waiting = tree.root, bool(waiting(evolve(tree, handled=()), tree.root))
+    root, is_waiting = tree.root, bool(waiting(evolve(tree, handled=()) if tree.handled else tree, tree.root))
     if root.state in STOPS:
         return int(is_waiting), None
     rests = is_waiting and not (tree.present or must_scan(tree, root) or root.machine.states[root.state].timeout)

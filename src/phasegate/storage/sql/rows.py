@@ -10,10 +10,7 @@ entries by number. Its ledger has a row for each error, which is written only wh
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Sequence
-from copy import copy
 from typing import Any
-
-from attrs import evolve
 
 from phasegate.contract.tasks import StoredTask
 from phasegate.contract.trail import Entry
@@ -28,6 +25,7 @@ _PLAIN = (
 )  # fmt: skip
 COLUMNS = (*_PLAIN, "outcome", "detail")
 _BY_STATE = ("outcomes", "before_tasks", "failures")
+_NO_OUTCOMES: dict[str, Any] = {"last": None} | {group: {} for group in _BY_STATE}
 
 
 def row_of(entry: Entry) -> tuple[Any, ...]:
@@ -60,8 +58,15 @@ def chained(previous: bytes, row: Sequence[Any]) -> bytes:
 
 def position_text(position: Position, entries: Sequence[Entry], old: Handoff, old_text: str) -> str:
     """The text that follows `old_text`. An outcome that the old position does not hold came with the entries."""
-    new, named = position.handoff, json.loads(old_text)["entries"]
-    newest = next((entry.seq for entry in entries if entry.outcome), None)
+    new, named, bare = position.handoff, json.loads(old_text)["entries"], position.copy()
+    if new is not old:
+        named = _numbered(new, old, named, next((entry.seq for entry in entries if entry.outcome), None))
+    bare.handoff, bare.ledger = Handoff(**vars(new) | _NO_OUTCOMES), NO_ERRORS
+    return dumps(to_data(bare) | {"entries": named})
+
+
+def _numbered(new: Handoff, old: Handoff, named: dict[str, Any], newest: int | None) -> dict[str, Any]:
+    """The number of the entry that has each outcome of the new handoff. `named` is the same for the old one."""
     # Format 1 has an object for each group, which `dict` takes as well.
     held = ((group, state, seq) for group in _BY_STATE for state, seq in dict(named.get(group, ())).items())
     known = {(state, id(getattr(old, group)[state])): seq for group, state, seq in held}
@@ -70,9 +75,7 @@ def position_text(position: Position, entries: Sequence[Entry], old: Handoff, ol
         for group in _BY_STATE
     }
     numbers["last"] = new.last and (named["last"] if new.last is old.last else newest)
-    bare = copy(position)
-    bare.handoff, bare.ledger = evolve(new, last=None, outcomes={}, before_tasks={}, failures={}), NO_ERRORS
-    return dumps(to_data(bare) | {"entries": {name: seqs for name, seqs in numbers.items() if seqs}})
+    return {name: seqs for name, seqs in numbers.items() if seqs}
 
 
 def read_position(text: str, errors: Iterable[str], outcome_at: Callable[[int], str]) -> Position:
