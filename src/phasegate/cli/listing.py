@@ -18,14 +18,14 @@ from phasegate.storage.filters import checked_filter
 from phasegate.storage.store import Store
 from phasegate.text.phrases import counted, dollars, one_line
 from phasegate.views.summary import Summary, summary_of
-from phasegate.views.terminal import clock_time
+from phasegate.views.terminal import clock_time, tags_line
 
 
 @command("list", temporal=True)
 @click.option("--state", help="Only the runs in this state.")
 @click.option("--machine", metavar="NAME", help="Only the runs of the machine with this name.")
 @click.option("--tag", "pairs", multiple=True, metavar="K=V", help="Only the runs with this tag.")
-@click.option("--waiting", is_flag=True, help="Only the runs that wait for a person.")
+@click.option("--waiting", is_flag=True, help="Only the runs that wait for a person, those that have stopped too.")
 @click.option("--after", metavar="ID", help="Only the runs that were started after this one.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="At most this many.")
 def list_runs(session: Session, state: str | None, pairs: Sequence[str], waiting: bool, **filters: Any) -> None:
@@ -63,14 +63,19 @@ def _data(run: RunSummary, summary: Summary) -> dict[str, Any]:
 
 def _say_table(runs: Iterable[tuple[RunSummary, Summary]]) -> None:
     """Print a table with one line for each run."""
-    rows = [("ID", "STATE", "DRIVER", "UPDATED", "TASKS", "COST", "MACHINE", "GOAL", "REASON")]
+    rows: list[tuple[str, ...]] = [
+        ("ID", "STATE", "DRIVER", "UPDATED", "TASKS", "COST", "MACHINE", "TAGS", "GOAL", "REASON")
+    ]
     for run, summary in runs:
         tasks = f"{summary.tasks_done}/{summary.tasks_total}" if summary.tasks_total else "-"
         cost = "-" if summary.cost is None else dollars(summary.cost, summary.cost_is_partial)
         goal = one_line(run.goal or summary.goal, 40) or "-"
-        texts = one_line(run.machine, 30), goal, one_line(summary.reason or "", 120)
+        reason = one_line(summary.reason or "", 700 if run.refusal else 120)
+        texts = one_line(run.machine, 30), one_line(tags_line(run.tags), 60) or "-", goal, reason
         updated = clock_time(run.updated, "%Y-%m-%d %H:%M")
         rows.append((run.id, run.state, run.driver or "-", updated, tasks, cost, *texts))
+    if all(row[-3] == "-" for row in rows[1:]):
+        rows = [(*row[:-3], *row[-2:]) for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     say(*("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
 

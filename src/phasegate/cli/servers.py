@@ -16,8 +16,11 @@ from phasegate.contract.extras import needs
 from phasegate.dashboard.site import Site
 from phasegate.definition.machine import Machine
 from phasegate.runtime.acts import user_name
+from phasegate.service.worker import GRACE
 from phasegate.service.worker import worker as store_worker
-from phasegate.text.phrases import one_line
+from phasegate.storage.backend import Filter
+from phasegate.storage.store import Store, backend_of
+from phasegate.text.phrases import counted, one_line
 from phasegate.workflow.importing import handlers_for
 
 
@@ -31,10 +34,18 @@ from phasegate.workflow.importing import handlers_for
     show_default=True,
     help="The most runs of one machine to drive at once. On Temporal, the most steps.",
 )
-def worker(session: Session, sources: tuple[str, ...], address: str | None, concurrency: int) -> None:
+@click.option(
+    "--grace",
+    type=click.IntRange(0),
+    default=GRACE,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long the steps under way may take once it is told to end. Not on Temporal.",
+)
+def worker(session: Session, sources: tuple[str, ...], address: str | None, concurrency: int, grace: int) -> None:
     """Do the steps of these machines' runs, in the store or on Temporal, until told to end."""
     machines = [machine_from(source) for source in sources or [DEFAULT_MACHINE]]
-    asyncio.run(_serve(session, list(dict.fromkeys(machines)), address, concurrency))
+    asyncio.run(_serve(session, list(dict.fromkeys(machines)), address, concurrency, grace))
 
 
 async def _on_temporal(stack: AsyncExitStack, machines: list[Machine], address: str, concurrency: int) -> str:
@@ -53,19 +64,32 @@ async def _on_temporal(stack: AsyncExitStack, machines: list[Machine], address: 
     return f"the task queue {task_queue_named(None)}, in {Path.cwd()}"
 
 
-async def _on_the_store(stack: AsyncExitStack, machines: list[Machine], session: Session, concurrency: int) -> str:
-    store = session.store()
-    for machine in machines:
-        worker = store_worker(store, machine, handlers=handlers_for(machine), concurrency=concurrency)
-        await stack.enter_async_context(worker)
-    return f"the store {session.store_path}"
+async def _on_the_store(
+    stack: AsyncExitStack, machines: list[Machine], session: Session, concurrency: int, grace: int
+) -> str:
+    store, stacks = session.store(), [AsyncExitStack() for _ in machines]
+    found = " ".join(_runs_of(store, machine.name) for machine in machines)
+    # They leave together, so that none takes new work while another finishes its steps.
+    stack.push_async_callback(lambda: asyncio.gather(*(each.aclose() for each in stacks), return_exceptions=True))
+    for machine, own in zip(machines, stacks, strict=True):
+        worker = store_worker(store, machine, handlers=handlers_for(machine), concurrency=concurrency, grace=grace)
+        await own.enter_async_context(worker)
+    return f"the store {session.store_path}\n{found}"
 
 
-async def _serve(session: Session, machines: list[Machine], address: str | None, concurrency: int) -> None:
+def _runs_of(store: Store, name: str) -> str:
+    """What the store has of a machine, by which a person notices a misspelt name or the wrong store."""
+    count = sum(not run.is_over for run in backend_of(store).standings(Filter(machine=name)))
+    said = f"It has {counted(count, 'unfinished run')} of {one_line(name)}."
+    names = [] if count else sorted({run.machine for run in store.runs()})
+    return f"{said} Its runs are of {one_line(', '.join(names), 300)}." if names else said
+
+
+async def _serve(session: Session, machines: list[Machine], address: str | None, concurrency: int, grace: int) -> None:
     ending = asyncio.Event()
     async with AsyncExitStack() as stack:
         if address is None:
-            where = await _on_the_store(stack, machines, session, concurrency)
+            where = await _on_the_store(stack, machines, session, concurrency, grace)
         else:
             where = await _on_temporal(stack, machines, address, concurrency)
         # The handlers stay while the commands are being ended, so that a second Ctrl-C leaves none running.
@@ -75,7 +99,15 @@ async def _serve(session: Session, machines: list[Machine], address: str | None,
         names = ", ".join(f"{one_line(machine.name)} ({machine.digest[:8]})" for machine in machines)
         say(f"Working for {names} on {where}", error=True)
         await ending.wait()
-        say("Ending. Other workers take over the steps that were under way.", error=True)
+        if address is not None:
+            return say("Ending. Other workers take over the steps that were under way.", error=True)
+        say(f"Ending. The steps under way have {grace} s to finish. A second signal ends them now.", error=True)
+        ending.clear()
+        leaving, told_again = asyncio.create_task(stack.aclose()), asyncio.create_task(ending.wait())
+        await asyncio.wait([leaving, told_again], return_when=asyncio.FIRST_COMPLETED)
+        leaving.cancel()
+        await asyncio.wait([leaving])
+    return None
 
 
 @command("ui")

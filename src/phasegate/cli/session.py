@@ -25,7 +25,7 @@ from phasegate.text.phrases import one_line, printable
 from phasegate.views import terminal
 from phasegate.views.advice import Commands
 from phasegate.views.run_data import run_data
-from phasegate.workflow.importing import workflow_named
+from phasegate.workflow.importing import source_for, workflow_named
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -105,7 +105,9 @@ class Session:
         return Run.open(*self.find(name))
 
     def commands(self, run: Run) -> Commands:
-        return Commands(run.id, ("--temporal", self.temporal) if self.temporal else self.where)
+        if self.temporal:
+            return Commands(run.id, ("--temporal", self.temporal))
+        return Commands(run.id, self.where, source_for(root_of(run).machine))
 
     def conclude(self, run: Run, decision: Decision | None = None) -> None:
         """Print where the run stands after a command that may have moved it.

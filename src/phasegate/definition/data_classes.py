@@ -7,7 +7,7 @@ where a machine that is read back from a store, a snapshot or a Temporal history
 from collections.abc import Mapping
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 
 @frozen
@@ -20,6 +20,10 @@ class DataClass:
     def judges(self, path: str, schemas: tuple[Mapping[str, Any], ...]) -> bool:
         """Whether a state with these schemas is the one that names the class, or owes its data to that one."""
         return f"{path}.".startswith(f"{self.path}.") and self.schema in schemas
+
+    def lent(self, ours: tuple[Mapping[str, Any], ...], theirs: tuple[Mapping[str, Any], ...]) -> "DataClass":
+        """The class for its state in an older definition, where it may have had other fields, given both's schemas."""
+        return evolve(self, schema=theirs[0]) if len(ours) == len(theirs) == 1 else self
 
 
 LOADED: dict[str, tuple[DataClass, ...]] = {}

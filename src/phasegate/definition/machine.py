@@ -221,10 +221,26 @@ class Machine:
 
     def with_routers(self, routers: Mapping[str, Router]) -> Machine:
         """The same machine, with the functions that pick in its `guarded` cells."""
-        if not routers:
-            return self
         DECLARED[self.digest] = routers
         return evolve(self, routers=routers)
+
+    @property
+    def is_a_workflows(self) -> bool:
+        """Whether this process knows it as the machine of a `Workflow`."""
+        return self.digest in DECLARED
+
+    def lend_to(self, older: Machine) -> None:
+        """Let another definition of the same name use its classes and routers, unless this process has that one's."""
+        if older.name != self.name:
+            return
+        if self.is_a_workflows:
+            DECLARED.setdefault(older.digest, self.routers)
+        if self.classes and not older.classes:
+            ours, theirs = self.paths(), older.paths()
+            lent = (
+                c.lent(ours[c.path].data, theirs[c.path].data) for c in self.classes if c.path in ours.keys() & theirs
+            )
+            older.with_classes(tuple(lent))
 
     @property
     def routers(self) -> Mapping[str, Router]:

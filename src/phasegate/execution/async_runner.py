@@ -61,7 +61,7 @@ async def off_loop(work: Callable[[Runner], Coroutine[Any, Any, T]]) -> T:
 
 class _AsyncRunner:
     def __init__(self) -> None:
-        self.abandoned, self.plain_calls = False, 0
+        self.abandoned, self.is_leaving, self.plain_calls = False, False, 0
         self._changes = Changes()
 
     def abandon(self) -> None:

@@ -13,7 +13,8 @@ from pathlib import Path
 from attrs import evolve
 
 from phasegate.contract.faults import Fault, PermanentError, TransientError, causes_of
-from phasegate.contract.step import Step
+from phasegate.contract.step import Step, source_of
+from phasegate.execution.masking import Secrets, secrets_of, secrets_of_tree
 
 log = logging.getLogger("phasegate")
 
@@ -40,8 +41,20 @@ def noticed(error: Exception, step: Step, who: str) -> str:
     if _raising.get() and not is_meant:
         raise error
     level = logging.INFO if is_meant else logging.ERROR
-    log.log(level, "%s raised in %s, on attempt %d of %s.", who, step.state, step.attempt, step.id, exc_info=error)
+    message = f"{who} raised in {step.state}, on attempt {step.attempt} of {step.id}."
+    host = getattr(source_of(step), "host", None)  # A copy of a step has none.
+    log_exception(level, message, error, secrets_of_tree(host.tree) if host else secrets_of(None))
     return "" if is_meant else _place(error)
+
+
+def log_exception(level: int, message: str, error: BaseException, secrets: Secrets) -> None:
+    """A traceback that holds a secret is logged as masked text, so that no log handler gets the exception itself."""
+    if log.isEnabledFor(level):
+        whole = f"{message}\n{''.join(traceback.format_exception(error)).rstrip()}"
+        if (masked := secrets.text(whole)) == whole:
+            log.log(level, "%s", message, exc_info=error)
+        else:
+            log.log(level, "%s", masked)
 
 
 def placed(fault: Fault, error: Exception, step: Step) -> Fault:

@@ -236,7 +236,7 @@ def secrets_of_tree(tree: Tree) -> Secrets:
     return secrets_of(machine, tuple(copies))
 
 
-def secrets_of(machine: Machine, copies: tuple[tuple[Path, int], ...] = ()) -> Secrets:
+def secrets_of(machine: Machine | None, copies: tuple[tuple[Path, int], ...] = ()) -> Secrets:
     """The secrets of this process's environment, and of every state's own variables in the machine's tree.
 
     `copies` are files of further settings, each with the time at which it last changed.
@@ -251,9 +251,9 @@ def secrets_of(machine: Machine, copies: tuple[tuple[Path, int], ...] = ()) -> S
 
 @lru_cache(maxsize=32)
 def _secrets_of(
-    machine: Machine, copies: tuple[tuple[Path, int], ...], passwords: frozenset[str], _environment_token: object
+    machine: Machine | None, copies: tuple[tuple[Path, int], ...], passwords: frozenset[str], _environment_token: object
 ) -> Secrets:
-    machines = [machine]
+    machines = [machine] if machine else []
     for member in machines:
         machines += (child for how in member.delegations.values() for child in how.machines.values())
     variables = (state.env for member in machines for state in member.states.values())

@@ -50,6 +50,9 @@ class Watch(Protocol):
 
 
 class Runner(Protocol):
+    is_leaving: bool
+    """Once it is set, a driver lets the attempts under way end, and begins no other."""
+
     @property
     def abandoned(self) -> bool: ...
 
@@ -97,6 +100,8 @@ def _to_its_end(work: Coroutine[Any, Any, T]) -> T:
 
 
 class _BlockingRunner:
+    is_leaving = False
+
     def __init__(self, abandoned: Callable[[], bool]) -> None:
         self._abandoned = abandoned
         self._loop: _LoopThread | None = None

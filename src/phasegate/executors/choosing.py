@@ -19,7 +19,8 @@ def required_router(context: Context) -> Router:
     if router is None:
         raise ChecksRequired(
             f"Python conditions decide where {path} leads, and this process does not have them.",
-            "Open the run with `flow.open(store, id)`, or give `approve` or `reject` --workflow app.py:flow.",
+            "Open the run with `flow.open(store, id)`, or give `approve` or `reject` --workflow app.py:flow. "
+            "If the workflow no longer has them, move the run to it with `run.upgrade`.",
         )
     return router
 

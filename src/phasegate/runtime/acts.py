@@ -7,6 +7,7 @@ its workflow instead.
 
 import getpass
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from functools import partial
@@ -17,7 +18,7 @@ from attrs import evolve, frozen
 
 from phasegate.contract.arguments import checked_cost, checked_cwd, checked_text
 from phasegate.contract.events import Author, Cancel, Note, Result, Resume, Usage
-from phasegate.contract.exceptions import InvalidArgument, PersonRequired, RunBusy
+from phasegate.contract.exceptions import InvalidArgument, PersonRequired, RunBusy, StaleStep
 from phasegate.contract.faults import Fault, classify
 from phasegate.contract.outcomes import Failure, Outcome, Success
 from phasegate.contract.step import Step, briefing_of
@@ -175,7 +176,7 @@ def _commit(live: LiveTree, run_id: str, act: Act) -> None:
 async def _answer(live: LiveTree, run_id: str, answer: Answer, runner: Runner) -> list[Entry]:
     if next_chore(live):
         await do_chores(live, runner)
-    step, tree = await live.unblocked(runner, lambda: (_step_to_answer(live, run_id, answer.step_id), live.tree))
+    step, tree = await live.unblocked(runner, lambda: (_step_to_answer(live, run_id, answer), live.tree))
     if isinstance(answer.reply, BaseException) and answer.is_fault:
         result = Result(classify(answer.reply))
     else:
@@ -211,9 +212,16 @@ async def _read(live: LiveTree, step: Step, answer: Answer, runner: Runner) -> R
     return result
 
 
-def _step_to_answer(live: LiveTree, run_id: str, step_id: str | None) -> Step:
+def _step_to_answer(live: LiveTree, run_id: str, answer: Answer) -> Step:
     """A reply that names no step must not land on one that a driver has moved to, and is doing."""
-    step = step_named(live, run_id, step_id)
+    step = step_named(live, run_id, step_id := answer.step_id)
+    # A person may stand in for a workflow's command by naming its step, and never for its function.
+    is_closed = step.kind == "agent" or (step.kind == "run" and step_id is None)
+    if answer.by is not None and is_closed and _is_a_workflows(live):
+        raise StaleStep(
+            f"The run {run_id} is in {step.path}, which its workflow does, so that step takes no answer from a person.",
+            "If this answers an earlier step, it is late or a repeat. If it answers another branch, give `step_id`.",
+        )
     if step.kind == "manual" and step.timeout and expire(live, step.run_id):
         raise too_late(step.run_id)
     is_for_a_person = step.kind == "manual" and not live.tree[step.run_id].position.attempts.starts
@@ -223,6 +231,12 @@ def _step_to_answer(live: LiveTree, run_id: str, step_id: str | None) -> Step:
             "Wait for it, or name the step that this answers with `step_id`.",
         )
     return step
+
+
+def _is_a_workflows(live: LiveTree) -> bool:
+    root = live.tree.root
+    was_started_as_one = re.search(r"\.py:\w+$", root.assignment.machine_file or "")
+    return not live.tree.dry and bool(was_started_as_one or root.machine.is_a_workflows)
 
 
 def require_repository(machine: Machine, cwd: str) -> None:

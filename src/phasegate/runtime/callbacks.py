@@ -8,7 +8,9 @@ from typing import Any
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import Machine
+from phasegate.execution.debugging import log_exception
 from phasegate.execution.host import Check, Handler
+from phasegate.execution.masking import secrets_of
 from phasegate.text.phrases import suggestion
 
 Listener = Callable[[Entry], object]
@@ -26,8 +28,9 @@ def tell(listeners: Collection[Listener], entries: Iterable[Entry]) -> None:
                 listener(entry)
             except KeyboardInterrupt:
                 raise
-            except BaseException:
-                log.exception("The listener %r raised on entry %d of run %s.", listener, entry.seq, entry.run_id)
+            except BaseException as error:
+                message = f"The listener {listener!r} raised on entry {entry.seq} of run {entry.run_id}."
+                log_exception(logging.ERROR, message, error, secrets_of(None))
 
 
 def checked_machine(machine: Machine) -> Machine:

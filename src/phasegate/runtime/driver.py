@@ -104,9 +104,8 @@ class Driver:
             while True:
                 left = await self._keep_deadlines(runner)
                 tree = live.tree
-                jobs = [
-                    job for job in due(tree, pool.busy, read(live.clock)) if not (only_commands and _is_agents(job))
-                ]
+                jobs = [] if runner.is_leaving else list(due(tree, pool.busy, read(live.clock)))
+                jobs = [job for job in jobs if not (only_commands and _is_agents(job))]
                 if not (pool.busy or any(sits_out_waits or not job.wait for job in jobs)):
                     return
                 await pool.do(jobs, tree, left)

@@ -39,6 +39,8 @@ async def do(live: LiveTree, job: Job, runner: Runner, *, goes_on: bool = False)
         await _wait(live, attempt, job.wait)
     if runner.abandoned and (job.is_drivers or job.wait):
         raise Abandoned
+    if runner.is_leaving and (job.work is Work.ATTEMPT or job.wait):
+        return None
     if job.work is not Work.ATTEMPT:
         return await _perform(live, attempt)
     is_logged = live.folder(job.run_id) and attempt.step.path not in live.handlers
@@ -73,7 +75,9 @@ def _with_next_begun(live: LiveTree, ended: Attempt, change: Change) -> Change:
     tree, now = change.tree, read(live.clock)
     if live.listeners or change.notices or ended.opened or tree.present or len(change.commits) != 1:
         return change
-    if ended.runner.abandoned or tree.root.path_of(tree.root.state) not in live.handlers:
+    if ended.runner.abandoned or ended.runner.is_leaving:
+        return change
+    if tree.root.path_of(tree.root.state) not in live.handlers:
         return change
     job = step_job(tree, tree.root, now)
     if job is None or job.work is not Work.ATTEMPT or job.wait is not None:
@@ -94,6 +98,8 @@ async def _wait(live: LiveTree, attempt: Attempt, seconds: float) -> None:
     until = min(clock.now() + seconds, attempt.job.run.position.attempts.not_before)
     async with attempt:
         while (left := until - clock.now()) > 0 and may_attempt(live.tree, live.tree[run_id], read(clock)):
+            if runner.is_leaving:
+                break
             with suppress(OutOfTime):
                 await runner.wait(Future(), min(left, _LONGEST_SLEEP), attempt.watch)
     return None

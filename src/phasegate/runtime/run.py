@@ -28,6 +28,7 @@ from phasegate.engine.entries import decision_of
 from phasegate.engine.items import require_input_lists
 from phasegate.engine.metrics import Metrics, TaskResult
 from phasegate.execution.host import Check
+from phasegate.execution.masking import secrets_of
 from phasegate.execution.runners import Runner, blocking
 from phasegate.runtime import acts, backlogs, deadlines, forking
 from phasegate.runtime.acts import Answer
@@ -405,6 +406,8 @@ def start_run(
         machine_file=machine_file,
         tags=FrozenDict(checked_tags(tags)),
     )
+    if tags and (held := secrets_of(machine).variables_in(dict(assignment.tags))):
+        raise InvalidArgument(f"A tag holds a secret ({held[0]}), and tags are stored and shown.", "Leave it out.")
     require_input_lists(machine, assignment.inputs)
     tasks = list(tasks) if isinstance(tasks, Iterator) else tasks
     listed, run_id, branch = checked_tasks(tasks), checked_id(id), None

@@ -2,7 +2,7 @@
 
 from phasegate.contract.events import Resume
 from phasegate.contract.exceptions import InvalidArgument
-from phasegate.definition.machine import STOPS, Machine
+from phasegate.definition.machine import RESUMABLE, STOPS, Machine
 from phasegate.engine.items import require_input_lists
 from phasegate.runtime.callbacks import checked_machine
 from phasegate.runtime.live import LiveTree
@@ -11,6 +11,8 @@ from phasegate.tree.fork import require_fit
 from phasegate.tree.node import Node
 
 _LATER = "Let it go on under its own definition."
+_RESUME = "Give it the new machine as you resume it: `run.resume(note, machine=machine)`."
+_OVER = "It has no step left, so it needs no upgrade."
 
 
 def upgrade(live: LiveTree, run_id: str, machine: Machine) -> None:
@@ -20,6 +22,9 @@ def upgrade(live: LiveTree, run_id: str, machine: Machine) -> None:
         run = (tree := live.tree)[run_id]
         if machine == run.machine:
             return
+        if run.state in STOPS and not (run.parent or run.machine.backlog):
+            remedy = _RESUME if run.state in RESUMABLE else _OVER
+            raise InvalidArgument(f"The run {run_id} cannot be upgraded: it is {run.state}.", remedy)
         if obstacle := _obstacle(run, machine):
             raise InvalidArgument(f"The run {run_id} cannot be upgraded: {obstacle}.", _LATER)
         require_fit(run, machine, list(live.entries(run)), "the run", _LATER)
@@ -31,8 +36,6 @@ def _obstacle(run: Node, new: Machine) -> str | None:
     old, state = run.machine, run.state
     if run.parent or old.backlog or new.backlog:
         return "it is a child run or a backlog"
-    if state in STOPS:
-        return f"it is {state}, and only `resume` gives a stopped run a machine"
     if new.name != old.name:
         return f"its machine is named {old.name}, not {new.name}"
     if run.position.attempts.starts or state in old.delegations:

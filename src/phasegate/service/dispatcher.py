@@ -5,6 +5,7 @@ that every driver takes keeps two workers off one run.
 """
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
@@ -17,6 +18,8 @@ from phasegate.contract.clock import read
 from phasegate.contract.exceptions import PhasegateError, RunBusy, RunNotFound
 from phasegate.definition.machine import STOPS
 from phasegate.execution.async_runner import on_loop
+from phasegate.execution.debugging import log_exception
+from phasegate.execution.masking import secrets_of
 from phasegate.execution.runners import Runner
 from phasegate.runtime.callbacks import Listener, log
 from phasegate.runtime.deadlines import next_deadline
@@ -46,13 +49,15 @@ class Dispatcher:
         self._listeners, self._concurrency = listeners, concurrency
         self._open: dict[str, OpenRun] = {}
         self._turns: dict[str, asyncio.Task[None]] = {}
+        self._runners: dict[str, Runner] = {}
+        self._is_leaving = False
         self._rests: dict[str, _Rest] = {}
         self._refusals: dict[str, str] = {}
         self._woken, self._is_stale, self._listed_at = asyncio.Event(), True, 0.0
         self._does_manual_states = any(offer.machine.paths()[path].kind == "manual" for path in offer.handlers)
 
     @asynccontextmanager
-    async def working(self) -> AsyncIterator[None]:
+    async def working(self, grace: float) -> AsyncIterator[None]:
         loop = asyncio.get_running_loop()
 
         def wake() -> None:
@@ -65,10 +70,23 @@ class Dispatcher:
             try:
                 yield
             finally:
-                tasks = [dispatching, *self._turns.values()]
-                for task in tasks:
-                    task.cancel()
-                await asyncio.gather(*tasks, return_exceptions=True)
+                dispatching.cancel()
+                try:
+                    await self._leave(grace)
+                finally:
+                    for task in (turns := list(self._turns.values())):
+                        task.cancel()
+                    await asyncio.gather(dispatching, *turns, return_exceptions=True)
+
+    async def _leave(self, grace: float) -> None:
+        """Wait for the steps under way. Each turn ends with its own, and so frees its run for another worker."""
+        self._is_leaving = True
+        for runner in self._runners.values():
+            runner.is_leaving = True
+        if self._turns and grace:
+            await asyncio.wait(self._turns.values(), timeout=grace)
+            for run_id in self._turns:
+                log.warning("A step of the run %s outlasted the worker's grace, and may be done again.", run_id)
 
     async def _dispatch(self) -> None:
         while True:
@@ -112,23 +130,28 @@ class Dispatcher:
         except (RunBusy, RunNotFound):
             self._rests[run.id] = _Rest(time.time() + _TICK)
         except Exception as error:  # One run must not stop the others.
-            if self._refusals.get(run.id) != str(error):
-                self._refusals[run.id], is_a_bug = str(error), not isinstance(error, PhasegateError)
-                log.warning("The run %s waits for a worker that can do it. %s", run.id, error, exc_info=is_a_bug)
+            secrets = secrets_of(self._offer.machine)
+            if self._refusals.get(run.id) != (said := secrets.text(str(error))):
+                self._refusals[run.id], message = said, f"The run {run.id} waits for a worker that can do it. {said}"
+                if isinstance(error, PhasegateError):
+                    log.warning("%s", message)
+                else:
+                    log_exception(logging.WARNING, message, error, secrets)
             self._rests[run.id] = _Rest(time.time() + _AFTER_AN_ERROR, run)
-            # The text of a bug's exception has not been masked, so it stays in the log.
-            reason = str(error) if isinstance(error, PhasegateError) else f"See its log: {type(error).__name__}."
+            reason = said if isinstance(error, PhasegateError) else f"See its log: {type(error).__name__}."
             with suppress(PhasegateError):
                 await on_loop(lambda runner: runner.briefly(partial(self._backend.refuse, run, reason)))
         finally:
             del self._turns[run.id]
+            self._runners.pop(run.id, None)
             self._is_stale = True
             self._woken.set()
 
     async def _drive(self, found: OpenRun, runner: Runner) -> float:
         """Do what is due in the run. Gives the time at which more will be, if no one acts on it."""
-        offer = self._offer
+        offer, self._runners[found.id], runner.is_leaving = self._offer, runner, self._is_leaving
         run = await runner.briefly(partial(Run.open, self._store, found.id, listeners=self._listeners))
+        offer.machine.lend_to(run.machine)
         live, handlers = live_of(run), offer.handlers_for(run.machine)
         offer.require_fit(live.tree)
         live.checks = offer.checks

@@ -37,7 +37,11 @@ class Offer:
                 f"Its {foreign[0]} has a command that is not in this worker's machine.",
                 "Keep a worker of the run's own definition until it ends.",
             )
-        require_doers(root.machine, self.handlers_for(root.machine))
+        try:
+            require_doers(root.machine, self.handlers_for(root.machine))
+        except InvalidArgument as error:
+            remedy = "Restore the function under its old name, or move the run to the new machine with `run.upgrade`."
+            raise InvalidArgument(error.message, remedy) from None
         cwd = root.position.cwd or root.assignment.cwd
         if (theirs or root.machine.watches) and not Path(cwd).is_dir():
             raise InvalidArgument(f"It works in {cwd}, which this host lacks.", "Start a worker where that folder is.")

@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
-from attrs import frozen
+from attrs import field, frozen
 
 from phasegate.contract.events import added
 from phasegate.contract.exceptions import RunExists, RunNotFound, StaleStep, StoreError
@@ -48,6 +48,7 @@ class RunSummary:
     """`running`, `died`, or None if no driver has the run."""
     refusal: str | None = None
     """If the run waits for a worker that can do it, why the last one to look at it could not."""
+    tags: Mapping[str, str] = field(factory=dict, hash=False)
 
 
 class Filter(NamedTuple):

@@ -19,6 +19,13 @@ from phasegate.text.phrases import one_line
 
 _URL = re.compile(r"""^[\s"']*[A-Za-z][\w+.:-]+:[/\\]|\w\w://|\w\w:/[^/]*@""")
 """A `Path` turns a URL's two slashes into one, and may have put a folder before it. One letter is a drive."""
+_CONNECTION_STRING = re.compile(
+    r"""(^|[\s;/?&"'])(password|pwd)\s*="""
+    r"""|^[\s"']*(host|hostaddr|port|dbname|user|service|sslmode|server)\s*=([^/]*$|\s*/|.*[\s;]\w+\s*=)"""
+    r"""|^[^/\\\s:]{2,}:[^/\s]*@""",
+    re.IGNORECASE,
+)
+"""`host=db password=x`, or `app:x@db/app`. A folder named `user=5` is neither."""
 
 
 def store_location(given: str | os.PathLike[str]) -> Path | Url:
@@ -32,10 +39,11 @@ def _store_path(given: str | os.PathLike[str]) -> Path:
         raise InvalidArgument("A store needs a file's path.", "For a run in memory, start it with no store.")
     path = os.path.expanduser(given)  # noqa: PTH111 (Path's raises for a bad user)
     # A store of format 1 can be at a path that reads as a URL, and still opens.
-    if _URL.search(path) and not os.access(path, os.F_OK):
+    if (_URL.search(path) or _CONNECTION_STRING.search(path)) and not os.access(path, os.F_OK):
         raise InvalidArgument(
-            "This is a URL, and not one that a store can have.",
-            "Give a file's path, such as runs.db, or a string that begins with postgresql://.",
+            "This is a URL or a connection string, and not one that a store can have.",
+            "Give a file's path, such as runs.db, or a string that begins with postgresql://, as in "
+            "postgresql://USER:PASSWORD@HOST:PORT/DATABASE.",
         )
     try:
         # A store in a folder that is closed to us must not pass for a missing one.

@@ -23,7 +23,7 @@ def deadlines(tree: Tree, entered: Callable[[Node], float | None] = lambda run: 
 
 def unanswered(run: Node, deadline: float) -> Result:
     when = datetime.fromtimestamp(deadline, UTC).isoformat(timespec="seconds")
-    outcome = Timeout(f"Waiting for a person in {run.state}.", when, ["A person's answer."], "No one answered.")
+    outcome = Timeout(f"No one answered in {run.state} in time.", when, ["A person's answer."], "No one answered.")
     return Result(outcome, author=Author.ENGINE)
 
 

@@ -30,6 +30,7 @@ def status_data(run: Run) -> dict[str, Any]:
     """`run_data`, with the goal, the tasks, the metrics, the driver, the child runs and the concerns."""
     return run_data(run) | {
         "goal": run.goal,
+        "tags": dict(run.tags),
         "tasks": [asdict(task) | {"needs": list(task.needs)} for task in run.tasks],
         "metrics": asdict(run.metrics),
         "driver": driver_of(run),

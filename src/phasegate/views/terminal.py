@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from phasegate.contract.ledger import Ledger
 from phasegate.contract.outcomes import Code, Failure, gist
@@ -258,10 +258,16 @@ def _children(run: Run, indent: str) -> Iterator[str]:
         yield f"  {indent}{len(children) - len(shown)} are COMPLETED."
 
 
+def tags_line(tags: Mapping[str, str]) -> str:
+    return " ".join(f"{name}={value}" for name, value in tags.items())
+
+
 def status(run: Run, commands: Commands) -> Iterator[str]:
     step = run.step
     if run.goal:
         yield f"Goal:   {one_line(run.goal)}"
+    if run.tags:
+        yield f"Tags:   {one_line(tags_line(run.tags), 500)}"
     if step:
         if step.task and step.task != step.goal:
             yield f"Task:   {one_line(step.task)}"

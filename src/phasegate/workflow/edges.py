@@ -60,6 +60,8 @@ def cell_of(edges: Sequence[Edge]) -> dict[str, str] | list[str]:
 
 def router_of(state: WorkflowState[Any], edges: Mapping[str, Sequence[Edge]]) -> Router:
     def route(outcome: Outcome) -> str:
+        if outcome.code not in edges:
+            raise PermanentError(f"The workflow no longer has a {outcome.code} edge from {state.name}. Restore it.")
         subject = state.data_in({state.name: outcome}) if isinstance(outcome, Success) else outcome
         return next(edge.dest for edge in edges[outcome.code] if edge.holds(subject))
 

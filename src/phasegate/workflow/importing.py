@@ -15,7 +15,7 @@ from phasegate.text.phrases import one_line, suggestion
 from phasegate.workflow.workflow import Workflow
 
 _NAMED: dict[Workflow, str] = {}
-"""The workflows that have been named to this process, and how."""
+"""The workflows that have been named to this process, each with a name that holds in any folder."""
 
 
 def workflow_named(source: str) -> Workflow | None:
@@ -30,7 +30,7 @@ def workflow_named(source: str) -> Workflow | None:
     if name not in flows:
         advice = suggestion(name, flows) if flows else "Declare one at the top level of the file."
         raise MachineError([f"{file} has no Workflow named {name!r}. {advice}"])
-    _NAMED[flows[name]] = source
+    _NAMED[flows[name]] = f"{file.resolve()}:{name}"
     return flows[name]
 
 
@@ -43,11 +43,14 @@ def _refuse_near_miss(source: str) -> None:
 
 
 def _named_for(machine: Machine) -> Workflow | None:
-    """The named workflow that has this machine, or else another definition under the same name."""
+    """The named workflow that has this machine, or else another definition under the same name, which lends to it."""
     flows = [flow for flow in _NAMED if flow.machine == machine] or [
         f for f in _NAMED if f.machine.name == machine.name
     ]
-    return flows[-1] if flows else None
+    if not flows:
+        return None
+    flows[-1].machine.lend_to(machine)
+    return flows[-1]
 
 
 def source_for(machine: Machine) -> str | None:

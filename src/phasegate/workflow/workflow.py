@@ -132,8 +132,13 @@ class Workflow(Declarations):
 
     def open(self, store: Store, id: str, **options: Unpack[OpenOptions]) -> Run:
         """`Run.open`, with this workflow's classes and conditions at hand for a report."""
-        compiled(self)
-        return Run.open(store, id, **options)
+        return self._equipped(Run.open(store, id, **options))
+
+    def _equipped(self, run: Run) -> Run:
+        """The run may have begun under an older definition."""
+        if isinstance(run, Run):
+            self.machine.lend_to(live_of(run).tree.root.machine)
+        return run
 
     def drive(self, run: Run, *, raise_errors: bool = False) -> Run:
         """Do the run's steps until it stops or reaches a manual state, and return it.
@@ -142,7 +147,7 @@ class Workflow(Declarations):
         """
         while True:
             try:
-                return drive(run, self.handlers, raise_errors=raise_errors)
+                return drive(self._equipped(run), self.handlers, raise_errors=raise_errors)
             except RunBusy:
                 if live_of(run).is_driver:  # This very object is being driven, so it might be waiting for itself.
                     raise
@@ -154,7 +159,7 @@ class Workflow(Declarations):
 
         while True:
             try:
-                return await adrive(run, self.handlers, raise_errors=raise_errors)
+                return await adrive(self._equipped(run), self.handlers, raise_errors=raise_errors)
             except RunBusy:
                 if live_of(run).is_driver:
                     raise

@@ -80,5 +80,6 @@ async def _look(client: Client, listed: _Listed, wanted: Filter) -> tuple[RunSum
         and wanted.waiting in (None, waits)
     ):
         name, goal = root.machine.name, root.assignment.goal
-        return RunSummary(root.id, root.state, name, goal, listed.started, root.tally.at, live.driver(root)), Run(live)
+        row = RunSummary(root.id, root.state, name, goal, listed.started, root.tally.at, live.driver(root))
+        return evolve(row, tags=dict(root.assignment.tags)), Run(live)
     return None

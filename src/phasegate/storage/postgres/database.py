@@ -3,6 +3,7 @@
 Nothing is kept on a connection between transactions, so a pooler may hand each of them to another.
 """
 
+import logging
 import os
 import threading
 import time
@@ -23,6 +24,8 @@ from phasegate.storage.postgres.url import Url, wrong_url
 from phasegate.storage.sql import database
 from phasegate.storage.sql.reading import HEAD
 from phasegate.system.passwords import withhold
+
+log = logging.getLogger("phasegate")
 
 T = TypeVar("T")
 Connection = psycopg.Connection[Any]
@@ -52,6 +55,8 @@ class Database(database.Database):
         """A server that cannot be reached now is an error at once, since the URL may be wrong."""
         self.where, self.is_closed, self._thread = url.shown, False, _Thread()
         self._pools: dict[int, ConnectionPool[Connection]] = {}
+        self._outage: dict[str, object] = {}
+        """It has an entry during one. Its methods are atomic, so one thread logs the start and one the end."""
         self._close_pool = weakref.finalize(self, _close_own, self._pools)
         withhold(url.passwords or [os.environ.get("PGPASSWORD", "")])
         try:
@@ -93,9 +98,16 @@ class Database(database.Database):
         try:
             while True:
                 try:
-                    return work()
+                    result = work()
+                    if self._outage.pop("noticed", None):
+                        log.warning("Regained the database %s.", self.where)
+                    return result
                 except psycopg.Error as error:
                     self._end()
+                    # The first try may only have met a stale connection, or a transaction that the server ended.
+                    is_lasting = pause > 0.01 and time.monotonic() > deadline - PATIENCE + 1 and will_pass(error)
+                    if is_lasting and self._outage.setdefault("noticed", error) is error:
+                        log.warning("Lost the database %s. Waiting for up to %d s.", self.where, PATIENCE)
                     if not will_pass(error) or time.monotonic() > deadline:
                         raise store_error(self.where, error) from None
                 time.sleep(pause := min(pause * 1.5, 1))

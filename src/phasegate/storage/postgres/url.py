@@ -31,13 +31,14 @@ class Url:
     shown: str
     whole: str = field(repr=False)
     passwords: tuple[str, ...] = field(repr=False)
+    """Each as the server knows it, and as the URL spells it."""
 
     @classmethod
     def of(cls, text: str) -> Self:
         if not (_WELL_FORMED.fullmatch(text) and text.isprintable()):
             raise wrong_url()
         shown, passwords = split_passwords(text)
-        return cls(shown, text, tuple(map(unquote, passwords)))
+        return cls(shown, text, tuple(dict.fromkeys([*map(unquote, passwords), *passwords])))
 
     def __str__(self) -> str:
         return self.shown

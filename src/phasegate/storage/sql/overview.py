@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 
-from phasegate.contract.exceptions import StoreError
+from phasegate.contract.exceptions import RunNotFound, StoreError
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import CANCELLED, COMPLETED, STOPS
 from phasegate.storage.advice import RESTORE
@@ -35,7 +35,8 @@ def runs(database: Database, wanted: Filter, drivers: Mapping[int, str | None]) 
         0 if wanted.after is None else database.value("SELECT number FROM runs WHERE id = ?", printable(wanted.after))
     )
     if after is None:
-        raise not_found(wanted.after, database.where)
+        remedy = "If it was pruned, give `after` an earlier run of that page, or list from the start."
+        raise RunNotFound(not_found(wanted.after, database.where).message, remedy)
     condition, arguments = _condition(database, wanted)
     query = f"""
         SELECT number, id, state, (SELECT name FROM machines WHERE digest = machine), brief, started, updated, refusal
@@ -45,7 +46,8 @@ def runs(database: Database, wanted: Filter, drivers: Mapping[int, str | None]) 
     for number, run_id, now, name, brief, started, updated, refusal in page:
         driver = None if now in STOPS else drivers.get(number)
         refusal = None if driver == "running" else refusal
-        found.append(RunSummary(run_id, now, name or "?", _goal(brief), started, updated, driver, refusal))
+        goal, tags = _goal_and_tags(brief)
+        found.append(RunSummary(run_id, now, name or "?", goal, started, updated, driver, refusal, tags))
     return found
 
 
@@ -63,12 +65,13 @@ def standings(database: Database, wanted: Filter, drivers: Mapping[int, str | No
     ]
 
 
-def _goal(brief: str) -> str:
+def _goal_and_tags(brief: str) -> tuple[str, dict[str, str]]:
     """One damaged run must not hide the others."""
     try:
-        return str(json.loads(brief).get("goal", ""))
+        given = json.loads(brief)
+        return str(given.get("goal", "")), dict(given.get("tags", {}))
     except (ValueError, TypeError, AttributeError):
-        return "?"
+        return "?", {}
 
 
 def placed_entries(database: Database, top: int, places: range, most: int) -> list[tuple[int, Entry]]:
