@@ -1,0 +1,31 @@
+"""A secret in a file that the backlog copies is masked wherever one of the environment's is."""
+
+import pytest
+
+from phasegate import Progress
+from phasegate.runtime.view import logs_of
+
+from backlogs import night, step_of, work
+from repositories import write
+
+SECRET = "sk_test_FAKE0123456789"
+
+
+@pytest.fixture(autouse=True)
+def settings(project):
+    write(project, {"keys.env": f"STRIPE_KEY={SECRET}\n", ".gitignore": "keys.env\n"})
+
+
+def test_it_is_masked_in_what_a_step_emits(store):
+    run = night("a", store=store, copy=["keys.env"])
+    step_of(run, "a").emit(f"The key is {SECRET}.")
+    work(run, "a", {"code": "1"})
+    assert [item.value for item in run.follow(progress=True) if isinstance(item, Progress)] == ["The key is ***."]
+
+
+def test_it_is_masked_in_what_teardown_prints(store):
+    run = night("a", store=store, copy=["keys.env"], teardown="cat keys.env")
+    work(run, "a", {"code": "1"})
+    printed = (logs_of(run) / "teardown.log").read_text()
+    assert "STRIPE_KEY=***" in printed
+    assert SECRET not in printed
