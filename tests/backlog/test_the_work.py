@@ -8,7 +8,7 @@ import pytest
 
 from phasegate.evidence import unlanded
 from phasegate.evidence.trees import Trees
-from phasegate.execution.copied_secrets import settings_in
+from phasegate.execution.secret_values import settings_in
 
 from backlogs import child, commands, files_on, night, step_of, work
 from repositories import commit, git, write

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from phasegate import Run, drive, load_machine
-from phasegate.execution.masking import Secrets, StreamMasker
+from phasegate.execution.masking import Secrets
+from phasegate.execution.stream_masking import StreamMasker
 
 from support import error, sample, single, standard
 

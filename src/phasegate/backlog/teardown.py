@@ -7,8 +7,9 @@ from pathlib import Path
 
 from phasegate.definition.machine import Command, Machine
 from phasegate.execution.host import Place
-from phasegate.execution.masking import StreamMasker, secrets_of
+from phasegate.execution.masking import secrets_of
 from phasegate.execution.shell import argv_of
+from phasegate.execution.stream_masking import StreamMasker
 from phasegate.system.groups import MARKS
 from phasegate.system.process import Sink, run_process
 
@@ -23,7 +24,7 @@ def tear_down(clone: Place, command: Command, machine: Machine, root_id: str, pa
         with path.open("ab", buffering=0) as file, tempfile.TemporaryDirectory() as scratch:
 
             def sink() -> Sink:
-                masker = StreamMasker(secrets_of(machine))
+                masker = StreamMasker(secrets_of(machine, clone.repository.top / clone.subfolder))
 
                 def write(chunk: bytes) -> None:
                     file.write(masker.feed(chunk))

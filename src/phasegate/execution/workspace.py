@@ -20,8 +20,8 @@ from phasegate.definition.machine import Command, shown
 from phasegate.evidence.cases import BadReport, Case, failing
 from phasegate.execution.context import Context
 from phasegate.execution.host import Place
-from phasegate.execution.masking import StreamMasker
 from phasegate.execution.shell import argv_of
+from phasegate.execution.stream_masking import StreamMasker
 from phasegate.storage.advice import storage_error
 from phasegate.storage.folder import log_name, prompt_beside
 from phasegate.system.child import LOST, native

@@ -9,8 +9,8 @@ from typing import Any
 from phasegate.contract.exceptions import PhasegateError
 from phasegate.contract.progress import KEPT, Progress
 from phasegate.contract.step import Step
-from phasegate.execution.masking import secrets_of
-from phasegate.execution.progress_masking import ProgressMasker
+from phasegate.execution.masking import secrets_of_tree
+from phasegate.execution.stream_masking import ProgressMasker
 from phasegate.tree.tree import Tree
 
 _BATCH_SECONDS = 0.1
@@ -29,7 +29,7 @@ class Outbox:
         with self._lock:
             known, masker = self._streams.get(step.run_id, (None, None))
             if not (known and masker and (known.id, known.attempt) == (step.id, step.attempt)):
-                self._streams[step.run_id] = step, (masker := ProgressMasker(secrets_of(tree.root.machine)))
+                self._streams[step.run_id] = step, (masker := ProgressMasker(secrets_of_tree(tree)))
             self._queue(tree, step, masker.feed(value))
             if not self._is_due:
                 self._is_due, timer = True, threading.Timer(_BATCH_SECONDS, self._flush)
