@@ -11,7 +11,7 @@ from phasegate.contract.clock import Now
 from phasegate.contract.events import Cancel, Result, Usage
 from phasegate.contract.progress import KEPT, Progress
 from phasegate.runtime.replay import replay_in
-from phasegate.storage.backend import ALL_PLACES, RunDamaged
+from phasegate.storage.backend import ALL_PLACES, EVERY_RUN, Filter, RunDamaged
 from phasegate.storage.memory import MemoryBackend
 from phasegate.storage.sqlite.backend import SqliteBackend
 from phasegate.storage.store import backend_of
@@ -24,6 +24,8 @@ from support import standard
 
 PLAIN = standard(notify="true")
 WIDE = load_machine({"extends": "standard", "states": {"INIT": {"parallel": {"a": {}, "b": {}}}}})
+in_a_database = pytest.mark.parametrize("backend", ["sqlite", "postgres"], indirect=True)
+"""For what only a `Store` is asked. A backend in memory holds one run, and is no part of a `Store`."""
 
 
 @pytest.fixture(params=["memory", "sqlite", "postgres"])
@@ -135,10 +137,16 @@ def test_the_children_of_earlier_steps_can_be_had(backend):
 def test_a_tree_has_one_driver(backend):
     tree = started(backend)
     with backend.claim(tree):
-        assert (backend.driver(tree), backend.runs()[0].driver) == ("running", "running")
+        assert backend.driver(tree) == "running"
         with pytest.raises(RunBusy), backend.claim(tree):
             pass
     assert backend.driver(tree) is None
+
+
+@in_a_database
+def test_a_list_shows_the_driver(backend):
+    with backend.claim(started(backend)):
+        assert backend.find(EVERY_RUN)[0].driver == "running"
 
 
 def test_a_notice_is_kept_with_its_commit_and_handed_out_once(backend):
@@ -165,6 +173,7 @@ def test_any_text_comes_back_as_it_was(backend):
     backend.check_hashes("r")
 
 
+@in_a_database
 def test_roots_are_listed_and_found(backend):
     waiting = load_machine({"extends": "standard", "states": {"INIT": {"parallel": {"a": {"manual": True}}}}})
     cancelled = started(backend, run_id="ab", at=1.0)
@@ -172,11 +181,11 @@ def test_roots_are_listed_and_found(backend):
     before = backend.mark()
     moved(backend, cancelled, "ab", Cancel("No."))
     assert backend.mark() != before
-    assert [(run.id, run.state, run.goal) for run in backend.runs()] == [
+    assert [(run.id, run.state, run.goal) for run in backend.find(EVERY_RUN)] == [
         ("ab", "CANCELLED", "The goal"),
         ("aa", "INIT", "The goal"),
     ]
-    assert [run.id for run in backend.runs("INIT")] == ["aa"]
+    assert [run.id for run in backend.find(Filter("INIT"))] == ["aa"]
     assert (backend.ids_from("a", 5), backend.newest(), backend.has("aa/1/a"), backend.has("a")) == (
         ["aa", "ab"],
         "aa",
@@ -202,10 +211,11 @@ def test_costs_and_moves_are_counted_once(backend):
     ]
 
 
+@in_a_database
 def test_a_removed_tree_is_gone_and_cannot_write_to_its_successor(backend):
     old = started(backend, WIDE)
     backend.remove(old)
-    assert (backend.runs(), backend.has("r/1/a")) == ([], False)
+    assert (backend.find(EVERY_RUN), backend.has("r/1/a")) == ([], False)
     started(backend, WIDE, at=2.0)
     with pytest.raises(RunNotFound):
         backend.refresh(old)

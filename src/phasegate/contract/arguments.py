@@ -8,7 +8,7 @@ from typing import Any
 
 from phasegate.contract import sizes
 from phasegate.contract.exceptions import InvalidArgument
-from phasegate.contract.fields import kind_of
+from phasegate.contract.fields import is_record, kind_of
 from phasegate.text.json_data import EMPTY, freeze
 
 
@@ -63,10 +63,9 @@ def checked_cwd(cwd: str | os.PathLike[str] | None) -> str:
 def checked_inputs(inputs: object) -> Mapping[str, Any]:
     if inputs is None:
         return EMPTY
-    is_record = any(hasattr(type(inputs), mark) for mark in ("__dataclass_fields__", "__attrs_attrs__", "model_dump"))
     try:
         given = inputs
-        if is_record:
+        if is_record(inputs):
             from phasegate.contract.typed import json_of  # Only a program that gives its own object pays for it.
 
             given = json_of(inputs)

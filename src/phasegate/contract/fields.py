@@ -19,6 +19,11 @@ def kind_of(value: object) -> str:
     return _KINDS.get(type(value)) or f"a {type(value).__name__}"
 
 
+def is_record(value: object) -> bool:
+    """Whether it is a dataclass, an attrs class or a Pydantic model, which `typed.py` can write as JSON."""
+    return any(hasattr(type(value), mark) for mark in ("__dataclass_fields__", "__attrs_attrs__", "model_dump"))
+
+
 def _expected(what: str, value: object) -> str:
     return f"is missing: give {what}" if value is ABSENT else f"must be {what}, not {kind_of(value)}"
 

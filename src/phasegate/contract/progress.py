@@ -1,12 +1,12 @@
 """What a step sends with `step.emit`. It is no part of the trail: nothing is decided by it, and it may be lost."""
 
-import dataclasses
 import json
 from typing import Any
 
-from attrs import field, frozen, has
+from attrs import field, frozen
 
 from phasegate.contract.exceptions import InvalidArgument
+from phasegate.contract.fields import is_record
 
 KEPT = 2_000
 """How many values a tree of runs keeps for its readers. The oldest go first."""
@@ -44,7 +44,7 @@ def checked_progress(value: object) -> Any:
 
 def _plain(value: object) -> Any:
     """A dataclass, an attrs class or a Pydantic model, wherever it stands in the value."""
-    if not (dataclasses.is_dataclass(value) or has(type(value)) or hasattr(type(value), "model_fields")):
+    if not is_record(value):
         raise TypeError(f"Object of type {type(value).__name__} is not JSON serializable")
     from phasegate.contract.typed import json_of
 

@@ -17,7 +17,6 @@ import attrs
 import msgspec
 from msgspec import inspect as kinds
 
-from phasegate.contract import typed
 from phasegate.text.json_data import dumps
 from phasegate.text.phrases import one_line
 
@@ -88,7 +87,7 @@ def _written(value: object) -> Any:
     try:
         if _is_pydantic(type(value)):
             dump = _adapter(type(value)).dump_python(value, mode="json", by_alias=True, round_trip=True)
-            return typed.as_read(value, dump)
+            return _as_read(value, dump)
         return msgspec.to_builtins(value, str_keys=True, order="deterministic", enc_hook=_of_another)
     except RecursionError:
         raise ValueError(f"holds a {type(value).__name__} that holds itself") from None
@@ -166,14 +165,14 @@ def schema_of(cls: Any) -> dict[str, Any]:
             return {"type": "string"}
         if not _is_pydantic(model):
             raise TypeError(f"a {model.__name__} is not JSON data")
-        typed.refuse_unreadable(_adapter(model).core_schema)
+        _refuse_unreadable(_adapter(model).core_schema)
         own: dict[str, Any] = _adapter(model).json_schema(ref_template=f"#/$defs/{len(nested)}.{{model}}")
         nested.update({f"{len(nested)}.{name}": part for name, part in own.pop("$defs", {}).items()})
         return own
 
     try:
         if _is_pydantic(cls):
-            typed.refuse_unreadable(_adapter(cls).core_schema)
+            _refuse_unreadable(_adapter(cls).core_schema)
             return dict(_adapter(cls).json_schema())
         schema = msgspec.json.schema(cls, schema_hook=of_another)
         _mend(kinds.type_info(cls), schema, dict(schema.get("$defs", {})))
@@ -229,17 +228,17 @@ def _adapter(cls: Any) -> Any:
     return TypeAdapter(cls)
 
 
-def as_read(value: Any, dump: Any) -> Any:
+def _as_read(value: Any, dump: Any) -> Any:
     """A value's dump by alias, with each model's fields renamed to what that model reads."""
     cls = type(value)
     if getattr(cls, "__pydantic_root_model__", False):
-        return as_read(value.root, dump)
+        return _as_read(value.root, dump)
     if isinstance(value, list | tuple | set | frozenset | deque) and isinstance(dump, list) and len(value) == len(dump):
-        return list(map(as_read, value, dump))
+        return list(map(_as_read, value, dump))
     if not isinstance(dump, dict):
         return dump
     if isinstance(value, Mapping) and len(value) == len(dump):
-        return {key: as_read(part, dump[key]) for key, part in zip(dump, value.values(), strict=True)}
+        return {key: _as_read(part, dump[key]) for key, part in zip(dump, value.values(), strict=True)}
     fields = getattr(cls, "model_fields", None) or getattr(cls, "__pydantic_fields__", {})
     config = getattr(cls, "model_config", None) or getattr(cls, "__pydantic_config__", {})
     names = {field.serialization_alias or name: name for name, field in fields.items()}
@@ -248,7 +247,7 @@ def as_read(value: Any, dump: Any) -> Any:
         name: str = names.get(key) or key
         alias = _plain_alias(fields[name].validation_alias) if key in names else None
         read = alias if alias and config.get("validate_by_alias", True) else name
-        renamed[read] = as_read(getattr(value, name, None), part)
+        renamed[read] = _as_read(getattr(value, name, None), part)
     return renamed
 
 
@@ -261,11 +260,11 @@ def _plain_alias(alias: Any) -> str | None:
     return next((path[0] for path in paths if len(path) == 1), None)
 
 
-def refuse_unreadable(part: Any, config: Mapping[str, Any] | None = None) -> None:
+def _refuse_unreadable(part: Any, config: Mapping[str, Any] | None = None) -> None:
     """Raise TypeError if a core schema has a field that is not read from where its JSON Schema puts it."""
     if isinstance(part, list | tuple):
         for item in part:
-            refuse_unreadable(item, config)
+            _refuse_unreadable(item, config)
     elif isinstance(part, dict):
         kind = part.get("type")
         config = (part.get("config") if kind in ("model", "dataclass", "typed-dict") else None) or config or {}
@@ -275,4 +274,4 @@ def refuse_unreadable(part: Any, config: Mapping[str, Any] | None = None) -> Non
             for name, field in fields.items() if isinstance(fields, dict) else ((f["name"], f) for f in fields):
                 if field.get("validation_alias") and not _plain_alias(field["validation_alias"]):
                     raise TypeError(f"its field `{name}` is read only through an AliasPath, and not by its name")
-        refuse_unreadable([item for key, item in part.items() if key != "default" or kind != "default"], config)
+        _refuse_unreadable([item for key, item in part.items() if key != "default" or kind != "default"], config)

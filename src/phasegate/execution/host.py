@@ -38,13 +38,10 @@ class Echo(Protocol):
     """Someone who watches a driver's commands. It may be called from several threads."""
 
     def output(self, run_id: str, chunk: bytes) -> None:
-        """A piece of a command's output. An empty one ends it."""
+        """A piece of a command's output, with secrets masked. An empty one ends it."""
 
     def announce(self, run_id: str, words: str) -> None:
         """Long work has begun that is no step, and so has no entry in the trail."""
-
-
-"""Gets a command's output as it arrives, with secrets masked."""
 
 
 class GitData(Protocol):

@@ -9,7 +9,7 @@ from phasegate.runtime.backlogs import remove_clones
 from phasegate.runtime.callbacks import log
 from phasegate.runtime.run import Run, live_of
 from phasegate.storage.backend import RunSummary
-from phasegate.storage.store import Store
+from phasegate.storage.store import Store, backend_of
 
 
 def over_since(store: Store, before: float) -> list[RunSummary]:
@@ -44,4 +44,4 @@ def prune(store: Store, run_id: str) -> None:
                 f"The clone {left} holds work that did not land, and no ref could be made for it.",
                 "Save what you want of it, delete that folder, and prune again.",
             )
-        live.backend.remove(live.tree)
+        backend_of(store).remove(live.tree)

@@ -1,4 +1,5 @@
-"""What a store must do. The public `Store` wraps one of these, and a run with no store has one in memory.
+"""What a run needs of its store. One with no store has a backend in memory. The public `Store` wraps a `SqlBackend`,
+which also lists, finds and deletes runs.
 
 A backend keeps trees of runs, and nothing about whoever uses them. A caller holds a `Tree`, which is a value, works
 out a `Change` of it, and commits that. Each tree counts its entries in `version`, so the backend can tell a change of
@@ -26,7 +27,6 @@ from phasegate.text.json_data import EMPTY
 from phasegate.text.phrases import one_line
 from phasegate.tree.change import Change
 from phasegate.tree.node import Node
-from phasegate.tree.schedule import waiting
 from phasegate.tree.totals import uncollected
 from phasegate.tree.tree import Tree
 
@@ -200,22 +200,7 @@ class Backend(ABC):
         """Call `wake`, from any thread, whenever another process may have committed."""
         return nullcontext()
 
-    @abstractmethod
-    def runs(self, state: str | None = None) -> list[RunSummary]:
-        """The roots, or those in one state, the oldest first."""
-
-    @abstractmethod
-    def remove(self, tree: Tree) -> None:
-        """Delete the tree, with its files."""
-
-    # The rest follows from the above. A store that holds many runs, or long ones, answers these in quicker ways.
-
-    def ids_from(self, prefix: str, most: int) -> list[str]:
-        """The first of the roots' ids that begin so, in their sorted order."""
-        return sorted(run.id for run in self.runs() if run.id.startswith(prefix))[:most]
-
-    def newest(self) -> str | None:
-        return next((run.id for run in reversed(self.runs())), None)
+    # The rest follows from the above. A database answers these in quicker ways.
 
     def has(self, run_id: str) -> bool:
         try:
@@ -223,19 +208,6 @@ class Backend(ABC):
         except RunNotFound:
             return False
         return True
-
-    def mark(self) -> str:
-        """A text that changes with each commit, and when a driver comes or goes."""
-        return str([(run.id, self.load(run.id).version, run.driver) for run in self.runs()])
-
-    def standings(self) -> list[Standing]:
-        """Each root's, the one that moved last first."""
-        found = []
-        for tree in (self.load(run.id) for run in reversed(self.runs())):
-            [(_, last)] = self.placed_entries(tree, tree.root, ALL_PLACES[::-1], 1)
-            is_waiting = bool(waiting(tree, tree.root))
-            found.append(Standing(tree.root_id, last.at, self.driver(tree), tree.root.is_over, is_waiting))
-        return sorted(found, key=lambda standing: -standing.updated)
 
     def cost(self, tree: Tree, run: Node) -> tuple[float | None, bool]:
         """What the run and its descendants have cost, and whether that is only a lower bound."""

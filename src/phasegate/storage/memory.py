@@ -11,9 +11,9 @@ from attrs import Factory, define
 from phasegate.contract.exceptions import RunBusy
 from phasegate.contract.progress import KEPT, Progress
 from phasegate.contract.trail import Entry
-from phasegate.definition.machine import STOPS, Machine
+from phasegate.definition.machine import Machine
 from phasegate.engine.notices import Notice
-from phasegate.storage.backend import Backend, RunSummary, lost_machine, not_found, require_latest
+from phasegate.storage.backend import Backend, lost_machine, not_found, require_latest
 from phasegate.storage.folder import RunFolder
 from phasegate.tree.change import Change
 from phasegate.tree.node import Node
@@ -134,21 +134,3 @@ class MemoryBackend(Backend):
 
     def driver(self, tree: Tree, folder: RunFolder | None = None) -> str | None:
         return "running" if self._of(tree).is_driven else None
-
-    def runs(self, state: str | None = None) -> list[RunSummary]:
-        return [
-            RunSummary(
-                root.id,
-                root.state,
-                root.machine.name,
-                root.assignment.goal,
-                kept.tree.started,
-                kept.trails[root.id][-1].at,
-                None if root.state in STOPS else self.driver(kept.tree),
-            )
-            for kept in self._kept.values()
-            if state in (None, (root := kept.tree.root).state)
-        ]
-
-    def remove(self, tree: Tree) -> None:
-        del self._kept[tree.root_id]

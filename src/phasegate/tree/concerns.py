@@ -15,7 +15,7 @@ def marked_for_parent(tree: Tree, run: Node, scan: Scan) -> Scan:
     if not (scan.findings.concerns and run.parent) or run.machine.is_task:
         return scan
     strict, findings = is_strict(tree.root.machine), scan.findings
-    above = tree.lineage(run)[:-1]
+    above = tree.ancestors(run)
     has_reviewer = any(is_reviewed_after(each.machine, each.position.working_state, strict=strict) for each in above)
     concerns = tuple(evolve(c, goes_up=has_reviewer or c.name in OF_THE_FILES) for c in findings.concerns)
     return evolve(scan, findings=evolve(findings, concerns=concerns))

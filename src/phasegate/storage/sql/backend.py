@@ -1,4 +1,4 @@
-"""As much of `Backend` as is the same on SQLite and on PostgreSQL."""
+"""As much of `Backend` as is the same on SQLite and on PostgreSQL, and the queries over all of a store's runs."""
 
 import json
 from abc import abstractmethod
@@ -51,6 +51,10 @@ class SqlBackend(Backend):
     @abstractmethod
     def _sending(self, folder: RunFolder, notice: int) -> AbstractContextManager[bool]:
         """Claim one of a root's notices. False if someone else is sending it."""
+
+    @abstractmethod
+    def mark(self) -> str:
+        """A text that changes with each commit, and when a driver comes or goes."""
 
     def close(self) -> None:
         self._database.close()
@@ -142,13 +146,12 @@ class SqlBackend(Backend):
         root = None if run_id == tree.root_id else self._root(tree)[0]
         return RunFolder(self._files, self._number(tree, run_id), run_id, root)
 
-    def runs(self, state: str | None = None) -> list[RunSummary]:
-        return self.find(Filter(state))
-
     def find(self, wanted: Filter) -> list[RunSummary]:
+        """The roots that pass the filter, the oldest first."""
         return overview.runs(self._database, wanted, self._drivers())
 
     def standings(self, wanted: Filter = EVERY_RUN) -> list[Standing]:
+        """The same roots, the one that moved last first."""
         return overview.standings(self._database, wanted, self._drivers())
 
     def due_runs(self, machine: str, by: float, most: int, *, or_waiting: bool = False) -> list[OpenRun]:
@@ -177,7 +180,7 @@ class SqlBackend(Backend):
         return found
 
     def remove(self, tree: Tree) -> None:
-        """The files go first: after a crash, the run is then still there to be deleted, and no file lacks a run."""
+        """Delete the tree. Its files go first, so that a crash leaves none without a run to delete."""
         import shutil
 
         members = self._database.rows(_MEMBERS, top=self._root(tree)[0])
@@ -189,6 +192,7 @@ class SqlBackend(Backend):
                 connection.executemany(f"DELETE FROM {table} WHERE {key} = ?", [row[:1] for row in members])
 
     def ids_from(self, prefix: str, most: int) -> list[str]:
+        """The first of the roots' ids that begin so, in their sorted order."""
         query = "SELECT id FROM runs WHERE id >= ? AND id < ? ORDER BY id LIMIT ?"
         return [run_id for (run_id,) in self._database.rows(query, prefix, f"{prefix}\U0010ffff", most)]
 
