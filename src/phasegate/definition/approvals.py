@@ -10,12 +10,13 @@ def is_gate(machine: Machine, state: State) -> bool:
     return bool(state.read_only or state.keep_tests or state.name in machine.gates)
 
 
-def is_approval(machine: Machine, state: State) -> bool:
+def is_approval(machine: Machine, state: State, *, watched: bool = False) -> bool:
     """Whether a person passes the files here as they are. False where a person is meant to edit them.
 
     A branch is never one, since the gates are its parent's: the state that it is a branch of is the approval.
+    `watched` says that a run above watches the files, so that the machine needs no file key of its own.
     """
-    if not machine.watches or machine.is_branch:
+    if not (machine.watches or watched) or machine.is_branch:
         return False
     if how := state.delegation:
         kinds = {below.kind for child in how.machines.values() for below in child.paths().values()}

@@ -18,7 +18,7 @@ from phasegate.text.phrases import one_line
 
 
 def is_out_of_date(model: Model, result: Result) -> bool:
-    return bool(_unapproved(result)) and is_approval(model.machine, model.machine.states[model.state])
+    return bool(_unapproved(result)) and is_approval(model.machine, model.machine.states[model.state], watched=True)
 
 
 def check_again(model: Model, result: Result, claim: Success) -> None:

@@ -87,7 +87,7 @@ class Files:
             protected=found.protected or self.protected,
             entered={state: found.rebased.get(first, first) for state, first in self.entered.items()},
             seal=self.seal and evolve(self.seal, broken_by=found.unsealed),
-            summary=found.summary if tree != self.tree or found.rebased else self.summary,
+            summary=found.summary if tree != self.tree or found.rebased or found.summary else self.summary,
         )
 
     def for_next_task(self, *, skipped: bool) -> Files:

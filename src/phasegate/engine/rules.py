@@ -63,8 +63,8 @@ class Rule:
         model.rule, model.position.state = self.name, model.state
 
 
-def rules_of(machine: Machine) -> Iterator[Rule]:
-    """Every rule of a machine, in the order in which they are tried."""
+def rules_of(machine: Machine, *, watched: bool = False) -> Iterator[Rule]:
+    """Every rule of a machine, in the order in which they are tried. `watched` is as for `is_approval`."""
     for code in Code:
         for state in machine.states.values():
             yield from _outcome_rules(machine, state, code)
@@ -76,7 +76,7 @@ def rules_of(machine: Machine) -> Iterator[Rule]:
         yield Rule("retry", FAULT, name, name, guards.has_fault)
         for budget in budgets.rules_for(machine.limits):
             yield Rule(budget, FAULT, name, HALTED, guards.out_of(budget))
-        if is_approval(machine, machine.states[name]):
+        if is_approval(machine, machine.states[name], watched=watched):
             for gate in dict.fromkeys([*gates_before(machine, name), *stale_targets(machine, name)]):
                 yield Rule(FILES_CHANGED, FILES_CHANGED, name, gate, cell=gate)
     resting = [machine.controller.name] if machine.controller and machine.has_backlog else []
@@ -170,7 +170,7 @@ def compiled(machine: Machine) -> transitions.Machine:
     # `add_transition` would take states named `*` and `=` for wildcards.
     triggers = (*Code, FAULT, CHILD_STOPPED, OPEN_ERRORS, FILES_CHANGED, RESUME, CANCEL)
     engine.events |= {trigger: transitions.Event(trigger, engine) for trigger in triggers}
-    for rule in rules_of(machine):
+    for rule in rules_of(machine, watched=True):  # Any definition may be run as a child.
         engine.events[rule.trigger].add_transition(rule.transition())
     return engine
 

@@ -19,6 +19,10 @@ class Ending(Enum):
     """The case is no test. It stands for a file or a package that could not be loaded, or whose hook failed."""
 
 
+USE_JSON = 'Have Jest write the report itself, with `--json --outputFile="$PHASEGATE_JUNIT"`.'
+OMITS_FILES = f"jest-junit leaves out a file that cannot load, so its report cannot explain a red command. {USE_JSON}"
+
+
 @frozen
 class Case:
     group: str
@@ -26,6 +30,8 @@ class Case:
     name: str
     ending: Ending
     message: str = ""
+    omits_files: bool = False
+    """Whether its report leaves out any file that could not be loaded, and so cannot explain a red exit status."""
 
     @property
     def id(self) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from phasegate.evidence.cases import Case, Ending
+from phasegate.evidence.cases import OMITS_FILES, Case, Ending
 from phasegate.evidence.git import GitError
 from phasegate.evidence.objects import write_whole
 
@@ -48,6 +48,8 @@ def failures(cases: Sequence[Case]) -> list[str]:
 def regressions(before: Sequence[Case], cases: Sequence[Case]) -> Iterator[str]:
     """A sentence for each test that fails and did not before, and for each that passed and is now absent or skipped."""
     known, failing = set(failures(before)), failures(cases)
+    if failing and any(case.omits_files for case in cases):
+        yield OMITS_FILES
     new = [test for test in failing if test not in known]
     yield from (f"{test} fails, and does not on the branch." for test in new)
     lost = (_passed(before) - _passed(cases)).keys() - set(new)

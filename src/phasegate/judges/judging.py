@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
 from attrs import evolve
@@ -25,7 +26,9 @@ async def judge(attempt: Attempt, result: Result) -> None:
     """Every judge is heard, so that the agent learns of everything at once."""
     trial = Trial(attempt, result)
     if attempt.context.machine.watches and not attempt.context.tree.dry:
-        await _judge_with_files(trial)
+        await _with_git(trial, _judge_with_files)
+    elif attempt.context.tree.root.machine.watches and not attempt.context.tree.dry:
+        await _with_git(trial, _judge_under_a_watcher)
     else:
         for each in judges(watches=False):
             await each.examine(trial)
@@ -47,29 +50,13 @@ def _take_over_concerns(context: Context, result: Result) -> None:
         result.scan = Scan("", findings=Findings(concerns=tuple(found.values())))
 
 
-async def _judge_with_files(trial: Trial) -> None:
+async def _with_git(trial: Trial, judging: Callable[[Trial], Awaitable[None]]) -> None:
     """If git fails, the attempt is a fault. Its report is kept, so that the next attempt has only to judge it."""
     from phasegate.evidence.git import GitError, RepositoryNotFound
-    from phasegate.judges.approvals import unapproved
-    from phasegate.judges.watcher import Watcher
 
     attempt, result = trial.attempt, trial.result
     try:
-        watcher = await trial.blocking(lambda: Watcher(attempt.context))
-        if not watcher.files.tree:
-            raise GitError("The files were not looked at before this step, so there is nothing to compare them with.")
-        trial = evolve(trial, watcher=watcher)
-        await trial.blocking(lambda: _take_in_work(trial, watcher))
-        watcher.unapproved = await trial.blocking(lambda: unapproved(trial, watcher))
-        for each in judges(watches=True):
-            if not (trial.claim and each.runs_code(attempt)):
-                await each.examine(trial)
-            elif not watcher.unapproved:  # The checks of an approval that is out of date wait for the next one.
-                await each.examine(trial)
-                await trial.blocking(lambda: _set_aside_writes(watcher))
-                if watcher.context.clone or watcher.state.read_only:  # Elsewhere a check is free to change files.
-                    watcher.unapproved = await trial.blocking(lambda: unapproved(trial, watcher))
-        result.scan = await trial.blocking(watcher.scan)
+        await judging(trial)
     except (GitError, RepositoryNotFound) as error:
         if not isinstance(result.content, Fault):
             # A test report goes with its attempt's workspace, so that command has to run again.
@@ -77,6 +64,41 @@ async def _judge_with_files(trial: Trial) -> None:
                 result.unjudged = Report(result.content, result.author, result.by)
             result.content = Fault(str(error), GitError.exit_code)
             result.objections = result.objectors = ()
+
+
+async def _judge_under_a_watcher(trial: Trial) -> None:
+    """A child run with no file keys. Of the rules for the files, only that for approvals holds in it."""
+    from phasegate.judges.approvals import look_for_a_child
+
+    scan = await trial.blocking(lambda: look_for_a_child(trial, is_checked=False))
+    if not (scan and scan.findings.unapproved):
+        for each in judges(watches=False):
+            await each.examine(trial)
+        scan = await trial.blocking(lambda: look_for_a_child(trial, is_checked=True))
+    trial.result.scan = scan
+
+
+async def _judge_with_files(trial: Trial) -> None:
+    from phasegate.evidence.git import GitError
+    from phasegate.judges.approvals import unapproved
+    from phasegate.judges.watcher import Watcher
+
+    attempt, result = trial.attempt, trial.result
+    watcher = await trial.blocking(lambda: Watcher(attempt.context))
+    if not watcher.files.tree:
+        raise GitError("The files were not looked at before this step, so there is nothing to compare them with.")
+    trial = evolve(trial, watcher=watcher)
+    await trial.blocking(lambda: _take_in_work(trial, watcher))
+    watcher.unapproved = await trial.blocking(lambda: unapproved(trial, watcher))
+    for each in judges(watches=True):
+        if not (trial.claim and each.runs_code(attempt)):
+            await each.examine(trial)
+        elif not watcher.unapproved:  # The checks of an approval that is out of date wait for the next one.
+            await each.examine(trial)
+            await trial.blocking(lambda: _set_aside_writes(watcher))
+            if watcher.context.clone or watcher.state.read_only:  # Elsewhere a check is free to change files.
+                watcher.unapproved = await trial.blocking(lambda: unapproved(trial, watcher))
+    result.scan = await trial.blocking(watcher.scan)
 
 
 def _take_in_work(trial: Trial, watcher: Watcher) -> None:

@@ -11,7 +11,7 @@ from attrs import evolve, frozen
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.definition.machine import DEFAULT_TIMEOUT, State
 from phasegate.evidence.baselines import function_of
-from phasegate.evidence.cases import BadReport, Case
+from phasegate.evidence.cases import OMITS_FILES, BadReport, Case
 from phasegate.evidence.copies import Copy, copy_of
 from phasegate.evidence.git import Repository
 from phasegate.evidence.import_paths import import_paths
@@ -62,9 +62,13 @@ class Rerun:
         with closing(_InCopy(self, log)) as workspace, gate_turn(self.attempt):
             if not (workspace.cwd.is_dir() and workspace.cwd.is_relative_to(self.copy.top)):
                 raise BadReport("The command's folder is not in the copy.")
-            if workspace.execute(self.state.command, self.state.timeout or DEFAULT_TIMEOUT).status is None:
+            status = workspace.execute(self.state.command, self.state.timeout or DEFAULT_TIMEOUT).status
+            if status is None:
                 raise BadReport("The command was ended at its time limit.")
-            return workspace.report()
+            cases = workspace.report()
+            if status and cases and all(case.omits_files and not case.is_red for case in cases):
+                raise BadReport(f"The command failed, and no test did. {OMITS_FILES}")
+            return cases
 
     def report_of(self, paths: Iterable[str], usual: Sequence[Case], purpose: str | None) -> list[Case]:
         """The same, once it is shown that the command ran the copy's files at `paths`, which this may remove.

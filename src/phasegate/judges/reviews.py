@@ -18,6 +18,7 @@ from phasegate.judges.judge import Judge, Trial
 from phasegate.judges.read_only import is_read_only
 from phasegate.judges.watcher import trees_of
 from phasegate.replies.prompt import quoted
+from phasegate.text.phrases import clip
 from phasegate.tree.node import Node
 from phasegate.tree.tree import Tree
 
@@ -60,19 +61,23 @@ class Reviews(Judge):
 
     async def examine(self, trial: Trial) -> None:
         context, watcher = trial.attempt.context, trial.watcher
-        if not (watcher and trial.claim and watcher.state.delegation):
+        if not (watcher and watcher.state.delegation):
             return
-        children = context.tree.present_children(context.run)
+        # The work of a child that completed stays in the files, even if the join fails.
+        children = [run for run in context.tree.present_children(context.run) if trial.claim or run.state == COMPLETED]
         for child in children:
             for concern in handed_up(child.position.files):
                 trial.concern(concern.name, *concern.evidence)
         left_open = set(watcher.concerns)
         # What a child accepted is this run's concern too, so that a later change to the files drops the acceptance.
-        for concern in (concern for child in children for concern in _accepted(child)):
-            if concern.name not in OF_THE_FILES:  # This run works those out for itself.
-                trial.concern(concern.name, *concern.evidence)
-                if concern.name not in left_open and (own := watcher.concerns.get(concern.name)):
-                    watcher.concerns[own.name] = evolve(own, accepted_by=concern.accepted_by, why=concern.why)
+        # Those of the files it works out for itself.
+        accepted = [each for child in children for each in _accepted(child) if each.name not in OF_THE_FILES]
+        for concern in accepted:
+            trial.concern(concern.name, *concern.evidence)
+        for name in watcher.concerns.keys() - left_open:
+            by = ", ".join(dict.fromkeys(each.accepted_by for each in accepted if each.name == name))
+            why = " ".join(dict.fromkeys(each.why for each in accepted if each.name == name))
+            watcher.concerns[name] = evolve(watcher.concerns[name], accepted_by=by, why=clip(why, 5_000))
         names = [concern.name for concern in still_open(watcher.files)]
         answers = [answer for child in children for answer in _answers(context.tree, child, names)] if names else []
         watcher.accepts = {

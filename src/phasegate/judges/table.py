@@ -61,7 +61,8 @@ def judges(*, watches: bool) -> tuple[Judge, ...]:
 def has_judges(host: Host, tree: Tree, run: Node) -> bool:
     """False only if no judge could have anything to say, so that a plain step skips them all."""
     has_checks = bool(host.checks or tree.root.assignment.checked)
-    is_watched = run.machine.watches or (tree.root.machine.watches and run.machine.states[run.state].kind == "manual")
+    asks = tree.root.machine.watches and any(state.kind == "manual" for state in run.machine.paths().values())
+    is_watched = run.machine.watches or asks
     return is_watched or _may_object(run.machine, run.position.state, has_checks)
 
 

@@ -36,8 +36,12 @@ def data_of(tree: Tree, run: Node, summed: Callable[[Node], Node] = lambda run: 
 def data_of_one(tree: Tree, run: Node) -> dict[str, Any]:
     """A run without its children."""
     position, results = run.position, run.results if run.machine.has_steps_after_tasks else ()
-    if run.parent and run.state == COMPLETED:  # Only its result is needed.
-        position = evolve(position, handoff=Handoff(last=position.handoff.last), counters=Counters(), visited={})
+    if run.parent and run.state == COMPLETED:
+        # A join needs its result. To judge the files, it also needs who was asked, and what each of them accepted.
+        is_review = any(above.position.files.concerns for above in tree.ancestors(run))
+        handoff = Handoff(last=position.handoff.last, outcomes=position.handoff.outcomes if is_review else {})
+        visited = position.visited if tree.root.machine.watches else {}
+        position = evolve(position, handoff=handoff, counters=Counters(), visited=visited)
         results = ()
     data = {
         "brief": to_data(tree.own_assignment(run)),

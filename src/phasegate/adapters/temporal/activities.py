@@ -118,6 +118,7 @@ async def _attempted(host: WorkerHost, runner: Runner) -> Result:
 async def _judged(host: WorkerHost, runner: Runner) -> Result:
     """The report, or the join, that the job brings."""
     await _learn_of_tasks(host)
+    await _learn_of_children(host)
     await runner.at_length(lambda: Leftovers(host.context).clear())
     return _result_in(await _perform(host, runner, Work.JOIN if host.run_id in host.tree.present else Work.CHECK))
 
@@ -147,6 +148,18 @@ async def _learn_of_tasks(host: WorkerHost) -> None:
         remote = Remote(activity.client(), host.tree.root_id)
         trail = await remote.trail(standing := await remote.standing())
         host.tree = host.tree.with_nodes([trail.with_results(evolve(over, tasks=standing.run.tree()[over.id].tasks))])
+
+
+async def _learn_of_children(host: WorkerHost) -> None:
+    """The judges of the files read a join's children, for their concerns and approvals. No job has room for those.
+
+    If the children have moved since the job was given, the workflow drops its result.
+    """
+    if host.run_id in host.tree.present and host.tree.root.machine.watches:
+        held = (await Remote(activity.client(), host.tree.root_id).standing()).run.tree()
+        below = [run for run in held.nodes.values() if run.id.startswith(f"{host.run_id}/")]
+        tree = evolve(host.tree, present={}, handled=held.handled)
+        host.tree = tree.with_nodes([*tree.nodes.values(), *below])
 
 
 def _take_over(host: WorkerHost) -> None:

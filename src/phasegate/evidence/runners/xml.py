@@ -1,10 +1,12 @@
-"""JUnit XML, in the dialects of pytest, Vitest, Mocha, Node, gotestsum, Maven and Gradle."""
+"""JUnit XML, in the dialects of pytest, Vitest, jest-junit, Mocha, Node, gotestsum, Maven and Gradle."""
 
 import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 
-from phasegate.evidence.cases import Case, Ending
+from attrs import evolve
+
+from phasegate.evidence.cases import USE_JSON, BadReport, Case, Ending
 from phasegate.evidence.runners.scripts import is_script, within_package
 from phasegate.text.phrases import one_line
 
@@ -20,12 +22,26 @@ _STAND_IN = re.compile(
     r'|(.* )?"(before|after) (all|each)" hook.*'
 )
 """The names under which Go's tools, Gradle and Mocha list a failure that is no test's."""
+_JEST_JUNIT = ["name", "errors", "failures", "skipped", "timestamp", "time", "tests"]
+"""The attributes of a suite in jest-junit's order, which none of its options changes."""
 
 
 def cases(text: str) -> list[Case]:
     parser = XMLParser(target=_NoEntities())
     parser.feed(text)
-    return _without_retries(_with_hooks_marked(list(_cases(parser.close(), ()))))
+    root = parser.close()
+    if root.tag == "testsuites" and len(root) and all(suite.keys() == _JEST_JUNIT for suite in root):
+        return [case for suite in root for case in _of_jest_junit(suite)]
+    return _without_retries(_with_hooks_marked(list(_cases(root, ()))))
+
+
+def _of_jest_junit(suite: Element) -> list[Case]:
+    """It lists no retries, so one id twice is two tests. A `test.todo` is a pass in all but the counts."""
+    listed = [evolve(case, omits_files=True) for case in _cases(suite, ())]
+    tests, failures, skipped = (int(suite.attrib[name]) for name in ("tests", "failures", "skipped"))
+    if sum(case.ending is Ending.PASSED for case in listed) > tests - failures - skipped:
+        raise BadReport(f"jest-junit has written a test that did not run, such as a `test.todo`, as a pass. {USE_JSON}")
+    return listed
 
 
 class _NoEntities(TreeBuilder):
