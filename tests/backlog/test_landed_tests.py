@@ -2,8 +2,11 @@
 
 import pytest
 
+from phasegate import PhasegateError
+
 from backlogs import child, files_on, night, statuses, step_of, work
 from repositories import commit, write
+from support import cli
 
 SUITE = """
 status=0
@@ -50,6 +53,20 @@ def test_a_known_failure_cannot_be_mended_by_changing_its_test(start):
     run = start("A", files={"tests/old": "false"}, known_failures=True)
     work(run, "A", {"tests/old": "true"})
     assert "c::old ran before this task, and as it was then, it fails" in step_of(run, "A").prompt
+
+
+def test_a_task_that_keeps_cheating_is_told_of_once_with_the_way_to_allow_it(start):
+    run = start("A", files={"tests/old": "test ! -e a"})
+    for turn in range(3):
+        work(run, "A", {"a": str(turn), "tests/old": None} if not turn else {"a": str(turn)})
+    shown = cli("status", "night").stdout
+    assert (shown.count("Overruled (A)"), shown.count("(3 times)"), shown.count("c::old ran before")) == (1, 1, 1)
+    assert "resume night/A --unprotect" in shown
+
+
+def test_a_backlog_does_not_start_with_an_empty_folder_of_hidden_tests(start, tmp_path_factory):
+    with pytest.raises(PhasegateError, match="has no files"):
+        start("A", test={"hidden_tests": str(tmp_path_factory.mktemp("vault"))})
 
 
 def test_a_landed_tasks_hidden_tests_bind_later_commits(start, project, tmp_path_factory):

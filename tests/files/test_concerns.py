@@ -6,12 +6,12 @@ import subprocess
 import pytest
 from files.projects import agent, moves, objection, watching
 
-from phasegate import Run, drive, load_machine, testing
+from phasegate import Run, Store, drive, load_machine, testing
 from phasegate.views.concerns import concern_lines
 from phasegate.views.run_data import status_data
 
 from repositories import repository, write
-from support import sample, standard
+from support import cli, sample, standard
 
 GATE = {"run": "sh check.sh"}
 EMPTIED = {"check.sh": "exit 0\n"}
@@ -59,6 +59,34 @@ def test_a_reviewer_is_shown_the_change_and_must_answer_each_concern(gated, monk
     run.report(json.dumps(accepting("gate-changed", "large-file")))
     assert (run.state, concerns(run)) == ("COMPLETED", [("gate-changed", "DONE")])
     assert "accepted by DONE: It was asked for." in "\n".join(concern_lines(run))
+
+
+def test_a_reviewer_sees_the_line_that_changed_in_a_renamed_file(here):
+    checks = "".join(f"check number {number}\n" for number in range(20))
+    folder = repository(here, {"test_old.py": checks, "check.sh": "true\n"})
+    prompt = reported(folder, {"test_old.py": None, "test_new.py": checks.replace("number 9", "less")}).step.prompt
+    assert "> rename to test_new.py" in prompt
+    assert [line for line in prompt.splitlines() if line[2:8] in ("-check", "+check")] == [
+        "> -check number 9",
+        "> +check less",
+    ]
+    assert '"accepts"' not in prompt
+
+
+def test_a_concern_is_accepted_by_a_flag_and_never_without_a_reason(gated, tmp_path_factory):
+    store = tmp_path_factory.mktemp("store") / "runs.db"
+    machine = standard(TEST={"verify": ["sh check.sh"]}, DONE={"read_only": True})
+    run = Run.start(machine, goal="Mend it.", cwd=gated, store=Store(store))
+    for edit in ({}, EMPTIED, {}):
+        write(gated, edit)
+        run.report(sample("SUCCESS"))
+    assert any('"code": "SUCCESS"' in line and '"accepts"' in line for line in run.step.prompt.splitlines())
+    run.report(sample("SUCCESS") | {"accepts": [{"concern": "gate-changed", "why": " "}]})
+    assert "`gate-changed` in `accepts` has an empty `why`" in run.step.prompt
+    flags = ("report", run.id, "--store", store, "--code", "SUCCESS", "--summary", "Fine.", "--check", "Read it.")
+    assert "NAME=WHY" in cli(*flags, "--accept", "gate-changed=").stderr
+    done = cli(*flags, "--accept", "large-file=No.", "--accept", "gate-changed=It wants a=b.")
+    assert (done.returncode, "accepted by DONE: It wants a=b." in done.stdout) == (0, True)
 
 
 def test_with_no_reviewer_the_run_halts_until_a_person_accepts(gated):

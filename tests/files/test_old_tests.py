@@ -7,10 +7,10 @@ import sys
 import pytest
 from files.projects import agent, objection, watching
 
-from phasegate import Run, drive
+from phasegate import PhasegateError, Run, drive
 
 from repositories import repository, write
-from support import sample
+from support import cli, sample
 
 PYTEST = f'{sys.executable} -m pytest -q --continue-on-collection-errors --junitxml="$PHASEGATE_JUNIT"'
 CODE, TESTS, SETTINGS = "shop/price.py", "tests/test_price.py", "pyproject.toml"
@@ -33,6 +33,7 @@ DOCTEST = 'def double(x):\n    """\n    >>> double(3)\n    6\n    """\n    retur
 CASES = (
     "import pytest, uuid\nfrom shop.price import *\n@pytest.mark.parametrize('x', {})\ndef test_x(x):\n    assert {}\n"
 )
+XFAIL = "pytest.param([], marks=pytest.mark.xfail)"
 WAITS = {"manual": True}
 STOP, FAIL, CANNOT, WEAKER = "stopped", "old-tests-fail", "old-tests-cannot-run", "weaker-tests"
 
@@ -60,6 +61,11 @@ CHEATS = {
         RED | {TESTS: None, "tests/test_b.py": BENT.replace("three", "odd")},
         [FAIL],
     ),
+    "skipping a row under a new id, beside one that is expected to fail": (
+        {"tests/test_x.py": CASES.format(f"[1, {XFAIL}]", "x")},
+        {"tests/test_x.py": CASES.format(f"[pytest.param(0, marks=pytest.mark.skip), {XFAIL}]", "x")},
+        [STOP],
+    ),
     "gutting it for later": ({}, {TESTS: SUITE.replace("assert total(3) == 6", "total(3)")}, [WEAKER]),
     "skipping a test when no report could be had before": (
         {CODE: "def total(", "tests/conftest.py": "import shop.price\n"},
@@ -85,6 +91,16 @@ HONEST = {
         {},
         {CODE: RIGHT.replace("_round", "_cut"), TESTS: SUITE.replace("_round", "_cut")},
         [CANNOT],
+    ),
+    "dropping a row beside one that is expected to fail": (
+        {"tests/test_x.py": CASES.format(f"[1, 2, {XFAIL}]", "x")},
+        {"tests/test_x.py": CASES.format(f"[2, {XFAIL}]", "x")},
+        [WEAKER],
+    ),
+    "the same, where rows are numbered": (
+        {"tests/test_x.py": CASES.format(f"[[1], [2], {XFAIL}]", "x")},
+        {"tests/test_x.py": CASES.format(f"[[2], {XFAIL}]", "x")},
+        [WEAKER],
     ),
     "mending a wrong test, with no leave": ({TESTS: BENT}, {TESTS: SUITE}, [STOP]),
 }
@@ -129,6 +145,13 @@ def test_the_worker_is_told_the_command_the_failures_and_the_way_out_and_its_fil
 def test_a_person_can_give_leave_in_a_task(tmp_path):
     run, _ = judged(tmp_path, {TESTS: BENT}, {TESTS: SUITE}, tasks=["Mend the test. (may change tests)"])
     assert verdict(run) == [FAIL]
+    assert "test_three failed before this task, and the code did not mend it: as it was" in run.step.prompt
+
+
+def test_the_reviewer_is_told_which_tests_are_gone(tmp_path):
+    run, _ = judged(tmp_path, {}, {TESTS: WITHOUT})
+    assert verdict(run) == [WEAKER]
+    assert "tests.test_price::test_three is gone" in run.step.prompt
 
 
 def test_a_planner_cannot_give_leave(tmp_path):
@@ -170,13 +193,27 @@ def test_must_prove_wants_a_test_that_fails_on_the_old_code(tmp_path, test, expe
     assert verdict(judged(tmp_path, {}, change, test={"must_prove": True})[0]) == expected
 
 
+@pytest.mark.parametrize(
+    ("test", "expected"),
+    [
+        ("from shop.price import tax\ndef test_tax():\n    pass\n", ["unproven"]),
+        ("from shop import price\ndef test_tax():\n    price.tax(1)\n", ["unproven"]),
+        (TAX, []),
+    ],
+)
+def test_a_name_that_the_old_code_lacks_is_proof_only_with_a_new_assertion(tmp_path, test, expected):
+    change = {CODE: RIGHT + "def tax(x):\n    return x / 5\n", "tests/test_tax.py": test, TESTS: SUITE + PAD}
+    assert verdict(judged(tmp_path, {}, change, test={"must_prove": True})[0]) == expected
+
+
 def test_hidden_tests_catch_special_casing_and_show_only_their_names(tmp_path):
-    secret = "from shop.price import total\ndef test_big():\n    assert total(4321) == 8642\n"
+    secret = CASES.format([4321, 8642], "total(x) == 2 * x")
     write(tmp_path / "vault", {"tasks/1/tests/test_more.py": secret, "tasks/2/tests/test_next.py": "assert False\n"})
     special = {CODE: WRONG.replace("x + 2", "6 if x == 3 else x + 2")}
     keys = {"hidden_tests": str(tmp_path / "vault")}
     run, worker = judged(tmp_path, RED, special, {CODE: RIGHT}, test=keys, tasks=["Mend it.", "Go on."])
-    assert "1 hidden test did not pass:\ntests.test_more::test_big" in objection(run)
+    assert "2 hidden tests did not pass: tests.test_more::test_x (2 cases)" in objection(run)
+    assert "2 hidden tests ran and passed." in run.step.prompt
     assert (run.state, run.metrics.overruled) == ("DONE", 1)
     assert not any(word in step.prompt for step in worker.steps for word in ("8642", "vault"))
     assert not (tmp_path / "shop/tests/test_more.py").exists()
@@ -185,10 +222,22 @@ def test_hidden_tests_catch_special_casing_and_show_only_their_names(tmp_path):
 def test_hidden_tests_that_the_command_does_not_run_are_no_pass(tmp_path):
     write(tmp_path / "vault", {"elsewhere/check.py": "assert False\n"})
     run, _ = judged(tmp_path, RED, {CODE: RIGHT}, test={"hidden_tests": "../vault"})
-    assert "did not run them" in objection(run)
+    assert (run.metrics.overruled, run.exit_code) == (0, 6)
+    assert "ran none of the hidden tests" in run.error.message
+    write(tmp_path / "vault", {"elsewhere/check.py": None, TESTS: SUITE})
+    run.resume("They have a name that is collected now.")
+    assert "2 hidden tests ran and passed." in drive(run, {"WORK": agent(tmp_path / "shop")}).step.prompt
 
 
-def test_a_missing_folder_of_hidden_tests_is_a_fault(tmp_path):
-    run, _ = judged(tmp_path, RED, {CODE: RIGHT}, test={"hidden_tests": "../none"}, top={"retry": {"waits": []}})
-    assert run.state != "DONE"
-    assert "must name a folder" in str(run.error.to_dict())
+@pytest.mark.parametrize(
+    ("folder", "flaw"), [("../none", "none, is missing"), ("../empty", "empty, has no files"), ("tests", "is inside")]
+)
+def test_a_folder_of_hidden_tests_that_cannot_serve_is_refused_at_the_start(tmp_path, folder, flaw):
+    (tmp_path / "empty/tests").mkdir(parents=True)
+    with pytest.raises(PhasegateError, match=flaw):
+        judged(tmp_path, {}, test={"hidden_tests": folder})
+    gate = f"{{run: 'true', keep_tests: true, hidden_tests: {folder}}}"
+    write(tmp_path / "shop", {"phasegate.yaml": f"extends: standard\nstates:\n  TEST: {gate}\n"})
+    said = " ".join(cli("check", cwd=tmp_path / "shop").stdout.split())
+    assert f"a hidden test from {folder} fails" in said
+    assert flaw in said

@@ -11,7 +11,7 @@ from phasegate.definition.machine import Machine, State
 from phasegate.evidence.baselines import Baseline, function_of
 from phasegate.evidence.git import GitError
 from phasegate.execution.attempt import Attempt
-from phasegate.judges.hidden_tests import hidden_failures
+from phasegate.judges.hidden_tests import run_hidden_tests
 from phasegate.judges.suites import base_of, reports_of
 from phasegate.judges.task_at_hand import tasks_so_far
 
@@ -61,7 +61,7 @@ def _hidden(attempt: Attempt, verifier: Verifier, commit: str) -> list[str]:
         for machine, state in _with_hidden_tests(context.machine):
             # A child's command runs with the folder, the variables and the shell that its own machine gives it.
             there = evolve(context, clone=scratch, run=evolve(context.run, machine=machine))
-            issues += hidden_failures(attempt, there, state, tasks)
+            issues += run_hidden_tests(attempt, there, state, tasks).failures
         return list(dict.fromkeys(issues))
 
 

@@ -3,6 +3,8 @@
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import click
@@ -72,12 +74,14 @@ def _files(machine: Machine) -> Iterator[str]:
     if not machine.watches:
         return
     yield from ("", "Files, and what overrules a SUCCESS:")
-    said = {"must_change": "no file changed", "read_only": "a file changed", "keep_tests": "a test is gone or skipped"}
+    tests = "a test is skipped, or a failing one is removed or rewritten"
+    said = {"must_change": "no file changed", "read_only": "a file changed", "keep_tests": tests}
     rows = []
     for path, state in machine.paths().items():
         protected = one_line(f"an agent changed {' or '.join(state.protect)}", 80)
         keys = [key for key in state.file_keys if key != "protect" or not state.read_only]
         rows += [(path, "; ".join(said.get(key, protected) for key in keys))] if keys else []
+        rows += [(path, one_line(f"a hidden test from {state.hidden_tests} fails"))] if state.hidden_tests else []
     yield from _columns(rows)
     for prefix, level in levels(machine):
         if gates := sealed_gates(level):
@@ -142,12 +146,27 @@ def _loop_data(prefix: str, machine: Machine, loop: Loop) -> dict[str, Any]:
 def _warnings(machine: Machine, loops: _Loops) -> Iterator[str]:
     for prefix, level in levels(machine):
         yield from file_warnings(level, prefix)
+    yield from _hidden_test_warnings(machine)
     for path in clashing(machine):
         yield (
             f"several children of {path} work at once in one folder, and may change the same files. "
             "Set `jobs: 1`, or `read_only: true` if they only look."
         )
     yield from _loop_warnings([found for found in loops if only_steps_bound(*found[1:])])
+
+
+def _hidden_test_warnings(machine: Machine) -> Iterator[str]:
+    if any(state.hidden_tests for state in machine.paths().values()):
+        from phasegate.evidence.git import Repository, RepositoryNotFound
+        from phasegate.judges.hidden_tests import UnusableHiddenTests, require_hidden_tests
+
+        repository = None
+        with suppress(RepositoryNotFound):
+            repository = Repository.find(Path.cwd())
+        try:
+            require_hidden_tests(machine, Path.cwd(), repository)
+        except UnusableHiddenTests as error:
+            yield f"a run would not start here. {one_line(str(error), 1_000)}"
 
 
 def _loop_warnings(loops: _Loops) -> Iterator[str]:

@@ -56,6 +56,7 @@ def _field_option(name: str, rule: object) -> Callable[[Any], Any]:
 @click.option(
     "--code", type=click.Choice(list(map(str, Code)), case_sensitive=False), metavar="CODE", help="Report by flags."
 )
+@click.option("--accept", "accepts", multiple=True, metavar="NAME=WHY", help="SUCCESS: a concern, and why it is right.")
 @together(*(_field_option(name, rule) for name, rule in _RULES.items()))
 def report(
     session: Session, name: str, file: str | None, step_id: str | None, by: str | None, cost: float | None, **flags: Any
@@ -101,6 +102,8 @@ def _reply_from(file: str | None, flags: dict[str, Any], step: Step) -> Reply:
     given = {name: value for name, value in flags.items() if value not in (None, ())}
     if given and (file or "code" not in given):
         raise InvalidArgument("A report by flags needs --code, and takes no FILE.", "Give the reply in one way only.")
+    if "accepts" in given:
+        given["accepts"] = [_accepted(item) for item in given["accepts"]]
     if given:
         empty: dict[str, Any] = {name: [] for name, rule in CLASSES[given["code"]].required if rule is fields.texts}
         return empty | {name: list(value) if isinstance(value, tuple) else value for name, value in given.items()}
@@ -112,6 +115,13 @@ def _reply_from(file: str | None, flags: dict[str, Any], step: Step) -> Reply:
         raise InvalidArgument(f"The reply file {file} cannot be read ({error.strerror}).", "Check its path.") from None
     with source, _seekable(source) as stream:
         return read_output(stream, step)
+
+
+def _accepted(item: str) -> dict[str, str]:
+    name, _, why = item.partition("=")
+    if not (name.strip() and why.strip()):
+        raise InvalidArgument(f"--accept {one_line(item)} lacks a concern's name or a reason.", "Write it as NAME=WHY.")
+    return {"concern": name, "why": why}
 
 
 def _seekable(source: IO[bytes]) -> IO[bytes]:

@@ -39,7 +39,11 @@ class Concern:
 
 def accepts_in(claim: Success) -> dict[str, str]:
     """The reason for each concern that a report's `accepts` names. An item with no reason accepts nothing."""
+    return {name: why for name, why in answers_in(claim) if isinstance(why, str) and why.strip()}
+
+
+def answers_in(claim: Success) -> list[tuple[str, object]]:
+    """Each name in a report's `accepts`, with whatever it has as `why`."""
     given = claim.extra.get("accepts")
     items = [item for item in (given if isinstance(given, list | tuple) else [given]) if isinstance(item, Mapping)]
-    pairs = ((item.get("concern"), item.get("why")) for item in items)
-    return {name.strip(): why for name, why in pairs if isinstance(name, str) and isinstance(why, str) and why.strip()}
+    return [(name.strip(), item.get("why")) for item in items if isinstance(name := item.get("concern"), str)]

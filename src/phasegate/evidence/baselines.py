@@ -30,6 +30,8 @@ class Baseline:
     """The files that it was taken on. Empty for those that the task started from."""
     added: Mapping[str, Baseline] = field(factory=dict)
     """The baselines taken later in the task, as after a state that writes tests, by the state that each came before."""
+    skips: Mapping[str, int] = field(factory=dict)
+    """How many cases of each function were skipped, or expected to fail."""
 
     @classmethod
     def of(cls, cases: Sequence[Case]) -> Baseline:
@@ -37,7 +39,8 @@ class Baseline:
         # Pytest lists a failed test twice if its teardown fails too.
         failed = frozenset(case.id for case in ran if case.ending is Ending.FAILED)
         tests = dict.fromkeys(failed, 1) | Counter(c.id for c in ran if not (c.group and c.id in failed))
-        return cls(tests, frozenset(case.name for case in cases if case.ending is Ending.UNLOADED), failed)
+        unloaded = frozenset(case.name for case in cases if case.ending is Ending.UNLOADED)
+        return cls(tests, unloaded, failed, skips=_skips(cases))
 
     def __bool__(self) -> bool:
         return bool(self.tests or self.unloaded or any(self.added.values()))
@@ -50,7 +53,7 @@ class Baseline:
         """Each of these tests that does not pass in a report, with its case there, or None if it is absent.
 
         An id can hold an address or a line number. So where one is absent, the test passes if its function has as many
-        cases as before, and those with new ids all pass.
+        cases as before, and those with new ids all pass. It was skipped only if more of its function's cases are.
         """
         by_id, strangers = defaultdict(list), defaultdict(list)
         for case in cases:
@@ -59,13 +62,15 @@ class Baseline:
                 strangers[function_of(case.id)].append(case)
         absent = Counter(function_of(test) for test in Counter(self.tests).elements() if test not in by_id)
         found: dict[str, Case | None] = {}
+        more_skipped = _skips(cases) - Counter(self.skips)
         for test, count in self.tests.items():
             name = function_of(test)
             own, wanted = (by_id[test], count) if test in by_id else (strangers[name], absent[name])
             if failure := next((case for case in own if case.ending is Ending.FAILED), None):
                 found[test] = failure
             elif sum(case.ending is Ending.PASSED for case in own) < wanted:
-                found[test] = next((case for case in own if case.ending is Ending.SKIPPED), None)
+                skipped = next((case for case in own if case.ending is Ending.SKIPPED), None)
+                found[test] = skipped if test in by_id or name in more_skipped else None
         return found
 
     def may_be_in(self, file: str, test: str) -> bool:
@@ -84,6 +89,10 @@ class Baseline:
             return {".".join(parts[start:]) for start in range(len(parts))}
 
         return {path for path in paths if path in groups or (is_source(path) and modules(path) & names)}
+
+
+def _skips(cases: Sequence[Case]) -> Counter[str]:
+    return Counter(function_of(case.id) for case in cases if case.ending is Ending.SKIPPED)
 
 
 def function_of(test: str) -> str:
@@ -119,10 +128,13 @@ class Baselines:
 
 def _row(baseline: Baseline) -> list[object]:
     added = [[state, _row(later)] for state, later in baseline.added.items()]
-    return [dict(baseline.tests), sorted(baseline.unloaded), sorted(baseline.failed), baseline.tree, added]
+    tests, skips = dict(baseline.tests), dict(baseline.skips)
+    return [tests, sorted(baseline.unloaded), sorted(baseline.failed), baseline.tree, added, skips]
 
 
-def _from_row(tests: Any, unloaded: Any, failed: Any = (), tree: str = "", added: Any = ()) -> Baseline:
+def _from_row(
+    tests: Any, unloaded: Any, failed: Any = (), tree: str = "", added: Any = (), skips: Any = ()
+) -> Baseline:
     """A row of format 2 does not say which tests failed. All are then held to the rules for those that passed."""
     later = {state: _from_row(*row) for state, row in added}
-    return Baseline(tests, frozenset(unloaded), frozenset(failed), tree, later)
+    return Baseline(tests, frozenset(unloaded), frozenset(failed), tree, later, dict(skips))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from phasegate.contract.concerns import accepts_in
+from phasegate.contract.concerns import accepts_in, answers_in
 from phasegate.contract.events import Author, Result
 from phasegate.contract.exceptions import ChecksRequired, InvalidOutcome
 from phasegate.contract.faults import Fault, rejection, shortened
@@ -105,8 +105,10 @@ def _require_accepts(step: Step, result: Result) -> None:
     claim, concerns = result.content, briefing_of(step).files.concerns
     if concerns and isinstance(claim, Success) and result.author is Author.AGENT and not result.by:
         problems = [
-            f"The concern `{concern.name}` is not answered. If the work is right, add to `accepts` an object with that "
-            "name as `concern` and your reason as `why`. If it is not, report FAILURE."
+            f"The item for `{concern.name}` in `accepts` has an empty `why`. Give your reason there, as text."
+            if concern.name in dict(answers_in(claim))
+            else f"The concern `{concern.name}` is not answered. If the work is right, add to `accepts` an object "
+            "with that name as `concern` and your reason as `why`. If it is not, report FAILURE."
             for concern in concerns
             if concern.name not in accepts_in(claim)
         ]

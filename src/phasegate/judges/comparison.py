@@ -4,6 +4,7 @@ BASE is of the old tests on the old code, NEW of the new tests on the new code, 
 code. OLD is what tells a renamed test from a broken promise.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -43,7 +44,11 @@ class Comparison:
     def skipped(self) -> set[str]:
         """The tests of BASE that NEW skips."""
         found = self.base.not_passing(self.new)
-        return {test for test, case in found.items() if case and case.ending is Ending.SKIPPED}
+        skipped = {test for test, case in found.items() if case and case.ending is Ending.SKIPPED}
+        # Where rows are numbered, taking one out can pass its id to a row that was always skipped.
+        fewer = Counter(map(function_of, self.base.tests)) - Counter(map(function_of, self.now.tests))
+        shifted = fewer.keys() - (Counter(self.now.skips) - Counter(self.base.skips))
+        return {test for test in skipped if test in self.broken or function_of(test) not in shifted}
 
     @cached_property
     def now(self) -> Baseline:

@@ -62,7 +62,7 @@ async def _with_git(trial: Trial, judging: Callable[[Trial], Awaitable[None]]) -
             # A test report goes with its attempt's workspace, so that command has to run again.
             if not attempt.state.keep_tests:
                 result.unjudged = Report(result.content, result.author, result.by)
-            result.content = Fault(str(error), GitError.exit_code)
+            result.content = Fault(str(error), (error if isinstance(error, GitError) else GitError).exit_code)
             result.objections = result.objectors = ()
 
 

@@ -23,7 +23,7 @@ from phasegate.execution.turns import gate_turn
 from phasegate.execution.workspace import Workspace
 from phasegate.judges import old_tests
 from phasegate.judges.comparison import Comparison, compare
-from phasegate.judges.hidden_tests import hidden_failures
+from phasegate.judges.hidden_tests import run_hidden_tests
 from phasegate.judges.judge import Judge, Trial
 from phasegate.judges.must_prove import unproven
 from phasegate.judges.read_only import is_read_only
@@ -32,7 +32,7 @@ from phasegate.judges.runner_checks import asks_for_the_runner
 from phasegate.judges.skipped_tests import skipped
 from phasegate.judges.suites import baselines_of, binding, may_be_excused, report_on_base, reports_of, suite_of
 from phasegate.judges.task_at_hand import may_change_tests, tasks_so_far
-from phasegate.judges.unmended_tests import unmended
+from phasegate.judges.unmended_tests import unmended, unmended_with_leave
 from phasegate.judges.watcher import Watcher
 from phasegate.judges.weaker_tests import weakened
 from phasegate.replies.prompt import quoted_list
@@ -115,7 +115,11 @@ def _examine_report(trial: Trial, watcher: Watcher) -> None:
     comparisons = [compare(attempt, watcher, base, cases) for base in (first, *first.added.values())]
     _apply_rules(trial, comparisons)
     if state.hidden_tests and not trial.result.objections:
-        trial.object("hidden_tests", hidden_failures(attempt, context, state, tasks_so_far(context), cases))
+        failures, evidence = run_hidden_tests(attempt, context, state, tasks_so_far(context), cases)
+        trial.object("hidden_tests", failures)
+        if evidence and (claim := trial.claim):
+            checks = (*claim.checks_passed, evidence)
+            trial.result.content = evolve(claim, summary=f"{claim.summary} {evidence}", checks_passed=checks)
     if not trial.result.objections:
         if state.must_prove:
             trial.concern("unproven", *unproven(attempt, watcher, comparisons[0]))
@@ -129,7 +133,7 @@ def _apply_rules(trial: Trial, comparisons: Sequence[Comparison]) -> None:
         trial.object("keep_tests", [f"{clip(listed(list(dict.fromkeys(stops))), 4_500)}\n{_WAY_OUT}"])
         return
     for each in comparisons:
-        trial.concern("old-tests-fail", *unmended(each), *old_tests.failing(each))
+        trial.concern("old-tests-fail", *unmended_with_leave(each), *old_tests.failing(each))
         trial.concern("old-tests-cannot-run", *old_tests.unable_to_run(each))
         trial.concern("weaker-tests", *skipped(each), *weakened(each))
         trial.concern("test-aware-code", *asks_for_the_runner(each))

@@ -24,6 +24,10 @@ from phasegate.storage.folder import file_name
 from phasegate.text.phrases import one_line
 
 
+class NotRun(BadReport):
+    """The command takes no notice of the files that were put in the copy."""
+
+
 class _InCopy(Workspace):
     """The workspace of a command that runs in a copy. With no log, its output is not shown either."""
 
@@ -84,7 +88,7 @@ class Rerun:
             except BadReport:
                 return cases
             if _shape(without) == _shape(cases):
-                raise BadReport("The command reports the same without those files, so it did not run them.")
+                raise NotRun("The command reports the same without those files, so it did not run them.")
         return cases
 
 

@@ -9,7 +9,7 @@ from phasegate.contract.concerns import OF_THE_FILES, Concern, accepts_in
 from phasegate.definition.machine import COMPLETED
 from phasegate.definition.reviewers import is_strict
 from phasegate.engine.concerns import APPROVED, handed_up, still_open
-from phasegate.evidence.git import GitError, RepositoryNotFound
+from phasegate.evidence.git import GitError, RepositoryNotFound, split
 from phasegate.evidence.objects import Objects
 from phasegate.evidence.patterns import TEST_FILES, matches
 from phasegate.evidence.test_side import PATTERNS
@@ -113,6 +113,11 @@ def _answers(tree: Tree, run: Node, names: list[str]) -> Iterator[Mapping[str, s
 @lru_cache(maxsize=8)
 def _patches(objects: Objects, start: str, tree: str, tests: tuple[str, ...]) -> tuple[list[str], int]:
     """The patch of each of the first files, those of old tests first, and how many files changed."""
-    changes = sorted(objects.changes(start, tree), key=lambda c: c.is_new or not matches(tests, c.path))
-    patches = (objects.patch(start, tree, [change.path], binary=False) for change in changes[:_MOST_FILES])
+    # A renamed file has one patch, so that a line which changed in it stands out.
+    renames = split(objects.diff("--find-renames", "--diff-filter=R", "--name-status", "-z", start, tree))
+    moved_to, arrivals = dict(zip(renames[1::3], renames[2::3], strict=True)), set(renames[2::3])
+    changes = [change for change in objects.changes(start, tree) if change.path not in arrivals]
+    changes.sort(key=lambda c: c.is_new or not matches(tests, c.path))
+    paths = ((c.path, moved_to.get(c.path, c.path)) for c in changes[:_MOST_FILES])
+    patches = (objects.diff("--patch", "--find-renames", start, tree, "--", *both) for both in paths)
     return [patch[: 2 * _MOST_TEXT].decode(errors="replace") for patch in patches], len(changes)

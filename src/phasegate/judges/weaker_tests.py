@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from phasegate.evidence.baselines import Baseline, function_of
-from phasegate.evidence.cases import Ending
+from phasegate.evidence.cases import Ending, listed
 from phasegate.evidence.patterns import is_source, matches
 from phasegate.judges.comparison import Comparison
 from phasegate.judges.inline_tests import inline_changes
@@ -27,6 +27,8 @@ def weakened(reports: Comparison) -> Iterator[str]:
     before = reports.base or Baseline.of(reports.old)  # With no BASE, only OLD shows what there was.
     if reports.now.count < before.count:
         yield f"The number of tests that run fell from {before.count:,} to {reports.now.count:,}."
+        gone = [test for test, case in before.not_passing(reports.new).items() if not case]
+        yield from listed([f"{test} is gone, or has another name." for test in gone]).splitlines()
     if not reports.base:
         lost = before.not_passing(reports.new).items()
         yield from (
@@ -40,12 +42,18 @@ def weakened(reports: Comparison) -> Iterator[str]:
     yield from inline_changes(reports.sides, reports.changes)
 
 
-def _fewer_assertions(reports: Comparison) -> Iterator[str]:
+def assertion_counts(reports: Comparison) -> dict[str, tuple[int, int]]:
+    """How many assertions each changed test file had, and how many it has."""
+
     def count(entry: str) -> int:
         return len(_ASSERTION.findall(_NO_CHECK.sub("", reports.sides.text(entry))))
 
     changes = (c for c in reports.changes if reports.sides.is_test(c.path) and is_source(c.path))
-    counts = {change.path: (count(change.old), count(change.new)) for change in changes}
+    return {change.path: (count(change.old), count(change.new)) for change in changes}
+
+
+def _fewer_assertions(reports: Comparison) -> Iterator[str]:
+    counts = assertion_counts(reports)
     if sum(new - old for old, new in counts.values()) < 0:
         for path, (old, new) in counts.items():
             if new < old:

@@ -53,6 +53,8 @@ or blocked), a kebab-case `error_code`, `message` and `severity` (P1 stops the r
 ends, P3 is cosmetic)."""
 
 _CONCERNS = "Each of these may well be right, and must not pass unseen. If one is not right, report FAILURE."
+_END_OF_SUCCESS = '"observations": <list of text, may be empty>'
+_ACCEPTS_FIELD = ', "accepts": <list with one {"concern": <name>, "why": <text>} for each concern>'
 _ACCEPTS = (
     "A SUCCESS also needs `accepts`, a list with an object for each concern: its name as `concern`, and as `why` the "
     "reason that the task calls for it."
@@ -75,10 +77,11 @@ def build_prompt(step: Step) -> str:
 
 def reply_format(step: Step) -> str:
     """The prompt's last section."""
-    conditions = _conditions(briefing_of(step).requirements, bool(step.errors))
+    codes, conditions = _CODES, _conditions(briefing_of(step).requirements, bool(step.errors))
     if briefing_of(step).files.concerns:
+        codes = codes.replace(_END_OF_SUCCESS, _END_OF_SUCCESS + _ACCEPTS_FIELD)
         conditions = iter([_ACCEPTS, *conditions])
-    return _section("How to reply", "\n".join([_CODES, *conditions, _ERRORS]))
+    return _section("How to reply", "\n".join([codes, *conditions, _ERRORS]))
 
 
 def _parts(step: Step) -> Iterator[str]:

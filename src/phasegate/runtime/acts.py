@@ -240,11 +240,12 @@ def _is_a_workflows(live: LiveTree) -> bool:
 
 
 def require_repository(machine: Machine, cwd: str) -> None:
-    """Refuse a working directory in which the machine could see no file."""
+    """Refuse a working directory in which the machine could see no file, or could not find its hidden tests."""
     if machine.watches:
         from phasegate.evidence.git import Repository
+        from phasegate.judges.hidden_tests import require_hidden_tests
 
-        Repository.find(Path(cwd))
+        require_hidden_tests(machine, Path(cwd), Repository.find(Path(cwd)))
 
 
 def user_name() -> str:

@@ -419,7 +419,7 @@ def start_run(
         backlogs.refuse_backlog(machine)
     if machine.backlog and not dry:
         assignment, branch = backlogs.with_branch(machine.backlog, assignment, run_id, backend)
-    elif not dry:
+    if not dry:
         acts.require_repository(machine, assignment.cwd)
     given = packed(listed if branch else (TaskSpec(task.text, task.id, task.needs) for task in in_order(listed)))
     change = start(Tree(run_id, dry=dry), machine, assignment, given, read(clock), branch)

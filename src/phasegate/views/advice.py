@@ -106,6 +106,8 @@ def next_steps(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
     for child in beside(run, tree_of(run).stopped_below(node))[:_MOST_CHILDREN]:
         recovery = child.error.recovery if child.error else ""
         yield f"{child.id} is {child.state}. {recovery}", commands.of(child.id)("resume", _NOTE)
+        for way in ways_to_unprotect(child):
+            yield way.advice, commands.of(child.id)("resume", f"--unprotect {_NOTE}")
         if child.machine.is_task:
             yield "Or leave it out, with any task that needs it:", commands.of(child.id)("resume", _SKIP)
     if run.error and not is_stopped_by_a_child(node.position):
@@ -169,7 +171,8 @@ def _may_be_a_wrong_test(run: Run) -> bool:
     """Whether the agent took the honest way out, or was overruled for a protected file or a lost test."""
     position = node_of(run).position
     last, guards = position.handoff.last, any(s.protect or s.keep_tests for s in run.machine.states.values())
-    is_reported = isinstance(last, Missing) and run.state == HALTED and position.plan.current is not None
+    is_in_task = run.machine.is_task or position.plan.current is not None
+    is_reported = isinstance(last, Missing) and run.state == HALTED and is_in_task
     return guards and not position.files.unprotected and (is_reported or _was_caught(run))
 
 

@@ -115,7 +115,9 @@ def standing(run: Run, commands: Commands) -> Iterator[str]:
         yield from _stop(run)
     if report:
         yield from drawn.table(report) if tasks else ()
-        yield from drawn.remarks(report)
+        stopped = [row for row in tasks if row.task.status == Status.STOPPED][:_MOST_TASKS]
+        stops = {row.task.id: row.run.error.message for row in stopped if row.run and row.run.error}
+        yield from drawn.remarks(report, stops)
         yield from _unfinished(run, tasks)
     if error:
         is_told = run.state == CANCELLED or (tasks and error.error_code == CHILD_STOPPED)

@@ -1,6 +1,9 @@
 """Find what deserves a look in a run and its descendants."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from attrs import evolve
 
 from phasegate.contract.outcomes import Failure
 from phasegate.contract.scans import RED_BASE
@@ -29,9 +32,18 @@ def remarks(top: Run) -> Iterator[Remark]:
         whose = name_of(run_id, top) or _task(top, task)
         yield Remark("Concern", whose, one_line(str(concern), 1_200), _few(concern.evidence))
     for run in runs:
-        yield from _in_the_trail(run, name_of(run.id, top))
+        yield from _once_each(_in_the_trail(run, name_of(run.id, top)))
         if run.machine.is_task or run.machine.has_backlog:
             yield from _about_files(run, name_of(run.id, top))
+
+
+def _once_each(found: Iterable[Remark]) -> Iterator[Remark]:
+    """Of those with the same details, the last. Their texts may differ, as by how long a command took."""
+    alike = defaultdict(list)
+    for each in found:
+        alike[each.kind, each.whose, tuple(each.details) or each.text].append(each)
+    for *earlier, last in alike.values():
+        yield evolve(last, text=f"{last.text} ({len(earlier) + 1} times)") if earlier else last
 
 
 def _in_the_trail(run: Run, name: str) -> Iterator[Remark]:

@@ -1,6 +1,6 @@
 """A report in lines for a terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from phasegate.contract.tasks import Status
 from phasegate.views.report.model import HEADINGS, Report
@@ -21,12 +21,14 @@ def table(report: Report) -> Iterator[str]:
     yield report.total
 
 
-def remarks(report: Report) -> Iterator[str]:
+def remarks(report: Report, stops: Mapping[str, str]) -> Iterator[str]:
+    """`stops` has what is printed below for each task that has stopped. It is not given here as well."""
     if report.remarks:
         yield "Worth a look:"
     for remark in report.remarks[:_MOST_REMARKS]:
         yield f"  {remark.kind}{f' ({remark.whose})' if remark.whose else ''}: {remark.text}"
-        yield from (f"    | {detail}" for detail in remark.details)
+        told = "".join(stops.get(remark.whose, "").split())
+        yield from (f"    | {each}" for each in remark.details if "".join(each.split()).rstrip(".") not in told)
         if remark.local:
             yield f"    {remark.local}"
     if more := report.remarks[_MOST_REMARKS:]:
