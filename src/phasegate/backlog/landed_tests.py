@@ -57,7 +57,7 @@ def _hidden(attempt: Attempt, verifier: Verifier, commit: str) -> list[str]:
     with verifier.scratch(clone) as scratch:
         if failed := verifier.set_up(scratch, commit):
             raise GitError(f"The backlog's `setup` failed on a checkout of {commit[:10]}: {failed.account()}")
-        issues = []
+        issues: list[str] = []
         for machine, state in _with_hidden_tests(context.machine):
             # A child's command runs with the folder, the variables and the shell that its own machine gives it.
             there = evolve(context, clone=scratch, run=evolve(context.run, machine=machine))
