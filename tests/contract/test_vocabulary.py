@@ -16,7 +16,7 @@ from phasegate.contract.events import Author, Result, Usage
 from phasegate.contract.faults import Fault, classify, http_fault, rejection, shortened
 from phasegate.contract.outcomes import NO_CHECKPOINT, gist, outcome_from
 from phasegate.contract.profiles import read_status
-from phasegate.contract.step import Requirements, step_data
+from phasegate.contract.step import Requirements
 from phasegate.contract.trail import Entry, Kind
 from phasegate.storage.codec import from_data, to_data
 from phasegate.text.json_data import dumps
@@ -219,7 +219,7 @@ def test_a_step_as_a_command_gets_it():
     run.resume("Go on.")
     run.step.save_checkpoint("Half.")
     run.report(partial())
-    assert step_data(run.step) == {
+    assert run.step.to_dict() == {
         **{"id": "r:4", "run_id": "r", "state": "WORK", "kind": "agent", "goal": "Export", "task": "a"},
         **{"attempt": 1, "wait": 0, "timeout": 3600, "interrupted": False, "inputs": {"k": [1]}},
         **{"outcomes": {"INIT": success().to_dict()}, "last": partial().to_dict(), "remaining": ["The rest"]},

@@ -210,8 +210,26 @@ class Step:
         self._source.meter.add(checked_usage(cost, input_tokens, output_tokens))
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain JSON data, as commands get it."""
-        return step_data(self)
+        """Plain JSON data, as commands and outside drivers get it."""
+        plain = ("id", "run_id", "state", "kind", "goal", "task", "attempt", "wait", "timeout", "interrupted")
+        return {name: getattr(self, name) for name in plain} | {
+            "inputs": thaw(self.inputs),
+            "outcomes": {state: outcome.to_dict() for state, outcome in self.outcomes.items()},
+            "last": self.last and self.last.to_dict(),
+            "feedback": self.feedback and self.feedback.to_dict(),
+            "remaining": list(self.remaining),
+            "checkpoint": self.checkpoint,
+            "errors": [entry.to_dict() for entry in self.errors],
+            "note": self.note,
+            "notes": list(self.notes),
+            "session": self.session,
+            "fallback": self.fallback,
+            "path": self.path,
+            "cwd": self.cwd,
+            "item": thaw(self.item),
+            "tasks": [task.to_dict() for task in self.tasks],
+            "prompt": self.prompt,
+        }
 
     def save_checkpoint(self, text: str) -> None:
         """Record how far the work has got. It survives a timeout and, with a store, a crash."""
@@ -275,26 +293,3 @@ def briefing_of(step: Step) -> Briefing:
 
 def source_of(step: Step) -> StepSource:
     return step._source
-
-
-def step_data(step: Step) -> dict[str, Any]:
-    """A step as commands and outside drivers get it."""
-    plain = ("id", "run_id", "state", "kind", "goal", "task", "attempt", "wait", "timeout", "interrupted")
-    return {name: getattr(step, name) for name in plain} | {
-        "inputs": thaw(step.inputs),
-        "outcomes": {state: outcome.to_dict() for state, outcome in step.outcomes.items()},
-        "last": step.last and step.last.to_dict(),
-        "feedback": step.feedback and step.feedback.to_dict(),
-        "remaining": list(step.remaining),
-        "checkpoint": step.checkpoint,
-        "errors": [entry.to_dict() for entry in step.errors],
-        "note": step.note,
-        "notes": list(step.notes),
-        "session": step.session,
-        "fallback": step.fallback,
-        "path": step.path,
-        "cwd": step.cwd,
-        "item": thaw(step.item),
-        "tasks": [task.to_dict() for task in step.tasks],
-        "prompt": step.prompt,
-    }

@@ -106,10 +106,14 @@ class Delegation:
     need: int | None
     keep_going: bool
 
+    @cached_property
+    def kinds(self) -> frozenset[str]:
+        """The `kind` of each state in the machines below, at any depth."""
+        return frozenset(state.kind for child in self.machines.values() for state in child.paths().values())
+
     @property
     def runs_commands(self) -> bool:
-        """Whether any machine below holds a `run` state."""
-        return any(state.kind == "run" for child in self.machines.values() for state in child.paths().values())
+        return "run" in self.kinds
 
     def prefix(self, path: str, name: str) -> str:
         """What stands before a state's name in the paths of the child `name`, if the parent state is at `path`."""
@@ -295,9 +299,8 @@ class Machine:
         )
         judged = sorted((s.name, s.file_keys, s.protect) for s in self.states.values() if s.file_keys)
         guarded = sorted((s.name, s.guarded) for s in self.states.values() if s.guarded)
-        return hashlib.sha256(dumps([sorted(states), controller, *children, *judged, *guarded]).encode()).hexdigest()[
-            :16
-        ]
+        text = dumps([sorted(states), controller, *children, *judged, *guarded])
+        return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     @cached_property
     def watches(self) -> bool:

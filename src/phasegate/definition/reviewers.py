@@ -17,9 +17,7 @@ def is_reviewer(machine: Machine, state: State, *, strict: bool) -> bool:
     if not state.read_only:
         worker = machine.controller.task if machine.controller else machine.initial
         return state.kind == "manual" and state.name != worker and not state.must_change
-    kinds = {state.kind}
-    if how := state.delegation:
-        kinds = {below.kind for child in how.machines.values() for below in child.paths().values()}
+    kinds = state.delegation.kinds if state.delegation else {state.kind}
     return "manual" in kinds or ("agent" in kinds and not strict)
 
 

@@ -59,12 +59,7 @@ def is_free(machine: Machine, name: str) -> bool:
     state = machine.states.get(name)
     if state is None or (machine.controller and name == machine.controller.task):
         return False
-    below = (
-        (each for child in state.delegation.machines.values() for each in child.paths().values())
-        if state.delegation
-        else ()
-    )
-    return all(each.kind != "agent" for each in (state, *below))
+    return "agent" not in (state.delegation.kinds if state.delegation else {state.kind})
 
 
 def allows_free_steps(machine: Machine, position: Position) -> bool:

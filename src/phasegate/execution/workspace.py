@@ -15,7 +15,7 @@ from attrs import frozen
 from phasegate.contract import sizes
 from phasegate.contract.arguments import input_variable
 from phasegate.contract.profiles import CLOSED_PIPE
-from phasegate.contract.step import Step, step_data
+from phasegate.contract.step import Step
 from phasegate.definition.machine import Command, shown
 from phasegate.evidence.cases import BadReport, Case, failing
 from phasegate.execution.context import Context
@@ -111,7 +111,7 @@ class Workspace:
             self.prompt, self.outcome = self.folder / _PROMPT, self.folder / _OUTCOME
             self.junit = self.folder / "junit.xml"
             if step:
-                data = step_data(step)
+                data = step.to_dict()
                 for name, text in {_STEP: dumps(data), _PROMPT: data["prompt"], _SCHEMA: dumps(step.schema)}.items():
                     (self.folder / name).write_bytes(text.encode(errors="replace"))
                 self.write(_CHECKPOINT, step.checkpoint or "")

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from phasegate.contract.events import Result, Withhold
 from phasegate.contract.outcomes import Failure, Success
 from phasegate.contract.step import briefing_of
+from phasegate.definition.approvals import is_gate
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
 from phasegate.execution.turns import run_gate
@@ -78,9 +79,7 @@ async def _execute(attempt: Attempt) -> Result:
 
     assert attempt.state.executor
     state, executor = attempt.state, EXECUTORS[attempt.state.executor]
-    if not (
-        state.executor == "run" and (state.read_only or state.keep_tests or state.name in attempt.context.machine.gates)
-    ):
+    if not (state.executor == "run" and is_gate(attempt.context.machine, state)):
         return await attempt.runner.at_length(lambda: executor(attempt))
 
     def afresh() -> Result:

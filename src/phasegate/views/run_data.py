@@ -4,7 +4,6 @@ from typing import Any
 
 from attrs import asdict
 
-from phasegate.contract.step import step_data
 from phasegate.contract.trail import Decision
 from phasegate.runtime.run import Run
 from phasegate.runtime.view import driver_of, refusal_of
@@ -21,7 +20,7 @@ def run_data(run: Run, decision: Decision | None = None) -> dict[str, Any]:
         "exit_code": run.exit_code,
         "error": error and error.to_dict(),
         "open_errors": [entry.to_dict() for entry in run.open_errors],
-        "step": step and step_data(step) | {"schema": step.schema},
+        "step": step and step.to_dict() | {"schema": step.schema},
     }
     return data | {"decision": asdict(decision)} if decision else data
 
