@@ -3,11 +3,7 @@
 from phasegate.contract.outcomes import Code
 from phasegate.definition.graph import predecessors, reachable
 from phasegate.definition.machine import Machine, State
-from phasegate.definition.reviewers import is_reviewer
-
-
-def is_gate(machine: Machine, state: State) -> bool:
-    return bool(state.read_only or state.keep_tests or state.name in machine.gates)
+from phasegate.definition.reviewers import is_gate, is_reviewer
 
 
 def is_approval(machine: Machine, state: State, *, watched: bool = False) -> bool:
@@ -19,7 +15,7 @@ def is_approval(machine: Machine, state: State, *, watched: bool = False) -> boo
     if not (machine.watches or watched) or machine.is_branch:
         return False
     if how := state.delegation:
-        kinds = {below.kind for child in how.machines.values() for below in child.paths().values()}
+        kinds = how.kinds
         only_looks = is_gate(machine, state) or (kinds == {"manual"} and _follows_work(machine, state))
         return "manual" in kinds and only_looks and not state.must_change
     if state.kind != "manual" or not is_reviewer(machine, state, strict=True):

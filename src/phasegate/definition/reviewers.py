@@ -7,6 +7,11 @@ from phasegate.definition.graph import reachable
 from phasegate.definition.machine import COMPLETED, Machine, State
 
 
+def is_gate(machine: Machine, state: State) -> bool:
+    """Whether the state judges the work: it is listed under `gates`, only looks, or guards the tests."""
+    return bool(state.read_only or state.keep_tests or state.name in machine.gates)
+
+
 def is_strict(machine: Machine) -> bool:
     """Whether only a person may accept a concern."""
     return any(state.keep_tests == "strict" for state in machine.paths().values())
@@ -57,9 +62,5 @@ def is_last_chance(machine: Machine, source: str, target: str) -> bool:
     if is_end(machine, target):
         return True
     later = [machine.states[name] for name in ahead(machine, target) if name in machine.states]
-    is_judged = (
-        state.kind != "run" or state.read_only or state.keep_tests or state.name in machine.gates
-        for state in later
-        if not machine.is_landing(state.name)
-    )
+    is_judged = (s.kind != "run" or is_gate(machine, s) for s in later if not machine.is_landing(s.name))
     return bool(later) and not any(is_judged)

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from phasegate.contract.events import Result, Withhold
 from phasegate.contract.outcomes import Failure, Success
 from phasegate.contract.step import briefing_of
-from phasegate.definition.approvals import is_gate
+from phasegate.definition.reviewers import is_gate
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
 from phasegate.execution.turns import run_gate
