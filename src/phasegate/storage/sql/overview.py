@@ -19,8 +19,8 @@ def _condition(database: Database, wanted: Filter) -> tuple[str, list[object]]:
     conditions, given = [IS_ROOT], list[object]()
     if wanted.waiting is not None:
         conditions.append(f"waiting = {int(wanted.waiting)}")
-    if wanted.state is not None:
-        conditions.append("state = ?")
+    if wanted.state is not None:  # `||` keeps SQLite off the state's index when another is likely to find fewer rows.
+        conditions.append("state || '' = ?" if wanted.tags or wanted.waiting else "state = ?")
         given.append(printable(wanted.state))
     if wanted.machine is not None:  # Given the digests, the planner knows how common they are.
         digests = database.rows("SELECT digest FROM machines WHERE name = ?", printable(wanted.machine))
