@@ -15,7 +15,7 @@ from langgraph.types import Command
 
 from phasegate import Run, StoreError, load_machine
 from phasegate.adapters.langgraph import RunState, build_graph, read_trail
-from phasegate.adapters.langgraph_channel import SNAPSHOT_CHANNEL, write_for
+from phasegate.adapters.langgraph.channel import SNAPSHOT_CHANNEL, write_for
 
 from scenarios import MISSING, SUCCESS
 from support import ROOT

@@ -24,6 +24,17 @@ from phasegate.storage.store import Store
 from phasegate.text.phrases import duration, one_line, suggestion
 from phasegate.views.run_data import run_data, status_data
 
+with needs("mcp"):
+    import anyio
+    from mcp import types
+    from mcp.server import Server, ServerRequestContext
+    from mcp.server.stdio import stdio_server
+
+__all__ = ["build_server"]
+
+_HEARTBEAT = 5.0
+"""The seconds between progress notices while a command runs. They keep a client from giving up on the call."""
+
 INSTRUCTIONS = (
     "phasegate takes you through a workflow one step at a time. Call start_run, do what `step.prompt` says, and "
     "give the report that it asks for to report_outcome. Repeat until `step` is null or its `kind` is manual. "
@@ -72,18 +83,6 @@ def _any_result(machine: Machine) -> Schema:
         for code, form in zip(Code, strict, strict=True)
     ]
     return {"anyOf": forms, "description": "Give `tasks` or `return_to` only where the step's prompt offers it."}
-
-
-with needs("mcp"):
-    import anyio
-    from mcp import types
-    from mcp.server import Server, ServerRequestContext
-    from mcp.server.stdio import stdio_server
-
-__all__ = ["build_server"]
-
-_HEARTBEAT = 5.0
-"""The seconds between progress notices while a command runs. They keep a client from giving up on the call."""
 
 
 def build_server(machine: Machine, store: Store) -> Server[Any]:

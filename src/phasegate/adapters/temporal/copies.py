@@ -6,6 +6,7 @@ from typing import Any
 from attrs import Factory, define, evolve
 
 from phasegate.adapters.temporal.messages import Page, Standing
+from phasegate.analysis.tree import levels
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import STOPS, Machine, machine_from_text
 from phasegate.engine.metrics import results_in
@@ -33,10 +34,7 @@ class Trail:
         self.children |= {data["position"]["run_id"]: (digest, data) for digest, data in page.children}
 
     def learn(self, machine: Machine) -> None:
-        self.machines[machine.digest] = machine
-        for delegation in machine.delegations.values():
-            for nested in delegation.machines.values():
-                self.learn(nested)
+        self.machines |= {level.digest: level for _, level in levels(machine)}
 
     def with_results(self, run: Node) -> Node:
         """A step after the last task is told what each achieved, which only the whole trail has."""
@@ -55,15 +53,13 @@ def copy_of(standing: Standing, trail: Trail | None = None) -> LiveTree:
         if run_id in trail.children and run_id not in runs:
             digest, data = trail.children[run_id]
             link = data["brief"]["link"]
-            if (
-                parent := runs.get(run_id.removesuffix(f"/{link['step']}/{link['name']}"))
-            ) and digest in trail.machines:
+            parent = runs.get(run_id.removesuffix(f"/{link['step']}/{link['name']}"))
+            if parent and digest in trail.machines:
                 runs[run_id] = next(nodes_from(data, trail.machines[digest], parent))
     places = {run_id: place for place, run_id in enumerate(order)}
     in_order = sorted(runs.values(), key=lambda run: (run.id.count("/"), places.get(run.id, -1)))
-    tree = Tree(saved.root_id, version=saved.version, handled=saved.handled, rules=saved.rules, dry=True).with_nodes(
-        in_order
-    )
+    tree = Tree(saved.root_id, version=saved.version, handled=saved.handled, rules=saved.rules, dry=True)
+    tree = tree.with_nodes(in_order)
     backend = MemoryBackend(trail.machines.values())
     backend.take_in(tree, trail.entries, is_driven=standing.busy and tree.root.state not in STOPS)
     live = LiveTree(backend, tree)

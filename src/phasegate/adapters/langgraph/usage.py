@@ -12,7 +12,7 @@ from uuid import uuid4
 from attrs import asdict, define
 from langchain_core.runnables import RunnableConfig
 
-from phasegate.adapters.langgraph_forks import checkpoint_of
+from phasegate.adapters.langgraph.forks import checkpoint_of
 from phasegate.contract.events import Usage, added
 from phasegate.contract.trail import Entry, Kind
 from phasegate.runtime.live import LiveTree
