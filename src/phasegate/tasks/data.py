@@ -16,6 +16,8 @@ from phasegate.text.json_data import freeze
 from phasegate.text.phrases import one_line
 from phasegate.text.yaml_tree import Node, parse
 
+DOCUMENTS = (".json", ".yaml", ".yml")
+
 _LIST_NAMES = names("tasks, user stories, stories, issues, items, features, tickets, backlog, to do, todos")
 _PROSE = ("title", "description", "criteria", "subtasks")
 
@@ -38,7 +40,7 @@ def record_in(text: str) -> dict[str, Any]:
     return record
 
 
-def read_document(text: str, list_name: str | None = None) -> Contents:
+def read_document(text: str, list_name: str | None) -> Contents:
     """A JSON or YAML list, alone or under a key."""
     root = _parsed(text)
     if root.is_null:
@@ -58,7 +60,7 @@ def read_document(text: str, list_name: str | None = None) -> Contents:
             other = LeftOut(line=node.line or 1, text=".".join(keys), reason="another list", size=len(node.content))
             read[chosen].left_out.append(other)
             read[chosen].items.extend(_needed_from(node, keys, read[chosen].items))
-    read[chosen].items[:] = [evolve(item, list_name=".".join(chosen)) for item in read[chosen].items]
+    read[chosen].items = [evolve(item, list_name=".".join(chosen)) for item in read[chosen].items]
     return read[chosen]
 
 

@@ -4,9 +4,10 @@ A box, an Org keyword or a `Task 1` heading marks a task. With no such mark, onl
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
+from phasegate.tasks import sections
 from phasegate.tasks.items import Item
 from phasegate.tasks.outline import Block
 from phasegate.tasks.statuses import FINISHED, names, plain_name
@@ -34,7 +35,7 @@ def refuse_doubts(items: Sequence[Item], blocks: Sequence[Block], *, are_marked:
     """`items` are the open ones, and `blocks` those that no heading closes. `is_picked` says that --list chose them."""
     by_line = {item.line: item for item in items}
     is_lone_list = sum(block.kind == "heading" for block in blocks) < 2 and _lists_in(blocks) < 2
-    for above, section in _sections(blocks):
+    for above, section in sections.split(blocks):
         title = one_line(above[-1].words, 60) if above else ""
         for block in section:
             if block.kind == "plain" and block.words.startswith("|") and block.words.count("|") > 1:
@@ -65,18 +66,6 @@ def _lists_in(blocks: Sequence[Block]) -> int:
     return len(
         re.findall("i+", "".join("i" if block.kind == "item" else " " for block in blocks if block.kind != "rule"))
     )
-
-
-def _sections(blocks: Sequence[Block]) -> Iterator[tuple[list[Block], list[Block]]]:
-    """The headings above each stretch of the file, outermost first, and its blocks, from its own heading on."""
-    above: list[Block] = []
-    section: list[Block] = []
-    for block in blocks:
-        if block.level:
-            yield above, section
-            above, section = [*(outer for outer in above if outer.level < block.level), block], []
-        section.append(block)
-    yield above, section
 
 
 def _labels_in(section: Sequence[Block]) -> list[str]:

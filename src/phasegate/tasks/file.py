@@ -9,7 +9,7 @@ from attrs import frozen
 from phasegate.contract import sizes
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.tasks import TaskSpec, checked_tasks
-from phasegate.tasks.data import read_document, read_json_lines
+from phasegate.tasks.data import DOCUMENTS, read_document, read_json_lines
 from phasegate.tasks.folder import is_one_task, read_folder, read_one_task
 from phasegate.tasks.identity import MARKDOWN, name_of, origins
 from phasegate.tasks.items import DONE, Contents, LeftOut, UnreadableIn
@@ -58,7 +58,7 @@ def read_tasks(
     try:
         text = "" if path.is_dir() else without_escapes(read_text(path, sizes.TASKS_FILE_BYTES))
         found = _contents(text, path, list_name)
-        found.items[:] = related(found.items)
+        found.items = related(found.items)
         if not found.items:
             reasons = ", ".join(dict.fromkeys(part.reason for part in found.left_out))
             raise Unreadable(
@@ -94,9 +94,7 @@ def read_tasks(
 def _contents(text: str, path: Path, list_name: str | None) -> Contents:
     suffix = path.suffix.lower()
     is_json_lines = suffix in (".jsonl", ".ndjson") or re.match(_STARTS_AS_JSON_LINES, text)
-    if not (is_json_lines or path.is_dir()) and (
-        suffix in (".json", ".yaml", ".yml") or re.match(_STARTS_AS_JSON, text)
-    ):
+    if not (is_json_lines or path.is_dir()) and (suffix in DOCUMENTS or re.match(_STARTS_AS_JSON, text)):
         return read_document(text, list_name)
     if text.count("\n") > sizes.TASKS_FILE_LINES:
         raise Unreadable(

@@ -7,14 +7,15 @@ from attrs import evolve
 
 from phasegate.contract import sizes
 from phasegate.tasks import marks
-from phasegate.tasks.data import record_in
+from phasegate.tasks.data import DOCUMENTS, record_in
+from phasegate.tasks.identity import MARKDOWN
 from phasegate.tasks.items import DONE, Contents, LeftOut, UnreadableIn
 from phasegate.tasks.records import add_item, role_of
 from phasegate.text.decoding import Unreadable, read_text
 from phasegate.text.phrases import without_escapes
 
 _FRONT_MATTER = re.compile(r"(?s)(\s*---[ \t]*\n[\w#].*?\n)---[ \t]*(?:\n|\Z)")
-_PROSE, _RECORDS = (".md", ".markdown", ".txt"), (".json", ".yaml", ".yml")
+_PROSE = (*MARKDOWN, ".txt")
 _ABOUT_THE_FOLDER = r"(?i)readme|index|agents|claude|config|(?:[\W\d_]*|task[-_])template|_.*"
 
 
@@ -62,7 +63,7 @@ def read_folder(folder: Path) -> Contents:
         reason = None
         if not path.is_file():
             reason = "a folder, which is not looked into"
-        elif path.suffix.lower() not in _PROSE + _RECORDS or re.fullmatch(_ABOUT_THE_FOLDER, path.stem):
+        elif path.suffix.lower() not in _PROSE + DOCUMENTS or re.fullmatch(_ABOUT_THE_FOLDER, path.stem):
             reason = "not a task's file"
         if reason:
             found.left_out.append(LeftOut(line=1, text="", reason=reason, file=path.name))

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from phasegate.contract.tasks import Origin
-from phasegate.tasks import marks
+from phasegate.tasks import marks, sections
 from phasegate.tasks.items import Item
 from phasegate.tasks.outline import outline
 
@@ -47,9 +47,6 @@ def _without_box(line: str) -> str:
 
 def _headings(text: str) -> Iterator[tuple[int, tuple[str, ...]]]:
     """The first line of each block, with the headings that it is under."""
-    above: dict[int, str] = {}
-    for block in outline(text, markdown=True)[0]:
-        above = {level: words for level, words in above.items() if not block.level or level < block.level}
-        yield block.line, tuple(above.values())
-        if block.level:
-            above[block.level] = _without_box(block.words)
+    for above, section in sections.split(outline(text, markdown=True)[0]):
+        titles = tuple(_without_box(heading.words) for heading in above)
+        yield from ((block.line, titles[:-1] if block.level else titles) for block in section)

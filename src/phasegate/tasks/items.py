@@ -1,6 +1,6 @@
 """What a reader finds in a tasks file, whatever its form."""
 
-from attrs import field, frozen
+from attrs import define, field, frozen
 
 from phasegate.text.decoding import Unreadable
 
@@ -60,7 +60,7 @@ class Item:
     """Its place among those of its priority."""
 
 
-@frozen
+@define
 class Contents:
     """A file's tasks, its other parts, and the names of the fields that were not read."""
 

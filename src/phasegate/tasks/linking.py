@@ -15,7 +15,7 @@ from phasegate.text.decoding import Unreadable
 from phasegate.text.phrases import one_line
 
 
-def related(items: Sequence[Item]) -> Sequence[Item]:
+def related(items: list[Item]) -> list[Item]:
     """The items, with what their parents and those that block them add to each."""
     return with_families(items, _indexes(items)) if any(item.parent or item.blocks for item in items) else items
 

@@ -52,8 +52,8 @@ def read_markdown(
     are_marked = any(_is_task_heading(block) or (block.kind == "item" and block.ticks) for block in chosen)
     found = _read_lists(joined, markdown, are_marked) if has_list else _read_lines(joined)
     if all(item.closed == _ARE_CRITERIA for item in found.items):
-        found.items[:] = _criteria_as_tasks(found.items, blocks)
-    found.items[:] = sections.placed(found.items, blocks, span)
+        found.items = _criteria_as_tasks(found.items, blocks)
+    found.items = sections.placed(found.items, blocks, span)
     if to_run:
         still_open = [item for item in found.items if not item.closed]
         sections.refuse_two_levels(still_open, blocks)

@@ -48,10 +48,10 @@ def read_org(text: str, list_name: str | None) -> Contents:
     is_marked = [marks.tick_of(lines[item.line - 1]) is not None for item in found.items]
     if any(is_marked):
         pairs = zip(found.items, is_marked, strict=True)
-        found.items[:] = [item if marked else evolve(item, closed=item.closed or NOTES) for item, marked in pairs]
-    found.left_out[:] = [evolve(part, text=written[part.line - 1]) for part in found.left_out]
+        found.items = [item if marked else evolve(item, closed=item.closed or NOTES) for item, marked in pairs]
+    found.left_out = [evolve(part, text=written[part.line - 1]) for part in found.left_out]
     # In Org, a headline with no priority has the middle one.
-    found.items[:] = [evolve(item, priority=rank_of("B")) if item.priority is None else item for item in found.items]
+    found.items = [evolve(item, priority=rank_of("B")) if item.priority is None else item for item in found.items]
     return found
 
 

@@ -137,6 +137,10 @@ class _Record:
     def texts(self, role: str) -> list[str]:
         return [_as_text(value) for value in self.roles.get(role, ())]
 
+    def parts(self, role: str) -> list[Any]:
+        """The items of the fields that have this role. A value that is no list is one item."""
+        return [part for value in self.roles.get(role, ()) for part in (value if isinstance(value, list) else [value])]
+
     def item(self) -> Item:
         ids = [_as_id(text) for text in self.texts("id")]
         subtask_ids = [_as_id(text) for subtask in self.subtasks() for text in subtask.texts("id")]
@@ -156,13 +160,11 @@ class _Record:
         )
 
     def labels(self) -> list[str]:
-        parts = [part for value in self.roles.get("labels", ()) for part in _as_list(value)]
-        texts = [_as_text(part.get("name") if isinstance(part, Mapping) else part) for part in parts]
+        texts = [_as_text(part.get("name") if isinstance(part, Mapping) else part) for part in self.parts("labels")]
         return [label.strip() for text in texts for label in re.split(r"[,;|\n]", text)]
 
     def links(self, kind: str) -> list[Mapping[str, Any]]:
-        parts = [part for value in self.roles.get("needs", ()) for part in _as_list(value)]
-        return [part for part in parts if isinstance(part, Mapping) and _kind_of(part) == kind]
+        return [part for part in self.parts("needs") if isinstance(part, Mapping) and _kind_of(part) == kind]
 
     def parent(self) -> str | None:
         named = [link.get("depends_on_id") or link.get("id") for link in self.links("parent-child")]
@@ -207,11 +209,8 @@ class _Record:
         return "\n\n".join(parts)
 
     def subtasks(self) -> list[_Record]:
-        return [
-            _Record(part if isinstance(part, Mapping) else {"title": part}, self.line)
-            for value in self.roles.get("subtasks", ())
-            for part in _as_list(value)
-        ]
+        records = (part if isinstance(part, Mapping) else {"title": part} for part in self.parts("subtasks"))
+        return [_Record(record, self.line) for record in records]
 
     def closed(self) -> str | None:
         """Why the record is not to be done, or None if it is."""
@@ -312,10 +311,6 @@ def _kind_of(link: Mapping[str, Any]) -> str:
 def _is_set(text: str) -> bool:
     """Whether a field says yes, or gives a date or another value."""
     return text in _YES or (plain_name(text) not in _NOTHING + _NO and not text.startswith("0001-"))
-
-
-def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
 
 
 def _as_id(text: str) -> str:

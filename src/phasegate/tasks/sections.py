@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from attrs import evolve
 
@@ -13,6 +13,18 @@ from phasegate.text.decoding import Unreadable
 from phasegate.text.phrases import one_line
 
 _PHASE = re.compile(r"(?i)\W*((?:phase|stage|milestone|wave|sprint) \d+(?:\.\d+)*)\b")
+
+
+def split(blocks: Sequence[Block]) -> Iterator[tuple[list[Block], list[Block]]]:
+    """The headings above each stretch of the file, outermost first, and its blocks, from its own heading on."""
+    above: list[Block] = []
+    section: list[Block] = []
+    for block in blocks:
+        if block.level:
+            yield above, section
+            above, section = [*(outer for outer in above if outer.level < block.level), block], []
+        section.append(block)
+    yield above, section
 
 
 def span_named(list_name: str | None, blocks: Sequence[Block]) -> range:
