@@ -18,7 +18,7 @@ from phasegate.definition.loader import built_in_machines
 from phasegate.engine import decide
 from phasegate.testing import attempt, overruled, partial, paths, simulate, success
 from phasegate.testing.coverage import Coverage
-from phasegate.testing.items import result_of
+from phasegate.testing.results import result_of
 
 from strategies import machines
 from support import error, single, standard

@@ -21,8 +21,7 @@ from typing import NamedTuple
 from attrs import evolve, frozen
 
 from phasegate.analysis.edges import JOINED
-from phasegate.analysis.files import overruled_by, raising
-from phasegate.analysis.samples import BUILDERS, PERCENT, failure, missing, success
+from phasegate.analysis.samples import BUILDERS, PERCENT, failure, missing, overruled_by, raising, success
 from phasegate.contract.error_report import ErrorReport
 from phasegate.contract.events import ChildStopped, Event, Result, Resume, Usage
 from phasegate.contract.faults import PermanentError, TransientError, classify

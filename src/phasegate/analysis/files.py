@@ -1,42 +1,11 @@
-"""What the keys that judge the work mean for a machine, and a sample of each one's objection."""
+"""What the keys that judge the work mean for a machine: which gates are sealed, and what to warn of."""
 
 from collections.abc import Iterator
 
 from phasegate.analysis.edges import graph_of
-from phasegate.contract.concerns import Concern
-from phasegate.contract.events import Result
-from phasegate.contract.outcomes import Code, Success
-from phasegate.contract.scans import Findings, Scan
+from phasegate.contract.outcomes import Code
 from phasegate.definition.graph import reachable
 from phasegate.definition.machine import COMPLETED, Machine
-
-BROKEN_SEAL = Scan("", findings=Findings(unsealed=("a file",)))
-_SIGHTS = {
-    "must_change": Scan(""),
-    "read_only": BROKEN_SEAL,
-    "protect": Scan("", findings=Findings(violations={"a protected file": "(the change)"})),
-    "keep_tests": None,
-}
-"""With no repository, every tree is the empty text."""
-
-KEYS = tuple(_SIGHTS)
-_LOST = ("A test ran before this task, and no longer does.",)
-
-
-def overruled_by(key: str, claim: Success) -> Result:
-    """A claim that one of the keys objects to."""
-    return Result(claim, objections=_LOST if key == "keep_tests" else (), scan=_SIGHTS[key])
-
-
-def raising(name: str, claim: Success) -> Result:
-    """A claim about which a judge raises a concern."""
-    return Result(claim, scan=Scan("", findings=Findings(concerns=(Concern(name, ("(the evidence)",)),))))
-
-
-def objecting_key(result: Result) -> str | None:
-    """The key that `overruled_by` made this result for, if any."""
-    found = result.objections, result.scan
-    return next((key for key in KEYS if found == (_LOST if key == "keep_tests" else (), _SIGHTS[key])), None)
 
 
 def writers_after(machine: Machine, name: str) -> list[str]:

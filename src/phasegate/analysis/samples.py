@@ -1,10 +1,13 @@
-"""Valid outcomes, for searches and tests that care about only some of the fields."""
+"""Made-up outcomes and objections, for searches and tests that care about only some of the fields."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict, Unpack
 
+from phasegate.contract.concerns import Concern
 from phasegate.contract.error_report import ErrorReport
+from phasegate.contract.events import Result
 from phasegate.contract.outcomes import Code, Data, Failure, Missing, Outcome, Partial, Success, Timeout
+from phasegate.contract.scans import Findings, Scan
 
 PERCENT = 50
 
@@ -102,3 +105,29 @@ BUILDERS: dict[str, Callable[..., Outcome]] = {
     Code.TIMEOUT: timeout,
     Code.MISSING: missing,
 }
+
+# With no repository, every git tree is the empty text.
+BROKEN_SEAL = Scan("", findings=Findings(unsealed=("a file",)))
+OBJECTIONS: dict[str, tuple[tuple[str, ...], Scan | None]] = {
+    "must_change": ((), Scan("")),
+    "read_only": ((), BROKEN_SEAL),
+    "protect": ((), Scan("", findings=Findings(violations={"a protected file": "(the change)"}))),
+    "keep_tests": (("A test ran before this task, and no longer does.",), None),
+}
+"""For each key that judges the work, the objections and the scan of a result that it overrules."""
+
+
+def overruled_by(key: str, claim: Success) -> Result:
+    """A claim that one of the keys objects to."""
+    objections, scan = OBJECTIONS[key]
+    return Result(claim, objections=objections, scan=scan)
+
+
+def objecting_key(result: Result) -> str | None:
+    """The key that `overruled_by` made this result for, if any."""
+    return next((key for key, sample in OBJECTIONS.items() if sample == (result.objections, result.scan)), None)
+
+
+def raising(name: str, claim: Success) -> Result:
+    """A claim about which a judge raises a concern."""
+    return Result(claim, scan=Scan("", findings=Findings(concerns=(Concern(name, ("(the evidence)",)),))))

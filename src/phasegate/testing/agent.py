@@ -6,7 +6,8 @@ from typing import Any
 
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.step import Step
-from phasegate.testing.items import Answer, checked_item, checked_script, is_act, reply_of, result_of
+from phasegate.testing.items import Answer, checked_item, checked_script, is_act
+from phasegate.testing.results import reply_of, result_of
 
 
 class ScriptEnded(BaseException):

@@ -26,8 +26,8 @@ from phasegate.engine.rules import RESUME
 from phasegate.runtime.run import Run, node_of
 from phasegate.runtime.view import run_of
 from phasegate.testing.coverage import unwatched
-from phasegate.testing.items import item_of
 from phasegate.testing.made_up import data_for
+from phasegate.testing.results import item_of
 from phasegate.testing.simulation import play, simulate
 
 

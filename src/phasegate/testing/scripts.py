@@ -16,7 +16,8 @@ from phasegate.definition.machine import FAILED, Machine
 from phasegate.definition.reviewers import is_reviewed_after, is_strict
 from phasegate.engine.decide import decide
 from phasegate.testing.directing import Aim, Director, NoScript
-from phasegate.testing.items import MachineSource, item_of, machine_of
+from phasegate.testing.items import MachineSource, machine_of
+from phasegate.testing.results import item_of
 
 _Played = tuple[str, tuple[object, ...]]
 """Where a script leaves the run, and its items."""

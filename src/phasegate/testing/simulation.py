@@ -5,7 +5,7 @@ from typing import Any
 
 from attrs import evolve
 
-from phasegate.analysis.files import BROKEN_SEAL
+from phasegate.analysis.samples import BROKEN_SEAL
 from phasegate.contract.arguments import checked_inputs
 from phasegate.contract.events import Cancel, Scanned, Withhold
 from phasegate.contract.exceptions import InvalidArgument, RunStopped
@@ -22,8 +22,9 @@ from phasegate.runtime.jobs import do_chores
 from phasegate.runtime.live import LiveTree
 from phasegate.runtime.run import Run, live_of, start_run
 from phasegate.testing.clock import FakeClock
-from phasegate.testing.items import Answer, MachineSource, Resumption, checked_script, machine_of, result_of
+from phasegate.testing.items import Answer, MachineSource, Resumption, checked_script, machine_of
 from phasegate.testing.made_up import data_for, inputs_for
+from phasegate.testing.results import result_of
 from phasegate.tree.schedule import Job, Work
 
 
