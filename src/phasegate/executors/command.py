@@ -19,7 +19,6 @@ from phasegate.execution.workspace import Ended, Workspace
 from phasegate.replies.json_values import whole_value
 from phasegate.replies.programs import complaint_in
 from phasegate.replies.programs.envelope import Exit
-from phasegate.replies.programs.unwrap import own_usage
 from phasegate.replies.reader import read_output
 from phasegate.replies.transcript import LONGEST_EVENT, Transcript
 from phasegate.text.phrases import one_line
@@ -201,10 +200,8 @@ class UsageReader:
         if b"{" not in lines:
             return
         self._transcript.read([lines.decode(errors="replace")])
-        if envelope := self._transcript.envelope:
-            envelope.turns(Exit())  # This brings its usage up to date.
-            if usage := own_usage(envelope, self._step):
-                source_of(self._step).meter.set_printed(added(usage, CUT_OFF))
+        if usage := self._transcript.usage_so_far(self._step):
+            source_of(self._step).meter.set_printed(added(usage, CUT_OFF))
 
 
 def read_printed(workspace: Workspace, printed: IO[bytes], ended: Ended) -> Result:

@@ -15,7 +15,7 @@ from phasegate.contract.step import Step
 from phasegate.replies.error_reply import joined
 from phasegate.replies.json_values import whole_value
 from phasegate.replies.message import read_message
-from phasegate.replies.programs.fields import Event, objects, part, text, total, usage
+from phasegate.replies.programs.fields import ANTHROPIC_CACHE, Event, objects, part, text, tokens, total, usage
 from phasegate.replies.raw_report import RawReport
 from phasegate.text.json_data import dumps
 
@@ -102,7 +102,7 @@ def _openai_response(data: Event) -> Response:
         _words(blocks),
         [item.get("arguments") for item in items if item.get("type") == "function_call"],
         next(known, text(data.get("status"))),
-        _tokens(part(data, "usage")),
+        tokens(part(data, "usage")),
         refusal or text(error.get("message")),
     )
 
@@ -110,7 +110,7 @@ def _openai_response(data: Event) -> Response:
 def _anthropic(data: Event) -> Response:
     blocks = objects(data.get("content"))
     calls = [block.get("input") for block in blocks if block.get("type") == "tool_use"]
-    used = _tokens(part(data, "usage"), "cache_creation_input_tokens", "cache_read_input_tokens")
+    used = tokens(part(data, "usage"), *ANTHROPIC_CACHE)
     return Response(_words(blocks), calls, text(data.get("stop_reason")), used)
 
 
@@ -121,7 +121,7 @@ def _langchain(message: Event) -> Response:
         _words(message.get("content")),
         [call.get("args") for key in ("tool_calls", "invalid_tool_calls") for call in objects(message.get(key))],
         "refusal" if refusal else next(filter(None, map(text, endings)), "").lower(),
-        _tokens(part(message, "usage_metadata")),
+        tokens(part(message, "usage_metadata")),
         refusal,
     )
 
@@ -134,8 +134,3 @@ def _words(content: object) -> str:
         for block in blocks
     )
     return "".join(map(text, spoken))
-
-
-def _tokens(counts: Event, *also_input: str) -> Usage | None:
-    inputs = total(*(counts.get(key) for key in ("input_tokens", *also_input)))
-    return usage(None, inputs, total(counts.get("output_tokens")))

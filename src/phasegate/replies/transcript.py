@@ -7,13 +7,13 @@ from collections.abc import Generator, Iterable
 from typing import IO, Any
 
 from phasegate.contract import sizes
-from phasegate.contract.events import Result
+from phasegate.contract.events import Result, Usage
 from phasegate.contract.faults import rejection
 from phasegate.contract.step import Step
 from phasegate.replies.json_values import whole_value
 from phasegate.replies.programs import envelope_of, is_unmistakable
 from phasegate.replies.programs.envelope import Envelope, Exit
-from phasegate.replies.programs.unwrap import unwrap
+from phasegate.replies.programs.unwrap import own_usage, unwrap
 from phasegate.text.phrases import without_escapes
 
 LONGEST_EVENT = 2 * sizes.MIB
@@ -61,6 +61,13 @@ class Transcript:
         if self.envelope is None:
             return Result(rejection([_TOO_LARGE]))
         return unwrap(self.envelope, self.noise, step, ended or Exit())
+
+    def usage_so_far(self, step: Step) -> Usage | None:
+        """What this call has used, by the events that have been read."""
+        if self.envelope is None:
+            return None
+        self.envelope.turns(Exit())  # This brings its usage up to date.
+        return own_usage(self.envelope, step)
 
     def read(self, pieces: Iterable[str]) -> None:
         """Each piece is whole lines. Reading stops once it is plain that this is no envelope."""

@@ -9,7 +9,18 @@ from phasegate.contract.faults import Fault, http_fault, rejection
 from phasegate.replies.message import errors_of
 from phasegate.replies.programs import wording
 from phasegate.replies.programs.envelope import Ending, Envelope, Exit, Message, Turn, TurnLimit, permanent, usage_limit
-from phasegate.replies.programs.fields import Event, amount, http_status, objects, part, text, total, usage
+from phasegate.replies.programs.fields import (
+    ANTHROPIC_CACHE,
+    Event,
+    amount,
+    http_status,
+    objects,
+    part,
+    text,
+    tokens,
+    total,
+    usage,
+)
 from phasegate.replies.prose import errors_in
 
 _STATUSES = {
@@ -23,7 +34,6 @@ _STATUSES = {
     "server_error": 500,
     "overloaded": 529,
 }
-_INPUTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _NO_SESSION = "No conversation found"
 _COST_CARRIES_OVER = [2, 1, 277]
 """From this version on, a resumed session's `total_cost_usd` includes its earlier calls."""
@@ -98,11 +108,11 @@ class ClaudeCode(Envelope):
             self._end_turn(event)
 
     def _count(self, message: Event) -> None:
-        tokens = self._open_tokens
-        tokens[text(message.get("id")) or object()] = _tokens(message)
-        if len(tokens) > 2 * _MOST_OPEN_MESSAGES:  # The oldest are long complete, and one sum stands for them.
-            old = [tokens.pop(key) for key in list(tokens)[:_MOST_OPEN_MESSAGES]]
-            tokens[object()] = added(*old)
+        counts = self._open_tokens
+        counts[text(message.get("id")) or object()] = _tokens(message)
+        if len(counts) > 2 * _MOST_OPEN_MESSAGES:  # The oldest are long complete, and one sum stands for them.
+            old = [counts.pop(key) for key in list(counts)[:_MOST_OPEN_MESSAGES]]
+            counts[object()] = added(*old)
 
     def _end_turn(self, result: Event) -> None:
         self.closing = result
@@ -118,9 +128,9 @@ class ClaudeCode(Envelope):
         self.keep_errors(errors_in(text(result.get("result"))), errors_of(result.get("structured_output")))
 
     def turns(self, ended: Exit) -> list[Turn]:
-        tokens = added(self._tokens, *self._open_tokens.values())
+        used = added(self._tokens, *self._open_tokens.values())
         cost = sum(self._costs.values()) if self._costs else None
-        self.usage = usage(cost, tokens.input_tokens, tokens.output_tokens)
+        self.usage = usage(cost, used.input_tokens, used.output_tokens)
         return self._turns if self.closing is not None else super().turns(ended)
 
     def last_words(self) -> str:
@@ -169,8 +179,7 @@ def _retold(block: Event, *, is_agents: bool) -> list[str]:
 
 
 def _tokens(holder: Event) -> Usage:
-    used = part(holder, "usage")
-    return Usage(None, total(*map(used.get, _INPUTS)), total(used.get("output_tokens")))
+    return tokens(part(holder, "usage"), *ANTHROPIC_CACHE) or Usage()
 
 
 def _tool_call(denial: Event) -> str:

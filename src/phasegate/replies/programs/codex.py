@@ -6,7 +6,7 @@ from datetime import datetime
 from phasegate.contract.faults import Fault, http_fault
 from phasegate.replies.programs import wording
 from phasegate.replies.programs.envelope import Ending, Envelope, Exit, permanent, usage_limit
-from phasegate.replies.programs.fields import Event, objects, part, text, total, usage
+from phasegate.replies.programs.fields import Event, objects, part, text, tokens
 
 _USAGE_LIMIT = re.compile(r"You\Wve hit your usage limit")
 _STATUS = re.compile(r"(?:unexpected status|exceeded retry limit, last status:) ([45]\d\d)\b")
@@ -64,8 +64,7 @@ class Codex(Envelope):
         elif kind == "error":
             self.last_error = text(event.get("message"))  # It may be only a reconnect.
         elif kind in ("turn.completed", "turn.failed"):
-            self.closing, used = event, part(event, "usage")
-            self.usage = usage(None, total(used.get("input_tokens")), total(used.get("output_tokens"))) or self.usage
+            self.closing, self.usage = event, tokens(part(event, "usage")) or self.usage
             self.running_totals = ("input_tokens", "output_tokens")
 
     def close(self, event: Event, ended: Exit) -> Ending:

@@ -7,6 +7,8 @@ from phasegate.contract.events import Usage
 
 Event = Mapping[str, Any]
 
+ANTHROPIC_CACHE = ("cache_creation_input_tokens", "cache_read_input_tokens")
+
 
 def part(event: Event, key: str) -> Event:
     return value if isinstance(value := event.get(key), Mapping) else {}
@@ -40,3 +42,8 @@ def usage(cost: object, inputs: int | None, outputs: int | None) -> Usage | None
     """The usage that these figures make, or None if none of them is known."""
     known = Usage(amount(cost), inputs, outputs)
     return None if known == Usage() else known
+
+
+def tokens(counts: Event, *also_input: str) -> Usage | None:
+    """The usage in `input_tokens` and `output_tokens`. `also_input` are the keys of input that is counted apart."""
+    return usage(None, total(*map(counts.get, ("input_tokens", *also_input))), total(counts.get("output_tokens")))
