@@ -16,8 +16,9 @@ from phasegate.execution.host import Handler
 from phasegate.text.json_data import FrozenDict
 from phasegate.text.phrases import suggestion
 from phasegate.workflow.edges import Edge, cell_of, check_condition, router_of
-from phasegate.workflow.functions import Unfit, accepts, as_object, handler_of, is_list, name_of, parameter_type
+from phasegate.workflow.functions import handler_of
 from phasegate.workflow.matching import item_type, require_match
+from phasegate.workflow.signatures import Unfit, accepts, as_object, is_list, name_of, parameter_type
 from phasegate.workflow.states import Parallel, States, WorkflowState, place_of
 
 

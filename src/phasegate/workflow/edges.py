@@ -2,14 +2,14 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol, get_origin, is_typeddict
+from typing import Any, Protocol, is_typeddict
 
 from attrs import frozen
 
 from phasegate.contract.faults import PermanentError
 from phasegate.contract.outcomes import CLASSES, Outcome, Success
 from phasegate.definition.routers import Router
-from phasegate.workflow.functions import Unfit, accepts, name_of, parameter_type
+from phasegate.workflow.signatures import Unfit, accepts, class_of, name_of, parameter_type
 from phasegate.workflow.states import WorkflowState
 
 Condition = Callable[[Any], object]
@@ -77,7 +77,7 @@ def check_condition(condition: object, state: WorkflowState[Any], code: str) -> 
         raise Unfit(f"the condition {name} must be a plain function of one argument. Do slow work in a state.")
     given = (code == Success.code and state._whole_type) or CLASSES[code]
     wanted = parameter_type(condition, 0)
-    classes = [get_origin(kind) or kind for kind in (given, wanted)]
+    classes = [class_of(kind) for kind in (given, wanted)]
     is_plain = isinstance(wanted, type) and wanted is not Any and Protocol not in wanted.__bases__
     if is_plain and not (is_typeddict(wanted) or issubclass(classes[0], classes[1])):
         raise Unfit(f"the condition {name} takes a {name_of(wanted)}, and is given a {name_of(given)}. Change one.")

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Any, get_args, get_type_hints
 
-from phasegate.workflow.functions import Unfit, is_list, is_record, name_of
+from phasegate.workflow.signatures import Unfit, class_of, is_list, is_record, name_of
 from phasegate.workflow.states import WorkflowState
 
 _SCALARS = (str, int, float, bool)
@@ -34,7 +34,7 @@ def _differ(given: Any, wanted: Any) -> bool:
         return _differ(_element(given), _element(wanted))
     if not all(kind in _SCALARS or is_list(kind) or is_record(kind) for kind in (given, wanted)):
         return False
-    classes = [get_origin(kind) or kind for kind in (given, wanted)]
+    classes = [class_of(kind) for kind in (given, wanted)]
     if any(issubclass(cls, Mapping) for cls in classes) and is_record(given) and is_record(wanted):
         return False
     return not (wanted in classes[0].__mro__ or classes[0] is classes[1] or (given, wanted) == (int, float))

@@ -15,8 +15,8 @@ from phasegate.contract.outcomes import Data, Outcome, Success
 from phasegate.contract.results import typed_data
 from phasegate.contract.step import Step
 from phasegate.execution.host import Handler
-from phasegate.workflow.functions import as_object, is_list, name_of, returned_type
 from phasegate.workflow.keys import Command, CommandKeys, EachKeys, StateKeys
+from phasegate.workflow.signatures import as_object, is_list, name_of, returned_type
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
