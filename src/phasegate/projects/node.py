@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 import yaml
-from attrs import frozen
+from attrs import evolve, frozen
 
 from phasegate.projects.project import REPORT, Folder, Project
 
@@ -55,13 +55,10 @@ _YARN_1 = _Manager(
     test_members="yarn workspaces run test",
     caches=(),  # It turns to the temporary folder by itself.
 )
-_YARN = _Manager(
-    name="yarn",
-    lock="yarn.lock",
+_YARN = evolve(
+    _YARN_1,
     locked="yarn install --immutable",
     unlocked="yarn install --no-immutable",
-    add="yarn add",
-    elsewhere="--cwd",
     test_members="yarn workspaces foreach --all run test",
     caches=('"$(yarn config get globalFolder)"',),
 )
