@@ -92,8 +92,8 @@ def _parts(step: Step) -> Iterator[str]:
         yield _section(
             "The last report was rejected",
             f"{_IN_SESSION if step.session else _AFRESH} Your report must put these right:",
-            _quote(_bullets(rejected.problems, most=None)),
-            *(("What was sent:", _quote(rejected.reply)) if rejected.reply else ()),
+            quoted(_bullets(rejected.problems, most=None)),
+            *(("What was sent:", quoted(rejected.reply)) if rejected.reply else ()),
         )
     if briefing.files.unjudged:
         yield "Git failed, so the last report could not be checked. Do not redo the work: send the report again."
@@ -104,32 +104,32 @@ def _parts(step: Step) -> Iterator[str]:
     if step.goal != step.task:
         yield _section("The overall goal" if step.task else "Goal", _given(step.goal))
     if step.item not in (None, step.goal):
-        yield _section("Your item", _quote(step.item if isinstance(step.item, str) else dumps(step.item)))
+        yield _section("Your item", quoted(step.item if isinstance(step.item, str) else dumps(step.item)))
     inputs = (f"{name} = {value if isinstance(value, str) else dumps(value)}" for name, value in step.inputs.items())
-    yield _section("Inputs", _quote("\n".join(inputs)))
+    yield _section("Inputs", quoted("\n".join(inputs)))
     title = "A person's note" if len(step.notes) == 1 else "Notes from people, the newest last"
     yield _section(title, *map(_given, step.notes))
     for state, failure in reversed(list(briefing.failures.items())):
-        yield _section(f"Put this right first (from {one_line(state)})", _quote(_failure(failure)))
+        yield _section(f"Put this right first (from {one_line(state)})", quoted(_failure(failure)))
     yield _section("Why people have sent this task back", *_objections(briefing))
     if isinstance(step.last, Missing):
-        yield _section("What the last step lacked", _quote(_bullets(step.last.missing)))
+        yield _section("What the last step lacked", quoted(_bullets(step.last.missing)))
     if isinstance(step.last, Timeout):
-        yield _section("Where time ran out", _quote(clip(step.last.last_operation, 2_000)))
-    yield _section("Still to do", _quote(_bullets(step.remaining)))
-    yield _section("Pick up from this checkpoint", _quote(clip(step.checkpoint or "", 8_000)))
+        yield _section("Where time ran out", quoted(clip(step.last.last_operation, 2_000)))
+    yield _section("Still to do", quoted(_bullets(step.remaining)))
+    yield _section("Pick up from this checkpoint", quoted(clip(step.checkpoint or "", 8_000)))
     errors = (f"{e.severity} {e.error_code}: {e.message} {e.recovery}" for e in step.errors)
-    yield _section("Open errors", _quote(_bullets(errors)))
+    yield _section("Open errors", quoted(_bullets(errors)))
     needed = (f"{task}: {summary}" for task, summary in briefing.needed.items())
-    yield _section("Tasks that this one builds on, which are done", _quote(_bullets(needed)))
+    yield _section("Tasks that this one builds on, which are done", quoted(_bullets(needed)))
     results = (_result(state, outcome) for state, outcome in step.outcomes.items())
-    yield _section("Earlier results", _quote("\n".join(results)))
-    yield _section("What the tasks achieved", _quote("\n".join(_tasks(step.tasks))))
+    yield _section("Earlier results", quoted("\n".join(results)))
+    yield _section("What the tasks achieved", quoted("\n".join(_tasks(step.tasks))))
     yield _section("Files that this task has changed", quoted_list(briefing.files.changed))
     yield _section("Where to work", *_clone(step.cwd, briefing.files.checkout))
     yield _section("Rules for the files", *briefing.rules)
     if concerns := briefing.files.concerns:
-        listed = (_quote(f"{c.name}:\n{_bullets(c.evidence, limit=3_000, most=None)}") for c in concerns)
+        listed = (quoted(f"{c.name}:\n{_bullets(c.evidence, limit=3_000, most=None)}") for c in concerns)
         yield _section("Concerns", _CONCERNS, *listed)
     yield reply_format(step)
 
@@ -138,23 +138,23 @@ def _objections(briefing: Briefing) -> Iterator[str]:
     shown = {issue for failure in briefing.failures.values() for issue in failure.blocking_issues[:_MOST_ITEMS]}
     if others := [objection for objection in briefing.sent_back if objection not in shown]:
         yield "All of these objections still hold. The newest is last."
-        yield _quote(_bullets(others, limit=4_000, most=None))
+        yield quoted(_bullets(others, limit=4_000, most=None))
 
 
 def _clone(cwd: str, checkout: Checkout | None) -> Iterator[str]:
     if checkout is None:
         return
-    yield f"Work only in this folder, which is in a git repository of your own:\n{_quote(cwd)}"
+    yield f"Work only in this folder, which is in a git repository of your own:\n{quoted(cwd)}"
     yield "The files as you leave them are committed for you, but for those that git ignores."
     if checkout.marked:
         yield (
             "A merge with the work of other tasks put conflict markers in these files. The first side is theirs, and "
-            f"the second is this task's. Keep what both meant.\n{_quote(_bullets(checkout.marked))}"
+            f"the second is this task's. Keep what both meant.\n{quoted(_bullets(checkout.marked))}"
         )
     if checkout.overridden:
         yield (
             "These files could not be merged, so they became the branch's version. This task's is in "
-            f"{checkout.kept}, for `git show`.\n{_quote(_bullets(checkout.overridden))}"
+            f"{checkout.kept}, for `git show`.\n{quoted(_bullets(checkout.overridden))}"
         )
 
 
@@ -162,7 +162,7 @@ def _conditions(required: Requirements, has_errors: bool) -> Iterator[str]:
     if required.verify_deliverables:
         yield "Each deliverable must be a path inside the working directory, and one must be a file."
     if required.verify:
-        yield f"A SUCCESS stands only if these commands then pass:\n{_quote(_bullets(required.verify))}\n"
+        yield f"A SUCCESS stands only if these commands then pass:\n{quoted(_bullets(required.verify))}\n"
     if required.planned_tasks and required.linked_tasks:
         yield (
             f"To split the goal, add `tasks` to a SUCCESS: a list of up to {required.planned_tasks} objects, each with "
@@ -177,7 +177,7 @@ def _conditions(required: Requirements, has_errors: bool) -> Iterator[str]:
         if ways := [f"{target}: {words}" for target, words in required.when.get(code, {}).items() if words.strip()]:
             yield f"When to pick which:\n{quoted_list(ways)}\n"
     for schema in written_out(required):
-        yield f"A SUCCESS also needs `data`, an object that meets this JSON Schema:\n{_quote(dumps(schema))}\n"
+        yield f"A SUCCESS also needs `data`, an object that meets this JSON Schema:\n{quoted(dumps(schema))}\n"
     for key, most in required.lists.items():
         yield (
             f"A SUCCESS needs `data`, an object whose `{key}` is a list of at most {most} items. It may be empty. "
@@ -228,12 +228,12 @@ def _section(title: str, *paragraphs: str) -> str:
 
 def quoted(text: str) -> str:
     """The text in a block quote, so that it cannot be taken for a report."""
-    return _quote(text)
+    return "\n".join(f"> {line}".rstrip() for line in printable(text).strip().splitlines())
 
 
 def quoted_list(items: Iterable[str]) -> str:
     """Every item as a bullet, in a block quote so that none can be taken for a report."""
-    return _quote(_bullets(items, most=None))
+    return quoted(_bullets(items, most=None))
 
 
 def _bullets(items: Iterable[str], *, limit: int = 1_000, most: int | None = _MOST_ITEMS) -> str:
@@ -243,11 +243,7 @@ def _bullets(items: Iterable[str], *, limit: int = 1_000, most: int | None = _MO
     return "\n".join(lines)
 
 
-def _quote(text: str) -> str:
-    return "\n".join(f"> {line}".rstrip() for line in printable(text).strip().splitlines())
-
-
 def _given(text: str) -> str:
     """Text that a person wrote. It is put in a block quote if it could be taken for part of a report."""
     text = printable(text).strip()
-    return _quote(text) if re.search(_REPORT_LIKE, text) else text
+    return quoted(text) if re.search(_REPORT_LIKE, text) else text
