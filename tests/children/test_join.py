@@ -228,7 +228,7 @@ def test_resuming_the_parent_of_several_escalated_children_lists_them(start):
     answer(run, "EE")
     with pytest.raises(InvalidArgument) as refused:
         run.resume("Mended.")
-    assert ("resume r/1/a" in str(refused.value), "resume r/1/b" in str(refused.value)) == (True, True)
+    assert "Resume each by its id: r/1/a, r/1/b." in str(refused.value)
     assert [entry.error_code for entry in run.open_errors] == [P1["error_code"]]
 
 

@@ -48,7 +48,7 @@ def test_a_fault_that_halts_the_run_is_decided_as_a_failure():
 
 def test_the_librarys_machine_has_our_triggers_alone_and_no_model():
     engine = compiled(standard())
-    triggers = [*Code, "fault", "child-stopped", "open-errors", "resume", "cancel"]
+    triggers = [*Code, "fault", "child-stopped", "open-errors", "files-changed", "resume", "cancel"]
     assert ([event.name for event in engine.events.values()], engine.initial, engine.models) == (triggers, "INIT", [])
 
 

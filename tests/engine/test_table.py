@@ -170,7 +170,15 @@ def test_a_machine_compiles_to_one_transitions_machine_with_the_codes_as_trigger
     machine = load_machine("standard")
     assert isinstance(compiled(machine), transitions.Machine)
     assert compiled(machine) is compiled(load_machine("standard"))
-    assert list(compiled(machine).events) == [*Code, "fault", "child-stopped", "open-errors", "resume", "cancel"]
+    assert list(compiled(machine).events) == [
+        *Code,
+        "fault",
+        "child-stopped",
+        "open-errors",
+        "files-changed",
+        "resume",
+        "cancel",
+    ]
     tried = [rule.name for rule in rules_of(machine) if (rule.trigger, rule.source) == ("FAILURE", "TEST")]
     assert tried == ["failure-limit", "blocking-error", "step-limit", "overruled", "table"]
 
