@@ -9,7 +9,6 @@ import attrs
 import pytest
 
 from phasegate import Entry, InvalidArgument, Run
-from phasegate.contract.trail import entry_data
 from phasegate.storage.codec import from_data
 
 from support import play, sample, standard
@@ -27,7 +26,7 @@ def run(store):
 def test_every_entry_has_one_shape(run):
     assert {(type(entry), *attrs.asdict(entry)) for entry in run.trail} == {(Entry, *attrs.fields_dict(Entry))}
     assert [attrs.evolve(entry, note="Changed.").note for entry in run.trail] == ["Changed."] * len(run.trail)
-    assert pickle.loads(pickle.dumps(run.trail)) == run.trail == [from_data(entry_data(e), Entry) for e in run.trail]
+    assert pickle.loads(pickle.dumps(run.trail)) == run.trail == [from_data(e.to_dict(), Entry) for e in run.trail]
 
 
 def test_a_step_goes_to_a_process_pool_with_its_prompt(run):

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from phasegate import Run, Store, load_machine
-from phasegate.contract.trail import entry_data
 from phasegate.runtime.replay import replay
 
 from support import play
@@ -43,7 +42,7 @@ def test_every_run_of_a_format_1_store_replays(old):
 
 
 def test_a_format_1_trail_is_read_whole(old):
-    entries = [entry_data(entry) for run in old.runs() for entry in Run.open(old, run.id).trail]
+    entries = [entry.to_dict() for run in old.runs() for entry in Run.open(old, run.id).trail]
     assert [{key: entry[key] for key in then} for entry, then in zip(entries, TRAIL, strict=True)] == TRAIL
 
 

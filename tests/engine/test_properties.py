@@ -5,7 +5,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from phasegate import Run
-from phasegate.contract.trail import entry_data
 from phasegate.runtime.replay import decide_again
 from phasegate.runtime.run import node_of
 from phasegate.testing import FakeClock
@@ -74,7 +73,7 @@ def test_a_snapshot_restores_to_a_run_that_decides_the_same(machine, script, tas
             break
         assert copy.step.prompt == run.step.prompt
         assert happen(copy, happening) == happen(run, happening)
-        assert list(map(entry_data, copy.trail)) == list(map(entry_data, run.trail[seen:]))
+        assert [entry.to_dict() for entry in copy.trail] == [entry.to_dict() for entry in run.trail[seen:]]
 
 
 @settings(max_examples=150)

@@ -10,7 +10,7 @@ from phasegate import ErrorReport, InvalidArgument, RunStopped
 from phasegate.analysis.samples import failure, missing, partial, success, timeout
 from phasegate.contract.events import Author, Begin, Cancel, Checkpoint, Result, Resume, Usage, Withhold
 from phasegate.contract.faults import Fault, rejection
-from phasegate.contract.trail import Decision, Entry, entry_data
+from phasegate.contract.trail import Decision, Entry
 from phasegate.definition.machine import machine_from_text
 from phasegate.engine.decide import decide, start
 from phasegate.engine.entries import decision_of, event_of
@@ -194,7 +194,7 @@ def test_the_budget_stop():
     assert decision_of(run.entries) == Decision(
         True, False, "WORK", "SUCCESS", "HALTED", "cost-limit", run.entries[1].reason
     )
-    assert entry_data(run.entries[1]) == to_data(run.entries[1]) | {"code": None, "outcome": None}
+    assert run.entries[1].to_dict() == to_data(run.entries[1]) | {"code": None, "outcome": None}
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,12 @@
 """The compiled rules as edges between states. The diagrams and the bounds are all read from these."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from phasegate.contract.outcomes import Code
 from phasegate.contract.scans import FILES_CHANGED, STALE_GATE
 from phasegate.contract.trail import Entry
-from phasegate.definition.graph import Graph
 from phasegate.definition.machine import Machine
 from phasegate.engine.guards import always
 from phasegate.engine.rules import Rule, rules_of
@@ -59,13 +58,6 @@ def live_rules(machine: Machine) -> Iterator[Rule]:
             yield rule
         if rule.guard is always:
             settled.add(place)
-
-
-def graph_of(machine: Machine) -> Graph:
-    cells: dict[str, Mapping[str, tuple[str, ...]]] = {name: state.on for name, state in machine.states.items()}
-    if controller := machine.controller:
-        cells[controller.name] = {Code.SUCCESS: (controller.task, controller.finished)}
-    return Graph(machine.initial, cells, controller.name if controller else None)
 
 
 def limit_of(machine: Machine, rule: str) -> int | None:

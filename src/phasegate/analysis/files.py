@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from phasegate.analysis.edges import graph_of
 from phasegate.contract.outcomes import Code
+from phasegate.definition.gates import graph_of
 from phasegate.definition.graph import reachable
 from phasegate.definition.machine import COMPLETED, Machine
 

@@ -15,12 +15,13 @@ from typing import NamedTuple
 
 from attrs import evolve, frozen
 
-from phasegate.analysis.edges import JOINED, graph_of
+from phasegate.analysis.edges import JOINED
 from phasegate.analysis.limits import NO_STREAKS, Streaks, streaks_of
 from phasegate.analysis.samples import BUILDERS
 from phasegate.analysis.tree import most_children
 from phasegate.contract.events import Result
 from phasegate.contract.outcomes import Code
+from phasegate.definition.gates import graph_of
 from phasegate.definition.graph import reachable
 from phasegate.definition.machine import Machine, State
 from phasegate.definition.seals import stale_targets

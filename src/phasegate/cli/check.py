@@ -10,12 +10,12 @@ from typing import Any
 import click
 from attrs import asdict
 
-from phasegate.analysis.edges import graph_of
 from phasegate.analysis.files import file_warnings, sealed_gates
 from phasegate.analysis.loops import RETRIES, STEP_LIMIT, TASKS, Loop, loops_of, only_steps_bound
 from phasegate.analysis.tree import clashing, levels, most_children
 from phasegate.analysis.worst_case import calls_in, worst_case
 from phasegate.cli.session import DEFAULT_MACHINE, Session, command, machine_from, say, write_json
+from phasegate.definition.gates import graph_of
 from phasegate.definition.machine import Machine, State, shown
 from phasegate.definition.reviewers import is_reviewer, is_strict
 from phasegate.text.phrases import counted, one_line

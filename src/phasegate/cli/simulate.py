@@ -10,7 +10,7 @@ from phasegate.cli.session import Session, command, machine_from, say, write_jso
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import PermanentError, TransientError
 from phasegate.contract.outcomes import Code
-from phasegate.contract.trail import Entry, Kind, entry_data
+from phasegate.contract.trail import Entry, Kind
 from phasegate.runtime.run import Run
 from phasegate.testing.items import Picking
 from phasegate.text.phrases import one_line, suggestion
@@ -48,7 +48,7 @@ def simulate(session: Session, source: str, words: tuple[str, ...], goal: str, t
         machine_from(source), list(map(_item, words)), goal=goal, tasks=tasks, listeners=[heard.append]
     )
     if session.json:
-        write_json(run_data(run) | {"trail": [entry_data(entry) for entry in heard]})
+        write_json(run_data(run) | {"trail": [entry.to_dict() for entry in heard]})
     else:
         say(*_lines(run, heard))
 

@@ -8,7 +8,6 @@ from attrs import asdict
 from phasegate.cli.backend import backend_of
 from phasegate.cli.session import Session, command, machine_from, say, store_only, write_json
 from phasegate.contract import exit_codes
-from phasegate.contract.trail import entry_data
 from phasegate.runtime.view import entries_of_tree
 from phasegate.text.phrases import duration
 from phasegate.views import terminal
@@ -55,7 +54,7 @@ def log(session: Session, name: str, follow: bool) -> None:
     run = backend_of(session).open(name).with_trail()
     for entry in run.follow() if follow else entries_of_tree(run):
         if session.json:
-            write_json(entry_data(entry))
+            write_json(entry.to_dict())
         else:
             say(f"{entry.seq:>4}  {terminal.entry_line(entry, run)}")
 

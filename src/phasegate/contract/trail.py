@@ -146,8 +146,9 @@ class Entry:
     """Whether the resume started a backlog's task again from the branch's tip."""
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain JSON data, as `log --json` prints it."""
-        return entry_data(self)
+        """As `log --json` prints it: without the fields that do not apply, but for a transition's six."""
+        data: dict[str, Any] = _plain(self)
+        return data | {key: data.get(key) for key in _TRANSITION_KEYS} if self.kind is Kind.TRANSITION else data
 
     def __repr__(self) -> str:
         names = ("source", "code", "target", "rule")
@@ -165,12 +166,6 @@ def sparse_entry(fields: dict[str, Any]) -> Entry:
     entry = object.__new__(Entry)
     vars(entry).update(fields)
     return entry
-
-
-def entry_data(entry: Entry) -> dict[str, Any]:
-    """An entry as `log --json` prints it: without the fields that do not apply, but for a transition's six."""
-    data: dict[str, Any] = _plain(entry)
-    return data | {key: data.get(key) for key in _TRANSITION_KEYS} if entry.kind is Kind.TRANSITION else data
 
 
 def _plain(value: Any) -> Any:

@@ -9,17 +9,25 @@ That search also proves that the state which lists an `each`'s items always succ
 """
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import accumulate, pairwise
 from operator import or_
 
 from phasegate.contract.outcomes import Code
 from phasegate.definition.graph import Graph, Way, shortest_way
-from phasegate.definition.machine import COMPLETED
+from phasegate.definition.machine import COMPLETED, Machine
 
 _Owing = Callable[[int, str, str, str], int]
 """What is owed after a move, from what was owed before it and the move's state, code and target."""
+
+
+def graph_of(machine: Machine) -> Graph:
+    """A loaded machine's cells as a graph."""
+    cells: dict[str, Mapping[str, tuple[str, ...]]] = {name: state.on for name, state in machine.states.items()}
+    if controller := machine.controller:
+        cells[controller.name] = {Code.SUCCESS: (controller.task, controller.finished)}
+    return Graph(machine.initial, cells, controller.name if controller else None)
 
 
 def ways_around(graph: Graph, gates: Sequence[str]) -> Iterator[tuple[str, Way]]:

@@ -148,9 +148,10 @@ def secrets_of(machine: Machine | None, cwd: str | Path | None = None) -> Secret
     With the run's working directory, they include those in the files that a backlog copies from there.
     """
     copies = []
-    for name in machine.backlog.copy if cwd and machine and machine.backlog else ():
-        with suppress(OSError):
-            copies.append((path := Path(cwd, name), path.stat().st_mtime_ns))
+    if machine and machine.backlog and cwd:
+        for name in machine.backlog.copy:
+            with suppress(OSError):
+                copies.append((path := Path(cwd, name), path.stat().st_mtime_ns))
     return _secrets_of(machine, tuple(copies), withheld(), environment_version())
 
 

@@ -14,7 +14,6 @@ from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.outcomes import Code
 from phasegate.contract.trail import Entry, Kind
 from phasegate.definition import gates
-from phasegate.definition.graph import Graph
 from phasegate.definition.machine import Machine
 from phasegate.engine import decide
 from phasegate.engine.entries import event_of
@@ -65,13 +64,13 @@ def forked(commits: Sequence[Commit], event: Fork, machine: Machine, empty: Tree
 
 def require_fit(run: Node, machine: Machine, trail: Sequence[Entry], subject: str, remedy: str) -> None:
     """Refuse another machine that has no place for the run, or in which it could finish without passing a gate."""
-    graph, plan = _graph_of(machine), run.position.plan
+    graph, plan = gates.graph_of(machine), run.position.plan
     if run.state not in machine.states:
         raise InvalidArgument(f"The machine {machine.name} has no working state {run.state}.", remedy)
     if (run.state in graph.task_loop) != bool(plan.current) or (plan.total and not machine.controller):
         raise InvalidArgument(f"The machine {machine.name} does the tasks elsewhere than this run did.", remedy)
     for gate in dict.fromkeys((*machine.gates, *run.machine.gates)):
-        of_a_task = gate in (graph if gate in machine.states else _graph_of(run.machine)).task_loop
+        of_a_task = gate in (graph if gate in machine.states else gates.graph_of(run.machine)).task_loop
         if of_a_task and not plan.current and (not plan.started or gate in run.machine.gates):
             continue  # The tasks are all to come, or have all been through it.
         own = (entry for entry in trail if not of_a_task or entry.task == plan.started)
@@ -79,10 +78,3 @@ def require_fit(run: Node, machine: Machine, trail: Sequence[Entry], subject: st
         moves = [(e.source or "", e.code or Code.FAILURE, e.target or "") for e in own if e.outcome or e.to]
         if way := gates.way_around_after(graph, gate, moves, run.state, in_a_task=of_a_task):
             raise InvalidArgument(f"With the machine {machine.name}, {subject} would skip {gate}: {way}.", remedy)
-
-
-def _graph_of(machine: Machine) -> Graph:
-    cells, passes = {name: state.on for name, state in machine.states.items()}, machine.controller
-    if passes:
-        cells[passes.name] = {Code.SUCCESS: (passes.task, passes.finished)}
-    return Graph(machine.initial, cells, passes.name if passes else None)

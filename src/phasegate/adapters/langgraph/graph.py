@@ -18,7 +18,7 @@ from phasegate.adapters.langgraph.state import CompactState, Input, NodeState, R
 from phasegate.adapters.langgraph.usage import KeptUsage
 from phasegate.contract.clock import Clock
 from phasegate.contract.events import Spend
-from phasegate.contract.trail import Entry, entry_data
+from phasegate.contract.trail import Entry
 from phasegate.definition.machine import CANCELLED, COMPLETED, RESUMABLE, Machine
 from phasegate.engine.rules import rules_of
 from phasegate.execution.async_runner import on_loop
@@ -147,7 +147,7 @@ class _Nodes:
     def _leave(self, run: Run, entries: list[Entry], fork: str, before: dict[str, Any] | None = None) -> Command[str]:
         update = RunState(
             run=run.snapshot(history=self.history),
-            entries=[entry_data(entry) for entry in entries],
+            entries=[entry.to_dict() for entry in entries],
             state=run.state,
             exit_code=run.exit_code,
             outcome=None if run.exit_code is None else run.outcome().to_dict(),

@@ -14,8 +14,9 @@ from collections.abc import Iterator, Mapping
 
 from attrs import evolve, field, frozen
 
-from phasegate.analysis.edges import CELL_RULES, Edge, edges_of, graph_of
+from phasegate.analysis.edges import CELL_RULES, Edge, edges_of
 from phasegate.contract.outcomes import Code
+from phasegate.definition.gates import graph_of
 from phasegate.definition.machine import CANCELLED, COMPLETED, ESCALATED, FAILED, HALTED, STOPS, Machine
 from phasegate.text.phrases import counted, one_line
 
