@@ -192,3 +192,39 @@ def test_a_link_to_the_users_venv_gives_their_packages_and_takes_no_install(proj
         states={"WORK": {"run": ".venv/bin/pip install undeclared && touch a"}},
     )
     assert (commands(run).state, files_on(project), list(users_venv.rglob("undeclared*"))) == ("COMPLETED", ["a"], [])
+
+
+@pytest.mark.parametrize("is_linked", [False, True])
+def test_a_copied_venv_runs_the_clones_code_and_takes_its_installs(project, store, tmp_path, is_linked):
+    write(project, {".gitignore": ".venv\n", "lib/mine.py": "made = False\n"})
+    commit(project)
+    venv = tmp_path / "env" if is_linked else project / ".venv"
+    subprocess.run([shutil.which("python3"), "-m", "venv", "--without-pip", venv], check=True)
+    write(next(venv.glob("lib/*/site-packages")), {"mine.pth": f"{project}/lib\n"})
+    # A stand-in for a script such as pip or pytest. With -E, only the environment's own files lead it to the code.
+    script = "import mine, sys\nassert mine.made\nopen(f'{sys.prefix}/installed', 'w')\n"
+    write(venv, {"bin/tool": f"#!{venv}/bin/python -EB\n{script}"})
+    (venv / "bin/tool").chmod(0o755)
+    if is_linked:
+        (project / ".venv").symlink_to(venv)
+    states = {"WORK": {"run": "echo 'made = True' > lib/mine.py"}}
+    run = night("A", store=store, copy=[".venv"], verify="! grep -q True lib/mine.py || tool", states=states)
+    assert (commands(run).state, (venv / "installed").exists()) == ("COMPLETED", False)
+
+
+@pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not on PATH")
+@pytest.mark.parametrize(
+    ("users", "projects", "own"),
+    [("shared", None, "target"), (None, "../shared", "target"), ("shared", "out", "out")],
+)
+def test_a_build_folder_that_cargos_settings_share_is_the_clones_own(
+    project, store, tmp_path, monkeypatch, users, projects, own
+):
+    monkeypatch.setenv("CARGO_HOME", str(tmp_path / ".cargo"))
+    write(project, {"Cargo.toml": '[package]\nname = "a"\nversion = "0.1.0"\n', "src/lib.rs": ""})
+    for folder, named in ((tmp_path, users), (project, projects)):
+        write(folder, {".cargo/config.toml": f'[build]\ntarget-dir = "{named}"\n' if named else ""})
+    commit(project)
+    asked = f'cargo metadata --offline --no-deps --format-version 1 | grep -F "\\"$PWD/{own}\\""'
+    run = night("A", store=store, verify=asked, states={"WORK": {"run": "touch a"}})
+    assert (commands(run).state, files_on(project)) == ("COMPLETED", ["a"])

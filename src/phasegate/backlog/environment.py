@@ -14,19 +14,18 @@ from glob import glob
 from itertools import count
 from pathlib import Path
 
+from phasegate.evidence.cargo import shared_build_folders
 from phasegate.evidence.objects import write_whole
 
 EXTRAS = "extras"
 
 _DROPPED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 """A run that a git hook starts inherits these, which would lead a command's git to the user's checkout."""
-_BUILD_FOLDERS = ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR")
-"""If clones shared one, a task could pass on what another had built."""
 
 
 def own_environment(inherited: dict[str, str], top: Path, cwd: Path, extras: Path) -> dict[str, str]:
     env = {name: value for name, value in inherited.items() if name not in _DROPPED}
-    env |= {name: _build_folder(top) for name in _BUILD_FOLDERS if name in env}
+    env |= {name: _build_folder(top) for name in shared_build_folders(env, top, cwd)}
     env.pop("UV_PROJECT_ENVIRONMENT", None)  # Then uv uses the clone's `.venv`.
     env["UV_LINK_MODE"] = "copy"  # An edit to a linked file would reach uv's cache, and every environment made from it.
     env["PHASEGATE_SLOT"] = _slot(extras)

@@ -12,6 +12,7 @@ from pathlib import Path
 from attrs import frozen
 
 from phasegate.backlog.recipe import make_repository
+from phasegate.evidence.copies import Copy
 from phasegate.evidence.git import GitError, Repository, RepositoryNotFound, git, joined, run_git, split
 from phasegate.evidence.objects import WHOLE_INDEX, Objects
 from phasegate.evidence.patterns import CACHES
@@ -81,6 +82,10 @@ class OwnRepository:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 if source.is_dir():
                     shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True)
+                    for settings in target.resolve().rglob("pyvenv.cfg"):
+                        # The first matters if the folder is a link, since its scripts then name where it really is.
+                        for original, copy in ((source, target), (self.user.top, self.path)):
+                            Copy(original.resolve(), copy.resolve()).repoint_venv(settings.parent)
                 else:
                     shutil.copy2(source, target)
         except OSError as error:

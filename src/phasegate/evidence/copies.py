@@ -15,6 +15,7 @@ from pathlib import Path
 
 from attrs import frozen
 
+from phasegate.evidence.cargo import shared_build_folders
 from phasegate.evidence.git import TIME_LIMIT, git, joined, run_git
 from phasegate.evidence.objects import WHOLE_INDEX, Objects
 from phasegate.evidence.test_side import Edit
@@ -43,6 +44,8 @@ class Copy:
         env = {name: value if name.startswith("PHASEGATE_") else self.moved(value) for name, value in kept}
         if paths := [str(self.top / folder) for folder in imports]:
             env["PYTHONPATH"] = os.pathsep.join(filter(None, [*paths, env.get("PYTHONPATH")]))
+        cwd = Path(env.get("PWD", self.top))
+        env |= dict.fromkeys(shared_build_folders(env, self.top, cwd), str(self.top / "target"))
         return env | {"UV_NO_SYNC": "1", "PYTHONDONTWRITEBYTECODE": "1"}
 
     def edit(self, objects: Objects, edits: Sequence[Edit], prefix: str) -> None:
@@ -86,9 +89,13 @@ class Copy:
                     link.unlink()
                     link.symlink_to(target)
             if "pyvenv.cfg" in files:
-                for pattern in ("bin/*", "lib/*/site-packages/*.pth", "lib/*/site-packages/__editable__*.py"):
-                    for file in Path(folder).glob(pattern):
-                        self._rewrite(file)
+                self.repoint_venv(Path(folder))
+
+    def repoint_venv(self, venv: Path) -> None:
+        """Its scripts name the Python that runs them, and its editable installs name their code."""
+        for pattern in ("bin/*", "lib/*/site-packages/*.pth", "lib/*/site-packages/__editable__*.py"):
+            for file in venv.glob(pattern):
+                self._rewrite(file)
 
     def _rewrite(self, file: Path) -> None:
         if self._holds(file) and file.is_file() and not file.is_symlink() and file.stat().st_size < _LARGEST_SCRIPT:
