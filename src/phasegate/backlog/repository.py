@@ -60,15 +60,13 @@ class OwnRepository:
             (self.git_dir / _START).parent.mkdir()
             for name in ("HEAD", _START):
                 (self.git_dir / name).write_bytes(os.fsencode(f"ref: {branch}\n"))
-        if for_work:
-            self._start_above(commit)
-        else:
-            self._git("update-ref", "HEAD", commit)
+            (self.git_dir / branch).parent.mkdir(parents=True, exist_ok=True)
+            (self.git_dir / branch).write_text(f"{self._start_above(commit) if for_work else commit}\n")
 
-    def _start_above(self, base: str) -> None:
-        """Put HEAD on an empty commit, so that `git commit --amend` and `git reset HEAD~` leave the base alone."""
+    def _start_above(self, base: str) -> str:
+        """An empty commit for HEAD, so that `git commit --amend` and `git reset HEAD~` leave the base alone."""
         start = self._git("commit-tree", "-p", base, "-m", "Start the task", f"{base}^{{tree}}", env=_ENGINE)
-        self._git("update-ref", "HEAD", start.decode().strip())
+        return start.decode().strip()
 
     def copy_in(self, names: Sequence[str]) -> None:
         """Copy files and folders from the user's working directory."""
@@ -116,7 +114,7 @@ class OwnRepository:
             lock.unlink(missing_ok=True)  # No command is at work here now, so one that was killed has left it.
         if branch := self._run("symbolic-ref", _START)[1].strip():
             self._git("symbolic-ref", "HEAD", os.fsdecode(branch))
-        self._start_above(head)
+        self._git("update-ref", "HEAD", self._start_above(head))
         self._git("reset", "-q", "--mixed", "--no-recurse-submodules")
 
     def is_damaged(self, base: str) -> bool:

@@ -80,7 +80,8 @@ def run_git(
     fixed = {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", "GIT_NO_REPLACE_OBJECTS": "1", "LC_ALL": "C"}
     settings: tuple[str, ...] = _SETTINGS
     if not _RUN_HOOKS.isdisjoint(arguments):
-        settings += _hooks_off(cwd, (env or {}).get("GIT_DIR"))
+        git_dir = (env or {}).get("GIT_DIR")
+        settings += _hooks_off(cwd / git_dir if git_dir else cwd, git_dir)
     command = ["git", *(word for setting in settings for word in ("-c", setting)), *arguments]
     try:
         return _run(command, cwd, {**inherited, **fixed, **(env or {})}, stdin)

@@ -6,6 +6,7 @@ It borrows the objects of the repository's commits, so it holds only what those 
 import os
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from attrs import frozen
@@ -112,7 +113,7 @@ class Objects:
         """A renamed file is one that was removed and one that is new."""
         if before == after:
             return []
-        items = split(self.diff("--raw", "-z", before, after))
+        items = split(_raw_diff(self, before, after))
         details = (item.lstrip(":").split() for item in items[::2])
         return [
             Change(path, f"{old_mode} {old_id}", f"{new_mode} {new_id}")
@@ -176,6 +177,12 @@ class Objects:
     def git(self, *arguments: str, env: dict[str, str] | None = None, stdin: bytes = b"") -> bytes:
         """Run git on these objects."""
         return git(*WHOLE_INDEX, *arguments, cwd=self.folder, env=self._place | (env or {}), stdin=stdin)
+
+
+@lru_cache(maxsize=32)
+def _raw_diff(objects: Objects, before: str, after: str) -> bytes:
+    """The trees are given by their ids, so the answer never changes."""
+    return objects.diff("--raw", "-z", before, after)
 
 
 WHOLE_INDEX = ("-c", "core.sparseCheckout=false", "-c", "index.sparse=false")

@@ -12,7 +12,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from phasegate.evidence.git import GitError, Repository, git, joined, run_git, split
@@ -48,10 +48,17 @@ class Work(Trees):
 
     def tracked(self) -> set[str]:
         """The paths in the clone's index. While that is lost or damaged, no path is taken to have come or gone."""
-        if (self.repository.git_dir / "index").is_file():
-            with suppress(GitError):
-                return set(split(self._clones_git("ls-files", "-z")))
-        return set(split(self._git(self._index, "ls-files", "-z")))
+        with suppress(GitError):
+            if (index := self.repository.git_dir / "index").is_file():
+                return self._paths_in(index, self._place)
+        return self._paths_in(self._index, self.objects.env)
+
+    def _paths_in(self, index: Path, place: dict[str, str]) -> set[str]:
+        try:
+            digest = _digest(index.resolve())
+        except OSError as error:
+            raise GitError(f"An index could not be read: {error}.") from error
+        return set(split(_listing(self.cwd, index, digest, **place)))
 
     def leave_out(self, changes: Sequence[Change]) -> None:
         if changes:
@@ -89,7 +96,7 @@ class Work(Trees):
         if self._restored:
             self._stage_ignored(split(self._git(self._index, "ls-tree", "-r", "-z", "--name-only", self._restored)))
         marks, tracked = super()._candidates(), self.tracked()
-        held = set(split(self._git(self._index, "ls-files", "-z")))
+        held = self._paths_in(self._index, self.objects.env)
         left_out, leftovers = self._left_out(), self._leftovers()
         staged = {
             path for path in tracked - held if not _is_folder(self.cwd / path) and os.path.lexists(self.cwd / path)
@@ -116,7 +123,8 @@ class Work(Trees):
         present = joined(f"./{path}" for path in set(paths) - self.tracked() if os.path.lexists(self.cwd / path))
         env = self._place | {"GIT_LITERAL_PATHSPECS": "0"}
         if ignored := run_git("check-ignore", "-z", "--stdin", cwd=self.cwd, env=env, stdin=present).stdout:
-            self._clones_git("update-index", "--add", "--replace", "-z", "--stdin", stdin=ignored)
+            adding = ("update-index", "--add", "--replace", "-z", "--stdin")
+            git(*WHOLE_INDEX, *adding, cwd=self.cwd, env=self._place, stdin=ignored)
 
     def _leftovers(self) -> dict[str, str]:
         """The digest of each, as the gate left it."""
@@ -142,8 +150,13 @@ class Work(Trees):
     def _place(self) -> dict[str, str]:
         return {"GIT_DIR": str(self.repository.git_dir), "GIT_WORK_TREE": str(self.cwd)}
 
-    def _clones_git(self, *arguments: str, stdin: bytes = b"") -> bytes:
-        return git(*WHOLE_INDEX, *arguments, cwd=self.cwd, env=self._place, stdin=stdin)
+
+@lru_cache(maxsize=32)
+def _listing(top: Path, index: Path, _digest: str, **env: str) -> bytes:
+    """The paths in an index. Git is asked again only once the index has another digest."""
+    return git(
+        *WHOLE_INDEX, "ls-files", "-z", cwd=top, env=env | {"GIT_WORK_TREE": str(top), "GIT_INDEX_FILE": str(index)}
+    )
 
 
 def _pattern(path: str) -> str:
