@@ -15,6 +15,7 @@ from phasegate.evidence.git import GitError, git, joined, run_git, split
 
 _NO_MODE = "000000"
 _MOST_ARGUMENTS = 500
+_DIFF = ("diff-tree", "-r", "--no-renames", "--ignore-submodules=none")
 
 
 @frozen
@@ -113,17 +114,25 @@ class Objects:
         """A renamed file is one that was removed and one that is new."""
         if before == after:
             return []
-        items = split(_raw_diff(self, before, after))
+        items = split(_asked_once(self, *_DIFF, "--raw", "-z", before, after))
         details = (item.lstrip(":").split() for item in items[::2])
         return [
             Change(path, f"{old_mode} {old_id}", f"{new_mode} {new_id}")
             for (old_mode, new_mode, old_id, new_id, _), path in zip(details, items[1::2], strict=True)
         ]
 
-    def history(self, first: str, last: str) -> Iterator[tuple[str, Change]]:
-        """Each change of the commits after `first` and up to `last`, with its commit's title."""
+    def history(self, first: str, last: str, paths: Collection[str]) -> Iterator[tuple[str, Change]]:
+        """Each change after `first` and up to `last`, with its commit's title: at least those to these paths."""
         form = ("--first-parent", "--raw", "--no-abbrev", "--no-renames", "--no-show-signature", "-z", "--format=T%s")
-        items, title = iter(split(self.git("log", *form, f"{first}..{last}", "--"))), ""
+        asked = (
+            "log",
+            "--no-follow",
+            *form,
+            f"{first}..{last}",
+            "--",
+            *(paths if len(paths) <= _MOST_ARGUMENTS else ()),
+        )
+        items, title = iter(split(_asked_once(self, *asked))), ""
         for item in items:
             if item.startswith("T"):
                 title = item[1:]
@@ -167,7 +176,7 @@ class Objects:
         return changed
 
     def diff(self, *arguments: str) -> bytes:
-        return self.git("diff-tree", "-r", "--no-renames", "--ignore-submodules=none", *arguments)
+        return self.git(*_DIFF, *arguments)
 
     @property
     def _place(self) -> dict[str, str]:
@@ -180,9 +189,9 @@ class Objects:
 
 
 @lru_cache(maxsize=32)
-def _raw_diff(objects: Objects, before: str, after: str) -> bytes:
-    """The trees are given by their ids, so the answer never changes."""
-    return objects.diff("--raw", "-z", before, after)
+def _asked_once(objects: Objects, *arguments: str) -> bytes:
+    """For a question about trees or commits that are given by their ids, whose answer never changes."""
+    return objects.git(*arguments)
 
 
 WHOLE_INDEX = ("-c", "core.sparseCheckout=false", "-c", "index.sparse=false")
