@@ -2,12 +2,13 @@
 
 import asyncio
 import logging
+import os
 import threading
 
 import pytest
 from service.test_worker import chain, until
 
-from phasegate import InvalidArgument, PermanentError, Run, Store, drive
+from phasegate import InvalidArgument, PermanentError, Run, Store, drive, load_machine
 
 from postgres_server import PASSWORD
 
@@ -48,6 +49,15 @@ def test_the_log_masks_what_handlers_and_listeners_raise(postgres, postgres_stor
     drive(Run.start(chain(A={"retry": {"waits": []}}), store=postgres_store, listeners=[leak]), leak)
     assert all(text in caplog.text for text in ("The handler raised", "The listener", "app:***@", "OSError: ***"))
     assert ("s3cret" in caplog.text, any(record.exc_info for record in caplog.records)) == (False, False)
+
+
+def test_the_log_masks_a_secret_that_only_the_machine_names_in_what_a_listener_raises(monkeypatch, caplog):
+    def leak(_):
+        raise ValueError(os.environ["WORDS"])
+
+    monkeypatch.setenv("WORDS", "open sesame please")
+    Run.start(load_machine({"extends": "standard", "secrets": ["WORDS"]}), goal="Work.", listeners=[leak])
+    assert ("ValueError: ***" in caplog.text, "sesame" in caplog.text) == (True, False)
 
 
 def test_a_tag_that_holds_a_secret_is_refused(postgres, postgres_store, monkeypatch):

@@ -20,8 +20,8 @@ Handlers = Mapping[str, Handler]
 log = logging.getLogger("phasegate")
 
 
-def tell(listeners: Collection[Listener], entries: Iterable[Entry]) -> None:
-    """The entries are committed, so a listener that raises harms nothing."""
+def tell(listeners: Collection[Listener], entries: Iterable[Entry], machine: Machine | None = None) -> None:
+    """The entries are committed, so a listener that raises harms nothing. `machine` may name secrets to mask."""
     for entry in entries:
         for listener in listeners:
             try:
@@ -30,7 +30,7 @@ def tell(listeners: Collection[Listener], entries: Iterable[Entry]) -> None:
                 raise
             except BaseException as error:
                 message = f"The listener {listener!r} raised on entry {entry.seq} of run {entry.run_id}."
-                log_exception(logging.ERROR, message, error, secrets_of(None))
+                log_exception(logging.ERROR, message, error, secrets_of(machine))
 
 
 def checked_machine(machine: Machine) -> Machine:

@@ -97,4 +97,4 @@ def wait_for_an_act(live: LiveTree) -> None:
                 live.refresh()
     tree = live.tree
     missed = live.backend.placed_entries(tree, tree.root, range(seen + 1, tree.version + 1), tree.version - seen)
-    tell(live.listeners, (entry for _, entry in missed))
+    tell(live.listeners, (entry for _, entry in missed), live.tree.root.machine)

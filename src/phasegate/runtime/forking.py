@@ -49,7 +49,7 @@ def fork(
         backend.commit(change)
         if has_files and context.trees_folder.is_dir():
             _copy_trees(context, new.context(run.id))
-    tell(new.listeners, change.entries[run.position.seq :])
+    tell(new.listeners, change.entries[run.position.seq :], new.tree.root.machine)
     new.send_notices()
     if has_files:
         blocking(partial(do_chores_after_a_commit, new))

@@ -130,7 +130,7 @@ class LiveTree(Host):
             if self._untold:
                 # In a tree, threads wait for each other, so that listeners hear one entry at a time, in order.
                 with self._telling if change.tree.root.machine.has_children else nullcontext():
-                    tell(self.listeners, self._taken())
+                    tell(self.listeners, self._taken(), self.tree.root.machine)
             self.send_notices()
 
     def _taken(self) -> Iterator[Entry]:

@@ -156,7 +156,7 @@ class _Nodes:
         # A thread at rest may be pruned to its last checkpoint, so that one holds the whole run.
         if self.compact and before and not self._rests(run):
             stored["run"] = write_for(before, stored["run"])
-        tell(self.listeners, entries)
+        tell(self.listeners, entries, self.machine)
         return Command(update=stored, goto=self.names[run.state])
 
     def _rests(self, run: Run) -> bool:
