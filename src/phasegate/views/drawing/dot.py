@@ -1,8 +1,11 @@
 """A sketch as DOT text, and the picture that Graphviz makes of it."""
 
 import html
+import textwrap
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+
+from attrs import evolve
 
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.extras import needs
@@ -33,14 +36,15 @@ def dot(sketch: Sketch) -> str:
     hurry = ", nslimit=1, nslimit1=1, mclimit=0.1, splines=line" if len(sketch.arrows) > _LARGE else ""
     # A second pass against crossings would shuffle the branches.
     order = ", remincross=false" if any(any(_in_written_order(sketch, c.id)) for c in sketch.clusters) else ""
+    looped = {arrow.source for arrow in sketch.arrows if arrow.source == arrow.target}
     # These font sizes are whole pixels. Graphviz measures others too narrow, and sets them off centre.
     lines = [
         f'graph [rankdir={"LR" if sketch.across else "TB"}, bgcolor="{light("paper")}", pad=0.2, '
-        f"nodesep=0.3, ranksep=0.25{hurry}{order}]",
+        f"nodesep={0.3 if sketch.across else 0.15}, ranksep=0.25{hurry}{order}]",
         'node [shape=box, fontname="Helvetica,Arial,sans-serif", fontsize=12, height=0.55, margin="0.16,0.06"]',
         'edge [fontname="Helvetica,Arial,sans-serif", fontsize=10.5, arrowsize=0.7]',
         *_contents(sketch, None),
-        *(_arrow(arrow, sketch.across) for arrow in sketch.arrows),
+        *(_arrow(arrow, sketch.across, arrow.source in looped) for arrow in sketch.arrows),
         *_band(sketch),
     ]
     return "digraph machine {\n" + "".join(f"    {line}\n" for line in lines) + "}\n"
@@ -51,12 +55,19 @@ def _contents(sketch: Sketch, inside: str | None, depth: int = 0) -> Iterator[st
     yield from (_node(node, sketch.across) for node in sketch.nodes if node.cluster == inside)
     for cluster in sketch.clusters:
         if cluster.parent == inside:
-            # From top to bottom, the way in would cross a long line.
-            notes = (", " if sketch.across else _BREAK).join(map(_text, cluster.notes))
+            lines = [", ".join(cluster.notes)] if sketch.across else _wrapped(cluster.notes, 16)
+            notes = _BREAK.join(map(_text, lines))
             label = f'<<b>{_text(cluster.name)}</b>{_BREAK}<font point-size="10">{notes}</font>{_BREAK}>'
+            first = next((node.id for node in sketch.nodes if node.cluster == cluster.id), None)
             yield f'subgraph "cluster_{cluster.id}" {{'
+            if first and not sketch.across:
+                # The way in comes from above. Graphviz leads an arrow around a node, but not around a caption.
+                caption = f'"{cluster.id} caption"'
+                yield f'    {caption} [label={label}, shape=plain, fontcolor="{light("ink")}"]'
+                yield f'    {{ rank=same {caption} -> "{first}" [style=invis] }}'
+                label = '""'
             yield (
-                f"    graph [label={label}, labeljust=l, margin=14, "
+                f"    graph [label={label}, labeljust=l, margin={14 if sketch.across else 8}, "
                 f'fontname="Helvetica,Arial,sans-serif", fontsize=12, fontcolor="{light("ink")}", '
                 f'style="rounded,filled", color="{light(cluster.line)}", fillcolor="{light(WASHES[depth % 2])}"]'
             )
@@ -100,10 +111,12 @@ def _node(node: Node, across: bool) -> str:
     return f'"{node.id}" [label={label}, {_SHAPES[node.shape]}{size}, {colours}, penwidth={node.width}{group}]'
 
 
-def _arrow(arrow: Arrow, across: bool) -> str:
+def _arrow(arrow: Arrow, across: bool, has_loop: bool) -> str:
     settings = [f'color="{light(arrow.line)}"', f"penwidth={arrow.width}"]
-    if arrow.labels:
-        lines = "<br/>".join(f'<font color="{light(colour)}">{_text(text)}</font>' for text, colour in arrow.labels)
+    if labels := arrow.labels:
+        if arrow.source == arrow.target != ANY:  # Graphviz keeps arrows clear of a loop, but not of a wider label.
+            labels = in_short_lines(arrow).labels
+        lines = "<br/>".join(f'<font color="{light(colour)}">{_text(text)}</font>' for text, colour in labels)
         # A table is the only way to keep a label clear of its line.
         settings.append(f'label=<<table border="0" cellspacing="0" cellpadding="3"><tr><td>{lines}</td></tr></table>>')
     if arrow.kind == "guard":
@@ -113,10 +126,20 @@ def _arrow(arrow: Arrow, across: bool) -> str:
     source, target = f'"{arrow.source}"', f'"{arrow.target}"'
     if across and arrow.source.endswith(JOIN) and arrow.kind == "guard":
         source += ":s"  # The middle of the bar is crowded.
+    elif across and has_loop and arrow.kind == "main" and not arrow.straight:
+        source += ":e"  # The loop is on top.
     ends = f"{source} -> {target}"
     if arrow.back:
         ends, settings = f"{target} -> {source}", [*settings, "dir=back"]
     return f"{ends} [{', '.join(settings)}]"
+
+
+def in_short_lines(arrow: Arrow, width: int = 11) -> Arrow:
+    return evolve(arrow, labels=tuple((line, tone) for text, tone in arrow.labels for line in _wrapped([text], width)))
+
+
+def _wrapped(texts: Iterable[str], width: int) -> list[str]:
+    return [line for text in texts for line in textwrap.wrap(text, width, break_long_words=False)]
 
 
 def _text(text: str) -> str:
