@@ -71,7 +71,7 @@ def test_every_file_stands_under_its_own_name_on_both_pages(get, store, here):
     play(run, "SUCCESS")
     expected = {
         ".gitattributes +1 -1": (True, ["* linguist-generated"]),
-        "api/client new generated +1 -0": (False, ["made"]),
+        "api/client new, generated +1 -0": (False, ["made"]),
         "big.csv new +20,000 -0": (False, ROWS.splitlines()),
         "größe.md new +1 -0": (True, ["diff --git a/x b/x"]),
         "latin\\xf6 new +1 -0": (True, ["latin"]),
@@ -81,7 +81,7 @@ def test_every_file_stands_under_its_own_name_on_both_pages(get, store, here):
         "thing removed +0 -1": (True, []),
         "thing/inner new +1 -0": (True, ["inner"]),
         'two\\n"<i>lines new +1 -0': (True, ["odd"]),
-        "uv.lock new generated +1 -0": (False, ["pin"]),
+        "uv.lock new, generated +1 -0": (False, ["pin"]),
     }
     of_card, of_step = addresses(get("run?id=r"))
     assert files_in(get(of_card), get) == expected

@@ -7,6 +7,7 @@ from phasegate.evidence.patches import FilePatch
 from phasegate.text.phrases import shown_path
 
 _MOST_OPEN_FILES, _MOST_OPEN_LINES = 30, 2_000
+_SAID_IN_THE_TITLE = ("diff ", "index ", "--- ", "+++ ", "rename ", "new file mode 100644", "deleted file mode 100644")
 
 
 def open_at_first(files: Sequence[FilePatch]) -> list[int]:
@@ -29,7 +30,7 @@ def lines_of(patch: str) -> Iterator[tuple[str, str]]:
             yield {"+": "added", "-": "removed", "@": "hunk"}.get(line[:1], ""), line
         elif line.startswith("Binary files "):
             yield "hunk", "A binary file."
-        elif not line.startswith(("diff ", "index ", "--- ", "+++ ", "rename ")):
+        elif not line.startswith(_SAID_IN_THE_TITLE):
             yield "hunk", line
 
 

@@ -51,7 +51,9 @@ def _in_the_trail(run: Run, name: str) -> Iterator[Remark]:
         whose, outcome = name or _task(run, entry.task), entry.outcome
         if entry.claim or entry.withheld:
             found = entry.objections or (outcome.blocking_issues if isinstance(outcome, Failure) else ())
-            issues = [issue.partition("\ndiff --git ")[0].removesuffix(":") for issue in found]
+            # A patch to undo is an order to the agent. The reader is told why it was given.
+            why = outcome.reason if isinstance(outcome, Failure) else entry.reason or ""
+            issues = list(dict.fromkeys(why if "\ndiff --git " in issue else issue for issue in found))
             did = f"claimed SUCCESS: {one_line(entry.claim.summary)}" if entry.claim else "was not run"
             yield Remark("Overruled", whose, f"{entry.source} {did}", _few(issues or [entry.reason or ""]))
         elif entry.source == LAND and isinstance(outcome, Failure) and "does not merge cleanly" in outcome.reason:
