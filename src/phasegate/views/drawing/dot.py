@@ -3,7 +3,9 @@
 import html
 import textwrap
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from typing import Any
 
 from attrs import evolve
 
@@ -157,8 +159,14 @@ def render(sketch: Sketch, format: str) -> bytes:
     with needs("diagrams"):
         import pygraphviz
 
+    return _laid_out(pygraphviz.AGraph, dot(sketch), format)
+
+
+@lru_cache(maxsize=16)
+def _laid_out(read: Callable[..., Any], text: str, format: str) -> bytes:
+    """The dashboard asks for the same picture at each poll."""
     with _graphviz:
-        graph = pygraphviz.AGraph(string=dot(sketch))
+        graph = read(string=text)
         if format == "png":
             graph.graph_attr.update(dpi=192, size="80,80")
         picture: bytes = graph.draw(format=format, prog="dot")
