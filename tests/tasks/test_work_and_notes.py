@@ -109,3 +109,15 @@ def test_guidelines_under_a_picked_heading_are_not_taken_for_work(read):
 
 def test_a_label_may_give_a_numbered_priority(read):
     assert titles(read("t.csv", "title,labels\nSow,Priority:P1\nDig,priority: P0")) == ["Dig", "Sow"]
+
+
+def test_a_list_under_a_ticked_heading_is_not_taken_for_work(read):
+    with pytest.raises(InvalidArgument, match="under a heading that says '✅', and so may be done"):
+        read("t.md", "# Garden\n## Remaining\n### ✅ Beds\n- Dug them\n### Shed\n- Sweep", list_name="Remaining")
+
+
+def test_a_list_of_ids_is_not_taken_in_place_of_the_epics(read):
+    text = "epics:\n- {title: Beds, stories: [{id: S1, title: Dig}]}\nfirst:\n  stories: [S1]"
+    with pytest.raises(InvalidArgument, match=r"both `epics` and `first\.stories`"):
+        read("t.yaml", text)
+    assert titles(read("t.yaml", text, list_name="epics")) == ["Dig"]

@@ -18,7 +18,7 @@ from phasegate.text.yaml_tree import Node, parse
 
 DOCUMENTS = (".json", ".yaml", ".yml")
 
-_LIST_NAMES = names("tasks, user stories, stories, issues, items, features, tickets, backlog, to do, todos")
+_LIST_NAMES = names("tasks, epics, user stories, stories, issues, items, features, tickets, backlog, to do, todos")
 _PROSE = ("title", "description", "criteria", "subtasks")
 
 Keys = tuple[str, ...]

@@ -54,6 +54,9 @@ def refuse_doubts(items: Sequence[Item], blocks: Sequence[Block], *, are_marked:
         if are_marked and (name := _name_of_work(section, above)):
             cause = f"has boxes elsewhere, and none under {one_line(name, 60)!r}; {_BOXES}"
             raise Unreadable(f"{cause}, or pick the heading of the tasks with --list", listed[0].line)
+        if not are_marked and (said := re.search(_SAYS_DONE, title)):
+            cause = f"has a list under a heading that says {said[0].strip()!r}, and so may be done; {_BOXES}"
+            raise Unreadable(cause, listed[0].line)
         inner = [heading.words for heading in above[1:][-1:]] + [text for text in _labels_in(section) if len(text) < 40]
         is_chosen = is_picked and not any(re.search(_NOT_WORK, name) for name in inner)
         if not (are_marked or is_chosen or is_lone_list or _is_vouched_for(section, above)):

@@ -298,7 +298,7 @@ class _Record:
             return
         target = link.get("depends_on_id") or link.get("nodes", other.texts("id")[:1] or None)
         if target is None:
-            raise Unreadable("has a dependency with no id", self.line)
+            raise Unreadable("has a dependency with no id; name a task by its id, or move that to `notes`", self.line)
         yield from self.needs_in(target)
 
 
