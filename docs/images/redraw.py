@@ -102,7 +102,7 @@ def main():
             tab.locator(".card .patch").wait_for()
             shoot(tab, "#board", "dashboard.png")
             with running(folder, "view", "night/T3", "-o", "-") as view:
-                page = view.stdout.read().decode()
+                page = view.stdout.read().decode().replace(scratch, "~")
         tab.goto("about:blank")
         tab.set_content(page)
         shoot(tab, "#path figure", "run-page.png")

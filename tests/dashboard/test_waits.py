@@ -83,8 +83,9 @@ def test_a_night_says_what_each_task_waits_for_and_that_setup_runs(page, here, b
     eventually(lambda: all(wait in page("run?id=r") for wait in ("its turn to land", "usage limit")))
     limit = r"until \w+ [\d:]+, for a usage limit to end"
     assert re.search(
-        r"To do 2 D Do it waits for a free job E Do it waits for A, which it needs At work 1 A in LAND Do it "
-        rf"Waiting 2 B in LAND Do it waits for its turn to land C in WORK Do it waits {limit}",
+        r"To do 2 D Do it waits for a free job Skip Skip task E Do it waits for A, which it needs Skip Skip task "
+        r"At work 1 A in LAND Do it "
+        rf"Waiting 2 B waits in LAND Do it waits for its turn to land C waits in WORK Do it waits {limit}",
         page("run?id=r"),
     )
     assert re.search(
