@@ -10,6 +10,7 @@ import attrs
 import pytest
 
 from phasegate.contract.assignment import Assignment, ChildLink
+from phasegate.contract.concerns import Concern
 from phasegate.contract.events import Cancel, Report, Result, Resume, Scanned, Usage
 from phasegate.contract.faults import Fault
 from phasegate.contract.ledger import Ledger, LedgerEntry
@@ -48,7 +49,7 @@ KEYS = {
     Result: keys(
         "content",
         null="usage by exit_code checkpoint log session last_words seconds sight unjudged",
-        empty="objections denied sent_back",
+        empty="objections objectors denied sent_back",
         false="replaced",
         author="agent",
     ),
@@ -64,12 +65,18 @@ KEYS = {
         work="",
         replaces="",
         kept="",
+        own_side="",
     ),
-    Findings: keys(null="protected checkout", empty="unsealed violations rebased summary tests", false="afresh"),
+    Concern: keys("name", null="task", empty="evidence", false="goes_up", state="", accepted_by="", why=""),
+    Findings: keys(
+        null="protected checkout",
+        empty="unsealed violations rebased summary tests memory concerns accepts unapproved",
+        false="afresh",
+    ),
     Seal: keys("state tree", empty="broken_by"),
     Files: keys(
         null="seal due unjudged",
-        empty="entered summary baselines passed",
+        empty="entered summary baselines passed memory concerns earlier_concerns",
         false="unseen waived unprotected adds_tests had_baseline",
         tree="",
         start="",
@@ -84,7 +91,7 @@ KEYS = {
             tasks by usage exit_code checkpoint log claim fault wait note to cwd store session seconds warning
             tree findings unjudged status branch rules origin inherited
         """,
-        empty="objections resolves changed errors denied sent_back added",
+        empty="objections objectors resolves changed errors denied sent_back added",
         false="withheld interrupted skip unprotect final fallback replaced unpriced only_waits first fresh",
     ),
     LedgerEntry: keys("error_code", empty="latest files messages origins", zero="occurrences strikes"),
@@ -119,7 +126,7 @@ KEYS = {
     Tally: keys(
         null="state since_pass began",
         zero="seq at retries overruled task_seconds woken",
-        empty="deliverables checks_passed resolves added first dropped",
+        empty="deliverables checks_passed resolves added first dropped statuses",
         counts={},
         seconds={},
         worked={},
@@ -133,12 +140,10 @@ def test_a_stored_record_keeps_its_keys_and_what_their_absence_means(cls):
     fields = {
         RENAMED.get(cls, {}).get(field.name, field.name): field for field in attrs.fields(attrs.resolve_types(cls))
     }
-    assert fields.keys() >= KEYS[cls].keys()
+    assert fields.keys() == KEYS[cls].keys()
     for key, field in fields.items():
         default = field.default.factory() if isinstance(field.default, attrs.Factory) else field.default
-        if key not in KEYS[cls]:
-            assert default is not attrs.NOTHING, f"Data written without {key} would not open."
-        elif (absent := KEYS[cls][key]) is ...:
+        if (absent := KEYS[cls][key]) is ...:
             assert default is attrs.NOTHING, key
         else:
             assert default == (field.converter or (lambda value: value))(from_data(absent, field.type)), key
