@@ -43,9 +43,9 @@ elif [ -n "$RECORDING" ]; then
     plain:WORK:Second | lost:WORK:First | cancelled:WORK:First | tree-killed:slow:) hang ;;
     retry:WORK:First) [ "$PHASEGATE_ATTEMPT" != 1 ] || { echo "No report."; exit; } ;;
     watched-killed:WORK:First) echo weakened > test_old; hang ;;
-    *:stuck: | *:READ:locked | backlog:WORK:Stopped) told "It is there now." || miss ;;
+    *:stuck: | *:READ:locked | backlog*:WORK:Stopped) told "It is there now." || miss ;;
     barred:*:torn) told "It is there now." || fail ;;
-    backlog:WORK:Killed) echo "half of it" > draft; hang ;;
+    backlog*:WORK:Killed) echo "half of it" > draft; hang ;;
     backlog:WORK:Mending) if grep -q '^<<<<<<<' title; then touch "$FIXTURE/mending"; hang; else await landed; fi ;;
     backlog:WORK:Queued) await test -e "$FIXTURE/mending" ;;
   esac
@@ -57,9 +57,10 @@ case $root:$PHASEGATE_STATE:$PHASEGATE_TASK$PHASEGATE_ITEM in
     ! told path-violation || git checkout -q test_old
     ! told "no longer does" || git checkout -q cases
     echo "$PHASEGATE_TASK" >> "work-$PHASEGATE_TASK" ;;
-  backlog:WORK:Landed | backlog:WORK:Mending | backlog:WORK:Queued)
+  concerned:WORK:*) echo "# $PHASEGATE_TASK" >> check.sh ;;
+  backlog*:WORK:Landed | backlog:WORK:Mending | backlog:WORK:Queued)
     kept=$(grep -v '^[<=>|]\{7\}' title; echo "$PHASEGATE_TASK")
     echo "$kept" | sort -u > title ;;
-  backlog:WORK:*) echo done > "$PHASEGATE_TASK" ;;
+  backlog*:WORK:*) echo done > "$PHASEGATE_TASK" ;;
 esac
 succeed

@@ -2,7 +2,7 @@ import subprocess
 from contextlib import ExitStack
 
 import pytest
-from releases.homes import FOLDER, home
+from releases.homes import FOLDER, home, places_in
 
 pytest.register_assert_rewrite("releases.reading", "releases.stories")
 
@@ -15,7 +15,8 @@ def unpack(monkeypatch):
         def unpacked(name):
             folder = held.enter_context(home(name.replace("/", "-")))
             subprocess.run(["tar", "-xf", FOLDER / f"{name}.tar.xz", "-C", folder], check=True)
-            monkeypatch.setenv("FIXTURE", str(folder))
+            for variable, value in (places_in(folder) | {"FIXTURE": str(folder)}).items():
+                monkeypatch.setenv(variable, value)
             monkeypatch.delenv("RECORDING", raising=False)
             monkeypatch.chdir(folder / "project")
             return folder

@@ -13,6 +13,11 @@ FOLDER = Path(__file__).resolve().parent
 HOMES = Path("/tmp/phasegate-fixture")
 
 
+def places_in(folder):
+    """The environment that keeps a backlog's clones, and a PostgreSQL store's files, in a fixture's home."""
+    return {"PHASEGATE_WORK": str(folder / "work"), "XDG_STATE_HOME": str(folder / "state")}
+
+
 @contextmanager
 def home(name):
     """The empty home, for this process alone. What is left there stays until the next use, to be looked at."""

@@ -1,15 +1,23 @@
-"""Record snapshots and LangGraph threads. Run it with commit e76d157, as recording.py says."""
+"""Record snapshots and LangGraph threads. Run it with a release, as recording.py says."""
+
+import sys
 
 from langgraph.checkpoint.sqlite import SqliteSaver
-from releases.recording import RUNS, archive_of, fixture, pack, save
+from langgraph.types import Command
+from releases.recording import RUNS, archive_of, fixture, options_of, pack, save
 
 from phasegate import Run, drive, load_machine
 from phasegate.adapters.langgraph import build_graph, read_trail
 
+from support import sample
+
 
 def snapshot(run_id, machine, folder):
-    run = Run.start(machine, id=run_id, **RUNS[run_id][1])
+    run = Run.start(machine, id=run_id, **options_of(run_id))
     drive(run)
+    if run_id == "concerned":
+        run.report(sample("SUCCESS"), by="Reviewer")
+        drive(run)
     save(folder / "snapshot.json", run.snapshot())
     return run, []
 
@@ -19,6 +27,8 @@ def thread(run_id, machine, folder, compact=False):
     with SqliteSaver.from_conn_string(str(folder / "threads.db")) as saver:
         graph = build_graph(machine, {}, compact=compact).compile(saver)
         state = graph.invoke({"run_id": run_id, **RUNS[run_id][1]}, config)
+        if run_id == "concerned":
+            state = graph.invoke(Command(resume={"by": "Reviewer", "result": sample("SUCCESS")}), config)
         return Run.restore(machine, state["run"]), read_trail(graph.get_state_history(config))
 
 
@@ -38,7 +48,9 @@ def record(host, run_id):
 
 
 if __name__ == "__main__":
-    for run_id in ("watched", "tree", "barred"):
+    is_second = sys.argv[1] == "format-2"
+    for run_id in ("watched", "tree", "barred") if is_second else ("concerned", "overdue", "tree"):
         record(snapshot, run_id)
         record(thread, run_id)
-    record(compact, "tree")
+        if run_id == "tree" or not is_second:
+            record(compact, run_id)

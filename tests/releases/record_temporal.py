@@ -1,6 +1,6 @@
 """Record a Temporal server's database with runs under way, and their histories, unfinished and finished.
 
-Run it with commit 4077a74 or e76d157, as recording.py says.
+Run it with a release, as recording.py says.
 """
 
 import asyncio
@@ -13,7 +13,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from releases.recording import RUNS, archive_of, fixture, hanging, kill, pack, save
+from releases.recording import archive_of, fixture, hanging, kill, options_of, pack, save
 from temporal.harness import DevServer
 
 from phasegate import load_machine
@@ -24,6 +24,7 @@ from support import cli, eventually, sample
 RUN_IDS = {
     "format-1": ["lost", "plain", "retry"],
     "format-2": ["lost", "plain", "retry", "cancelled", "watched", "tree", "tree-killed", "barred"],
+    "format-3": ["concerned", "tree", "overdue"],
 }[sys.argv[1]]
 
 
@@ -72,7 +73,7 @@ async def leave_half_done(address, folder):
     runs = temporal.Runs(client)
 
     async def start(run_id, hangs=0):
-        await runs.start(machine_of(run_id), id=run_id, **RUNS[run_id][1])
+        await runs.start(machine_of(run_id), id=run_id, **options_of(run_id))
         eventually(lambda: len(hanging(folder)) >= hangs)
 
     worker = hire(address)
@@ -103,11 +104,31 @@ async def leave_half_done(address, folder):
     await save_histories(client, folder / "histories" / "unfinished")
 
 
+async def leave_waiting(address, folder):
+    client = await connect(address)
+    runs, worker, logs = temporal.Runs(client), hire(address), {}
+    try:
+        for run_id in RUN_IDS:
+            await runs.start(machine_of(run_id), id=run_id, **options_of(run_id))
+            await runs.wait(run_id)
+            if run_id == "concerned":
+                await runs.report(run_id, sample("SUCCESS"), by="Reviewer")
+                await runs.wait(run_id)
+            log = cli("log", run_id, "--json", "--temporal", address).stdout
+            logs[run_id] = [json.loads(line) for line in log.splitlines()]
+        save(folder / "then.json", logs)
+    finally:
+        kill(worker, folder)
+    await save_histories(client, folder / "histories" / "unfinished")
+
+
 async def finish(address, folder):
     client = await connect(address)
     runs, worker = temporal.Runs(client), hire(address)
 
     async def to_its_end(run_id):
+        if run_id == "overdue":
+            await until(runs, run_id, lambda run: run.state == "LATE")
         while (run := await runs.wait(run_id)).state not in ("COMPLETED", "CANCELLED"):
             if run.step:
                 await runs.report(run.step.run_id, sample("SUCCESS"), by="Reviewer")
@@ -127,7 +148,7 @@ def record():
     with fixture("temporal", *RUN_IDS) as folder, tempfile.TemporaryDirectory() as scratch:
         kept, database = Path(scratch, "kept"), Path(scratch, "temporal.db")
         with DevServer(scratch) as server:
-            asyncio.run(leave_half_done(server.address, folder))
+            asyncio.run((leave_waiting if "overdue" in RUN_IDS else leave_half_done)(server.address, folder))
             shutil.copytree(folder, kept)
             with closing(sqlite3.connect(database)) as live:
                 live.execute("VACUUM INTO ?", [str(kept / "temporal.db")])

@@ -1,8 +1,9 @@
 """What the recorders share: the machines, and how a fixture is laid out and packed.
 
-A recorder is run with the Python of a release, commit 4077a74 for format 1 and e76d157 for format 2:
+A recorder is run with the Python of a release, commit 4077a74 for format 1, e76d157 for format 2, and for format 3 the
+commit that added its fixtures:
 
-    PYTHONPATH=tests RELEASE/.venv/bin/python tests/releases/record_stores.py format-2
+    PYTHONPATH=$PWD/tests RELEASE/.venv/bin/python tests/releases/record_stores.py format-2
 
 It skips a fixture that exists, since what a release wrote is never recorded again.
 """
@@ -15,7 +16,7 @@ import sys
 import tarfile
 from contextlib import contextmanager
 
-from releases.homes import FOLDER, home
+from releases.homes import FOLDER, home, places_in
 
 from repositories import git, repository
 
@@ -58,6 +59,27 @@ BACKLOG_TASKS = [{"id": name, "text": name} for name in ("Landed", "Killed", "St
     {"id": "Blocked", "text": "Blocked", "needs": ["Stopped"]},
 ]
 FOUR_PAGES = {"inputs": {"pages": ["one", "torn", "locked", "four"]}}
+TAGS = {"tags": {"customer": "42"}}
+CONCERNED = HOOKS | {
+    "extends": "standard",
+    "states": WATCHED["states"] | {"TEST": {"run": "sh check.sh", "read_only": True}},
+}
+
+
+def then_to(state, **cells):
+    return {"on": {"SUCCESS": state, "FAILURE": "FAILED"} | cells}
+
+
+ASKING = {"WORK": AGENT | then_to("ASK"), "ASK": {"manual": True} | ENDS}
+OVERDUE = ASKING | {
+    "ASK": {"manual": True, "timeout": 10} | then_to("COMPLETED", TIMEOUT="LATE"),
+    "LATE": {"manual": True} | ENDS,
+}
+UPGRADED = HOOKS | {
+    "name": "forked",
+    "states": ASKING | {"ASK": {"manual": True} | then_to("SEND"), "SEND": AGENT | ENDS},
+}
+CHANGED_TASKS = [*BACKLOG_TASKS[:3], {"id": "Dropped", "text": "Dropped", "needs": ["Killed"]}]
 
 RUNS = {
     "plain": (PLAIN | ON_STOP, TWO_TASKS),
@@ -74,10 +96,25 @@ RUNS = {
         {"inputs": {"pages": ["one", "torn", "torn", "torn", "five", "six"]}},
     ),
     "backlog": (BACKLOG, {"tasks": BACKLOG_TASKS}),
+    "concerned": (CONCERNED, TWO_TASKS),
+    "overdue": (HOOKS | {"name": "overdue", "states": OVERDUE}, {"goal": "Answer."}),
+    "forked": (HOOKS | {"name": "forked", "states": ASKING}, {"goal": "Answer."}),
+    "backlog-changed": (BACKLOG, {"tasks": CHANGED_TASKS}),
 }
 """By its id, each run's machine and what it is started with. agent.sh knows the runs by these ids."""
 
-FILES = {"cases": "price\ndiscount\n", "test_old": "strict\n", "title": "", ".gitignore": "built\nlocal\n"}
+FILES = {
+    "cases": "price\ndiscount\n",
+    "test_old": "strict\n",
+    "title": "",
+    "check.sh": "",
+    ".gitignore": "built\nlocal\n",
+}
+
+
+def options_of(run_id):
+    """What a run is started with. Tags came with format 3."""
+    return RUNS[run_id][1] | (TAGS if sys.argv[1] == "format-3" else {})
 
 
 def archive_of(name):
@@ -89,6 +126,8 @@ def fixture(name, *run_ids):
     """A new home with the runs' machines and a git repository, `project`, which becomes the working directory."""
     with home(f"{sys.argv[1]}-{name}") as folder:
         os.environ.update(FIXTURE=str(folder), RECORDING="1", GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
+        # With a virtual environment in sight, each clone would get links to this host's Python.
+        os.environ.update(places_in(folder), PATH=os.defpath, VIRTUAL_ENV="", CONDA_PREFIX="")
         shutil.copy(FOLDER / "agent.sh", folder)
         for run_id in run_ids:
             save(folder / f"{run_id}.json", RUNS[run_id][0])

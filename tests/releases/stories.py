@@ -36,22 +36,26 @@ def as_known_then(now, old):
 
 
 def own_metrics(run):
-    """What `metrics` gave in those releases, which left out the children's steps and counted the joins."""
+    """What `metrics` gave in formats 1 and 2, which left out the children's steps and counted the joins."""
     live, node = live_of(run), node_of(run)
     return live.tally(node).metrics(node.position, live.clock.now(), uncollected(live.tree, node)).to_dict()
 
 
-def assert_same_status(now, old, run=None):
-    """All but the words of a prompt, which are free to change, and the times that run on while a run is live."""
+def assert_same_status(now, old, run=None, live=()):
+    """All but the words of a prompt, which are free to change, and the times that run on while a run is live.
+
+    Give `run` if `old` is from before format 3. From then on the times cover the children, so give their `live` states.
+    """
     if run and run.machine.has_children:
         own = own_metrics(run)
         counts = ("steps", "by_code", "by_state", "retries", "overruled", "time_in_state", "success_rate")
         now["metrics"] |= {key: own[key] for key in counts}
     if old.get("step"):
         del old["step"]["prompt"], old["step"]["schema"]
-    if old["state"] in (seconds := old["metrics"]["time_in_state"]):
-        assert now["metrics"]["time_in_state"][old["state"]] >= seconds.pop(old["state"])
-        del old["metrics"]["time_left"]
+    seconds = old["metrics"]["time_in_state"]
+    for state in {old["state"], *live} & seconds.keys():
+        assert now["metrics"]["time_in_state"][state] >= seconds.pop(state)
+        old["metrics"].pop("time_left", None)
     assert as_known_then(now, old) == old
 
 
@@ -61,6 +65,11 @@ def states(run):
 
 def statuses(run):
     return {task.id: task.status for task in run.tasks}
+
+
+def accepted_by(run):
+    files = node_of(run).position.files
+    return [concern.accepted_by for concern in (*files.earlier_concerns, *files.concerns)]
 
 
 class Story:
@@ -176,6 +185,39 @@ class Story:
         changed = ["Blocked", "Killed", "Pending", "Stopped", "draft", "title"]
         assert git(".", "diff", "--name-only", "main", branch).split() == changed
         assert (len(git(".", "worktree", "list").splitlines()), git(".", "status", "--porcelain")) == (1, "")
+        return run
+
+    def concerned(self):
+        """At the second task's review. Each task changed the gate's script, and only the first has been accepted."""
+        assert accepted_by(self.front.go_on()) == ["Reviewer", ""]
+        run = self.front.approve()
+        assert (accepted_by(run), self.since("calls")) == (["Reviewer", "Reviewer"], [])
+        return run
+
+    def overdue(self):
+        """It waits for a person, whose deadline has passed since."""
+        assert eventually(lambda: {self.front.go_on().state} - {"ASK"}, 10) == {"LATE"}
+        run = self.front.approve()
+        assert (run.metrics.by_code["TIMEOUT"], run.metrics.steps, self.since("calls")) == (1, 3, [])
+        return run
+
+    def forked(self):
+        """A fork that waits for a person, and was then upgraded to a machine that has SEND."""
+        run = self.front.approve()
+        assert self.since("calls") == [":3 SEND"]
+        assert [entry.origin for entry in run.trail if entry.origin] == ["origin:2"]
+        return run
+
+    def backlog_changed(self):
+        """Each task is named for how it was left. Added and Dropped both need Killed."""
+        run = self.front.go_on()
+        done = dict.fromkeys(["Landed", "Killed", "Added"], "done")
+        assert (run.state, statuses(run)) == ("HALTED", done | {"Stopped": "stopped", "Dropped": "skipped"})
+        assert self.since("handed") == ["/Killed row 40"]
+        run = self.front.resume(NOTE)
+        branch = "phasegate/backlog-changed"
+        assert git(".", "log", "--format=%s", f"main..{branch}").split() == ["Stopped", "Added", "Killed", "Landed"]
+        assert git(".", "show", f"{branch}:draft") == "half of it"
         return run
 
     def stopped_once(self):

@@ -1,4 +1,4 @@
-"""Snapshots and LangGraph threads that format 2 left half done go on. The fixtures are never regenerated."""
+"""Snapshots and LangGraph threads that a release left half done go on. The fixtures are never regenerated."""
 
 import json
 
@@ -28,6 +28,9 @@ class Snapshots:
         self.path.write_text(json.dumps(run.snapshot()))
         return self.open()
 
+    def go_on(self):
+        return self.after(lambda run: None)
+
     def resume(self, note):
         return self.after(lambda run: run.resume(note))
 
@@ -49,6 +52,10 @@ class Thread:
         self.graph.invoke(Command(resume=answer), self.config)
         return self.open()
 
+    def go_on(self):
+        """Nothing drives a thread that waits, so it takes a late answer to fire a deadline."""
+        return self.approve() if self.open().state == "ASK" else self.open()
+
     def resume(self, note):
         return self.answer(note=note)
 
@@ -56,25 +63,36 @@ class Thread:
         return self.answer(by="Reviewer", result=sample("SUCCESS"))
 
 
-def assert_opens_whole(run, old):
-    assert_same_status({"state": run.state, "metrics": run.metrics.to_dict()}, old, run)
+def assert_opens_whole(run, old, release):
+    now = {"state": run.state, "metrics": run.metrics.to_dict()}
+    assert_same_status(now, old, run if release == "format-2" else None, live=["REVIEW.owner"])
 
 
-@pytest.mark.parametrize("run_id", ["watched", "tree", "barred"])
-def test_a_snapshot_goes_on(unpack, run_id):
-    folder = unpack(f"format-2/snapshot-{run_id}")
+KEPT = [
+    *(("format-2", run_id) for run_id in ("watched", "tree", "barred")),
+    *(("format-3", run_id) for run_id in ("concerned", "overdue", "tree")),
+]
+COMPACT = [("format-2", "tree"), *KEPT[3:]]
+
+
+@pytest.mark.parametrize(("release", "run_id"), KEPT)
+def test_a_snapshot_goes_on(unpack, release, run_id):
+    folder = unpack(f"{release}/snapshot-{run_id}")
     front = Snapshots(load_machine(folder / f"{run_id}.json"), folder / "snapshot.json")
-    assert_opens_whole(front.open(), then(folder)["status"])
+    assert_opens_whole(front.open(), then(folder)["status"], release)
+    assert front.open().tags == ({"customer": "42"} if release == "format-3" else {})
     Story(folder, front).tell(run_id)
 
 
-@pytest.mark.parametrize("name", ["thread-watched", "thread-tree", "thread-barred", "compact-tree"])
-def test_an_interrupted_thread_goes_on(unpack, name):
-    folder, (kind, run_id) = unpack(f"format-2/{name}"), name.split("-")
+@pytest.mark.parametrize(
+    ("kind", "release", "run_id"), [*(("thread", *kept) for kept in KEPT), *(("compact", *kept) for kept in COMPACT)]
+)
+def test_an_interrupted_thread_goes_on(unpack, kind, release, run_id):
+    folder = unpack(f"{release}/{kind}-{run_id}")
     machine, old = load_machine(folder / f"{run_id}.json"), then(folder)
     with SqliteSaver.from_conn_string(str(folder / "threads.db")) as saver:
         front = Thread(machine, build_graph(machine, {}, compact=kind == "compact").compile(saver), run_id)
-        assert_opens_whole(front.open(), old["status"])
+        assert_opens_whole(front.open(), old["status"], release)
         assert as_known_then(front.trail(), old["log"]) == old["log"]
         Story(folder, front).tell(run_id)
         assert as_known_then(front.trail()[: len(old["log"])], old["log"]) == old["log"]

@@ -18,6 +18,7 @@ from support import sample
 UNDER_WAY = {
     "format-1": ["retry", "plain"],
     "format-2": ["retry", "plain", "tree-killed", "watched", "tree", "barred"],
+    "format-3": ["concerned", "tree", "overdue"],
 }
 pytestmark = pytest.mark.parametrize("release", UNDER_WAY)
 
