@@ -117,7 +117,7 @@ def marked_item(
 def refuse_named_needs(tasks: Iterable[object]) -> None:
     """Refuse a task that is given as bare text and names a need, since it would not wait for it."""
     for text in tasks:
-        if isinstance(text, str) and (needs := marked_item(text, 0).needs):
+        if isinstance(text, str) and (needs := dict.fromkeys(marked_item(text, 0).needs)):
             raise InvalidArgument(
                 f"The task {one_line(text, 60)!r} would not wait for {', '.join(needs)}: a bare text has no needs.",
                 "Put it in a file, and give that with --tasks-file. In Python, give a mapping with `text` and `needs`.",
