@@ -239,7 +239,7 @@ def test_a_thread_goes_on_from_a_sqlite_file_in_a_new_graph(tmp_path):
     assert entries[-1].outcome.summary == "Added."
 
 
-@pytest.mark.parametrize(("sent", "kept"), [(10**30, str(10**30)), (2**62, 2**62), ("half \ud83d", "half ?")])
+@pytest.mark.parametrize(("sent", "kept"), [(10**30, 10**30), (2**62, 2**62), ("half \ud83d", "half ?")])
 def test_whatever_json_an_agent_sends_can_be_checkpointed(sent, kept, tmp_path):
     reply = json.dumps(MISSING | {"data": {"n": sent}})
     with SqliteSaver.from_conn_string(str(tmp_path / "threads.db")) as saver:
@@ -247,6 +247,23 @@ def test_whatever_json_an_agent_sends_can_be_checkpointed(sent, kept, tmp_path):
         graph.invoke(GOAL, THREAD)
         assert graph.invoke(Command(resume={"note": "Added."}), THREAD)["state"] == "COMPLETED"
         assert trail(graph)[2].outcome.data["n"] == kept
+
+
+@pytest.mark.parametrize("compact", [False, True])
+def test_a_large_whole_number_comes_back_as_it_went_in(compact):
+    data, seen = {"n": [2**63, -(10**30), str(10**30), 1.0]}, []
+
+    def later(step):
+        seen.append(step.outcomes["INIT"].data)
+        return SUCCESS
+
+    machine = standard(DONE={"manual": True})
+    handlers = {"INIT": replying(SUCCESS | {"data": data}), "WORK": later, "TEST": later}
+    graph = build_graph(machine, handlers, compact=compact).compile(InMemorySaver())
+    graph.invoke(GOAL | {"tasks": ["long " * 500]}, THREAD)
+    seen.append(Run.restore(machine, graph.get_state(THREAD).values["run"]).step.outcomes["INIT"].data)
+    seen.append(next(entry.outcome.data for entry in trail(graph) if entry.outcome))
+    assert list(map(repr, seen)) == [repr(data)] * 4
 
 
 def test_checkpoints_do_not_grow_with_the_steps(tmp_path):

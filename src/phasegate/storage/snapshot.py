@@ -1,6 +1,7 @@
 """A run as plain JSON data, with the children that its step still needs, for hosts that keep state themselves."""
 
 from collections.abc import Callable, Iterator, Mapping
+from decimal import Decimal
 from typing import Any
 
 from attrs import evolve
@@ -83,6 +84,15 @@ def nodes_from(data: Mapping[str, Any], machine: Machine | None, parent: Node | 
         yield from nodes_from(child, None, run)
 
 
+def without_decimals(data: Any) -> Any:
+    """The data with each large whole number as it was, before a host that has no room for one made it a `Decimal`."""
+    if isinstance(data, dict):
+        return {key: without_decimals(part) for key, part in data.items()}
+    if isinstance(data, list):
+        return [without_decimals(part) for part in data]
+    return int(data) if isinstance(data, Decimal) and data.as_tuple().exponent == 0 else data
+
+
 def read_snapshot(machine: Machine, data: Mapping[str, Any]) -> Tree:
     """Refuses data that is not a snapshot, is newer than this release, or does not fit the machine."""
     version = data.get("format") if isinstance(data, Mapping) else None
@@ -100,7 +110,7 @@ def read_snapshot(machine: Machine, data: Mapping[str, Any]) -> Tree:
                 f"The snapshot's machine, {name}, has other states, cells or checks than this {machine.name}.",
                 "Restore it with the machine that the run follows. To change that, resume with a mended one.",
             )
-        root, *below = nodes_from(data, machine)
+        root, *below = nodes_from(without_decimals(data), machine)
         if root.state not in (*machine.states, *STOPS):
             raise ValueError("its state is not one of the machine's")
     except InvalidArgument:

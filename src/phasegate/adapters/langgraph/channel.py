@@ -23,7 +23,7 @@ _WHOLE_EVERY = 200
 
 def write_for(old: Data, new: Data) -> Data:
     """What to write to the channel so that it holds `new`, if it holds `old` now."""
-    is_short = len(json.dumps([new.get(part) for part in ("tasks", "results", "children", "history")])) <= _SHORT
+    is_short = len(_text([new.get(part) for part in ("tasks", "results", "children", "history")])) <= _SHORT
     return new if is_short else {"changes": _change(old, new)}
 
 
@@ -44,7 +44,12 @@ def _change(old: Any, new: Any) -> Any:
 
 def _same(old: Any, new: Any) -> bool:
     """To `==` alone, 1 is True and the order of keys is nothing."""
-    return bool(old == new) and json.dumps(old) == json.dumps(new)
+    return bool(old == new) and _text(old) == _text(new)
+
+
+def _text(data: object) -> str:
+    """A large whole number is stored as a `Decimal`."""
+    return json.dumps(data, default=int)
 
 
 def _changed(old: Any, change: Any) -> Any:
@@ -89,8 +94,8 @@ class _SnapshotChannel(DeltaChannel[Data]):
     def update(self, values: Sequence[Data]) -> bool:
         if not super().update(values):
             return False
-        size = self._size_of_changes + len(json.dumps(values))
-        self._is_whole = "changes" not in values[-1] or size >= len(json.dumps(self.get()))
+        size = self._size_of_changes + len(_text(values))
+        self._is_whole = "changes" not in values[-1] or size >= len(_text(self.get()))
         self._size_of_changes = 0 if self._is_whole else size
         return True
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Annotated, Any
 
 from langgraph.channels import EphemeralValue, UntrackedValue
@@ -11,6 +12,7 @@ from typing_extensions import TypedDict  # Before Python 3.12, pydantic makes no
 from phasegate.adapters.langgraph.channel import SNAPSHOT_CHANNEL
 from phasegate.contract.trail import Entry, Kind
 from phasegate.storage.codec import from_data
+from phasegate.storage.snapshot import without_decimals
 
 
 class Input(TypedDict, total=False):
@@ -47,8 +49,8 @@ class CompactState(NodeState, total=False):
 
 
 def storable(data: object) -> Any:
-    """A checkpointer fails on a whole number past 64 bits, which an agent's `data` may hold. It becomes text."""
-    return json.loads(json.dumps(data), parse_int=lambda digits: int(digits) if abs(int(digits)) < 2**63 else digits)
+    """A checkpointer fails on a whole number past 64 bits, but takes it as a `Decimal`, which no JSON data holds."""
+    return json.loads(json.dumps(data), parse_int=lambda text: int(text) if abs(int(text)) < 2**63 else Decimal(text))
 
 
 def read_trail(history: Iterable[StateSnapshot]) -> list[Entry]:
@@ -59,7 +61,8 @@ def read_trail(history: Iterable[StateSnapshot]) -> list[Entry]:
         if wanted not in (None, checkpoint.config["configurable"]["checkpoint_id"]):
             continue
         own = checkpoint.values.get("run", {}).get("position", {}).get("run_id")
-        entries = [from_data(data, Entry) for data in checkpoint.values.get("entries", ()) if data["run_id"] == own]
+        stored = without_decimals(checkpoint.values.get("entries", ()))
+        entries = [from_data(data, Entry) for data in stored if data["run_id"] == own]
         found |= {entry.seq: entry for entry in entries}
         if not checkpoint.parent_config or any(entry.kind is Kind.START for entry in entries):
             break
