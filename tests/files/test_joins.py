@@ -96,6 +96,25 @@ def test_an_approval_in_a_child_with_no_file_keys_is_of_the_files_that_were_show
     assert cli("view", "r", "-o", str(project.parent / "run.html")).returncode == 0
 
 
+@pytest.mark.parametrize(
+    ("stop", "edits", "sent_back"),
+    [("TEST", True, []), ("LINT", False, []), ("LINT", True, ["SIGN files-changed TEST"])],
+)
+def test_an_edit_during_a_stop_between_a_childs_gates_goes_through_the_earlier_ones(project, stop, edits, sent_back):
+    states = in_a_row(EDIT={}, TEST={}, LINT={}, STAMP={"run": "echo $$ >> stamp"}, SIGN=MANUAL)
+    inner = {"gates": ["TEST", "LINT", "STAMP"], "states": states}
+    run = Run.start(watching(WORK={"machine": inner}, DONE=COMMAND), goal="g")
+    replies = {name: ["SUCCESS"] * 2 + ["MISSING"] * (name == stop) for name in ("TEST", "LINT")}
+    handlers = {f"WORK.{name}": lambda step: sample(replies[step.state].pop()) for name in replies}
+    handlers["WORK.EDIT"] = agent(project, {"code": "new\n"})
+    assert drive(run, handlers).state == "HALTED"
+    write(project, {"code": "mine\n"} if edits else {})
+    run.resume("Go on.")
+    for _ in range(1 + len(sent_back)):
+        approve(drive(run, handlers))
+    assert (rules(run.children[0]), drive(run, handlers).state) == (sent_back, "COMPLETED")
+
+
 @pytest.mark.parametrize("edits", [False, True])
 @pytest.mark.parametrize("read_only", [False, True])
 def test_what_is_edited_during_a_stop_at_an_approval_goes_through_the_gates(project, store, read_only, edits):

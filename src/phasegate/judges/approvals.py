@@ -20,6 +20,8 @@ from phasegate.tree.tree import Tree
 _MEMORY = "approval"
 _GATED = "gated"
 """The memory of the tree that a gate had passed, when the files were edited before the approval that it leads to."""
+_NOTES = "notes"
+"""In a child with no file keys, the memory of how many notes people had left by its last step. Each resume adds one."""
 _MOST_NAMED = 20
 
 
@@ -29,12 +31,12 @@ class Approvals(Judge):
     def prepare(self, attempt: Attempt, watcher: Watcher) -> None:
         files = watcher.files
         is_edited = files.due is not Due.AFRESH and watcher.tree != files.tree
-        if is_edited and not files.memory.get(_GATED) and _is_past_a_gate(watcher):
+        if is_edited and not files.memory.get(_GATED) and _is_past_a_gate(watcher.context):
             watcher.memory[_GATED] = files.tree
 
     async def examine(self, trial: Trial) -> None:
         watcher, context = trial.watcher, trial.attempt.context
-        if watcher and watcher.memory.get(_GATED) and (_is_approved(trial) or not _is_past_a_gate(watcher)):
+        if watcher and watcher.memory.get(_GATED) and (_is_approved(trial) or not _is_past_a_gate(watcher.context)):
             watcher.memory[_GATED] = ""
         if not (watcher and trial.result.by and not trial.claim and is_approval(context.machine, watcher.state)):
             return
@@ -42,12 +44,13 @@ class Approvals(Judge):
             watcher.memory[_MEMORY] = f"{context.position.step + 1} {watcher.state.name} {asked}"
 
 
-def _is_past_a_gate(watcher: Watcher) -> bool:
+def _is_past_a_gate(context: Context) -> bool:
     """Whether the run is at an approval, or in the row of gates before one, and has passed an earlier gate of it."""
-    machine, here = watcher.context.machine, watcher.state.name
-    rows = (gates_before(machine, name) for name, state in machine.states.items() if is_approval(machine, state))
+    machine, here = context.machine, context.position.state
+    approvals = (name for name, state in machine.states.items() if is_approval(machine, state, watched=True))
+    rows = (gates_before(machine, name) for name in approvals)
     earlier = set(gates_before(machine, here)) - {here}
-    return any(here in row for row in rows) and not earlier.isdisjoint(watcher.context.position.handoff.outcomes)
+    return any(here in row for row in rows) and not earlier.isdisjoint(context.position.handoff.outcomes)
 
 
 def _asked_about(watcher: Watcher) -> str:
@@ -94,6 +97,7 @@ def look_for_a_child(trial: Trial, *, is_checked: bool) -> Scan | None:
     """Hold an approval to the files in a child run that has no file keys, through the nearest run above that has.
 
     Before an approval's checks, this names what has changed. After any step's, it remembers what will be shown next.
+    Nothing looks before such a child's step, so a gate's own change counts as an edit if it follows a stop or a crash.
     Where a state above is itself the approval, its join does all this.
     """
     context, machine = trial.attempt.context, trial.attempt.context.machine
@@ -106,10 +110,15 @@ def look_for_a_child(trial: Trial, *, is_checked: bool) -> Scan | None:
         return None
     watcher = Watcher(Context.of(context.host, context.tree, above[-1].id))
     watcher.take()
-    shown = context.position.files.memory.get(_MEMORY, watcher.files.tree)
+    memory = context.position.files.memory
+    shown = memory.get(_GATED) or memory.get(_MEMORY, watcher.files.tree)
     changes = () if is_checked else watcher.since(shown if watcher.trees.has([shown]) else watcher.files.tree)
-    summary = watcher.scan().findings.summary
-    return Scan("", (), Findings(summary=summary, memory={_MEMORY: watcher.tree}, unapproved=_named(watcher, changes)))
+    notes = str(sum(len(run.position.handoff.notes) for run in context.tree.lineage(context.run)))
+    was_left = memory.get(_NOTES, "0") != notes or context.position.attempts.starts > 1
+    is_edited = memory.get(_GATED) or (was_left and shown != watcher.tree)
+    gated = shown if is_edited and _is_past_a_gate(context) and not _is_approved(trial) else ""
+    memory, summary = {_MEMORY: watcher.tree, _GATED: gated, _NOTES: notes}, watcher.scan().findings.summary
+    return Scan("", (), Findings(summary=summary, memory=memory, unapproved=_named(watcher, changes)))
 
 
 async def warn_a_branch(trial: Trial) -> None:
