@@ -19,6 +19,7 @@ from phasegate.contract.scans import Checkout, Findings, Scan
 from phasegate.definition.machine import COMPLETED
 from phasegate.engine.files import Files
 from phasegate.evidence.git import GitError
+from phasegate.evidence.unlanded import Unlanded
 from phasegate.evidence.waiting import ended_by
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
@@ -187,7 +188,8 @@ def remove_clone(context: Context) -> None:
             clone.own.renew_git_data(base)
         if context.run.state != COMPLETED and clone.top.is_dir():
             _keep_work(context)
-        if not (base and clone.top.is_dir() and clone.own.nested_work(base)):
+        is_all_kept = all(Unlanded.of(context.trees_folder, clone.name).listed().values())
+        if is_all_kept and not (base and clone.top.is_dir() and clone.own.nested_work(base)):
             clone.remove()
             trees.forget()
 

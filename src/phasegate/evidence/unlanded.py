@@ -1,6 +1,7 @@
 """Keep with a run the files that a task's agent wrote and that do not land, since its clone is deleted."""
 
 import json
+import os
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,9 +12,6 @@ from attrs import frozen
 from phasegate.evidence.objects import write_whole
 from phasegate.evidence.trees import LARGE_FILE
 from phasegate.evidence.work import Work
-
-MOST_KEPT = 50 * 2**20
-"""The bytes that are kept for each task. The smallest files come first."""
 
 
 @frozen
@@ -45,7 +43,7 @@ class Unlanded:
 
     def keep(self, work: Work) -> None:
         """Bring the copies up to date with the clone, of which a tree has just been taken."""
-        before, sizes, room = self.listed(), {}, MOST_KEPT
+        before, sizes, room = self.listed(), {}, LARGE_FILE
         for path in work.unlanded(before):
             with suppress(OSError):
                 sizes[path] = (work.cwd / path).lstat().st_size
@@ -55,9 +53,18 @@ class Unlanded:
         self.folder.mkdir(parents=True, exist_ok=True)
         listed = dict.fromkeys(sorted(sizes), False)
         for path in sorted(sizes, key=sizes.__getitem__):
-            if (room := room - sizes[path]) >= 0:
-                with suppress(OSError):  # Then the list says that there is no copy.
-                    (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copy2(work.cwd / path, self.folder / path, follow_symlinks=False)
-                    listed[path] = True
+            room -= sizes[path]
+            with suppress(OSError):  # Then the list says that there is no copy, and the clone is not deleted.
+                _copy(work.cwd / path, self.folder / path, may_link=room < 0)
+                listed[path] = True
         write_whole(self.folder.with_name("list.json"), json.dumps(listed).encode())
+
+
+def _copy(source: Path, target: Path, *, may_link: bool) -> None:
+    """A hard link takes no time or room, but shares a later edit in place, so it is only for what is large."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if may_link and not source.is_symlink():
+        with suppress(OSError):
+            os.link(source, target)
+            return
+    shutil.copy2(source, target, follow_symlinks=False)

@@ -9,7 +9,6 @@ from phasegate.contract.outcomes import Failure
 from phasegate.contract.scans import RED_BASE
 from phasegate.definition.backlog import LAND
 from phasegate.evidence.trees import LARGE_FILE
-from phasegate.evidence.unlanded import MOST_KEPT
 from phasegate.runtime.run import Run, node_of
 from phasegate.runtime.unlanded import unlanded_of
 from phasegate.runtime.view import descendants, entries_of, failing_on_tip
@@ -67,8 +66,8 @@ def _about_files(run: Run, name: str) -> Iterator[Remark]:
     if not (unlanded := unlanded_of(run)):
         return
     if listed := unlanded.listed():
-        names = [path if is_kept else f"{path} (not kept)" for path, is_kept in listed.items()]
-        kept = f"Up to {MOST_KEPT >> 20} MB of them, and the whole list, are kept in {unlanded.folder.parent}"
+        names = [path if is_kept else f"{path} (left in the clone)" for path, is_kept in listed.items()]
+        kept = f"They are kept, with the whole list, in {unlanded.folder.parent}"
         yield Remark("Left out", name, f"It wrote ignored files, which do not land: {_named(names)}", local=kept)
     if large := unlanded.large():
         yield Remark("Large", name, f"It adds files of over {LARGE_FILE >> 20} MB: {_named(large)}")
