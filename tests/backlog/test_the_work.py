@@ -117,14 +117,26 @@ def test_a_deliverable_that_would_not_land_is_overruled(project, store, name, wh
     assert objections(run).count("would not land") == 1
 
 
-def test_the_agents_ignored_files_are_named_and_kept_up_to_a_size(project, store, monkeypatch):
-    monkeypatch.setattr(unlanded, "MOST_KEPT", 100)
+def test_the_agents_ignored_files_are_named_and_kept_whatever_their_size(project, store, monkeypatch):
+    monkeypatch.setattr(unlanded, "LARGE_FILE", 100)
     gate = {"TEST": {"run": "touch build/gate", "read_only": True}}
     run = night("a", store=store, setup="mkdir build; touch build/setup", states=gate)
     work(run, "a", {"code": "1", "build/notes": "mine", "build/big": "x" * 200, "node_modules/a.js": "x"})
     said = cli("status", "night").stdout
-    assert "build/big (not kept), build/notes\n" in said
-    assert [path.read_text() for path in (project / ".phasegate").rglob("files/build/*")] == ["mine"]
+    assert "build/big, build/notes\n" in said
+    assert sorted(path.read_text() for path in (project / ".phasegate").rglob("files/build/*")) == ["mine", "x" * 200]
+
+
+def test_a_clone_stays_if_an_ignored_file_could_not_be_kept(project, store, monkeypatch):
+    def full(*_, **__):
+        raise OSError("No space left on device")
+
+    run = night("a", store=store)
+    cwd = Path(step_of(run, "a").cwd)
+    monkeypatch.setattr(unlanded, "_copy", full)
+    work(run, "a", {"code": "1", "build/notes": "mine"})
+    assert (commands(run).state, (cwd / "build/notes").read_text()) == ("COMPLETED", "mine")
+    assert "build/notes (left in the clone)\n" in cli("status", "night").stdout
 
 
 def test_a_large_file_that_lands_is_named_in_the_summary(project, store, monkeypatch):
@@ -144,6 +156,16 @@ def test_a_copied_file_never_lands_and_its_secrets_are_masked(project, store):
     assert SECRET not in repr(child(run, "a").trail)
 
 
+@pytest.mark.parametrize("name", ["config/.env", "config/deep/.env"])
+def test_a_secret_that_changes_in_a_copied_folder_is_masked_before_and_after(project, store, name):
+    write(project, {"config/.env": f"KEY={SECRET}\n", "config/deep/.env": "", ".gitignore": "config\n"})
+    run, new = night("a", store=store, copy=["config"]), "sk_test_LATE9876543210"
+    step_of(run, "a")
+    (project / name).write_text(f"KEY={new}\n")
+    work(run, "a", {"code": "1"}, summary=f"Tried {SECRET} and {new}")
+    assert "Tried *** and ***" in git(project, "log", "phasegate/night")
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -156,7 +178,7 @@ def test_a_copied_file_never_lands_and_its_secrets_are_masked(project, store):
 )
 def test_a_copied_setting_is_read_in_each_usual_form(tmp_path, text):
     write(tmp_path, {"config/.env.local": text % SECRET})
-    assert {"TOKEN": SECRET} in list(settings_in(tmp_path / "config"))
+    assert ("TOKEN", SECRET) in settings_in(tmp_path / "config")
 
 
 def test_a_secret_in_the_work_is_overruled_until_a_person_allows_it(project, store, monkeypatch):

@@ -4,7 +4,6 @@ import json
 import os
 import re
 from collections.abc import Container, Iterator, Mapping
-from contextlib import suppress
 from functools import lru_cache
 from os.path import commonprefix
 from pathlib import Path
@@ -147,25 +146,20 @@ def secrets_of(machine: Machine | None, cwd: str | Path | None = None) -> Secret
 
     With the run's working directory, they include those in the files that a backlog copies from there.
     """
-    copies = []
-    if machine and machine.backlog and cwd:
-        for name in machine.backlog.copy:
-            with suppress(OSError):
-                copies.append((path := Path(cwd, name), path.stat().st_mtime_ns))
-    return _secrets_of(machine, tuple(copies), withheld(), environment_version())
+    copies = [Path(cwd, name) for name in machine.backlog.copy] if machine and machine.backlog and cwd else []
+    return _secrets_of(machine, frozenset().union(*map(settings_in, copies)), withheld(), environment_version())
 
 
 @lru_cache(maxsize=32)
 def _secrets_of(
-    machine: Machine | None, copies: tuple[tuple[Path, int], ...], passwords: frozenset[str], _environment: object
+    machine: Machine | None, settings: frozenset[tuple[str, str]], passwords: frozenset[str], _environment: object
 ) -> Secrets:
-    """Each of the `copies` comes with the time at which it last changed, so that an edit misses the cache."""
     machines = [machine] if machine else []
     for member in machines:
         machines += (child for how in member.delegations.values() for child in how.machines.values())
     variables = (state.env for member in machines for state in member.states.values())
     always = {name for member in machines for name in member.secrets}
     never = {name for member in machines for name in member.not_secrets}
-    copied = (setting for path, _ in copies for setting in settings_in(path))
+    copied = ({name: value} for name, value in sorted(settings))
     stores = ({"the store's PASSWORD": password} for password in passwords)
     return Secrets(*stores, dict(os.environ), *variables, *copied, always=always, never=never)

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -68,17 +69,28 @@ _SETTINGS_FILE = re.compile(r"^\.env|\.(env|pem|key)$|^\.\w+rc$|secret|credentia
 """The files that are read in a copied folder, which may as well be full of code or data."""
 
 
-def settings_in(path: Path) -> Iterator[dict[str, str]]:
-    """Each setting of a file, or of the settings files in a folder. A private key goes by its file's name."""
-    inside = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
-    for file in (path, *(file for file in inside if _SETTINGS_FILE.search(file.name))):
+_seen: dict[Path, frozenset[tuple[str, str]]] = {}
+
+
+def settings_in(path: Path) -> frozenset[tuple[str, str]]:
+    """The name and value of each setting of a file, or of the settings files in a folder.
+
+    Those that this process read there earlier are among them, since a clone may still hold the older file.
+    """
+    known = _seen.get(path, frozenset())
+    inside = (Path(folder, name) for folder, _, names in os.walk(path) for name in filter(_SETTINGS_FILE.search, names))
+    for file in (path, *inside):
         with suppress(OSError):
             if file.is_file() and file.stat().st_size <= _LARGEST:
-                text = file.read_text(encoding="utf-8", errors="replace")
-                if text.lstrip().startswith("-----BEGIN"):
-                    yield {file.name: text}
-                    continue
-                for found in _SETTING.finditer(text):
-                    value = found["double"] or found["single"] or found["bare"] or ""
-                    if not value.startswith("${"):
-                        yield {found["name"]: value}
+                known |= _settings(file.name, file.read_text(encoding="utf-8", errors="replace"))
+    _seen[path] = known
+    return known
+
+
+@lru_cache(maxsize=256)
+def _settings(file_name: str, text: str) -> frozenset[tuple[str, str]]:
+    """A private key goes by its file's name."""
+    if text.lstrip().startswith("-----BEGIN"):
+        return frozenset([(file_name, text)])
+    found = ((each["name"], each["double"] or each["single"] or each["bare"] or "") for each in _SETTING.finditer(text))
+    return frozenset((name, value) for name, value in found if not value.startswith("${"))
