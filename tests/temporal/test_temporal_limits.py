@@ -97,7 +97,7 @@ async def test_a_persons_report_or_note_past_the_limit_is_refused_and_uses_no_at
 
 
 @in_loop
-async def test_a_checkpoint_past_the_limit_is_not_kept(server):
+async def test_a_checkpoint_past_the_limit_does_not_stop_a_step_that_succeeds(server):
     command = 'head -c 900000 /dev/zero | tr "\\0" x > "$PHASEGATE_CHECKPOINT"'
     machine = standard(WORK={"run": command}, TEST={"manual": True})
 
@@ -109,6 +109,15 @@ async def test_a_checkpoint_past_the_limit_is_not_kept(server):
     async with working(server, machine, handlers={"INIT": init}) as runs:
         run = await runs.wait(await runs.start(machine))
     assert (run.state, {entry.checkpoint for entry in run.trail}) == ("TEST", {None})
+
+
+@in_loop
+async def test_a_checkpoint_file_past_the_limit_halts_a_step_that_would_go_on_without_it(server):
+    command = 'head -c 70000 /dev/zero | tr "\\0" x > "$PHASEGATE_CHECKPOINT"; exit 1'
+    machine = phasegate.load_machine(single(run=command))
+    async with working(server, machine) as runs:
+        run = await runs.wait(await runs.start(machine))
+    assert (run.state, "checkpoint file is larger than the limit of 64 KiB" in run.error.message) == ("HALTED", True)
 
 
 @in_loop

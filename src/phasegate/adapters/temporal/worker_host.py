@@ -23,7 +23,7 @@ from phasegate.execution.context import Context
 from phasegate.execution.host import Host
 from phasegate.execution.masking import secrets_of
 from phasegate.judges.table import briefing
-from phasegate.runtime.callbacks import Checks, Handlers, checked_checks, log
+from phasegate.runtime.callbacks import Checks, Handlers, checked_checks
 from phasegate.storage.codec import to_data
 from phasegate.storage.folder import RunFolder
 from phasegate.tree.change import Change
@@ -68,6 +68,8 @@ class WorkerHost(Host):
         self.handlers = {path: self._history.serving(handler) for path, handler in handlers.items()}
         self.attempt: Attempt | None = None
         self.checkpoint: str | None = None
+        self.refusal: InvalidArgument | None = None
+        """Why the latest checkpoint file could not be kept."""
         self._read = ""
 
     @property
@@ -99,11 +101,11 @@ class WorkerHost(Host):
     def keep(self, text: str | None) -> None:
         """Take what a command wrote to its checkpoint file, if it is within the limit."""
         if text and text != self._read:
-            self._read = text
+            self._read, self.refusal = text, None
             try:
-                self.checkpoint = limits.short(secrets_of(self.tree.root.machine).text(text), "It")
+                self.checkpoint = limits.short(secrets_of(self.tree.root.machine).text(text), "The checkpoint file")
             except InvalidArgument as error:
-                log.warning("The command's checkpoint file was not kept. %s", error)
+                self.refusal = error
 
     def progress(self) -> list[object]:
         """What the workflow is to have if the attempt is cut off: its checkpoint, and then any usage."""
