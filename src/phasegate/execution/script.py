@@ -20,6 +20,9 @@ _BRACKET = r"\)"
 _CLOSING = ("", ")", ";;", ";&", ";;&")
 _CLOSING_WORDS = ("then", "elif", "else", "fi", "do", "done", "esac", "}")
 _JOINING = ("&&", "||", "|", "|&")
+_DECLARING = ("export", "local", "readonly", "declare", "typeset")
+_ASSIGNMENT = re.compile(r"\w+\+?=(?!\()|(?=\"\w+=)")
+_SUBSTITUTION = re.compile(r"\$\((?!\()|`")
 _JUMPS = ("exit", "return", "break", "continue")
 _BASH_ONLY = re.compile(r"\[\[|\(\(.*|source", re.DOTALL)
 _FAILING_GROUP = re.compile(r"[;\n{]\s*(?:exit|return)\s+[1-9]\d*\s*[;\n]\s*\}\Z")
@@ -36,16 +39,30 @@ class Script:
         """The place of each check, how many subshells and functions it is within, and how it leaves the innermost."""
         self._documents: list[str] = []
         """A pattern for each here-document that starts on the next line."""
+        self._declarations: list[tuple[int, int, list[tuple[int, int]]]] = []
+        """The start and end of each command like `export x=$(a)`, and of each value that it assigns."""
         while self._commands(_END_SCRIPT):
             pass
 
     def checked(self) -> str:
         """The string with its checks. Every line keeps its number."""
         text, spared = self._text, [range(*found.span()) for found in _OWN_HANDLING.finditer(self._text)]
+        for start, end, values in self._declarations:
+            if not any(start in span for span in spared):
+                return Script(text[:start] + self._declared_apart(start, end, values) + text[end:]).checked()
         for place, _, leave in sorted(self._checks, reverse=True):
             if not any(place in span for span in spared):
                 text = text[:place] + _CHECK.format(leave) + text[place:]
         return text
+
+    def _declared_apart(self, start: int, end: int, values: list[tuple[int, int]]) -> str:
+        """`export x=$(a)` has the status of `export`. This assigns the same, and has that of `a`."""
+        first, command = "", ""
+        for number, (left, right) in enumerate(values):
+            begins = "" if number else " && _pg_status=0"
+            first += f"_pg_{number}={self._text[left:right]}{begins} || _pg_status=$?; "
+            command, start = f'{command}{self._text[start:left]}"$_pg_{number}"', right
+        return f"{{ {first}{command}{self._text[start:end]} && (exit $_pg_status); }}"
 
     def _commands(self, leave: str) -> str:
         """Read commands up to the token that closes them, and give that token."""
@@ -82,6 +99,8 @@ class Script:
             elif at_start:
                 is_negated, jumps = is_negated or token == "!", token in _JUMPS
                 self._compound(token, leave)
+                if token in _DECLARING:
+                    self._declaration(self._at - len(token))
                 jumps |= token == "{" and bool(_FAILING_GROUP.search(self._text, 0, self._at))
             end, at_start = self._at, token in _JOINING or (at_start and token in ("!", "time"))
             token = self._token_after_lines() if token in _JOINING else self._token(at_start)
@@ -110,6 +129,17 @@ class Script:
             self._pass("in")
             while self._pass(")", "esac") == ")" and self._commands(leave) != "esac":
                 pass
+
+    def _declaration(self, start: int) -> None:
+        """Read the words after an `export` or its like."""
+        values = []
+        while not re.compile(r"(?:[ \t]|\\\n)*(?:[;&|()<>#\n]|\d+[<>]|\Z)").match(self._text, self._at):
+            word = self._token()
+            if name := _ASSIGNMENT.match(word):
+                values.append((self._at - len(word) + name.end(), self._at))
+        if any(_SUBSTITUTION.search(self._text, *value) for value in values):
+            self._declarations.append((start, self._at, values))
+            self.needs_bash = True
 
     def _subshell(self) -> None:
         self._depth += 1
