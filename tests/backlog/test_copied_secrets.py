@@ -3,6 +3,7 @@
 import pytest
 
 from phasegate import Progress
+from phasegate.execution.secret_values import settings_in
 from phasegate.runtime.view import logs_of
 
 from backlogs import night, step_of, work
@@ -29,3 +30,8 @@ def test_it_is_masked_in_what_teardown_prints(store):
     printed = (logs_of(run) / "teardown.log").read_text()
     assert "STRIPE_KEY=***" in printed
     assert SECRET not in printed
+
+
+def test_the_installed_packages_in_a_copied_folder_are_not_read(project):
+    write(project, {"env/.env": "A_KEY=1", "env/lib/site-packages/demo/.env": "B_KEY=2"})
+    assert settings_in(project / "env") == {("A_KEY", "1")}

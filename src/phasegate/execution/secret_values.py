@@ -67,7 +67,8 @@ _SETTING = re.compile(
 """A name and its value, as `.env`, INI, TOML, YAML and JSON files write them."""
 _SETTINGS_FILE = re.compile(r"^\.env|\.(env|pem|key)$|^\.\w+rc$|secret|credential", re.IGNORECASE)
 """The files that are read in a copied folder, which may as well be full of code or data."""
-
+_INSTALLED = {"node_modules", "site-packages"}
+"""These hold other people's files, and far too many to walk at every step."""
 
 _seen: dict[Path, frozenset[tuple[str, str]]] = {}
 
@@ -78,13 +79,19 @@ def settings_in(path: Path) -> frozenset[tuple[str, str]]:
     Those that this process read there earlier are among them, since a clone may still hold the older file.
     """
     known = _seen.get(path, frozenset())
-    inside = (Path(folder, name) for folder, _, names in os.walk(path) for name in filter(_SETTINGS_FILE.search, names))
-    for file in (path, *inside):
+    for file in (path, *_settings_files(path)):
         with suppress(OSError):
             if file.is_file() and file.stat().st_size <= _LARGEST:
                 known |= _settings(file.name, file.read_text(encoding="utf-8", errors="replace"))
     _seen[path] = known
     return known
+
+
+def _settings_files(top: Path) -> Iterator[Path]:
+    for folder, inner, names in os.walk(top):
+        if Path(folder).name in _INSTALLED:
+            inner.clear()
+        yield from (Path(folder, name) for name in names if _SETTINGS_FILE.search(name))
 
 
 @lru_cache(maxsize=256)
