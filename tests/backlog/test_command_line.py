@@ -3,6 +3,7 @@ import os
 import pty
 import subprocess
 import venv
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -207,10 +208,12 @@ def test_a_skip_that_another_driver_takes_up_tells_of_the_whole_run(project):
     agent = f"touch made; test $PHASEGATE_TASK = Second || {{ echo '{json.dumps(sample('FAILURE'))}'; exit; }}"
     command = [*CLI, "run", machine(agent), "--task", "First", "--task", "Second", "--id", "night", "--wait"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as driver:
-        assert any("Waiting for a person" in line for line in driver.stdout)
+        stop = "".join(takewhile(lambda line: "Waiting for a person" not in line, driver.stdout))
         skipped = cli("resume", "night/1", "--skip", "--note", "Not needed.")
         driver.communicate()
     assert (skipped.returncode, driver.returncode, "Run night is " in skipped.stdout) == (0, 0, True)
+    assert [part in stop for part in ("1 done, 1 stopped, 0 left.", "resume night/1 --skip")] == [True, True]
+    assert [part in stop for part in ("(exit ", "RESULT", " merge ")] == [False, False, False]
 
 
 def test_a_backlog_on_postgresql_stops_is_resumed_and_lands(project, postgres, monkeypatch):

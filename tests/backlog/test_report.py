@@ -49,6 +49,8 @@ def test_a_night_is_told_the_same_everywhere(project, store):
         ("Overruled", "A"),
         ("Left out", "A"),
         ("Conflict", "B"),
+        ("Skipped", "C"),
+        ("Skipped", "D"),
     ]
     steps = sum(bool(entry.steps) for entry in entries_of_tree(run))
     figures = json.loads(cli("status", "night", "--json").stdout)["metrics"]
@@ -63,8 +65,57 @@ def test_a_night_is_told_the_same_everywhere(project, store):
         for part in (*(" ".join(line.cells) for line in report.lines), report.total, words(MARKUP)):
             assert part in shown
         assert " merge phasegate/night" in shown
+        assert "Not now. " in shown
+        assert "Its unfinished work is kept in refs/phasegate/night/tasks/C" in shown
+    assert cli("status", "night").stdout.count("Not now.") == 1
     assert (str(project.parent) in written, "In ./x" in written) == (False, True)
     assert not re.search("@|#12|<img|<a ", re.sub("(?s)<code>.*?</code>", "", drawn))
+
+
+def test_a_rename_is_counted_as_git_counts_it(project, store):
+    run = night("A", store=store, states={"DONE": {"manual": True}})
+    git(step_of(run, "A").cwd, "mv", "list.txt", "moved.txt")
+    work(run, "A", {"new.txt": "1\n2\n"})
+    waiting = report_of(run, None).lines[0].change
+    cli("approve", "night/A")
+    assert git(project, "diff", "--shortstat", "main", "phasegate/night").strip() == "2 files changed, 2 insertions(+)"
+    assert [waiting, report_of(Run.open(store, "night"), None).lines[0].change] == ["+2 -0, 2 files"] * 2
+    assert words(cli("diff", "night", "--stat").stdout) == "+0 -0 list.txt => moved.txt +2 -0 new.txt 2 files changed."
+
+
+def test_an_edit_before_an_approval_is_not_overruled(project, store):
+    run = night("A", store=store, states={"DONE": {"manual": True}})
+    work(run, "A", {"a.txt": "a\n"})
+    write(step_of(run, "A").cwd, {"a.txt": "mine\n"})
+    run.report(sample("SUCCESS"), step_id=step_of(run, "A").id, by="A reviewer")
+    report = report_of(commands(run), None)
+    assert [(each.kind, each.whose, "a.txt" in each.text) for each in report.remarks] == [
+        ("Edited before approval", "A", True)
+    ]
+    assert (run.metrics.overruled, "overruled" in report.total) == (0, False)
+
+
+def test_each_fresh_start_is_told_with_its_own_ref(project, store):
+    run = night("A", store=store)
+    for note in ("First", "Second"):
+        work(run, "A", {"a.txt": note}, "MISSING")
+        child(run, "A").resume(note, fresh=True)
+    work(run, "A", {"b.txt": "b\n"})
+    told = re.findall(r"Started afresh.* (\w+)`\n.*kept in (\S+)`", markdown(run))
+    assert [(note, git(project, "show", f"{ref}:a.txt")) for note, ref in told] == [("First",) * 2, ("Second",) * 2]
+
+
+def test_the_page_lists_the_tasks_as_the_table_does(project, store):
+    run = night("A", "B", "C", store=store, jobs=1)
+    cli("resume", "night/B", "--skip", "--note", "Not needed.")
+    run = Run.open(store, "night")
+    work(run, "A", {"a.txt": "a\n"})
+    work(run, "C", {"c.txt": "c\n"})
+    drawn = page(run, Commands(run.id))
+    folds = re.findall(r'(?s)"said"><b>(\w)</b>.*?"badge [^"]*">(\w+)<', drawn.partition('id="children"')[2])
+    assert folds == [("A", "done"), ("B", "skipped"), ("C", "done")]
+    assert "<p>Read what came of it below, and look over the skipped tasks.</p>" in drawn
+    assert re.search(r"Skipped.*`B`.*Not needed\.", markdown(run))
 
 
 def test_a_task_that_waits_in_done_is_not_done_and_a_cancel_leaves_nothing_to_do(project, store):

@@ -153,7 +153,8 @@ def test_every_view_of_a_night_agrees_with_git_and_the_trail(here, background, v
     for name, text in views.items():
         for pattern in expected:
             assert re.search(pattern, words(text), re.IGNORECASE), f"{name} lacks {pattern}:\n{text}"
-        assert re.findall(r"(\w+) \((T\d)\):", text) == [("Concern", "T4"), ("Overruled", "T1"), ("Conflict", "T3")]
+        remarks = [("Concern", "T4"), ("Overruled", "T1"), ("Conflict", "T3"), ("Skipped", "T5"), ("Skipped", "T6")]
+        assert re.findall(r"(\w+) \((T\d)\):", text) == remarks
     assert f"4 of 6 tasks {cost(entries)}" in words(tab.inner_text("#top"))
     tiles = words(page.inner_text("#metrics"))
     for tile in ("tasks done 4 of 6", "tasks skipped 2", f"steps {steps} ", "overruled 1 ", f"cost {cost(entries)}"):

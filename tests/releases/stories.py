@@ -116,7 +116,7 @@ class Story:
         """At a manual state. Only the old seal shows the edit, and only the old baseline the test that has gone."""
         Path("cases").write_text("price\n")
         run = self.front.approve()
-        assert (run.state, run.metrics.overruled) == ("DONE", 2)
+        assert (run.state, run.metrics.overruled) == ("DONE", 1)
         assert self.since("calls") == [":5 TEST", ":6 WORK", ":7 TEST"]
         assert lines(Path("cases")) == ["price", "discount"]
         self.front.approve()

@@ -5,7 +5,7 @@ from phasegate.evidence.git import Repository, git
 
 def line_counts(repository: Repository, base: str, tip: str) -> dict[str, list[tuple[int, int]]]:
     """For each commit, the lines added to and removed from each of its files. One call to git reads them all."""
-    options = ("--numstat", "--no-renames", "--no-relative", "--no-show-signature", "--format=commit %H")
+    options = ("--numstat", "--find-renames", "--no-relative", "--no-show-signature", "--format=commit %H")
     printed = git("log", *options, f"{base}..{tip}", "--", cwd=repository.top).decode(errors="replace")
     counts: dict[str, list[tuple[int, int]]] = {}
     for line in filter(None, printed.split("\n")):

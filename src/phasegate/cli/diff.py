@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import click
@@ -10,13 +10,12 @@ import click
 from phasegate.cli.session import Session, command, flushed, say, write_json
 from phasegate.contract.exceptions import InvalidArgument, PhasegateError
 from phasegate.evidence.git import Repository
+from phasegate.evidence.patches import FilePatch
 from phasegate.runtime.diffs import Diffs
 from phasegate.runtime.run import Run, live_of
 from phasegate.text.phrases import counted, one_line, shown_path
 
 _MOST_NAMED = 30
-
-_Counts = Mapping[str, tuple[int, int] | None]
 
 
 @command("diff")
@@ -50,8 +49,8 @@ def diff(
         patch = {} if stat else {"patch": shown.decode(errors="surrogateescape")}
         write_json({"before": span.before, "after": span.after, "files": files} | patch)
     elif stat:
-        counts = diffs.line_counts(span, paths)
-        say(*_lines(counts), f"{counted(len(counts), 'file')} changed.")
+        listed = diffs.stat(span, paths)
+        say(*_lines(listed), f"{counted(len(listed), 'file')} changed.")
     elif sys.stdout.isatty():
         say(shown.decode(errors="replace").removesuffix("\n"))
     else:
@@ -59,16 +58,17 @@ def diff(
             sys.stdout.buffer.write(shown)
 
 
-def _lines(counts: _Counts) -> Iterator[str]:
-    for path, lines in counts.items():
-        yield f"{'+{} -{}'.format(*lines) if lines else 'binary':>13}  {shown_path(path)}"
+def _lines(files: Sequence[FilePatch]) -> Iterator[str]:
+    for file in files:
+        names = " => ".join(map(shown_path, dict.fromkeys((file.old_path, file.path))))
+        yield f"{'+{} -{}'.format(*file.counts) if file.counts else 'binary':>13}  {names}"
 
 
 def name_what_is_left(session: Session, run: Run, task: int) -> None:
     """Name the files that a skipped task leaves changed, with the command that undoes them."""
     with suppress(PhasegateError):  # The skip is committed, and stands whether or not git can say more.
         diffs = Diffs(run)
-        if lines := list(_lines(diffs.line_counts(span := diffs.until_now(diffs.span(task=task))))):
+        if lines := list(_lines(diffs.stat(span := diffs.until_now(diffs.span(task=task))))):
             more = [f"and {len(lines) - _MOST_NAMED:,} more"] if len(lines) > _MOST_NAMED else []
             patch = diffs.patch(span)
             options = f"--task {task}" + ("" if diffs.masked(patch) == patch else " --unmasked")

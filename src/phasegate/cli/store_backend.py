@@ -130,7 +130,7 @@ class StoreHandle:
             if not (wait and _awaits_a_person(run)):
                 return
             with suppress(OSError):
-                say(*terminal.standing(run, session.commands(run)), "Waiting for a person.", error=session.json)
+                say(*terminal.standing(run, session.commands(run), is_waiting=True), error=session.json)
             wait_for_an_act(live_of(run))
 
 

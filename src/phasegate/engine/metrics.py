@@ -9,6 +9,7 @@ from attrs import Factory, asdict, define, evolve, frozen
 
 from phasegate.contract.events import CUT_OFF, Usage, added
 from phasegate.contract.outcomes import Code, Success
+from phasegate.contract.scans import FILES_CHANGED
 from phasegate.contract.tasks import Status, TaskSpec
 from phasegate.contract.trail import RETRY_RULES, Entry, Kind
 from phasegate.definition.machine import COMPLETED, STOPS
@@ -102,7 +103,8 @@ class Tally:
             self.seq, self.at, self.state = entry.seq, entry.at, entry.target or self.state
             self._time_the_attempt(entry)
             self.retries += entry.rule in RETRY_RULES
-            self.overruled += entry.withheld or entry.claim is not None
+            # A person who edits the files before approving them has claimed nothing false.
+            self.overruled += entry.withheld or (entry.claim is not None and entry.rule != FILES_CHANGED)
             if isinstance(entry.outcome, Success):
                 self.deliverables = gathered([*self.deliverables, *entry.outcome.deliverables])
                 self.checks_passed = gathered([*self.checks_passed, *entry.outcome.checks_passed])

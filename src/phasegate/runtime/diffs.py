@@ -88,6 +88,10 @@ class Diffs:
         """The lines added to and removed from each file. None for a binary one."""
         return self._readable(span).objects.line_counts(span.before, span.after, paths)
 
+    def stat(self, span: Span, paths: Sequence[str] = ()) -> list[FilePatch]:
+        """The same for a person to read. As in git, a renamed file is one file, with only the lines that differ."""
+        return file_patches(self._readable(span).objects, span.before, span.after, paths, with_text=False)
+
     def _readable(self, span: Span) -> Trees:
         if not self._trees.objects.has([span.before, span.after]):
             raise GitError(

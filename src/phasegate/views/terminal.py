@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 from phasegate.contract.ledger import Ledger
 from phasegate.contract.outcomes import Code, Failure, gist
@@ -28,7 +28,7 @@ from phasegate.views.advice import Commands, next_steps
 from phasegate.views.concerns import concern_lines
 from phasegate.views.names import name_of, title
 from phasegate.views.report import text as drawn
-from phasegate.views.report.model import Report
+from phasegate.views.report.model import SKIPPED, Report
 from phasegate.views.summary import complaint_of
 from phasegate.views.waits import wait_lines
 
@@ -102,15 +102,20 @@ def quoted(text: str) -> Iterator[str]:
     return (f"  | {line if len(line) < 500 else one_line(line, 500)}".rstrip() for line in lines)
 
 
-def standing(run: Run, commands: Commands) -> Iterator[str]:
-    """Where the run stands: what happened, what to do, and the command that goes on."""
+def standing(run: Run, commands: Commands, *, is_waiting: bool = False) -> Iterator[str]:
+    """Where the run stands: what happened, what to do, and the command that goes on.
+
+    A driver that `is_waiting` for a person tells this at each stop, so it leaves out the report and the exit code.
+    """
     step, error = run.step, run.error
     if run.exit_code is not None:
-        yield f"Run {run.id} is {run.state} (exit {run.exit_code}){f': {error.error_code}' if error else '.'}"
+        code = "" if is_waiting else f" (exit {run.exit_code})"
+        yield f"Run {run.id} is {run.state}{code}{f': {error.error_code}' if error else '.'}"
     else:
         yield f"Run {run.id} is in {f'{step.path}, at step {step.id}' if step else run.state}."
-    report = _report(run, commands) if node_of(run).position.branch and _is_at_rest(run) else None
-    tasks = backlog.rows(run) if report else []
+    is_backlog = bool(node_of(run).position.branch) and _is_at_rest(run)
+    report = _report(run, commands) if is_backlog and not is_waiting else None
+    tasks = backlog.rows(run) if is_backlog else []
     if error and run.state == CANCELLED:
         yield from _stop(run)
     if report:
@@ -118,7 +123,10 @@ def standing(run: Run, commands: Commands) -> Iterator[str]:
         stopped = [row for row in tasks if row.task.status == Status.STOPPED][:_MOST_TASKS]
         stops = {row.task.id: row.run.error.message for row in stopped if row.run and row.run.error}
         yield from drawn.remarks(report, stops)
-        yield from _unfinished(run, tasks)
+        yield from _unfinished(run, tasks, {remark.whose for remark in report.remarks if remark.kind == SKIPPED})
+    elif is_backlog:
+        yield f"{backlog.counts([row.task.status for row in tasks])}. `{commands('status')}` has the whole report."
+        yield from _unfinished(run, tasks, {row.task.id for row in tasks if row.task.status == Status.SKIPPED})
     if error:
         is_told = run.state == CANCELLED or (tasks and error.error_code == CHILD_STOPPED)
         yield from () if is_told else _stop(run)
@@ -141,6 +149,8 @@ def standing(run: Run, commands: Commands) -> Iterator[str]:
         yield f"`{commands('log')}` shows every step{output}."
     if report:
         yield from drawn.branch(report)
+    if is_waiting:
+        yield "Waiting for a person."
 
 
 def _report(run: Run, commands: Commands) -> Report:
@@ -162,17 +172,16 @@ def _stop(run: Run) -> Iterator[str]:
         yield f"Its unfinished work is kept in {ref}"
 
 
-def _unfinished(run: Run, tasks: Sequence[backlog.Row]) -> Iterator[str]:
-    """Why each task of a backlog that has stopped did so, and where its files are."""
-    unfinished = [row for row in tasks if row.run and row.run.error]
+def _unfinished(run: Run, tasks: Sequence[backlog.Row], skipped: Container[str]) -> Iterator[str]:
+    """Why each task of a backlog that has stopped did so, and where its files are. The report has the `skipped`."""
+    unfinished = [row for row in tasks if row.run and row.run.error and row.task.id not in skipped]
     for row in sorted(unfinished, key=lambda row: row.task.status != Status.STOPPED)[:_MOST_TASKS]:
         assert row.run
         if run.state == CANCELLED and row.run.state == CANCELLED:  # The run's own reason is given once, above.
             yield from (f"{row.task.id}'s unfinished work is kept in {at}" for at in _kept_in(row.run))
             continue
         blocked = one_line(", ".join(backlog.blocked_by(row, tasks)))
-        result = "skipped" if row.task.status == Status.SKIPPED else row.run.state
-        yield f"{row.task.id} is {result}{f', and blocks {blocked}' if blocked else ''}:"
+        yield f"{row.task.id} is {row.run.state}{f', and blocks {blocked}' if blocked else ''}:"
         yield from _stop(row.run)
     for row in tasks:
         if (

@@ -11,8 +11,9 @@ from attrs import frozen
 
 from phasegate.contract.events import Author
 from phasegate.contract.outcomes import Code, Partial, gist
+from phasegate.contract.scans import FILES_CHANGED
 from phasegate.contract.trail import Entry, Kind
-from phasegate.definition.machine import CANCELLED, STOPS
+from phasegate.definition.machine import CANCELLED, COMPLETED, STOPS
 from phasegate.engine import budgets
 from phasegate.engine.metrics import Metrics
 from phasegate.runtime.run import Run
@@ -43,7 +44,7 @@ class Row:
     def badge(self) -> str:
         entry = self.entry
         if entry.claim or entry.withheld:
-            return "overruled"
+            return "edited" if entry.rule == FILES_CHANGED else "overruled"
         if entry.outcome:
             return str(entry.code)
         names = {Kind.REJECTION: "rejected", Kind.ATTEMPT: "restarted", Kind.TRANSITION: "next"}
@@ -140,14 +141,27 @@ def child_folds(children: Sequence[tuple[Run, Sequence[Row]]], top: Run) -> Sequ
         for child, rows in children
     ]
     if top.machine.backlog:
-        waiting = (row.task for row in backlog.rows(top) if not row.run)
-        folds += (Fold(task.id, without_id(task.id, task.text), task.status, ()) for task in waiting)
+        folds = _in_the_tasks_order(folds, [child for child, _ in children], top)
     return _bundled(folds, _bundle) or folds
 
 
+def _in_the_tasks_order(folds: Sequence[Fold], children: Sequence[Run], top: Run) -> list[Fold]:
+    """A task's own children stay under it, and the backlog's other children stay before or after the tasks."""
+    tasks = backlog.rows(top)
+    numbers = {row.run.id: number for number, row in enumerate(tasks) if row.run}
+    placed, outside = [], -1
+    for fold, child in zip(folds, children, strict=True):
+        number = numbers.get(f"{top.id}/{child.id.removeprefix(f'{top.id}/').partition('/')[0]}")
+        outside = outside if number is None else len(tasks)
+        placed.append((outside if number is None else number, fold))
+    waiting = ((number, row.task) for number, row in enumerate(tasks) if not row.run)
+    placed += ((number, Fold(task.id, without_id(task.id, task.text), task.status, ())) for number, task in waiting)
+    return [fold for _, fold in sorted(placed, key=lambda pair: pair[0])]
+
+
 def _status_of(child: Run) -> str:
-    if child.machine.is_task and child.state == CANCELLED:
-        return "skipped"
+    if child.machine.is_task and child.state in (CANCELLED, COMPLETED):
+        return "skipped" if child.state == CANCELLED else "done"
     return child.state if child.state in STOPS else f"in {child.state}"
 
 

@@ -41,10 +41,10 @@ def advice(run: Run, commands: Commands) -> list[tuple[str, str]]:
     ends = {"the open errors": run.open_errors, "the skipped tasks": node_of(run).position.plan.skipped}
     loose = " and ".join(name for name, found in ends.items() if found)
     ways = list(next_steps(run, commands))
-    if not ways and loose:
-        ways.append((f"Look over {loose} below.", ""))
     if run.state == COMPLETED and node_of(run).position.branch:
-        ways.append(("Read what came of it below.", ""))
+        ways.append((f"Read what came of it below{f', and look over {loose}' if loose else ''}.", ""))
+    elif not ways and loose:
+        ways.append((f"Look over {loose} below.", ""))
     return ways or [("Nothing: the run is complete.", "")]
 
 

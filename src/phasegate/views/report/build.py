@@ -19,6 +19,7 @@ from phasegate.tree.totals import uncollected
 from phasegate.views import backlog
 from phasegate.views.advice import Commands
 from phasegate.views.names import title
+from phasegate.views.report.given_up import given_up
 from phasegate.views.report.merging import branch_advice
 from phasegate.views.report.model import Line, Report
 from phasegate.views.report.remarks import remarks
@@ -34,7 +35,7 @@ def report_of(run: Run, commands: Commands | None) -> Report:
         lines, branch = list(_backlog_lines(run, rows)), list(branch_advice(run, rows, commands))
     else:
         lines, branch = list(_lines_in_turn(run)), []
-    return Report(lines, _total(run, lines), list(remarks(run)), branch)
+    return Report(lines, _total(run, lines), [*remarks(run), *given_up(run)], branch)
 
 
 def _backlog_lines(run: Run, rows: Sequence[backlog.Row]) -> Iterator[Line]:
@@ -112,7 +113,7 @@ def _total(run: Run, lines: Sequence[Line]) -> str:
 
 def _measured(diffs: Diffs, span: Callable[[], Span]) -> str:
     with suppress(PhasegateError):  # The machine watches no files, or the repository is not at hand.
-        return _change([lines or (0, 0) for lines in diffs.line_counts(span()).values()])
+        return _change([file.counts or (0, 0) for file in diffs.stat(span())])
     return "-"
 
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from attrs import frozen
 
 HEADINGS = ("Task", "Result", "Commit", "Change", "Cost", "Time", "Title")
+SKIPPED = "Skipped"
+"""The kind of remark that says why a task was skipped."""
 
 
 @frozen

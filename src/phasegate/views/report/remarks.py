@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from attrs import evolve
 
 from phasegate.contract.outcomes import Failure
-from phasegate.contract.scans import RED_BASE
+from phasegate.contract.scans import FILES_CHANGED, RED_BASE
 from phasegate.definition.backlog import LAND
 from phasegate.evidence.trees import LARGE_FILE
 from phasegate.runtime.run import Run, node_of
@@ -48,7 +48,9 @@ def _once_each(found: Iterable[Remark]) -> Iterator[Remark]:
 def _in_the_trail(run: Run, name: str) -> Iterator[Remark]:
     for entry in entries_of(run):
         whose, outcome = name or _task(run, entry.task), entry.outcome
-        if entry.claim or entry.withheld:
+        if entry.claim and entry.rule == FILES_CHANGED:
+            yield Remark("Edited before approval", whose, one_line(entry.reason or "", 1_200))
+        elif entry.claim or entry.withheld:
             found = entry.objections or (outcome.blocking_issues if isinstance(outcome, Failure) else ())
             # A patch to undo is an order to the agent. The reader is told why it was given.
             why = outcome.reason if isinstance(outcome, Failure) else entry.reason or ""
