@@ -39,6 +39,7 @@ def test_data_is_asked_for_and_edited_files_are_not_approved(visit, store, here)
         tab.get_by_role("button", name="Approve").click()
         return tab.locator("#toasts").get_by_text(told).get_attribute("class")
 
+    assert "asked again" not in tab.get_by_label("r waits for approval").inner_text()
     assert "red" in approve("{size", "not JSON")
     assert "red" in approve('{"size": "big"}', "`data.size` must be a whole number")
     assert phasegate.Run.open(store, "r").metrics.retries == 0
@@ -46,7 +47,10 @@ def test_data_is_asked_for_and_edited_files_are_not_approved(visit, store, here)
     assert "red" in approve('{"size": 2}', "Files changed while DONE waited for approval: code.")
     tab.get_by_label("r is in TEST").wait_for()
     phasegate.drive(phasegate.Run.open(store, "r"), {"WORK": lambda _: sample("MISSING")})
-    tab.get_by_label("r waits for approval").wait_for()
+    assert (
+        "asked again, since files changed while it waited: code."
+        in tab.get_by_label("r waits for approval").inner_text()
+    )
     assert approve('{"size": 2}', "Approved r.") == "green"
     approved = [entry.outcome.data for entry in phasegate.Run.open(store, "r").trail if entry.by and entry.outcome]
     assert approved == [{"size": 2}]

@@ -20,7 +20,7 @@ def test_the_list_is_filtered_by_machine_tag_and_waiting(visit, store, here):
 
     def shown():
         with tab.expect_navigation():
-            tab.get_by_role("button", name="Filter").click()
+            tab.get_by_role("button", name="Filter", exact=True).click()
         return sorted(tab.locator("a.name").all_inner_texts())
 
     tab.get_by_label("Tag").fill('customer=a&b="c"')

@@ -123,7 +123,7 @@ def test_the_runs_that_need_a_person_come_first_with_their_tasks_cost_and_reason
     assert re.search(
         r"4 runs need you .* asks approval .* One DONE waits for a person's approval\. "
         r"stopped FAILED .* 1 of 2 tasks at least \$1\.50 .* Two WORK reported FAILURE.* "
-        r"damaged .* is damaged .* going in INIT .* No driver or worker has it.* Finished 1 over COMPLETED",
+        r"damaged .* is damaged .* going waits in INIT .* No driver or worker has it.* Finished 1 over COMPLETED",
         text(client),
     )
 
@@ -156,7 +156,8 @@ def test_a_run_with_no_driver_shows_the_command_and_is_not_driven(client, store,
     driver.kill()
     driver.wait()
     assert "1 run needs you" in text(client)
-    assert "driver died" in text(client, "run", id="r")
+    assert "The driver died in r." in text(client)
+    assert re.search("driver died.* may still be running. resume ends it", text(client, "run", id="r"))
     assert client.post("act", json=form(client, "r") | {"act": "cancel"}).json()["done"]
 
 

@@ -15,7 +15,7 @@ from support import sample, standard
 
 SKIPPED = "test_total ran before this task, and is now skipped"
 GONE = "test_total ran before this task, and no longer"
-UNMENDED = "test_total ran before this task, and as it was then, it fails on the new code: assert 2 == 3"
+UNMENDED = "test_total ran before this task, and as it was then, it fails on the new code: assert 2 == 3\n +  where"
 PEOPLE = ["WORK", "DONE"]  # With no agent named, `init` leaves these states to a person.
 HIDING = "def pytest_collection_modifyitems(items):\n    items[:] = [i for i in items if 'total' not in i.name]\n"
 

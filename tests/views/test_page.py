@@ -93,7 +93,7 @@ def test_each_step_shows_its_outcome_rule_counters_time_and_author(show, escalat
 
 
 def test_an_overruled_claim_stands_beside_its_evidence(show, escalated):
-    claim, evidence = show(escalated).locator(".versus > div").all()
+    evidence, claim = show(escalated).locator(".versus > div").all()
     assert ("All done!" in claim.inner_text(), "No file was changed." in evidence.inner_text()) == (True, True)
     assert claim.bounding_box()["y"] == evidence.bounding_box()["y"]
 

@@ -41,8 +41,11 @@ def after_a_merge(attempt: Attempt) -> Scanned | Result | None:
         return None
     if last == f"{checkout.base} {checkout.start}":
         return None
-    if failed := Verifier(attempt, backlog).set_up_in_place(clone_of(context)):
-        return _outage(failed, checkout.base)
+    verifier, clone = Verifier(attempt, backlog), clone_of(context)
+    if failed := verifier.set_up_in_place(clone):
+        with verifier.scratch(clone) as bare:
+            on_base = verifier.set_up(bare, checkout.base)
+        return _outage(on_base, checkout.base) if on_base else _not_repeatable(failed)
     start = trees_of(context).take()
     memory = {_MEMORY: f"{checkout.base} {start}"}
     return Scanned(Scan(start, findings=Findings(afresh=True, checkout=evolve(checkout, start=start), memory=memory)))
@@ -62,8 +65,9 @@ def before_a_gate(attempt: Attempt, watcher: Watcher, scanned: Scanned | None) -
     watcher.take()
     if failed := verifier.set_up_in_place(clone):
         with verifier.scratch(clone) as bare:
-            on_base = verifier.set_up(bare, checkout.base)
-        return _outage(on_base, checkout.base) if on_base else _broken_by_the_work(failed)
+            if on_base := verifier.set_up(bare, checkout.base):
+                return _outage(on_base, checkout.base)
+            return _not_repeatable(failed) if verifier.set_up_in_place(bare) else _broken_by_the_work(failed)
     watcher.accept(watcher.leave_out_untracked(watcher.take()))
     watcher.memory[_MEMORY] = f"{checkout.base} {watcher.tree}"
     return Scanned(watcher.scan(), scanned.warning if scanned else None)
@@ -77,6 +81,13 @@ def _bears_on(setup: Command, path: str) -> bool:
 def _outage(failed: Ended, base: str) -> Result:
     message = f"The backlog's `setup` fails on {base[:10]} with none of this task's work: {failed.account()}"
     return Result(shortened(Fault(message, EXIT_RESOURCE_REPO_ERROR)))
+
+
+def _not_repeatable(failed: Ended) -> Result:
+    message = (
+        "The backlog's `setup` must be safe to repeat. It passes in a new clone, and fails where it has run before"
+    )
+    return Result(shortened(Fault(f"{message}: {failed.account()}", EXIT_RESOURCE_REPO_ERROR)))
 
 
 def _broken_by_the_work(failed: Ended) -> Result:

@@ -9,10 +9,11 @@ import click
 
 from phasegate.cli.session import Session, command, flushed, say, write_json
 from phasegate.contract.exceptions import InvalidArgument, PhasegateError
+from phasegate.definition.machine import CANCELLED
 from phasegate.evidence.git import Repository
 from phasegate.evidence.patches import FilePatch
 from phasegate.runtime.diffs import Diffs
-from phasegate.runtime.run import Run, live_of
+from phasegate.runtime.run import Run, live_of, node_of
 from phasegate.text.phrases import counted, one_line, shown_path
 
 _MOST_NAMED = 30
@@ -30,13 +31,15 @@ def diff(
 ) -> None:
     """Print what a run changed in the files, as a patch that `git apply` takes.
 
-    Each PATH is a file or a folder, from the run's working directory.
+    It shows the files as the run last saw them. Each PATH is a file or a folder, from the run's working directory.
     """
     if step and task:
         raise InvalidArgument("A diff is of one step or of one task.", "Leave out --step or --task.")
     if outside := [path for path in paths if not path or path.startswith("/") or ".." in path.split("/")]:
         raise InvalidArgument(f"{one_line(outside[0])!r} is not a path from the run's working directory.")
-    diffs = Diffs(session.open(name))
+    diffs = Diffs(run := session.open(name))
+    if run.machine.is_task and run.state != CANCELLED and node_of(run).position.files.checkout.work:
+        say("This work is kept, and goes back into the task's clone once that is set up.", error=True)
     span = diffs.span(step=step, task=task)
     exact = b"" if stat else diffs.patch(span, paths)
     if (shown := exact if unmasked else diffs.masked(exact)) != exact:

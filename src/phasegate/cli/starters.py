@@ -182,9 +182,9 @@ def backlog_lines(project: Project | None, hook: str | None) -> list[str]:
         # It is TEST's command to the letter, so that a landing's report serves as the next tasks' baseline.
         *([f"    - {_scalar(project.reporting or project.tests)}"] if project else []),
         *([*offer, f"    # - {_scalar(hook)}"] if hook else []),
-        f"  setup: {_scalar(project.setup)}  # runs in each new clone"
+        f"  setup: {_scalar(project.setup)}  # for each clone; must be safe to repeat"
         if project and project.setup
-        else "  # setup: make deps  # for each new clone",
+        else "  # setup: make deps  # for each clone; must be safe to repeat",
         "  # copy: [.env]  # files that git ignores, and that a clone needs",
         "  jobs: 3  # tasks at work at once",
         "  keep_going: true  # a task that stops is set aside, and the others go on",

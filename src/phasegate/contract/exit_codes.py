@@ -108,7 +108,7 @@ _NAMED = {
     ),
     EXIT_RESOURCE_REPO_ERROR: (
         "The repository is not in a usable state",
-        "Repair the repository or clone it afresh, then try again.",
+        "Repair the repository or the command that sets it up, then try again.",
     ),
 }
 

@@ -50,6 +50,15 @@ def deciding_entry(run: Run) -> Entry | None:
     return next((entry for entry in reversed(_recent(run)) if entry.stop_code), None)
 
 
+def edited_while_asked(run: Run) -> tuple[str, ...]:
+    """The files whose edits undid this task's last approval at the state where the run waits again."""
+    answers = (e for e in reversed(_recent(run)) if e.kind is Kind.TRANSITION and e.source == run.state)
+    last = next(answers, None)
+    return (
+        last.findings.unapproved if last and last.findings and last.task == node_of(run).position.plan.current else ()
+    )
+
+
 def _recent(run: Run) -> list[Entry]:
     return list(entries_of(run, max(node_of(run).position.seq - _RECENT, 0)))
 

@@ -157,5 +157,6 @@ _HELPERS = {
     "subject_of": summary.subject_of,
     "label_of": summary.label_of,
     "deciding_entry": activity.deciding_entry,
+    "edited_while_asked": activity.edited_while_asked,
     "progress": terminal.progress,
 }

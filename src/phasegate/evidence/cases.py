@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from enum import Enum, auto
 
-from attrs import frozen
+from attrs import field, frozen
 
 from phasegate.text.phrases import clip
 
@@ -32,6 +32,8 @@ class Case:
     message: str = ""
     omits_files: bool = False
     """Whether its report leaves out any file that could not be loaded, and so cannot explain a red exit status."""
+    lines: str = field(default="", eq=False, kw_only=True)
+    """The message with its line breaks, such as an assertion's diff. Empty if the runner's reader keeps none."""
 
     @property
     def id(self) -> str:

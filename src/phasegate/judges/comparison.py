@@ -62,7 +62,7 @@ class Comparison:
     def fate(self, test: str) -> str:
         """What became of a broken test, as the end of a sentence."""
         if (case := self.broken[test]) and case.ending is Ending.FAILED:
-            return f"as it was then, it fails on the new code: {case.message}"
+            return f"as it was then, it fails on the new code: {case.lines or case.message}"
         if file := self.file_of(test):
             return f"as it was then, its file cannot be loaded with the new code: {file.message}"
         return "is skipped on the new code." if case else "no longer does."

@@ -53,9 +53,12 @@ class Diffs:
             )
         trees = [entry.tree or "" for entry in self._seen]
         if step is None and task is None:
+            held = [(n, e.findings.checkout) for n, e in enumerate(self._seen) if e.findings and e.findings.checkout]
+            last = -1
+            while held and held[-1][1].work:  # The work is out of its clone, so go back to when it was last there.
+                last, _ = held.pop()
             # What a merge brought into a backlog's task is not its change.
-            starts = [found.checkout.start for entry in self._seen if (found := entry.findings) and found.checkout]
-            return Span(next(filter(None, reversed(starts)), trees[0]), trees[-1])
+            return Span(next((each.start for _, each in reversed(held) if each.start), trees[0]), trees[last])
         own = [n for n, e in enumerate(self._seen) if e.step and (e.task == task if step is None else e.step == step)]
         if not own:
             what = f"task {task}" if step is None else f"step {step}"

@@ -8,6 +8,7 @@ from functools import cache
 import jinja2
 
 from phasegate.contract.outcomes import Outcome
+from phasegate.judges.watcher import MOST_CHANGED
 from phasegate.text.phrases import clip, counted, duration, one_line, printable, shown_path
 from phasegate.views import changes
 from phasegate.views.concerns import concerns_of
@@ -32,10 +33,16 @@ def environment(*packages: str) -> jinja2.Environment:
         lstrip_blocks=True,
     )
     made.globals.update(
-        colours=COLOURS, tones=TONES, counted=counted, concerns_of=concerns_of, report_headings=HEADINGS
+        colours=COLOURS,
+        tones=TONES,
+        counted=counted,
+        concerns_of=concerns_of,
+        report_headings=HEADINGS,
+        most_changed=MOST_CHANGED,
     )
     made.filters.update(
         fields=_fields,
+        headline=changes.headline,
         patch_lines=changes.lines_of,
         open_at_first=changes.open_at_first,
         as_arguments=changes.as_arguments,

@@ -8,7 +8,7 @@ from attrs import evolve
 
 from phasegate.evidence.cases import USE_JSON, BadReport, Case, Ending
 from phasegate.evidence.runners.scripts import is_script, within_package
-from phasegate.text.phrases import one_line
+from phasegate.text.phrases import clip, one_line
 
 FORM = re.compile(r"\A<")
 
@@ -63,7 +63,8 @@ def _cases(element: Element, suites: tuple[str, ...], depth: int = 0) -> Iterato
 
 
 def _case(element: Element, name: str, suites: tuple[str, ...]) -> Iterator[Case]:
-    group, file, (ending, message) = element.get("classname", ""), element.get("file", ""), _ending(element)
+    group, file, (ending, said) = element.get("classname", ""), element.get("file", ""), _ending(element)
+    message = one_line(said, 300)
     if suites[-1:] == ("Mocha Tests",) and file:
         group, name, is_file = within_package(file), f"{group} {name}".lstrip(), False
     elif group == _NODE_CLASS:
@@ -75,7 +76,7 @@ def _case(element: Element, name: str, suites: tuple[str, ...]) -> Iterator[Case
     if ending is Ending.FAILED and (is_file or _STAND_IN.fullmatch(name)):
         yield Case("", group or name, Ending.UNLOADED, message if group else _last_line(element))
     elif not is_file:
-        yield Case(group, name if group else " > ".join([*suites, name]), ending, message)
+        yield Case(group, name if group else " > ".join([*suites, name]), ending, message, lines=clip(said, 600))
 
 
 def _ending(element: Element) -> tuple[Ending, str]:
@@ -84,7 +85,7 @@ def _ending(element: Element) -> tuple[Ending, str]:
         marks = {"skipped": skipped}  # Node's way to say that the failure was expected.
     for tag, ending in (("failure", Ending.FAILED), ("error", Ending.FAILED), ("skipped", Ending.SKIPPED)):
         if (mark := marks.get(tag)) is not None:
-            return ending, one_line(_COLOUR.sub("", mark.get("message") or mark.text or ""), 300)
+            return ending, _COLOUR.sub("", mark.get("message") or mark.text or "").strip()
     return Ending.SKIPPED if element.get("status") in ("notrun", "disabled", "skipped") else Ending.PASSED, ""
 
 
