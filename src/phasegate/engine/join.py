@@ -1,5 +1,6 @@
 """The join: the pure function that turns the results of a state's children into that state's one outcome."""
 
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Any
@@ -12,6 +13,7 @@ from phasegate.contract.events import ChildStopped
 from phasegate.contract.exceptions import InvalidOutcome
 from phasegate.contract.outcomes import Failure, Missing, Success
 from phasegate.definition.machine import CANCELLED, COMPLETED, ESCALATED, HALTED, STOPS, Delegation
+from phasegate.engine.decide import RULES
 from phasegate.engine.metrics import Tally, gathered
 from phasegate.engine.position import Position, Stop
 from phasegate.text.json_data import dumps
@@ -57,7 +59,11 @@ def needed(delegation: Delegation, names: Sequence[str]) -> int:
 
 
 def join(
-    delegation: Delegation, names: Sequence[str], results: Mapping[str, ChildResult], outlasts_stops: bool = False
+    delegation: Delegation,
+    names: Sequence[str],
+    results: Mapping[str, ChildResult],
+    outlasts_stops: bool = False,
+    rules: int = RULES,
 ) -> Success | Failure | ChildStopped | None:
     """The parent's outcome, once no child can do more. None while a child waits for a person.
 
@@ -69,7 +75,7 @@ def join(
     has_enough = len(completed) >= needed(delegation, names)
     stopped = [child for child in started.values() if child.state in (ESCALATED, HALTED)]
     if stopped and not (outlasts_stops and has_enough):
-        return child_stopped(stopped)
+        return child_stopped(stopped, rules=rules)
     if any(child.state not in STOPS for child in started.values()):
         return None
     passed_up: dict[str, Any] = {
@@ -100,9 +106,15 @@ def join(
         return _failure(f"{count}, but their data is too much for one outcome.", error.problems, passed_up)
 
 
-def child_stopped(stopped: Sequence[ChildResult], others: Sequence[str] = ()) -> ChildStopped:
+def child_stopped(stopped: Sequence[ChildResult], others: Sequence[str] = (), rules: int = RULES) -> ChildStopped:
     """The parent's stop, which names each of these children with its own message."""
-    lines = _fitted([f"{child.id} is {child.state}.\n{child.stop.error.message}" for child in stopped if child.stop])
+
+    def line(child: ChildResult, message: str) -> str:
+        # Temporal makes a trail anew from its history, so a run under the first rules keeps their words.
+        command = f' To go on: phasegate resume {shlex.quote(child.id)} --note "..."' if rules == 1 else ""
+        return f"{child.id} is {child.state}.{command}\n{message}"
+
+    lines = _fitted([line(child, child.stop.error.message) for child in stopped if child.stop])
     lines += others
     if any(child.state != HALTED for child in stopped):
         remedy = "Put right what stopped each child run"

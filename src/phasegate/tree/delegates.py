@@ -117,7 +117,7 @@ class Delegates(Children):
         results |= {
             child.link.name: child_result(child.position, child.tally, errors_of(child)) for child in self.started
         }
-        return self.lacking or join(self.how, self.names, results, self._outlast_stops)
+        return self.lacking or join(self.how, self.names, results, self._outlast_stops, self.rules)
 
 
 def _vouched_for(parent: Node) -> str:
