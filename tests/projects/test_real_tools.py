@@ -97,7 +97,9 @@ def test_the_machine_runs_unedited(tmp_path, kind):
     top = repository(tmp_path / "project", files | {".gitignore": "node_modules/\ntarget/\n__pycache__/\n"})
     changed = sorted(name for name, text in files.items() if "old" in text)
     report = sample("SUCCESS", deliverables=[os.path.relpath(changed[0], member or ".")])
-    report["accepts"] = [{"concern": "old-tests-fail", "why": "The task changes the word."}]
+    report["accepts"] = [
+        {"concern": name, "why": "The task changes the word."} for name in ("old-tests-fail", "weaker-tests")
+    ]
     write(tmp_path, {"stand-ins/claude": STAND_IN.format(files=" ".join(changed), report=json.dumps(report))})
     (tmp_path / "stand-ins/claude").chmod(0o755)
     path = os.pathsep.join([str(tmp_path / "stand-ins"), str(Path(sys.executable).parent), os.environ["PATH"]])
