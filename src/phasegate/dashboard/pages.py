@@ -13,6 +13,7 @@ from phasegate.contract.exceptions import InvalidArgument, PhasegateError
 from phasegate.dashboard import activity, board
 from phasegate.dashboard.acts import mark_of
 from phasegate.dashboard.offers import Offers
+from phasegate.dashboard.renames import changed_files
 from phasegate.dashboard.site import Site
 from phasegate.definition.machine import Machine
 from phasegate.runtime.callbacks import require_doers
@@ -153,6 +154,7 @@ _HELPERS = {
     "root_of": root_of,
     "clone_folder_of": clone_folder_of,
     "kept_ref_of": kept_ref_of,
+    "changed_files": changed_files,
     "reason_of": summary.reason_of,
     "subject_of": summary.subject_of,
     "label_of": summary.label_of,
