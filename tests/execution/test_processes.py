@@ -118,6 +118,16 @@ def test_a_host_that_is_interrupted_again_and_again_leaves_no_command(thread):
         eventually(lambda: not is_alive(pid), 10)
 
 
+def test_a_thread_starts_no_further_command_while_its_program_exits(here):
+    save(run=f"echo Began >> starts; test $(wc -l < starts) = 1; {HOLD}")
+    threaded = f"import threading; threading.Thread(target=exec, args=({DRIVE!r}, {{}}), daemon=True).start()"
+    slow_exit = "import atexit, time; atexit.register(time.sleep, 1)"
+    with job(sys.executable, "-c", f"{slow_exit}; {threaded}; time.sleep(60)") as (driver, pid):
+        driver.send_signal(signal.SIGINT)
+        driver.wait(60)
+        assert ((here / "starts").read_text(), is_alive(pid)) == ("Began\n", False)
+
+
 def test_ctrl_z_stops_the_command_with_its_driver_and_both_go_on(here):
     save(run="setsid sh -c 'echo $$ > detached; exec cat go' & echo $$ > pid; wait")
     os.mkfifo("go")

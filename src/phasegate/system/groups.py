@@ -27,6 +27,8 @@ running: dict[str, int | None] = {}
 starting = threading.RLock()
 """Held to start a command, so that none starts during a pause."""
 
+_exiting = threading.Event()
+
 
 @contextmanager
 def paused() -> Iterator[None]:
@@ -48,8 +50,16 @@ def _running_groups() -> set[int]:
 @atexit.register
 def _kill_running() -> None:
     """The program may exit before a thread has ended its command."""
+    with starting:
+        _exiting.set()
     for mark, group in running.copy().items():
         _kill({group} if group else set(), mark)
+
+
+def leave_if_exiting() -> None:
+    """End a thread that outlives its program. It would take our kill for a failure, and start the command again."""
+    if _exiting.is_set() and threading.current_thread() is not threading.main_thread():
+        raise SystemExit
 
 
 if os.name == "posix":

@@ -46,6 +46,7 @@ def run_process(
         pipes = stack.enter_context(_Pipes())
         try:
             with groups.starting, pipes.pipe_to(sinks[0], stack) as out, pipes.pipe_to(sinks[1], stack) as err:
+                groups.leave_if_exiting()
                 groups.running[mark] = None
                 try:
                     child = Child(argv, cwd=cwd, env=env, stdin=source, stdout=out, stderr=err, start_new_session=True)
@@ -63,6 +64,7 @@ def run_process(
             groups.end(child.pid if child else None, cut_off, pipes.pump_quietly, lambda: child and child.poll())
             groups.running.pop(mark, None)
         pipes.drain()
+    groups.leave_if_exiting()
     return status
 
 
