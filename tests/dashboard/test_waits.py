@@ -129,3 +129,12 @@ def test_a_run_that_a_worker_has_put_off_needs_no_one_until_that_time_has_passed
     assert "1 run needs you" in page()
     backend.put_off(found, time.time() + 600)
     assert ("Nothing needs you" in page(), "A worker has put this run off" in page("run?id=r")) == (True, True)
+
+
+@pytest.mark.parametrize(("tasks", "is_open"), [(2, True), (150, False)])
+def test_the_report_of_a_very_long_run_waits_to_be_opened(dashboard, store, tasks, is_open):
+    run = Run.start(standard(), id="r", tasks=["Do it"] * tasks, store=store)
+    while run.step:
+        run.report(sample("SUCCESS"))
+    markup = httpx.get(f"{dashboard}run?id=r", trust_env=False, timeout=60).text
+    assert re.search(r'<details id="report at rest"( open)?>', markup)[1] == (" open" if is_open else None)

@@ -82,7 +82,6 @@ def _lines_in_turn(run: Run) -> Iterator[Line]:
 def _whole_run(run: Run) -> Line:
     metrics, diffs = run.metrics, Diffs(run)
     status = Status.DONE if run.state == COMPLETED else Status.ACTIVE
-    status = Status.DONE if run.state == COMPLETED else Status.ACTIVE
     task = next(iter(run.tasks), None) or Task(run.goal, status, "1", ())
     name = run.name or task.id
     cost, time = _cost(metrics.cost, metrics.cost_is_partial), _time(metrics.time_worked.values())
