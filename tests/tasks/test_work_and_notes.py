@@ -121,3 +121,18 @@ def test_a_list_of_ids_is_not_taken_in_place_of_the_epics(read):
     with pytest.raises(InvalidArgument, match=r"both `epics` and `first\.stories`"):
         read("t.yaml", text)
     assert titles(read("t.yaml", text, list_name="epics")) == ["Dig"]
+
+
+def test_a_definition_of_ready_is_not_work(read):
+    assert titles(read("t.md", "# Backlog\n## Now\n- Dig\n## Definition of Ready (ticket)\n- A clear aim")) == ["Dig"]
+
+
+def test_a_file_is_not_called_done_while_sections_stand_under_open_items(read):
+    with pytest.raises(InvalidArgument, match="has boxes elsewhere, and none under 'Open Items'"):
+        read("t.md", "# Garden\n## Open Items\n### A pond\n- Line it\n## Completed\n- [x] Dig")
+    assert titles(read("t.md", "# Backlog\n## May\n- [x] Dig\n## Tools\n- A spade")) == []
+
+
+def test_a_record_with_no_title_is_told_to_name_one(read):
+    with pytest.raises(InvalidArgument, match=r"\(its fields are: r, notes\); name one `title`"):
+        read("t.csv", "r,notes\nDig,")

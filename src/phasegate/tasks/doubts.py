@@ -26,7 +26,10 @@ _SAYS_DONE = (
     rf"[✅✔✓☑]|^\W*~~|<(?:s|del|strike)>|\b(?:DONE|FIXED|COMPLETED?|WONTFIX)\b"
     rf"|(?i:(?:^|[(\[]|[-:>\u2013\u2014] )[*_]*(?:{_DONE})[*_!.]*(?:$|[:)\],]| (?:in|on) v?\d| -))"
 )
-_LISTS_WORK = r"(?i)(?:\b(?:tasks|to-?dos?|to do|backlog|remaining|up next|in progress)(?: items| work)?|^\W*next)\W*$"
+_LISTS_WORK = (
+    r"(?i)(?:\b(?:tasks|to-?dos?|to do|backlog|remaining|up next|in progress)(?: items| work)?"
+    r"|^\W*(?:next|open items))\W*$"
+)
 _TASK_COLUMNS = names("task, to do, task name, task title, story, user story, id, task id")
 _BOXES = "give each task a box, as in `- [ ] Add tests`"
 
@@ -51,7 +54,9 @@ def refuse_doubts(items: Sequence[Item], blocks: Sequence[Block], *, are_marked:
         listed = [block for block in section if block.kind == "item" or block.line in by_line]
         if not listed or any(block.ticks or block.kind == "heading" for block in listed):
             continue
-        if are_marked and (name := _name_of_work(section, above)):
+        # Before a file is said to be all done, the outer headings are asked too, though not the file's title.
+        outer = [] if items or re.search(_NOT_WORK, title) else [heading for heading in above[:-1] if heading.line > 1]
+        if are_marked and (name := _name_of_work(section, outer + above[-1:])):
             cause = f"has boxes elsewhere, and none under {one_line(name, 60)!r}; {_BOXES}"
             raise Unreadable(f"{cause}, or pick the heading of the tasks with --list", listed[0].line)
         if not are_marked and (said := re.search(_SAYS_DONE, title)):
@@ -81,7 +86,7 @@ def _name_of_work(section: Sequence[Block], above: Sequence[Block]) -> str | Non
     if any(re.search(r"\bT\d\d|\b[Tt]asks? #?\d", block.text) for block in section if block.kind == "item"):
         return None
     # A file's title, such as `Shop tasks`, is about all of it.
-    headings = [each.words for each in above[-1:] if each.line > 1 or not plain_name(each.words).endswith("tasks")]
+    headings = [each.words for each in above if each.line > 1 or not plain_name(each.words).endswith("tasks")]
     for name in headings + _labels_in(section):
         bare = name.partition("(")[0]
         if len(bare) < 50 and re.search(_LISTS_WORK, bare) and not re.search(_NOT_WORK, bare):

@@ -201,7 +201,8 @@ class _Record:
         parts = list(dict.fromkeys(self.texts("title") + self.texts("description")))
         if not parts and not (any(map(holds_wording, self.given)) and self.closed()):
             fields = one_line(", ".join(self.given), 100)
-            raise Unreadable(f"has a record with no title or description (its fields are: {fields})", self.line)
+            cause = f"has a record with no title or description (its fields are: {fields})"
+            raise Unreadable(f"{cause}; name one `title`", self.line)
         if criteria := self.texts("criteria"):
             parts.append("\n".join(["Acceptance criteria:", *criteria]))
         if subtasks := [_bulleted(f"[{'x' if part.closed() else ' '}] {part.text()}") for part in self.subtasks()]:
