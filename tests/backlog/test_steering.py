@@ -4,7 +4,8 @@ import json
 import shutil
 
 import phasegate
-from phasegate.runtime.view import clone_folder_of, kept_ref_of, logs_of
+from phasegate.runtime.backlog_view import clone_folder_of, kept_ref_of
+from phasegate.runtime.view import logs_of
 from phasegate.views.advice import Commands
 from phasegate.views.drawing.journeys import journey_of
 from phasegate.views.page import page

@@ -16,9 +16,10 @@ from phasegate.dashboard.offers import Offers
 from phasegate.dashboard.renames import changed_files
 from phasegate.dashboard.site import Site
 from phasegate.definition.machine import Machine
+from phasegate.runtime.backlog_view import clone_folder_of, kept_ref_of
 from phasegate.runtime.callbacks import require_doers
 from phasegate.runtime.run import Run, live_of, node_of
-from phasegate.runtime.view import clone_folder_of, cost_of, kept_ref_of, open_steps, root_of, run_of, tree_of
+from phasegate.runtime.view import cost_of, open_steps, root_of, run_of, tree_of
 from phasegate.storage.backend import EVERY_RUN, Filter
 from phasegate.text.phrases import duration
 from phasegate.views import summary, terminal

@@ -15,7 +15,8 @@ from phasegate.evidence.patches import FilePatch, file_patches, generated
 from phasegate.evidence.trees import Trees
 from phasegate.execution.masking import MASK, secrets_of_tree
 from phasegate.judges.watcher import trees_of
-from phasegate.runtime.run import Run, live_of, node_of
+from phasegate.runtime.backlog_view import clone_of
+from phasegate.runtime.run import Run, live_of
 
 
 @frozen
@@ -31,7 +32,7 @@ class Diffs:
 
     def __init__(self, run: Run, trail: Sequence[Entry] | None = None) -> None:
         self._run, self._seen = run, [entry for entry in (run.trail if trail is None else trail) if entry.tree]
-        self._clone = live_of(run).clone(live_of(run).tree, node_of(run))
+        self._clone = clone_of(run)
 
     @cached_property
     def _trees(self) -> Trees:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from phasegate.contract.exceptions import PhasegateError, RunNotFound
+from phasegate.contract.exceptions import RunNotFound
 from phasegate.contract.step import Step
 from phasegate.contract.trail import Entry
 from phasegate.execution.host import host_of
@@ -15,7 +15,6 @@ from phasegate.runtime.run import Run, live_of, node_of
 from phasegate.storage.store import Store
 from phasegate.tree import schedule
 from phasegate.tree.node import Node
-from phasegate.tree.tasks import Tasks
 from phasegate.tree.tree import Tree
 
 _MOST_WATCHED = 100
@@ -55,11 +54,6 @@ def descendants(run: Run) -> Iterator[Run]:
 
 def present_children(run: Run) -> list[Run]:
     return beside(run, tree_of(run).present_children(node_of(run)))
-
-
-def backlog_tasks(run: Run) -> Tasks | None:
-    """Its tasks, while it rests at the controller of its backlog."""
-    return tasks if isinstance(tasks := tree_of(run).present.get(run.id), Tasks) else None
 
 
 def open_steps(run: Run) -> list[Step]:
@@ -110,64 +104,6 @@ def logs_of(run: Run) -> Path | None:
 def cost_of(run: Run) -> tuple[float | None, bool]:
     """`metrics.cost` and `cost_is_partial`, at about the same price however long the run is."""
     return live_of(run).backend.cost(tree_of(run), node_of(run))
-
-
-def clone_folder_of(run: Run) -> Path | None:
-    """Its working directory in a backlog's clone, for as long as that is there."""
-    clone = live_of(run).clone(tree_of(run), node_of(run))
-    return clone.cwd if clone and clone.top.is_dir() else None
-
-
-def kept_ref_of(run: Run) -> str | None:
-    """The ref that keeps what a cancelled run of a backlog left unfinished."""
-    if clone := live_of(run).clone(tree_of(run), node_of(run)):
-        with suppress(PhasegateError):
-            return clone.last_kept_ref()
-    return None
-
-
-def failing_on_tip(run: Run) -> list[str]:
-    """The tests that `verify` reported as failed on the tip of a backlog that has `known_failures`."""
-    backlog = node_of(run).machine.backlog
-    if not (backlog and backlog.known_failures and (clone := live_of(run).clone(tree_of(run), node_of(run)))):
-        return []
-    from phasegate.evidence.reports import failures
-    from phasegate.judges.suites import reports_of
-
-    tip, reports = clone.landed_range()[1], reports_of(live_of(run).context(run.id))
-    return failures([case for command in backlog.verify for case in reports.load(tip, command)])
-
-
-def moved_branch_of(run: Run) -> str | None:
-    """The name of the user's branch, if it has moved so that it can no longer fast-forward to the backlog's."""
-    if clone := live_of(run).clone(tree_of(run), node_of(run)):
-        from phasegate.backlog.history import moved_branch
-
-        with suppress(PhasegateError):
-            return moved_branch(clone.repository, clone.landed_range()[1])
-    return None
-
-
-def commit_sizes(run: Run) -> dict[str, list[tuple[int, int]]]:
-    """For each commit that a backlog has landed, the lines added to and removed from each of its files."""
-    if clone := live_of(run).clone(tree_of(run), node_of(run)):
-        from phasegate.backlog.sizes import line_counts
-
-        with suppress(PhasegateError):
-            return line_counts(clone.repository, *clone.landed_range())
-    return {}
-
-
-def tasks_in_head(run: Run) -> set[str]:
-    """The ids of a backlog's tasks whose commits the user's HEAD has, going by their trailers."""
-    if clone := live_of(run).clone(tree_of(run), node_of(run)):
-        from phasegate.backlog.history import in_head
-        from phasegate.backlog.message import hash_of_task
-
-        with suppress(PhasegateError):
-            hashes = in_head(clone.repository, run.id, clone.branch.base)
-            return {task.id for task in node_of(run).task_specs() if hash_of_task(task) in hashes}
-    return set()
 
 
 def only_to_look_at(run: Run) -> Run:

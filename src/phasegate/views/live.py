@@ -10,18 +10,9 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from phasegate.contract.outcomes import Code
+from phasegate.runtime.backlog_view import backlog_tasks
 from phasegate.runtime.run import Run, live_of, node_of
-from phasegate.runtime.view import (
-    backlog_tasks,
-    beside,
-    cost_of,
-    last_moved,
-    manual_steps,
-    open_steps,
-    root_of,
-    run_of,
-    tree_of,
-)
+from phasegate.runtime.view import beside, cost_of, last_moved, manual_steps, open_steps, root_of, run_of, tree_of
 from phasegate.text.phrases import dollars, duration, one_line
 from phasegate.views import backlog, terminal
 from phasegate.views.names import title

@@ -12,16 +12,9 @@ from phasegate.contract.trail import RETRY_RULES, Entry, Kind
 from phasegate.definition.machine import CANCELLED, COMPLETED, RESUMABLE
 from phasegate.engine import budgets
 from phasegate.engine.rules import CHILD_STOPPED
+from phasegate.runtime.backlog_view import backlog_tasks, clone_folder_of, kept_ref_of
 from phasegate.runtime.run import Run, node_of
-from phasegate.runtime.view import (
-    backlog_tasks,
-    clone_folder_of,
-    cost_of,
-    kept_ref_of,
-    logs_of,
-    present_children,
-    run_of,
-)
+from phasegate.runtime.view import cost_of, logs_of, present_children, run_of
 from phasegate.text.phrases import clip, counted, dollars, duration, one_line, printable
 from phasegate.views import backlog
 from phasegate.views.advice import Commands, next_steps

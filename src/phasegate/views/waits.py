@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterator
 
 from phasegate.contract.clock import read
 from phasegate.contract.tasks import Status
+from phasegate.runtime.backlog_view import backlog_tasks
 from phasegate.runtime.run import Run, live_of, node_of
-from phasegate.runtime.view import backlog_tasks, beside, entries_of, logs_of, tree_of
+from phasegate.runtime.view import beside, entries_of, logs_of, tree_of
 from phasegate.storage.folder import turn_name
 from phasegate.text.phrases import one_line
 from phasegate.tree import schedule

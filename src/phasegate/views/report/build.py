@@ -10,10 +10,11 @@ from phasegate.contract.exceptions import PhasegateError
 from phasegate.contract.tasks import Status
 from phasegate.definition.machine import CANCELLED, COMPLETED, RESUMABLE
 from phasegate.engine.metrics import Tally
+from phasegate.runtime.backlog_view import commit_sizes
 from phasegate.runtime.diffs import Diffs, Span
 from phasegate.runtime.figures import time_worked
 from phasegate.runtime.run import Run, Task, node_of
-from phasegate.runtime.view import commit_sizes, manual_steps, tree_of
+from phasegate.runtime.view import manual_steps, tree_of
 from phasegate.text.phrases import counted, dollars, duration, one_line
 from phasegate.tree.totals import uncollected
 from phasegate.views import backlog

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from phasegate.contract.tasks import Status
 from phasegate.contract.trail import Entry, Kind
 from phasegate.definition.machine import CANCELLED
+from phasegate.runtime.backlog_view import clone_folder_of, kept_ref_of
 from phasegate.runtime.run import Run, node_of
-from phasegate.runtime.view import clone_folder_of, entries_of, kept_ref_of
+from phasegate.runtime.view import entries_of
 from phasegate.text.phrases import one_line
 from phasegate.views import backlog
 from phasegate.views.report.model import SKIPPED, Remark

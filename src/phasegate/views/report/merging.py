@@ -3,8 +3,9 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
+from phasegate.runtime.backlog_view import moved_branch_of, tasks_in_head
 from phasegate.runtime.run import Run, node_of
-from phasegate.runtime.view import entries_of, moved_branch_of, tasks_in_head
+from phasegate.runtime.view import entries_of
 from phasegate.text.phrases import counted, one_line
 from phasegate.views.advice import Commands
 from phasegate.views.backlog import Row

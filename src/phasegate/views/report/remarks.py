@@ -9,9 +9,9 @@ from phasegate.contract.outcomes import Failure
 from phasegate.contract.scans import FILES_CHANGED, RED_BASE
 from phasegate.definition.backlog import LAND
 from phasegate.evidence.trees import LARGE_FILE
+from phasegate.runtime.backlog_view import failing_on_tip, unlanded_of
 from phasegate.runtime.run import Run, node_of
-from phasegate.runtime.unlanded import unlanded_of
-from phasegate.runtime.view import descendants, entries_of, failing_on_tip
+from phasegate.runtime.view import descendants, entries_of
 from phasegate.text.phrases import counted, one_line
 from phasegate.views.concerns import concerns_of
 from phasegate.views.names import name_of
