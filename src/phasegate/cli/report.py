@@ -19,8 +19,8 @@ from phasegate.contract.replies import Reply
 from phasegate.contract.step import Step
 from phasegate.contract.trail import Decision
 from phasegate.replies.reader import read_output
-from phasegate.runtime.run import Run, node_of, parse_act
-from phasegate.runtime.view import entries_of, run_of, step_named
+from phasegate.runtime.run import Run, parse_act
+from phasegate.runtime.view import latest_entries, run_of, step_named
 from phasegate.text.phrases import one_line
 from phasegate.views import terminal
 from phasegate.views.refusals import objections_to
@@ -84,7 +84,7 @@ def report(
 def exit_code_of_refusal(session: Session, run: Run, step: Step, decision: Decision) -> int:
     """Show in full why a report did not stand, and give the exit code of a rejection, a fault or a refused approval."""
     run = run if step.run_id == run.id else run_of(step)
-    last = [] if decision.accepted else list(entries_of(run, max(node_of(run).position.seq - 3, 0)))
+    last = [] if decision.accepted else latest_entries(run, 3)
     fault = next((entry.fault for entry in reversed(last) if entry.fault), None)
     is_refused = decision.overruled and step.kind == "manual"
     with suppress(OSError):

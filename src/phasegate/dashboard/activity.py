@@ -2,13 +2,14 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterator
 
 from attrs import frozen
 
 from phasegate.contract.trail import Entry, Kind
 from phasegate.dashboard.output import SHOWN_CHARACTERS, tail
 from phasegate.runtime.run import Run, live_of, node_of
-from phasegate.runtime.view import entries_of, logs_of, tree_of
+from phasegate.runtime.view import latest_entries, logs_of, tree_of
 from phasegate.storage.backend import ALL_PLACES
 from phasegate.text.phrases import printable
 from phasegate.views import timeline
@@ -30,7 +31,7 @@ class Work:
 
 
 def work_of(run: Run) -> Work:
-    attempts = (entry for entry in reversed(_recent(run)) if entry.kind is Kind.ATTEMPT)
+    attempts = (entry for entry in _recent(run) if entry.kind is Kind.ATTEMPT)
     if not (node_of(run).position.attempts.starts and (attempt := next(attempts, None))):
         return Work(run, None, "")
     return Work(run, attempt.at, tail(logs / attempt.log) if (logs := logs_of(run)) and attempt.log else _emitted(run))
@@ -47,20 +48,21 @@ def _emitted(run: Run) -> str:
 
 def deciding_entry(run: Run) -> Entry | None:
     """The entry that stopped the run."""
-    return next((entry for entry in reversed(_recent(run)) if entry.stop_code), None)
+    return next((entry for entry in _recent(run) if entry.stop_code), None)
 
 
 def edited_while_asked(run: Run) -> tuple[str, ...]:
     """The files whose edits undid this task's last approval at the state where the run waits again."""
-    answers = (e for e in reversed(_recent(run)) if e.kind is Kind.TRANSITION and e.source == run.state)
+    answers = (entry for entry in _recent(run) if entry.kind is Kind.TRANSITION and entry.source == run.state)
     last = next(answers, None)
     return (
         last.findings.unapproved if last and last.findings and last.task == node_of(run).position.plan.current else ()
     )
 
 
-def _recent(run: Run) -> list[Entry]:
-    return list(entries_of(run, max(node_of(run).position.seq - _RECENT, 0)))
+def _recent(run: Run) -> Iterator[Entry]:
+    """The newest first."""
+    return reversed(latest_entries(run, _RECENT))
 
 
 def timeline_page(run: Run, before: int | None) -> tuple[list[Row], int | None]:

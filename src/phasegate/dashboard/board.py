@@ -7,19 +7,20 @@ from attrs import frozen
 
 from phasegate.definition.machine import CANCELLED, COMPLETED
 from phasegate.runtime.run import Run, node_of
-from phasegate.runtime.view import Watchlist, descendants
+from phasegate.runtime.view import Watchlist, beside, descendants, tree_of
 from phasegate.storage.backend import Filter, Standing
 from phasegate.storage.store import Store, backend_of
 from phasegate.views.backlog import Row, rows
 from phasegate.views.summary import Summary, summary_of
 
 _COLUMNS = {
-    "To do": ("pending", "blocked"),
-    "At work": ("active",),
-    "Waiting": ("waiting",),
-    "Needs you": ("stopped",),
-    "Done": ("done",),
-    "Skipped": ("skipped",),
+    "pending": "To do",
+    "blocked": "To do",
+    "active": "At work",
+    "waiting": "Waiting",
+    "stopped": "Needs you",
+    "done": "Done",
+    "skipped": "Skipped",
 }
 _RARE_COLUMNS = ("Waiting", "Skipped")
 """These are left out while they are empty."""
@@ -43,24 +44,17 @@ def columns(
         return []
     at_work = run if run.state != CANCELLED else None
     cards = rows(run) if run.machine.backlog else [Row(t, at_work if t.status == "active" else None) for t in tasks]
-    waiting = {above for each in held_up for above in _upwards(each)}
-    by_title: dict[str, list[Row]] = {title: [] for title in _COLUMNS}
-    titles = {status: title for title, statuses in _COLUMNS.items() for status in statuses}
+    waiting = {above for each in held_up for above in beside(run, tree_of(run).lineage(node_of(each)))}
+    by_title: dict[str, list[Row]] = {title: [] for title in _COLUMNS.values()}
     for card in cards:
         is_left = card.task.status == "active" and card.run is None
         status = "stopped" if card.run in waiting else "pending" if is_left else card.task.status
         if status == "active" and card.run and (card.run.id in waits or not is_driven):
             status = "waiting"
-        by_title[titles[status]].append(card)
+        by_title[_COLUMNS[status]].append(card)
     by_title["Done"].reverse()
     shown = {title: own for title, own in by_title.items() if own or title not in _RARE_COLUMNS}
     return [Column(title, own if whole else own[:_MOST_CARDS], len(own)) for title, own in shown.items()]
-
-
-def _upwards(run: Run | None) -> Iterator[Run]:
-    while run:
-        yield run
-        run = run.parent
 
 
 def children(run: Run, *, whole: bool) -> tuple[list[Run], int]:

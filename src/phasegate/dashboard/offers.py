@@ -1,8 +1,7 @@
 """Which acts fit a run as it stands, and what each would take with it. Both the buttons and their acts ask here."""
 
 import zlib
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
 from attrs import define
@@ -10,13 +9,13 @@ from attrs import define
 from phasegate.contract.concerns import UNREVIEWED, Concern
 from phasegate.contract.exceptions import PhasegateError
 from phasegate.contract.tasks import Status
-from phasegate.definition.graph import reachable
 from phasegate.engine.acts import require_open_backlog, resume_choices
 from phasegate.engine.concerns import still_open
 from phasegate.runtime.run import Run, node_of
 from phasegate.runtime.view import tree_of
 from phasegate.tree.concerns import to_review
 from phasegate.views import advice
+from phasegate.views.backlog import dependants_among
 
 
 @define(slots=False)
@@ -40,19 +39,12 @@ class Offers:
         return True
 
     @cached_property
-    def _needed_by(self) -> dict[str, list[str]]:
-        needed_by = defaultdict(list)
-        for task in self.root.tasks:
-            for need in task.needs if task.status != Status.SKIPPED else ():
-                needed_by[need].append(task.id)
-        return needed_by
+    def _dependants(self) -> Callable[[str], Collection[str]]:
+        return dependants_among(task for task in self.root.tasks if task.status != Status.SKIPPED)
 
     def going_with(self, task_id: str | None) -> list[str]:
         """The backlog's tasks that are left out if this one is, since they need it, directly or through others."""
-        if task_id is None:
-            return []
-        needed_by = self._needed_by
-        return sorted(reachable(needed_by.get(task_id, ()), lambda task: needed_by.get(task, ())), key=_short_first)
+        return [] if task_id is None else sorted(self._dependants(task_id), key=_short_first)
 
     @staticmethod
     def token(task_id: str | None, others: Sequence[str]) -> str:

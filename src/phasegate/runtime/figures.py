@@ -1,7 +1,6 @@
 """The figures of a run together with its descendants. Each step is counted once, in the run that did it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 
 from attrs import evolve
 
@@ -23,7 +22,7 @@ def metrics_of(live: LiveTree, top: Node) -> Metrics:
     in_state: dict[str, float] = defaultdict(float)
     worked: dict[str, float] = defaultdict(float)
     retries = overruled = 0
-    for run in _family(live, top):
+    for run in (top, *live.descendants(top)):
         part = live.tally(run).metrics(run.position, now)
         retries, overruled = retries + part.retries, overruled + part.overruled
         for state in part.time_in_state | part.by_state:
@@ -54,12 +53,6 @@ def time_worked(run: Node, tally: Tally) -> dict[str, float]:
     """The run's own part. A manual state has none, though its deadline ends it as if it were an attempt."""
     waits = {name for name, state in run.machine.states.items() if state.kind in ("manual", "children")}
     return {state: seconds for state, seconds in tally.worked.items() if state not in waits}
-
-
-def _family(live: LiveTree, run: Node) -> Iterator[Node]:
-    yield run
-    for child in live.children(run) if run.machine.has_children else ():
-        yield from _family(live, child)
 
 
 def _only_waits_for_children(run: Node, state: str) -> bool:

@@ -251,6 +251,12 @@ class LiveTree(Host):
         self.update(lambda tree: self.backend.with_earlier_children(tree, tree[run.id]))
         return self.tree.children(run)
 
+    def descendants(self, run: Node) -> Iterator[Node]:
+        """All the children that the run has had, each before its own."""
+        for child in self.children(run) if run.machine.has_children else ():
+            yield child
+            yield from self.descendants(child)
+
     def tally(self, run: Node) -> Tally:
         known = max(self._tallies.get(run.id, run.tally), run.tally, key=lambda tally: tally.seq)
         if known.seq < run.position.seq:

@@ -45,11 +45,8 @@ def held_up(run: Run) -> list[Run]:
     return beside(run, schedule.waiting(tree := tree_of(run), tree[run.id]))
 
 
-def descendants(run: Run) -> Iterator[Run]:
-    """All the children that it has had, each before its own."""
-    for child in run.children if run.machine.has_children else ():
-        yield child
-        yield from descendants(child)
+def descendants(run: Run) -> list[Run]:
+    return beside(run, live_of(run).descendants(node_of(run)))
 
 
 def present_children(run: Run) -> list[Run]:
@@ -74,6 +71,11 @@ def entries_of(run: Run, after: int = 0) -> Iterable[Entry]:
     return live_of(run).entries(node_of(run), after)
 
 
+def latest_entries(run: Run, count: int) -> list[Entry]:
+    """The end of its trail, the oldest first. The rest is not read."""
+    return list(entries_of(run, max(node_of(run).position.seq - count, 0)))
+
+
 def entries_of_tree(run: Run) -> Iterator[Entry]:
     """The trails of the run and of all the descendants that it has had, merged by time."""
     return heapq.merge(entries_of(run), *map(entries_of_tree, run.children), key=lambda entry: entry.at)
@@ -81,7 +83,7 @@ def entries_of_tree(run: Run) -> Iterator[Entry]:
 
 def last_moved(run: Run) -> float:
     """When the run, or one of its present children, last did."""
-    own = max((entry.at for entry in entries_of(run, node_of(run).position.seq - 1)), default=0)
+    own = max((entry.at for entry in latest_entries(run, 1)), default=0)
     return max([own, *map(last_moved, present_children(run))])
 
 

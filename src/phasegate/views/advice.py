@@ -58,9 +58,9 @@ class Commands:
 
 
 def git_command(run: Run, *words: str) -> str:
-    """A git command for the repository that the run was started in, which works from any folder."""
-    node = node_of(root_of(run))
-    return shlex.join(["git", "-C", node.position.cwd or node.assignment.cwd, *words])
+    """A git command for the repository that the run works in, which can be given from any folder."""
+    tree = tree_of(run)
+    return shlex.join(["git", "-C", tree.placed(tree.root).cwd, *words])
 
 
 def can_resume(run: Run) -> bool:

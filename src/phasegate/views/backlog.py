@@ -1,13 +1,13 @@
 """A backlog's tasks, each with its run, and how many stand where."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from attrs import frozen
 
 from phasegate.contract.tasks import Status
 from phasegate.definition.backlog import LAND
-from phasegate.definition.graph import reachable
+from phasegate.definition.graph import predecessors, reachable
 from phasegate.runtime.run import Run, Task, node_of
 
 
@@ -38,11 +38,15 @@ def counts(statuses: Sequence[str], is_cancelled: bool = False) -> str:
     return f"{done} done, {stopped} stopped{f', {skipped} skipped' if skipped else ''}, {left} left"
 
 
+def dependants_among(tasks: Iterable[Task]) -> Callable[[str], Collection[str]]:
+    """A function from a task's id to the ids of those of `tasks` that need it, directly or through others of them."""
+    needs = {task.id: task.needs for task in tasks}
+    needed_by = predecessors(needs, needs.__getitem__)
+    return lambda task_id: reachable(needed_by(task_id), needed_by)
+
+
 def blocked_by(row: Row, listed: Sequence[Row]) -> list[str]:
-    """The tasks that wait for this one, directly or through others."""
-    needed_by: dict[str, list[str]] = {}
-    for other in listed:
-        for need in other.task.needs if other.task.status == Status.BLOCKED else ():
-            needed_by.setdefault(need, []).append(other.task.id)
-    waiting = reachable(needed_by.get(row.task.id, ()), lambda task: needed_by.get(task, ()))
-    return [other.task.id for other in listed if other.task.id in waiting]
+    """The tasks that wait for this one, in the order listed."""
+    blocked = [other.task for other in listed if other.task.status == Status.BLOCKED]
+    waiting = dependants_among(blocked)(row.task.id)
+    return [task.id for task in blocked if task.id in waiting]

@@ -8,7 +8,7 @@ from phasegate.contract.clock import read
 from phasegate.contract.tasks import Status
 from phasegate.runtime.backlog_view import backlog_tasks
 from phasegate.runtime.run import Run, live_of, node_of
-from phasegate.runtime.view import beside, entries_of, logs_of, tree_of
+from phasegate.runtime.view import beside, latest_entries, logs_of, tree_of
 from phasegate.storage.folder import turn_name
 from phasegate.text.phrases import one_line
 from phasegate.tree import schedule
@@ -46,7 +46,7 @@ def _for_a_retry(run: Run) -> str | None:
     position = node_of(run).position
     if not schedule.wait_left(position.attempts, live_of(run).clock.now()):
         return None
-    faults = [entry.fault for entry in entries_of(run, max(position.seq - _RECENT, 0)) if entry.fault]
+    faults = [entry.fault for entry in latest_entries(run, _RECENT) if entry.fault]
     is_limit = faults and (faults[-1].retry_at or faults[-1].retry_after) and _LIMIT.search(faults[-1].message)
     until = time.strftime("%a %H:%M:%S", time.localtime(position.attempts.not_before))
     return f"until {until}, {'for a usage limit to end' if is_limit else 'to retry'}"

@@ -7,7 +7,7 @@ from phasegate.runtime.backlog_view import moved_branch_of, tasks_in_head
 from phasegate.runtime.run import Run, node_of
 from phasegate.runtime.view import entries_of
 from phasegate.text.phrases import counted, one_line
-from phasegate.views.advice import Commands
+from phasegate.views.advice import Commands, git_command
 from phasegate.views.backlog import Row
 from phasegate.views.report.model import Advice
 
@@ -22,7 +22,7 @@ def branch_advice(run: Run, rows: Sequence[Row], commands: Commands | None) -> I
             yield Advice(f"HEAD has every task that landed on the branch {branch}.")
         return
     if commits := own + sum(row.commit is not None for row in rows):
-        git = shlex.join(["git", "-C", node_of(run).assignment.cwd]) if commands else "git"
+        git = git_command(run) if commands else "git"
         ways = [
             f"{git} -c core.quotePath=false log --stat {base[:10]}..{shlex.quote(branch)}",
             f"{git} merge {shlex.quote(branch)}",
