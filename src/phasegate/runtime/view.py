@@ -114,6 +114,13 @@ def only_to_look_at(run: Run) -> Run:
     return run
 
 
+class Trails(dict[Run, list[Entry]]):
+    """The trail of any run, read when it is first asked for. The parts of a report or a page share one."""
+
+    def __missing__(self, run: Run) -> list[Entry]:
+        return self.setdefault(run, run.trail)
+
+
 class Watchlist:
     """Stored runs that one thread looks at again and again. A second look reads only what has moved."""
 

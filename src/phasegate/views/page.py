@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from phasegate.engine.metrics import Metrics
 from phasegate.runtime.run import Run
-from phasegate.runtime.view import descendants, held_up
+from phasegate.runtime.view import Trails, descendants, held_up
 from phasegate.text.phrases import duration
 from phasegate.views import timeline, verdict
 from phasegate.views.advice import Commands
 from phasegate.views.drawing import table
 from phasegate.views.drawing.clusters import sketch
-from phasegate.views.drawing.journeys import journey_of
+from phasegate.views.drawing.journeys import from_trails, journey_of
 from phasegate.views.names import name_of
 from phasegate.views.page_contents import Contents
 from phasegate.views.pictures import pictures
@@ -19,9 +19,9 @@ from phasegate.views.templating import compact, environment
 
 
 def page(run: Run, commands: Commands) -> str:
-    metrics, journey = run.metrics, journey_of(run.machine, run)
-    trails = {each: each.trail for each in (run, *descendants(run))}
-    rows = {each: list(timeline.rows_of(trail, name_of(each.id, run))) for each, trail in trails.items()}
+    metrics, trails = run.metrics, Trails()
+    journey = journey_of(run.machine, run, from_trails(trails.__getitem__))
+    rows = {each: list(timeline.rows_of(trails[each], name_of(each.id, run))) for each in (run, *descendants(run))}
     held = held_up(run)
     # If a child stopped the run, its attempts are the ones that say why.
     stopped = next((each for each in held if each.error), run) if run.error else run
@@ -44,7 +44,7 @@ def page(run: Run, commands: Commands) -> str:
         contents=Contents(run, trails, rows),
         has_trees=any(entry.tree for trail in trails.values() for entry in trail),
         partial_lines=timeline.partial_lines(trails[run]),
-        report=report_of(run, commands),
+        report=report_of(run, commands, trails),
         metrics=metrics,
         by_state=list(_by_state(metrics)),
     )

@@ -1,11 +1,13 @@
 """Where a run has been, for a picture of it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from phasegate.analysis.edges import Edge, edges_taken
+from phasegate.contract.trail import Entry
 from phasegate.definition.machine import CANCELLED, COMPLETED, Machine
 from phasegate.runtime.run import Run, node_of
+from phasegate.runtime.view import entries_of
 from phasegate.text.phrases import counted, one_line
 from phasegate.views.drawing.sketch import Journey
 
@@ -13,11 +15,12 @@ Taken = Callable[[Machine, Sequence[Run]], Counter[Edge]]
 """How often some runs of one machine took each edge, all together."""
 
 
-def _from_trails(machine: Machine, runs: Sequence[Run]) -> Counter[Edge]:
-    return edges_taken(machine, (entry for run in runs for entry in run.trail))
+def from_trails(trail_of: Callable[[Run], Iterable[Entry]]) -> Taken:
+    return lambda machine, runs: edges_taken(machine, (entry for run in runs for entry in trail_of(run)))
 
 
-def journey_of(machine: Machine, run: Run, taken: Taken = _from_trails) -> Journey:
+def journey_of(machine: Machine, run: Run, taken: Taken | None = None) -> Journey:
+    taken = taken or from_trails(entries_of)
     own = _journey(machine, [run], taken)
     tasks = [child for child in run.children if child.machine.is_task] if machine.backlog else []
     return _with_tasks(own, _journey(machine, tasks, taken), machine) if tasks else own

@@ -8,13 +8,14 @@ from functools import partial
 from phasegate.contract.events import added
 from phasegate.contract.exceptions import PhasegateError
 from phasegate.contract.tasks import Status
+from phasegate.contract.trail import Entry
 from phasegate.definition.machine import CANCELLED, COMPLETED, RESUMABLE
 from phasegate.engine.metrics import Tally
 from phasegate.runtime.backlog_view import commit_sizes
 from phasegate.runtime.diffs import Diffs, Span
 from phasegate.runtime.figures import time_worked
 from phasegate.runtime.run import Run, Task, node_of
-from phasegate.runtime.view import manual_steps, tree_of
+from phasegate.runtime.view import Trails, manual_steps, tree_of
 from phasegate.text.phrases import counted, dollars, duration, one_line
 from phasegate.tree.totals import uncollected
 from phasegate.views import backlog
@@ -29,17 +30,18 @@ _MOST_MEASURED = 60
 """A change that has no commit costs calls to git of its own."""
 
 
-def report_of(run: Run, commands: Commands | None) -> Report:
+def report_of(run: Run, commands: Commands | None, trails: Trails | None = None) -> Report:
     """Without `commands`, it is for a reader on another computer, and its commands name no folder or store."""
+    trails = Trails() if trails is None else trails
     if node_of(run).position.branch:
         rows = backlog.rows(run)
-        lines, branch = list(_backlog_lines(run, rows)), list(branch_advice(run, rows, commands))
+        lines, branch = list(_backlog_lines(run, rows, trails)), list(branch_advice(run, trails[run], rows, commands))
     else:
-        lines, branch = list(_lines_in_turn(run)), []
-    return Report(lines, _total(run, lines), [*remarks(run), *given_up(run)], branch)
+        lines, branch = list(_lines_in_turn(run, trails[run])), []
+    return Report(lines, _total(run, lines), [*remarks(run, trails), *given_up(run, trails)], branch)
 
 
-def _backlog_lines(run: Run, rows: Sequence[backlog.Row]) -> Iterator[Line]:
+def _backlog_lines(run: Run, rows: Sequence[backlog.Row], trails: Trails) -> Iterator[Line]:
     sizes, unlanded = commit_sizes(run), 0
     for row in rows:
         task, change, cost, time = row.task, "-", "-", "-"
@@ -49,18 +51,18 @@ def _backlog_lines(run: Run, rows: Sequence[backlog.Row]) -> Iterator[Line]:
             if row.commit in sizes:
                 change = _change(sizes[row.commit])
             elif task.status != Status.DONE and (unlanded := unlanded + 1) <= _MOST_MEASURED:
-                change = _measured(diffs := Diffs(row.run), diffs.span)
+                change = _measured(diffs := Diffs(row.run, trails[row.run]), diffs.span)
         commit = (row.commit or "")[:7] or ("none" if task.status == Status.DONE else "-")
         result = _result(run, task, row.run)
         yield Line(one_line(task.id, 30), result, commit, change, cost, time, title(task.id, task.text), task.status)
 
 
-def _lines_in_turn(run: Run) -> Iterator[Line]:
+def _lines_in_turn(run: Run, trail: Sequence[Entry]) -> Iterator[Line]:
     """A run with no backlog does its tasks itself. One that has no tasks is a single line."""
     if run.machine.is_task or len(tasks := run.tasks) <= 1:
-        yield _whole_run(run)
+        yield _whole_run(run, trail)
         return
-    trail, tallies, diffs = run.trail, defaultdict[int | None, Tally](Tally), Diffs(run)
+    tallies, diffs = defaultdict[int | None, Tally](Tally), Diffs(run, trail)
     below: dict[int | None, list[float]] = defaultdict(list)
     task_at = {entry.step: entry.task for entry in trail if entry.step}
     current, number = node_of(run).position.plan.current, None
@@ -80,8 +82,8 @@ def _lines_in_turn(run: Run) -> Iterator[Line]:
         yield Line(one_line(task.id, 30), result, "-", change, cost, time, title(task.id, task.text), task.status)
 
 
-def _whole_run(run: Run) -> Line:
-    metrics, diffs = run.metrics, Diffs(run)
+def _whole_run(run: Run, trail: Sequence[Entry]) -> Line:
+    metrics, diffs = run.metrics, Diffs(run, trail)
     status = Status.DONE if run.state == COMPLETED else Status.ACTIVE
     task = next(iter(run.tasks), None) or Task(run.goal, status, "1", ())
     name = run.name or task.id

@@ -3,18 +3,18 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
+from phasegate.contract.trail import Entry
 from phasegate.runtime.backlog_view import moved_branch_of, tasks_in_head
 from phasegate.runtime.run import Run, node_of
-from phasegate.runtime.view import entries_of
 from phasegate.text.phrases import counted, one_line
 from phasegate.views.advice import Commands, git_command
 from phasegate.views.backlog import Row
 from phasegate.views.report.model import Advice
 
 
-def branch_advice(run: Run, rows: Sequence[Row], commands: Commands | None) -> Iterator[Advice]:
+def branch_advice(run: Run, trail: Sequence[Entry], rows: Sequence[Row], commands: Commands | None) -> Iterator[Advice]:
     branch, base = node_of(run).position.branch or "", node_of(run).assignment.base or ""
-    own = sum(bool(entry.findings and entry.findings.checkout and entry.outcome) for entry in entries_of(run))
+    own = sum(bool(entry.findings and entry.findings.checkout and entry.outcome) for entry in trail)
     if taken := tasks_in_head(run):
         if lacking := one_line(", ".join(r.task.id for r in rows if r.commit and r.task.id not in taken), 1_000):
             yield Advice(f"HEAD has {counted(len(taken), 'task')} of the branch {branch}, but not {lacking}.")

@@ -7,11 +7,12 @@ from attrs import evolve
 
 from phasegate.contract.outcomes import Failure
 from phasegate.contract.scans import FILES_CHANGED, RED_BASE
+from phasegate.contract.trail import Entry
 from phasegate.definition.backlog import LAND
 from phasegate.evidence.trees import LARGE_FILE
 from phasegate.runtime.backlog_view import failing_on_tip, unlanded_of
 from phasegate.runtime.run import Run, node_of
-from phasegate.runtime.view import descendants, entries_of
+from phasegate.runtime.view import Trails, descendants
 from phasegate.text.phrases import counted, one_line
 from phasegate.views.concerns import concerns_of
 from phasegate.views.names import name_of
@@ -20,7 +21,7 @@ from phasegate.views.report.model import Remark
 _MOST_NAMED, _MOST_DETAILS = 20, 5
 
 
-def remarks(top: Run) -> Iterator[Remark]:
+def remarks(top: Run, trails: Trails) -> Iterator[Remark]:
     """Those about the whole branch come first, then the concerns, and then the rest run by run."""
     runs = [top, *descendants(top)]
     if red := next(filter(None, (node_of(run).position.files.memory.get(RED_BASE) for run in runs)), None):
@@ -31,7 +32,7 @@ def remarks(top: Run) -> Iterator[Remark]:
         whose = name_of(run_id, top) or _task(top, task)
         yield Remark("Concern", whose, one_line(str(concern), 1_200), _few(concern.evidence))
     for run in runs:
-        yield from _once_each(_in_the_trail(run, name_of(run.id, top)))
+        yield from _once_each(_in_the_trail(run, trails[run], name_of(run.id, top)))
         if run.machine.is_task or run.machine.has_backlog:
             yield from _about_files(run, name_of(run.id, top))
 
@@ -45,8 +46,8 @@ def _once_each(found: Iterable[Remark]) -> Iterator[Remark]:
         yield evolve(last, text=f"{last.text} ({len(earlier) + 1} times)") if earlier else last
 
 
-def _in_the_trail(run: Run, name: str) -> Iterator[Remark]:
-    for entry in entries_of(run):
+def _in_the_trail(run: Run, trail: Sequence[Entry], name: str) -> Iterator[Remark]:
+    for entry in trail:
         whose, outcome = name or _task(run, entry.task), entry.outcome
         if entry.claim and entry.rule == FILES_CHANGED:
             yield Remark("Edited before approval", whose, one_line(entry.reason or "", 1_200))
