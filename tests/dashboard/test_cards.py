@@ -2,7 +2,7 @@
 
 import pytest
 
-from phasegate.views.changes import headline
+from phasegate.dashboard.headlines import headline
 
 from backlogs import child, commands, night, step_of, work
 from repositories import repository, write

@@ -10,10 +10,9 @@ from urllib.parse import urlencode
 
 from phasegate.analysis.edges import Edge, edges_taken
 from phasegate.contract.exceptions import InvalidArgument, PhasegateError
-from phasegate.dashboard import activity, board
+from phasegate.dashboard import activity, board, headlines
 from phasegate.dashboard.acts import mark_of
 from phasegate.dashboard.offers import Offers
-from phasegate.dashboard.renames import changed_files
 from phasegate.dashboard.site import Site
 from phasegate.definition.machine import Machine
 from phasegate.runtime.backlog_view import clone_folder_of, kept_ref_of
@@ -155,7 +154,8 @@ _HELPERS = {
     "root_of": root_of,
     "clone_folder_of": clone_folder_of,
     "kept_ref_of": kept_ref_of,
-    "changed_files": changed_files,
+    "headline": headlines.headline,
+    "changed_files": headlines.changed_files,
     "reason_of": summary.reason_of,
     "subject_of": summary.subject_of,
     "label_of": summary.label_of,

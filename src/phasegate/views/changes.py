@@ -1,21 +1,13 @@
 """A change as both pages show it: every file under its own name, each in a fold."""
 
-import re
 import shlex
 from collections.abc import Iterator, Sequence
 
 from phasegate.evidence.patches import FilePatch
-from phasegate.text.phrases import one_line, shown_path
+from phasegate.text.phrases import shown_path
 
 _MOST_OPEN_FILES, _MOST_OPEN_LINES = 30, 2_000
 _SAID_IN_THE_TITLE = ("diff ", "index ", "--- ", "+++ ", "rename ", "new file mode 100644", "deleted file mode 100644")
-
-
-def headline(summary: Sequence[str]) -> str:
-    """The first three files of a scan's summary, and how many follow. A long summary itself ends in such a count."""
-    unlisted = re.fullmatch(r"and ([\d,]+) more", summary[-1]) if summary else None
-    rest = len(summary[3:]) + (int(unlisted[1].replace(",", "")) - 1 if unlisted else 0)
-    return one_line("; ".join(summary[:3]), 160) + (f"; and {rest:,} more" if rest else "")
 
 
 def open_at_first(files: Sequence[FilePatch]) -> list[int]:

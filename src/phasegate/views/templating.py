@@ -42,7 +42,6 @@ def environment(*packages: str) -> jinja2.Environment:
     )
     made.filters.update(
         fields=_fields,
-        headline=changes.headline,
         patch_lines=changes.lines_of,
         open_at_first=changes.open_at_first,
         as_arguments=changes.as_arguments,

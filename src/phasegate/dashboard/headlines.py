@@ -1,5 +1,9 @@
-"""The files that a card names above its change, with renames counted as the change below counts them."""
+"""The files that a card names above its change.
 
+They come from the scan's summary, which needs no call to git and puts first the files that held tests.
+"""
+
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -10,7 +14,7 @@ from phasegate.contract.exceptions import PhasegateError
 from phasegate.evidence.patches import FilePatch
 from phasegate.runtime.diffs import Diffs, Span
 from phasegate.runtime.run import Run, node_of
-from phasegate.text.phrases import shown_path
+from phasegate.text.phrases import one_line, shown_path
 
 
 @frozen
@@ -19,6 +23,13 @@ class _Change:
 
     span: Span
     run: Run = field(eq=False)
+
+
+def headline(summary: Sequence[str]) -> str:
+    """The first three files of a scan's summary, and how many follow. A long summary itself ends in such a count."""
+    unlisted = re.fullmatch(r"and ([\d,]+) more", summary[-1]) if summary else None
+    rest = len(summary[3:]) + (int(unlisted[1].replace(",", "")) - 1 if unlisted else 0)
+    return one_line("; ".join(summary[:3]), 160) + (f"; and {rest:,} more" if rest else "")
 
 
 def changed_files(run: Run) -> Sequence[str]:
