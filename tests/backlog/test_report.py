@@ -155,6 +155,15 @@ def test_a_run_with_no_backlog_has_a_line_for_each_task(project):
     assert html.unescape(cells[0][6]).startswith(MARKUP[:60])
 
 
+def test_the_markdown_of_a_run_that_was_moved_names_neither_folder(tmp_path):
+    old, new = tmp_path / "old", tmp_path / "new"
+    old.mkdir()
+    run = Run.start(standard(), goal=f"Compare {old}/a with {new}/b", cwd=old)
+    old.rename(new)
+    run.resume("It was moved.", cwd=new)
+    assert "Goal: `Compare ./a with ./b`" in markdown(run)
+
+
 def test_working_time_leaves_out_a_person_and_the_time_with_no_driver(store):
     clock = FakeClock()
     run = Run.start(standard(DONE={"manual": True}), goal="Work", clock=clock, store=store)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from phasegate.runtime.backlog_view import clone_of
 from phasegate.runtime.run import Run, node_of
-from phasegate.runtime.view import descendants
+from phasegate.runtime.view import descendants, tree_of
 from phasegate.text.phrases import one_line
 from phasegate.views.report.build import report_of
 from phasegate.views.report.model import HEADINGS
@@ -26,7 +26,8 @@ def markdown(run: Run) -> str:
 def _folders(top: Run) -> dict[str, str]:
     """The folders of this computer that an agent or a test may have named, each with what stands for it."""
     clones = map(clone_of, (top, *descendants(top)))
-    work = [node_of(top).assignment.cwd, *(str(clone.top) for clone in clones if clone)]
+    node = node_of(top)
+    work = [node.assignment.cwd, tree_of(top).placed(node).cwd, *(str(clone.top) for clone in clones if clone)]
     folders = {str(Path.home()): "~"} | dict.fromkeys(work, ".")
     return {folder: short for folder, short in folders.items() if len(folder) > 1}
 
