@@ -115,6 +115,26 @@ def test_an_edit_during_a_stop_between_a_childs_gates_goes_through_the_earlier_o
     assert (rules(run.children[0]), drive(run, handlers).state) == (sent_back, "COMPLETED")
 
 
+@pytest.mark.parametrize("is_child", [False, True])
+def test_an_edit_between_two_drivers_goes_through_the_earlier_gates(project, store, is_child):
+    test, lint = {"run": "! grep -q broken code"}, {"run": "true"}
+    inner = {"gates": ["TEST", "LINT"], "states": in_a_row(EDIT={}, TEST=test, LINT=lint, SIGN=MANUAL)}
+    alone = load_machine(inner | {"name": "m", "protect": ["x"]})
+    machine = watching(WORK={"machine": inner}, DONE=COMMAND) if is_child else alone
+    handlers = {"WORK.EDIT" if is_child else "EDIT": agent(project, {"code": "new\n"})}
+
+    def die(entry):
+        if entry.target == "LINT":
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        drive(Run.start(machine, id="r", goal="g", store=store, listeners=[die]), handlers)
+    write(project, {"code": "broken\n"})
+    run = drive(Run.open(store, "r"), handlers)
+    assert (approve(run).rule, replay(store, "r").finding) == ("files-changed", None)
+    assert rules(run.children[0] if is_child else run) == ["SIGN files-changed TEST"]
+
+
 @pytest.mark.parametrize("edits", [False, True])
 @pytest.mark.parametrize("read_only", [False, True])
 def test_what_is_edited_during_a_stop_at_an_approval_goes_through_the_gates(project, store, read_only, edits):

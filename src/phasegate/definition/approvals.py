@@ -23,6 +23,11 @@ def is_approval(machine: Machine, state: State, *, watched: bool = False) -> boo
     return is_gate(machine, state) or _follows_work(machine, state)
 
 
+def approvals_in(machine: Machine) -> list[str]:
+    """The states that are approvals in a run that watches the files."""
+    return [name for name, state in machine.states.items() if is_approval(machine, state, watched=True)]
+
+
 def _follows_work(machine: Machine, state: State) -> bool:
     """Whether a SUCCESS leads to the state. One that starts the work, or only mends a FAILURE, has none to approve."""
     controller = machine.controller

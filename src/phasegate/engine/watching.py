@@ -32,22 +32,30 @@ from phasegate.engine.position import Position
 from phasegate.text.phrases import counted
 
 
-def is_scan_due(machine: Machine, position: Position) -> bool:
-    """Whether the files must be scanned before anyone starts on the current step."""
-    if not (machine.watches and position.state in machine.states):
+def is_scan_due(machine: Machine, position: Position, *, watched: bool = False) -> bool:
+    """Whether the files must be scanned before anyone starts on the current step.
+
+    `watched` says that the run watches them with no file key of its own, which it does from its first scan on.
+    """
+    if not ((machine.watches or watched) and position.state in machine.states):
         return False
-    return bool(position.files.due or position.files.checkout.is_unready or baselines_due(machine, position))
+    files = position.files
+    return bool(
+        files.due or (watched and not files.tree) or files.checkout.is_unready or baselines_due(machine, position)
+    )
 
 
-def wants_scan(machine: Machine, position: Position) -> bool:
+def wants_scan(machine: Machine, position: Position, *, watched: bool = False) -> bool:
     """Whether a driver scans before this attempt. In a backlog it always does, since the clone may be gone."""
-    return bool(machine.backlog and position.state in machine.states) or is_tree_wanted(machine, position)
+    is_in_a_clone = bool(machine.backlog and position.state in machine.states)
+    return is_in_a_clone or is_tree_wanted(machine, position, watched=watched)
 
 
-def is_tree_wanted(machine: Machine, position: Position) -> bool:
+def is_tree_wanted(machine: Machine, position: Position, *, watched: bool = False) -> bool:
     """Whether the files are snapshotted before this attempt. For a command they are, to tell what it changes itself."""
     state = machine.states.get(position.state)
-    return is_scan_due(machine, position) or bool(machine.watches and state and state.kind == "run")
+    is_command = bool((machine.watches or watched) and state and state.kind == "run")
+    return is_command or is_scan_due(machine, position, watched=watched)
 
 
 def baselines_due(machine: Machine, position: Position) -> list[str]:

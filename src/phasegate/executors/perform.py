@@ -40,7 +40,8 @@ def require_means(job: Job, context: Context) -> None:
 def require_usable_folder(context: Context, state: str, *, runs_command: bool) -> None:
     """Refuse to use a working directory that is gone, or is that of the project which this one is a copy of."""
     spec = context.machine.states[state]
-    uses_files = context.machine.watches or spec.verify or spec.verify_deliverables or (spec.executor and runs_command)
+    watches = context.tree.watches(context.run)
+    uses_files = watches or spec.verify or spec.verify_deliverables or (spec.executor and runs_command)
     if uses_files and context.folder:
         require_own_folder(context.assignment.cwd, context.assignment.store, context.folder)
 

@@ -33,7 +33,7 @@ def _next_event(attempt: Attempt) -> Scanned | Result | None:
             backlog = context.machine.backlog if context.clone else None
             if backlog and (move := _make_ready(attempt)):
                 return move
-            if not is_tree_wanted(context.machine, context.position):
+            if not is_tree_wanted(context.machine, context.position, watched=context.tree.is_watched(context.run)):
                 return setup_again.before_a_gate(attempt, Watcher(context), None) if backlog and backlog.setup else None
             watcher, files = Watcher(context), context.position.files
             # The baselines are taken before the task's work is put back.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
 from attrs import evolve
@@ -24,23 +23,20 @@ if TYPE_CHECKING:
 
 async def judge(attempt: Attempt, result: Result) -> None:
     """Every judge is heard, so that the agent learns of everything at once."""
-    trial = Trial(attempt, result)
-    if attempt.context.machine.watches and not attempt.context.tree.dry:
-        await _with_git(trial, _judge_with_files)
-    elif attempt.context.tree.root.machine.watches and not attempt.context.tree.dry:
-        await _with_git(trial, _judge_under_a_watcher)
+    trial, context, tree = Trial(attempt, result), attempt.context, attempt.context.tree
+    if tree.watches(context.run):
+        await _judge_with_files(trial)
     else:
         for each in judges(watches=False):
             await each.examine(trial)
-        if trial.claim and attempt.context.tree.dry and attempt.state.delegation:
-            _take_over_concerns(attempt.context, result)
-    tree = attempt.context.tree
-    if trial.claim and result.by and attempt.context.machine.is_branch and tree.root.machine.watches and not tree.dry:
+        if trial.claim and tree.dry and attempt.state.delegation:
+            _take_over_concerns(context, result)
+    if trial.claim and result.by and context.machine.is_branch and tree.watches(tree.root):
         from phasegate.judges.approvals import warn_a_branch
 
         await warn_a_branch(trial)
     if result.scan:
-        result.scan = marked_for_parent(attempt.context.tree, attempt.context.run, result.scan)
+        result.scan = marked_for_parent(tree, context.run, result.scan)
 
 
 def _take_over_concerns(context: Context, result: Result) -> None:
@@ -50,13 +46,13 @@ def _take_over_concerns(context: Context, result: Result) -> None:
         result.scan = Scan("", findings=Findings(concerns=tuple(found.values())))
 
 
-async def _with_git(trial: Trial, judging: Callable[[Trial], Awaitable[None]]) -> None:
+async def _judge_with_files(trial: Trial) -> None:
     """If git fails, the attempt is a fault. Its report is kept, so that the next attempt has only to judge it."""
     from phasegate.evidence.git import GitError, RepositoryNotFound
 
     attempt, result = trial.attempt, trial.result
     try:
-        await judging(trial)
+        await _scan_and_examine(trial)
     except (GitError, RepositoryNotFound) as error:
         if not isinstance(result.content, Fault):
             # A test report goes with its attempt's workspace, so that command has to run again.
@@ -66,19 +62,7 @@ async def _with_git(trial: Trial, judging: Callable[[Trial], Awaitable[None]]) -
             result.objections = result.objectors = ()
 
 
-async def _judge_under_a_watcher(trial: Trial) -> None:
-    """A child run with no file keys. Of the rules for the files, only that for approvals holds in it."""
-    from phasegate.judges.approvals import look_for_a_child
-
-    scan = await trial.blocking(lambda: look_for_a_child(trial, is_checked=False))
-    if not (scan and scan.findings.unapproved):
-        for each in judges(watches=False):
-            await each.examine(trial)
-        scan = await trial.blocking(lambda: look_for_a_child(trial, is_checked=True))
-    trial.result.scan = scan
-
-
-async def _judge_with_files(trial: Trial) -> None:
+async def _scan_and_examine(trial: Trial) -> None:
     from phasegate.evidence.git import GitError
     from phasegate.judges.approvals import unapproved
     from phasegate.judges.watcher import Watcher

@@ -125,7 +125,7 @@ def step_job(tree: Tree, run: Node, now: Now) -> Job | None:
     # A retry's wait comes once, before the first of its jobs.
     left, is_scanned = wait_left(at.attempts, now.time), run.scanned_at == at.seq
     wait = left if at.attempt > 1 and (left or not is_scanned) else None
-    if must_scan(tree, run) or (wants_scan(machine, at) and not is_scanned):
+    if must_scan(tree, run) or (wants_scan(machine, at, watched=tree.is_watched(run)) and not is_scanned):
         return Job(Work.SCAN, tree, run.id, wait)
     is_held = state.kind == "run" and not is_handled and is_withheld(machine, at)
     return Job(Work.WITHHOLD if is_held else Work.ATTEMPT, tree, run.id, wait)
@@ -140,7 +140,7 @@ def wait_left(attempts: Attempts, now: float) -> float:
 
 def must_scan(tree: Tree, run: Node) -> bool:
     """Whether the files are to be scanned before anyone, a child run included, starts on the run's step."""
-    return not tree.dry and is_scan_due(run.machine, run.position)
+    return not tree.dry and is_scan_due(run.machine, run.position, watched=tree.is_watched(run))
 
 
 def next_move(tree: Tree, run: Node, now: Now, with_chores: list[Node]) -> Move | None:

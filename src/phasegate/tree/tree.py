@@ -9,6 +9,7 @@ from attrs import Factory, evolve, frozen
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.step import Step
 from phasegate.contract.tasks import Status
+from phasegate.definition.approvals import approvals_in
 from phasegate.definition.machine import CANCELLED
 from phasegate.engine.children import is_stopped_by_a_child
 from phasegate.engine.controller import awaits_tasks
@@ -50,6 +51,18 @@ class Tree:
     @property
     def root(self) -> Node:
         return self.nodes[self.root_id]
+
+    def is_watched(self, run: Node) -> bool:
+        """Whether a child watches the files with no file key of its own: it has an approval, and the root watches.
+
+        Under the first version of the rules none does, since Temporal could not replay a history that lacks its scans.
+        """
+        may_be = self.root.machine.watches and not run.machine.watches and self.rules > 1 and not self.dry
+        return may_be and bool(approvals_in(run.machine))
+
+    def watches(self, run: Node) -> bool:
+        """Whether the run's attempts are judged by the files."""
+        return (run.machine.watches and not self.dry) or self.is_watched(run)
 
     def with_nodes(self, moved: Iterable[Node], version: int | None = None) -> Tree:
         """The tree with these runs in it, each new one after its parent."""
