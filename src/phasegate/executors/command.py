@@ -13,8 +13,10 @@ from phasegate.contract.faults import Fault, PermanentError, rejection
 from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Success
 from phasegate.contract.step import Step, briefing_of, source_of
 from phasegate.definition.machine import DEFAULT_TIMEOUT, Command, State
+from phasegate.definition.reviewers import is_gate
 from phasegate.execution.attempt import Attempt, timed_out
 from phasegate.execution.shell import argv_of
+from phasegate.execution.turns import run_gate
 from phasegate.execution.workspace import Ended, Workspace
 from phasegate.replies.json_values import whole_value
 from phasegate.replies.programs import complaint_in
@@ -32,7 +34,22 @@ _FILE_CLOCK_LAG = 0.02
 
 def run_tool(attempt: Attempt) -> Result:
     """Do a `run` state. Its exit status is its report, unless it writes one."""
-    return _run(attempt.workspace, lambda command, limit: (attempt.workspace.execute(command, limit), None, False))
+    if not (attempt.context.clone and is_gate(attempt.context.machine, attempt.state)):
+        return _run_tool(attempt.workspace)
+    from phasegate.backlog.known_failures import excuse  # Only a backlog loads its git code.
+
+    def afresh() -> Result:
+        if earlier := attempt.opened:  # A second run must not find the first one's reports.
+            attempt.opened = None
+            earlier.close()
+        excuse(attempt, result := _run_tool(attempt.workspace))
+        return result
+
+    return run_gate(attempt, afresh, lambda result: isinstance(result.content, Failure))
+
+
+def _run_tool(workspace: Workspace) -> Result:
+    return _run(workspace, lambda command, limit: (workspace.execute(command, limit), None, False))
 
 
 def run_agent(attempt: Attempt) -> Result:

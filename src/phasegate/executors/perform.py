@@ -3,12 +3,10 @@
 from collections.abc import Awaitable, Callable
 
 from phasegate.contract.events import Result, Withhold
-from phasegate.contract.outcomes import Failure, Success
+from phasegate.contract.outcomes import Success
 from phasegate.contract.step import briefing_of
-from phasegate.definition.reviewers import is_gate
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
-from phasegate.execution.turns import run_gate
 from phasegate.executors.choosing import required_router
 from phasegate.executors.handler import call_handler
 from phasegate.executors.settling import judge_and_mask, masked, require_checks
@@ -79,22 +77,8 @@ async def _execute(attempt: Attempt) -> Result:
     from phasegate.executors.table import EXECUTORS  # A run with only handlers loads no process control.
 
     assert attempt.state.executor
-    state, executor = attempt.state, EXECUTORS[attempt.state.executor]
-    if not (state.executor == "run" and is_gate(attempt.context.machine, state)):
-        return await attempt.runner.at_length(lambda: executor(attempt))
-
-    def afresh() -> Result:
-        if earlier := attempt.opened:  # A second run must not find the first one's reports.
-            attempt.opened = None
-            earlier.close()
-        result, backlog = executor(attempt), attempt.context.tree.root.machine.backlog
-        if attempt.context.clone and backlog and backlog.known_failures:
-            from phasegate.backlog.known_failures import excuse
-
-            excuse(attempt, result)
-        return result
-
-    return await attempt.runner.at_length(lambda: run_gate(attempt, afresh, lambda r: isinstance(r.content, Failure)))
+    executor = EXECUTORS[attempt.state.executor]
+    return await attempt.runner.at_length(lambda: executor(attempt))
 
 
 async def _check(attempt: Attempt) -> Result:
