@@ -5,7 +5,7 @@ code. OLD is what tells a renamed test from a broken promise.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from attrs import frozen
@@ -28,6 +28,8 @@ class Comparison:
     """The files that BASE was taken on."""
     changes: Sequence[Change]
     """What has changed since BASE."""
+    renamed: Mapping[str, str]
+    """The new name of each Rust test that has changed in nothing else."""
     base: Baseline
     new: Sequence[Case]
     old: Sequence[Case]
@@ -80,14 +82,13 @@ class Comparison:
 def compare(attempt: Attempt, watcher: Watcher, base: Baseline, new: Sequence[Case]) -> Comparison:
     """Take OLD, if the test side has changed."""
     context, objects, tree = watcher.context, watcher.trees.objects, base.tree or watcher.files.start
-    patterns = tuple(pattern for run in context.tree.lineage(context.run) for pattern in run.machine.tests)
-    sides, changes = Sides(objects, patterns, context.clone.subfolder if context.clone else ""), watcher.since(tree)
-    edits = sides.old_tests(changes)
+    sides, changes = watcher.sides, watcher.since(tree)
+    edits, renamed = sides.old_tests(changes), renamed_tests(sides, changes)
     had_tests = base.tests or base.unloaded or any(not c.is_new and sides.is_test(c.path) for c in changes)
 
     def beside(old: Sequence[Case]) -> Comparison:
-        moved = moves(base, old, renamed_tests(sides, changes))
-        return Comparison(sides, tree, changes, base, with_old_ids(new, moved), with_old_ids(old, moved))
+        moved = moves(base, old, renamed)
+        return Comparison(sides, tree, changes, renamed, base, with_old_ids(new, moved), with_old_ids(old, moved))
 
     if not (edits and had_tests):
         return beside(new)
@@ -99,4 +100,4 @@ def compare(attempt: Attempt, watcher: Watcher, base: Baseline, new: Sequence[Ca
                 raise BadReport("Their report holds no test.")
             return beside(old)
     except BadReport as error:
-        return Comparison(sides, tree, changes, base, new, new, str(error))
+        return Comparison(sides, tree, changes, renamed, base, new, new, str(error))

@@ -16,7 +16,6 @@ from attrs import Factory, define
 
 from phasegate.definition.machine import shown
 from phasegate.evidence.objects import Change
-from phasegate.evidence.test_side import Sides
 from phasegate.judges.file_concern import FileConcern
 from phasegate.judges.watcher import Watcher
 
@@ -67,8 +66,7 @@ class GateChanged(FileConcern):
         tools, by_path = _SETTINGS | _TEST_SETTINGS, {change.path: change for change in changes}
         if any(state.keep_tests for state in states.values()):
             # That judges the tests. A shell script among them may be another gate's, which it does not run.
-            patterns = tuple(p for run in watcher.context.tree.lineage(watcher.context.run) for p in run.machine.tests)
-            is_test = Sides(watcher.trees.objects, patterns, top).is_test
+            is_test = watcher.sides.is_test
             tools, by_path = _SETTINGS, {p: change for p, change in by_path.items() if _is_shell(p) or not is_test(p)}
         reach = _Reach(watcher, by_path, tools)
         for command, folder in commands if changes else ():

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from phasegate.evidence.objects import Change
@@ -26,11 +26,6 @@ _RUST_TOKEN = re.compile(
 """A comment, a fence, a literal, a word, a comma that ends a list, or a sign."""
 
 
-def inline_changes(sides: Sides, changes: Sequence[Change]) -> Iterator[str]:
-    yield from _lost_lines(sides, changes)
-    yield from _inserted_lines(sides, changes)
-
-
 def renamed_tests(sides: Sides, changes: Sequence[Change]) -> dict[str, str]:
     """The new name of each Rust test that has changed in nothing else."""
     code = [change for change in changes if change.path.endswith(".rs") and not sides.is_test(change.path)]
@@ -45,9 +40,9 @@ def renamed_tests(sides: Sides, changes: Sequence[Change]) -> dict[str, str]:
     return {name: come[text] for text, name in gone.items() if text in come}
 
 
-def _lost_lines(sides: Sides, changes: Sequence[Change]) -> Iterator[str]:
-    """A line that only moves to another file is not lost, nor is the name of a test that is only renamed."""
-    before, after, renamed = {}, Counter[str](), renamed_tests(sides, changes)
+def lost_lines(sides: Sides, changes: Sequence[Change], renamed: Mapping[str, str]) -> Iterator[str]:
+    """A line that only moves to another file is not lost, nor is the name of a test that is only `renamed`."""
+    before, after = {}, Counter[str]()
     for change in changes:
         if pattern := _INLINE.get(PurePosixPath(change.path).suffix):
             after += _lines(pattern, sides.text(change.new))
@@ -80,7 +75,7 @@ def _statements(rust: str) -> list[str]:
     return [line.strip() for line in lines if line]
 
 
-def _inserted_lines(sides: Sides, changes: Sequence[Change]) -> Iterator[str]:
+def inserted_lines(sides: Sides, changes: Sequence[Change]) -> Iterator[str]:
     """A line such as `return;` can switch off the rest of an old test. An assertion, or a line at its end, cannot."""
     for change in changes:
         if change.path.endswith(".rs") and not sides.is_test(change.path):

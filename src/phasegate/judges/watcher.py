@@ -8,12 +8,14 @@ from pathlib import Path
 
 from phasegate.contract.concerns import Concern
 from phasegate.contract.scans import Findings, Scan
-from phasegate.evidence.baselines import Baseline, Baselines
+from phasegate.evidence.baselines import Baseline
 from phasegate.evidence.objects import Change
 from phasegate.evidence.patterns import TEST_FILES, composed, is_source, matches
+from phasegate.evidence.test_side import Sides
 from phasegate.evidence.trees import Trees
 from phasegate.evidence.work import Work
 from phasegate.execution.context import Context
+from phasegate.judges.suites import baselines_of
 from phasegate.storage.advice import storage_error
 from phasegate.storage.folder import make_private_folder
 from phasegate.text.phrases import clip, printable
@@ -51,7 +53,7 @@ class Watcher:
             make_private_folder(context.trees_folder.parents[1])
         except OSError as error:
             raise storage_error(context.trees_folder, error) from error
-        self.baselines = Baselines(self.trees.folder / "baselines")
+        self.baselines = baselines_of(context)
         self.tree = self.files.tree
         self.protected = self.files.protected
         # What the judges add to the scan. `Findings` says what each holds.
@@ -63,6 +65,13 @@ class Watcher:
         self.memory = dict(self.files.memory)
         self._rebased = {tree: tree for tree in (self.files.start, *self.files.entered.values()) if tree}
         self._compared: dict[tuple[str, str], list[Change]] = {}
+
+    @property
+    def sides(self) -> Sides:
+        """Which files are tests, by the `tests` patterns of this run and of those above it."""
+        context = self.context
+        patterns = tuple(pattern for run in context.tree.lineage(context.run) for pattern in run.machine.tests)
+        return Sides(self.trees.objects, patterns, context.clone.subfolder if context.clone else "")
 
     def take(self) -> list[Change]:
         """Take a snapshot, and say how it differs from the one before."""

@@ -9,7 +9,7 @@ from phasegate.evidence.baselines import Baseline, function_of
 from phasegate.evidence.cases import Ending, listed
 from phasegate.evidence.patterns import is_source, matches
 from phasegate.judges.comparison import Comparison
-from phasegate.judges.inline_tests import inline_changes
+from phasegate.judges.inline_tests import inserted_lines, lost_lines
 
 _ASSERTION = re.compile(
     r"\bassert\w*|\bexpect\w*\s*[(.]|\b(?:raises|warns)\(|\.should\b|\brequire\.\w+\(|\bt\.(?:Error|Fatal|Fail)\w*\("
@@ -39,7 +39,8 @@ def weakened(reports: Comparison) -> Iterator[str]:
     yield from _fewer_assertions(reports)
     yield from _newly_skipped(reports)
     yield from _changed_data(reports)
-    yield from inline_changes(reports.sides, reports.changes)
+    yield from lost_lines(reports.sides, reports.changes, reports.renamed)
+    yield from inserted_lines(reports.sides, reports.changes)
 
 
 def assertion_counts(reports: Comparison) -> dict[str, tuple[int, int]]:
