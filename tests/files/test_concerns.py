@@ -10,6 +10,7 @@ from phasegate import Run, Store, drive, load_machine, testing
 from phasegate.views.concerns import concern_lines
 from phasegate.views.run_data import status_data
 
+from backlogs import NO_SETTINGS
 from repositories import repository, write
 from support import cli, sample, standard
 
@@ -71,6 +72,36 @@ def test_a_reviewer_sees_the_line_that_changed_in_a_renamed_file(here):
         "> +check less",
     ]
     assert '"accepts"' not in prompt
+
+
+@pytest.mark.parametrize("backlog", [None, {"verify": "true", "setup": "echo left > by-setup"}])
+def test_a_reviewer_after_the_last_task_is_shown_the_whole_run(gated, store, monkeypatch, backlog):
+    for name, value in NO_SETTINGS.items():
+        monkeypatch.setenv(name, value)
+    last = {"read_only": True, "on": {"SUCCESS": "COMPLETED", "FAILURE": "FAILED"}}
+    keys = {"CONTROLLER": {"controller": {"finished": "LAST"}}, "LAST": last} | (
+        {"backlog": backlog} if backlog else {}
+    )
+    run = Run.start(standard(INIT=COMMAND, TEST=COMMAND, DONE=COMMAND, **keys), tasks=["one", "two"], store=store)
+    reviewer = agent(gated, {})
+
+    def work(step):
+        write(step.cwd, {step.task: f"made by {step.task}\n"})
+        return sample("SUCCESS")
+
+    assert drive(run, {"WORK": work, "LAST": reviewer}).state == "COMPLETED"
+    added = [line for line in reviewer.steps[0].prompt.splitlines() if line.startswith("> +") and line[3] != "+"]
+    assert added == ["> +made by one", "> +made by two"]
+
+
+def test_a_reviewer_in_a_child_is_shown_the_childs_work_beside_its_parents(gated):
+    edit = {"on": {"SUCCESS": "LOOK", "FAILURE": "FAILED"}}
+    look = {"read_only": True, "on": {"SUCCESS": "COMPLETED", "FAILURE": "FAILED"}}
+    machine = standard(INIT=COMMAND, TEST={"machine": {"states": {"EDIT": edit, "LOOK": look}}}, DONE=COMMAND)
+    reviewer = agent(gated, {})
+    handlers = {"WORK": agent(gated, {"code": "new\n"}), "TEST.EDIT": agent(gated, {"more": "mine\n"})}
+    drive(Run.start(machine, goal="Tidy."), handlers | {"TEST.LOOK": reviewer})
+    assert all(line in reviewer.steps[0].prompt for line in ("> +new", "> +mine"))
 
 
 def test_a_concern_is_accepted_by_a_flag_and_never_without_a_reason(gated, tmp_path_factory):

@@ -27,6 +27,12 @@ class Change:
     """Its mode and object id in the first tree, as `git update-index --index-info` takes them."""
     new: str
 
+    @classmethod
+    def of(cls, row: str, path: str) -> "Change":
+        """`row` is what git's `--raw` prints before the path."""
+        old_mode, new_mode, old_id, new_id, _ = row.lstrip("\n:").split()
+        return cls(path, f"{old_mode} {old_id}", f"{new_mode} {new_id}")
+
     @property
     def is_new(self) -> bool:
         return self.old.startswith(_NO_MODE)
@@ -106,20 +112,18 @@ class Objects:
             name = self.git("hash-object", "-w", "--stdin", stdin=os.fsencode(secret)).decode().strip()
             (self.folder / "info" / f"{name}.secret").touch()
 
-    def marked_secrets(self) -> list[str]:
+    def with_marked(self, secrets: Iterable[str]) -> list[str]:
+        """These secrets and the marked ones, in the order in which to mask them: the longest first."""
         marks = (self.folder / "info").glob("*.secret")
-        return [os.fsdecode(self.git("cat-file", "blob", mark.stem)) for mark in marks]
+        marked = (os.fsdecode(self.git("cat-file", "blob", mark.stem)) for mark in marks)
+        return sorted({*secrets, *marked}, key=len, reverse=True)
 
     def changes(self, before: str, after: str) -> list[Change]:
         """A renamed file is one that was removed and one that is new."""
         if before == after:
             return []
         items = split(_asked_once(self, *_DIFF, "--raw", "-z", before, after))
-        details = (item.lstrip(":").split() for item in items[::2])
-        return [
-            Change(path, f"{old_mode} {old_id}", f"{new_mode} {new_id}")
-            for (old_mode, new_mode, old_id, new_id, _), path in zip(details, items[1::2], strict=True)
-        ]
+        return [Change.of(row, path) for row, path in zip(items[::2], items[1::2], strict=True)]
 
     def history(self, first: str, last: str, paths: Collection[str]) -> Iterator[tuple[str, Change]]:
         """Each change after `first` and up to `last`, with its commit's title: at least those to these paths."""
@@ -137,8 +141,7 @@ class Objects:
             if item.startswith("T"):
                 title = item[1:]
             else:
-                old_mode, new_mode, old_id, new_id, _ = item.lstrip("\n:").split()
-                yield title, Change(next(items), f"{old_mode} {old_id}", f"{new_mode} {new_id}")
+                yield title, Change.of(item, next(items))
 
     def sizes(self, ids: Iterable[str]) -> list[int]:
         """In bytes. An object that is not here, such as a submodule's commit, has none."""
@@ -152,8 +155,7 @@ class Objects:
 
     def line_counts(self, before: str, after: str, paths: Sequence[str] = ()) -> dict[str, tuple[int, int] | None]:
         """The lines added to and removed from each changed file. None for a binary one."""
-        rows = (row.split("\t", 2) for row in split(self.diff("--numstat", "-z", before, after, "--", *paths)))
-        return {path: None if added == "-" else (int(added), int(removed)) for added, removed, path in rows}
+        return dict(numstat(split(self.diff("--numstat", "-z", before, after, "--", *paths))))
 
     def patch(
         self, before: str, after: str, paths: Sequence[str] = (), *, prefix: str = "", binary: bool = True
@@ -186,6 +188,15 @@ class Objects:
     def git(self, *arguments: str, env: dict[str, str] | None = None, stdin: bytes = b"") -> bytes:
         """Run git on these objects."""
         return git(*WHOLE_INDEX, *arguments, cwd=self.folder, env=self._place | (env or {}), stdin=stdin)
+
+
+def numstat(items: Iterable[str]) -> Iterator[tuple[str, tuple[int, int] | None]]:
+    """Read the items of git's `--numstat -z`: each file, with its lines added and removed, or None if it is binary."""
+    for row in (rows := iter(items)):
+        added, removed, path = row.lstrip("\n").split("\t", 2)
+        if not path:  # A renamed file's two names follow.
+            _, path = next(rows), next(rows)
+        yield path, None if added == "-" else (int(added), int(removed))
 
 
 @lru_cache(maxsize=32)

@@ -3,6 +3,7 @@
 import os
 import re
 import tempfile
+from collections import deque
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import groupby
@@ -10,7 +11,7 @@ from itertools import groupby
 from attrs import evolve, frozen
 
 from phasegate.evidence.git import joined, split
-from phasegate.evidence.objects import Objects
+from phasegate.evidence.objects import Objects, numstat
 from phasegate.evidence.patterns import LOCK_FILES, matches
 
 _ATTRIBUTE = "linguist-generated"
@@ -38,17 +39,11 @@ def file_patches(
     """One call to git gives a list of the files, their counts and their patches, each in the same order."""
     form = ("-z", "--raw", "--numstat", "--find-renames", *(["--patch"] if with_text else []))
     listing, _, patch = objects.diff(*form, before, after, "--", *paths).partition(b"\0\0")
-    items, files, counted = iter(os.fsdecode(listing).split("\0")), [], 0
-    for item in filter(None, items):
-        if item.startswith(":"):
-            status, old_path = item.split()[-1][0], next(items)
-            files.append(FilePatch(next(items) if status == "R" else old_path, old_path, _FATES.get(status, ""), None))
-            continue
-        added, removed, path = item.split("\t", 2)
-        if not path:  # A renamed file's two names follow.
-            next(items), next(items)
-        files[counted] = evolve(files[counted], counts=None if added == "-" else (int(added), int(removed)))
-        counted += 1
+    items, listed = deque(filter(None, os.fsdecode(listing).split("\0"))), []
+    while items and items[0].startswith(":"):
+        status, old_path = items.popleft().split()[-1][0], items.popleft()
+        listed.append((items.popleft() if status == "R" else old_path, old_path, _FATES.get(status, "")))
+    files = [FilePatch(*file, counts) for file, (_, counts) in zip(listed, numstat(items), strict=True)]
     if not with_text:
         return files
     # No line of a file can begin like this, since each has a sign or a space before it.

@@ -22,6 +22,7 @@ def judges(*, watches: bool) -> tuple[Judge, ...]:
         return of_the_claim
     from phasegate.judges import (
         approvals,
+        change_to_review,
         descent,
         gate_changed,
         keep_ignored,
@@ -39,7 +40,8 @@ def judges(*, watches: bool) -> tuple[Judge, ...]:
     )
 
     return (
-        reviews.Reviews(),  # First, so that the change to review comes after the rules.
+        change_to_review.ChangeToReview(),  # First, so that the change comes after the rules.
+        reviews.Reviews(),
         keep_ignored.KeepIgnored(),  # Before a check can write files that are not the agent's.
         keep_tests.KeepTests(),  # Before a `verify` command can write over the test report.
         gate_changed.GateChanged(),  # These three before a check, whose writes are not the work.

@@ -85,8 +85,7 @@ class Diffs:
 
     @cached_property
     def _secrets(self) -> list[str]:
-        secrets = {*self._trees.objects.marked_secrets(), *secrets_of_tree(live_of(self._run).tree).values}
-        return sorted(secrets, key=len, reverse=True)
+        return self._trees.objects.with_marked(secrets_of_tree(live_of(self._run).tree).values)
 
     def line_counts(self, span: Span, paths: Sequence[str] = ()) -> dict[str, tuple[int, int] | None]:
         """The lines added to and removed from each file. None for a binary one."""
