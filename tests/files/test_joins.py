@@ -115,6 +115,14 @@ def test_an_edit_during_a_stop_between_a_childs_gates_goes_through_the_earlier_o
     assert (rules(run.children[0]), drive(run, handlers).state) == (sent_back, "COMPLETED")
 
 
+def test_a_reply_file_that_is_given_to_a_child_is_no_edit(project, store):
+    machine = watching(WORK={"machine": {"states": in_a_row(EDIT={}, SIGN=MANUAL)}}, DONE=COMMAND)
+    run = drive(Run.start(machine, id="r", goal="g", store=store), {"WORK.EDIT": agent(project, {"code": "new\n"})})
+    write(project, {"reply.json": json.dumps(sample("SUCCESS"))})
+    assert cli("report", run.children[0].id, "reply.json", "--by", "the owner").returncode == 0
+    assert (rules(Run.open(store, "r").children[0]), "reply.json" in cli("diff", "r").stdout) == ([], False)
+
+
 @pytest.mark.parametrize("is_child", [False, True])
 def test_an_edit_between_two_drivers_goes_through_the_earlier_gates(project, store, is_child):
     test, lint = {"run": "! grep -q broken code"}, {"run": "true"}

@@ -20,7 +20,7 @@ from phasegate.contract.step import Step
 from phasegate.contract.trail import Decision
 from phasegate.replies.reader import read_output
 from phasegate.runtime.run import Run, parse_act
-from phasegate.runtime.view import latest_entries, run_of, step_named
+from phasegate.runtime.view import latest_entries, run_of, step_named, tree_of
 from phasegate.text.phrases import one_line
 from phasegate.views import terminal
 from phasegate.views.refusals import objections_to
@@ -67,7 +67,7 @@ def report(
         refuse_own_commands(handle.run, "report with --by")
     seen = step_named(handle.run, step_id)
     reply = _reply_from(file, flags, seen)
-    if file not in (None, "-") and handle.run.machine.watches and not session.temporal:
+    if file not in (None, "-") and tree_of(handle.run).root.machine.watches and not session.temporal:
         from phasegate.runtime.diffs import overlook
 
         overlook(handle.run, Path(file))
