@@ -6,6 +6,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ import psutil
 import pytest
 
 from phasegate import Run, drive, load_machine
+from phasegate.system import groups
 from tests.support import CLI, cli, eventually, is_alive, pid_in, sample, single
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -126,6 +128,23 @@ def test_a_thread_starts_no_further_command_while_its_program_exits(here):
         driver.send_signal(signal.SIGINT)
         driver.wait(60)
         assert ((here / "starts").read_text(), is_alive(pid)) == ("Began\n", False)
+
+
+def test_threads_start_commands_side_by_side_and_a_pause_waits_for_them():
+    all_inside, started = threading.Barrier(3, timeout=30), []
+
+    def start():
+        with groups.starting():
+            all_inside.wait()
+            time.sleep(0.1)
+            started.append(True)
+
+    for _ in range(2):
+        threading.Thread(target=start).start()
+    with groups.starting():  # As when Ctrl-Z comes while this thread is starting one too.
+        all_inside.wait()
+        with groups.paused():
+            assert len(started) == 2
 
 
 def test_ctrl_z_stops_the_command_with_its_driver_and_both_go_on(here):

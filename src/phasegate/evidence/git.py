@@ -25,6 +25,9 @@ from phasegate.text.phrases import one_line
 
 TIME_LIMIT = 600.0
 
+SUBMODULE = "160000"
+"""The mode that a submodule has in a tree or an index."""
+
 _SETTINGS = (
     # Nothing else is started, signed or tidied.
     "gc.auto=0",
@@ -107,7 +110,7 @@ def _run(command: list[str], cwd: Path, env: dict[str, str], stdin: bytes) -> su
         source.write(stdin)
         source.seek(0)
         try:
-            with groups.starting:
+            with groups.starting():
                 groups.running[mark] = None
                 child = Child(command, cwd=cwd, env=env, stdin=source, stdout=PIPE, stderr=PIPE, start_new_session=True)
                 groups.running[mark] = stack.enter_context(child).pid

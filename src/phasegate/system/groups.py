@@ -24,16 +24,38 @@ MARKS = "PHASEGATE_WITHIN"
 running: dict[str, int | None] = {}
 """The mark of each command that this process has under way, and its group once that is known."""
 
-starting = threading.RLock()
-"""Held to start a command, so that none starts during a pause."""
+_starters: set[int] = set()
+"""The threads that are starting a command."""
+
+_gate = threading.RLock()
+"""Held to keep any more threads from doing so."""
 
 _exiting = threading.Event()
 
 
 @contextmanager
+def starting() -> Iterator[None]:
+    """Start a command in this block. Threads do so side by side, but never during a pause, a fork or the exit."""
+    try:
+        with _gate:
+            _starters.add(threading.get_ident())
+        yield
+    finally:
+        _starters.discard(threading.get_ident())
+
+
+def _wait_for_starters() -> None:
+    """Call it with `_gate` held."""
+    while _starters:
+        time.sleep(0.001)
+
+
+@contextmanager
 def paused() -> Iterator[None]:
     """Stop every running command for a while. It takes STOP, since a group in a session of its own ignores TSTP."""
-    with starting:
+    _starters.discard(threading.get_ident())  # A signal's handler may have interrupted this thread's own start.
+    with _gate:
+        _wait_for_starters()
         groups = _running_groups()
         try:
             _signal(groups, signal.SIGSTOP)
@@ -50,8 +72,9 @@ def _running_groups() -> set[int]:
 @atexit.register
 def _kill_running() -> None:
     """The program may exit before a thread has ended its command."""
-    with starting:
+    with _gate:
         _exiting.set()
+        _wait_for_starters()
     for mark, group in running.copy().items():
         _kill({group} if group else set(), mark)
 
@@ -65,7 +88,8 @@ def leave_if_exiting() -> None:
 if os.name == "posix":
     # A forked child has no commands: those that it inherits are its parent's.
     os.register_at_fork(after_in_child=running.clear)
-    os.register_at_fork(before=starting.acquire, after_in_parent=starting.release, after_in_child=starting.release)
+    os.register_at_fork(before=_wait_for_starters)  # What is registered later is called earlier.
+    os.register_at_fork(before=_gate.acquire, after_in_parent=_gate.release, after_in_child=_gate.release)
 
 
 def write_record(record: Path, pid: int) -> None:

@@ -45,7 +45,7 @@ def run_process(
         source = stack.enter_context((stdin or Path(os.devnull)).open("rb"))
         pipes = stack.enter_context(_Pipes())
         try:
-            with groups.starting, pipes.pipe_to(sinks[0], stack) as out, pipes.pipe_to(sinks[1], stack) as err:
+            with groups.starting(), pipes.pipe_to(sinks[0], stack) as out, pipes.pipe_to(sinks[1], stack) as err:
                 groups.leave_if_exiting()
                 groups.running[mark] = None
                 try:
