@@ -11,10 +11,11 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from attrs import astuple
 
@@ -27,6 +28,15 @@ LARGE_FILE = 50 * 2**20
 NO_CACHES = tuple(f"--exclude={cache}" for cache in CACHES)
 
 log = logging.getLogger("phasegate")
+
+
+class IndexEntry(NamedTuple):
+    """A file as `git ls-files -v --stage` lists it."""
+
+    tag: str
+    mode: str
+    id: str
+    stage: str
 
 
 class Trees:
@@ -139,12 +149,16 @@ class Trees:
         with self._editing(repository.git_dir / "index") as index:
             # A split index has its other half beside the original, and is made whole by being written once.
             self._git(index, "update-index", "--force-write-index", env={"GIT_DIR": str(repository.git_dir)})
-            rows = split(self._git(index, "ls-files", "-v", "-z"))
-            hidden = [row[2:] for row in rows if row[0] in "hsS"]
+            rows = (row.split("\t", 1) for row in split(self._git(index, "ls-files", "-v", "--stage", "-z")))
+            entries = {path: IndexEntry(*entry.split()) for entry, path in rows}
+            hidden = [path for path, entry in entries.items() if entry.tag in "hsS"]
             self._update_index(index, hidden, "--no-assume-unchanged")
             self._update_index(index, hidden, "--no-skip-worktree")
-            outside = [row[2:] for row in reversed(rows) if not self._is_watched(row[2:])]
-            self._update_index(index, outside, "--force-remove")
+            self._update_index(index, self._not_taken_over(entries)[::-1], "--force-remove")
+
+    def _not_taken_over(self, entries: Mapping[str, IndexEntry]) -> list[str]:
+        """The paths of the original index that the private one starts without."""
+        return [path for path in entries if not self._is_watched(path)]
 
     def _is_watched(self, path: str) -> bool:
         return composed(path).startswith(composed(self.repository.prefix))

@@ -10,15 +10,17 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from phasegate.evidence.git import GitError, Repository, git, joined, run_git, split
+from attrs import field, frozen
+
+from phasegate.evidence.git import SUBMODULE, GitError, Repository, git, joined, run_git, split
 from phasegate.evidence.objects import WHOLE_INDEX, Change, write_whole
 from phasegate.evidence.patterns import CACHES, composed, matches
-from phasegate.evidence.trees import NO_CACHES, Trees, is_under
+from phasegate.evidence.trees import NO_CACHES, IndexEntry, Trees, is_under
 
 
 class Work(Trees):
@@ -58,7 +60,7 @@ class Work(Trees):
             digest = _digest(index.resolve())
         except OSError as error:
             raise GitError(f"An index could not be read: {error}.") from error
-        return set(split(_listing(self.cwd, index, digest, **place)))
+        return set(split(_listing(_Index(digest, index, self.cwd, place))))
 
     def leave_out(self, changes: Sequence[Change]) -> None:
         if changes:
@@ -85,12 +87,12 @@ class Work(Trees):
         (self._home / "disowned").touch()
         self._exclude([*CACHES, *map(_pattern, self.copies)])
         super()._begin(repository)
-        # What was staged in the clone is among its own objects, which go with it. Those files are read afresh.
-        entries = [row.split("\t", 1) for row in split(self._git(self._index, "ls-files", "-s", "-z"))]
-        ids = {path: entry.split()[1] for entry, path in entries if not entry.startswith("160000")}
-        if missing := self.objects.missing(ids.values()):
-            with self._editing(self._index) as index:
-                self._update_index(index, [path for path in ids if ids[path] in missing], "--force-remove")
+
+    def _not_taken_over(self, entries: Mapping[str, IndexEntry]) -> list[str]:
+        """What was staged in the clone is among its own objects, which go with it. Those files are read afresh."""
+        ids = {path: entry.id for path, entry in entries.items() if entry.mode != SUBMODULE}
+        missing = self.objects.missing(ids.values())
+        return [path for path in ids if ids[path] in missing]
 
     def _candidates(self) -> dict[str, str]:
         if self._restored:
@@ -151,12 +153,20 @@ class Work(Trees):
         return {"GIT_DIR": str(self.repository.git_dir), "GIT_WORK_TREE": str(self.cwd)}
 
 
+@frozen
+class _Index:
+    """Two with the same digest are equal, so git is asked for the paths of only one."""
+
+    digest: str
+    file: Path = field(eq=False)
+    top: Path = field(eq=False)
+    place: dict[str, str] = field(eq=False)
+
+
 @lru_cache(maxsize=32)
-def _listing(top: Path, index: Path, _digest: str, **env: str) -> bytes:
-    """The paths in an index. Git is asked again only once the index has another digest."""
-    return git(
-        *WHOLE_INDEX, "ls-files", "-z", cwd=top, env=env | {"GIT_WORK_TREE": str(top), "GIT_INDEX_FILE": str(index)}
-    )
+def _listing(index: _Index) -> bytes:
+    env = index.place | {"GIT_WORK_TREE": str(index.top), "GIT_INDEX_FILE": str(index.file)}
+    return git(*WHOLE_INDEX, "ls-files", "-z", cwd=index.top, env=env)
 
 
 def _pattern(path: str) -> str:
