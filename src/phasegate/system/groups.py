@@ -45,15 +45,15 @@ def starting() -> Iterator[None]:
 
 
 def _wait_for_starters() -> None:
-    """Call it with `_gate` held."""
-    while _starters:
+    """Wait, with `_gate` held, until no other thread is starting a command."""
+    while _starters - {threading.get_ident()}:
         time.sleep(0.001)
 
 
 @contextmanager
 def paused() -> Iterator[None]:
     """Stop every running command for a while. It takes STOP, since a group in a session of its own ignores TSTP."""
-    _starters.discard(threading.get_ident())  # A signal's handler may have interrupted this thread's own start.
+    _starters.discard(threading.get_ident())  # A signal can come amid a start, which a fork must not then wait for.
     with _gate:
         _wait_for_starters()
         groups = _running_groups()
