@@ -8,7 +8,7 @@ from attrs import evolve
 
 from phasegate.backlog.branch import BranchError
 from phasegate.backlog.clone import clone_of
-from phasegate.backlog.verifying import Verdict, Verifier
+from phasegate.backlog.verifying import Verdict, Verifier, setup_failed
 from phasegate.contract.events import Scanned
 from phasegate.contract.scans import RED_BASE
 from phasegate.evidence.reports import failures
@@ -33,7 +33,7 @@ def checked(attempt: Attempt, made: Scanned) -> Scanned:
     commit = findings.checkout.base
     verdict = Verifier(attempt, context.machine.backlog).check_start(clone_of(context), commit)
     if verdict.failed and verdict.in_setup:
-        raise BranchError(f"The backlog's `setup` failed on a checkout of {commit[:10]}: {verdict.failed.account()}")
+        raise BranchError(setup_failed(commit, verdict.failed))
     if not verdict.failed:
         known = f"The base already fails {counted(len(verdict.known), 'test')}, which no task is blamed for: "
         return evolve(made, warning=context.secrets.text(known + _listed(verdict.known))) if verdict.known else made

@@ -46,6 +46,17 @@ def commit_at(repository: Repository, ref: str) -> str | None:
     return ended.stdout.decode().strip() or None
 
 
+def branch_in_the_way(repository: Repository, name: str) -> str | None:
+    """A branch that keeps one of this name from being made. Git cannot have both `a` and `a/b`."""
+    listed = git("for-each-ref", "--format=%(refname:strip=2)", "refs/heads", cwd=repository.top)
+    spelled = str.casefold if repository.ignores_case else str
+    for other in listed.decode(errors="replace").splitlines():
+        ours, theirs = spelled(f"{name}/"), spelled(f"{other}/")
+        if ours.startswith(theirs) or theirs.startswith(ours):
+            return other
+    return None
+
+
 @frozen
 class _Record:
     tip: str

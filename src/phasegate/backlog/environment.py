@@ -115,7 +115,7 @@ def _make_thin(users: Path, thin: Path) -> None:
     """A virtual environment that can import all that the user's has, and that takes whatever is installed."""
     with tempfile.TemporaryDirectory(dir=thin.parent) as scratch:
         draft = Path(scratch, "venv")
-        (draft / "bin").mkdir(parents=True)
+        (programs := draft / "bin").mkdir(parents=True)
         python, settings = (users / "bin/python").resolve(), users / "pyvenv.cfg"
         (draft / "pyvenv.cfg").write_bytes(
             settings.read_bytes() if settings.exists() else os.fsencode(f"home = {python.parent}\n")
@@ -125,11 +125,12 @@ def _make_thin(users: Path, thin: Path) -> None:
             # Python reads these files in the order of their names, and what is installed here must come first.
             (own / "zz-users.pth").write_text(f"import site; site.addsitedir({str(site)!a})\n")
         for program in (users / "bin").iterdir():
+            copy = programs / program.name
             if re.fullmatch(r"(python|pypy)[\d.]*t?", program.name):
-                (draft / "bin" / program.name).symlink_to(python)
+                copy.symlink_to(python)
             elif script := _script_for(thin, program, users):
-                (draft / "bin" / program.name).write_bytes(script)
-                shutil.copymode(program, draft / "bin" / program.name)
+                copy.write_bytes(script)
+                shutil.copymode(program, copy)
         with suppress(OSError):  # Another command of the same clone was first.
             draft.rename(thin)
 
@@ -139,7 +140,7 @@ def _script_for(thin: Path, program: Path, users: Path) -> bytes | None:
     with suppress(OSError), program.open("rb") as file:
         if (first := file.readline(1_000)).startswith(b"#!") and b"python" in first:
             # The shell and Python can both read this, and it works with a path that is long or has a space.
-            start = f"#!/bin/sh\n'''exec' {shlex.quote(str(thin / 'bin/python'))} \"$0\" \"$@\"\n' '''\n"
+            start = f"#!/bin/sh\n'''exec' {shlex.quote(f'{thin}/bin/python')} \"$0\" \"$@\"\n' '''\n"
             return os.fsencode(start) + file.read()
         is_wrapped = first == b"#!/bin/sh\n" and file.readline(1_000).startswith(b"'''exec'")
         if is_wrapped or program.name.startswith("activate"):

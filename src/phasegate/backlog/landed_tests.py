@@ -9,7 +9,6 @@ from phasegate.backlog.verifying import Verifier
 from phasegate.contract.outcomes import Failure
 from phasegate.definition.machine import Machine, State
 from phasegate.evidence.baselines import Baseline, function_of
-from phasegate.evidence.git import GitError
 from phasegate.execution.attempt import Attempt
 from phasegate.judges.hidden_tests import run_hidden_tests
 from phasegate.judges.suites import base_of, reports_of
@@ -54,9 +53,7 @@ def _hidden(attempt: Attempt, verifier: Verifier, commit: str) -> list[str]:
     root = context.tree.root
     landed = [task.id for task in root.task_specs() if clone.branch.landed_commit(f"{root.id}/{task.id}")]
     tasks = [*landed, *(tasks_so_far(context) if context.machine.is_task else ())]
-    with verifier.scratch(clone) as scratch:
-        if failed := verifier.set_up(scratch, commit):
-            raise GitError(f"The backlog's `setup` failed on a checkout of {commit[:10]}: {failed.account()}")
+    with verifier.ready_scratch(clone, commit) as scratch:
         issues: list[str] = []
         for machine, state in _with_hidden_tests(context.machine):
             # A child's command runs with the folder, the variables and the shell that its own machine gives it.

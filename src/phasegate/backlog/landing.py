@@ -34,7 +34,6 @@ from phasegate.definition.machine import RESUMABLE
 from phasegate.engine.decide import decide
 from phasegate.engine.files import Files
 from phasegate.evidence.git import GitError, RepositoryNotFound
-from phasegate.evidence.objects import Objects
 from phasegate.evidence.waiting import ended_by
 from phasegate.execution.attempt import Attempt, Overtaken
 from phasegate.execution.context import Context
@@ -217,8 +216,7 @@ def _conflict(merge: Merge, branch: str) -> Failure:
 
 
 def merger_of(context: Context) -> Merger:
-    repository = clone_of(context).repository
-    return Merger(repository, Objects(trees_of(context).folder / "objects", repository.common_dir))
+    return Merger(clone_of(context).repository, trees_of(context).objects)
 
 
 def work_of(merger: Merger, files: Files) -> str:

@@ -10,11 +10,12 @@ from phasegate.evidence.git import GitError, Repository, git, run_git, split
 from phasegate.evidence.objects import Objects
 
 _MARKER = "^(<{7}|>{7}) "
-_ENGINE = {
+ENGINE = {
     f"GIT_{role}_{part}": value
     for role in ("AUTHOR", "COMMITTER")
     for part, value in (("NAME", "phasegate"), ("EMAIL", "phasegate@localhost"))
 }
+"""With these variables, a commit is in the engine's name."""
 
 
 @frozen
@@ -74,8 +75,7 @@ class Merger:
         }
 
     def draft(self, tree: str, parent: str, message: str) -> str:
-        """A commit in the engine's name."""
-        return self._text("commit-tree", "-p", parent, tree, env=_ENGINE, stdin=_bytes(message))
+        return self._text("commit-tree", "-p", parent, tree, env=ENGINE, stdin=_bytes(message))
 
     def commit(self, tree: str, parent: str, message: str) -> str:
         """A commit in the user's name, if git has one for them."""

@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 
 from attrs import evolve, frozen
 
-from phasegate.backlog.branch import commit_at
+from phasegate.backlog.branch import branch_in_the_way, commit_at
 from phasegate.backlog.clone import Clone, clone_of
 from phasegate.backlog.merging import Merger
 from phasegate.backlog.message import hash_of_task, hashes_in
@@ -93,12 +93,8 @@ def _require_free(repository: Repository, name: str) -> None:
         raise InvalidArgument(f"Git takes no branch named {shown!r}.", "Use letters, digits, `-` and `/`.")
     if name.partition("/")[0] == "phasegate":
         raise InvalidArgument(f"Names such as {shown} are kept for the runs' own branches.", "Choose another.")
-    listed = git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads", cwd=repository.top)
-    for other in listed.decode(errors="replace").split():
-        if f"{other}/".startswith(f"{name}/") or name.startswith(f"{other}/"):
-            raise InvalidArgument(
-                f"There is a branch {other} already, so {shown} cannot be made.", "Choose another name."
-            )
+    if other := branch_in_the_way(repository, name):
+        raise InvalidArgument(f"There is a branch {other} already, so {shown} cannot be made.", "Choose another name.")
 
 
 def _chosen(context: Context, request: Request, onto: str) -> list[Pick]:

@@ -11,18 +11,13 @@ from pathlib import Path
 
 from attrs import frozen
 
+from phasegate.backlog.merging import ENGINE
 from phasegate.backlog.recipe import make_repository
 from phasegate.evidence.copies import Copy
-from phasegate.evidence.git import GitError, Repository, RepositoryNotFound, git, joined, run_git, split
+from phasegate.evidence.git import SUBMODULE, GitError, Repository, RepositoryNotFound, git, joined, run_git, split
 from phasegate.evidence.objects import WHOLE_INDEX, Objects
-from phasegate.evidence.patterns import CACHES
+from phasegate.evidence.trees import NO_CACHES
 
-_SUBMODULE = "160000"
-_ENGINE = {
-    f"GIT_{role}_{part}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for part, value in (("NAME", "phasegate"), ("EMAIL", "phasegate@localhost"))
-}
 _START = "refs/phasegate/start"
 """A symbolic ref to the branch that the work began on."""
 _BEFORE_THE_WORK = "nested-before-the-work"
@@ -65,7 +60,7 @@ class OwnRepository:
 
     def _start_above(self, base: str) -> str:
         """An empty commit for HEAD, so that `git commit --amend` and `git reset HEAD~` leave the base alone."""
-        start = self._git("commit-tree", "-p", base, "-m", "Start the task", f"{base}^{{tree}}", env=_ENGINE)
+        start = self._git("commit-tree", "-p", base, "-m", "Start the task", f"{base}^{{tree}}", env=ENGINE)
         return start.decode().strip()
 
     def copy_in(self, names: Sequence[str]) -> None:
@@ -93,7 +88,7 @@ class OwnRepository:
         """Write what differs between two trees, touch no other file, and start the branch again above `head`."""
         changes = objects.changes(before, after)
         for change in changes:
-            is_dropped = change.old.startswith(_SUBMODULE) and not change.new.startswith(_SUBMODULE)
+            is_dropped = change.old.startswith(SUBMODULE) and not change.new.startswith(SUBMODULE)
             if is_dropped and not any(self._changes_in(change.path, change.old.split()[1])):
                 delete(self.path / change.path)
         with tempfile.TemporaryDirectory() as scratch:
@@ -108,7 +103,7 @@ class OwnRepository:
             index([f"{change.old}\t{change.path}" for change in changes])
             self._git("read-tree", "--reset", "-u", "--no-recurse-submodules", wanted, env=env)
         for change in changes:
-            if change.new.startswith(_SUBMODULE):
+            if change.new.startswith(SUBMODULE):
                 self._fill(change.path, change.new.split()[1])
         for lock in (*self.git_dir.glob("*.lock"), *self.git_dir.glob("refs/**/*.lock")):
             lock.unlink(missing_ok=True)  # No command is at work here now, so one that was killed has left it.
@@ -143,9 +138,9 @@ class OwnRepository:
         rows = split(self._git("diff-index", "--cached", "-z", "--ignore-submodules=none", base, "--"))
         staged = {path: row.split() for row, path in zip(rows[::2], rows[1::2], strict=True)}
         pinned = self._submodules() | {
-            path: old if old_mode.endswith(_SUBMODULE) else ""
+            path: old if old_mode.endswith(SUBMODULE) else ""
             for path, (old_mode, mode, old, *_) in staged.items()
-            if mode == _SUBMODULE
+            if mode == SUBMODULE
         }
         for path, commit in pinned.items():
             yield from self._changes_in(path, commit)
@@ -165,15 +160,14 @@ class OwnRepository:
             yield from (f"{path}/{name} is inside the submodule {path}." for name in (*edited, *inner._untracked()))
 
     def _untracked(self) -> list[str]:
-        others = ("--others", "--exclude-standard", *(f"--exclude={cache}" for cache in CACHES))
-        return split(self._git("ls-files", "-z", *others))
+        return split(self._git("ls-files", "-z", "--others", "--exclude-standard", *NO_CACHES))
 
     def _submodules(self) -> dict[str, str]:
         """The commit that the index has for each."""
         if not (self.path / ".gitmodules").exists():
             return {}
         rows = (row.partition("\t") for row in split(self._git("ls-files", "-z", "--stage")))
-        return {path: entry.split()[1] for entry, _, path in rows if entry.startswith(_SUBMODULE)}
+        return {path: entry.split()[1] for entry, _, path in rows if entry.startswith(SUBMODULE)}
 
     def _fill(self, path: str, commit: str) -> None:
         """Put a submodule at a commit. One that the user lacks is left for `setup` to fetch."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from attrs import evolve
 
-from phasegate.backlog.branch import BranchError, branch_name, commit_at
+from phasegate.backlog.branch import BranchError, branch_in_the_way, branch_name, commit_at
 from phasegate.backlog.places import require_outside
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.exceptions import InvalidArgument
@@ -42,15 +42,9 @@ def _require_recent_git(cwd: Path) -> None:
 
 
 def _require_free_branch(repository: Repository, name: str) -> None:
-    listed = git("for-each-ref", "--format=%(refname:strip=2)", "refs/heads/phasegate", cwd=repository.top)
-    spelled = str.casefold if repository.ignores_case else str
-    for other in listed.decode(errors="replace").splitlines():
-        ours, theirs = spelled(f"{name}/"), spelled(f"{other}/")
-        if ours.startswith(theirs) or theirs.startswith(ours):
-            remedy = (
-                "Rename that branch." if other == "phasegate" else "Give the run another id, or rename that branch."
-            )
-            raise BranchError(f"The run's branch would be {name}, and there is a branch {other} already.", remedy)
+    if other := branch_in_the_way(repository, name):
+        remedy = "Rename that branch." if other == "phasegate" else "Give the run another id, or rename that branch."
+        raise BranchError(f"The run's branch would be {name}, and there is a branch {other} already.", remedy)
 
 
 def has_uncommitted_changes(cwd: str) -> bool:

@@ -1,7 +1,6 @@
 """Run the backlog's `setup` and `verify` on a clean checkout of a commit."""
 
 import json
-import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from itertools import chain
@@ -11,6 +10,7 @@ from attrs import evolve, frozen
 
 from phasegate.backlog.branch import fit_for_git
 from phasegate.backlog.clone import Clone, clone_of
+from phasegate.backlog.repository import delete
 from phasegate.definition.backlog import LAND
 from phasegate.definition.machine import DEFAULT_TIMEOUT, Backlog, Command
 from phasegate.evidence.cases import Case
@@ -77,7 +77,7 @@ class Verifier:
         """Run `verify`, and keep the reports of a commit that tasks may start from. At the start, all of it runs."""
         failed, known, reports = None, list[str](), dict[Command, list[Case]]()
         for command in self._backlog.verify:
-            _clear_report(workspace)
+            delete(workspace.junit)  # Or one command's report would be read as the next one's.
             ended = workspace.execute(command, DEFAULT_TIMEOUT)
             cases = reports[command] = workspace.cases()
             if ended.status == 0:
@@ -131,9 +131,7 @@ class Verifier:
         """Run the attempt's own command on a clean checkout of the commit, and keep its report."""
         attempt, state = self._attempt, self._attempt.state
         assert state.command
-        with self.scratch(clone) as scratch:
-            if failed := self.set_up(scratch, commit):
-                raise GitError(f"The backlog's `setup` failed on a checkout of {commit[:10]}: {failed.account()}")
+        with self.ready_scratch(clone, commit) as scratch:
             context = evolve(attempt.context, clone=scratch)
             with closing(Workspace(context, attempt.step, attempt.watch, "known-failures.log")) as workspace:
                 if workspace.cwd.is_dir():
@@ -144,6 +142,14 @@ class Verifier:
     def scratch(self, clone: Clone) -> AbstractContextManager[Clone]:
         """A clone in which no agent works, which is removed afterwards."""
         return temporary(clone.for_purpose(f"check-{fit_for_git(self._attempt.context.run.id)}"))
+
+    @contextmanager
+    def ready_scratch(self, clone: Clone, commit: str) -> Iterator[Clone]:
+        """The same, holding the commit and set up."""
+        with self.scratch(clone) as scratch:
+            if failed := self.set_up(scratch, commit):
+                raise GitError(setup_failed(commit, failed))
+            yield scratch
 
     def _announce(self, words: str) -> None:
         if echo := self._attempt.context.host.echo:
@@ -177,11 +183,9 @@ def changed_files(clone: Clone, commit: str) -> tuple[str, ...]:
     return tuple(split(git(*asked, cwd=clone.top)))
 
 
+def setup_failed(commit: str, ended: Ended) -> str:
+    return f"The backlog's `setup` failed on a checkout of {commit[:10]}: {ended.account()}"
+
+
 def _if_failed(ended: Ended) -> Ended | None:
     return None if ended.status == 0 else ended
-
-
-def _clear_report(workspace: Workspace) -> None:
-    """Keep one command's report, which may be a folder, from being read as the next one's."""
-    shutil.rmtree(workspace.junit, ignore_errors=True)
-    workspace.junit.unlink(missing_ok=True)
