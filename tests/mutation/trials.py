@@ -30,11 +30,14 @@ from mutants import MUTATED, PACKAGE, files
 ROOT = PACKAGE.parents[1]
 TESTS = [
     *(str(path.relative_to(ROOT)) for name in MUTATED for path in sorted(ROOT.glob(f"tests/{name}/test_*.py"))),
-    "tests/children/test_join.py",
-    "tests/embedding/test_typed_data.py",
+    *(f"tests/children/test_{name}.py" for name in ("join", "keep_going")),
+    *(f"tests/embedding/test_{name}.py" for name in ("typed_data", "data_classes", "history", "progress", "usage")),
+    *(f"tests/runtime/test_{name}.py" for name in ("run", "fork", "objections", "replacing")),
+    "tests/embedding/test_task_results.py",
     "tests/files/test_without_a_repository.py",
-    "tests/tasks/test_linking.py",
-    "tests/tasks/test_records.py",
+    "tests/testing/test_simulate.py",
+    "tests/tree/test_tasks.py",
+    "tests/workflow/test_workflow.py",
 ]
 TESTS.remove("tests/engine/test_properties.py")
 SLOW = ("threads", "process_pool", "the_worst_case", "generated_paths_reach", "the_schema_admits")
@@ -246,7 +249,7 @@ class _Swapper(_Judge):
             self.forget()
             began = time.process_time()
             with self.traced() as lines:
-                reports = runtestprotocol(item)
+                reports = _run(item, log=True)
             if all(report.passed for report in reports):
                 # The tenth case of one test is less likely to catch something new than the first of another.
                 cases[item.function] += 1
@@ -297,7 +300,12 @@ class _Swapper(_Judge):
         return None
 
     def passes(self, index):
-        return not any(report.failed for report in runtestprotocol(self.tests[index][0], log=False))
+        return not any(report.failed for report in _run(self.tests[index][0], log=False))
+
+
+def _run(item, log):
+    """The session's fixtures are kept. One makes a numbered folder, which takes longer for each that is there."""
+    return runtestprotocol(item, log, nextitem=item.session)
 
 
 def _lines(mutant):
