@@ -62,6 +62,37 @@ def test_a_check_fails_with_any_part_and_in_the_plain_shell_with_the_last(comman
         "if true; then false && true; true; fi",
         "case a in (b) ;; a|c) ! true; true;; esac",
         "cat <<E && false && true\nit's\nE\ntrue",
+        "{ false; true; } || exit 1",
+        "{ false; true; } 2>&1 | cat || { echo bad; exit 1; }",
+        "for x in false true; do $x; done || exit 1",
+        "if ! { false; true; }; then exit 1; fi",
+        "! { false; true; } || exit 1",
+        "x=`false; true`",
+        "echo `false`",
+        'echo "`false "a"`"',
+        'echo "$(false; echo a)"',
+        "x=$(false)$(true)",
+        "x=$(false) true",
+        "x=$(echo $(false))",
+        'test -z "$(no-such-formatter -l .)"',
+        'test -z "$(grep TODO no-such-file)" || { echo bad; exit 1; }',
+        'if [ -n "$(exit 2)" ]; then exit 1; fi',
+        "for x in $(false); do true; done",
+        "(cd .; echo $(false)) | cat; exit 0",
+        "cmp <(false) <(false)",
+        "exec true $(false)",
+        "exit $(false)",
+        'eval "$(false)" && true',
+        'eval "false; true" && true',
+        "eval 'false && true; true' || exit 1",
+        'x="false | cat"; eval "$x"',
+        "false & true & wait",
+        "false & sleep 0.1; true & sleep 0.1; wait; true",
+        "false & a=$!; true & wait $a $!",
+        "for x in false true; do $x & done; wait",
+        "false && exit 0; echo failed >&2",
+        "for n in 1 2; do false && break; sleep 0; done; true",
+        "n=0; while [ $n -lt 2 ]; do false && exit; n=$((n + 1)); done",
     ],
 )
 def test_no_form_of_command_hides_a_failure(command, keys):
@@ -73,7 +104,7 @@ def test_no_form_of_command_hides_a_failure(command, keys):
     [
         "false || echo a; echo b",
         "false && echo a || echo b\necho c",
-        "{ false; echo a; } || echo b; ! { false; false; }; echo c",
+        "{ false; echo a; } || true; { echo a; echo b; } || echo c; ! { false; false; }; echo c",
         "if false; false && true; then echo a; elif ! true; then echo b; else echo c; fi; echo d",
         "n=0; while [ $n -lt 2 ] && true; do n=$((n + (1 << 0))); done; echo $n",
         "for ((n = 0; n < 2; n++)); do echo $n; done; for x in a b\ndo echo $x\ndone",
@@ -85,12 +116,21 @@ def test_no_form_of_command_hides_a_failure(command, keys):
         "echo 'a;\nb' \"c;\n$(echo \")\"; echo d)\" e\\;f $'g\\';' ${x:-h;i} j#k; echo \\\n l",
         "cat <<'A' - <<-B; echo c\na; 'b\nA\n\tc && d\n\te\n\tB\ncat <<< 'f'\necho g",
         "x=(a # it's\n b); echo ${#x[@]}; [[ a =~ ^(a|b)$ &&\n b ]]; echo done fi",
-        'echo "$(false; echo a)"; cat <(false; echo b); x=$(false; echo c) printenv x',
+        'echo "$(false; echo a)" || true; cat <(false || echo b); x=$(false; echo c) printenv x || :',
+        'test -z "$(grep a /dev/null; grep b /dev/null)"; echo $(ls nope 2>/dev/null) $(yes | head -1) `id; id`',
+        'if [ -z "$(false)" ]; then echo a; fi; echo b > f; echo $(<f) "`echo "c d"`" $((1 + $(echo 2))) $()',
+        "eval \"$(echo 'x=1; echo $x')\" && eval 'echo a; echo $x' && eval \"false; echo b\" || true",
+        "false & sleep 0.1; echo a",
+        "sleep 9 & echo a; kill $(jobs -p); wait; echo b",
+        "false & wait $! || echo a; true & (true & wait); wait; echo b",
+        "false && exit 0; expr 1; [ -f nope ] && exit 0; echo a",
+        "for x in false true; do $x && break; echo again; done; echo a",
+        "for x in false true; do { $x; true; } || [ $x = false ]; done; { set +e; false; set -e; true; } || echo a",
         "case a in\n a) echo a\n ;;\n *) echo b\nesac; echo c 2>&1 >&1; true & wait; echo d",
         "a=1; export a=2 b=$a c=~/$(echo ' *  d') e; printenv a b c; export -n \"f=$(echo g)\" 2>&1; echo $f",
         "export x=$(echo a; false) || true; printenv x; set +e; export y=$(false); echo $?",
         'f() { local s=$? x=$(echo "a\nb") \\\n y=($(echo c d)); echo $s "$x" ${y[1]}; }; false || f; echo $x $LINENO',
-        "echo export x=$(false); declare -i n=1+$(echo 2); declare n+=$(echo 3); echo $n",
+        "echo export x=$(true); declare -i n=1+$(echo 2); declare n+=$(echo 3); echo $n",
         "echo a; echo $_; true | true; echo ${PIPESTATUS[@]}\necho $LINENO",
     ],
 )
@@ -104,14 +144,29 @@ def test_a_script_that_handles_its_failures_does_what_it_does_in_bash(command, h
 
 @pytest.mark.parametrize(
     ("command", "cause"),
-    [("yes | head -1", "closed it"), ("(exit 7) && true; true", "A part of this command exited 7")],
+    [
+        ("yes | head -1", "closed it"),
+        ("echo $(exit 7)", "substitution exited 7"),
+        ("(exit 7) && true; true", "A part of this command exited 7"),
+    ],
 )
 def test_a_failure_that_prints_nothing_names_its_cause(command, cause):
     outcomes = [entry.outcome for entry in driven(run=command).trail if entry.outcome]
     assert [(outcome.code, cause in str(outcome)) for outcome in outcomes] == [("FAILURE", True)]
 
 
-@pytest.mark.parametrize("command", ["true", "true && true || false\n", "echo 'a|b;' \\; # c | d", "true &&\n true;"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "true",
+        "true && true || false\n",
+        "echo 'a|b;' \\; # c | d",
+        "true &&\n true;",
+        "exit $(echo 0)",
+        'test "`echo a`" = a',
+        "echo -j$(nproc)",
+    ],
+)
 def test_one_command_needs_no_bash(command, here, monkeypatch):
     monkeypatch.setenv("PATH", str(here))
     assert driven(run=command).state == "COMPLETED"

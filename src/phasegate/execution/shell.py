@@ -18,9 +18,12 @@ def argv_of(command: Command, machine: Machine, *, is_check: bool = True) -> Seq
     """
     if not isinstance(command, str):
         return command
-    if is_check and machine.strict_shell and (checked := _checked(command)):
+    needs_bash = False
+    if is_check and machine.strict_shell:
+        command, needs_bash = _checked(command)
+    if needs_bash:
         return _in_bash(
-            checked,
+            command,
             "A string of several commands, or in bash's own syntax, needs bash to fail when it should",
             "join the commands with `&&`. With `shell: plain`, only the last one counts.",
         )
@@ -32,9 +35,10 @@ def argv_of(command: Command, machine: Machine, *, is_check: bool = True) -> Seq
 
 
 @lru_cache(maxsize=256)
-def _checked(command: str) -> str | None:
-    """The string as bash is to run it, if it needs bash."""
-    return script.checked() if (script := Script(command)).needs_bash else None
+def _checked(command: str) -> tuple[str, bool]:
+    """The string as a shell is to run it, and whether that must be bash."""
+    script = Script(command)
+    return script.checked(), script.needs_bash
 
 
 @lru_cache(maxsize=256)
