@@ -1,6 +1,6 @@
 """What jest-junit leaves out is never a pass. The reports are stand-ins, in the form that it writes."""
 
-from files.projects import agent, objection, watching
+from files.projects import agent, watching
 from files.test_concerns_between_runs import concerns
 
 from phasegate import Run, drive
@@ -40,7 +40,13 @@ def test_a_pass_in_another_file_is_no_retry_and_no_failure_is_excused(here):
 
 def test_a_test_that_became_a_todo_is_no_pass(here):
     run = worked(here, {"test/report": report(suite("a", "b"))}, {"test/report": report(suite("a", "b", todo=1))})
-    assert "--json" in objection(run)
+    assert concerns(run) == [("weaker-tests", None)]
+
+
+def test_a_todo_that_was_there_before_is_in_no_ones_way(here):
+    before, after = (report(suite(*names, todo=1)) for names in ("ab", "abc"))
+    run = worked(here, {"test/report": before}, {"test/report": after})
+    assert (run.state, concerns(run)) == ("DONE", [])
 
 
 def test_a_file_that_could_not_load_is_not_removed_unseen(here):

@@ -19,8 +19,10 @@ class Ending(Enum):
     """The case is no test. It stands for a file or a package that could not be loaded, or whose hook failed."""
 
 
-USE_JSON = 'Have Jest write the report itself, with `--json --outputFile="$PHASEGATE_JUNIT"`.'
-OMITS_FILES = f"jest-junit leaves out a file that cannot load, so its report cannot explain a red command. {USE_JSON}"
+OMITS_FILES = (
+    "jest-junit leaves out a file that cannot load, so its report cannot explain a red command. "
+    'Have Jest write the report itself, with `--json --outputFile="$PHASEGATE_JUNIT"`.'
+)
 
 
 @frozen

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 
 from attrs import evolve
 
-from phasegate.evidence.cases import USE_JSON, BadReport, Case, Ending
+from phasegate.evidence.cases import Case, Ending
 from phasegate.evidence.runners.scripts import is_script, within_package
 from phasegate.text.phrases import clip, one_line
 
@@ -31,17 +31,23 @@ def cases(text: str) -> list[Case]:
     parser.feed(text)
     root = parser.close()
     if root.tag == "testsuites" and len(root) and all(suite.keys() == _JEST_JUNIT for suite in root):
-        return [case for suite in root for case in _of_jest_junit(suite)]
+        return _of_jest_junit(root)
     return _without_retries(_with_hooks_marked(list(_cases(root, ()))))
 
 
-def _of_jest_junit(suite: Element) -> list[Case]:
-    """It lists no retries, so one id twice is two tests. A `test.todo` is a pass in all but the counts."""
-    listed = [evolve(case, omits_files=True) for case in _cases(suite, ())]
-    tests, failures, skipped = (int(suite.attrib[name]) for name in ("tests", "failures", "skipped"))
-    if sum(case.ending is Ending.PASSED for case in listed) > tests - failures - skipped:
-        raise BadReport(f"jest-junit has written a test that did not run, such as a `test.todo`, as a pass. {USE_JSON}")
-    return listed
+def _of_jest_junit(root: Element) -> list[Case]:
+    """It lists no retries, so one id twice is two tests.
+
+    It lists a `test.todo` as a pass, and leaves it out of the counts. So they show how many there are, but not which.
+    Each adds a skipped case, and so one more of them is one more skipped test.
+    """
+    listed = list(_cases(root, ()))
+    ran = sum(
+        int(suite.attrib["tests"]) - int(suite.attrib["failures"]) - int(suite.attrib["skipped"]) for suite in root
+    )
+    todos = sum(case.ending is Ending.PASSED for case in listed) - max(ran, 0)
+    listed += [Case("", f"`test.todo` number {number + 1}", Ending.SKIPPED) for number in range(todos)]
+    return [evolve(case, omits_files=True) for case in listed]
 
 
 class _NoEntities(TreeBuilder):
