@@ -26,6 +26,15 @@
 - {name: a FAILURE in a sentence and then a report, reads: SUCCESS, reply: "I sent <FAILURE> last time.\n<SUCCESS>"}
 - {name: a correction in a sentence, reads: rejected, reply: "<SUCCESS>\nSorry, <FAILURE> is what I meant."}
 - {name: two codes after words, reads: rejected, reply: "Report: <FAILURE> <SUCCESS>"}
+- {name: a promise that ends its line, reads: rejected, says: middle of a sentence, reply: "Later I will send <SUCCESS>"}
+- {name: a promise in backticks, reads: rejected, reply: "Once it is in, my report will be `<SUCCESS>`.\nNot yet."}
+- {name: a Chinese promise that ends its line, reads: rejected, reply: "...\n完成后我会回复<SUCCESS>。"}
+- {name: a promise with a colon, reads: rejected, reply: "Later I will send: <SUCCESS>"}
+- {name: a promise on the line above, reads: rejected, reply: "Once it is in, my final report will be:\n<SUCCESS>"}
+- {name: a promise that ends with its time, reads: rejected, reply: "I'm going to send this when it passes:\n```json\n<SUCCESS>\n```"}
+- {name: a report that is sent now, reads: SUCCESS, reply: "It passes. I will report that:\n<SUCCESS>"}
+- {name: after a sentence, reads: SUCCESS, reply: "It passes. <SUCCESS>"}
+- {name: after a log level, reads: SUCCESS, reply: "12:00 INFO <SUCCESS>"}
 - {name: words only before, reads: SUCCESS, reply: "...\n报告：`<SUCCESS>`。\n谢谢"}
 - {name: words only after, reads: SUCCESS, reply: "Done.\n1. <SUCCESS> That is all."}
 - {name: tags are no words, reads: SUCCESS, reply: "<report><SUCCESS></report>"}

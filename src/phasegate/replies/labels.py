@@ -30,10 +30,14 @@ _AFTERTHOUGHT = re.compile(
     r"[^\w\n]{0,8}+(?:FAILURE|FAILED|PARTIAL|TIMEOUT|MISSING)[*_. ]{0,4}+(?:$|[-(|<\u2013\u2014])"
 )
 _PAST = re.compile(r"(?i)\b(?:previous|prior|old|earlier|last|original|initial|before|was|expected)\b")
-# "When the tests pass, I would reply with:", or "I cannot report that yet."
+_LATER = r"\b(?:when|once|if|after|later|eventually|tomorrow|next time)\b"
+_PROMISE = (
+    r"\b(?:(?:I|we)(?: will| would|\Wll|\Wd|(?: am| are|\Wm|\Wre) going to| plan to| hope to) (?:then )?"
+    r"(?:reply|respond|report|answer|return|send)|my (?:\w{1,12} )?(?:report|reply|answer) (?:will|would))\b"
+)
+# "When the tests pass, I would reply with:", "I will send this later:", or "I cannot report that yet."
 _WISH = re.compile(
-    r"(?i)\b(?:when|once|if|after)\b[^.]{0,120}\b(?:I|we)(?: will| would|\Wll|\Wd) (?:then )?"
-    r"(?:reply|respond|report|answer|return|send)\b[^.]{0,40}:\W{0,4}$"
+    rf"(?i)(?:{_LATER}[^.]{{0,120}}{_PROMISE}|{_PROMISE}[^.]{{0,40}}{_LATER})[^.]{{0,40}}:\W{{0,4}}$"
     r"|\b(?:I|we) (?:cannot|can\Wt|will not|won\Wt) (?:\w{1,12} )?(?:report|claim) "
     r"(?:success\b|(?:that|this|it)(?: yet)?(?:[.!]|$))"
 )

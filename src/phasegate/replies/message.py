@@ -18,7 +18,8 @@ from phasegate.replies.spelling import plain
 from phasegate.text.json_data import dumps, freeze
 
 
-def read_message(text: str, step: Step | None) -> Result:
+def read_message(text: str, step: Step | None, *, cut: bool = False) -> Result:
+    """`cut` says that the text may have lost its end, so a report with no closing mark does not count."""
     if text.count("\0") > len(text) / 4:  # Read as UTF-8, its letters would survive and its `≠` would not.
         return Result(rejection(["The reply is binary, or is UTF-16 with no byte-order mark. Send it as UTF-8."]))
     cleaned = plain(text)
@@ -26,7 +27,7 @@ def read_message(text: str, step: Step | None) -> Result:
         return read_data(data, step, text)
     from phasegate.replies.prose import read_prose  # A bare JSON reply should not have to load it.
 
-    return _result(read_prose(without_echo(cleaned, step), step), text)
+    return _result(read_prose(without_echo(cleaned, step), step, cut=cut), text)
 
 
 def read_data(data: object, step: Step | None, text: str | None = None) -> Result:

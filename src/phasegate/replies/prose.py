@@ -19,7 +19,7 @@ _WORTH_READING = re.compile(rf"(?i){spelling.ANY_CODE}|code|status|result|outcom
 _ERROR_CODE = re.compile(r"(?i)error[\W_]{0,3}code")
 _FENCE_DEPTH = 3
 _OPEN_THOUGHT = "The reply ends inside a thinking tag. Close it, and put the report after it."
-_OPEN_FENCE = "The reply ends inside a code fence, so its report may be cut off. Send all of it again."
+_CUT = "The reply ends inside a code fence, or its program broke off, so its report may be cut off. Send it as JSON."
 
 
 @define
@@ -79,9 +79,9 @@ class _Reports:
             self.problems += inner.problems
 
 
-def read_prose(text: str, step: Step | None) -> Outcome | Fault:
+def read_prose(text: str, step: Step | None, *, cut: bool = False) -> Outcome | Fault:
     """The outcome or the fault in a text. A rejection does not yet have the reply's text."""
-    found = _find(text)
+    found = _find(text, cut=cut)
     reports = [raw for raw in found.raw_reports if not raw.is_error_report]
     alone = [raw for raw in found.raw_reports if raw.is_error_report]
     chosen = _choose(found, reports, alone)
@@ -154,8 +154,11 @@ def _find(text: str, depth: int = 0, *, cut: bool = False) -> _Reports:
     found.codes.update(filter(None, map(spelling.code_in, labelled.asides)))
     unclear = (aside for aside in labelled.asides if not spelling.code_in(aside))
     found.denied |= any(map(spelling.denies_success, unclear)) or retracts_success(scanned.prose)
-    if cut and any(raw.codes or raw.is_error_report for _, raw in labelled.raw_reports):
-        found.problems.append(_OPEN_FENCE)
+    # Beside a whole report in JSON, a label that only repeats the code has nothing to lose.
+    if cut and any(
+        raw.is_whole or raw.is_error_report or (raw.codes and not found.whole) for _, raw in labelled.raw_reports
+    ):
+        found.problems.append(_CUT)
     if scanned.in_thought:
         found.problems.append(_OPEN_THOUGHT)
     return found

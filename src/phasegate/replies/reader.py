@@ -17,7 +17,7 @@ from phasegate.contract import fields, sizes
 from phasegate.contract.error_report import ErrorReport
 from phasegate.contract.events import Author, Result
 from phasegate.contract.faults import Fault, rejection
-from phasegate.contract.outcomes import CLASSES, Outcome, outcome_from
+from phasegate.contract.outcomes import CLASSES, Outcome, Success, outcome_from
 from phasegate.contract.step import Step, briefing_of
 from phasegate.replies.json_values import TOO_MANY, is_crowded, whole_value
 from phasegate.replies.spelling import NONE_STARTS, plain, says_none
@@ -137,7 +137,7 @@ def _read_text(text: str, step: Step | None, ended: Exit | None = None) -> Resul
         return Result(rejection([f"The reply is too large: {TOO_MANY}. Send only the report."]))
     if outcome := _exact(data, step):
         return Result(outcome)
-    from phasegate.replies.message import read_data, read_message, without_echo
+    from phasegate.replies.message import read_data, without_echo
 
     if result := _read_events(data, step, ended):
         return result
@@ -149,9 +149,25 @@ def _read_text(text: str, step: Step | None, ended: Exit | None = None) -> Resul
         transcript = Transcript()
         transcript.read([without_echo(cleaned, step).lstrip()])
         if transcript.envelope:
-            own = None if transcript.certain else read_message(text, step)
+            own = None if transcript.certain else _read_plain(text, step, ended)
             return own if own and not isinstance(own.content, Fault) else transcript.result(step, ended)
-    return read_message(text, step)
+    return _read_plain(text, step, ended)
+
+
+def _read_plain(text: str, step: Step | None, ended: Exit | None) -> Result:
+    """Labels and YAML have no closing mark, so only the way that their program ended can show a cut.
+
+    The signs are that it was killed, and that it stopped within a line. Either tells against a SUCCESS. Any other
+    report needs both, since a script may well give one and then fail, or give one as it is told to stop.
+    """
+    from phasegate.replies.message import read_message
+
+    result = read_message(text, step)
+    if ended and (ended.status or ended.was_killed):
+        signs = (ended.was_killed, not text.endswith("\n"))
+        if all(signs) or (any(signs) and isinstance(result.content, Success)):
+            return read_message(text, step, cut=True)
+    return result
 
 
 def _read_events(data: object, step: Step | None, ended: Exit | None = None) -> Result | None:

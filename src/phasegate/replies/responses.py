@@ -15,11 +15,11 @@ from phasegate.contract.step import Step
 from phasegate.replies.error_reply import joined
 from phasegate.replies.json_values import whole_value
 from phasegate.replies.message import read_message
+from phasegate.replies.programs.envelope import CUT_SHORT, cut_short
 from phasegate.replies.programs.fields import ANTHROPIC_CACHE, Event, objects, part, text, tokens, total, usage
 from phasegate.replies.raw_report import RawReport
 from phasegate.text.json_data import dumps
 
-_CUT_SHORT = ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
 _REFUSED = ("refusal", "content_filter", "content_filtered", "guardrail_intervened", "safety")
 _UNFINISHED = ("pause_turn", "failed", "incomplete", "cancelled", "queued", "in_progress")
 _GARBLED = ("malformed_model_output", "malformed_tool_use")
@@ -54,8 +54,8 @@ class Response:
         why = f"({self.ending}). {self.complaint}".strip()
         if self.ending in _REFUSED or self.ending in FINAL_CODES:
             return Fault(f"The model's service refused the request {why}", PermanentError.exit_code)
-        if self.ending in _CUT_SHORT:
-            return rejection(["The reply was cut off at the model's token limit. Send a shorter one."], said)
+        if self.ending in CUT_SHORT:
+            return cut_short(said)
         if self.ending in _UNFINISHED or self.ending in _GARBLED:
             return Fault(f"The model did not finish its reply {why}", exit_codes.EXIT_EXEC_AGENT_FAILED)
         if waits_for_a_tool:
@@ -97,7 +97,7 @@ def _openai_response(data: Event) -> Response:
     blocks = [block for message in messages for block in objects(message.get("content"))]
     refusal = "".join(text(block.get("refusal")) for block in blocks)
     causes = (refusal and "refusal", part(data, "incomplete_details").get("reason"), error.get("code"))
-    known = (text(cause) for cause in causes if text(cause) in (*_CUT_SHORT, *_REFUSED, *FINAL_CODES))
+    known = (text(cause) for cause in causes if text(cause) in (*CUT_SHORT, *_REFUSED, *FINAL_CODES))
     return Response(
         _words(blocks),
         [item.get("arguments") for item in items if item.get("type") == "function_call"],

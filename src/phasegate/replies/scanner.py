@@ -53,7 +53,7 @@ class ScannedText:
     found: list[tuple[int, RawReport | Fence]] = Factory(list)
     """The JSON objects and the fences, each with its place in `prose`."""
     mentions: set[RawReport] = Factory(set)
-    """Those of the JSON objects that have words both before and after them on their line."""
+    """Those of the JSON objects that carry on a sentence, or have words on both sides of them on their line."""
     in_thought: bool = False
     """Whether the text ends inside a thinking tag."""
 
@@ -64,22 +64,30 @@ class _Line:
 
     mentions: set[RawReport]
     has_words: bool = False
+    is_mid_sentence: bool = False
     after_words: list[RawReport] = Factory(list)
 
     def pass_prose(self, prose: str) -> None:
         first_end, last_start = prose.find("\n"), prose.rfind("\n") + 1
         if self.after_words and _HAS_WORD.match(prose, 0, first_end if last_start else len(prose)):
-            for raw in self.after_words:
-                raw.problems = [_IN_A_SENTENCE]
-            self.mentions.update(self.after_words)
-            self.after_words = []
+            self._mention()
         if last_start:
             self.has_words, self.after_words = False, []
         self.has_words = self.has_words or bool(_HAS_WORD.match(prose, last_start))
+        last = prose[last_start:].removesuffix("```json ").rstrip(" \t`*_")[-1:]
+        self.is_mid_sentence = last == "," or (last.isalpha() and not last.isupper())
 
     def pass_json(self, raw_reports: list[RawReport]) -> None:
         if self.has_words:
             self.after_words += (raw for raw in raw_reports if not raw.problems)
+        if self.is_mid_sentence:  # "I will send {...}", unlike "Report: {...}" or "INFO {...}".
+            self._mention()
+
+    def _mention(self) -> None:
+        for raw in self.after_words:
+            raw.problems = [_IN_A_SENTENCE]
+        self.mentions.update(self.after_words)
+        self.after_words = []
 
 
 def split(text: str) -> ScannedText:

@@ -8,7 +8,18 @@ from phasegate.contract.events import Usage, added
 from phasegate.contract.faults import Fault, http_fault, rejection
 from phasegate.replies.message import errors_of
 from phasegate.replies.programs import wording
-from phasegate.replies.programs.envelope import Ending, Envelope, Exit, Message, Turn, TurnLimit, permanent, usage_limit
+from phasegate.replies.programs.envelope import (
+    CUT_SHORT,
+    Ending,
+    Envelope,
+    Exit,
+    Message,
+    Turn,
+    TurnLimit,
+    cut_short,
+    permanent,
+    usage_limit,
+)
 from phasegate.replies.programs.fields import (
     ANTHROPIC_CACHE,
     Event,
@@ -152,6 +163,8 @@ class ClaudeCode(Envelope):
         if reason.startswith("aborted"):
             return self.failed("Claude Code was interrupted before it finished.")
         structured = event.get("structured_output")
+        if structured is None and event.get("stop_reason") in CUT_SHORT:
+            return cut_short(words)
         return Message(words, structured) if words or structured is not None else self.said()
 
     def _error(self, result: Event) -> Fault:

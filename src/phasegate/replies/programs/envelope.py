@@ -20,6 +20,8 @@ from phasegate.replies.prose import errors_in
 
 USAGE_LIMIT_WAIT = 3600.0
 """The seconds that a usage limit asks for when it names no time."""
+CUT_SHORT = ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
+"""Each service's word for a reply that ran out of tokens."""
 
 # A command line may take the id as an argument, so it can be neither an option nor two words.
 _SESSION_ID = re.compile(r"\w[\w.:-]{0,199}", re.ASCII)
@@ -35,6 +37,11 @@ class Exit:
     last_line: str = ""
     """The last line that it printed, on either stream."""
     at: float | None = None
+
+    @property
+    def was_killed(self) -> bool:
+        """A shell gives 128 and the signal's number, and `timeout` gives 124."""
+        return self.out_of_time or (self.status or 0) < 0 or self.status in (124, *range(129, 160))
 
     def now(self) -> float:
         return time.time() if self.at is None else self.at
@@ -171,6 +178,10 @@ class Envelope:
 
 def permanent(message: str) -> Fault:
     return Fault(message, PermanentError.exit_code)
+
+
+def cut_short(said: str | None = None) -> Fault:
+    return rejection(["The reply was cut off at the model's token limit. Send a shorter one."], said)
 
 
 def usage_limit(message: str, resets_at: float | None = None) -> Fault:

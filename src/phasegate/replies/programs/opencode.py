@@ -6,7 +6,7 @@ from phasegate.contract.client_errors import first_time
 from phasegate.contract.events import added
 from phasegate.contract.faults import Fault, http_fault
 from phasegate.replies.programs import wording
-from phasegate.replies.programs.envelope import Ending, Envelope, Exit, permanent, usage_limit
+from phasegate.replies.programs.envelope import CUT_SHORT, Ending, Envelope, Exit, cut_short, permanent, usage_limit
 from phasegate.replies.programs.fields import Event, http_status, part, text, total, usage
 
 _KINDS = ("step_start", "step_finish", "text", "reasoning", "tool_use", "error")
@@ -77,6 +77,10 @@ class OpenCode(Envelope):
             self.usage = added(self.usage, used)
 
     def close(self, event: Event, ended: Exit) -> Ending:
+        if (reason := part(event, "part").get("reason")) in CUT_SHORT:
+            return cut_short(self.text)
+        if reason in ("content-filter", "error"):
+            return self.failed(f"The model did not finish its reply ({reason}).")
         if event["type"] != "error":
             return self.said()
         kind, data = text(part(event, "error").get("name")), part(part(event, "error"), "data")
