@@ -74,7 +74,7 @@ def _run(workspace: Workspace, start: Callable[[Command, float], tuple[Ended, Re
     limit = state.timeout or DEFAULT_TIMEOUT
     deadline = time.time() + limit
     ended, printed, late = start(state.command, limit)
-    if written := _written(workspace, step):
+    if written := _written(workspace, step, ended if state.kind == "agent" else None):
         late = ended.status is None and workspace.outcome.stat().st_mtime > deadline - _FILE_CLOCK_LAG
     reports = [report for report in (written, printed) if report]
     if reports and not (late and _is_success(reports[0])) and _stands(reports[0], ended, state):
@@ -124,12 +124,12 @@ def _is_success(report: Result | None) -> bool:
     return report is not None and isinstance(report.content, Success)
 
 
-def _written(workspace: Workspace, step: Step) -> Result | None:
-    """What the command wrote to PHASEGATE_OUTCOME."""
+def _written(workspace: Workspace, step: Step, ended: Ended | None) -> Result | None:
+    """What the command wrote to PHASEGATE_OUTCOME. `ended` is for an agent, which may have been cut off as it wrote."""
     if not (workspace.outcome.is_file() and workspace.outcome.stat().st_size):
         return None
     with workspace.outcome.open("rb") as file:
-        return read_output(file, step)
+        return read_output(file, step, Exit(ended.status, ended.status is None) if ended else None)
 
 
 def _stands(reported: Result, ended: Ended, state: State) -> bool:
