@@ -1,7 +1,8 @@
 """The concern `gate-changed`: the work changed something that a gate's command reaches.
 
 The command is followed through the files as they were before the task: into the scripts that it runs, its package
-scripts and make targets, and its tools' settings. That is a reading of words, so a path that is computed is not seen.
+scripts and make targets, and its tools' settings. That is a reading of words, so a path that is computed is known
+only by its end.
 """
 
 import json
@@ -20,6 +21,8 @@ from phasegate.judges.file_concern import FileConcern
 from phasegate.judges.watcher import Watcher
 
 _INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|tsx|ruby|perl|source|\.")
+_COMPUTED = re.compile(r"""(?:\$\w+|[)}])["']?/(?:\.\.?/)*([\w./*-]+)|([\w./-]*\*[\w./*-]*\.sh)\b""")
+"""What is known of a path such as `$ROOT/check.sh` or `checks/*.sh`."""
 _PACKAGE_MANAGERS = {"npm", "pnpm", "yarn", "bun"}
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _SETTINGS = {
@@ -86,16 +89,18 @@ class _Reach:
         if (command, folder) in self._followed:
             return
         self._followed.add((command, folder))
+        for end in (after or glob.removeprefix("./") for after, glob in _COMPUTED.findall(command)):
+            fitting = (change for path, change in self.changes.items() if fnmatch(f"/{path}", f"*/{end}"))
+            yield from (f"The script {change.path}" for change in fitting if _is_program(change))
         for simple in re.split(r"[;&|\n()]+", command):
             words = [word.strip("\"'@") for word in simple.split() if not re.match(r"-|\w+=|!$", word)]
             if words[:1] == ["cd"] and words[1:]:
                 folder = posixpath.join(folder, words[1])
             for at, word in enumerate(words):
                 program, rest = posixpath.basename(word), words[at + 1 :]
-                if word.startswith("./") or (
-                    _INTERPRETER.fullmatch(posixpath.basename(words[at - 1])) if at else "/" in word
-                ):
-                    yield from self._script(_path(folder, word), folder)
+                is_run = _INTERPRETER.fullmatch(posixpath.basename(words[at - 1])) if at else "/" in word
+                if is_run or word.startswith("./"):
+                    yield from self._script(_path(folder, word), folder, is_run=bool(is_run))
                 if program in _PACKAGE_MANAGERS:
                     yield from self._package_scripts(["test" if name == "t" else name for name in rest], folder)
                 elif program in ("make", "MAKE"):
@@ -103,8 +108,9 @@ class _Reach:
                 if program in self.tools:
                     yield from self._settings(program, folder)
 
-    def _script(self, path: str, folder: str) -> Iterator[str]:
-        if path in self.changes and not self.changes[path].is_new:
+    def _script(self, path: str, folder: str, *, is_run: bool) -> Iterator[str]:
+        """A new file that is only an argument, as in `test -f ./notes.txt`, is what the gate looks for."""
+        if (change := self.changes.get(path)) and (is_run or not change.is_new or _is_program(change)):
             yield f"The script {path}"
         elif _is_shell(path):
             yield from self.changed(self._before(path), folder)
@@ -113,14 +119,14 @@ class _Reach:
         path = _path(folder, "package.json")
         old, new = (_table(json.loads, text, "scripts") for text in (self._before(path), self._after(path)))
         for name in (prefix + name for name in names for prefix in ("pre", "", "post")):
-            if old and old.get(name) != new.get(name):
+            if old.get(name) != new.get(name):
                 yield f"The script `{name}` in {path}"
             yield from self.changed(str(old.get(name, "")), folder)
 
     def _make_targets(self, names: list[str], folder: str) -> Iterator[str]:
         paths = [_path(folder, name) for name in _MAKEFILES]
         old, new = (_rules(next(filter(None, map(read, paths)), "")) for read in (self._before, self._after))
-        wanted = ["", *(names or [name for name in old if name and not name.startswith(".")][:1])] if old else []
+        wanted = ["", *(names or [name for name in old | new if name and not name.startswith(".")][:1])]
         for name in wanted:  # It grows by each target's prerequisites.
             if old.get(name) != new.get(name):
                 yield f"The make target `{name}`" if name else "A variable or an include of the makefile"
@@ -145,6 +151,10 @@ class _Reach:
 
 def _is_shell(path: str) -> bool:
     return posixpath.splitext(path)[1] in (".sh", "")
+
+
+def _is_program(change: Change) -> bool:
+    return change.path.endswith(".sh") or change.new.startswith("100755")
 
 
 def _path(folder: str, name: str) -> str:
