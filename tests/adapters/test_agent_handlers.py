@@ -251,3 +251,14 @@ def test_an_openai_tool_that_needs_approval_halts_the_run():
     run = played(scripted)
     assert (run.exit_code, tokens(run)) == (7, (10, 3))
     assert "approval" in run.error.message
+
+
+def test_labels_that_were_cut_off_at_the_token_limit_are_asked_for_again():
+    class CutOff(Pydantic):
+        async def respond(self, messages, info):
+            response = await super().respond(messages, info)
+            response.finish_reason = "length" if self.script else "stop"
+            return response
+
+    labels = "Return Code: SUCCESS\nSummary: s\nDeliverables: a\nChecks: b\nObservations: all pass except"
+    assert kinds(played(CutOff([labels, labels]))) == ["fault", "SUCCESS"]

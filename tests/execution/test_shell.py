@@ -72,6 +72,8 @@ def test_a_check_fails_with_any_part_and_in_the_plain_shell_with_the_last(comman
         'echo "`false "a"`"',
         'echo "$(false; echo a)"',
         "x=$(false)$(true)",
+        "[[ -z $(false) ]]",
+        "(( 1 $(false) ))",
         "x=$(false) true",
         "x=$(echo $(false))",
         'test -z "$(no-such-formatter -l .)"',

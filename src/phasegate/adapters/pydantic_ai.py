@@ -15,9 +15,6 @@ from phasegate.contract.exit_codes import EXIT_EXEC_AGENT_FAILED
 from phasegate.contract.extras import needs
 from phasegate.contract.faults import Fault, PermanentError, TransientError, classify, describe, http_fault
 from phasegate.contract.step import Step
-from phasegate.replies.error_reply import joined
-from phasegate.replies.programs.envelope import CUT_SHORT, cut_short
-from phasegate.replies.reader import read_reply
 
 with needs("pydantic-ai"):
     from pydantic_ai import NativeOutput, PromptedOutput, StructuredDict, ToolOutput, capture_run_messages, exceptions
@@ -108,10 +105,7 @@ class _Exchange(Exchange):
                 # Whatever it sent is ours to read, and to ask for again.
                 last = next(message for message in reversed(messages) if isinstance(message, ModelResponse))
                 sent = [call.args for call in last.tool_calls if call.tool_name == error.tool_name]
-                reply: object = sent[-1] if sent else last.text
-                if last.finish_reason in CUT_SHORT:
-                    reply = joined(cut_short(last.text), read_reply(reply).content.errors)
-                return reply, repair_messages(messages)
+                return sent[-1] if sent else last.text, repair_messages(messages)
         return result.output, result.all_messages()
 
     def explain(self, error: Exception) -> Fault | str:

@@ -193,7 +193,7 @@ class Script:
         elif token == "{":
             self._commands(leave)
         elif token == "[[":
-            self._skip(r"(?<=[\s)])\]\]")
+            self._word(r"(?<=[\s)])\]\]")
         elif token in ("if", "while", "until"):
             while token in ("if", "while", "until", "elif", "then", "else", "do"):
                 first, was_condition, is_condition = self._at, self._is_condition, token not in ("then", "else", "do")
@@ -260,15 +260,15 @@ class Script:
                 self._take(self._documents.pop(0))
             return "\n"
         elif self._take(r"\((?=\()"):
-            self._skip(_BRACKET)
+            self._word(_BRACKET)
         elif not self._take(_OPERATOR):
-            self._word(at_start)
+            self._word(_WORD_END, at_start)
         return self._text[start : self._at]
 
-    def _word(self, at_start: bool) -> None:
-        """Read a word. Its substitutions signal their failures, where a check would only cut their text short."""
+    def _word(self, until: str, at_start: bool = False) -> None:
+        """Read a word or an expression. Its substitutions signal their failures, since a check would cut them short."""
         start, outer, self._substitutions = self._at, self._substitutions, []
-        self._skip(_WORD_END)
+        self._skip(until)
         word, places, self._substitutions = self._text[start : self._at], self._substitutions, outer
         is_last = re.match(r"[ \t]*(?:[;&|)\n#]|\d?>|\Z)", self._text[self._at :])
         # A lone assignment has the status of its last substitution.
