@@ -72,6 +72,22 @@ def test_no_two_forks_share_an_id(agent, saver, node, steps, updated):
     assert len(set(agent.ids)) == len(agent.ids) == 4 + 2 * steps
 
 
+def test_a_thread_that_is_started_again_with_its_run_id_has_new_ids(agent, saver):
+    graph = agent.graph(saver)
+    for run_id in "rrsr":
+        graph.invoke(INPUT | {"run_id": run_id}, THREAD)
+    assert len(set(agent.ids)) == len(agent.ids) == 16
+
+
+@pytest.mark.parametrize("compact", [False, True])
+def test_a_run_that_is_set_back_has_new_ids(agent, saver, compact):
+    graph = agent.graph(saver, compact=compact)
+    graph.invoke(INPUT, THREAD)
+    earlier = graph.get_state(before(graph, "WORK")).values["run"]
+    graph.invoke(None, graph.update_state(THREAD, Command(update={"run": earlier}, goto="WORK"), as_node="INIT"))
+    assert len(set(agent.ids)) == len(agent.ids) == 7
+
+
 def test_a_fork_by_an_update_has_new_ids_under_ainvoke(agent):
     graph = agent.graph(InMemorySaver(), compact=True)
     asyncio.run(graph.ainvoke(INPUT, THREAD))

@@ -1,8 +1,12 @@
 """What a handler used before its node was cut off counts once, when the node runs again."""
 
 import asyncio
+import os
+import signal
 import threading
+import time
 from contextlib import asynccontextmanager
+from multiprocessing import get_context
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
@@ -102,6 +106,32 @@ def test_a_node_that_raised_counts(call):
     with pytest.raises(Crash):
         call(lambda saver: graph_of(saver, crash), INPUT)
     assert spent(call(graph_of, None)) == (2, True)
+
+
+@pytest.mark.parametrize("call", ["sqlite", "async sqlite"], indirect=True)
+def test_a_killed_node_counts_its_last_total(call):
+    def pay_again_and_die(step):
+        if step.state != "WORK":
+            return SUCCESS
+        step.add_usage(cost=1)
+        step.add_usage(cost=2)
+        time.sleep(0.5)  # LangGraph saves in the background.
+        return os.kill(os.getpid(), signal.SIGKILL)
+
+    build = build_graph(MACHINE, pay_again_and_die).compile
+    (process := get_context("fork").Process(target=call, args=(build, INPUT))).start()
+    process.join(60)
+    assert process.exitcode == -signal.SIGKILL
+    assert spent(call(graph_of, None)) == (4, True)
+
+
+def test_a_write_that_names_no_call_counts():
+    graph = graph_of(saver := InMemorySaver())
+    state = graph.invoke(INPUT, THREAD, interrupt_before=["WORK"])
+    write = ("phasegate_usage", [state["run"]["position"]["run_id"], {"cost": 2}])
+    for task in "ab":
+        saver.put_writes(graph.get_state(THREAD).config, [write], task)
+    assert spent(graph.invoke(None, THREAD))[0] == 5
 
 
 @pytest.mark.parametrize("is_plain", [True, False])

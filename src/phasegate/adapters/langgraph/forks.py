@@ -63,7 +63,9 @@ def _named(state: Mapping[str, Any], config: RunnableConfig, newest: Sequence[Ch
         return _name(max(above.values()))
     # A new input has just made a checkpoint of its own, which shows nothing of what went before.
     latest = next((saved for saved in newest if not (starts and saved.checkpoint["id"] == here)), None)
-    if latest is None or _led_to(latest, state):
+    # A thread's earlier run may have had the id that a new input gives.
+    may_repeat = bool(state.get("run_id") and state.get("entries")) if starts else _is_set_back(state)
+    if latest is None or (_led_to(latest, state) and not may_repeat):
         return inherited
     # Ids rise with time. An answer to an old interrupt makes no checkpoint, so `here` would be the same for each.
     return _name(max(here, latest.checkpoint["id"]))
@@ -71,6 +73,17 @@ def _named(state: Mapping[str, Any], config: RunnableConfig, newest: Sequence[Ch
 
 def _name(checkpoint_id: str) -> str:
     return hashlib.sha256(checkpoint_id.encode()).hexdigest()[:12]
+
+
+def _is_set_back(state: Mapping[str, Any]) -> bool:
+    """Whether the snapshot is from before the latest node's entries, as after an `update_state` of `run` alone."""
+    runs = [state.get("run") or {}]
+    for run in runs:
+        runs += run.get("children", ())
+    reached = {at["run_id"]: at["seq"] for run in runs if (at := run.get("position"))}
+    entries = state.get("entries") or ()
+    are_ahead = [entry["seq"] > reached[entry["run_id"]] for entry in entries if entry["run_id"] in reached]
+    return any(are_ahead) or bool(entries and not are_ahead)
 
 
 def _led_to(saved: CheckpointTuple, state: Mapping[str, Any]) -> bool:

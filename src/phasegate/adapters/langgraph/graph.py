@@ -1,7 +1,10 @@
 """The graph of a machine, and what its nodes do."""
 
+import asyncio
 import re
 from collections.abc import Callable, Coroutine, Iterable
+from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -127,7 +130,8 @@ class _Nodes:
         live = live_of(run)
         live.update(partial(evolve, fork=fork))
         live.emit_refusal = "In LangGraph, `step.emit` has no reader. Use its own `get_stream_writer()`."
-        earlier, kept.watched = await kept.earlier(state, fork), (live, entries)
+        earlier = await kept.earlier(state)
+        kept.watch(live, entries)
         try:
             # `build_graph` has refused each handler that may not stand in.
             with driving(run, self.handlers, replace=self.handlers) as driver:
@@ -173,8 +177,13 @@ def _both_ways(
         async def ask(method: str, *arguments: object) -> Any:
             return getattr(saver_of(config), method)(*arguments)
 
+        def send(*arguments: Any) -> None:
+            if saver := saver_of(config):
+                with suppress(Exception):  # It would matter only after a kill, and is no fault of the handler's.
+                    saver.put_writes(*arguments)
+
         _restore_recursion_limit()
-        fork, kept = fork_of(state, config, starts=starts), KeptUsage(config, ask)
+        kept = KeptUsage(config, fork := fork_of(state, config, starts=starts), ask, send)
         try:
             return blocking(partial(work, state, fork, kept))
         except BaseException:
@@ -185,13 +194,21 @@ def _both_ways(
         async def ask(method: str, *arguments: object) -> Any:
             return await getattr(saver_of(config), f"a{method}")(*arguments)
 
+        loop, sent = asyncio.get_running_loop(), list[Future[Any]]()
+
+        def send(*arguments: Any) -> None:
+            sent.append(asyncio.run_coroutine_threadsafe(ask("put_writes", *arguments), loop))
+
         _restore_recursion_limit()
-        fork, kept = await afork_of(state, config, starts=starts), KeptUsage(config, ask)
+        kept = KeptUsage(config, fork := await afork_of(state, config, starts=starts), ask, send)
         try:
             return await on_loop(partial(work, state, fork, kept))
         except BaseException:
             await on_loop(lambda _: kept.keep())  # A second cancel waits for this.
             raise
+        finally:
+            # No write outlasts its node. One that failed would have mattered only after a kill.
+            await asyncio.gather(*map(asyncio.wrap_future, sent), return_exceptions=True)
 
     return RunnableLambda(invoke, ainvoke, name="phasegate")
 
