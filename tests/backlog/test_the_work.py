@@ -127,6 +127,35 @@ def test_the_agents_ignored_files_are_named_and_kept_whatever_their_size(project
     assert sorted(path.read_text() for path in (project / ".phasegate").rglob("files/build/*")) == ["mine", "x" * 200]
 
 
+@pytest.mark.parametrize("fresh", [True, False])
+def test_ignored_files_outlast_a_clone_that_is_made_anew(project, store, fresh):
+    run = night("a", store=store)
+    for draft in ("first", "second"):
+        cwd = step_of(run, "a").cwd
+        work(run, "a", {"build/notes": draft}, "MISSING")
+        if not fresh:
+            shutil.rmtree(cwd)
+        run.resume("Again.", fresh=fresh)
+    work(run, "a", {"code": "1", "build/notes": "third"})
+    kept = sorted((project / ".phasegate").rglob("build/notes"))
+    assert (run.state, [path.read_text() for path in kept]) == ("COMPLETED", ["first", "second", "third"])
+    assert str(kept[0].parents[1]) in cli("status", "night").stdout
+
+
+def test_a_fresh_start_waits_until_every_ignored_file_is_kept(project, store, monkeypatch):
+    run = night("a", store=store)
+    cwd = Path(step_of(run, "a").cwd)
+    with monkeypatch.context() as patch:
+        patch.setattr(unlanded, "_copy", lambda *_, **__: Path("/dev/full").write_text("x"))
+        work(run, "a", {"build/notes": "mine"}, "MISSING")
+        run.resume("Again.", fresh=True)
+        assert "build/notes" in child(commands(run), "a").error.message
+        assert (cwd / "build/notes").read_text() == "mine"
+    run.resume("There is room now.")
+    work(run, "a", {"code": "1"})
+    assert [path.read_text() for path in (project / ".phasegate").rglob("build/notes")] == ["mine"]
+
+
 def test_a_clone_stays_if_an_ignored_file_could_not_be_kept(project, store, monkeypatch):
     def full(*_, **__):
         raise OSError("No space left on device")

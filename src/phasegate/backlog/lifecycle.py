@@ -79,10 +79,20 @@ def _start_again(attempt: Attempt) -> Scanned | Result:
                 f"The clone {clone.top} has work in a submodule or a nested repository, which no ref can keep.",
                 "Move that folder elsewhere, and resume.",
             )
+        left = [path for path, is_kept in _unlanded(context).listed().items() if not is_kept]
+        if left and clone.top.is_dir():
+            raise BranchError(
+                f"The clone {clone.top} has ignored files that could not be copied, such as {left[0]}.",
+                "Make room on the store's disk or move them elsewhere, and resume.",
+            )
         tip = Landing(attempt, files).tip()
     except BranchError as error:
         return Result(as_fault(error, context))
     return _recording(files, Checkout(tip), kept and f"Its earlier files are kept in {kept}")
+
+
+def _unlanded(context: Context) -> Unlanded:
+    return Unlanded.of(context.trees_folder, clone_of(context).name)
 
 
 def _keep_work(context: Context) -> str | None:
@@ -127,6 +137,7 @@ def _make(landing: Landing, is_there: bool) -> Scanned:
     if checkout.replaces and is_there:
         clone.change_files(landing.merger.objects, checkout.replaces, base, head=base)
     else:
+        _unlanded(context).set_aside()
         clone.remove()
         trees_of(context).forget()
         if ended := landing.verifier.set_up(clone, base):
@@ -188,7 +199,7 @@ def remove_clone(context: Context) -> None:
             clone.own.renew_git_data(base)
         if context.run.state != COMPLETED and clone.top.is_dir():
             _keep_work(context)
-        is_all_kept = all(Unlanded.of(context.trees_folder, clone.name).listed().values())
+        is_all_kept = all(_unlanded(context).listed().values())
         if is_all_kept and not (base and clone.top.is_dir() and clone.own.nested_work(base)):
             clone.remove()
             trees.forget()

@@ -35,6 +35,16 @@ class Unlanded:
             return list(json.loads(self.folder.with_name("large.json").read_bytes()))
         return []
 
+    def earlier(self) -> list[Path]:
+        """The folders that hold the copies from each earlier clone of the same name."""
+        return sorted(self.folder.parent.glob("earlier-*"))
+
+    def set_aside(self) -> None:
+        """The clone is about to be made anew. `keep` would take its files' absence for their deletion."""
+        if any(self.listed().values()) and self.folder.is_dir():
+            self.folder.rename(self.folder.with_name(f"earlier-{len(self.earlier()) + 1}"))
+        self.folder.with_name("list.json").unlink(missing_ok=True)
+
     def note_large(self, work: Work, new: Iterable[str]) -> None:
         large = [path for path in new if (file := work.cwd / path).is_file() and file.lstat().st_size > LARGE_FILE]
         if large != self.large():

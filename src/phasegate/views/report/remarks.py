@@ -72,6 +72,10 @@ def _about_files(run: Run, name: str) -> Iterator[Remark]:
         names = [path if is_kept else f"{path} (left in the clone)" for path, is_kept in listed.items()]
         kept = f"They are kept, with the whole list, in {unlanded.folder.parent}"
         yield Remark("Left out", name, f"It wrote ignored files, which do not land: {_named(names)}", local=kept)
+    for folder in unlanded.earlier():
+        yield Remark(
+            "Left out", name, "It wrote ignored files in an earlier clone.", local=f"They are kept in {folder}"
+        )
     if large := unlanded.large():
         yield Remark("Large", name, f"It adds files of over {LARGE_FILE >> 20} MB: {_named(large)}")
 
