@@ -15,6 +15,7 @@ from langgraph.types import Command
 
 from phasegate import Run, Store, adrive, drive, load_machine
 from phasegate.adapters.langgraph import build_graph, read_trail
+from phasegate.execution.shelter import shelter
 from phasegate.runtime.replay import replay
 
 from repositories import commit, contents, git, repository, write
@@ -141,6 +142,7 @@ def test_a_kill_at_any_call_of_git_leaves_the_run_resumable(machine_file, projec
     worker = {"agent": f"echo new > code; echo '{SUCCESS}'"}
     testing = EVERY_KEY["TEST"] | {"run": f"date +%N > report; {REPORTING}"}
     write(tools, {"m.json": watching(protect=["test_*"], WORK=worker, TEST=testing, DONE={"run": "true"}).text})
+    shelter(store.path.parent)  # This is all that a run adds to the repository.
     before, kills = contents(project / ".git"), 0
     for moment in range(7, 200, 3):
         env = {"PATH": f"{tools}:{os.environ['PATH']}", "CALLS": str(tools / f"{moment}"), "KILL_AT": str(moment)}

@@ -108,16 +108,20 @@ async def test_a_checkpoint_past_the_limit_does_not_stop_a_step_that_succeeds(se
 
     async with working(server, machine, handlers={"INIT": init}) as runs:
         run = await runs.wait(await runs.start(machine))
-    assert (run.state, {entry.checkpoint for entry in run.trail}) == ("TEST", {None})
+    assert run.state == "TEST"
+    assert max(len(entry.checkpoint or "") for entry in run.trail) < KIB
 
 
 @in_loop
-async def test_a_checkpoint_file_past_the_limit_halts_a_step_that_would_go_on_without_it(server):
-    command = 'head -c 70000 /dev/zero | tr "\\0" x > "$PHASEGATE_CHECKPOINT"; exit 1'
+async def test_a_checkpoint_file_past_the_limit_reaches_the_next_step_whole(server):
+    command = """
+        if test "$(wc -c < "$PHASEGATE_CHECKPOINT")" -eq 70000; then exit 0; fi
+        head -c 70000 /dev/zero | tr "\\0" x > "$PHASEGATE_CHECKPOINT"; exit 124
+    """
     machine = phasegate.load_machine(single(run=command))
     async with working(server, machine) as runs:
         run = await runs.wait(await runs.start(machine))
-    assert (run.state, "checkpoint file is larger than the limit of 64 KiB" in run.error.message) == ("HALTED", True)
+    assert [entry.code for entry in run.trail if entry.code] == ["TIMEOUT", "SUCCESS"]
 
 
 @in_loop

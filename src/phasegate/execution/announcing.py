@@ -1,5 +1,6 @@
 """Run the commands that hear of a run's moves: the machine's `on_stop` and `notify`."""
 
+import logging
 import shlex
 from contextlib import closing
 
@@ -8,8 +9,10 @@ from attrs import evolve
 from phasegate.definition.machine import RESUMABLE, Command
 from phasegate.engine.notices import Notice, Occasion, reason_at
 from phasegate.execution.context import Context
-from phasegate.execution.workspace import Workspace, log
+from phasegate.execution.workspace import Workspace
 from phasegate.text.json_data import dumps
+
+log = logging.getLogger("phasegate")
 
 LIMIT = 60.0
 

@@ -92,6 +92,8 @@ class Attempt:
         return self
 
     def _keep_usage(self, usage: Usage) -> None:
+        if on_usage := self.context.host.on_usage:
+            on_usage(self.job.run_id, usage)
         if self.context.folder:
             self._meter_file = MeterFile(self.context.folder)
             self._meter_file.write(self.context.position.seq, usage)

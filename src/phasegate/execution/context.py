@@ -69,11 +69,16 @@ class Context:
         return self.clone.cwd if self.clone and not self.position.stop else Path(self.assignment.cwd)
 
     @property
+    def store_folder(self) -> Path:
+        """The folder that holds the run's store and files. A run in memory has one only if it needs to keep files."""
+        return self.root_folder.store.parent if self.root_folder else self.cwd / ".phasegate"
+
+    @property
     def trees_folder(self) -> Path:
         """Where a root and its children keep their trees. A run in memory needs one too, to be restored elsewhere."""
         if self.root_folder:
             return self.root_folder.logs / "trees"
-        return self.cwd / ".phasegate" / "trees" / hashlib.sha256(self.tree.root_id.encode()).hexdigest()[:16]
+        return self.store_folder / "trees" / hashlib.sha256(self.tree.root_id.encode()).hexdigest()[:16]
 
     @property
     def only_looks(self) -> bool:

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from attrs import Factory, define
 
+from phasegate.contract import sizes
 from phasegate.contract.arguments import checked_text
 from phasegate.contract.clock import Clock
+from phasegate.contract.events import Usage
 from phasegate.contract.history import PastStep
 from phasegate.contract.meter import Meter
 from phasegate.contract.outcomes import Success
@@ -87,6 +89,8 @@ class Host(ABC):
     echo: Echo | None = None
     is_driver: bool = False
     """Whether it drives the tree, so that the next driver must clear up after it if it dies."""
+    on_usage: Callable[[str, Usage], None] | None = None
+    """Is given a run's id and each new total of its attempt. It is for a host that has no folder to keep that in."""
 
     def __init__(self, tree: Tree, checks: Mapping[str, Sequence[Check]], clock: Clock) -> None:
         self.tree = tree
@@ -101,6 +105,9 @@ class Host(ABC):
 
     @abstractmethod
     def save_checkpoint(self, step: Step, text: str) -> None: ...
+
+    def has_room_for(self, checkpoint: str) -> bool:
+        return len(checkpoint) <= sizes.OUTCOME_BYTES
 
     @abstractmethod
     def task_results(self, run: Node) -> Mapping[int, Mapping[str, Success]]:

@@ -5,9 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from phasegate.contract.events import Usage
+from phasegate.execution.checkpoint_file import read_checkpoint
 from phasegate.execution.context import Context
 from phasegate.execution.meter_file import EntriesAfter, MeterFile
-from phasegate.execution.workspace import DRIVEN_SUFFIX, PROCESS_FILE, checkpoint_in
+from phasegate.execution.workspace import DRIVEN_SUFFIX, PROCESS_FILE
 from phasegate.storage.folder import original_is_driven
 from phasegate.system.groups import end_leftovers
 
@@ -32,8 +33,7 @@ class Leftovers:
         own = [folder for folder in self._folders if folder.name.startswith(f"{position.step}-")]
         if not (own and position.attempts.starts):
             return None
-        text = checkpoint_in(max(own, key=_modified))
-        return text and self._context.secrets.text(text)
+        return read_checkpoint(self._context, max(own, key=_modified))
 
     def usage(self, entries_after: EntriesAfter = lambda _: ()) -> Usage | None:
         """What the last attempt had used, unless one of the run's entries already has it."""

@@ -1,6 +1,5 @@
 """The files and variables of one attempt's commands, and its log."""
 
-import logging
 import os
 import shutil
 import tempfile
@@ -12,15 +11,16 @@ from typing import IO
 
 from attrs import frozen
 
-from phasegate.contract import sizes
 from phasegate.contract.arguments import input_variable
 from phasegate.contract.profiles import CLOSED_PIPE
 from phasegate.contract.step import Step
 from phasegate.definition.machine import Command, shown
 from phasegate.evidence.cases import BadReport, Case, failing
+from phasegate.execution.checkpoint_file import CHECKPOINT_FILE, read_checkpoint, write_checkpoint
 from phasegate.execution.context import Context
 from phasegate.execution.host import Place
 from phasegate.execution.shell import argv_of
+from phasegate.execution.shelter import shelter
 from phasegate.execution.stream_masking import StreamMasker
 from phasegate.storage.advice import storage_error
 from phasegate.storage.folder import log_name, prompt_beside
@@ -28,17 +28,13 @@ from phasegate.system.child import LOST, native
 from phasegate.system.groups import MARKS
 from phasegate.system.output import Output
 from phasegate.system.process import Sink, Watch, run_process
-from phasegate.text.decoding import Unreadable, read_limited
 from phasegate.text.json_data import dumps
 from phasegate.text.phrases import duration, one_line
-
-log = logging.getLogger("phasegate")
 
 VARIABLE_BYTES = 32 * 1024
 _ANY_INPUT = input_variable("")
 
 _STEP, _PROMPT, _SCHEMA, _OUTCOME = "step.json", "prompt.md", "schema.json", "outcome.json"
-_CHECKPOINT = "checkpoint"
 PROCESS_FILE, DRIVEN_SUFFIX, SETUP_SUFFIX = "process", ".attempt", ".readying"
 BRANCH_SUFFIX = ".branching"
 _FILES = {
@@ -46,7 +42,7 @@ _FILES = {
     "PHASEGATE_PROMPT": _PROMPT,
     "PHASEGATE_SCHEMA": _SCHEMA,
     "PHASEGATE_OUTCOME": _OUTCOME,
-    "PHASEGATE_CHECKPOINT": _CHECKPOINT,
+    "PHASEGATE_CHECKPOINT": CHECKPOINT_FILE,
 }
 
 
@@ -106,6 +102,7 @@ class Workspace:
             self._suffix = BRANCH_SUFFIX
         with self._writing():
             logs = context.folder.make_logs() if context.folder else None
+            shelter(context.store_folder)
             self.folder = Path(tempfile.mkdtemp(self._suffix, f"{context.position.step}-", logs))
             self._log = (logs / self.log_name if logs and self.log_name else Path(os.devnull)).open("ab", buffering=0)
             self.prompt, self.outcome = self.folder / _PROMPT, self.folder / _OUTCOME
@@ -114,7 +111,7 @@ class Workspace:
                 data = step.to_dict()
                 for name, text in {_STEP: dumps(data), _PROMPT: data["prompt"], _SCHEMA: dumps(step.schema)}.items():
                     (self.folder / name).write_bytes(text.encode(errors="replace"))
-                self.write(_CHECKPOINT, step.checkpoint or "")
+                write_checkpoint(context, self.folder, step.checkpoint or "")
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -126,9 +123,8 @@ class Workspace:
             raise storage_error(folder.logs if folder else Path(tempfile.gettempdir()), error) from error
 
     def write(self, name: str, text: str) -> Path:
-        """Write a file whole or not at all, so that a crash leaves no half of a checkpoint."""
-        (self.folder / "partial").write_bytes(text.encode(errors="replace"))
-        return (self.folder / "partial").replace(self.folder / name)
+        (self.folder / name).write_bytes(text.encode(errors="replace"))
+        return self.folder / name
 
     def record_prompt(self) -> None:
         """Keep the prompt, masked, beside the log. An attempt that is started again adds to both."""
@@ -227,8 +223,8 @@ class Workspace:
             **({"PHASEGATE_JUNIT": str(self.junit)} if is_check else {}),
         }
 
-    def new_checkpoint(self) -> str | None:
-        text = checkpoint_in(self.folder)
+    def new_checkpoint(self, *, may_copy: bool = True) -> str | None:
+        text = read_checkpoint(self.context, self.folder, may_copy=may_copy)
         return None if self.step and text == self.step.checkpoint else text
 
     def close(self, *, keep: bool = False) -> None:
@@ -243,15 +239,3 @@ def _as_text(value: object) -> str:
 
 def _variable(text: str) -> str:
     return text.replace("\0", "").encode(errors="replace")[:VARIABLE_BYTES].decode(errors="ignore")
-
-
-def checkpoint_in(folder: Path) -> str | None:
-    try:
-        if not (folder / _CHECKPOINT).is_file():
-            return None
-        with (folder / _CHECKPOINT).open("rb") as file:
-            text = read_limited(file, sizes.OUTCOME_BYTES).decode(errors="replace")
-    except (OSError, Unreadable) as error:
-        log.warning("The command's checkpoint file was not kept: %s.", error)
-        return None
-    return text.rstrip("\r\n") if text.strip() else None

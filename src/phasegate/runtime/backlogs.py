@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.exceptions import InvalidArgument, PhasegateError, RunStopped
@@ -22,12 +21,9 @@ def refuse_backlog(machine: Machine) -> None:
 
 
 def with_branch(backlog: Backlog, assignment: Assignment, run_id: str, backend: Backend) -> tuple[Assignment, str]:
-    from phasegate.backlog import shelter, start
+    from phasegate.backlog import start
 
-    started = start.with_branch(assignment, backlog, run_id, is_new=not backend.has(run_id))
-    if backend.path:
-        shelter.shelter_store(backend.path, Path(assignment.cwd))
-    return started
+    return start.with_branch(assignment, backlog, run_id, is_new=not backend.has(run_id))
 
 
 def accept_branch_head(live: LiveTree) -> None:

@@ -30,6 +30,7 @@ from phasegate.engine.metrics import Metrics, TaskResult
 from phasegate.execution.host import Check
 from phasegate.execution.masking import secrets_of
 from phasegate.execution.runners import Runner, blocking
+from phasegate.execution.shelter import shelter
 from phasegate.runtime import acts, backlogs, deadlines, forking
 from phasegate.runtime.acts import Answer
 from phasegate.runtime.callbacks import Checks, Listener, checked_checks, checked_listeners, checked_machine
@@ -426,6 +427,8 @@ def start_run(
     if not backend.is_shared:  # It may be meant for a simulation, so its own start is announced to no command.
         change.notices = [notice for notice in change.notices if notice.at.run_id != run_id]
     backend.commit(change)
+    if backend.path:
+        shelter(backend.path.parent)
     live = LiveTree(backend, change.tree, listeners, checks, clock)
     if to_drive:
         live.claim_ahead()

@@ -17,7 +17,6 @@ from phasegate.adapters.temporal.worker_host import WorkerHost
 from phasegate.contract.events import Result, Scanned
 from phasegate.contract.exceptions import PhasegateError
 from phasegate.contract.faults import Fault, PermanentError, classify
-from phasegate.contract.outcomes import Success
 from phasegate.definition.machine import Machine
 from phasegate.engine.notices import Notice
 from phasegate.execution.announcing import send
@@ -102,10 +101,6 @@ async def _attempt(host: WorkerHost, runner: Runner) -> Result:
         result = await judge_and_mask(_attempt_at(host, runner, Work.ATTEMPT), Result(_fault(error)))
     host.keep(result.checkpoint)
     result.checkpoint = host.checkpoint
-    if host.refusal and (result.objections or not isinstance(result.content, Success)):
-        # The state's next attempt would start from an older checkpoint, or from none.
-        fault = Fault(str(host.refusal), PermanentError.exit_code, errors=tuple(result.content.errors))
-        result = evolve(result, content=fault, objections=(), objectors=(), exit_code=None)
     return limits.sendable(result)
 
 
@@ -174,8 +169,6 @@ def _take_over(host: WorkerHost) -> None:
     if host.checkpoint:
         host.save_checkpoint(None, host.checkpoint)
     leftovers.clear()
-    if host.refusal:
-        raise host.refusal
 
 
 async def _verify(host: WorkerHost, runner: Runner) -> Result:

@@ -8,10 +8,9 @@ from attrs import evolve
 
 from phasegate.adapters.temporal import limits
 from phasegate.adapters.temporal.history import HistoryReader, Known
-from phasegate.adapters.temporal.messages import Ancestor, Job
+from phasegate.adapters.temporal.messages import Ancestor, Job, size_of
 from phasegate.contract.clock import SYSTEM_CLOCK, read
 from phasegate.contract.events import Checkpoint
-from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.faults import PermanentError
 from phasegate.contract.history import PastStep
 from phasegate.contract.outcomes import Success
@@ -21,7 +20,6 @@ from phasegate.engine.metrics import TaskResults
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
 from phasegate.execution.host import Host
-from phasegate.execution.masking import secrets_of
 from phasegate.judges.table import briefing
 from phasegate.runtime.callbacks import Checks, Handlers, checked_checks
 from phasegate.storage.codec import to_data
@@ -68,9 +66,6 @@ class WorkerHost(Host):
         self.handlers = {path: self._history.serving(handler) for path, handler in handlers.items()}
         self.attempt: Attempt | None = None
         self.checkpoint: str | None = None
-        self.refusal: InvalidArgument | None = None
-        """Why the latest checkpoint file could not be kept."""
-        self._read = ""
 
     @property
     def context(self) -> Context:
@@ -98,18 +93,16 @@ class WorkerHost(Host):
         (change := Change(self.tree, read(self.clock))).decide(self.run_id, Checkpoint(text))
         self.tree = change.tree
 
+    def has_room_for(self, checkpoint: str) -> bool:
+        return size_of(checkpoint) <= limits.TEXT
+
     def keep(self, text: str | None) -> None:
-        """Take what a command wrote to its checkpoint file, if it is within the limit."""
-        if text and text != self._read:
-            self._read, self.refusal = text, None
-            try:
-                self.checkpoint = limits.short(secrets_of(self.tree.root.machine).text(text), "The checkpoint file")
-            except InvalidArgument as error:
-                self.refusal = error
+        """Take what a command wrote to its checkpoint file."""
+        self.checkpoint = text or self.checkpoint
 
     def progress(self) -> list[object]:
         """What the workflow is to have if the attempt is cut off: its checkpoint, and then any usage."""
         if self.attempt and (workspace := self.attempt.opened):
-            self.keep(workspace.new_checkpoint())
+            self.keep(workspace.new_checkpoint(may_copy=False))  # The next worker finds a long one in the folder.
         used = self.meter(self.run_id).used
         return [self.checkpoint, to_data(used)] if used else [self.checkpoint]
