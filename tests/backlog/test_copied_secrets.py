@@ -2,12 +2,13 @@
 
 import pytest
 
-from phasegate import Progress
+from phasegate import InvalidArgument, Progress
 from phasegate.execution.secret_values import settings_in
 from phasegate.runtime.view import logs_of
 
 from backlogs import night, step_of, work
 from repositories import write
+from support import cli, sample
 
 SECRET = "sk_test_FAKE0123456789"
 
@@ -30,6 +31,23 @@ def test_it_is_masked_in_what_teardown_prints(store):
     printed = (logs_of(run) / "teardown.log").read_text()
     assert "STRIPE_KEY=***" in printed
     assert SECRET not in printed
+
+
+def test_it_is_masked_by_another_process_after_the_file_is_replaced(project, store):
+    run = night("a", store=store, copy=["keys.env"], states={"TEST": {"run": "cat keys.env", "read_only": True}})
+    run.report(sample("SUCCESS"), step_id=step_of(run, "a").id)
+    write(project, {"keys.env": "STRIPE_KEY=sk_test_OTHER9876543210\n"})
+    assert cli("resume", "night").returncode == 0
+    printed = "".join(path.read_text() for path in (project / ".phasegate").rglob("*TEST*.log"))
+    assert "STRIPE_KEY=***" in printed
+    assert SECRET not in printed
+
+
+def test_a_task_that_holds_it_cannot_be_added(store):
+    run = night("a", store=store, copy=["keys.env"])
+    with pytest.raises(InvalidArgument, match="STRIPE_KEY"):
+        run.add([{"id": "b", "text": f"Pay with {SECRET}"}])
+    assert len(run.tasks) == 1
 
 
 def test_the_installed_packages_in_a_copied_folder_are_not_read(project):

@@ -41,6 +41,7 @@ KEYS = {
         subfolder="",
         inputs={},
         tags={},
+        secrets={},
     ),
     TaskSpec: keys("text id", empty="needs", origin=None),
     Origin: keys("file hash"),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
@@ -22,10 +24,13 @@ from phasegate.evidence.import_paths import import_paths
 from phasegate.evidence.objects import Objects, write_whole
 from phasegate.evidence.waiting import locked
 from phasegate.execution.context import Context
+from phasegate.execution.secret_values import Settings, settings_in
 from phasegate.tree.node import Node
 from phasegate.tree.tree import Tree
 
 _OWN, _LANDING, _TASKS = "run", "landing", "tasks"
+_COPIED = ".copied"
+"""In the run's home. It has the settings of each version of the `copy` files that a clone was given."""
 
 
 @frozen
@@ -125,7 +130,20 @@ class Clone:
         self.own.check_out(commit, for_work=self._place in (_OWN, _TASKS))
 
     def copy_in(self, names: Sequence[str]) -> None:
+        """Copy the user's files, and note their settings, whose secrets must be masked even once they are replaced."""
         self.own.copy_in(names)
+        if settings := settings_in(*(self.cwd / name for name in names)):
+            record = json.dumps(sorted(settings)).encode()
+            (self.home / _COPIED).mkdir(exist_ok=True)
+            write_whole(self.home / _COPIED / f"{hashlib.sha256(record).hexdigest()}.json", record)
+
+    def copied_settings(self) -> Settings:
+        names = self.machine.backlog.copy if self.machine.backlog else ()
+        found = settings_in(*(Path(self.root.cwd, name) for name in names))
+        for record in (self.home / _COPIED).glob("*.json") if names else ():
+            with suppress(FileNotFoundError):  # The run is over, and its home is being removed.
+                found |= {(name, value) for name, value in json.loads(record.read_bytes())}
+        return found
 
     def change_files(self, objects: Objects, before: str, after: str, *, head: str) -> None:
         self.own.change_files(objects, before, after, head=head)
@@ -135,7 +153,7 @@ class Clone:
         if (top := self.top).is_dir() and self.machine.backlog and (command := self.machine.backlog.teardown):
             from phasegate.backlog.teardown import tear_down  # Merely looking at a run loads no process control.
 
-            tear_down(self, command, self.machine, self.root_id, self.folder / "teardown.log")
+            tear_down(self, command, self.machine, self.root_id, self.root.secrets, self.folder / "teardown.log")
         if top == self.folder / self.name:
             places.forget_worktree(self.repository, top)
         if places.has_home(self.folder) or top.exists():

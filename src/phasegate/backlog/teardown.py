@@ -3,6 +3,7 @@
 import logging
 import os
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from phasegate.definition.machine import Command, Machine
@@ -18,13 +19,18 @@ log = logging.getLogger("phasegate")
 _TIME_LIMIT = 300.0
 
 
-def tear_down(clone: Place, command: Command, machine: Machine, root_id: str, path: Path) -> None:
-    """It belongs to no step, so neither a cancel nor the end of an attempt cuts it short. `path` is its log."""
+def tear_down(
+    clone: Place, command: Command, machine: Machine, root_id: str, known: Mapping[str, str], path: Path
+) -> None:
+    """It belongs to no step, so neither a cancel nor the end of an attempt cuts it short. `path` is its log.
+
+    `known` are the secrets that the run was started with.
+    """
     try:
         with path.open("ab", buffering=0) as file, tempfile.TemporaryDirectory() as scratch:
 
             def sink() -> Sink:
-                masker = StreamMasker(secrets_of(machine, clone.repository.top / clone.subfolder))
+                masker = StreamMasker(secrets_of(machine, clone.copied_settings(), known))
 
                 def write(chunk: bytes) -> None:
                     file.write(masker.feed(chunk))

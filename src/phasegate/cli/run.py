@@ -114,10 +114,11 @@ def _say_it_exists(found: Run, source: str, jobs: int | None, options: dict[str,
 
 
 def _new_work(found: Run, given: dict[str, Any]) -> str:
+    own = node_of(found)
     new = {
-        "goal": given["goal"] not in ("", found.goal),
-        "tasks": {task.text for task in checked_tasks(given["tasks"])} - {task.text for task in found.tasks},
-        "inputs": any(node_of(found).assignment.inputs.get(name) != value for name, value in given["inputs"].items()),
+        "goal": given["goal"] not in ("", own.assignment.goal),
+        "tasks": {task.text for task in checked_tasks(given["tasks"])} - {task.text for task in own.task_specs()},
+        "inputs": any(own.assignment.inputs.get(name) != value for name, value in given["inputs"].items()),
     }
     return " and ".join(what for what, differs in new.items() if differs)
 

@@ -48,3 +48,5 @@ class Assignment:
     """The file that the command line read the machine from. It is only looked at to tell a person of an edit."""
     tags: Mapping[str, Any] = EMPTY
     """The texts that a root can be found by, each under its name."""
+    secrets: Mapping[str, Any] = EMPTY
+    """Each secret in a root's goal, tasks or inputs, with its variable's name. So any process can mask it."""

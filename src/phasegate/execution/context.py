@@ -12,7 +12,7 @@ from phasegate.contract.assignment import Assignment
 from phasegate.definition.machine import Machine
 from phasegate.engine.position import Position
 from phasegate.execution.host import Check, Host, Place
-from phasegate.execution.masking import Secrets, secrets_of_tree
+from phasegate.execution.masking import Secrets
 from phasegate.storage.folder import RunFolder
 from phasegate.tree.node import Node
 from phasegate.tree.tree import Tree
@@ -32,7 +32,7 @@ class Context:
     @classmethod
     def of(cls, host: Host, tree: Tree, run_id: str) -> Context:
         run = tree[run_id]
-        return cls(host, tree, run, secrets_of_tree(tree), host.clone(tree, run))
+        return cls(host, tree, run, host.secrets(), host.clone(tree, run))
 
     @property
     def machine(self) -> Machine:

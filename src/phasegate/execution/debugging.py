@@ -14,7 +14,7 @@ from attrs import evolve
 
 from phasegate.contract.faults import Fault, PermanentError, TransientError, causes_of
 from phasegate.contract.step import Step, source_of
-from phasegate.execution.masking import Secrets, secrets_of, secrets_of_tree
+from phasegate.execution.masking import Secrets, secrets_of
 
 log = logging.getLogger("phasegate")
 
@@ -43,7 +43,7 @@ def noticed(error: Exception, step: Step, who: str) -> str:
     level = logging.INFO if is_meant else logging.ERROR
     message = f"{who} raised in {step.state}, on attempt {step.attempt} of {step.id}."
     host = getattr(source_of(step), "host", None)  # A copy of a step has none.
-    log_exception(level, message, error, secrets_of_tree(host.tree) if host else secrets_of(None))
+    log_exception(level, message, error, host.secrets() if host else secrets_of(None))
     return "" if is_meant else _place(error)
 
 

@@ -21,7 +21,8 @@ from phasegate.contract.replies import Reply
 from phasegate.contract.results import FinishedTask
 from phasegate.contract.step import Step, briefing_of, source_of
 from phasegate.contract.trail import Entry
-from phasegate.execution.masking import secrets_of_tree
+from phasegate.execution.masking import Secrets, secrets_of
+from phasegate.execution.secret_values import Settings
 from phasegate.storage.folder import RunFolder
 from phasegate.system.changes import Wake
 from phasegate.text.json_data import EMPTY, FrozenDict
@@ -83,6 +84,9 @@ class Place(Protocol):
     def environment(self, inherited: dict[str, str]) -> dict[str, str]:
         """The variables for a command that runs there."""
 
+    def copied_settings(self) -> Settings:
+        """Those of the user's files that are copied into the run's checkouts: as they are, and as they were copied."""
+
 
 class Host(ABC):
     handlers: Mapping[str, Handler] = EMPTY
@@ -140,6 +144,11 @@ class Host(ABC):
     def clone(self, tree: Tree, run: Node) -> Place | None:
         """The checkout that the run works in, if it is part of a backlog."""
         return None
+
+    def secrets(self) -> Secrets:
+        root = (tree := self.tree).root
+        settings = clone.copied_settings() if (clone := self.clone(tree, root)) else frozenset()
+        return secrets_of(root.machine, settings, root.assignment.secrets)
 
     def rules(self, tree: Tree, run: Node) -> tuple[str, ...]:
         """What the judges have to tell the run's step. They are in a layer above this one, so each host asks them."""
@@ -206,7 +215,7 @@ class _Source:
         return build_schema(briefing.requirements, resolves=bool(step.errors), concerns=concerns)
 
     def save_checkpoint(self, step: Step, text: str) -> None:
-        self.host.save_checkpoint(step, secrets_of_tree(self.host.tree).text(checked_text(text, "A checkpoint")))
+        self.host.save_checkpoint(step, self.host.secrets().text(checked_text(text, "A checkpoint")))
 
     def emit(self, step: Step, value: Any) -> None:
         self.host.emit(step, value)

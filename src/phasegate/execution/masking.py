@@ -6,7 +6,6 @@ import re
 from collections.abc import Container, Iterator, Mapping
 from functools import lru_cache
 from os.path import commonprefix
-from pathlib import Path
 from typing import Any
 
 from attrs import evolve
@@ -16,12 +15,11 @@ from phasegate.contract.events import Result
 from phasegate.contract.faults import Fault
 from phasegate.contract.outcomes import Outcome, outcome_from
 from phasegate.definition.machine import Machine
-from phasegate.execution.secret_values import SHORTEST, secrets_in, settings_in
+from phasegate.execution.secret_values import SHORTEST, Settings, secrets_in
 from phasegate.system.environment import environment_version
 from phasegate.system.passwords import withheld
-from phasegate.tree.tree import Tree
-
-MASK = "***"
+from phasegate.text.json_data import EMPTY
+from phasegate.text.phrases import MASK
 
 _URL_HOST = re.compile(r"\w+://[^/]*/")
 _VOCABULARY = ("code", "status", "severity")
@@ -32,27 +30,38 @@ class Secrets:
     """The values to mask, each also as it looks inside JSON and inside an envelope's JSON."""
 
     def __init__(
-        self, *environments: Mapping[str, str], always: Container[str] = (), never: Container[str] = ()
+        self,
+        *environments: Mapping[str, str],
+        always: Container[str] = (),
+        never: Container[str] = (),
+        known: Mapping[str, str] = EMPTY,
     ) -> None:
-        self._names: dict[str, str] = {}
+        """`known` is what `held_in` found earlier, perhaps in another process."""
+        found = {secret: name for secret, name in known.items() if name in always or name not in never}
         for name, value in (variable for environment in environments for variable in environment.items()):
             if name in always or name not in never:
-                for secret in secrets_in(name, value.strip(), always=name in always):
-                    escaped, quoted = json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1]
-                    forms = (secret, quoted, escaped, json.dumps(escaped)[1:-1], repr(secret)[1:-1])
-                    self._names |= dict.fromkeys(forms, name)
+                found |= dict.fromkeys(secrets_in(name, value.strip(), always=name in always), name)
+        self._names: dict[str, str] = {}
+        for secret, name in found.items():
+            escaped, quoted = json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1]
+            forms = (secret, quoted, escaped, json.dumps(escaped)[1:-1], repr(secret)[1:-1])
+            self._names |= dict.fromkeys(forms, name)
         self.values = sorted(self._names, key=lambda form: (-len(form), form))
 
     def name_of(self, value: str) -> str:
         """The variable that one of `values` comes from."""
         return self._names[value]
 
-    def variables_in(self, data: Mapping[str, Any]) -> list[str]:
-        """The names of the variables whose secrets are in the data: in a key, in a text, or as a number."""
+    def variables_in(self, data: object) -> list[str]:
+        """The names of the variables whose secrets are in the data."""
+        return sorted(set(self.held_in(data).values()))
+
+    def held_in(self, data: object) -> dict[str, str]:
+        """Each secret that is in a key, a text or a number of this JSON data, with its variable's name."""
         leaves = list(_leaves(data)) if self.values else []
         text = "\0".join(leaf for leaf in leaves if isinstance(leaf, str))
         numbers = {str(leaf) for leaf in leaves if type(leaf) in (int, float)}
-        return sorted({name for value, name in self._names.items() if value in text or value in numbers})
+        return {value: name for value, name in self._names.items() if value in text or value in numbers}
 
     def text(self, text: str, mask: str = MASK) -> str:
         for value in self.values:
@@ -137,22 +146,21 @@ def _leaves(value: object) -> Iterator[object]:
         yield value
 
 
-def secrets_of_tree(tree: Tree) -> Secrets:
-    return secrets_of(tree.root.machine, tree.root.assignment.cwd)
-
-
-def secrets_of(machine: Machine | None, cwd: str | Path | None = None) -> Secrets:
+def secrets_of(machine: Machine | None, settings: Settings = frozenset(), known: Mapping[str, str] = EMPTY) -> Secrets:
     """The secrets of this process's environment, and of every state's own variables in the machine's tree.
 
-    With the run's working directory, they include those in the files that a backlog copies from there.
+    `settings` are those of the files that a backlog copies, and `known` is an assignment's `secrets`.
     """
-    copies = [Path(cwd, name) for name in machine.backlog.copy] if machine and machine.backlog and cwd else []
-    return _secrets_of(machine, frozenset().union(*map(settings_in, copies)), withheld(), environment_version())
+    return _secrets_of(machine, settings, tuple(known.items()), withheld(), environment_version())
 
 
 @lru_cache(maxsize=32)
 def _secrets_of(
-    machine: Machine | None, settings: frozenset[tuple[str, str]], passwords: frozenset[str], _environment: object
+    machine: Machine | None,
+    settings: Settings,
+    known: tuple[tuple[str, str], ...],
+    passwords: frozenset[str],
+    _environment: object,
 ) -> Secrets:
     machines = [machine] if machine else []
     for member in machines:
@@ -162,4 +170,4 @@ def _secrets_of(
     never = {name for member in machines for name in member.not_secrets}
     copied = ({name: value} for name, value in sorted(settings))
     stores = ({"the store's PASSWORD": password} for password in passwords)
-    return Secrets(*stores, dict(os.environ), *variables, *copied, always=always, never=never)
+    return Secrets(*stores, dict(os.environ), *variables, *copied, always=always, never=never, known=dict(known))

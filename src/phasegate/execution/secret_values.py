@@ -70,21 +70,18 @@ _SETTINGS_FILE = re.compile(r"^\.env|\.(env|pem|key)$|^\.\w+rc$|secret|credentia
 _INSTALLED = {"node_modules", "site-packages"}
 """These hold other people's files, and far too many to walk at every step."""
 
-_seen: dict[Path, frozenset[tuple[str, str]]] = {}
+Settings = frozenset[tuple[str, str]]
+"""Names with their values. A name may have several."""
 
 
-def settings_in(path: Path) -> frozenset[tuple[str, str]]:
-    """The name and value of each setting of a file, or of the settings files in a folder.
-
-    Those that this process read there earlier are among them, since a clone may still hold the older file.
-    """
-    known = _seen.get(path, frozenset())
-    for file in (path, *_settings_files(path)):
+def settings_in(*paths: Path) -> Settings:
+    """The settings of these files, and of the settings files in these folders."""
+    found: Settings = frozenset()
+    for file in (file for path in paths for file in (path, *_settings_files(path))):
         with suppress(OSError):
             if file.is_file() and file.stat().st_size <= _LARGEST:
-                known |= _settings(file.name, file.read_text(encoding="utf-8", errors="replace"))
-    _seen[path] = known
-    return known
+                found |= _settings(file.name, file.read_text(encoding="utf-8", errors="replace"))
+    return found
 
 
 def _settings_files(top: Path) -> Iterator[Path]:
@@ -95,7 +92,7 @@ def _settings_files(top: Path) -> Iterator[Path]:
 
 
 @lru_cache(maxsize=256)
-def _settings(file_name: str, text: str) -> frozenset[tuple[str, str]]:
+def _settings(file_name: str, text: str) -> Settings:
     """A private key goes by its file's name."""
     if text.lstrip().startswith("-----BEGIN"):
         return frozenset([(file_name, text)])

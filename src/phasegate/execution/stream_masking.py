@@ -5,7 +5,8 @@ import re
 from os.path import commonprefix
 from typing import Any, AnyStr
 
-from phasegate.execution.masking import MASK, Secrets
+from phasegate.execution.masking import Secrets
+from phasegate.text.phrases import MASK
 
 _COLOUR = re.compile(rb"\x1b\[[0-9;:]{0,64}[mK]")
 _COLOUR_BEGUN = re.compile(rb"\x1b(\[[0-9;:]{0,64})?\Z")

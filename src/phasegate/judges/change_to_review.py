@@ -10,11 +10,11 @@ from phasegate.evidence.patterns import TEST_FILES, matches
 from phasegate.evidence.test_side import PATTERNS
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
-from phasegate.execution.masking import MASK
 from phasegate.judges.judge import Judge
 from phasegate.judges.read_only import is_read_only
 from phasegate.judges.watcher import Watcher, trees_of
 from phasegate.replies.prompt import quoted
+from phasegate.text.phrases import MASK
 from phasegate.tree.node import Node
 
 _FIRST_TREE = "first-tree"

@@ -26,7 +26,6 @@ from phasegate.contract.tasks import GivenTask
 from phasegate.contract.trail import Entry
 from phasegate.definition.machine import Machine
 from phasegate.engine.items import require_input_lists
-from phasegate.execution.masking import secrets_of_tree
 from phasegate.execution.runners import Runner
 from phasegate.executors import settling
 from phasegate.runtime.backlogs import accept_branch_head, giving_up, remove_clones
@@ -110,7 +109,7 @@ def _resume(
     unprotect: bool = False,
     fresh: bool = False,
 ) -> Resume | ResumeWith:
-    listed, secrets = [resolves] if isinstance(resolves, str) else resolves or (), secrets_of_tree(live.tree)
+    listed, secrets = [resolves] if isinstance(resolves, str) else resolves or (), live.secrets()
     codes = tuple(secrets.error_code(checked_text(code, "An error code")) for code in listed)
     to = None if to is None else checked_text(to, "The state to resume in")
     digest = None if machine is None else checked_machine(machine).digest
@@ -127,11 +126,18 @@ def _resume(
 def _add(live: LiveTree, run: Node, tasks: Iterable[GivenTask], first: bool = False) -> AddTasks:
     if isinstance(tasks, str | bytes | Mapping) or not isinstance(tasks, Iterable):
         raise InvalidArgument(f"`tasks` must be a list of tasks, not {type(tasks).__name__}.")
-    return AddTasks(tuple(tasks), bool(first))
+    given = tuple(tasks)
+    texts = [task.get("text") if isinstance(task, Mapping) else getattr(task, "text", task) for task in given]
+    if held := live.secrets().variables_in(texts):
+        raise InvalidArgument(
+            f"A task holds a secret ({held[0]}), and an added task enters the trail, which is shown and sent on.",
+            "Name the variable in the task, in place of its value.",
+        )
+    return AddTasks(given, bool(first))
 
 
 def _masked(live: LiveTree, note: str) -> str:
-    return secrets_of_tree(live.tree).text(checked_text(note, "The note"))
+    return live.secrets().text(checked_text(note, "The note"))
 
 
 _PARSERS: dict[str, Callable[..., Act | Answer]] = {
@@ -185,7 +191,7 @@ async def _answer(live: LiveTree, run_id: str, answer: Answer, runner: Runner) -
         live.require_current(step)
         change = await do(live, Job(Work.CHECK, tree, step.run_id, result=result), runner)
     else:
-        result = settling.masked(result, step, secrets_of_tree(tree), run.machine)
+        result = settling.masked(result, step, live.secrets(), run.machine)
         change = await live.unblocked(runner, partial(live.commit, step.run_id, result, step))
     assert change
     return list(change.commits[0].entries)

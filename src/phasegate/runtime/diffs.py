@@ -13,10 +13,10 @@ from phasegate.contract.trail import Entry, Kind
 from phasegate.evidence.git import GitError
 from phasegate.evidence.patches import FilePatch, file_patches, generated
 from phasegate.evidence.trees import Trees
-from phasegate.execution.masking import MASK, secrets_of_tree
 from phasegate.judges.watcher import trees_of
 from phasegate.runtime.backlog_view import clone_of
 from phasegate.runtime.run import Run, live_of
+from phasegate.text.phrases import MASK
 
 
 @frozen
@@ -85,7 +85,7 @@ class Diffs:
 
     @cached_property
     def _secrets(self) -> list[str]:
-        return self._trees.objects.with_marked(secrets_of_tree(live_of(self._run).tree).values)
+        return self._trees.objects.with_marked(live_of(self._run).secrets().values)
 
     def line_counts(self, span: Span, paths: Sequence[str] = ()) -> dict[str, tuple[int, int] | None]:
         """The lines added to and removed from each file. None for a binary one."""

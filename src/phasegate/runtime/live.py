@@ -232,7 +232,7 @@ class LiveTree(Host):
         if self.emit_refusal:
             raise PermanentError(self.emit_refusal)
         if self._outbox is None:  # Without the lock, which a commit holds. Of two threads, the first one's stands.
-            vars(self).setdefault("_outbox", Outbox(self._pass_on))
+            vars(self).setdefault("_outbox", Outbox(self._pass_on, self.secrets))
         if self._outbox and (tree := self.tree).is_current(step):
             self._outbox.add(tree, step, value)
 

@@ -9,7 +9,7 @@ from typing import Any
 from phasegate.contract.exceptions import PhasegateError
 from phasegate.contract.progress import KEPT, Progress
 from phasegate.contract.step import Step
-from phasegate.execution.masking import secrets_of_tree
+from phasegate.execution.masking import Secrets
 from phasegate.execution.stream_masking import ProgressMasker
 from phasegate.tree.tree import Tree
 
@@ -17,8 +17,8 @@ _BATCH_SECONDS = 0.1
 
 
 class Outbox:
-    def __init__(self, send: Callable[[Sequence[Progress]], None]) -> None:
-        self._send = send
+    def __init__(self, send: Callable[[Sequence[Progress]], None], secrets: Callable[[], Secrets]) -> None:
+        self._send, self._secrets = send, secrets
         self._waiting: deque[Progress] = deque(maxlen=KEPT)
         self._streams: dict[str, tuple[Step, ProgressMasker]] = {}
         """For each run, the attempt that is emitting."""
@@ -29,7 +29,7 @@ class Outbox:
         with self._lock:
             known, masker = self._streams.get(step.run_id, (None, None))
             if not (known and masker and (known.id, known.attempt) == (step.id, step.attempt)):
-                self._streams[step.run_id] = step, (masker := ProgressMasker(secrets_of_tree(tree)))
+                self._streams[step.run_id] = step, (masker := ProgressMasker(self._secrets()))
             self._queue(tree, step, masker.feed(value))
             if not self._is_due:
                 self._is_due, timer = True, threading.Timer(_BATCH_SECONDS, self._flush)

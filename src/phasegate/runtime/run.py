@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import AsyncGenerator, Generator, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal, TypeVar, overload
 
 from attrs import evolve, frozen
@@ -30,6 +31,7 @@ from phasegate.engine.metrics import Metrics, TaskResult
 from phasegate.execution.host import Check
 from phasegate.execution.masking import secrets_of
 from phasegate.execution.runners import Runner, blocking
+from phasegate.execution.secret_values import settings_in
 from phasegate.execution.shelter import shelter
 from phasegate.runtime import acts, backlogs, deadlines, forking
 from phasegate.runtime.acts import Answer
@@ -44,7 +46,7 @@ from phasegate.storage.history import carried_history
 from phasegate.storage.memory import MemoryBackend
 from phasegate.storage.snapshot import read_snapshot, write_snapshot
 from phasegate.storage.store import Store, backend_of
-from phasegate.text.json_data import FrozenDict
+from phasegate.text.json_data import FrozenDict, thaw
 from phasegate.tree.acts import Act
 from phasegate.tree.apply import start
 from phasegate.tree.node import Node
@@ -274,7 +276,8 @@ class Run:
 
     @property
     def goal(self) -> str:
-        return node_of(self).assignment.goal
+        """With its secrets masked, as in `tasks`. Only a step gets them as they were given."""
+        return self._live.tree.masked(node_of(self).assignment.goal)
 
     @property
     def state(self) -> str:
@@ -311,7 +314,7 @@ class Run:
     def tasks(self) -> list[Task]:
         tree = self._live.tree
         specs, statuses = tree[self._id].task_specs(), tree.task_statuses(tree[self._id])
-        return [Task(t.text, status, t.id, t.needs) for t, status in zip(specs, statuses, strict=False)]
+        return [Task(tree.masked(t.text), status, t.id, t.needs) for t, status in zip(specs, statuses, strict=False)]
 
     @property
     def error(self) -> ErrorReport | None:
@@ -407,11 +410,15 @@ def start_run(
         machine_file=machine_file,
         tags=FrozenDict(checked_tags(tags)),
     )
-    if tags and (held := secrets_of(machine).variables_in(dict(assignment.tags))):
+    copies = machine.backlog.copy if machine.backlog else ()
+    secrets = secrets_of(machine, settings_in(*(Path(assignment.cwd, name) for name in copies)))
+    if tags and (held := secrets.variables_in(dict(assignment.tags))):
         raise InvalidArgument(f"A tag holds a secret ({held[0]}), and tags are stored and shown.", "Leave it out.")
     require_input_lists(machine, assignment.inputs)
     tasks = list(tasks) if isinstance(tasks, Iterator) else tasks
     listed, run_id, branch = checked_tasks(tasks), checked_id(id), None
+    if found := secrets.held_in([assignment.goal, thaw(assignment.inputs), *(task.text for task in listed)]):
+        assignment = evolve(assignment, secrets=FrozenDict(found))
     if machine.backlog:
         from phasegate.tasks.marks import refuse_named_needs
 

@@ -24,6 +24,16 @@ def tree_of(run: Run) -> Tree:
     return live_of(run).tree
 
 
+def task_text(run: Run, number: int) -> str:
+    """One of its tasks, as it may be shown."""
+    return tree_of(run).masked(node_of(run).task(number))
+
+
+def aim_of(step: Step) -> str:
+    """Its task, or else its goal, as it may be shown."""
+    return host_of(step).tree.masked(step.task or step.goal)
+
+
 def root_of(run: Run) -> Run:
     return Run(live_of(run))
 

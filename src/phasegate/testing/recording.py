@@ -60,11 +60,11 @@ def as_test(run: Run, machine_file: str | None = None) -> str:
         return None if machine_file or not digest else _machine(live_of(run).backend.machine(digest))
 
     first = Call(load_machine, machine_file) if machine_file else machine(trail[0].machine)
-    given = node_of(run).assignment.inputs
+    given = live_of(run).secrets().data(thaw(node_of(run).assignment.inputs))
     options = {
         "goal": run.goal or None,
         "tasks": [task.text for task in run.tasks] if trail[0].tasks else None,
-        "inputs": {key: thaw(given[key]) for key in inputs_for(run.machine) if key in given} or None,
+        "inputs": {key: given[key] for key in inputs_for(run.machine) if key in given} or None,
     }
     if run.machine.delegations:
         script = _one_after_another(run, Call(simulate, first, [], **options).make(), machine)

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+MASK = "***"
+
 # Each branch is bounded, so that no run of half-written sequences takes quadratic time.
 _ESCAPES = r"\x1b\[[0-?]{0,64}[ -/]{0,8}[@-~]|\x1b\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)"
 _CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -36,6 +38,13 @@ def clip(text: str, limit: int) -> str:
         return text
     head, tail = limit // 3, limit - limit // 3
     return f"{text[:head]}\n[{len(text) - limit} characters left out]\n{text[-tail:]}"
+
+
+def masked(text: str, secrets: Iterable[str]) -> str:
+    """The text with `MASK` for each secret. The longest go first, since one may hold another."""
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, MASK)
+    return text
 
 
 def counted(number: int, noun: str) -> str:

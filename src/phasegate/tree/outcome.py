@@ -29,7 +29,7 @@ def outcome_of(tree: Tree, run: Node, tally: Tally) -> Outcome:
             f"{name} completed{done}.",
             gathered(item for result in results for item in result.deliverables),
             gathered(item for result in results for item in result.checks_passed) or [f"{name} reached COMPLETED."],
-            gathered(f"{why}: {run.task(number)}" for why, numbers in left_out for number in numbers),
+            gathered(f"{why}: {tree.masked(run.task(number))}" for why, numbers in left_out for number in numbers),
             errors=errors,
         )
         return _with_data(whole, position.handoff)

@@ -14,6 +14,7 @@ from phasegate.definition.machine import CANCELLED
 from phasegate.engine.children import is_stopped_by_a_child
 from phasegate.engine.controller import awaits_tasks
 from phasegate.engine.decide import RULES
+from phasegate.text.phrases import masked
 from phasegate.tree.children import Children
 from phasegate.tree.delegates import Delegates
 from phasegate.tree.node import Node
@@ -163,6 +164,10 @@ class Tree:
             return own
         above = self.placed(self.nodes[run.parent])
         return evolve(own, cwd=above.cwd, store=above.store)
+
+    def masked(self, text: str) -> str:
+        """A goal, a task or an item as it may be shown: without the secrets that the root was started with."""
+        return masked(text, self.root.assignment.secrets)
 
     def step_id(self, run: Node) -> str:
         return f"{run.id}:{run.position.step}{self.fork and f'@{self.fork}'}"

@@ -12,7 +12,18 @@ from rich.text import Text
 from phasegate.contract.outcomes import Code
 from phasegate.runtime.backlog_view import backlog_tasks
 from phasegate.runtime.run import Run, live_of, node_of
-from phasegate.runtime.view import beside, cost_of, last_moved, manual_steps, open_steps, root_of, run_of, tree_of
+from phasegate.runtime.view import (
+    aim_of,
+    beside,
+    cost_of,
+    last_moved,
+    manual_steps,
+    open_steps,
+    root_of,
+    run_of,
+    task_text,
+    tree_of,
+)
 from phasegate.text.phrases import dollars, duration, one_line
 from phasegate.views import backlog, terminal
 from phasegate.views.names import title
@@ -57,7 +68,7 @@ class LiveProgress:
         spent = duration(int(time.monotonic() - self._since[1]))
         when = f"waits {wait}" if (wait := waits(run).get(run.id)) else spent
         text = Text(" · ".join([*terminal.progress(run), when]), style="bold")
-        if task := one_line(step.task or step.goal, max(self._console.width - 4, 10)):
+        if task := one_line(aim_of(step), max(self._console.width - 4, 10)):
             text.append(f"\n  {task}", style="not bold dim")
         self._spinner.text = text
         return self._spinner
@@ -71,7 +82,7 @@ class LiveProgress:
             state, *counts = terminal.progress(child)
             pieces = [child.name or "", state, *(() if child.id in waiting else counts), doing]
             line = Text(" · ".join(pieces), style="bold")
-            line.append(f"  {title(child.name or '', node_of(child).task(1))}", style="not bold dim")
+            line.append(f"  {title(child.name or '', task_text(child, 1))}", style="not bold dim")
             line.truncate(self._console.width, overflow="ellipsis")
             lines.append(line)
         spent, is_partial = cost_of(run)

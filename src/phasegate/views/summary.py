@@ -8,7 +8,7 @@ from phasegate.contract.outcomes import Failure
 from phasegate.definition.machine import ESCALATED, FAILED, RESUMABLE
 from phasegate.engine.notices import reason_at
 from phasegate.runtime.run import Run, node_of
-from phasegate.runtime.view import Watchlist, cost_of, held_up, refusal_of
+from phasegate.runtime.view import Watchlist, cost_of, held_up, refusal_of, task_text, tree_of
 from phasegate.storage.backend import RunDamaged
 from phasegate.storage.store import Store
 from phasegate.text.phrases import one_line
@@ -44,7 +44,7 @@ def summarized(run: Run) -> Summary:
     reason = whose + reason_of(first) if waiting or run.error else None
     reason = worker_wanted(run) or reason
     done = plan.finished - len(plan.skipped)
-    goal = run.goal or (node_of(run).task(plan.started or 1) if plan.total else "")
+    goal = run.goal or (task_text(run, plan.started or 1) if plan.total else "")
     return Summary(run, reason, tuple(waiting), done, plan.total, *cost_of(run), goal)
 
 
@@ -80,6 +80,6 @@ def subject_of(run: Run) -> str:
     node, link = node_of(run), node_of(run).assignment.link
     if link and not run.machine.is_task:
         item = json.loads(link.item or '""')
-        return item if isinstance(item, str) else link.item or ""
+        return tree_of(run).masked(item if isinstance(item, str) else link.item or "")
     number = 1 if run.machine.is_task else node.position.plan.current
-    return node.task(number) if number else run.goal
+    return task_text(run, number) if number else run.goal

@@ -14,7 +14,7 @@ from phasegate.engine import budgets
 from phasegate.engine.rules import CHILD_STOPPED
 from phasegate.runtime.backlog_view import backlog_tasks, clone_folder_of, kept_ref_of
 from phasegate.runtime.run import Run, node_of
-from phasegate.runtime.view import cost_of, logs_of, present_children, run_of
+from phasegate.runtime.view import aim_of, cost_of, logs_of, present_children, run_of, task_text, tree_of
 from phasegate.text.phrases import clip, counted, dollars, duration, one_line, printable
 from phasegate.views import backlog
 from phasegate.views.advice import Commands, next_steps
@@ -40,7 +40,7 @@ def entry_line(entry: Entry, run: Run | None = None) -> str:
     detail = one_line(_detail(entry, None if is_below else run), 240)
     if run and is_below and entry.seq == 2 and (tasks := backlog_tasks(run)):
         task = tasks.schedule.tasks.get(whose.removesuffix(": "))
-        detail = f"It starts: {title(task.id, task.text)}" if task else detail
+        detail = f"It starts: {title(task.id, tree_of(run).masked(task.text))}" if task else detail
     denied = f" Denied: {one_line(', '.join(entry.denied), 120)}" if entry.denied else ""
     replaced = " A handler replaced this state's person or command." if entry.replaced else ""
     warning = f" Warning: {one_line(entry.warning, 500)}" if entry.warning else ""
@@ -75,7 +75,7 @@ def _detail(entry: Entry, run: Run | None) -> str:
     if entry.outcome is None:
         controller = run.machine.controller if run and entry.code else None
         if run and entry.task and controller and (entry.source, entry.target) == (controller.name, controller.task):
-            return f"Task {entry.task} of {node_of(run).position.plan.total}: {node_of(run).task(entry.task)}"
+            return f"Task {entry.task} of {node_of(run).position.plan.total}: {task_text(run, entry.task)}"
         return " ".join(filter(None, (entry.reason or entry.checkpoint, entry.note and f"Note: {entry.note}")))
     rule = "" if entry.rule == "table" else f"[{entry.rule}] "
     said = gist(entry.outcome)
@@ -124,7 +124,7 @@ def standing(run: Run, commands: Commands, *, is_waiting: bool = False) -> Itera
         is_told = run.state == CANCELLED or (tasks and error.error_code == CHILD_STOPPED)
         yield from () if is_told else _stop(run)
     elif step and step.kind == "manual":
-        yield from quoted(clip(step.task or step.goal, 2_000))
+        yield from quoted(clip(aim_of(step), 2_000))
         if clone := clone_folder_of(run_of(step)):
             yield f"Its files are in {clone}"
         if step.feedback:
@@ -205,7 +205,7 @@ def _loose_ends(run: Run) -> Iterator[str]:
         yield from (f"  | {one_line(line, 1_000)}" for line in lines)
     if position.plan.skipped and not position.branch:
         yield "Skipped tasks:"
-        yield from (f"  {number}. {one_line(node_of(run).task(number))}" for number in position.plan.skipped)
+        yield from (f"  {number}. {one_line(task_text(run, number))}" for number in position.plan.skipped)
     if run.state == COMPLETED and (left := position.plan.total - position.plan.started):
         yield f"{counted(left, 'task')} never started: a SUCCESS led to COMPLETED, and not to the controller."
 
@@ -274,7 +274,7 @@ def status(run: Run, commands: Commands) -> Iterator[str]:
         yield f"Tags:   {one_line(tags_line(run.tags), 500)}"
     if step:
         if step.task and step.task != step.goal:
-            yield f"Task:   {one_line(step.task)}"
+            yield f"Task:   {one_line(aim_of(step))}"
         yield f"Now:    {'; '.join(progress(run))}"
     for number, line in enumerate(wait_lines(run)[:_MOST_TASKS]):
         yield f"{'' if number else 'Waits:':<8}{line}"

@@ -50,7 +50,7 @@ class KeptUsage:
             goes_on = saved.metadata.get("source") != "loop" and self.fork == state.get("fork", "")
             place = saved.parent_config if goes_on else None
         # A write with no call's id is the only one of its call.
-        writes = [(*write, number, 0, self.fork)[:5] for number, write in enumerate(found)]
+        writes: list[Any] = [(*write, number, 0, self.fork)[:5] for number, write in enumerate(found)]
         writes.sort(key=lambda write: write[3])
         last = {call: (run_id, Usage(**used)) for run_id, used, call, _, fork in writes if fork == self.fork}
         return list(last.values())

@@ -79,7 +79,7 @@ async def _look(client: Client, listed: _Listed, wanted: Filter) -> tuple[RunSum
         and wanted.machine in (None, root.machine.name)
         and wanted.waiting in (None, waits)
     ):
-        name, goal = root.machine.name, root.assignment.goal
+        name, goal = root.machine.name, Run(live).goal
         row = RunSummary(root.id, root.state, name, goal, listed.started, root.tally.at, live.driver(root))
         return evolve(row, tags=dict(root.assignment.tags)), Run(live)
     return None

@@ -11,7 +11,7 @@ from phasegate.storage.backend import Filter, RunSummary, Standing, not_found
 from phasegate.storage.sql import rows
 from phasegate.storage.sql.database import Database
 from phasegate.storage.sql.tables import IS_ROOT, SUBTREE
-from phasegate.text.phrases import printable
+from phasegate.text.phrases import masked, printable
 
 
 def _condition(database: Database, wanted: Filter) -> tuple[str, list[object]]:
@@ -69,7 +69,7 @@ def _goal_and_tags(brief: str) -> tuple[str, dict[str, str]]:
     """One damaged run must not hide the others."""
     try:
         given = json.loads(brief)
-        return str(given.get("goal", "")), dict(given.get("tags", {}))
+        return masked(str(given.get("goal", "")), given.get("secrets", ())), dict(given.get("tags", {}))
     except (ValueError, TypeError, AttributeError):
         return "?", {}
 
