@@ -11,7 +11,7 @@ from phasegate.contract.events import Usage
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.exit_codes import EXIT_EXEC_AGENT_FAILED
 from phasegate.contract.extras import needs
-from phasegate.contract.faults import Fault, PermanentError, TransientError, classify, describe
+from phasegate.contract.faults import Fault, PermanentError, TransientError, classify, describe, permanent_fault
 from phasegate.contract.step import Step
 from phasegate.replies.strict import is_strict
 
@@ -134,7 +134,7 @@ class _Exchange(Exchange):
         is_unset = type(error) is openai.OpenAIError
         ended = _ENDED.match(error.message) if isinstance(error, exceptions.ModelBehaviorError) else None
         if is_unset or (ended and ended[1] in FINAL_CODES) or isinstance(error, _PERMANENT):
-            return Fault(message, PermanentError.exit_code)
+            return permanent_fault(message)
         if isinstance(error, exceptions.ModelTimeoutError):
             return Fault(message, TransientError.exit_code)
         if isinstance(error, exceptions.AgentsException):

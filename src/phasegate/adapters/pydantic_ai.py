@@ -13,7 +13,14 @@ from phasegate.contract.events import Result, Usage
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.exit_codes import EXIT_EXEC_AGENT_FAILED
 from phasegate.contract.extras import needs
-from phasegate.contract.faults import Fault, PermanentError, TransientError, classify, describe, http_fault
+from phasegate.contract.faults import (
+    Fault,
+    TransientError,
+    classify,
+    describe,
+    http_fault,
+    permanent_fault,
+)
 from phasegate.contract.step import Step
 
 with needs("pydantic-ai"):
@@ -113,7 +120,7 @@ class _Exchange(Exchange):
             return _fault(error)
         cap = getattr(self.options.get("usage_limits"), "cost_limit", None)
         if cap is not None and (self.used.cost or 0) > cap:
-            return Fault(f"The agent passed its spending cap of ${cap}.", PermanentError.exit_code)
+            return permanent_fault(f"The agent passed its spending cap of ${cap}.")
         return f"The agent reached a limit. {describe(error)}"
 
     def usage(self) -> Usage | None:
@@ -129,7 +136,7 @@ def _fault(error: Exception) -> Fault:
         # Another attempt may work as soon as any one of the models may.
         return min(map(_fault, error.exceptions), key=lambda fault: (fault.permanent, fault.retry_after or 0))
     if isinstance(error, _PERMANENT):
-        return Fault(message, PermanentError.exit_code)
+        return permanent_fault(message)
     if isinstance(error, exceptions.UnexpectedModelBehavior):
         return Fault(message, EXIT_EXEC_AGENT_FAILED)
     if (fault := classify(error)).permanent:

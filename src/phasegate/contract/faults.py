@@ -94,10 +94,15 @@ def rejection(problems: Iterable[str], reply: str | None = None, errors: Iterabl
     )
 
 
+def permanent_fault(message: str) -> Fault:
+    """The fault of an attempt that another cannot put right."""
+    return Fault(message, PermanentError.exit_code)
+
+
 def http_fault(status: int, message: str, *, retry_after: float | None = None, retry_at: float | None = None) -> Fault:
     """The fault of an HTTP error status."""
     if 400 <= status < 500 and status not in (408, 409, 429):
-        return Fault(message, PermanentError.exit_code)
+        return permanent_fault(message)
     if status == 429 and retry_after is None and retry_at is None:
         retry_after = RATE_LIMIT_WAIT
     return Fault(message, TransientError.exit_code, retry_after, retry_at)
@@ -137,7 +142,7 @@ def _stated_fault(error: BaseException, message: str) -> Fault | None:
         return Fault(message, error.exit_code, client_errors.seconds(error.retry_after))
     is_read_only = isinstance(error, OSError) and error.errno == errno.EROFS
     if isinstance(error, _PERMANENT) or is_read_only or client_errors.is_final(error):
-        return Fault(message, PermanentError.exit_code)
+        return permanent_fault(message)
     if status := client_errors.status_of(error):
         return http_fault(status, message, **client_errors.asked_time(error))
     return Fault(message, TransientError.exit_code) if client_errors.is_lost_connection(error) else None

@@ -10,7 +10,7 @@ from attrs import frozen
 from phasegate.contract import exit_codes
 from phasegate.contract.client_errors import FINAL_CODES
 from phasegate.contract.events import Result, Usage
-from phasegate.contract.faults import Fault, PermanentError, rejection
+from phasegate.contract.faults import Fault, permanent_fault, rejection
 from phasegate.contract.step import Step
 from phasegate.replies.error_reply import joined
 from phasegate.replies.json_values import whole_value
@@ -53,7 +53,7 @@ class Response:
         """A model that had not finished has given no report, whatever its text holds so far."""
         why = f"({self.ending}). {self.complaint}".strip()
         if self.ending in _REFUSED or self.ending in FINAL_CODES:
-            return Fault(f"The model's service refused the request {why}", PermanentError.exit_code)
+            return permanent_fault(f"The model's service refused the request {why}")
         if self.ending in CUT_SHORT:
             return cut_short(said)
         if self.ending in _UNFINISHED or self.ending in _GARBLED:

@@ -13,7 +13,7 @@ from attrs import frozen
 from phasegate.contract import exit_codes
 from phasegate.contract.error_report import ErrorReport
 from phasegate.contract.events import Usage
-from phasegate.contract.faults import Fault, PermanentError, http_fault, rejection
+from phasegate.contract.faults import Fault, http_fault, permanent_fault, rejection
 from phasegate.replies.error_reply import well_formed
 from phasegate.replies.programs.fields import Event, text
 from phasegate.replies.prose import errors_in
@@ -177,7 +177,7 @@ class Envelope:
 
 
 def permanent(message: str) -> Fault:
-    return Fault(message, PermanentError.exit_code)
+    return permanent_fault(message)
 
 
 def cut_short(said: str | None = None) -> Fault:
