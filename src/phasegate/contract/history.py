@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 from attrs import frozen
 
 from phasegate.contract.exceptions import InvalidArgument
-from phasegate.contract.outcomes import Outcome, Success
+from phasegate.contract.outcomes import Code, Outcome, Success
 from phasegate.contract.results import TypedState, typed_data
 from phasegate.contract.trail import Entry, Kind
 
@@ -36,7 +36,7 @@ class PastStep:
 
 def begins_history(entry: Entry) -> bool:
     """Whether it is the run's start, or a pass through the controller, which ends one task and begins the next."""
-    return entry.kind is Kind.START or (entry.kind is Kind.TRANSITION and entry.outcome is None)
+    return entry.kind is Kind.START or (entry.code is Code.SUCCESS and entry.outcome is None)
 
 
 def past_steps(entries: Iterable[Entry]) -> list[PastStep]:
