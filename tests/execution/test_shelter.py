@@ -45,6 +45,12 @@ def test_a_repository_that_is_made_anew_takes_its_files_and_spares_the_store(pro
     assert (project / ".phasegate/runs.db").is_file()
 
 
+def test_the_trees_of_a_run_in_memory_are_spared(project):
+    Run.start(load_machine(single(must_change=True)))
+    git(project, "clean", "-fdx")
+    assert (project / ".phasegate/trees").is_dir()
+
+
 def test_a_folder_of_the_users_own_is_not_hidden(project):
     write(project, {".phasegate/machine.yaml": "extends: task"})
     with Store(".phasegate/runs.db") as store:

@@ -15,6 +15,7 @@ from phasegate.evidence.test_side import Sides
 from phasegate.evidence.trees import Trees
 from phasegate.evidence.work import Work
 from phasegate.execution.context import Context
+from phasegate.execution.shelter import shelter
 from phasegate.judges.suites import baselines_of
 from phasegate.storage.advice import storage_error
 from phasegate.storage.folder import make_private_folder
@@ -50,9 +51,10 @@ class Watcher:
         self.trees = trees_of(context)
         self.trees.repository  # noqa: B018 (no folder is made where there is no repository)
         try:
-            make_private_folder(context.trees_folder.parents[1])
+            make_private_folder(context.store_folder)
         except OSError as error:
             raise storage_error(context.trees_folder, error) from error
+        shelter(context.store_folder)
         self.baselines = baselines_of(context)
         self.tree = self.files.tree
         self.protected = self.files.protected
