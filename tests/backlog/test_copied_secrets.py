@@ -2,7 +2,7 @@
 
 import pytest
 
-from phasegate import InvalidArgument, Progress
+from phasegate import InvalidArgument, Progress, Run
 from phasegate.execution.secret_values import settings_in
 from phasegate.runtime.view import logs_of
 
@@ -48,6 +48,19 @@ def test_a_task_that_holds_it_cannot_be_added(store):
     with pytest.raises(InvalidArgument, match="STRIPE_KEY"):
         run.add([{"id": "b", "text": f"Pay with {SECRET}"}])
     assert len(run.tasks) == 1
+
+
+def test_a_backlog_shows_no_secret_of_a_task(store):
+    run = Run.start(night("a", store=store, copy=["keys.env"]).machine, tasks=[f"Pay with {SECRET}"], store=store)
+    work(run, "1", {"code": "1"}, "MISSING")
+    shown = cli("status", run.id).stdout + cli("log", run.id).stdout + cli("view", run.id, "-o", "-").stdout
+    assert ("Pay with ***" in shown, SECRET in shown) == (True, False)
+
+
+@pytest.mark.parametrize("name", ["database.yml", "app.properties", "service-account.json", "rows.json", "main.py"])
+def test_in_a_copied_folder_settings_are_read_and_data_and_code_are_not(project, name):
+    write(project, {f"config/{name}": f'"password": "{SECRET}"'})
+    assert bool(settings_in(project / "config")) == (name not in ("rows.json", "main.py"))
 
 
 def test_the_installed_packages_in_a_copied_folder_are_not_read(project):

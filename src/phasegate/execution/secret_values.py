@@ -65,7 +65,11 @@ _SETTING = re.compile(
     re.MULTILINE,
 )
 """A name and its value, as `.env`, INI, TOML, YAML and JSON files write them."""
-_SETTINGS_FILE = re.compile(r"^\.env|\.(env|pem|key)$|^\.\w+rc$|secret|credential", re.IGNORECASE)
+_SETTINGS_FILE = re.compile(
+    r"^\.env|^\.\w+rc$|^id_[a-z0-9]+$|secret|credential|(config|settings|account|auth|token|key)[\w.-]*\.json$"
+    r"|\.(env|pem|key|ya?ml|toml|ini|cfg|conf|properties|tfvars)$",
+    re.IGNORECASE,
+)
 """The files that are read in a copied folder, which may as well be full of code or data."""
 _INSTALLED = {"node_modules", "site-packages"}
 """These hold other people's files, and far too many to walk at every step."""
