@@ -27,7 +27,7 @@ from phasegate.engine.files import Due, Files
 from phasegate.engine.handoff import Handoff
 from phasegate.engine.metrics import Tally
 from phasegate.engine.position import Plan
-from phasegate.testing import failure, missing, partial, success
+from phasegate.testing import missing, partial, success
 
 from support import standard
 
