@@ -24,10 +24,10 @@ from phasegate.evidence.waiting import ended_by
 from phasegate.execution.attempt import Attempt
 from phasegate.execution.context import Context
 from phasegate.execution.leftovers import Leftovers
-from phasegate.execution.workspace import SETUP_SUFFIX
 from phasegate.judges.keep_ignored import keep_ignored
 from phasegate.judges.watcher import Watcher, trees_of
 
+_SETUP_SUFFIX = ".readying"
 _PATIENCE = 10.0
 """The seconds that git gets to remove a clone. A cancel waits for that, and nothing is lost if it stays."""
 
@@ -35,13 +35,13 @@ _PATIENCE = 10.0
 @contextmanager
 def setting_up(attempt: Attempt) -> Iterator[None]:
     """Take the clone's lock, and end any `setup` command that a process which died has left running."""
-    context = attempt.context = evolve(attempt.context, is_setting_up=True)
+    context = attempt.context = evolve(attempt.context, workspace_suffix=_SETUP_SUFFIX)
     assert context.root_folder
     context.root_folder.make_logs()
     with ExitStack() as stack:
         with ended_by(attempt.watch):
             stack.enter_context(clone_of(context).setup_lock())
-        Leftovers(context, SETUP_SUFFIX).clear()
+        Leftovers(context, _SETUP_SUFFIX).clear()
         yield
 
 
@@ -184,7 +184,7 @@ def restore_work(watcher: Watcher) -> Scanned:
 def remove_clone(context: Context) -> None:
     """Remove the clone of a run that is over. Work that did not land is first put under a ref, or else it stays."""
     clone, files = clone_of(context), context.position.files
-    Leftovers(context, SETUP_SUFFIX).clear()
+    Leftovers(context, _SETUP_SUFFIX).clear()
     with suppress(*GIT_ERRORS):
         clone.of_landing.remove()
     deadline = time.monotonic() + _PATIENCE

@@ -28,9 +28,11 @@ from phasegate.evidence.reports import known_failures
 from phasegate.evidence.waiting import locked
 from phasegate.execution.context import Context
 from phasegate.execution.leftovers import Leftovers
-from phasegate.execution.workspace import BRANCH_SUFFIX, Ended, Workspace
+from phasegate.execution.workspace import Ended, Workspace
 from phasegate.judges.suites import may_be_excused
 from phasegate.text.phrases import clip, one_line, suggestion
+
+_SUFFIX = ".branching"
 
 
 class BranchNotMade(PhasegateError):
@@ -148,7 +150,7 @@ def _bench(context: Context, run_clone: Clone) -> Iterator["_Bench"]:
     objects = Objects(clone.folder / "objects", clone.repository.common_dir)
 
     def clear() -> None:
-        Leftovers(context, BRANCH_SUFFIX).clear()
+        Leftovers(context, _SUFFIX).clear()
         clone.remove_the_rest()
         delete(objects.folder)
 
@@ -156,7 +158,7 @@ def _bench(context: Context, run_clone: Clone) -> Iterator["_Bench"]:
         clear()
         try:
             objects.create()
-            yield _Bench(context, clone, Merger(clone.repository, objects))
+            yield _Bench(evolve(context, clone=clone, workspace_suffix=_SUFFIX), Merger(clone.repository, objects))
         finally:
             clear()
 
@@ -164,9 +166,10 @@ def _bench(context: Context, run_clone: Clone) -> Iterator["_Bench"]:
 class _Bench:
     """Where commits are made again and verified."""
 
-    def __init__(self, context: Context, clone: Clone, merger: Merger) -> None:
+    def __init__(self, context: Context, merger: Merger) -> None:
         assert context.machine.backlog
-        self._context, self._clone, self._merger, self._backlog = context, clone, merger, context.machine.backlog
+        self._context, self._clone = context, clone_of(context)
+        self._merger, self._backlog = merger, context.machine.backlog
         self._reports: dict[str, dict[Command, list[Case]]] = {}
 
     def remake(self, pick: Pick, tip: str) -> str:
@@ -202,7 +205,7 @@ class _Bench:
         backlog, reports = self._backlog, self._reports.setdefault(commit, {})
         self._clone.check_out(commit)
         self._clone.copy_in(backlog.copy)
-        with closing(Workspace(self._context, None, lambda: None, "branch.log", self._clone)) as workspace:
+        with closing(Workspace(self._context, None, lambda: None, "branch.log")) as workspace:
             if backlog.setup and (ended := workspace.execute(backlog.setup, DEFAULT_TIMEOUT)).status != 0:
                 yield backlog.setup, ended
                 return

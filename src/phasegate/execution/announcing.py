@@ -19,6 +19,7 @@ LIMIT = 60.0
 
 def send(root: Context, notice: Notice, where: tuple[str, ...] = ()) -> None:
     """`where` holds the options with which a command finds a run that is not in a store."""
+    root = evolve(root, clone=None)  # A backlog's clones come and go, so these run in the user's own folder.
     if notice.for_on_stop:
         _run_on_stop(evolve(root, run=evolve(root.run, position=notice.at)))
     else:
@@ -43,8 +44,7 @@ def _run_notify(root: Context, notice: Notice, where: tuple[str, ...]) -> None:
             "reason": notice.red_base or reason_at(at),
             "command": _way_on(notice, where) if where else None,
         }
-        # A backlog's clones come and go, so it runs in the user's own folder.
-        _announce(evolve(root, clone=None), "notify", root.machine.notify, told)
+        _announce(root, "notify", root.machine.notify, told)
 
 
 def _way_on(notice: Notice, where: tuple[str, ...]) -> str | None:

@@ -26,8 +26,8 @@ class Context:
     secrets: Secrets
     clone: Place | None
     """The checkout that the run works in, if it is part of a backlog."""
-    is_setting_up: bool = False
-    """Whether the job sets that clone up. If it dies, whoever does so next must clear up after it, driver or not."""
+    workspace_suffix: str = ""
+    """Marks the workspaces of work that any process may do, so that the next to do it can clear up after a dead one."""
 
     @classmethod
     def of(cls, host: Host, tree: Tree, run_id: str) -> Context:
@@ -66,7 +66,7 @@ class Context:
     @property
     def cwd(self) -> Path:
         """The run's working directory. A state's own `cwd` starts from it."""
-        return self.clone.cwd if self.clone and not self.position.stop else Path(self.assignment.cwd)
+        return self.clone.cwd if self.clone else Path(self.assignment.cwd)
 
     @property
     def store_folder(self) -> Path:

@@ -18,7 +18,6 @@ from phasegate.definition.machine import Command, shown
 from phasegate.evidence.cases import BadReport, Case, failing
 from phasegate.execution.checkpoint_file import CHECKPOINT_FILE, read_checkpoint, write_checkpoint
 from phasegate.execution.context import Context
-from phasegate.execution.host import Place
 from phasegate.execution.shell import argv_of
 from phasegate.execution.shelter import shelter
 from phasegate.execution.stream_masking import StreamMasker
@@ -35,8 +34,7 @@ VARIABLE_BYTES = 32 * 1024
 _ANY_INPUT = input_variable("")
 
 _STEP, _PROMPT, _SCHEMA, _OUTCOME = "step.json", "prompt.md", "schema.json", "outcome.json"
-PROCESS_FILE, DRIVEN_SUFFIX, SETUP_SUFFIX = "process", ".attempt", ".readying"
-BRANCH_SUFFIX = ".branching"
+PROCESS_FILE, DRIVEN_SUFFIX = "process", ".attempt"
 _FILES = {
     "PHASEGATE_STEP": _STEP,
     "PHASEGATE_PROMPT": _PROMPT,
@@ -81,25 +79,16 @@ class Ended:
 class Workspace:
     """A private folder that lasts as long as the attempt. With a store, the log outlasts it."""
 
-    def __init__(
-        self, context: Context, step: Step | None, watch: Watch, log: str | None = None, checkout: Place | None = None
-    ) -> None:
-        """With no step, it is the workspace of `on_stop`. `log` names a log other than the attempt's.
-
-        `checkout` is where `phasegate branch` verifies a commit, which also belongs to no step.
-        """
-        self._checkout = checkout
+    def __init__(self, context: Context, step: Step | None, watch: Watch, log: str | None = None) -> None:
+        """Some commands, such as `on_stop`, belong to no step. `log` names a log other than the attempt's."""
         self._cases: list[Case] | None = None
         self.context, self.step, self._watch = context, step, watch
         self.state = context.machine.states[step.state] if step else None
-        self.cwd = Path(checkout.cwd if checkout else context.cwd, native((self.state and self.state.cwd) or ""))
+        self.cwd = Path(context.cwd, native((self.state and self.state.cwd) or ""))
         self.log_name = (log or log_name(context.position)) if context.folder else None
         # Only a driver's attempt can be left over. Someone else's check is none of the next driver's business.
-        self._suffix = DRIVEN_SUFFIX if step and context.folder and context.host.is_driver else ""
-        if context.is_setting_up:
-            self._suffix = SETUP_SUFFIX
-        if checkout:
-            self._suffix = BRANCH_SUFFIX
+        is_driven = step and context.folder and context.host.is_driver
+        self._suffix = context.workspace_suffix or (DRIVEN_SUFFIX if is_driven else "")
         with self._writing():
             logs = context.folder.make_logs() if context.folder else None
             shelter(context.store_folder)
@@ -210,9 +199,9 @@ class Workspace:
         # A run inside another run's command must not see that run's inputs.
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(_ANY_INPUT)}
         inherited.pop("CLAUDECODE", None)  # Claude Code refuses to start where this says that it is inside itself.
-        if clone := self.context.clone if step else self._checkout:
+        if clone := self.context.clone:
             inherited = clone.environment(inherited)
-        is_check = self._checkout or (self.state and self.state.kind == "run")
+        is_check = self.state.kind == "run" if self.state else clone  # With no step, only checks run in a clone.
         return {
             **inherited,
             "PWD": str(self.cwd),

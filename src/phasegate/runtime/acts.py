@@ -118,7 +118,7 @@ def _resume(
     if machine:
         require_input_lists(machine, run.assignment.inputs)
     if (machine or cwd) and not live.tree.dry:
-        require_repository(machine or run.machine, cwd or str(live.context(run.id).cwd))
+        require_repository(machine or run.machine, cwd or live.tree.placed(run).cwd)
     event = Resume(_masked(live, note), to, bool(skip), codes, digest, cwd, store, bool(unprotect), bool(fresh))
     return ResumeWith(event, machine) if machine else event
 

@@ -1,11 +1,11 @@
 """What starting, resuming and ending a run mean if it has a backlog. Any other run loads no git code for these."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from phasegate.contract.assignment import Assignment
 from phasegate.contract.exceptions import InvalidArgument, PhasegateError, RunStopped
-from phasegate.definition.machine import Backlog, Machine
+from phasegate.definition.machine import Machine
 from phasegate.runtime.live import LiveTree
 from phasegate.storage.backend import Backend
 
@@ -20,10 +20,21 @@ def refuse_backlog(machine: Machine) -> None:
         )
 
 
-def with_branch(backlog: Backlog, assignment: Assignment, run_id: str, backend: Backend) -> tuple[Assignment, str]:
+def begin(
+    machine: Machine, assignment: Assignment, tasks: Iterable[object], run_id: str, backend: Backend, *, dry: bool
+) -> tuple[Assignment, str | None]:
+    """Check a new backlog. Gives the assignment with its base, and its branch, which a simulation does not have."""
+    from phasegate.tasks.marks import refuse_named_needs
+
+    refuse_named_needs(tasks)
+    if dry:
+        return assignment, None
+    if not backend.is_shared:
+        refuse_backlog(machine)
     from phasegate.backlog import start
 
-    return start.with_branch(assignment, backlog, run_id, is_new=not backend.has(run_id))
+    assert machine.backlog
+    return start.with_branch(assignment, machine.backlog, run_id, is_new=not backend.has(run_id))
 
 
 def accept_branch_head(live: LiveTree) -> None:

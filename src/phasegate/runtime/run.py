@@ -420,13 +420,7 @@ def start_run(
     if found := secrets.held_in([assignment.goal, thaw(assignment.inputs), *(task.text for task in listed)]):
         assignment = evolve(assignment, secrets=FrozenDict(found))
     if machine.backlog:
-        from phasegate.tasks.marks import refuse_named_needs
-
-        refuse_named_needs(tasks)
-    if not (dry or backend.is_shared):
-        backlogs.refuse_backlog(machine)
-    if machine.backlog and not dry:
-        assignment, branch = backlogs.with_branch(machine.backlog, assignment, run_id, backend)
+        assignment, branch = backlogs.begin(machine, assignment, tasks, run_id, backend, dry=dry)
     if not dry:
         acts.require_repository(machine, assignment.cwd)
     given = packed(listed if branch else (TaskSpec(task.text, task.id, task.needs) for task in in_order(listed)))
