@@ -33,7 +33,7 @@ REFUSALS = {
     "a box in a quotation": ("- [ ] a\n\n> - [ ] b", "line 3, has an open box that is not in a list"),
     "a box in a heading": ("- [x] a\n## [ ] b", "line 2, has an open box"),
     "a box in a table": ("- [x] a\n\n| b | [ ] |", "line 3, has an open box"),
-    "a table beside a plain list": ("| a | b |\n\n- c", "line 1, has a table"),
+    "a table beside a plain list": ("| a | b |\n\n- c", "line 1, has no boxes, and a table"),
     "nesting that the parser would skip": ("".join("  " * n + "- a\n" for n in range(40)), "line 33, is nested deeper"),
 }
 

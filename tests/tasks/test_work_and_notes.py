@@ -13,7 +13,7 @@ def titles(reading):
 
 @pytest.mark.parametrize("name", ["## Backlog items (not yet planned)", "### Launch tasks:", "## Beds\n**Tasks:**"])
 def test_a_list_that_is_called_work_is_not_taken_for_notes(read, name):
-    with pytest.raises(InvalidArgument, match="has boxes elsewhere, and none under"):
+    with pytest.raises(InvalidArgument, match="marks tasks elsewhere, and none under"):
         read("t.md", f"# Garden\n## May\n- [ ] Dig\n\n{name}\n- Sow\n- Reap")
 
 
@@ -128,9 +128,9 @@ def test_a_definition_of_ready_is_not_work(read):
 
 
 def test_a_file_is_not_called_done_while_sections_stand_under_open_items(read):
-    with pytest.raises(InvalidArgument, match="has boxes elsewhere, and none under 'Open Items'"):
+    with pytest.raises(InvalidArgument, match="marks tasks elsewhere, and none under 'A pond'"):
         read("t.md", "# Garden\n## Open Items\n### A pond\n- Line it\n## Completed\n- [x] Dig")
-    assert titles(read("t.md", "# Backlog\n## May\n- [x] Dig\n## Tools\n- A spade")) == []
+    assert titles(read("t.md", "# Backlog\n## May\n- [x] Dig\n## Notes\n- A spade")) == []
 
 
 def test_a_record_with_no_title_is_told_to_name_one(read):

@@ -1,105 +1,145 @@
-"""Refuse a text file whose tasks cannot be told from its notes, or from its finished work.
+"""Refuse a text file unless each of its sections is known to be work, or known not to be.
 
-A box, an Org keyword or a `Task 1` heading marks a task. With no such mark, only a heading can vouch for a list.
+A box, an Org keyword or a `Task 1` heading marks a task. In a file with such marks, a section that has none needs a
+reason to be left out. In a file with no marks, a list needs a reason to be taken.
 """
 
 import re
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Collection, Sequence
 
-from phasegate.tasks import sections
+from phasegate.tasks import marks, sections
 from phasegate.tasks.items import Item
 from phasegate.tasks.outline import Block
+from phasegate.tasks.sections import Section
 from phasegate.tasks.statuses import FINISHED, names, plain_name
+from phasegate.tasks.topics import names_a_list_of_work, topic_of
 from phasegate.text.decoding import Unreadable
 from phasegate.text.phrases import one_line
 
-_DONE = "|".join(FINISHED)
-_TO_DO = r"to-?do'?s?|to do(?! \w)|tasks?|backlog|remaining|pending|open(?!.source)|next(?!\.js)|planned|bugs|fixes"
-_WHEN = r"in progress|tonight|today|now|soon|later|urgent|priority|(?:short|near|mid|medium|long).term"
-_WORK = rf"(?i)\b(?:{_TO_DO}|{_WHEN}|(?:phase|sprint|milestone) \d+)\b"
-_NOT_WORK = (
-    rf"(?i)\b(?:{_DONE}|not|no|notes?|ideas?|maybe|questions?|references?|links|resources|contents|status|approach"
-    r"|design|overview|summary|background|context|decisions?|rules|conventions|guidelines|how|why|changelog|history)\b"
-)
 _SAYS_DONE = (
-    rf"[✅✔✓☑]|^\W*~~|<(?:s|del|strike)>|\b(?:DONE|FIXED|COMPLETED?|WONTFIX)\b"
-    rf"|(?i:(?:^|[(\[]|[-:>\u2013\u2014] )[*_]*(?:{_DONE})[*_!.]*(?:$|[:)\],]| (?:in|on) v?\d| -))"
+    r"[✅✔✓☑]|^\W*~~|<(?:s|del|strike)>|\b(?:DONE|FIXED|COMPLETED?|WONTFIX)\b"
+    rf"|(?i:(?:^|[(\[]|[-:>\u2013\u2014] )[*_]*(?:{'|'.join(FINISHED)})[*_!.]*(?:$|[:)\],]| (?:in|on) v?\d| -))"
 )
-_LISTS_WORK = (
-    r"(?i)(?:\b(?:tasks|to-?dos?|to do|backlog|remaining|up next|in progress)(?: items| work)?"
-    r"|^\W*(?:next|open items))\W*$"
-)
+_IS_FIELD = r"(?i)\W*(?:status|priority|description|effort|estimate|owner|files?|why|goal|problem|depends on)[*_]*:"
 _TASK_COLUMNS = names("task, to do, task name, task title, story, user story, id, task id")
-_BOXES = "give each task a box, as in `- [ ] Add tests`"
+_GIVE_BOXES = "give each task a box, as in `- [ ] Add tests`"
+_PICK = "pick the heading of the tasks with --list"
 
 
-def refuse_doubts(items: Sequence[Item], blocks: Sequence[Block], *, are_marked: bool, is_picked: bool) -> None:
-    """`items` are the open ones, and `blocks` those that no heading closes. `is_picked` says that --list chose them."""
-    by_line = {item.line: item for item in items}
-    is_lone_list = sum(block.kind == "heading" for block in blocks) < 2 and _lists_in(blocks) < 2
-    for above, section in sections.split(blocks):
-        title = one_line(above[-1].words, 60) if above else ""
-        for block in section:
-            if block.kind == "plain" and block.words.startswith("|") and block.words.count("|") > 1:
-                if not are_marked or any(plain_name(cell) in _TASK_COLUMNS for cell in block.words.split("|")):
-                    cause = "has a table, and tasks are not read from tables; save it as CSV"
-                    other_way = (
-                        "pick the heading of the boxes with --list" if are_marked else f"list its rows, and {_BOXES}"
-                    )
-                    raise Unreadable(f"{cause}, or {other_way}", block.line)
-            elif block.line in by_line and not block.ticks and (said := re.search(_SAYS_DONE, block.words)):
-                cause = f"has a task that says {said[0].strip()!r}, and so may be done; remove it, or {_BOXES}"
-                raise Unreadable(cause, block.line)
-        listed = [block for block in section if block.kind == "item" or block.line in by_line]
-        if not listed or any(block.ticks or block.kind == "heading" for block in listed):
+def refuse_doubts_beside_marks(items: Sequence[Item], blocks: Sequence[Block]) -> None:
+    """`items` are the marked tasks, open or not, and `blocks` those that no heading closes."""
+    lines = {item.line for item in items}
+    parts = list(sections.split(blocks))
+    above_a_task = {heading.line for part in parts if _has_any(part, lines) for heading in part.headings}
+    # Where every task has an id, as in a plan that a tool wrote, what has no id is no task.
+    all_have_ids = 1 < len(items) == len({item.id for item in items} - {None})
+    way_on = f"{_GIVE_BOXES}, or {_PICK}, or take just those that are marked with `--list {sections.MARKED}`"
+    for part in parts:
+        for row in _table_rows(part):
+            if any(plain_name(cell) in _TASK_COLUMNS for cell in row.words.split("|")):
+                raise Unreadable(f"has a table, whose rows may be tasks; save it as CSV, or {way_on}", row.line)
+        if _has_any(part, lines) or _holds_no_work(part) or _talks_of_tasks(part):
             continue
-        # Before a file is said to be all done, the outer headings are asked too, though not the file's title.
-        outer = [] if items or re.search(_NOT_WORK, title) else [heading for heading in above[:-1] if heading.line > 1]
-        if are_marked and (name := _name_of_work(section, outer + above[-1:])):
-            cause = f"has boxes elsewhere, and none under {one_line(name, 60)!r}; {_BOXES}"
-            raise Unreadable(f"{cause}, or pick the heading of the tasks with --list", listed[0].line)
-        if not are_marked and (said := re.search(_SAYS_DONE, title)):
-            cause = f"has a list under a heading that says {said[0].strip()!r}, and so may be done; {_BOXES}"
-            raise Unreadable(cause, listed[0].line)
-        inner = [heading.words for heading in above[1:][-1:]] + [text for text in _labels_in(section) if len(text) < 40]
-        is_chosen = is_picked and not any(re.search(_NOT_WORK, name) for name in inner)
-        if not (are_marked or is_chosen or is_lone_list or _is_vouched_for(section, above)):
-            under = f" under {title!r}" if above else ""
+        name = _name_of_work(part)
+        is_introduction = not part.headings or part.headings[-1].line in above_a_task
+        if name or not (is_introduction or all_have_ids or _is_known_aside(part)):
+            cause = f"marks tasks elsewhere, and none under {one_line(name or part.title, 60)!r}, which may be work too"
+            raise Unreadable(f"{cause}; {way_on}", part.body[0].line)
+
+
+def refuse_doubts_without_marks(items: Sequence[Item], blocks: Sequence[Block], name: str, *, is_picked: bool) -> None:
+    """`items` are the open ones, `blocks` those that no heading closes, and `name` the file's.
+
+    `is_picked` says that --list chose them.
+    """
+    lines = {item.line for item in items}
+    parts = list(sections.split(blocks))
+    outer = {heading.line for part in parts for heading in part.headings[:-1]}
+    is_lone_list = sum(block.kind == "heading" for block in blocks) < 2 and sum(part.lists for part in parts) < 2
+    for part in parts:
+        if (rows := _table_rows(part)) and not _is_known_aside(part):
+            cause = "has no boxes, and a table, whose rows may be the tasks"
+            raise Unreadable(f"{cause}; save it as CSV, or {_GIVE_BOXES}, or {_PICK}", rows[0].line)
+        listed = [block for block in part.body if block.line in lines]
+        if listed:
+            is_described = any(re.match(_IS_FIELD, block.words) for block in listed)
+            is_clear = not is_described and (is_lone_list or _is_vouched_for(part, name, is_picked))
+        else:
+            is_introduction = len(part.headings) < 2 or part.headings[-1].line in outer
+            is_clear = is_introduction or part.lists > 0 or _holds_no_work(part) or _is_known_aside(part)
+        if not is_clear:
+            under = f" under {part.title!r}" if part.headings else ""
             cause = f"has no boxes, and nothing says whether the lines{under} are tasks or notes"
-            raise Unreadable(f"{cause}; {_BOXES}, or pick the heading of the tasks with --list", listed[0].line)
+            raise Unreadable(f"{cause}; {_GIVE_BOXES}, or {_PICK}", (listed or part.body)[0].line)
 
 
-def _lists_in(blocks: Sequence[Block]) -> int:
-    return len(
-        re.findall("i+", "".join("i" if block.kind == "item" else " " for block in blocks if block.kind != "rule"))
-    )
+def refuse_open_tasks_called_done(items: Sequence[Item], blocks: Sequence[Block]) -> None:
+    """Refuse one of the open `items` whose own words, or whose heading's, say that it is finished."""
+    lines = {item.line for item in items}
+    for part in sections.split(blocks):
+        # A tick shows that the section's boxes are kept up, so they are believed.
+        is_kept_up = any(any(block.ticks) for block in part.blocks)
+        for block in part.blocks:
+            if block.line not in lines or (block.ticks and is_kept_up):
+                continue
+            way_on = "tick it, or reword that" if block.ticks else f"remove it, or {_GIVE_BOXES}"
+            if not block.ticks and (said := re.search(_SAYS_DONE, block.words)):
+                raise Unreadable(f"has a task that says {said[0].strip()!r}, and so may be done; {way_on}", block.line)
+            if said := re.search(_SAYS_DONE, part.title):
+                cause = f"has a task under a heading that says {said[0].strip()!r}, and so may be done"
+                raise Unreadable(f"{cause}; {way_on}", block.line)
 
 
-def _labels_in(section: Sequence[Block]) -> list[str]:
-    """The plain lines, such as `Tasks:`, that stand just above its lists."""
-    return [label.words for label, block in pairwise(section) if label.kind == "plain" and block.kind == "item"]
+def _has_any(part: Section, lines: Collection[int]) -> bool:
+    return any(block.line in lines for block in part.blocks)
 
 
-def _name_of_work(section: Sequence[Block], above: Sequence[Block]) -> str | None:
-    """The heading or label that calls a list work to do. A list that names tasks by their ids only talks of them."""
-    if any(re.search(r"\bT\d\d|\b[Tt]asks? #?\d", block.text) for block in section if block.kind == "item"):
+def _table_rows(part: Section) -> list[Block]:
+    return [row for row in part.body if row.kind == "plain" and row.words.startswith("|") and row.words.count("|") > 1]
+
+
+def _holds_no_work(part: Section) -> bool:
+    """Whether it is empty or says so, or lists only what is finished."""
+    listed = [block for block in part.body if block.kind == "item"] or part.body
+    return all(marks.is_placeholder(block.text) or re.search(_SAYS_DONE, block.words) for block in listed)
+
+
+def _talks_of_tasks(part: Section) -> bool:
+    """Whether a list names tasks by their ids, as one of what can be done in parallel does."""
+    return any(re.search(r"\bT\d\d|\b[Tt]asks? #?\d", block.text) for block in part.body if block.kind == "item")
+
+
+def _is_known_aside(part: Section) -> bool:
+    """Whether the nearest heading that names a topic calls it notes, ideas or finished work."""
+    for heading in reversed(part.headings):
+        if re.search(_SAYS_DONE, heading.words):
+            return True
+        if topic := topic_of(heading.words):
+            return topic != "work"
+    return False
+
+
+def _name_of_work(part: Section) -> str | None:
+    """The heading or label that calls a list work to do."""
+    if not part.lists:
         return None
     # A file's title, such as `Shop tasks`, is about all of it.
-    headings = [each.words for each in above if each.line > 1 or not plain_name(each.words).endswith("tasks")]
-    for name in headings + _labels_in(section):
-        bare = name.partition("(")[0]
-        if len(bare) < 50 and re.search(_LISTS_WORK, bare) and not re.search(_NOT_WORK, bare):
-            return name
-    return None
+    own = [each.words for each in part.headings[-1:] if each.line > 1 or not plain_name(each.words).endswith("tasks")]
+    return next(filter(names_a_list_of_work, own + part.labels), None)
 
 
-def _is_vouched_for(section: Sequence[Block], above: Sequence[Block]) -> bool:
-    """Whether its heading or its lists' labels name work to do, or it is only a list under a heading such as TODO."""
-    labels, titles = _labels_in(section), [heading.words for heading in above]
-    if any(re.search(_NOT_WORK, words) for words in titles[-1:] + [text for text in labels if len(text) < 40]):
+def _is_vouched_for(part: Section, file_name: str, is_picked: bool) -> bool:
+    """Whether its heading or its lists' labels name work, or it is a short heading's bare list in a file of work."""
+    titles = [heading.words for heading in part.headings]
+    own = titles[1:][-1:] if is_picked else titles[-1:]
+    if any(topic_of(name) in ("notes", "ideas") for name in own + [text for text in part.labels if len(text) < 40]):
         return False
-    if not above or re.search(_WORK, titles[-1]) or (labels and all(re.search(_WORK, text) for text in labels)):
-        return bool(above) or all(re.search(_WORK, text) for text in labels[1:])
-    is_bare_list = all(block.kind in ("heading", "item", "rule") for block in section)
-    return is_bare_list and any(re.search(rf"(?i)\b(?:{_TO_DO})\b", text) for text in titles)
+    labels_name_work = [topic_of(text) == "work" for text in part.labels]
+    if not titles:
+        return all(labels_name_work[1:])
+    if is_picked or topic_of(titles[-1]) == "work" or (labels_name_work and all(labels_name_work)):
+        return True
+    # A longer heading, or a numbered one, may itself be the task, with its details listed under it.
+    is_category = len(titles[-1].split()) < 4 and not re.match(r"\W*v?\d", titles[-1])
+    is_bare_list = all(block.kind == "item" for block in part.body)
+    return is_category and is_bare_list and "work" in map(topic_of, [file_name, *titles])

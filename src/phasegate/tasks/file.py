@@ -19,10 +19,11 @@ from phasegate.tasks.org import read_org
 from phasegate.tasks.sheets import read_sheet, starts_with_header
 from phasegate.tasks.taskpaper import read_taskpaper
 from phasegate.tasks.todo_txt import is_todo_txt, read_todo_txt
-from phasegate.text.decoding import Unreadable, read_text
+from phasegate.text.decoding import TooLarge, Unreadable, read_text
 from phasegate.text.phrases import counted, without_escapes
 
-_FORMS = "Give one task a line, a Markdown or Org list, records in JSON, YAML or CSV, or a folder with a file for each."
+_FORMS = "give one task a line, a Markdown or Org list, records in JSON, YAML or CSV, or a folder with a file for each"
+_TO_CHECK = "Once it is mended, `phasegate tasks` shows how it is read."
 _HAS_ORG_TASK = r"(?m)^\*+ (?:TODO|DONE) "
 _STARTS_AS_JSON = r'\s*(?:\[\s*["{]|\{\s*"|\[\s*\]\s*\Z)'
 _STARTS_AS_JSON_LINES = r'\s*\{ *".*\}[ \t]*\n\s*\{'
@@ -61,9 +62,8 @@ def read_tasks(
         found.items = related(found.items)
         if not found.items:
             reasons = ", ".join(dict.fromkeys(part.reason for part in found.left_out))
-            raise Unreadable(
-                f"holds no tasks, since each of its parts is left out as {reasons}" if reasons else "holds no tasks"
-            )
+            since = f", since each of its parts is left out as {reasons}" if reasons else ""
+            raise Unreadable(f"holds no tasks{since}; {_FORMS}")
         items = [*found.items, *needed_of(known, found.items)]
         origin_of = origins(name_of(path), text, found.items)
         tasks = checked_tasks(linked_tasks(items, first, origin_of))
@@ -75,9 +75,7 @@ def read_tasks(
     except Unreadable as error:
         file = path / error.file if isinstance(error, UnreadableIn) else path
         place = f"{file}, line {error.line}," if error.line else file
-        recovery = "`phasegate tasks` then shows how it is read." if "; " in str(error) else _FORMS
-        if "than the limit of" in str(error):
-            recovery = "Split it between several runs."
+        recovery = "Split it between several runs." if isinstance(error, TooLarge) else _TO_CHECK
         raise InvalidArgument(f"The tasks file {place} {error}.", recovery) from None
     closed = [
         LeftOut(line=i.line, text=i.text, reason=i.closed, size=i.size, file=i.file) for i in found.items if i.closed
@@ -97,7 +95,7 @@ def _contents(text: str, path: Path, list_name: str | None) -> Contents:
     if not (is_json_lines or path.is_dir()) and (suffix in DOCUMENTS or re.match(_STARTS_AS_JSON, text)):
         return read_document(text, list_name)
     if text.count("\n") > sizes.TASKS_FILE_LINES:
-        raise Unreadable(
+        raise TooLarge(
             f"has more than the limit of {sizes.TASKS_FILE_LINES:,} lines (a run takes up to {sizes.TASKS:,} tasks)"
         )
     if path.is_dir():
@@ -115,7 +113,7 @@ def _contents(text: str, path: Path, list_name: str | None) -> Contents:
     elif suffix == ".org" or (suffix not in MARKDOWN and re.search(_HAS_ORG_TASK, text)):
         return read_org(text, list_name)
     else:
-        return read_markdown(text, markdown=suffix in MARKDOWN, list_name=list_name)
+        return read_markdown(text, markdown=suffix in MARKDOWN, name=path.stem, list_name=list_name)
     if list_name is not None:
         raise Unreadable(f"is one list, with none in it called {list_name!r}; leave out --list")
     return found

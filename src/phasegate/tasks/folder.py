@@ -11,7 +11,7 @@ from phasegate.tasks.data import DOCUMENTS, record_in
 from phasegate.tasks.identity import MARKDOWN
 from phasegate.tasks.items import DONE, Contents, LeftOut, UnreadableIn
 from phasegate.tasks.records import add_item, role_of
-from phasegate.text.decoding import Unreadable, read_text
+from phasegate.text.decoding import TooLarge, Unreadable, read_text
 from phasegate.text.phrases import without_escapes
 
 _FRONT_MATTER = re.compile(r"(?s)(\s*---[ \t]*\n[\w#].*?\n)---[ \t]*(?:\n|\Z)")
@@ -58,7 +58,7 @@ def read_folder(folder: Path) -> Contents:
     found = Contents(unit="file")
     paths = [path for path in folder.iterdir() if not path.name.startswith(".")]
     if len(paths) > sizes.TASKS_FILE_LINES:
-        raise Unreadable(f"has more than the limit of {sizes.TASKS_FILE_LINES:,} files")
+        raise TooLarge(f"has more than the limit of {sizes.TASKS_FILE_LINES:,} files")
     for path in sorted(paths, key=lambda path: re.sub(r"\d+", lambda number: number[0].zfill(12), path.stem.lower())):
         reason = None
         if not path.is_file():

@@ -47,6 +47,6 @@ def _without_box(line: str) -> str:
 
 def _headings(text: str) -> Iterator[tuple[int, tuple[str, ...]]]:
     """The first line of each block, with the headings that it is under."""
-    for above, section in sections.split(outline(text, markdown=True)[0]):
-        titles = tuple(_without_box(heading.words) for heading in above)
-        yield from ((block.line, titles[:-1] if block.level else titles) for block in section)
+    for section in sections.split(outline(text, markdown=True)[0]):
+        titles = tuple(_without_box(heading.words) for heading in section.headings)
+        yield from ((block.line, titles[:-1] if block.level else titles) for block in section.blocks)

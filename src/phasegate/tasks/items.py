@@ -6,6 +6,7 @@ from phasegate.text.decoding import Unreadable
 
 DONE = "done"
 POSTPONED = "put off until later"
+BLOCKED = "blocked, by no task of this file"
 ELSEWHERE = "not in the chosen list"
 
 

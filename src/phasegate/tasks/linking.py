@@ -10,13 +10,23 @@ from attrs import evolve
 from phasegate.contract import sizes
 from phasegate.contract.tasks import Origin, TaskSpec, is_task_id
 from phasegate.tasks.families import place_name, with_families
-from phasegate.tasks.items import ELSEWHERE, POSTPONED, Item, UnreadableIn
-from phasegate.text.decoding import Unreadable
+from phasegate.tasks.items import BLOCKED, ELSEWHERE, POSTPONED, Item, UnreadableIn
+from phasegate.text.decoding import TooLarge, Unreadable
 from phasegate.text.phrases import one_line
+
+_NEVER_MET = {
+    ELSEWHERE: f"open and {ELSEWHERE}; do that first, or leave out --list",
+    POSTPONED: f"{POSTPONED}; open that, or put this off too",
+    BLOCKED: f"{BLOCKED}; open that, or put this off too",
+}
 
 
 def related(items: list[Item]) -> list[Item]:
     """The items, with what their parents and those that block them add to each."""
+    epic = next((item for item in items if item.is_epic and not item.closed), None)
+    if epic and not any(item.parent for item in items) and not all(item.is_epic for item in items):
+        cause = "has an epic, and nothing says which tasks are its parts, so they might be done twice"
+        raise _fault(epic, f"{cause}; give each part a `parent`, or remove the epics")
     return with_families(items, _indexes(items)) if any(item.parent or item.blocks for item in items) else items
 
 
@@ -33,7 +43,7 @@ def linked_tasks(items: Sequence[Item], first: Sequence[str], origins: Mapping[I
     origins = {item: origins[read] for item, read in zip(items, as_read, strict=True) if read in origins}
     still_open = [item for item in items if not item.closed]
     if len(still_open) > sizes.TASKS:
-        raise Unreadable(f"has more than the limit of {sizes.TASKS:,} tasks")
+        raise TooLarge(f"has more than the limit of {sizes.TASKS:,} tasks")
     _check_ids(still_open)
     still_open.sort(key=lambda item: [math.inf if rank is None else rank for rank in (item.priority, item.order)])
     ids = _ids([*(Item(line=0, text=text) for text in first), *still_open])
@@ -99,10 +109,8 @@ def _written_needs(item: Item, items: Sequence[Item], indexes: dict[str, int]) -
         if index is None:
             raise _fault(item, f"needs {shown!r}, which is no task's id; add that task, or remove the need")
         needed = items[index]
-        if needed.closed == ELSEWHERE:
-            raise _fault(item, f"needs {shown!r}, which is open and {ELSEWHERE}; do that first, or leave out --list")
-        if needed.closed == POSTPONED:
-            raise _fault(item, f"needs {shown!r}, which is {POSTPONED}; open that, or put this off too")
+        if needed.closed in _NEVER_MET:
+            raise _fault(item, f"needs {shown!r}, which is {_NEVER_MET[needed.closed]}")
         if need not in item.aliases:
             yield needed
     for start, end in item.needed_ranges:

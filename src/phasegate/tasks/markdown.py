@@ -2,54 +2,62 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import groupby, zip_longest
 
 from attrs import evolve
 
-from phasegate.tasks import marks, sections
-from phasegate.tasks.doubts import refuse_doubts
+from phasegate.tasks import doubts, marks, sections
 from phasegate.tasks.items import DONE, POSTPONED, Contents, Item
+from phasegate.tasks.joining import with_paragraphs_joined, with_sections_joined
 from phasegate.tasks.outline import Block, outline
-from phasegate.tasks.statuses import CLOSED, DEFERRED, DROPPED, FINISHED, OPEN, names, plain_name
+from phasegate.tasks.statuses import CLOSED, DEFERRED, DROPPED, FINISHED, OPEN, names, plain_name, reason_to_close
 from phasegate.text.decoding import Unreadable
 from phasegate.text.phrases import one_line
 
-_TASK_HEADING = re.compile(
-    r"\W{0,8}(?:(?i:task) #?T?\d|T\d\d|(?!EPIC|PHASE|SPRINT)[A-Z]{1,9}-\d+[*`\]]*(?::| [-\u2013\u2014] ))"
-)
 _OPEN_BOX = re.compile(rf"(?:^[>#\s]*(?:{marks.BULLET} )?|\| *(?:- )?)\[ \]")
 _BELOW_ALL_HEADINGS = 7
 _PADDING = r"(?i)\([^()]*\)|\b(?:recently|already|tasks?|items?|work|features?|issues?)\b|\d"
-_LEGENDS = names("legend, status legend, task legend, key, status key, task states, symbols, notation, markers")
-_CRITERIA = r"(?:phase)?\d*(?:(?:exit|acceptance|success|completion|done)criteria|definitionof(?:done|ready)|donewhen)"
+_LEGENDS = names(
+    "legend, status legend, task legend, key, status key, task states, symbols, notation, markers, task template,"
+    "task format, how to use this file"
+)
+_CRITERIA = (
+    r"(?:phase)?\d*(?:(?:exit|acceptance|success|completion|done|validation)criteria|definitionof(?:done|ready)"
+    r"|donewhen|successmetrics|validationchecklist)"
+)
 NOTES = "notes: a list with no boxes"
+_PLACEHOLDER = "a placeholder"
 _ARE_CRITERIA = "criteria, which say when work is done"
 _SET_ASIDE = (
     r"(?i)(?:[(\[]|[-\u2013\u2014] )[*_]*(deferred|postponed|on hold|cancell?ed|won'?t (?:do|fix)|skipped|dropped"
     r"|abandoned|obsolete|superseded|out of scope|not planned|not needed)"
     r"[*_]*(?:$|[:;,)\]]| (?:to|until|by|for|[-\u2013\u2014]) )"
 )
-_WRAPPED_AT = 55
 
 
 def read_markdown(
-    text: str, *, markdown: bool, list_name: str | None = None, lists_only: bool = False, to_run: bool = True
+    text: str,
+    *,
+    markdown: bool,
+    name: str = "",
+    list_name: str | None = None,
+    lists_only: bool = False,
+    to_run: bool = True,
 ) -> Contents:
     """`markdown` says that the file is named as Markdown. Only then is a plain line among items taken for prose.
 
     Unless the tasks are `to_run`, as when one is only to be ticked, it may stay in doubt which of them are work.
     """
     blocks, hidden = outline(text, markdown=markdown)
-    has_list = lists_only or any(block.kind == "item" or _is_task_heading(block) for block in blocks)
-    if has_list:
-        joined = list(_with_sections_joined(blocks))
-    else:
-        # Outside Markdown, dashes under any line but the first only set one group of tasks apart from the next.
-        lines = [block if markdown or block is blocks[0] else _without_underline(block) for block in blocks]
-        joined = list(_with_paragraphs_joined(lines))
-    span = sections.span_named(list_name, blocks)
-    chosen = [block for block in joined if block.line in span]
-    are_marked = any(_is_task_heading(block) or (block.kind == "item" and block.ticks) for block in chosen)
+    joined = with_sections_joined(blocks)
+    has_list = lists_only or any(block.kind == "item" or block.heads_a_task for block in joined)
+    if not has_list:
+        joined = with_paragraphs_joined(blocks, markdown=markdown)
+    marked = [block.line for block in joined if block.heads_a_task or (block.kind == "item" and block.ticks)]
+    only_marked = list_name == sections.MARKED and bool(marked)
+    span = sections.span_named(None if only_marked else list_name, blocks)
+    are_marked = any(line in span for line in marked)
     found = _read_lists(joined, markdown, are_marked) if has_list else _read_lines(joined)
     if all(item.closed == _ARE_CRITERIA for item in found.items):
         found.items = _criteria_as_tasks(found.items, blocks)
@@ -58,7 +66,11 @@ def read_markdown(
         still_open = [item for item in found.items if not item.closed]
         sections.refuse_two_levels(still_open, blocks)
         in_play = [block for block, reason in _with_closing_reasons(joined) if not reason and block.line in span]
-        refuse_doubts(still_open, in_play, are_marked=are_marked, is_picked=list_name is not None)
+        if not are_marked:
+            doubts.refuse_doubts_without_marks(still_open, in_play, name, is_picked=list_name is not None)
+        elif not only_marked:
+            doubts.refuse_doubts_beside_marks(found.items, in_play)
+        doubts.refuse_open_tasks_called_done(still_open, in_play)
     found.left_out.extend(hidden)
     return found
 
@@ -76,7 +88,7 @@ def _criteria_as_tasks(items: Sequence[Item], blocks: Sequence[Block]) -> list[I
 
 def _read_lists(blocks: Sequence[Block], markdown: bool, tasks_are_marked: bool) -> Contents:
     found = Contents()
-    first = next((block for block in blocks if block.kind in ("plain", "item") or _is_task_heading(block)), None)
+    first = next((block for block in blocks if block.kind in ("plain", "item") or block.heads_a_task), None)
     pairs = _with_legend_applied(list(_with_closing_reasons(blocks)))
     # Numbered items and bulleted ones are two lists, even with nothing between them.
     for (is_list, _), group in groupby(pairs, lambda pair: (pair[0].kind == "item", _is_numbered(pair[0]))):
@@ -86,7 +98,7 @@ def _read_lists(blocks: Sequence[Block], markdown: bool, tasks_are_marked: bool)
             found.left_out.extend(block.left_out("a legend") for block, _ in run)
             continue
         for block, reason in run:
-            is_task = (is_list and not is_notes) or _is_task_heading(block)
+            is_task = (is_list and not is_notes) or block.heads_a_task
             is_in_play = not reason or (reason == _ARE_CRITERIA and not tasks_are_marked)
             if is_in_play and (not is_task or _is_done(block)):
                 _refuse_stray_box(block)
@@ -125,19 +137,6 @@ def _is_legend(blocks: Sequence[Block]) -> bool:
     return len(said) == len(blocks) > 1 and set(said) <= {*OPEN, *CLOSED, *DEFERRED} and bool(set(said) & {*FINISHED})
 
 
-def _with_paragraphs_joined(blocks: Sequence[Block]) -> Iterator[Block]:
-    """The blocks, where a long line that starts a sentence takes in the line that goes on with it."""
-    above: Block | None = None
-    for block in blocks:
-        is_next = above is not None and block.kind == "plain" and block.line == above.line + len(above.lines)
-        is_long = above is not None and len(above.lines[-1]) >= _WRAPPED_AT and above.words[0].isupper()
-        if above and is_next and is_long and (block.words[0].islower() or above.lines[-1].endswith(",")):
-            above.lines += block.lines
-        else:
-            above = block if block.kind == "plain" else None
-            yield block
-
-
 def _read_lines(blocks: Sequence[Block]) -> Contents:
     found = Contents()
     first = next((block for block in blocks if block.kind == "plain"), None)
@@ -147,31 +146,12 @@ def _read_lines(blocks: Sequence[Block]) -> Contents:
             found.left_out.append(block.left_out(f"a {block.kind}"))
         elif block is first and block.size == 1 and block.words.endswith(":"):
             found.left_out.append(block.left_out("a heading"))
+        elif marks.is_placeholder(block.text):
+            found.left_out.append(block.left_out(_PLACEHOLDER))
         else:
             closed = reason or (DONE if marks.is_struck_out(block.words) or marks.has_done_tag(block.words) else None)
             found.items.append(marks.marked_item(block.text, block.line, size=block.size, closed=closed))
     return found
-
-
-def _without_underline(block: Block) -> Block:
-    return Block("plain", block.line, block.lines[:1]) if block.kind == "heading" and block.size == 2 else block
-
-
-def _is_task_heading(block: Block) -> bool:
-    return block.kind == "heading" and bool(_TASK_HEADING.match(marks.words_of(block.words)))
-
-
-def _with_sections_joined(blocks: Sequence[Block]) -> Iterator[Block]:
-    """The blocks, with each `Task N` heading holding all that is under it."""
-    section: Block | None = None
-    for block in blocks:
-        if section and not 0 < block.level <= section.level:
-            gap = block.line - section.line - len(section.lines)
-            section.lines += [""] * gap + block.lines
-            section.prose += block.prose
-        else:
-            section = block if _is_task_heading(block) else None
-            yield block
 
 
 def _is_done(block: Block) -> bool:
@@ -194,22 +174,35 @@ def _item(block: Block, reason: str | None) -> Item:
         text,
         block.line,
         size=block.size,
-        closed=DONE if _is_done(block) else reason or _closed_by_words(text),
+        closed=DONE if _is_done(block) else reason or _closed_by_words(text, block.line),
         number=marks.number_of(block.lines[0]),
         parts=[marks.words_of(line.lstrip("#")) for line in subtasks],
     )
 
 
-def _closed_by_words(text: str) -> str | None:
+def _closed_by_words(text: str, line: int) -> str | None:
     """Why an item is no task, if it starts as `Acceptance:` does, says `(deferred)`, or has a closing `Status:`."""
     label, colon, _ = text.partition("\n")[0].partition(":")
     if colon and re.fullmatch(f"acceptance|{_CRITERIA}", plain_name(label)):
         return _ARE_CRITERIA
     if said := re.search(_SET_ASIDE, text.partition("\n")[0]):
         return POSTPONED if plain_name(said[1]) in DEFERRED else f"it says {said[1]!r}"
-    status = marks.field_in(text.partition("\n")[2], "status") or ""
-    name = plain_name(re.sub(_PADDING, "", status))
-    return f"its status is {status!r}" if name in CLOSED else POSTPONED if name in DEFERRED else None
+    if marks.is_placeholder(text):
+        return _PLACEHOLDER
+    status = marks.field_in(text.partition("\n")[2], "status")
+    return _closed_by_status(status, line) if status else None
+
+
+def _closed_by_status(status: str, line: int) -> str | None:
+    """What follows a known status, as in `Done in 1.2`, is a remark."""
+    words = status.split()
+    for count in range(min(len(words), 4), 0, -1):
+        with suppress(LookupError):
+            return reason_to_close(" ".join(words[:count]))
+    try:
+        return DONE if status == "✅" else reason_to_close(status)
+    except LookupError as unknown:
+        raise Unreadable(str(unknown), line) from None
 
 
 def _with_closing_reasons(blocks: Sequence[Block]) -> Iterator[tuple[Block, str | None]]:

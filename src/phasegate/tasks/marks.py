@@ -6,13 +6,14 @@ from collections.abc import Iterable
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.tasks.items import Item
 from phasegate.tasks.priorities import rank_of
+from phasegate.tasks.statuses import CLOSED, plain_name
 from phasegate.text.phrases import one_line
 
 BULLET = r"(?:[-*+•\u2013]|\d{1,9}[.)])"
 # A capital or a digit in brackets, such as `[P]` or `[1]`, is a label. A star after a box marks an optional task.
 BOX = r"(?:\[(?P<mark> {0,2}(?:X|[^\]A-Z\d])?\ufe0f? {0,2})\]\*?(?=\s|$)|\[(?P<tight>[ xX])\](?![(:]))"
 _TICKS = ("x", "X", "✓", "✔", "✅", "☑")
-_START = re.compile(rf"\s*(?:{BULLET}(?:\s+|$|(?=\[)))?(?:{BOX}\s*)?")
+_START = re.compile(rf"\s*(?:{BULLET}(?:\s+|$|(?=\[)))?(?:(?:\*\*)?{BOX}(?:\*\*(?=\s))?\s*)?")
 
 _CERTAIN_ID = r"T\d{1,9}(?:\.\d{1,9}){0,9}[a-zA-Z]?"
 _ID = rf"(?:{_CERTAIN_ID}|[A-Z]{{1,9}}-\d{{1,9}}[a-z]?|\d{{1,9}}(?:\.\d{{1,9}}){{0,9}}[a-z]?)"
@@ -49,7 +50,16 @@ def mark_of(line: str) -> str:
 
 
 def is_struck_out(words: str) -> bool:
-    return bool(re.fullmatch(r"~~[^~]+~~", words))
+    """Whether the words are struck out, with nothing after them but a remark such as `(done in 1.2)`."""
+    struck = re.fullmatch(r"[*_]*~~[^~]+~~(.*)", words)
+    return struck is not None and (not plain_name(struck[1]) or plain_name(struck[1]).startswith(CLOSED))
+
+
+def is_placeholder(words: str) -> bool:
+    """Whether the words only say that there is nothing here, as `(none yet)` and `No known issues` do."""
+    nothing = r"none|nothing|empty|tbd|n/a|no (?:\w+ )?(?:issues|tasks|items|bugs|work|blockers)"
+    when = r"yet|here|currently|so far|right now|at the moment|at this time|for now|in progress|remaining"
+    return bool(re.fullmatch(rf"(?i)[\W_]*(?:currently )?(?:{nothing})(?: (?:{when}))*[\W_]*", words))
 
 
 def has_done_tag(words: str) -> bool:

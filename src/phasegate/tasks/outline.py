@@ -45,6 +45,8 @@ class Block:
     """A heading's level, from 1."""
     prose: list[str] = field(factory=list)
     """Its lines that are not in a fence."""
+    heads_a_task: bool = False
+    """Whether it is a heading that holds its whole section, which is one task."""
 
     @property
     def indent(self) -> int:

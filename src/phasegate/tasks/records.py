@@ -11,7 +11,7 @@ from attrs import evolve
 
 from phasegate.tasks import statuses
 from phasegate.tasks.families import place_name
-from phasegate.tasks.items import DONE, POSTPONED, Contents, Item
+from phasegate.tasks.items import BLOCKED, DONE, POSTPONED, Contents, Item
 from phasegate.tasks.marks import marked_item
 from phasegate.tasks.priorities import rank_of
 from phasegate.tasks.statuses import names, plain_name
@@ -154,10 +154,14 @@ class _Record:
             needs=tuple(self.needs()),
             blocks=tuple(self.needs_in(self.roles.get("blocks", []))),
             parent=self.parent(),
-            is_epic="epic" in map(plain_name, self.texts("type") + self.labels()),
+            is_epic=self.is_epic(),
             priority=self.priority(),
             order=self.order(),
         )
+
+    def is_epic(self) -> bool:
+        is_typed = any(plain_name(kind) in ("epic", "typeepic") for kind in self.texts("type") + self.labels())
+        return is_typed or any(re.match(r"(?i)\W*epic[ \d]*[:\]]", title) for title in self.texts("title"))
 
     def labels(self) -> list[str]:
         texts = [_as_text(part.get("name") if isinstance(part, Mapping) else part) for part in self.parts("labels")]
@@ -226,6 +230,8 @@ class _Record:
                 return f"its field {name!r} says so"
             if is_set and (role == "put off" or (role == "not before" and self.is_in_future(name, text))):
                 return POSTPONED
+        if "blocked" in map(plain_name, self.texts("status") + self.labels()) and not any(self.needs()):
+            return BLOCKED
         if self.links("conditional-blocks"):
             return "to be done only if another task fails"
         unwanted = [label for label in self.labels() if plain_name(label) in _UNWANTED]
@@ -250,22 +256,15 @@ class _Record:
         return DONE if is_dated or (subtasks and all(subtasks)) else None
 
     def by_status(self, status: str) -> str | None:
-        name = plain_name(status)
-        if name in statuses.FINISHED or (not name and status in _YES):
-            return DONE
-        if name in (*statuses.IN_REVIEW, "review", "codereview"):
-            return "finished, and waiting for review"
-        if name in statuses.DROPPED:
-            return f"its status is {one_line(status, 40)!r}"
-        if name in statuses.DEFERRED:
-            return POSTPONED
-        if name in statuses.OPEN or name in _NOTHING:
-            return None
-        # A tracker lets a team name its own statuses, and says in another field what kind each is.
-        if categories := self.texts("status category"):
-            return _Record({}, self.line).by_status(categories[0])
-        cause = f"has the status {one_line(status, 40)!r}, which may or may not mean done; write `open` or `done`"
-        raise Unreadable(cause, self.line)
+        if plain_name(status) in _NOTHING:
+            return DONE if status in _YES else None
+        try:
+            return statuses.reason_to_close(status)
+        except LookupError as unknown:
+            # A tracker lets a team name its own statuses, and says in another field what kind each is.
+            if categories := self.texts("status category"):
+                return _Record({}, self.line).by_status(categories[0])
+            raise Unreadable(str(unknown), self.line) from None
 
     def by_flag(self, flag: str) -> str | None:
         if flag.lower() in _YES or re.fullmatch(_DATE, flag):

@@ -3,8 +3,9 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from phasegate.tasks.items import ELSEWHERE, Item
 from phasegate.tasks.outline import Block
@@ -12,19 +13,53 @@ from phasegate.tasks.statuses import plain_name
 from phasegate.text.decoding import Unreadable
 from phasegate.text.phrases import one_line
 
+MARKED = "marked"
+"""The name of the list that is made of all of a file's marked tasks, whatever stands round them."""
+
 _PHASE = re.compile(r"(?i)\W*((?:phase|stage|milestone|wave|sprint) \d+(?:\.\d+)*)\b")
 
 
-def split(blocks: Sequence[Block]) -> Iterator[tuple[list[Block], list[Block]]]:
-    """The headings above each stretch of the file, outermost first, and its blocks, from its own heading on."""
+@frozen
+class Section:
+    """What stands between one heading and the next."""
+
+    headings: Sequence[Block]
+    """Those above it, outermost first, and last its own."""
+    blocks: Sequence[Block]
+    """From its own heading on."""
+
+    @property
+    def title(self) -> str:
+        return one_line(self.headings[-1].words, 60) if self.headings else ""
+
+    @property
+    def body(self) -> list[Block]:
+        return [block for block in self.blocks if block.kind not in ("heading", "rule")]
+
+    @property
+    def lists(self) -> int:
+        """How many lists it has, with something else between each and the next."""
+        return sum(kind == "item" for kind, _ in groupby(block.kind for block in self.body))
+
+    @property
+    def labels(self) -> list[str]:
+        """The plain lines, such as `Tasks:`, that stand just above its lists."""
+        return [one.words for one, after in pairwise(self.blocks) if one.kind == "plain" and after.kind == "item"]
+
+
+def split(blocks: Sequence[Block]) -> Iterator[Section]:
     above: list[Block] = []
     section: list[Block] = []
     for block in blocks:
         if block.level:
-            yield above, section
+            yield Section(above, section)
             above, section = [*(outer for outer in above if outer.level < block.level), block], []
         section.append(block)
-    yield above, section
+    yield Section(above, section)
+
+
+def names_a_phase(title: str) -> bool:
+    return bool(_PHASE.match(title))
 
 
 def span_named(list_name: str | None, blocks: Sequence[Block]) -> range:
@@ -35,7 +70,7 @@ def span_named(list_name: str | None, blocks: Sequence[Block]) -> range:
 
 def placed(items: Sequence[Item], blocks: Sequence[Block], span: range) -> list[Item]:
     """The items, each with its phase. Those that are not in the span are closed."""
-    starts = [block.line for block in blocks if block.kind == "heading" and _PHASE.match(block.words)]
+    starts = [block.line for block in blocks if block.kind == "heading" and names_a_phase(block.words)]
     items = [evolve(item, phase=bisect_right(starts, item.line)) for item in items]
     return [item if item.closed or item.line in span else evolve(item, closed=ELSEWHERE) for item in items]
 

@@ -78,5 +78,5 @@ def _record(header: list[str], cells: list[str], line: int) -> dict[str, str]:
 
 def _only_cell(cells: list[str], line: int) -> str:
     if len(cells) > 1:
-        raise Unreadable("has several columns, and no header that calls one `title` or `description`", line)
+        raise Unreadable("has several columns, and no header that calls one `title` or `description`; add one", line)
     return cells[0]

@@ -4,6 +4,9 @@ import re
 import unicodedata
 from datetime import date
 
+from phasegate.tasks.items import DONE, POSTPONED
+from phasegate.text.phrases import one_line
+
 
 def plain_name(written: str) -> str:
     """A name with only its letters and digits, so that `In progress` and `in_progress` are the same."""
@@ -41,3 +44,19 @@ OPEN = names(
     "review, testing, qa, failed, failing, draft, proposed, queued, triage, selected for development,"
     "ready for dev, ready for development, unresolved, available, unclaimed, claimed, assigned"
 )
+
+
+def reason_to_close(status: str) -> str | None:
+    """Why a task with this status is not to be done, or None if it is open. Raises `LookupError` if that is unknown."""
+    name = plain_name(status)
+    if name in FINISHED:
+        return DONE
+    if name in (*IN_REVIEW, "review", "codereview"):
+        return "finished, and waiting for review"
+    if name in DROPPED:
+        return f"its status is {one_line(status, 40)!r}"
+    if name in DEFERRED:
+        return POSTPONED
+    if name in OPEN:
+        return None
+    raise LookupError(f"has the status {one_line(status, 40)!r}, which may or may not mean done; write `open` or `done`")

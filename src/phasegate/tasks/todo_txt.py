@@ -2,10 +2,11 @@
 
 import re
 
-from phasegate.tasks.items import DONE, POSTPONED, Contents, Item
+from phasegate.tasks.items import DONE, POSTPONED, Contents, Item, LeftOut
 from phasegate.tasks.statuses import is_in_future
 
 _DAY = r"\d{4}-\d\d-\d\d"
+_DIVIDER = r"(?:\([A-Z]\) )?(?:[\W_]+|[-=_*#.~]{2}.*[-=_*#.~]{2})"
 
 
 def is_todo_txt(text: str, name: str) -> bool:
@@ -17,7 +18,9 @@ def is_todo_txt(text: str, name: str) -> bool:
 def read_todo_txt(text: str) -> Contents:
     found = Contents()
     for number, line in enumerate(text.split("\n"), 1):
-        if line.strip():
+        if re.fullmatch(_DIVIDER, line.strip()):
+            found.left_out.append(LeftOut(line=number, text=line, reason="a divider"))
+        elif line.strip():
             letter, start = re.match(r"\(([A-Z])\)\s", line), re.search(rf"\st:({_DAY})", line)
             closed = DONE if re.match(r"x\s", line) else POSTPONED if start and is_in_future(start[1]) else None
             priority = ord(letter[1]) if letter else None

@@ -17,6 +17,10 @@ class Unreadable(ValueError):
         self.line = line
 
 
+class TooLarge(Unreadable):
+    """Text that is past a limit of size."""
+
+
 def encoding_of(start: bytes) -> str:
     return next((name for name, marks in _MARKS.items() if start.startswith(marks)), "utf-8-sig")
 
@@ -44,5 +48,5 @@ def read_limited(stream: IO[bytes], limit: int) -> bytes:
     """All of a stream, reading no further than it takes to see that it is past the limit."""
     data = stream.read(limit + 1)
     if len(data) > limit:
-        raise Unreadable(f"is larger than the limit of {limit // 2**20} MiB")
+        raise TooLarge(f"is larger than the limit of {limit // 2**20} MiB")
     return data

@@ -15,7 +15,7 @@ from typing import Any
 import yaml
 from attrs import Factory, define
 
-from phasegate.text.decoding import Unreadable
+from phasegate.text.decoding import TooLarge, Unreadable
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
@@ -81,6 +81,8 @@ def parse(
             cause = "there is a no-break space here or just above; type it again as a plain one"
         elif mark and text[mark.index : mark.index + 1] == "\t":
             cause = "a tab stands where YAML needs spaces"
+        elif mark and (first := text[mark.index : mark.index + 1]) in ("@", "`", "%"):
+            cause = f"a text starts with {first!r}; put it in quotes"
         elif "nesting depth" in cause:
             cause = f"it is nested deeper than the limit of {depth} levels"
         elif "mapping values are not allowed" in cause:
@@ -181,8 +183,8 @@ class _Builder:
         self.used += size
         self.built += 1
         if self.used > self.size:
-            raise Unreadable(f"is larger than the limit of {self.size // 2**20} MiB (aliases expanded)", line)
+            raise TooLarge(f"is larger than the limit of {self.size // 2**20} MiB (aliases expanded)", line)
         if self.built > self.values:
-            raise Unreadable(f"has more than the limit of {self.values:,} keys and values", line)
+            raise TooLarge(f"has more than the limit of {self.values:,} keys and values", line)
         if level > self.depth:
             raise Unreadable(f"is nested deeper than the limit of {self.depth} levels", line)
