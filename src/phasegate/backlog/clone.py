@@ -7,7 +7,7 @@ import json
 import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from attrs import evolve, field, frozen
@@ -21,7 +21,7 @@ from phasegate.contract.assignment import Assignment
 from phasegate.definition.machine import Machine
 from phasegate.evidence.git import Repository
 from phasegate.evidence.import_paths import import_paths
-from phasegate.evidence.objects import Objects, write_whole
+from phasegate.evidence.objects import write_whole
 from phasegate.evidence.waiting import locked
 from phasegate.execution.context import Context
 from phasegate.execution.secret_values import Settings, settings_in
@@ -72,12 +72,21 @@ class Clone:
         """
         if self._task_id is None:
             return self._place
-        name, taken = fit_for_git(self._task_id), []
-        with suppress(FileNotFoundError):
-            taken = os.listdir(self.folder / "locks" / _TASKS)  # noqa: PTH208 (only the names are needed)
+        name = fit_for_git(self._task_id)
+        taken = () if self._holds_plain_name else self._taken_names()
         if name not in taken and name.lower() in map(str.lower, taken):
             name = with_digest(name, self._task_id)
         return f"{_TASKS}/{name}"
+
+    @cached_property
+    def _holds_plain_name(self) -> bool:
+        """Once it does, it always will, which spares a listing that grows with the backlog."""
+        return fit_for_git(self._task_id or "") in self._taken_names()
+
+    def _taken_names(self) -> list[str]:
+        with suppress(FileNotFoundError):
+            return os.listdir(self.folder / "locks" / _TASKS)  # noqa: PTH208 (only the names are needed)
+        return []
 
     @property
     def home(self) -> Path:
@@ -144,9 +153,6 @@ class Clone:
             with suppress(FileNotFoundError):  # The run is over, and its home is being removed.
                 found |= {(name, value) for name, value in json.loads(record.read_bytes())}
         return found
-
-    def change_files(self, objects: Objects, before: str, after: str, *, head: str) -> None:
-        self.own.change_files(objects, before, after, head=head)
 
     def remove(self) -> None:
         """Run `teardown` in it, and delete it with whatever it holds."""

@@ -73,6 +73,7 @@ def _start_again(attempt: Attempt) -> Scanned | Result:
     context = attempt.context
     clone, files = clone_of(context), context.position.files
     try:
+        _renew_if_damaged(clone, files.checkout.base)
         kept = _keep_work(context)
         if clone.top.is_dir() and clone.own.nested_work(files.checkout.base):
             raise BranchError(
@@ -102,8 +103,6 @@ def _keep_work(context: Context) -> str | None:
     if not (files.checkout.start or files.checkout.work):
         return None
     if clone.top.is_dir():
-        if clone.own.is_damaged(base):
-            clone.own.renew_git_data(base)
         files = evolve(files, tree=trees_of(context).take())
         keep_ignored(context)
     if (work := work_of(merger, files)) == merger.tree_of(base):
@@ -119,23 +118,25 @@ def _mend_git_data(context: Context) -> Result | None:
     if not (is_worktree or own.is_damaged(base)):
         return None
     if not (is_worktree or files.due):
-        return Result(as_fault(damage_error(clone), context))
+        damage = BranchError(
+            f"The git data of the clone {clone.top} is damaged. Its files are kept.",
+            "Resume to go on with those files in new git data, without the commits and stashes that were made there.",
+        )
+        return Result(as_fault(damage, context))
     own.renew_git_data(base)
     return None
 
 
-def damage_error(clone: Clone) -> BranchError:
-    return BranchError(
-        f"The git data of the clone {clone.top} is damaged. Its files are kept.",
-        "Resume to go on with those files in new git data, without the commits and stashes that were made there.",
-    )
+def _renew_if_damaged(clone: Clone, base: str) -> None:
+    if base and clone.top.is_dir() and clone.own.is_damaged(base):
+        clone.own.renew_git_data(base)
 
 
 def _make(landing: Landing, is_there: bool) -> Scanned:
     clone, checkout, context = landing.clone, landing.files.checkout, landing.attempt.context
     base = checkout.base or landing.tip()
     if checkout.replaces and is_there:
-        clone.change_files(landing.merger.objects, checkout.replaces, base, head=base)
+        clone.own.change_files(landing.merger.objects, checkout.replaces, base, head=base)
     else:
         _unlanded(context).set_aside()
         clone.remove()
@@ -174,7 +175,7 @@ def _recording(files: Files, checkout: Checkout, warning: str | None = None) -> 
 def restore_work(watcher: Watcher) -> Scanned:
     """Write a task's work into its clone. It passed `protect` before, and files in conflict are its to change."""
     clone, checkout = clone_of(watcher.context), watcher.files.checkout
-    clone.change_files(watcher.trees.objects, checkout.base, checkout.work, head=checkout.base)
+    clone.own.change_files(watcher.trees.objects, checkout.base, checkout.work, head=checkout.base)
     watcher.accept(watcher.take(), over_violations=True)
     watcher.free([*checkout.marked, *checkout.overridden])
     scan = watcher.scan()
@@ -195,8 +196,7 @@ def remove_clone(context: Context) -> None:
 
     with suppress(*GIT_ERRORS), ended_by(watch):
         base, trees = files.checkout.base, trees_of(context)
-        if base and clone.top.is_dir() and clone.own.is_damaged(base):
-            clone.own.renew_git_data(base)
+        _renew_if_damaged(clone, base)
         if context.run.state != COMPLETED and clone.top.is_dir():
             _keep_work(context)
         is_all_kept = all(_unlanded(context).listed().values())
