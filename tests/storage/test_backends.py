@@ -11,7 +11,7 @@ from phasegate.contract.clock import Now
 from phasegate.contract.events import Cancel, Result, Usage
 from phasegate.contract.progress import KEPT, Progress
 from phasegate.runtime.replay import replay_in
-from phasegate.storage.backend import ALL_PLACES, EVERY_RUN, Filter, RunDamaged
+from phasegate.storage.backend import ALL_PLACES, EVERY_RUN, PAGE, Filter, RunDamaged
 from phasegate.storage.memory import MemoryBackend
 from phasegate.storage.sqlite.backend import SqliteBackend
 from phasegate.storage.store import backend_of
@@ -221,3 +221,27 @@ def test_a_removed_tree_is_gone_and_cannot_write_to_its_successor(backend):
         backend.refresh(old)
     with pytest.raises(StaleStep):
         moved(backend, old, "r/1/a", success())
+
+
+def with_many_tasks(backend, word, at):
+    tasks = [f"{word} {number}" for number in range(2 * PAGE + 1)]
+    backend.commit(start(Tree("r"), PLAIN, Assignment("/", "The goal"), tasks, Now(at, at)))
+    return tasks
+
+
+def test_several_pages_of_tasks_are_read_whole_and_in_order(backend):
+    tasks = with_many_tasks(backend, "Task", at=1.0)
+    run = backend.load("r").root
+    assert (run.task(PAGE + 1), run.tasks[-1]) == (tasks[PAGE], tasks[-1])
+    assert list(run.tasks) == tasks
+    backend.check_hashes("r")
+
+
+@in_a_database
+def test_a_deleted_run_keeps_its_first_page_of_tasks_and_gets_none_of_its_successors(backend):
+    with_many_tasks(backend, "Old", at=1.0)
+    backend.remove(old := backend.load("r"))
+    with_many_tasks(backend, "New", at=2.0)
+    assert old.root.task(PAGE) == f"Old {PAGE - 1}"
+    with pytest.raises(RunDamaged, match="some of its tasks are gone"):
+        old.root.task(PAGE + 1)

@@ -32,9 +32,10 @@ def copied(
     first, machine = trail[0], machines(trail[0].machine or "")
     at, entries = decide.start(machine, run_id, first.tasks or 0, first.at, None, first.rules or 1)
     commits: list[Commit] = []
+    tasks = tuple(origin.tasks)  # Read now, since the origin may be deleted first.
     while True:
         before = commits[-1].after if commits else None
-        run = Node(machine, origin.assignment, at, origin.tasks if at.plan.total else ())
+        run = Node(machine, origin.assignment, at, tasks if at.plan.total else ())
         commits.append(Commit(before, run, [_copy(entry, run_id) for entry in trail[at.seq - len(entries) : at.seq]]))
         entry = trail[at.seq] if at.seq < len(trail) else None
         if at.step == step and at.state in machine.states and not (entry and entry.kind in _BEFORE_ANY_WORK):

@@ -30,6 +30,14 @@ _RUNS = """
     LEFT JOIN children AS child ON child.run = number LEFT JOIN children AS parent ON parent.run = child.parent
 """
 _TRAIL = f"SELECT {', '.join(rows.COLUMNS)}, hash FROM trail WHERE run = ? AND seq > ? AND seq <= ? ORDER BY seq"
+_TASK_COUNT = """
+    SELECT started, (SELECT coalesce(max(number), 0) FROM tasks WHERE run = runs.number) FROM runs WHERE number = ?
+"""
+# SQLite may give a deleted run's number to a later one.
+_TASKS = """
+    SELECT task FROM tasks JOIN runs ON runs.number = run
+    WHERE run = ? AND started = ? AND tasks.number > ? AND tasks.number <= ? ORDER BY tasks.number
+"""
 
 
 class TreeReader:
@@ -65,7 +73,9 @@ class TreeReader:
         errors = [entry for (entry,) in database.rows("SELECT entry FROM errors WHERE run = ? ORDER BY number", number)]
         outcome_at = partial(database.value, "SELECT outcome FROM trail WHERE run = ? AND seq = ?", number)
         position = rows.read_position(text, errors, cache(outcome_at))
-        tasks = known.tasks if known and known.tasks else tasks_of(database, number) if position.plan.total else ()
+        tasks = known.tasks if known else ()
+        if position.plan.total and not tasks:
+            tasks = StoredTasks(database, number, position.run_id, at_hand=position.plan.current or 1)
         if known:
             under_way = known.is_still_under_way(position)
             return evolve(known, machine=machine, position=position, tasks=tasks, under_way=under_way, entered=None)
@@ -105,9 +115,32 @@ def machine_of(database: Database, digest: str) -> Machine | None:
     return machine if machine.digest == digest else None
 
 
-def tasks_of(database: Database, number: int) -> Sequence[StoredTask]:
-    texts = (text for (text,) in database.rows("SELECT task FROM tasks WHERE run = ? ORDER BY number", number))
-    return from_data(json.loads(f"[{','.join(texts)}]"), tuple[StoredTask, ...])
+class StoredTasks(Sequence[StoredTask]):
+    """A run's tasks, which never change. They are read by the page, and at first only that with the task `at_hand`."""
+
+    def __init__(self, database: Database, number: int, run_id: str, at_hand: int = 1) -> None:
+        self._database, self._number, self._run_id = database, number, run_id
+        self._pages: dict[int, Sequence[StoredTask]] = {}
+        [(self._started, self._count)] = database.rows(_TASK_COUNT, number)
+        if at_hand <= self._count:
+            self._page((at_hand - 1) // PAGE)
+
+    def __len__(self) -> int:
+        return int(self._count)
+
+    def __getitem__(self, index: Any) -> Any:
+        page, place = divmod(range(self._count)[index], PAGE)
+        return self._page(page)[place]
+
+    def _page(self, page: int) -> Sequence[StoredTask]:
+        if page not in self._pages:
+            after, upto = page * PAGE, min((page + 1) * PAGE, self._count)
+            texts = [text for (text,) in self._database.rows(_TASKS, self._number, self._started, after, upto)]
+            with reading_run(self._database, self._run_id):
+                if len(texts) != upto - after:
+                    raise ValueError("some of its tasks are gone")
+                self._pages[page] = from_data(json.loads(f"[{','.join(texts)}]"), tuple[StoredTask, ...])
+        return self._pages[page]
 
 
 def entries_of(database: Database, number: int, run: Node, after: int) -> Iterator[Entry]:
@@ -136,7 +169,7 @@ def check_hashes(database: Database, number: int, run_id: str) -> None:
         if seq == 1:
             brief = database.value("SELECT brief FROM runs WHERE number = ?", number)
             with reading_run(database, run_id):
-                last = rows.first_hash(run_id, brief, tasks_of(database, number) if entry.tasks else ())
+                last = rows.first_hash(run_id, brief, StoredTasks(database, number, run_id) if entry.tasks else ())
         if (last := rows.chained(last, row)) != recorded:
             what = "It, or the run's goal, inputs or tasks," if seq == 1 else "It"
             raise BrokenChain(run_id, seq, f"Entry {seq} does not match its hash. {what} was edited or moved.")
