@@ -100,7 +100,7 @@ class Driver:
         Without `sits_out_waits`, it returns when all that is left must first wait for a retry.
         """
         live = self._live
-        async with Pool(live, runner, goes_on=live.backend.is_shared and not only_commands) as pool:
+        async with Pool(live, runner, goes_on=not only_commands) as pool:
             while True:
                 left = await self._keep_deadlines(runner)
                 tree = live.tree

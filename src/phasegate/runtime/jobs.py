@@ -61,8 +61,11 @@ async def do(live: LiveTree, job: Job, runner: Runner, *, goes_on: bool = False)
 
 async def _perform(live: LiveTree, attempt: Attempt, goes_on: bool = False) -> Change:
     async with attempt:
+        event = await perform(attempt)
+        if goes_on and not live.backend.is_shared:  # A commit in memory would give other tasks no turn.
+            await attempt.runner.give_way()
         extend = partial(_with_next_begun, live, attempt) if goes_on else None
-        commit = partial(live.commit, attempt.job.run_id, await perform(attempt), attempt.any_step, extend=extend)
+        commit = partial(live.commit, attempt.job.run_id, event, attempt.any_step, extend=extend)
         return await live.unblocked(attempt.runner, commit)
 
 
