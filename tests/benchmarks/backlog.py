@@ -50,10 +50,6 @@ if __name__ == "__main__":
         # The suite also runs once on the starting commit, before any task.
         seconds, ideal = night(tasks, wait=wait, files=50, suite=suite), suite + math.ceil(tasks / 4) * (wait + suite)
         what = f"{tasks} tasks of {wait} s with {f'a `verify` of {suite} s' if suite else 'no suite'}, at 4 jobs"
-        print(f"{what}: {seconds:.1f} s, which is {seconds / ideal:.2f} times the ideal {ideal} s. The target is 1.3.")
+        print(f"{what}: {seconds:.1f} s, which is {seconds / ideal:.2f} times the ideal {ideal} s.")
     few, many = (night(count, wait=0, files=50) for count in (small, large))
-    print(
-        f"{small:,} tasks: {few:.1f} s. {large:,} tasks: {many:.1f} s, which is {many / few:.1f} times as long.",
-        end=" ",
-    )
-    print(f"The target is {1.2 * large / small:g}.")
+    print(f"{small:,} tasks: {few:.1f} s. {large:,} tasks: {many:.1f} s, which is {many / few:.1f} times as long.")
