@@ -1,5 +1,8 @@
 """phasegate keeps AI-agent workflows honest: the agent reports, and a state machine decides."""
 
+import importlib as _importlib
+import typing as _typing
+
 from phasegate import exit_codes
 from phasegate.analysis.stock import as_transitions as _as_transitions
 from phasegate.contract.clock import Clock
@@ -39,14 +42,29 @@ from phasegate.runtime.callbacks import Checks, Handlers, Listener
 from phasegate.runtime.driver import adrive, drive
 from phasegate.runtime.pruning import prune_older as _prune_older
 from phasegate.runtime.run import Run, Task
-from phasegate.service.worker import worker
 from phasegate.storage.backend import RunSummary
 from phasegate.storage.store import Store
 from phasegate.views.diagram import diagram
 from phasegate.views.drawing.notebook import mime_bundle as _mime_bundle
-from phasegate.workflow.keys import CommandKeys, EachKeys, LimitKeys, MachineKeys, RetryKeys, StateKeys
-from phasegate.workflow.states import Parallel, StateDecorator, States, WorkflowState
-from phasegate.workflow.workflow import OpenOptions, StartOptions, Workflow
+
+if _typing.TYPE_CHECKING:
+    from phasegate.service.worker import worker
+    from phasegate.workflow.keys import CommandKeys, EachKeys, LimitKeys, MachineKeys, RetryKeys, StateKeys
+    from phasegate.workflow.states import Parallel, StateDecorator, States, WorkflowState
+    from phasegate.workflow.workflow import OpenOptions, StartOptions, Workflow
+else:
+
+    def __getattr__(name: str) -> object:
+        """The names above are imported on first use, which keeps a cold command quick."""
+        if name in __all__:
+            for path in ("workflow.keys", "workflow.states", "workflow.workflow", "service.worker"):
+                if hasattr(module := _importlib.import_module(f"phasegate.{path}"), name):
+                    return getattr(module, name)
+        raise AttributeError(f"module 'phasegate' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
 
 # These belong to layers above the classes, so they are added here. Notebooks look for the first.
 Machine._repr_mimebundle_ = Run._repr_mimebundle_ = _mime_bundle  # type: ignore[attr-defined]

@@ -2,6 +2,8 @@ import json
 import subprocess
 import sys
 
+import phasegate
+
 from support import cli, sample
 
 WITHOUT_POSIX = """
@@ -26,3 +28,9 @@ def test_a_cold_report_imports_nothing_heavy(here):
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert (result.returncode, "sqlite3" in imported) == (0, True)
     assert not imported & {"yaml", "rich", "jinja2", "asyncio", "psutil", "phasegate.adapters"}
+    assert not imported & {"phasegate.workflow.workflow", "phasegate.service"}
+
+
+def test_the_names_that_are_imported_on_first_use_are_listed_and_no_others_are_found():
+    assert {"Workflow", "worker"} <= set(dir(phasegate))
+    assert not hasattr(phasegate, "compiled")

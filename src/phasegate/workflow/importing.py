@@ -1,5 +1,7 @@
 """Find the workflow that a person names as `app.py:flow`. A machine file never leads here."""
 
+from __future__ import annotations
+
 import importlib.util
 import re
 import sys
@@ -7,12 +9,15 @@ import traceback
 from functools import cache
 from pathlib import Path
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 from phasegate.contract.exceptions import MachineError, PhasegateError
 from phasegate.definition.machine import Machine
 from phasegate.execution.host import Handler
 from phasegate.text.phrases import one_line, suggestion
-from phasegate.workflow.workflow import Workflow
+
+if TYPE_CHECKING:
+    from phasegate.workflow.workflow import Workflow
 
 _NAMED: dict[Workflow, str] = {}
 """The workflows that have been named to this process, each with a name that holds in any folder."""
@@ -23,6 +28,8 @@ def workflow_named(source: str) -> Workflow | None:
     if not (parts := re.fullmatch(r"(.+\.py):(\w+)", source)):
         _refuse_near_miss(source)
         return None
+    from phasegate.workflow.workflow import Workflow  # Most commands are given none.
+
     file, name = Path(parts[1]).expanduser(), parts[2]
     if not file.is_file():
         raise MachineError([f"{file} is not a file. Name a Python file and its workflow, as in app.py:flow."])
