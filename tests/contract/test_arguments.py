@@ -14,8 +14,10 @@ from phasegate.contract.arguments import (
     checked_cwd,
     checked_id,
     checked_inputs,
+    checked_tags,
     checked_text,
     input_variable,
+    tags_from,
 )
 from phasegate.contract.clock import SYSTEM_CLOCK, checked_clock
 from phasegate.contract.events import Usage, added, less
@@ -91,3 +93,14 @@ def test_a_meter_adds_up_until_it_is_cleared():
     assert meter.used == Usage(3, 5)
     meter.clear()
     assert meter.used is None
+
+
+def test_tags_are_short_lines_and_a_person_types_each_as_a_pair():
+    assert (checked_tags(None), checked_tags({"a": "x" * 200})) == ({}, {"a": "x" * 200})
+    assert tags_from(["team=shop", "query=a=b"]) == {"team": "shop", "query": "a=b"}
+    for tags in (["a"], {"a": 1}, {"": "b"}, {"a": "b\nc"}, {"a": "x" * 201}):
+        with pytest.raises(InvalidArgument, match="tag"):
+            checked_tags(tags)
+    for pairs in (["a=b", "a=c"], ["a"]):
+        with pytest.raises(InvalidArgument, match="given twice, or has no value"):
+            tags_from(pairs)

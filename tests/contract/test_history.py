@@ -1,10 +1,12 @@
 """Which entries of a trail make up `step.history`."""
 
+from types import SimpleNamespace
+
 import pytest
 from engine.events import Events, scan
 
 from phasegate.contract.events import Result, Resume, Usage
-from phasegate.contract.history import past_steps
+from phasegate.contract.history import PastStep, past_steps
 from phasegate.testing import partial, success
 
 from support import standard
@@ -22,3 +24,9 @@ MACHINE = standard(DONE={"manual": True}, limits={"cost": 5})
 def test_a_spent_budget_and_an_approval_of_other_files_begin_no_new_history(events, later):
     run = Events(MACHINE, success(), success(), success(), *events)
     assert [step.state for step in past_steps(run.trail)] == ["WORK", "TEST", *later]
+
+
+def test_a_past_step_is_plain_data_and_gives_its_data_to_a_typed_state():
+    step = PastStep(2, "WORK", success(data={"n": 1}))
+    assert step.to_dict() == {"number": 2, "state": "WORK", "outcome": step.outcome.to_dict()}
+    assert step.data(SimpleNamespace(data_in=dict)) == {"WORK": step.outcome}
