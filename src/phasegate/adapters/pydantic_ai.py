@@ -13,14 +13,7 @@ from phasegate.contract.events import Result, Usage
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.exit_codes import EXIT_EXEC_AGENT_FAILED
 from phasegate.contract.extras import needs
-from phasegate.contract.faults import (
-    Fault,
-    TransientError,
-    classify,
-    describe,
-    http_fault,
-    permanent_fault,
-)
+from phasegate.contract.faults import Fault, TransientError, classify, describe, http_fault, permanent_fault
 from phasegate.contract.step import Step
 
 with needs("pydantic-ai"):
