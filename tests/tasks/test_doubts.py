@@ -6,9 +6,31 @@ from phasegate.contract.exceptions import InvalidArgument
 from phasegate.tasks import boxes
 
 MIXED = "# General TODO\n- a\n- b\n\n# A way to do colours\n- Keep a table\n- Then look each one up\n"
+LONG = "Find out whether the prices can be kept in one table, as they are in"
 REFUSALS = [
     ("t.md", MIXED, "line 6, has no boxes, .* under 'A way to do colours' are tasks or notes; .*--list"),
-    ("t.md", "# TODO\n## API\n- a\n## Notes\n- b", "line 5, has no boxes"),
+    ("t.md", "# TODO\n## API\n- a\n## Dependencies\n- b", "line 5, has no boxes"),
+    ("TODO.md", "# Shop\n## API\n- a\n## Let people pay by card\n- With Visa", "line 5, has no boxes"),
+    ("TODO.md", "# Shop\n## API\n- a\n## Cards\nPeople want to pay by card.", "line 5, has no boxes"),
+    ("TODO.md", "# Shop\n## API\n- a\n## Cards\n- **Effort:** a day", "line 5, has no boxes"),
+    ("t.md", "# Shop\n## API\n- [ ] a\n## Cards\n- Visa", "line 5, marks tasks elsewhere.*`--list marked`"),
+    ("t.md", "# Shop\n## API\n- [ ] a\n## Cards\nTake them.", "line 5, marks tasks elsewhere"),
+    ("t.md", "# Shop\n## A\n1. [ ] a\n## B\n1. [ ] b\n## Cards\n1. Visa", "line 7, marks tasks elsewhere"),
+    ("t.md", "# Shop\n- [ ] a\n## Let people pay by card", "line 3, has headings with nothing under them"),
+    ("TODO", "- a\n\n# Rest\n# Cards\n# Carts\n# Taxes", "line 4, has headings with nothing under them"),
+    ("t.md", "- [x] a\n- [ ] b DONE", "line 2, has a task that says 'DONE'.*tick it"),
+    ("t.md", "# Shop\n## API ✅\n- [ ] a", "line 3, has a task under a heading that says '✅'"),
+    ("t.md", "## Task 1: a\nStatus: Fertig", "line 1, has the status 'Fertig'"),
+    ("TODO", f"{LONG}\nthe rest.\n\n{LONG}\nOslo too", "line 5, has wrapped lines"),
+    ("TODO", "API\nadd a search by name\n\nPages\nshow the price with tax", "line 1, has groups of lines"),
+    ("t.csv", "Now:\na\nLater:\nb", "line 1, has a row that is a heading"),
+    ("t.csv", "title,labels\nBeds,type:epic\nDig,beds", "line 2, has an epic, and nothing says which"),
+    ("t.csv", "title\nEPIC: Beds\nDig", "line 2, has an epic, and nothing says which"),
+    ("t.yaml", "- {id: a, title: a, status: blocked}\n- {title: b, needs: [a]}", "needs 'a', which is blocked"),
+    ("t.yaml", "pages: [a, 'b: c']\nbugs: [d]", r"has several lists \(pages, bugs\)"),
+    ("t.yaml", "features: [{id: 1, title: a}]\nbugs: [{id: 2, title: b}]", "both `features` and `bugs`"),
+    ("t.yaml", "- Pages: [a, b]", "has a list under 'Pages', which may be one task's steps"),
+    ("t.yaml", "- title: a\n  owner: @me", "line 2, .* starts with '@'; put it in quotes"),
     ("t.md", "# TODO\n## Tasks finished in May\n- a\n## Next\n- b", "line 3, has no boxes"),
     ("t.md", "# Shop\nIt has:\n- a basket\n\nTo do:\n- b\n\nSee also:\n- c", "line 3, has no boxes"),
     ("t.md", "## Add search\nPeople want it.\n## Add a basket\nThey want that too.", "line 2, has no boxes"),
@@ -32,6 +54,17 @@ READS = [
     ("t.md", "# TODO\n## API\n- a\n## Pages\n- b"),
     ("t.md", "# Shop\nWords.\n## Bugs\n- a\n## Later\n- b"),
     ("TODO", "TODO\n----\nSome day.\n\nFirst\n~~~~~\n\n - a\n\nSecond\n~~~~~~\n\n - b\n\nDone\n~~~~\n\n - c"),
+    ("TODO.md", "# Shop\n## API\n- a\n## Pages\n- b\n## Design notes\n- c"),
+    ("t.md", "# Shop\n- c\n## API\n- [ ] a\n## Pages\n- [ ] b\n## Ideas\n- d\n## Cards\n_None yet._\n## Carts"),
+    ("t.md", "# Shop\n## API\n- [ ] a\n- [ ] b\n## Cards\n- ✅ Visa\n## Task template\n- [ ] Title"),
+    ("t.md", "# Shop\n## API ✅\n- [x] c\n- [ ] a\n- [ ] b"),
+    ("t.md", "- a\n- ~~c~~ (done in 1.2)\n- (none yet)\n- b"),
+    ("t.md", "- **[ ]** a\n- **[x] c**\n- [ ] b"),
+    ("t.txt", "Today:\na\nLater:\nb\nDone:\nc"),
+    ("t.org", "* TODO\n** Pages\n- [ ] a\n- [ ] b"),
+    ("todo.txt", "x c\n(Z) ------ +shop\na\n=== LATER ===\nb"),
+    ("t.csv", "title,status\nc,blocked\na,open\nb,open"),
+    ("t.yaml", "- {title: c, status: done, completed: {by: me}}\n- a\n- b"),
     ("t.csv", "title,urgent,status\na,true,open\nb,false"),
     ("t.yaml", "now: [{title: a}, {title: b}]\ndone: [{title: c}]"),
 ]
@@ -57,3 +90,31 @@ def test_a_picked_heading_settles_the_doubt_and_its_boxes_can_be_ticked(read):
 
 def test_an_org_heading_that_is_left_out_is_shown_as_written(read):
     assert [part.text for part in read("t.org", "* Plan\n** Pages\n*** TODO a").left_out] == ["* Plan", "** Pages"]
+
+
+def test_the_marked_tasks_can_be_taken_whatever_stands_round_them(read):
+    text = "# Shop\n## API\n- [ ] a\n## Cards\n- Visa\n## Pages\n- [ ] b\n## Owners\n| Task | Who |"
+    assert [task.text for task in read("t.md", text, list_name="marked").tasks] == ["a", "b"]
+
+
+def test_where_every_task_has_an_id_a_section_with_none_is_notes(read):
+    assert [task.id for task in read("t.md", "# Shop\n- [ ] T1 a\n- [ ] T2 b\n## Cards\n- Visa").tasks] == ["T1", "T2"]
+
+
+def test_sections_that_have_a_status_or_a_priority_are_the_tasks(read):
+    text = "# Shop\n## Carts\n- Keep them\n- **Priority**: low\n## Tax\nStatus: done in May\n## Cards\nPriority: high"
+    assert [task.text.split()[0] for task in read("t.md", text).tasks] == ["Cards", "Carts"]
+
+
+def test_a_blocked_record_that_names_its_need_waits_for_it(read):
+    reading = read("t.yaml", "- {id: a, title: a}\n- {id: b, title: b, status: blocked, needs: [a]}")
+    assert [(task.id, task.needs) for task in reading.tasks] == [("a", ()), ("b", ("a",))]
+
+
+def test_a_need_that_names_no_id_is_not_passed_over_in_silence(read):
+    assert read("t.md", "- Carts\n- Cards (depends on the carts)").unread_fields == ("`depends on` with no task's id",)
+    assert read("t.md", "- Carts\n  Depends on: none").unread_fields == ()
+
+
+def test_one_space_nests_under_a_box_with_no_bullet(read):
+    assert [task.text for task in read("t.md", "[ ] a\n * why\n[ ] b").tasks] == ["a\n* why", "b"]

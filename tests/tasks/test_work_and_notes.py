@@ -66,8 +66,8 @@ def test_a_table_of_ids_is_not_passed_over_for_a_checklist(read):
 
 
 def test_notes_under_a_picked_heading_are_not_taken_for_work(read):
-    with pytest.raises(InvalidArgument, match="under 'Notes' are tasks or notes"):
-        read("t.md", "# Spring\n- Dig\n## Notes\n- The soil is clay\n# Autumn\n- Reap", list_name="Spring")
+    text = "# Spring\n- Dig\n## Notes\n- The soil is clay\n# Autumn\n- Reap"
+    assert titles(read("t.md", text, list_name="Spring")) == ["Dig"]
 
 
 def test_a_parent_may_be_named_by_its_title(read):

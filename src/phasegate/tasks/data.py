@@ -125,12 +125,14 @@ def _lists_of_tasks(root: Node, lists: dict[Keys, Node]) -> list[Keys]:
     # The keys may be the columns of a board.
     lists = {keys: node for keys, node in lists.items() if not {*map(plain_name, keys)} & {*CLOSED, *DEFERRED}}
     if named := [keys for keys in lists if plain_name(keys[-1]) in _LIST_NAMES + OPEN]:
-        return named
+        return [keys for keys, node in lists.items() if keys in named or _is_like(node, lists[named[0]])]
     # The lists of a lone record are its labels and comments.
     if isinstance(root.content, dict) and not any(key == "title" or role_of(key) == "id" for key in root.content):
-        of_records = [keys for keys, node in lists.items() if any(isinstance(n.content, dict) for n in _items(node))]
-        if of_records:
-            return of_records
+        if any(_fields_in(node) for node in lists.values()):
+            return [keys for keys, node in lists.items() if _fields_in(node)]
+        if len(lists) > 1:
+            known = one_line(", ".join(".".join(keys) for keys in lists), 200)
+            raise Unreadable(f"has several lists ({known}), and none is called `tasks`; pick one with --list")
     cause = "holds no list of tasks, either alone or under `tasks`; if its tasks are keys, start each as `- id: KEY`"
     raise Unreadable(cause, root.line)
 
@@ -142,6 +144,18 @@ def _lists_named(name: str, lists: dict[Keys, Node]) -> list[Keys]:
         known = one_line(", ".join(".".join(keys) for keys in lists), 400) or "none"
         raise Unreadable(f"has no list {name!r} (its named lists are: {known})")
     return [keys for keys in found if keys and plain_name(keys[-1]) in _LIST_NAMES] or found
+
+
+def _fields_in(node: Node) -> set[str]:
+    """Those of a list's first item, if all of its items are records."""
+    records = [item.content for item in _items(node) if isinstance(item.content, dict)]
+    return set(records[0]) if records and len(records) == len(_items(node)) else set()
+
+
+def _is_like(one: Node, other: Node) -> bool:
+    """Whether two lists hold the same kind of record, as `bugs` and `features` may."""
+    mine, theirs = _fields_in(one), _fields_in(other)
+    return len(mine & theirs) > 1 and 3 * len(mine & theirs) >= 2 * len(mine | theirs)
 
 
 def _items(node: Node) -> list[Node]:

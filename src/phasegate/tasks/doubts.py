@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from phasegate.tasks import marks, sections
-from phasegate.tasks.items import Item
+from phasegate.tasks.items import DONE, Item
 from phasegate.tasks.outline import Block
 from phasegate.tasks.sections import Section
 from phasegate.tasks.statuses import FINISHED, names, plain_name
@@ -20,6 +20,7 @@ _SAYS_DONE = (
     r"[✅✔✓☑]|^\W*~~|<(?:s|del|strike)>|\b(?:DONE|FIXED|COMPLETED?|WONTFIX)\b"
     rf"|(?i:(?:^|[(\[]|[-:>\u2013\u2014] )[*_]*(?:{'|'.join(FINISHED)})[*_!.]*(?:$|[:)\],]| (?:in|on) v?\d| -))"
 )
+_ENDS_AS_DONE = r"(?:✅|(?<!as )(?<!to )\bDONE)(?=\W*$)"
 _IS_FIELD = r"(?i)\W*(?:status|priority|description|effort|estimate|owner|files?|why|goal|problem|depends on)[*_]*:"
 _TASK_COLUMNS = names("task, to do, task name, task title, story, user story, id, task id")
 _GIVE_BOXES = "give each task a box, as in `- [ ] Add tests`"
@@ -32,7 +33,8 @@ def refuse_doubts_beside_marks(items: Sequence[Item], blocks: Sequence[Block]) -
     parts = list(sections.split(blocks))
     above_a_task = {heading.line for part in parts if _has_any(part, lines) for heading in part.headings}
     # Where every task has an id, as in a plan that a tool wrote, what has no id is no task.
-    all_have_ids = 1 < len(items) == len({item.id for item in items} - {None})
+    ids = [item.id for item in items if item.closed in (None, DONE)]
+    all_have_ids = 1 < len(ids) == len(set(ids) - {None})
     way_on = f"{_GIVE_BOXES}, or {_PICK}, or take just those that are marked with `--list {sections.MARKED}`"
     for part in parts:
         for row in _table_rows(part):
@@ -73,6 +75,21 @@ def refuse_doubts_without_marks(items: Sequence[Item], blocks: Sequence[Block], 
             raise Unreadable(f"{cause}; {_GIVE_BOXES}, or {_PICK}", (listed or part.body)[0].line)
 
 
+def refuse_headings_that_may_be_tasks(blocks: Sequence[Block]) -> None:
+    """Refuse headings that have nothing under them, unless one stands alone and is short, as an unused one would be."""
+    parts = list(sections.split(blocks))
+    outer = {heading.line for part in parts for heading in part.headings[:-1]}
+    bare = [
+        part.headings[-1]
+        for part in parts[2:]
+        if not (part.body or part.headings[-1].heads_a_task or part.headings[-1].line in outer)
+        and not (topic_of(part.title) or _is_known_aside(part))
+    ]
+    if len(bare) > 2 or any(len(heading.words.split()) > 3 for heading in bare):
+        cause = "has headings with nothing under them, which may be tasks"
+        raise Unreadable(f"{cause}; remove them, or {_GIVE_BOXES}", bare[0].line)
+
+
 def refuse_open_tasks_called_done(items: Sequence[Item], blocks: Sequence[Block]) -> None:
     """Refuse one of the open `items` whose own words, or whose heading's, say that it is finished."""
     lines = {item.line for item in items}
@@ -80,12 +97,12 @@ def refuse_open_tasks_called_done(items: Sequence[Item], blocks: Sequence[Block]
         # A tick shows that the section's boxes are kept up, so they are believed.
         is_kept_up = any(any(block.ticks) for block in part.blocks)
         for block in part.blocks:
-            if block.line not in lines or (block.ticks and is_kept_up):
+            if block.line not in lines or any(block.ticks):
                 continue
             way_on = "tick it, or reword that" if block.ticks else f"remove it, or {_GIVE_BOXES}"
-            if not block.ticks and (said := re.search(_SAYS_DONE, block.words)):
+            if said := re.search(_ENDS_AS_DONE if block.ticks else _SAYS_DONE, block.words):
                 raise Unreadable(f"has a task that says {said[0].strip()!r}, and so may be done; {way_on}", block.line)
-            if said := re.search(_SAYS_DONE, part.title):
+            if not is_kept_up and (said := re.search(_SAYS_DONE, part.title)):
                 cause = f"has a task under a heading that says {said[0].strip()!r}, and so may be done"
                 raise Unreadable(f"{cause}; {way_on}", block.line)
 
@@ -110,7 +127,7 @@ def _talks_of_tasks(part: Section) -> bool:
 
 
 def _is_known_aside(part: Section) -> bool:
-    """Whether the nearest heading that names a topic calls it notes, ideas or finished work."""
+    """Whether the nearest heading that names a topic lets it be notes, or calls it finished."""
     for heading in reversed(part.headings):
         if re.search(_SAYS_DONE, heading.words):
             return True
@@ -132,7 +149,7 @@ def _is_vouched_for(part: Section, file_name: str, is_picked: bool) -> bool:
     """Whether its heading or its lists' labels name work, or it is a short heading's bare list in a file of work."""
     titles = [heading.words for heading in part.headings]
     own = titles[1:][-1:] if is_picked else titles[-1:]
-    if any(topic_of(name) in ("notes", "ideas") for name in own + [text for text in part.labels if len(text) < 40]):
+    if any(topic_of(name) in ("notes", "either") for name in own + [text for text in part.labels if len(text) < 40]):
         return False
     labels_name_work = [topic_of(text) == "work" for text in part.labels]
     if not titles:

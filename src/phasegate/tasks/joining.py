@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from phasegate.tasks import marks, sections
-from phasegate.tasks.outline import Block
+from phasegate.tasks.outline import BELOW_ALL_HEADINGS, Block
 from phasegate.text.decoding import Unreadable
 
 _NUMBERED_TASK = re.compile(
@@ -51,6 +51,8 @@ def with_paragraphs_joined(blocks: Sequence[Block], *, markdown: bool) -> list[B
     """The blocks, where a long line takes in the next, if some sentence shows that the file's lines are wrapped."""
     # Outside Markdown, dashes under any line but the first only set one group of tasks apart from the next.
     lines = [block if markdown or block is blocks[0] else _without_underline(block) for block in blocks]
+    lines = [_as_heading(block) if _is_label(block) else block for block in lines]
+    _refuse_unmarked_labels(lines)
     breaks = [
         (one, after)
         for one, after in pairwise(lines)
@@ -66,6 +68,24 @@ def with_paragraphs_joined(blocks: Sequence[Block], *, markdown: bool) -> list[B
         one.lines += after.lines
     taken_in = {after.line for _, after in breaks}
     return [block for block in lines if block.line not in taken_in]
+
+
+def _is_label(block: Block) -> bool:
+    return block.kind == "plain" and block.size == 1 and block.words.endswith(":") and len(block.words) < _WRAPPED_AT
+
+
+def _as_heading(label: Block) -> Block:
+    return Block("heading", label.line, label.lines, BELOW_ALL_HEADINGS)
+
+
+def _refuse_unmarked_labels(blocks: Sequence[Block]) -> None:
+    """Refuse groups of lines that each start with a word or two, as `Backend` and `Pages` would start theirs."""
+    plain = {block.line: block for block in blocks if block.kind == "plain"}
+    ends = {block.line + len(block.lines) for block in blocks}
+    starts = [block for line, block in plain.items() if line not in ends and line + 1 in plain]
+    if len(starts) > 1 and all(len(one.words.split()) < 3 < len(plain[one.line + 1].words.split()) for one in starts):
+        cause = "has groups of lines, whose first may be a title or a task"
+        raise Unreadable(f"{cause}; end each title with `:`, or start each task with `- `", starts[0].line)
 
 
 def _goes_on(one: Block, after: Block) -> bool:

@@ -10,13 +10,13 @@ from attrs import evolve
 from phasegate.tasks import doubts, marks, sections
 from phasegate.tasks.items import DONE, POSTPONED, Contents, Item
 from phasegate.tasks.joining import with_paragraphs_joined, with_sections_joined
-from phasegate.tasks.outline import Block, outline
+from phasegate.tasks.outline import BELOW_ALL_HEADINGS, Block, outline
 from phasegate.tasks.statuses import CLOSED, DEFERRED, DROPPED, FINISHED, OPEN, names, plain_name, reason_to_close
+from phasegate.tasks.topics import topic_of
 from phasegate.text.decoding import Unreadable
 from phasegate.text.phrases import one_line
 
 _OPEN_BOX = re.compile(rf"(?:^[>#\s]*(?:{marks.BULLET} )?|\| *(?:- )?)\[ \]")
-_BELOW_ALL_HEADINGS = 7
 _PADDING = r"(?i)\([^()]*\)|\b(?:recently|already|tasks?|items?|work|features?|issues?)\b|\d"
 _LEGENDS = names(
     "legend, status legend, task legend, key, status key, task states, symbols, notation, markers, task template,"
@@ -62,6 +62,8 @@ def read_markdown(
     if all(item.closed == _ARE_CRITERIA for item in found.items):
         found.items = _criteria_as_tasks(found.items, blocks)
     found.items = sections.placed(found.items, blocks, span)
+    if not are_marked:
+        found.items = _without_notes(found.items, joined)
     if to_run:
         still_open = [item for item in found.items if not item.closed]
         sections.refuse_two_levels(still_open, blocks)
@@ -70,9 +72,20 @@ def read_markdown(
             doubts.refuse_doubts_without_marks(still_open, in_play, name, is_picked=list_name is not None)
         elif not only_marked:
             doubts.refuse_doubts_beside_marks(found.items, in_play)
+        if found.items and not only_marked:
+            doubts.refuse_headings_that_may_be_tasks(in_play)
         doubts.refuse_open_tasks_called_done(still_open, in_play)
+        if any(marks.names_a_need(item.text) and not item.needs for item in still_open):
+            found.unread_fields.add("`depends on` with no task's id")
     found.left_out.extend(hidden)
     return found
+
+
+def _without_notes(items: Sequence[Item], blocks: Sequence[Block]) -> list[Item]:
+    """The items, where those under a heading such as Notes are closed, unless that is the file's own title."""
+    notes = [part for part in list(sections.split(blocks))[2:] if topic_of(part.title) == "notes"]
+    lines = {block.line for part in notes for block in part.body}
+    return [evolve(item, closed=item.closed or NOTES) if item.line in lines else item for item in items]
 
 
 def _criteria_as_tasks(items: Sequence[Item], blocks: Sequence[Block]) -> list[Item]:
@@ -139,13 +152,10 @@ def _is_legend(blocks: Sequence[Block]) -> bool:
 
 def _read_lines(blocks: Sequence[Block]) -> Contents:
     found = Contents()
-    first = next((block for block in blocks if block.kind == "plain"), None)
     for block, reason in _with_closing_reasons(blocks):
         if block.kind != "plain":
             _refuse_stray_box(block)
             found.left_out.append(block.left_out(f"a {block.kind}"))
-        elif block is first and block.size == 1 and block.words.endswith(":"):
-            found.left_out.append(block.left_out("a heading"))
         elif marks.is_placeholder(block.text):
             found.left_out.append(block.left_out(_PLACEHOLDER))
         else:
@@ -211,7 +221,7 @@ def _with_closing_reasons(blocks: Sequence[Block]) -> Iterator[tuple[Block, str 
     for block, following in zip_longest(blocks, blocks[1:]):
         # A plain line such as `Done:` is a heading for the list that follows it.
         is_label = block.kind == "plain" and following is not None and following.kind == "item"
-        if level := _BELOW_ALL_HEADINGS if is_label else block.level:
+        if level := BELOW_ALL_HEADINGS if is_label else block.level:
             above = [(outer, reason) for outer, reason in above if outer < level]
             name = plain_name(re.sub(_PADDING, "", block.words))
             if name in CLOSED + DEFERRED or plain_name(block.words) in _LEGENDS:

@@ -124,6 +124,11 @@ def marked_item(
     )
 
 
+def names_a_need(text: str) -> bool:
+    """Whether the text says that it waits for something, by an id or not."""
+    return bool(re.search(r"(?i)\b(?:depends on|blocked (?:by|on))\b[\W_]*+(?!none\b|nothing\b|n/a)\w", text))
+
+
 def refuse_named_needs(tasks: Iterable[object]) -> None:
     """Refuse a task that is given as bare text and names a need, since it would not wait for it."""
     for text in tasks:

@@ -25,7 +25,7 @@ def read_org(text: str, list_name: str | None) -> Contents:
         if headline := _HEADLINE.fullmatch(line):
             stars, first, rest = headline.groups()
             task_level = task_level if len(stars) > task_level else 0
-            box = declared.get(first) or _usual_box(first)
+            box = (declared.get(first) or _usual_box(first)) if rest else None
             task_level = task_level or (len(stars) if box else 0)
             indent = "  " * min(2, len(stars) - task_level + 1) if task_level else ""
             mark = f"{indent[2:]}-" if task_level else "#" * min(6, len(stars))

@@ -18,6 +18,8 @@ from phasegate.tasks.items import LeftOut
 from phasegate.text.decoding import Unreadable
 
 Kind = Literal["heading", "item", "plain", "fence", "rule"]
+BELOW_ALL_HEADINGS = 7
+"""The level of a plain line such as `Done:`, which is a heading for what follows it."""
 
 _FRONT_MATTER = r"\s*---[ \t]*\n[\w-]+:(?s:.*?)\n(?:---|\.\.\.)[ \t]*(?=\n|\Z)"
 _RULE = r"\s*(?:[-*_=]\s*){3,}"
@@ -160,7 +162,9 @@ def _belongs(block: Block, above: Block) -> bool:
     """Whether the block goes on from the one above it, as a fence does, or a line that is indented under it."""
     if above.kind not in ("item", "plain") or (above.kind, block.kind) == ("plain", "item"):
         return False
-    return block.kind == "fence" or block.indent > above.indent + 1
+    # One space may be a slip, but not under a box that has no bullet.
+    slip = 0 if above.lines[0].lstrip().startswith("[") and not block.ticks else 1
+    return block.kind == "fence" or block.indent > above.indent + slip
 
 
 def _tokens(text: str, *, markdown: bool) -> list[Token]:

@@ -205,6 +205,11 @@ class _Record:
         parts = list(dict.fromkeys(self.texts("title") + self.texts("description")))
         if not parts and not (any(map(holds_wording, self.given)) and self.closed()):
             fields = one_line(", ".join(self.given), 100)
+            if len(self.given) == 1 and isinstance(next(iter(self.given.values())), list):
+                cause = f"has a list under {fields!r}, which may be one task's steps or several tasks"
+                raise Unreadable(
+                    f"{cause}; write one task as `title` and `subtasks`, or list each by itself", self.line
+                )
             cause = f"has a record with no title or description (its fields are: {fields})"
             raise Unreadable(f"{cause}; name one `title`", self.line)
         if criteria := self.texts("criteria"):
@@ -245,7 +250,9 @@ class _Record:
             raise Unreadable(cause, self.line) from None
 
     def finished(self) -> str | None:
-        said = [self.by_status(text) for text in self.texts("status")] + [self.by_flag(t) for t in self.texts("done")]
+        # A field such as `completed` may hold a record of when and how.
+        flags = ["yes" if isinstance(value, Mapping) else _as_text(value) for value in self.roles.get("done", ())]
+        said = [self.by_status(text) for text in self.texts("status")] + [self.by_flag(flag) for flag in flags]
         if any(said) and not all(said) and set(said) <= {DONE, None}:
             raise Unreadable("has a record that one field calls done and another open; make them agree", self.line)
         subtasks = [part.closed() for part in self.subtasks()]

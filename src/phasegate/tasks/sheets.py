@@ -79,4 +79,6 @@ def _record(header: list[str], cells: list[str], line: int) -> dict[str, str]:
 def _only_cell(cells: list[str], line: int) -> str:
     if len(cells) > 1:
         raise Unreadable("has several columns, and no header that calls one `title` or `description`; add one", line)
+    if cells[0].endswith(":"):
+        raise Unreadable("has a row that is a heading, not a task; remove it, or name the file `.txt`", line)
     return cells[0]

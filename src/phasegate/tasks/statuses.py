@@ -59,4 +59,6 @@ def reason_to_close(status: str) -> str | None:
         return POSTPONED
     if name in OPEN:
         return None
-    raise LookupError(f"has the status {one_line(status, 40)!r}, which may or may not mean done; write `open` or `done`")
+    raise LookupError(
+        f"has the status {one_line(status, 40)!r}, which may or may not mean done; write `open` or `done`"
+    )

@@ -3,9 +3,10 @@
 import re
 from typing import Literal
 
-from phasegate.tasks.statuses import FINISHED, names, plain_name
+from phasegate.tasks.statuses import CLOSED, DEFERRED, names, plain_name
 
-Topic = Literal["work", "ideas", "notes"]
+Topic = Literal["work", "notes", "either"]
+"""`either` is for a name such as Ideas or Dependencies, under which some people keep work and others notes."""
 
 _TO_DO = r"to-?do'?s?|to do(?! \w)|tasks?|backlog|remaining|pending|open(?!.source)|next(?!\.js)|planned|bugs|fixes"
 _WHEN = (
@@ -14,38 +15,39 @@ _WHEN = (
 )
 _IDEAS = r"ideas?|maybe|someday|future|wish ?list|nice.to.haves?|parking lot|parked|known (?:issues|gaps|limitations)"
 _NOTES = names(
-    "note, notes, question, questions, reference, references, links, resources, contents, status, approach, overview,"
-    "summary, background, context, description, introduction, about, purpose, goal, goals, objective, objectives,"
-    "vision, scope, decision, decisions, rules, conventions, guidelines, principles, format, changelog, history, log,"
-    "architecture, stack, structure, specifications, strategy, dependencies, risks, assumptions, constraints, metrics,"
-    "estimates, timeline, progress, statistics, learnings, glossary, appendix, example, examples, template, usage,"
-    "workflow, contributing, license, licence, state, definitions, considerations, commands, instructions, path,"
-    "legend, flow"
+    "note, notes, reference, references, links, resources, contents, overview, summary, background, context, about,"
+    "introduction, purpose, vision, conventions, guidelines, principles, changelog, assumptions, glossary, legend"
+)
+_EITHER = names(
+    "question, questions, status, state, approach, description, goal, goals, objective, objectives, scope, decision,"
+    "decisions, rules, format, history, log, architecture, stack, structure, specifications, strategy, dependencies,"
+    "risks, constraints, metrics, estimates, timeline, progress, statistics, learnings, appendix, example, examples,"
+    "template, usage, workflow, flow, contributing, license, licence, definitions, considerations, commands, path,"
+    "instructions"
 )
 
 
 def topic_of(words: str) -> Topic | None:
     """None if the words name no known topic."""
-    if re.search(rf"(?i)\b(?:{_IDEAS})\b", words) and not re.search(rf"(?i)\b(?:{_TO_DO})\b", words):
-        return "ideas"
-    if _names_notes(words):
+    subject = re.split(r"[(:]| [-\u2013\u2014] | (?:for|of|on|by|from) ", words.lower())[0]
+    if re.match(r"\W*(?:how|why|table$)\b", subject):
         return "notes"
-    is_denied = re.search(rf"(?i)\b(?:not?|{'|'.join(FINISHED)})\b", words.partition("(")[0])
-    return "work" if re.search(rf"(?i)\b(?:{_TO_DO}|{_WHEN})\b", words) and not is_denied else None
+    if not re.search(r"\b(?:to-?dos?|tasks|backlog|bugs|in progress)\b", subject):
+        # A short phrase is about its last noun: `Design notes` are notes, and a `Notes page` is not.
+        phrases = [re.findall(r"[a-z]+", phrase) for phrase in re.split(r"[&/,]| and ", subject)]
+        nouns = {phrase[-1] for phrase in phrases if 0 < len(phrase) < 4}
+        if nouns & {*_NOTES, *_EITHER}:
+            return "notes" if nouns <= {*_NOTES} else "either"
+    if re.search(rf"(?i)\b(?:{_IDEAS})\b", words) and not re.search(rf"(?i)\b(?:{_TO_DO})\b", words):
+        return "either"
+    if {*map(plain_name, words.partition("(")[0].split())} & {"no", "not", *CLOSED, *DEFERRED}:
+        return "either"
+    return "work" if re.search(rf"(?i)\b(?:{_TO_DO}|{_WHEN})\b", words) else None
 
 
 def names_a_list_of_work(words: str) -> bool:
     """Whether it says so outright, as `Launch tasks` does, and `Phase 2` or `Next we rest` does not."""
     bare = words.partition("(")[0]
-    ending = r"(?i)(?:\b(?:tasks|to-?dos?|to do|backlog|remaining|up next|in progress)|^\W*(?:next|open))"
-    return len(bare) < 50 and topic_of(bare) == "work" and bool(re.search(rf"{ending}(?: items| work| steps)?\W*$", bare))
-
-
-def _names_notes(words: str) -> bool:
-    """A phrase is about its last noun: `Design notes` are notes, and a `Notes page` is not."""
-    subject = re.split(r"[(:]| [-\u2013\u2014] | (?:for|of|on|by|from) ", words.lower())[0]
-    if re.match(r"\W*(?:how|why|table$)\b", subject):
-        return True
-    phrases = [re.findall(r"[a-z]+", phrase) for phrase in re.split(r"[&/,]| and ", subject)]
-    is_work = re.search(r"\b(?:to-?dos?|tasks|backlog|bugs|in progress)\b", subject)
-    return not is_work and any(0 < len(phrase) < 4 and plain_name(phrase[-1]) in _NOTES for phrase in phrases)
+    noun = r"\b(?:tasks|to-?dos?|to do|backlog|remaining|up next|in progress)|^\W*(?:next|open)"
+    is_named = re.search(rf"(?i)(?:{noun})(?: items| work| steps)?\W*$", bare)
+    return len(bare) < 50 and bool(is_named) and topic_of(bare) == "work"
