@@ -162,10 +162,9 @@ def test_a_merge_in_progress_has_a_tree(project, trees):
     assert changed(Trees(project / "sub", trees.folder), {"b.py": "x"}) == ["b.py"]
 
 
-def test_nested_repositories_and_special_files_are_passed_over(project, trees):
+def test_special_files_are_passed_over(project, trees):
     def edit():
-        write(project, {"nested/x.py": "x", "a.py": None})
-        git(project / "nested", "init")
+        write(project, {"a.py": None})
         os.mkfifo(project / "a.py")
         os.mkfifo(project / "pipe")
 

@@ -2,6 +2,7 @@
 
 Each working directory has a private index, which starts as a copy of the user's and is kept between
 calls, so only changed files are read. A path that is *left out* stays in every later tree as it was.
+The files of submodules and nested repositories are copied like any others, since those may be deleted at any time.
 """
 
 import hashlib
@@ -19,13 +20,15 @@ from typing import NamedTuple
 
 from attrs import astuple
 
-from phasegate.evidence.git import GitError, Repository, git, joined, run_git, split
+from phasegate.evidence.git import SUBMODULE, GitError, Repository, git, joined, run_git, split
+from phasegate.evidence.inner import ignored, inner_files, is_repository
 from phasegate.evidence.objects import WHOLE_INDEX, Change, Objects, write_whole
 from phasegate.evidence.patterns import CACHES, composed, matches
 from phasegate.evidence.waiting import at_once, locked
 
 LARGE_FILE = 50 * 2**20
 NO_CACHES = tuple(f"--exclude={cache}" for cache in CACHES)
+_UNTRACKED = ("--others", "--exclude-standard", *NO_CACHES)
 
 log = logging.getLogger("phasegate")
 
@@ -52,6 +55,8 @@ class Trees:
         self._index = self._home / "index"
         self._latest = self._home / "tree"
         """Holds the id of the private index's tree, or is absent."""
+        self._entering = self._home / "enters"
+        """Exists if the index takes in inner repositories. One that began without them stays so, to be comparable."""
 
     @cached_property
     def repository(self) -> Repository:
@@ -101,8 +106,8 @@ class Trees:
             return self.objects.has(trees)
 
     def tracked(self) -> set[str]:
-        """The paths in the user's own index."""
-        return set(split(git("ls-files", "-z", cwd=self.cwd)))
+        """The paths in the user's own index, and in those of the submodules."""
+        return set(split(git("ls-files", "-z", "--recurse-submodules", cwd=self.cwd)))
 
     def patch(self, before: str, after: str, paths: Sequence[str] = (), *, binary: bool = True) -> bytes:
         """The change, for `git apply` in the working directory or at the repository's root."""
@@ -143,9 +148,7 @@ class Trees:
     def _begin(self, repository: Repository) -> None:
         self.objects.create()
         write_whole(self._home / "repository.json", json.dumps([*map(str, astuple(repository))]).encode())
-        listed = ("--porcelain", "-z", "--no-renames", "--ignore-submodules=all", "--ignored=matching", "-uall", ".")
-        rows = split(git("status", *listed, cwd=self.cwd))
-        self._add_left_out([row[3:].rstrip("/") for row in rows if row.startswith("!!")])
+        self._add_left_out(ignored(self.cwd))
         with self._editing(repository.git_dir / "index") as index:
             # A split index has its other half beside the original, and is made whole by being written once.
             self._git(index, "update-index", "--force-write-index", env={"GIT_DIR": str(repository.git_dir)})
@@ -155,6 +158,19 @@ class Trees:
             self._update_index(index, hidden, "--no-assume-unchanged")
             self._update_index(index, hidden, "--no-skip-worktree")
             self._update_index(index, self._not_taken_over(entries)[::-1], "--force-remove")
+            self._open_submodules(index, [path for path, entry in entries.items() if entry.mode == SUBMODULE])
+
+    def _open_submodules(self, index: Path, paths: Collection[str]) -> None:
+        """Put their files in the place of their commits. One that is filled later is found as any new repository is."""
+        self._entering.touch()
+        self._update_index(index, paths, "--force-remove")
+        self._update_index(index, self._files_in(filter(self._is_watched, paths)), "--add", "--remove")
+
+    def _files_in(self, repositories: Iterable[str], *options: str) -> list[str]:
+        """The watched files of these inner repositories. What they ignore now is left out for good."""
+        files = dict(inner_files(self.repository.top, repositories, *options))
+        self._add_left_out([path for path, is_ignored in files.items() if is_ignored])
+        return sorted(files.keys() - self._never_looked_at(files))
 
     def _not_taken_over(self, entries: Mapping[str, IndexEntry]) -> list[str]:
         """The paths of the original index that the private one starts without."""
@@ -199,6 +215,9 @@ class Trees:
         """The watched paths that may differ from the private index: those that are gone, and the others."""
         marks = self._candidates()
         skipped, outputs, gone, present = self._never_looked_at(marks), _own_outputs(), [], []
+        if self._entering.exists():
+            inner = [p.rstrip("/") for p in marks if p not in skipped and is_repository(self.repository.top / p)]
+            marks |= dict.fromkeys(inner, "D") | dict.fromkeys(self._files_in(inner, *_UNTRACKED), "new")
         for path, mark in marks.items():
             # A path that ends in a slash is a repository of its own.
             if path.endswith("/") or path in skipped:
@@ -215,8 +234,8 @@ class Trees:
         return gone[::-1], present
 
     def _not_in_index(self, *settings: str) -> list[str]:
-        others = ("--others", "--exclude-standard", *NO_CACHES)
-        return split(self._git(self._index, *settings, "ls-files", "-z", *others, "--", self.repository.prefix or "."))
+        listing = ("ls-files", "-z", *_UNTRACKED, "--", self.repository.prefix or ".")
+        return split(self._git(self._index, *settings, *listing))
 
     def _renamed_in_case(self, new: Collection[str]) -> Iterator[tuple[str, str]]:
         """The old and new path of each file whose name changed in case alone. A git that ignores case sees none."""

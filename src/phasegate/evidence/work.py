@@ -88,6 +88,9 @@ class Work(Trees):
         self._exclude([*CACHES, *map(_pattern, self.copies)])
         super()._begin(repository)
 
+    def _open_submodules(self, index: Path, paths: Collection[str]) -> None:
+        """A commit holds no file of an inner repository, so neither do these trees."""
+
     def _not_taken_over(self, entries: Mapping[str, IndexEntry]) -> list[str]:
         """What was staged in the clone is among its own objects, which go with it. Those files are read afresh."""
         ids = {path: entry.id for path, entry in entries.items() if entry.mode != SUBMODULE}
