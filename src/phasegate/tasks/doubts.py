@@ -25,39 +25,48 @@ _IS_FIELD = r"(?i)\W*(?:status|priority|description|effort|estimate|owner|files?
 _TASK_COLUMNS = names("task, to do, task name, task title, story, user story, id, task id")
 _GIVE_BOXES = "give each task a box, as in `- [ ] Add tests`"
 _PICK = "pick the heading of the tasks with --list"
+_BESIDE_MARKS = f"{_GIVE_BOXES}, or {_PICK}, or take just those that are marked with `--list {sections.MARKED}`"
 
 
-def refuse_doubts_beside_marks(items: Sequence[Item], blocks: Sequence[Block]) -> None:
-    """`items` are the marked tasks, open or not, and `blocks` those that no heading closes."""
+def refuse_doubts_beside_marks(items: Sequence[Item], parts: Sequence[Section]) -> None:
+    """`items` are the marked tasks, open or not, and `parts` the sections that no heading closes."""
     lines = {item.line for item in items}
-    parts = list(sections.split(blocks))
     above_a_task = {heading.line for part in parts if _has_any(part, lines) for heading in part.headings}
     # Where every task has an id, as in a plan that a tool wrote, what has no id is no task.
     ids = [item.id for item in items if item.closed in (None, DONE)]
     all_have_ids = 1 < len(ids) == len(set(ids) - {None})
-    way_on = f"{_GIVE_BOXES}, or {_PICK}, or take just those that are marked with `--list {sections.MARKED}`"
+    _refuse_ids_with_no_mark(items, parts)
     for part in parts:
         for row in _table_rows(part):
             if any(plain_name(cell) in _TASK_COLUMNS for cell in row.words.split("|")):
-                raise Unreadable(f"has a table, whose rows may be tasks; save it as CSV, or {way_on}", row.line)
+                raise Unreadable(f"has a table, whose rows may be tasks; save it as CSV, or {_BESIDE_MARKS}", row.line)
         if _has_any(part, lines) or _holds_no_work(part) or _talks_of_tasks(part):
             continue
         name = _name_of_work(part)
         is_introduction = not part.headings or part.headings[-1].line in above_a_task
         if name or not (is_introduction or all_have_ids or _is_known_aside(part)):
             cause = f"marks tasks elsewhere, and none under {one_line(name or part.title, 60)!r}, which may be work too"
-            raise Unreadable(f"{cause}; {way_on}", part.body[0].line)
+            raise Unreadable(f"{cause}; {_BESIDE_MARKS}", part.body[0].line)
 
 
-def refuse_doubts_without_marks(items: Sequence[Item], blocks: Sequence[Block], name: str, *, is_picked: bool) -> None:
-    """`items` are the open ones, `blocks` those that no heading closes, and `name` the file's.
+def _refuse_ids_with_no_mark(items: Sequence[Item], parts: Sequence[Section]) -> None:
+    """Refuse a line that starts as the next task would, as `T-43` does after `[x] T-42`."""
+    known = {name for item in items for name in (item.id, *item.aliases) if name}
+    series = {re.split(r"\d", name)[0] for name in known} - {""}
+    for block in (block for part in parts for block in part.body):
+        own = marks.id_of(block.words)
+        if own and own not in known and re.split(r"\d", own)[0] in series:
+            raise Unreadable(f"marks its tasks, and has {own} with no mark; {_BESIDE_MARKS}", block.line)
+
+
+def refuse_doubts_without_marks(items: Sequence[Item], parts: Sequence[Section], name: str, *, is_picked: bool) -> None:
+    """`items` are the open ones, `parts` the sections that no heading closes, and `name` the file's.
 
     `is_picked` says that --list chose them.
     """
     lines = {item.line for item in items}
-    parts = list(sections.split(blocks))
     outer = {heading.line for part in parts for heading in part.headings[:-1]}
-    is_lone_list = sum(block.kind == "heading" for block in blocks) < 2 and sum(part.lists for part in parts) < 2
+    is_lone_list = sum(bool(part.headings) for part in parts) < 2 and sum(part.lists for part in parts) < 2
     for part in parts:
         if (rows := _table_rows(part)) and not _is_known_aside(part):
             cause = "has no boxes, and a table, whose rows may be the tasks"
@@ -75,9 +84,8 @@ def refuse_doubts_without_marks(items: Sequence[Item], blocks: Sequence[Block], 
             raise Unreadable(f"{cause}; {_GIVE_BOXES}, or {_PICK}", (listed or part.body)[0].line)
 
 
-def refuse_headings_that_may_be_tasks(blocks: Sequence[Block]) -> None:
+def refuse_headings_that_may_be_tasks(parts: Sequence[Section]) -> None:
     """Refuse headings that have nothing under them, unless one stands alone and is short, as an unused one would be."""
-    parts = list(sections.split(blocks))
     outer = {heading.line for part in parts for heading in part.headings[:-1]}
     bare = [
         part.headings[-1]
@@ -90,10 +98,15 @@ def refuse_headings_that_may_be_tasks(blocks: Sequence[Block]) -> None:
         raise Unreadable(f"{cause}; remove them, or {_GIVE_BOXES}", bare[0].line)
 
 
-def refuse_open_tasks_called_done(items: Sequence[Item], blocks: Sequence[Block]) -> None:
-    """Refuse one of the open `items` whose own words, or whose heading's, say that it is finished."""
+def refuse_open_tasks_called_done(items: Sequence[Item], parts: Sequence[Section]) -> None:
+    """Refuse one of the open `items` if its own words, its heading or the file's status say that it is finished."""
     lines = {item.line for item in items}
-    for part in sections.split(blocks):
+    top = [block for part in parts[:2] for block in part.body if block.kind == "plain" and block.line not in lines]
+    if items and not any(any(block.ticks) for part in parts for block in part.blocks):
+        for block in top:
+            if re.match(rf"(?i)\W*status\W*:\W*(?:{'|'.join(FINISHED)})\b", block.words):
+                raise Unreadable("has open tasks, and a status that says it is all done; remove that", block.line)
+    for part in parts:
         # A tick shows that the section's boxes are kept up, so they are believed.
         is_kept_up = any(any(block.ticks) for block in part.blocks)
         for block in part.blocks:

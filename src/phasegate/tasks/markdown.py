@@ -68,13 +68,14 @@ def read_markdown(
         still_open = [item for item in found.items if not item.closed]
         sections.refuse_two_levels(still_open, blocks)
         in_play = [block for block, reason in _with_closing_reasons(joined) if not reason and block.line in span]
+        parts = list(sections.split(in_play))
         if not are_marked:
-            doubts.refuse_doubts_without_marks(still_open, in_play, name, is_picked=list_name is not None)
+            doubts.refuse_doubts_without_marks(still_open, parts, name, is_picked=list_name is not None)
         elif not only_marked:
-            doubts.refuse_doubts_beside_marks(found.items, in_play)
+            doubts.refuse_doubts_beside_marks(found.items, parts)
         if found.items and not only_marked:
-            doubts.refuse_headings_that_may_be_tasks(in_play)
-        doubts.refuse_open_tasks_called_done(still_open, in_play)
+            doubts.refuse_headings_that_may_be_tasks(parts)
+        doubts.refuse_open_tasks_called_done(still_open, parts)
         if any(marks.names_a_need(item.text) and not item.needs for item in still_open):
             found.unread_fields.add("`depends on` with no task's id")
     found.left_out.extend(hidden)

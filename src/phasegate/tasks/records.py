@@ -57,6 +57,7 @@ _YES = ("true", "yes", "y", "x", "1", "✓", "✔", "✅", "☑", "[x]")
 _NO = ("false", "no", "n", "0", "☐", "❌", "[ ]")
 _NOTHING = ("", "none", "na", "null")
 _UNWANTED = names("won't fix, won't do, duplicate, invalid")
+_NO_WORK = names("label, milestone, sprint, section, heading, note, comment")
 _NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 # Go writes the year 1 for no date.
 _DATE = r"(?!0001)(?:\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4}|(?:\w+,? )?(?:[A-Z]\w+ \d\d?|\d\d? [A-Z]\w+),? \d{4}).*"
@@ -239,6 +240,8 @@ class _Record:
             return BLOCKED
         if self.links("conditional-blocks"):
             return "to be done only if another task fails"
+        if kinds := [kind for kind in self.texts("type") if plain_name(kind) in _NO_WORK]:
+            return f"its type is {kinds[0]!r}"
         unwanted = [label for label in self.labels() if plain_name(label) in _UNWANTED]
         return f"its label is {unwanted[0]!r}" if unwanted else None
 

@@ -13,7 +13,7 @@ _WHEN = (
     r"in progress|tonight|today|now|soon|later|urgent|priority|(?:short|near|mid|medium|long).term"
     r"|(?:phase|stage|sprint|milestone|prio) \d+|p[0-4]"
 )
-_IDEAS = r"ideas?|maybe|someday|future|wish ?list|nice.to.haves?|parking lot|parked|known (?:issues|gaps|limitations)"
+_IDEAS = r"ideas?|maybe|someday|future|wish ?list|nice.to.haves?|parking lot|parked|limitations"
 _NOTES = names(
     "note, notes, reference, references, links, resources, contents, overview, summary, background, context, about,"
     "introduction, purpose, vision, conventions, guidelines, principles, changelog, assumptions, glossary, legend"
@@ -23,13 +23,13 @@ _EITHER = names(
     "decisions, rules, format, history, log, architecture, stack, structure, specifications, strategy, dependencies,"
     "risks, constraints, metrics, estimates, timeline, progress, statistics, learnings, appendix, example, examples,"
     "template, usage, workflow, flow, contributing, license, licence, definitions, considerations, commands, path,"
-    "instructions"
+    "instructions, deliverable, deliverables, details"
 )
 
 
 def topic_of(words: str) -> Topic | None:
     """None if the words name no known topic."""
-    subject = re.split(r"[(:]| [-\u2013\u2014] | (?:for|of|on|by|from) ", words.lower())[0]
+    subject = re.split(r"[(:]| [-\u2013\u2014] | (?:for|of|on|by|from|to the) ", words.lower())[0]
     if re.match(r"\W*(?:how|why|table$)\b", subject):
         return "notes"
     if not re.search(r"\b(?:to-?dos?|tasks|backlog|bugs|in progress)\b", subject):
