@@ -59,3 +59,9 @@ def test_a_branch_leaves_it_to_its_parent():
         "Files changed while a waited for approval: x, y. "
         "Once the other branches have ended, they are checked and shown again."
     )
+
+
+def test_only_an_approval_is_out_of_date_and_only_if_files_have_changed():
+    assert waiting(standard(DONE=ASKS))(Result(CLAIM, scan=EDITED)).moved == ("files-changed", "TEST")
+    assert waiting(standard(DONE=ASKS))(Result(CLAIM, scan=scan("b"))).moved == ("table", "COMPLETED")
+    assert waiting(standard())(Result(CLAIM, scan=EDITED)).moved == ("table", "COMPLETED")

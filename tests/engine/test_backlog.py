@@ -1,7 +1,7 @@
 """The run that rests at its controller while child runs do a backlog's tasks, and the order in which those start."""
 
 import pytest
-from engine.events import P1, P2, P3, Events
+from engine.events import AT, P1, P2, P3, Events
 
 from phasegate import InvalidArgument
 from phasegate.contract.events import (
@@ -16,6 +16,8 @@ from phasegate.contract.events import (
     Usage,
 )
 from phasegate.contract.tasks import Status
+from phasegate.engine.budgets import is_free
+from phasegate.engine.decide import decide
 from phasegate.engine.position import Plan
 from phasegate.testing import failure, missing, success
 
@@ -28,6 +30,7 @@ SHIPPING = standard(
 )
 DONE, SKIPPED, STOPPED, ACTIVE = Status.DONE, Status.SKIPPED, Status.STOPPED, Status.ACTIVE
 MOVE = {"kind": "transition", "source": "CONTROLLER", "author": "engine", "final": True}
+SKIP = Resume("Leave it.", skip=True)
 
 
 def resting(*events, machine=MACHINE, tasks=2):
@@ -130,3 +133,38 @@ def test_skipping_a_task_cancels_its_run():
     run = Events(MACHINE.of_one_task, Result(failure()), Resume("Leave it.", skip=True))
     assert run.stop == ("CANCELLED", "cancelled", "WORK", 130, "WORK")
     assert run.at.stop.error.message == "A person skipped the task.\nLeave it."
+
+
+def test_a_task_that_only_waits_is_no_stop_in_a_row_but_under_the_first_rules():
+    waits = TaskMoved(1, STOPPED, "It asks.", only_waits=True)
+    assert (resting(waits).at.plan, resting(waits).entries[0].only_waits) == (Plan(2), True)
+    assert decide(MACHINE, resting().at, waits, AT, rules=1)[0].plan == Plan(2, stopped_in_a_row=1)
+
+
+@pytest.mark.parametrize(
+    ("state", "seconds", "rules", "goes_on"),
+    [
+        ({"run": "test"}, 1, 2, True),
+        ({"parallel": {"a": {"run": "test"}}}, 1, 2, True),
+        ({"parallel": {"a": {}}}, 1, 2, False),
+        ({}, 1, 2, False),
+        ({"run": "test"}, 60, 2, False),
+        ({"run": "test"}, 1, 1, False),
+    ],
+)
+def test_in_a_backlog_only_the_time_limit_holds_back_a_step_that_costs_nothing(state, seconds, rules, goes_on):
+    first = {"on": {"SUCCESS": "INIT", "FAILURE": "FAILED"}}
+    machine = standard(**KEYS | {"limits": {"cost": 5, "time": 60}}, initial="FIRST", FIRST=first, INIT=state)
+    spent = Result(success(), Usage(5), seconds=seconds)
+    assert decide(machine, Events(machine).at, spent, AT, rules)[0].state == ("INIT" if goes_on else "HALTED")
+
+
+def test_the_work_of_a_task_is_never_taken_to_be_free():
+    machine = standard(WORK={"run": "work"}, TEST={"run": "test"})
+    assert [is_free(machine, name) for name in ("WORK", "TEST", "CONTROLLER")] == [False, True, False]
+
+
+def test_only_a_run_with_no_backlog_is_told_to_take_up_its_last_task_again():
+    runs = resting(news(1, SKIPPED), Conclude(), tasks=1), Events(standard(), success(), failure(), SKIP)
+    assert ["last task again" in run.at.stop.error.recovery for run in runs] == [False, True]
+    assert runs[0].at.stop.error.recovery.startswith("Start a new run")

@@ -223,3 +223,19 @@ def test_a_task_that_has_failed_needs_a_person():
 def test_the_data_of_a_lone_child_is_the_states_own():
     how = tree({"machine": STORY}).delegations["REVIEW"]
     assert join(how, ["REVIEW"], {"REVIEW": child("REVIEW", last=success(data={"n": 1}))}).data == {"n": 1}
+
+
+def test_a_join_that_has_enough_names_the_items_that_it_did_without():
+    how, names = tree(pages(need=1)).delegations["REVIEW"], list("123456")
+    results = {"3": child("3")} | {name: child(name, "HALTED") for name in "1245"}
+    joined = join(how, names, results, outlasts_stops=True)
+    assert joined.summary == "1 of 6 child runs completed. Failed: items 1-2, 4-5. Never tried: item 6."
+    assert joined.observations[0] == "1: It stopped."
+    assert type(join(how, names, results)) is type(join(how, names[:2], results, outlasts_stops=True)) is ChildStopped
+
+
+def test_a_stop_under_the_first_rules_keeps_their_words():
+    stop = join(BRANCHES, ["a b"], {"a b": child("a b", "HALTED")}, rules=1)
+    assert stop.outcome.missing == (
+        """r/a b is HALTED. To go on: phasegate resume 'r/a b' --note "..."\nIt stopped.""",
+    )

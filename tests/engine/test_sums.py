@@ -4,7 +4,7 @@ import pytest
 from attrs import evolve
 from engine.events import Events, job_at
 
-from phasegate.contract.events import Author, Cancel, Note, Result, Resume, Spend, Usage
+from phasegate.contract.events import Author, Begin, Cancel, Note, Result, Resume, Spend, Usage
 from phasegate.contract.faults import Fault, rejection
 from phasegate.contract.outcomes import Code
 from phasegate.contract.trail import Entry, Kind
@@ -268,3 +268,64 @@ def test_a_resumes_note_joins_those_that_a_step_has_read():
 
 def test_a_success_that_is_held_back_is_quoted():
     assert Events(PLAIN, *HELD, success(summary="Did it.")).entries[0].outcome.attempted == ("Did it.",)
+
+
+@pytest.mark.parametrize(
+    ("events", "fallback"), [([], False), ([Fault("Gone.", 7)], True)], ids=["the agent", "the fallback"]
+)
+def test_what_a_cut_off_attempt_used_is_noted_on_its_own_session(events, fallback):
+    run = Events(COMMANDS, success(), *events, Result(partial() if not events else REJECTED, USED, session="s"))
+    other = Session("TEST", "t")
+    run.at = evolve(run.at, handoff=evolve(run.at.handoff, sessions=(other, *run.at.handoff.sessions)))
+    run(Spend(Usage(1)), Spend(Usage(2, unpriced=1)))
+    assert run.at.handoff.sessions == (other, Session("WORK", "s", fallback, Usage(3, 10, 20, 1)))
+
+
+def test_a_cut_off_attempt_is_warned_of_and_counted_as_unpriced_once():
+    run = Events(LIMITED, Spend(Usage(1, unpriced=1)))
+    assert (bool(run.entries[0].warning), Tally().after(run.trail).usage) == (True, Usage(1, unpriced=1))
+
+
+@pytest.mark.parametrize(
+    ("result", "is_partial"),
+    [
+        (Result(partial(), Usage(1)), False),
+        (Result(partial()), True),
+        (Result(partial(), author=Author.PERSON), False),
+        (Result(BUSY), False),
+        (Result(REJECTED), True),
+        (Result(BUSY, Usage(input_tokens=1)), True),
+        (Result(BUSY, Usage(output_tokens=1)), True),
+    ],
+)
+def test_the_cost_is_a_lower_bound_once_an_agent_has_worked_and_stated_none(result, is_partial):
+    alone, run = Events(PLAIN, result), Events(PLAIN, Result(partial(), Usage(1)), result)
+    assert [Tally().after(r.trail).metrics(r.at, 0).cost_is_partial for r in (alone, run)] == [False, is_partial]
+
+
+def test_a_tally_is_not_changed_by_making_the_next():
+    trail = [evolve(entry, at=entry.seq) for entry in Events(PLAIN, partial(), partial()).trail]
+    first = Tally().after(trail[:2])
+    assert (first.after(trail[2:]), first) == (Tally().after(trail), Tally().after(trail[:2]))
+
+
+@pytest.mark.parametrize(
+    ("events", "worked"),
+    [
+        ([Begin(), Begin(), partial()], {"INIT": 1}),
+        ([Begin(), Note("Hm."), partial()], {"INIT": 2}),
+        ([Result(partial(), by="Owner")], {}),
+    ],
+)
+def test_work_is_timed_from_the_attempts_last_start_and_a_persons_is_not(events, worked):
+    assert tallied(Events(PLAIN, *events), *range(len(events) + 1)).worked == worked
+
+
+def test_a_persons_objections_and_those_that_a_join_hands_up_are_kept_for_the_task():
+    objection = Result(failure(blocking_issues=["Too slow."]), author=Author.PERSON)
+    run = Events(PLAIN, success(), success(), objection, Result(success(), author=Author.PERSON))
+    assert run(Result(failure(), sent_back=("Too long.",))).at.handoff.sent_back == ("Too slow.", "Too long.")
+
+
+def test_a_persons_report_is_never_the_fallbacks():
+    assert not Events(COMMANDS, success(), Fault("Gone.", 7), Result(partial(), by="Owner")).entries[0].fallback

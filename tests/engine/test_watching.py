@@ -374,3 +374,34 @@ def test_a_seal_from_before_the_tasks_does_not_cover_the_first():
 def test_a_resume_that_goes_back_to_an_earlier_states_children_seals_anew():
     run = working(standard(TEST={"parallel": {"a": {}}, **LOOKS}, DONE=LOOKS))(passes("b"), passes("b"))
     assert run(Scanned(scan("c")), Fault("Gone.", 7), Resume("Back.", "TEST")).files.seal == Seal("TEST", "c")
+
+
+@pytest.mark.parametrize(
+    ("results", "objectors"),
+    [
+        ([passes("a")], ("must_change",)),
+        (
+            [evolve(passes("b", violations={"x": "-1"}), objections=("No.",), objectors=("verify",))],
+            ("protect", "verify"),
+        ),
+        ([passes("b"), passes("c", unsealed=("x",))], ("read_only",)),
+    ],
+)
+def test_an_overruled_claim_names_the_rules_that_objected(results, objectors):
+    assert working()(*results).entries[0].objectors == objectors
+
+
+def test_what_the_judges_remember_outlasts_a_task_and_a_backlogs_tasks():
+    assert Files(memory={"judge": "x"}).for_next_task(skipped=False).memory == {"judge": "x"}
+    run = Events(BACKLOG, Scanned(scan("a", memory={"judge": "x"})), passes("a", memory={"more": "y"}), branch="night")
+    assert run.files.memory == {"judge": "x", "more": "y"}
+
+
+@pytest.mark.parametrize(
+    ("position", "due", "wanted"),
+    [(at("WORK"), True, True), (at("WORK", tree="a"), False, False), (at("TEST", tree="a"), False, True)],
+)
+def test_a_run_that_watches_with_no_key_of_its_own_scans_at_first_and_before_a_command(position, due, wanted):
+    machine, asks = standard(TEST={"run": "test"}), (watching.is_scan_due, watching.is_tree_wanted, watching.wants_scan)
+    assert [ask(machine, position, watched=True) for ask in asks] == [due, wanted, wanted]
+    assert not any(ask(machine, position) for ask in asks)
