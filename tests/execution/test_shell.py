@@ -95,6 +95,19 @@ def test_a_check_fails_with_any_part_and_in_the_plain_shell_with_the_last(comman
         "false && exit 0; echo failed >&2",
         "for n in 1 2; do false && break; sleep 0; done; true",
         "n=0; while [ $n -lt 2 ]; do false && exit; n=$((n + 1)); done",
+        "for n in 1 2; do false && break; done; true",
+        "for n in once twice; do false && break; sleep 0; done",
+        'for n in 1; do test -z "$(false)"; sleep 0; done',
+        'for n in 1; do if [ -n "$(exit 2)" ]; then exit 1; fi; done',
+        'echo "$(false test ./...)"',
+        "false test && exit 0; echo failed",
+        'false && true; echo "exit $?"',
+        "[ -f nope ] && A=1 true; true",
+        "[ a ] && x=$(false); true",
+        "! false && { false; true; }",
+        "f() { echo $(false); }; f || true; f",
+        "f() { echo $(false); }; export -f f; bash -c 'f; true'",
+        "x=$(false) > out true",
     ],
 )
 def test_no_form_of_command_hides_a_failure(command, keys):
@@ -134,6 +147,19 @@ def test_no_form_of_command_hides_a_failure(command, keys):
         'f() { local s=$? x=$(echo "a\nb") \\\n y=($(echo c d)); echo $s "$x" ${y[1]}; }; false || f; echo $x $LINENO',
         "echo export x=$(true); declare -i n=1+$(echo 2); declare n+=$(echo 3); echo $n",
         "echo a; echo $_; true | true; echo ${PIPESTATUS[@]}\necho $LINENO",
+        'up() { [ -f up ] || { : > up; return 7; }; echo 200; }; until [ "$(up)" = 200 ]; do sleep 0; done; rm up',
+        'for n in 7 0; do if [ "$(exit $n)" ]; then break; fi; [ "$(exit $n)" ] && break; sleep 0; done; echo a',
+        'echo a > f; test -z "$(echo f | xargs grep -l TODO)"; echo $(expr 1 - 1) "$(tput nope)"',
+        "for f in a b; do grep -q x /dev/null && exit 1; done; if :; then false && { echo bad; exit 1; }; fi; echo a",
+        "[ -d nope ] && OUT=out\n[ -f .env ] && . ./.env\n[ '' ] && export A=1\necho a",
+        "end() { false; }; for x in a b; do end $x && break; echo $x; done; echo c",
+        'f() { echo "v$(exit 128)"; }; f || true; set +e; f; echo a',
+        'g() { [ -n "$(false)" ]; }; f() { g; }; if f; then echo a; else echo b; fi',
+        'f() { echo "$(echo $1)"; true & wait; }; export -f f; echo a | xargs -I{} bash -ec "f {}" 2>&1',
+        'x=$(false; echo $?); false || echo $x "$(echo $?)"; { false; echo $?; } || true',
+        "f() { false; x=$?; echo tidy; return $x; }; f || echo $?; false && true; if [ $? = 1 ]; then echo a; fi",
+        "if x=$(exit 5) 2>&1 >> f; then echo a; else echo b; fi; exec 3< <(echo c); cat <&3",
+        "sleep 9 & echo $! | xargs kill; wait; echo a",
     ],
 )
 def test_a_script_that_handles_its_failures_does_what_it_does_in_bash(command, here):
@@ -150,6 +176,7 @@ def test_a_script_that_handles_its_failures_does_what_it_does_in_bash(command, h
         ("yes | head -1", "closed it"),
         ("echo $(exit 7)", "substitution exited 7"),
         ("(exit 7) && true; true", "A part of this command exited 7"),
+        ("(exit 7) && exit 0; echo", "A part of this command exited 7"),
     ],
 )
 def test_a_failure_that_prints_nothing_names_its_cause(command, cause):
@@ -167,6 +194,7 @@ def test_a_failure_that_prints_nothing_names_its_cause(command, cause):
         "exit $(echo 0)",
         'test "`echo a`" = a',
         "echo -j$(nproc)",
+        "echo 'export -f' $(echo a)",
     ],
 )
 def test_one_command_needs_no_bash(command, here, monkeypatch):
