@@ -2,12 +2,14 @@
 
 import json
 import subprocess
-from itertools import combinations
+from itertools import combinations, count
+from types import SimpleNamespace
 
 import pytest
 from jsonschema import Draft202012Validator
 
 from phasegate import MachineError, load_machine
+from phasegate.contract import schema_keywords
 from phasegate.contract.data_schema import flaw_in, mismatches
 
 from support import CLI, sample, single
@@ -39,9 +41,30 @@ def test_a_run_ends_although_its_pattern_backtracks(here):
         ),
     ],
 )
-def test_a_match_that_would_never_end_is_a_mismatch(schema, data):
+def test_a_match_that_would_never_end_is_a_mismatch(schema, data, monkeypatch):
+    monkeypatch.setattr(schema_keywords, "MATCHING_SECONDS", 0.01)
     (said,) = mismatches(schema, data)
     assert f'took too long to check against {{"pattern":"{SLOW}"}}' in said
+
+
+def test_all_the_matches_of_one_report_share_a_second(monkeypatch):
+    ticks, timeouts = count(100, 0.375), []
+    pattern = SimpleNamespace(search=lambda text, timeout: timeouts.append(timeout) or text)
+    monkeypatch.setattr(schema_keywords, "time", SimpleNamespace(thread_time=lambda: next(ticks)))
+    monkeypatch.setattr(schema_keywords, "regex", SimpleNamespace(compile=lambda _: pattern))
+    assert mismatches({"properties": {"a": {"items": {"pattern": "."}}}}, {"a": list("abcd")}) == []
+    assert timeouts == [1, 0.625, 0.25, 0]
+
+
+def test_a_field_too_many_is_told_the_patterns_that_a_name_may_match():
+    said = mismatches({"additionalProperties": False, "patternProperties": {"^a": {}, "^b": {}}}, {"c": 1})
+    assert said[1:] == ['A name in `data` may also match "^a" or "^b".']
+
+
+def test_a_field_that_a_pattern_names_is_judged_under_its_name_and_only_in_an_object():
+    schema = {"properties": {"a": {"patternProperties": {"^b": {"type": "string"}}}}}
+    assert mismatches(schema, {"a": {"b": 1}}) == ["`data.a.b` must be text, not a number."]
+    assert mismatches(schema, {"a": 1}) == []
 
 
 def test_a_pattern_may_name_a_unicode_property():
@@ -83,6 +106,9 @@ A, B = {"properties": {"a": {"const": 1}}, "required": ["a"]}, {"patternProperti
         {"anyOf": [A, B]},
         {"oneOf": [A, B]},
         {"if": A, "then": B, "else": {"properties": {"c": {}}}},
+        {"allOf": [B], "if": A},
+        {"allOf": [{"allOf": [A], "unevaluatedProperties": {"const": 1}}]},
+        {"allOf": [{"anyOf": [A, B]}]},
         {"dependentSchemas": {"a": B}, "properties": {"a": {}}},
         {"$ref": "#/$defs/b", "$defs": {"b": B}},
         {"allOf": [A | {"additionalProperties": {"const": 1}}]},

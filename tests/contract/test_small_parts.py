@@ -170,3 +170,10 @@ def test_only_what_a_service_states_as_a_code_is_read_as_one():
     for _ in range(5):
         body = [body]
     assert (is_final(exception(body=body)), is_final(exception(body=[body]))) == (True, False)
+
+
+@pytest.mark.parametrize(("items", "remedy"), [([1, None], "An item that did not complete"), (["a"], "Name the type")])
+def test_a_list_with_gaps_has_its_own_remedy(items, remedy):
+    with pytest.raises(InvalidArgument) as refused:
+        typed_data({"EACH": success(data={"items": items})}, "EACH", list[int])
+    assert refused.value.recovery.startswith(remedy)

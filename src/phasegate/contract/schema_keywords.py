@@ -33,7 +33,7 @@ class SlowPattern(Exception):
 @define
 class _Judging:
     root: Schema
-    seconds_left: float = MATCHING_SECONDS
+    seconds_left: float
 
 
 _judging: ContextVar[_Judging] = ContextVar("judging")
@@ -42,7 +42,7 @@ _judging: ContextVar[_Judging] = ContextVar("judging")
 
 def errors_in(data: object, schema: Schema, formats: FormatChecker | None = None) -> Errors:
     """What the data breaks of a schema that has no `$schema`, which would bring back the library's own keywords."""
-    _judging.set(_Judging(schema))
+    _judging.set(_Judging(schema, MATCHING_SECONDS))
     # With a registry of its own, the validator fetches nothing.
     yield from _Validator(schema, registry=Registry(), format_checker=formats).iter_errors(data)
 
