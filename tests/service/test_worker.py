@@ -8,6 +8,8 @@ import pytest
 
 from phasegate import InvalidArgument, Run, Step, Store, Success, TransientError, Workflow, load_machine, worker
 
+from support import cli
+
 DONE = Success("Done.", ["It"], [], [])
 
 
@@ -124,3 +126,13 @@ def test_the_command_works_on_a_store_until_it_is_told_to_end(store, here):
         finally:
             process.terminate()
     assert (process.returncode, (here / "ran").exists()) == (0, True)
+
+
+def test_the_command_line_keeps_the_run_that_it_starts_from_a_worker(store, here):
+    (here / "m.yaml").write_text("states: {A: {run: 'true', on: {SUCCESS: COMPLETED, FAILURE: FAILED}}}")
+
+    async def main():
+        async with worker(store, load_machine("m.yaml")):
+            return [await asyncio.to_thread(cli, word, "m.yaml") for word in ("run", "start") * 2]
+
+    assert [(result.returncode, "is COMPLETED" in result.stdout) for result in asyncio.run(main())] == [(0, True)] * 4

@@ -64,10 +64,7 @@ class StoreBackend:
         if workflow_named(source):
             path, _, name = source.rpartition(":")
             file = f"{Path(path).expanduser().resolve()}:{name}"
-        # A backlog's first `setup` and `verify` take long, and whoever steers it meanwhile must find it driven.
-        run = start_run(
-            machine, store=self.session.store(), machine_file=file, to_drive=bool(machine.backlog), **arguments
-        )
+        run = start_run(machine, store=self.session.store(), machine_file=file, to_drive=True, **arguments)
         return StoreHandle(self.session, run)
 
 

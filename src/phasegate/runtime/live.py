@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, TypeVar
 
 from attrs import evolve
@@ -49,7 +49,8 @@ class LiveTree(Host):
     emit_refusal = ""
     """Why its steps cannot emit progress, if no one could follow it."""
     _outbox: Outbox | None = None
-    _claim: ExitStack | None = None
+    claim: AbstractContextManager[object] | None = None
+    """One that was taken with the tree's first commit. The next `driving` takes it over, and ends it."""
 
     def __init__(
         self,
@@ -179,15 +180,10 @@ class LiveTree(Host):
             return await runner.at_length(work)
         return await runner.briefly(work) if self.backend.is_shared or self.listeners else work()
 
-    def claim_ahead(self) -> None:
-        """Keep other drivers out from now on. The next `driving` takes the claim over, and ends it."""
-        self._claim = ExitStack()
-        self._claim.enter_context(self.backend.claim(self.tree))
-
     @contextmanager
     def driving(self, handlers: Handlers, listeners: Iterable[Listener], echo: Echo | None) -> Iterator[None]:
         """Be the tree's only driver. `listeners` join its own meanwhile."""
-        claim, self._claim = self._claim or self.backend.claim(self.tree), None
+        claim, self.claim = self.claim or self.backend.claim(self.tree), None
         with claim:
             own, self.listeners = self.listeners, (*self.listeners, *listeners)
             self.is_driver, self.handlers, self.echo = True, handlers, echo

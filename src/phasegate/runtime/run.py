@@ -397,7 +397,7 @@ def start_run(
 ) -> Run:
     """What `Run.start` does. A `dry` run starts no command and looks at no file, so it needs no repository.
 
-    With `to_drive`, the run is claimed at once for the caller, whose driver then does its first chores.
+    With `to_drive`, the run is claimed for the caller as it is stored, whose driver then does its first chores.
     """
     listeners, checks, clock = _options(checked_machine(machine), listeners, checks, clock)
     backend = MemoryBackend() if store is None else backend_of(store)
@@ -427,12 +427,13 @@ def start_run(
     change = start(Tree(run_id, dry=dry), machine, assignment, given, read(clock), branch)
     if not backend.is_shared:  # It may be meant for a simulation, so its own start is announced to no command.
         change.notices = [notice for notice in change.notices if notice.at.run_id != run_id]
-    backend.commit(change)
-    if backend.path:
-        shelter(backend.path.parent)
     live = LiveTree(backend, change.tree, listeners, checks, clock)
     if to_drive:
-        live.claim_ahead()
+        live.claim = backend.commit_claimed(change)
+    else:
+        backend.commit(change)
+    if backend.path:
+        shelter(backend.path.parent)
     live.take_up(change)
     live.tell_of(change)
     if machine.watches and not to_drive:

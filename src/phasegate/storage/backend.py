@@ -9,7 +9,7 @@ its number in the order in which the whole tree's entries were committed.
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -179,6 +179,14 @@ class Backend(ABC):
     @abstractmethod
     def claim(self, tree: Tree) -> AbstractContextManager[object]:
         """Be the tree's only driver, or raise `RunBusy`. The claim ends with its process."""
+
+    def commit_claimed(self, change: Change) -> AbstractContextManager[object]:
+        """Store a new tree, claimed before any other driver can see it. Leaving the result ends the claim."""
+        with ExitStack() as claim:
+            with self.writing():
+                self.commit(change)
+                claim.enter_context(self.claim(change.tree))
+            return claim.pop_all()
 
     @abstractmethod
     def driver(self, tree: Tree, folder: RunFolder | None = None) -> str | None:

@@ -1,8 +1,9 @@
 """`Backend` on PostgreSQL. Whatever takes several queries is done `patiently`, so it must be safe to do again."""
 
 import os
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from phasegate.storage.backend import not_found
 from phasegate.storage.folder import RunFolder
 from phasegate.storage.postgres.database import Database
 from phasegate.storage.postgres.dialect import Json, json_row
-from phasegate.storage.postgres.leases import DRIVING, Leases
+from phasegate.storage.postgres.leases import DRIVING, Leases, take
 from phasegate.storage.postgres.lookout import CHANNEL, Lookout
 from phasegate.storage.postgres.schema import SCHEMA
 from phasegate.storage.postgres.url import Url
@@ -59,8 +60,17 @@ class PostgresBackend(SqlBackend):
         """It locks only the tree that is refreshed in it. A commit in it is final at once."""
         return self._database.keeping_locks()
 
-    def commit(self, change: Change) -> None:
-        """A driver knows its tree's head, so it first tries in one round trip, in which the server makes the checks."""
+    def commit_claimed(self, change: Change) -> AbstractContextManager[object]:
+        self.commit(change, lease := uuid.uuid4().hex)
+        claim = ExitStack()
+        claim.enter_context(self.claim(change.tree, lease))
+        return claim
+
+    def commit(self, change: Change, lease: str | None = None) -> None:
+        """A driver knows its tree's head, so it first tries in one round trip, in which the server makes the checks.
+
+        `lease` is the token of a driver's lease that is stored with the change.
+        """
         root_id, was_sent = change.tree.root_id, False
         token, known = self._leases.token(root_id), self._heads.get(root_id)
         is_known = token and known and known[1:3] == (change.tree.started, change.version_before)
@@ -83,6 +93,8 @@ class PostgresBackend(SqlBackend):
                         f"SELECT {SCHEMA}.lock_if_unmoved(?, ?, ?)", (root_id, change.version_before, token)
                     )
                 head = writing.write(connection, change, head, _put)
+                if lease:
+                    take(connection, head[0], DRIVING, lease)
                 connection.execute(f"NOTIFY {CHANNEL}")
                 was_sent = True
             if root_id in self._heads:
@@ -135,11 +147,11 @@ class PostgresBackend(SqlBackend):
         self._database.patiently(remove)
 
     @contextmanager
-    def claim(self, tree: Tree) -> Iterator[None]:
+    def claim(self, tree: Tree, lease: str | None = None) -> Iterator[None]:
         heads = [head for head in self._database.rows(HEAD, tree.root_id) if head[1] == tree.started]
         if not heads:
             raise not_found(tree.root_id, self._database.where)
-        with self._leases.holding(tree.root_id, root := heads[0][0], DRIVING) as is_ours:
+        with self._leases.holding(tree.root_id, root := heads[0][0], DRIVING, lease) as is_ours:
             if not is_ours:
                 raise RunBusy(
                     f"{self._leases.holder(root)} is driving the run {tree.root_id}.",

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from phasegate.contract.exceptions import StoreError
+from phasegate.storage.postgres.batch import Batch
 from phasegate.storage.postgres.database import LOCK, Database
 
 SECONDS = 15.0
@@ -33,6 +34,13 @@ _DRIVERS = f"""
 """
 
 
+def take(connection: Batch, root: int, notice: int, token: str) -> Batch:
+    """Its result has a row if the lease was free, or already had this token."""
+    holder = f"Process {os.getpid()} on {socket.gethostname()}"
+    lease = {"root": root, "notice": notice, "token": token, "holder": holder, "seconds": SECONDS}
+    return connection.execute(_TAKE, lease)
+
+
 class Leases:
     """Those that one process holds."""
 
@@ -41,17 +49,15 @@ class Leases:
         self._tokens: dict[tuple[str, int], str] = {}
 
     @contextmanager
-    def holding(self, root_id: str, root: int, notice: int) -> Iterator[bool]:
-        """False if someone else has it."""
-        key, token, process = (root_id, notice), uuid.uuid4().hex, os.getpid()
-        holder = f"Process {process} on {socket.gethostname()}"
+    def holding(self, root_id: str, root: int, notice: int, taken: str | None = None) -> Iterator[bool]:
+        """False if someone else has it. `taken` is its token, if the caller has already stored it."""
+        key, token, process = (root_id, notice), taken or uuid.uuid4().hex, os.getpid()
 
-        def take() -> bool:
+        def try_to_take() -> bool:
             with self._database.writing() as connection:
-                lease = {"root": root, "notice": notice, "token": token, "holder": holder, "seconds": SECONDS}
-                return bool(connection.execute(LOCK, [root_id]).execute(_TAKE, lease).commit().fetchall())
+                return bool(take(connection.execute(LOCK, [root_id]), root, notice, token).commit().fetchall())
 
-        if key in self._tokens or not self._database.patiently(take):
+        if key in self._tokens or not self._database.patiently(try_to_take):
             yield False
             return
         try:
