@@ -20,6 +20,7 @@ from phasegate.contract.step import Requirements
 from phasegate.contract.trail import Entry, Kind
 from phasegate.storage.codec import from_data, to_data
 from phasegate.text.json_data import dumps
+from phasegate.text.phrases import clip
 
 from support import error, play, standard
 
@@ -55,7 +56,7 @@ def test_each_exceptions_exit_code():
 
 
 def test_every_status_under_every_profile():
-    plain = dict.fromkeys(range(256), ("FAILURE", 10)) | dict.fromkeys([-9, -1, *range(129, 160)], ("retry", 20))
+    plain = dict.fromkeys(range(256), ("FAILURE", 10)) | dict.fromkeys([-9, -1, *range(130, 160)], ("retry", 20))
     plain |= {0: ("SUCCESS", None), 124: ("TIMEOUT", None), 126: ("MISSING", 1), 127: ("MISSING", 1)}
     plain[141] = ("FAILURE", 10)  # A closed pipe, which another try would meet again.
     adw = {n: ("MISSING" if n < 10 else "FAILURE" if n < 20 else "retry", n) for n in range(1, 40)}
@@ -316,3 +317,9 @@ def test_an_entry_inside_another_record_keeps_its_details():
     holder = attrs.make_class("Holder", {"entry": attrs.field(type=Entry)})
     entry = Entry(**{"run_id": "r", "seq": 1, "at": 0, "kind": Kind.CANCEL, "note": "Enough."})
     assert to_data(holder(entry))["entry"]["note"] == "Enough."
+
+
+def test_a_text_is_clipped_only_where_that_makes_it_shorter():
+    texts = ["x" * length for length in range(90, 200)]
+    assert all(clip(text, 100) == text or len(clip(text, 100)) < len(text) for text in texts)
+    assert "[99 characters left out]" in clip(texts[-1], 100)

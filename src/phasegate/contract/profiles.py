@@ -50,7 +50,7 @@ def read_status(status: int, profile: Profile = "plain") -> Reading:
         return profile[status], MAPPED[profile[status]]
     if status in (126, 127):
         return Code.MISSING, codes.EXIT_BLOCKER_MISSING_ENV
-    if status < 0 or (129 <= status <= 159 and status != CLOSED_PIPE):
+    if status < 0 or (130 <= status <= 159 and status != CLOSED_PIPE):  # 129 is also git's for bad usage.
         return RETRY, MAPPED[RETRY]
     code = {0: Code.SUCCESS, 124: Code.TIMEOUT}.get(status, Code.FAILURE)
     return code, MAPPED[code]

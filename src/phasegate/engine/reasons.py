@@ -150,7 +150,8 @@ def stop_error(model: Model, source: str, reason: str, outcome: Outcome | None =
     elif isinstance(outcome, Missing):
         recovery = f"Provide what is missing, {_RESUME}"
     elif isinstance(outcome, Failure):
-        recovery = f"{clip(outcome.remediation, 1_000).strip().rstrip('.')}. {_RESUME.capitalize()}"
+        remedy = clip(outcome.remediation, 1_000).strip().rstrip(".").removesuffix(", then try again")
+        recovery = f"{remedy}. {_RESUME.capitalize()}"
     else:
         recovery = f"Look at what {source} reported, {_RESUME}"
     return ErrorReport(

@@ -34,7 +34,7 @@ def shown_path(path: str) -> str:
 
 def clip(text: str, limit: int) -> str:
     """The text, or its beginning and its end with a note of what was left out."""
-    if len(text) <= limit:
+    if len(text) <= limit + 30:  # The note would take the room that it saves.
         return text
     head, tail = limit // 3, limit - limit // 3
     return f"{text[:head]}\n[{len(text) - limit} characters left out]\n{text[-tail:]}"
