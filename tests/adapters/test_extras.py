@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
@@ -25,18 +26,19 @@ def test_importing_phasegate_loads_no_adapter_and_no_framework():
 @pytest.mark.parametrize("extra", ["langgraph", "mcp", "openai-agents", "opentelemetry", "pydantic-ai"])
 def test_a_missing_extra_gives_the_install_command(extra):
     ended = python("-c", f"{WITHOUT}import phasegate.adapters.{extra.replace('-', '_')}")
-    assert f'pip install ".[{extra}]"' in ended.stderr.splitlines()[-1]
+    (package,) = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"][extra]
+    assert ended.stderr.endswith(f'pip install "{package}"\n')
 
 
 def test_the_mcp_command_without_its_extra_says_how_to_install_it(here):
     ended = python("-c", f"{WITHOUT}from phasegate.cli import main; main(['mcp', 'standard'])")
     assert (ended.returncode, ended.stdout, list(here.iterdir())) == (1, "", [])
-    assert 'pip install ".[mcp]"' in ended.stderr
+    assert 'pip install "mcp>=' in ended.stderr
 
 
 def test_the_dashboard_without_its_extra_says_how_to_install_it(here):
     ended = python("-c", f"{WITHOUT}sys.modules['uvicorn'] = None; from phasegate.cli import main; main(['ui'])")
-    assert (ended.returncode, 'pip install ".[ui]"' in ended.stderr) == (1, True)
+    assert (ended.returncode, 'pip install "starlette>=1.0" "uvicorn>=' in ended.stderr) == (1, True)
 
 
 def test_the_hook_and_the_log_listener_need_no_extra():

@@ -1,5 +1,6 @@
 import json
 import re
+from pathlib import Path
 
 from support import cli, single
 
@@ -44,3 +45,8 @@ def test_check_refuses_a_machine_that_does_not_load(here):
     done = cli("check", "bad.yaml")
     assert (done.returncode, done.stdout) == (5, "")
     assert "a way around the gate TEST" in done.stderr
+
+
+def test_check_says_where_a_built_in_machines_file_is():
+    file = cli("check", "review").stdout.splitlines()[0].partition(" Its file is ")[2]
+    assert "name: review" in Path(file).read_text()

@@ -46,5 +46,5 @@ def test_an_installed_phasegate_can_init_and_run(how, source, tmp_path):
     session = [["init"], ["run", "--goal", "Try it"], report, report, ["view", "last", "-o", "run.html"], ["mcp"]]
     results = [run(venv / "bin" / "phasegate", *words, cwd=project) for words in session]
     assert [result.returncode for result in results] == [0, 8, 0, 0, 0, 1], results
-    assert ("is COMPLETED" in results[3].stdout, 'pip install ".[mcp]"' in results[5].stderr) == (True, True)
+    assert ("is COMPLETED" in results[3].stdout, 'pip install "mcp>=' in results[5].stderr) == (True, True)
     assert list(venv.glob("lib/*/site-packages/phasegate/py.typed"))

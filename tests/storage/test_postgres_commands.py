@@ -63,7 +63,7 @@ def test_a_wrong_url_or_password(postgres, here, right, wrong, cause, remedy):
 def test_a_missing_extra(postgres, here, module):
     (here / "sitecustomize.py").write_text(f"import sys; sys.modules[{module!r}] = None")
     said = refusal(postgres.url(), PYTHONPATH=str(here))
-    assert ("`postgres` extra" in said, 'pip install ".[postgres]"' in said) == (True, True), said
+    assert ("`postgres` extra" in said, 'pip install "psycopg' in said) == (True, True), said
 
 
 @pytest.mark.parametrize("there", ["nothing", "a schema", "a store"])

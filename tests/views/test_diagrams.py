@@ -136,7 +136,7 @@ def test_without_the_extra_text_still_works_and_a_picture_says_what_to_install(m
     monkeypatch.setitem(sys.modules, "pygraphviz", None)
     assert diagram(standard(), format="dot").startswith("digraph")
     assert standard()._repr_mimebundle_() == {"text/markdown": f"```mermaid\n{diagram(standard())}```\n"}
-    with pytest.raises(phasegate.PhasegateError, match=r'pip install ".\[diagrams\]"'):
+    with pytest.raises(phasegate.PhasegateError, match='pip install "pygraphviz>='):
         diagram(standard(), format="svg")
 
 

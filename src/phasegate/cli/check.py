@@ -16,6 +16,7 @@ from phasegate.analysis.tree import clashing, levels, most_children
 from phasegate.analysis.worst_case import calls_in, worst_case
 from phasegate.cli.session import DEFAULT_MACHINE, Session, command, machine_from, say, write_json
 from phasegate.definition.gates import graph_of
+from phasegate.definition.loader import built_in_machines
 from phasegate.definition.machine import Machine, State, shown
 from phasegate.definition.reviewers import is_reviewer, is_strict
 from phasegate.text.phrases import counted, one_line
@@ -51,7 +52,8 @@ def check(session: Session, source: str) -> None:
         }
         write_json(data)
         return
-    say(f"The machine {one_line(machine.name)} loads.", "")
+    file = built_in_machines().get(source)
+    say(f"The machine {one_line(machine.name)} loads." + (f" Its file is {file}" if file else ""), "")
     say(*_gates(machine), *_files(machine), "")
     say(*_loops(machine, loops), "")
     if warnings := list(_warnings(machine, loops)):

@@ -19,7 +19,10 @@ def needs(extra: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise MissingExtra(
-            f"This needs phasegate's `{extra}` extra ({error}).",
-            f'In a clone of phasegate, run: pip install ".[{extra}]"',
-        ) from error
+        from importlib.metadata import requires
+
+        # Its packages are named, and not the extra, since pip must be told where phasegate itself came from.
+        listed = (line.partition(";") for line in requires("phasegate") or ())
+        packages = " ".join(f'"{package.strip()}"' for package, _, marker in listed if extra in marker)
+        message = f"This needs phasegate's `{extra}` extra ({error})."
+        raise MissingExtra(message, f"Install its packages: pip install {packages}") from error
