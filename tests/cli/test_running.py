@@ -168,6 +168,8 @@ def test_runs_are_found_by_prefix_and_listed(here):
         (["status", "nope", "--store", "none.db"], 2, "--store"),
         (["run", "--gaol", "x"], 5, "--goal"),
         (["status", "last", "--temporal", ""], 5, "it is empty"),
+        (["diff", "last", "--temporal", "localhost:7233"], 5, "works only with a store"),
+        (["--temporal", "localhost:7233", "list"], 5, "after the command"),
         (["stauts"], 5, "Did you mean 'status'?"),
         (["start", "standard", "--input", "novalue"], 5, "NAME=VALUE"),
         (["start", "standard", "--tasks-file", "none.md"], 5, "none.md"),
@@ -269,3 +271,10 @@ def test_every_command_treats_output_that_cannot_be_written_alike(arguments, ful
         command = f"({shlex.join(CLI)} {arguments}; echo $? >&2) {output}"
         *said, status = subprocess.run(command, shell=True, capture_output=True, text=True).stderr.splitlines()
         assert (int(status), "Error" in "".join(said)) == (code, False), said
+
+
+def test_a_stop_after_retries_gives_one_thing_to_do_next(here):
+    states = "states: {A: {run: 'exit 137', on: {SUCCESS: COMPLETED, FAILURE: FAILED}}}"
+    (here / "phasegate.yaml").write_text(f"retry: {{waits: []}}\n{states}")
+    error = json.loads(cli("run", "--json").stdout)["error"]
+    assert error["recovery"] == "Read the attempt's log. Then resume the run with a note."

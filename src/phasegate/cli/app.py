@@ -125,6 +125,11 @@ def explain(error: BaseException) -> tuple[int, ErrorReport]:
         context = getattr(error, "ctx", None)
         code, name, message = exit_codes.EXIT_BLOCKER_INVALID_ARGS, "invalid-argument", error.format_message()
         recovery = f"`{context.command_path if context else 'phasegate'} --help` shows the usage."
+        if context and isinstance(error, click.NoSuchOption) and error.option_name == "--temporal":
+            message = "--temporal goes after the command."
+            if context.parent:
+                message = f"`{context.command_path}` works only with a store or the files here, and not on Temporal."
+                recovery = "`status`, `log` and `view` show a run that is there."
     elif isinstance(error, PhasegateError):
         code, name, message, recovery = error.exit_code, error.error_code, error.message, error.recovery
         if type(error) is MachineError:
