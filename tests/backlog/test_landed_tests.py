@@ -62,6 +62,7 @@ def test_a_task_that_keeps_cheating_is_told_of_once_with_the_way_to_allow_it(sta
     shown = cli("status", "night").stdout
     assert (shown.count("Overruled (A)"), shown.count("(3 times)"), shown.count("c::old ran before")) == (1, 1, 1)
     assert "resume night/A --unprotect" in shown
+    assert "resume night/A --fresh" in shown
 
 
 def test_a_backlog_does_not_start_with_an_empty_folder_of_hidden_tests(start, tmp_path_factory):

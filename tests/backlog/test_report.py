@@ -115,7 +115,7 @@ def test_the_page_lists_the_tasks_as_the_table_does(project, store):
     folds = re.findall(r'(?s)"said"><b>(\w)</b>.*?"badge [^"]*">(\w+)<', drawn.partition('id="children"')[2])
     assert folds == [("A", "done"), ("B", "skipped"), ("C", "done")]
     assert "<p>Read what came of it below, and look over the skipped tasks.</p>" in drawn
-    assert re.search(r"Skipped.*`B`.*Not needed\.", markdown(run))
+    assert re.search(r"Skipped.*`B`.*not started\. Note: Not needed\.", markdown(run))
 
 
 def test_a_task_that_waits_in_done_is_not_done_and_a_cancel_leaves_nothing_to_do(project, store):

@@ -89,9 +89,10 @@ def test_an_age_needs_a_unit_and_pruning_makes_no_store(here, age):
     assert (cli("prune", "--older-than", "1d", "--yes").returncode, list(here.iterdir())) == (0, [])
 
 
-def test_a_run_with_no_goal_is_listed_by_the_task_that_it_has_reached(here):
+def test_a_run_with_no_goal_is_listed_by_its_count_of_tasks_and_the_first(here):
     with phasegate.Store(".phasegate/runs.db") as store:
         run = phasegate.Run.start(standard(), tasks=["Add the export", "Add the import"], store=store)
-        assert "Add the export" in cli("list").stdout
         play(run, *["SUCCESS"] * 4)
-    assert "Add the import" in cli("list").stdout
+        phasegate.Run.start(standard(), tasks=["Mend it"], store=store)
+    _, many, one = cli("list").stdout.splitlines()
+    assert (many.endswith("  2 tasks: Add the export, ..."), one.endswith("  Mend it")) == (True, True)

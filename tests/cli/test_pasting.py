@@ -26,7 +26,7 @@ cat success.json
 """
 REPLIES = {
     "success.json": sample("SUCCESS"),
-    "missing.json": sample("MISSING"),
+    "missing.json": sample("MISSING", missing=["Leave to change x"]),
     "error.json": sample("MISSING", errors=[error("slow-query")]),
     "resolved.json": sample("SUCCESS", resolves=["slow-query"]),
 }

@@ -133,7 +133,7 @@ def test_a_note_and_a_cancel_are_about_the_run_whatever_step_it_has_reached(clie
 def test_an_old_tab_adds_no_task_twice_and_skips_none_that_it_did_not_name(client, store, here):
     repository(here, {"code": ""})
     run = night("a", "b a", store=store, states={"WORK": {"protect": ["test_*"]}})
-    work(run, "a", {}, "MISSING")
+    work(run, "a", {}, "MISSING", missing=["Leave to mend test_old"])
     old, add = buttons(client, "night/a"), buttons(client, "a new task of night", "night")["Add last"]
     assert press(client, add, "More") == "Added the task 3, to start last."
     assert "has moved on" in press(client, add, "More")

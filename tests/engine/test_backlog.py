@@ -132,7 +132,7 @@ def test_a_tasks_own_run_starts_it_and_completes_on_landing():
 def test_skipping_a_task_cancels_its_run():
     run = Events(MACHINE.of_one_task, Result(failure()), Resume("Leave it.", skip=True))
     assert run.stop == ("CANCELLED", "cancelled", "WORK", 130, "WORK")
-    assert run.at.stop.error.message == "A person skipped the task.\nLeave it."
+    assert run.at.stop.error.message == "A person skipped the task.\nNote: Leave it."
 
 
 def test_a_task_that_only_waits_is_no_stop_in_a_row_but_under_the_first_rules():

@@ -54,6 +54,8 @@ def diff(
     elif stat:
         listed = diffs.stat(span, paths)
         say(*_lines(listed), f"{counted(len(listed), 'file')} changed.")
+    elif not shown:
+        say(f"No file changed{' under those paths' if paths else ''}.", error=True)
     elif sys.stdout.isatty():
         say(shown.decode(errors="replace").removesuffix("\n"))
     else:

@@ -1,6 +1,7 @@
 """A person's acts: `approve`, `reject`, `note`, `resume` and `cancel`."""
 
 import json
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -206,8 +207,19 @@ def _require_functions(session: Session, run: Run) -> None:
     if commands.workflow and steps and are_functions and not source_for(root_of(run).machine):
         raise InvalidArgument(
             f"Run {run.id} goes on in a Python function, and a file is imported only when you name it.",
-            f"To go on: {commands('resume')}",
+            f"To go on: {commands('resume', _options_given())}",
         )
+
+
+def _options_given() -> str:
+    """This command's options, to suggest it again. A `Commands` adds the store and the workflow by itself."""
+    context, words = click.get_current_context(), list[str]()
+    for option in context.command.params:
+        value = context.params.get(option.name or "")
+        if value and option.name not in ("name", "note", "workflow"):
+            for each in value if option.multiple else [value]:
+                words += [option.opts[-1]] if each is True else [option.opts[-1], each]
+    return shlex.join([*words, *(["--json"] if context.ensure_object(Session).json else [])])
 
 
 def _skip_unstarted(session: Session, handle: Handle, task_id: str, note: str, *, wait: bool, verbose: bool) -> int:
@@ -247,9 +259,9 @@ def _lifts_a_stop(session: Session, run: Run, note: str | None, redirects: bool)
     if run.exit_code is not None and run.state not in RESUMABLE:
         raise RunStopped(f"Run {run.id} is already {run.state}.", "Start a new run for more work.")
     if run.state in RESUMABLE and not (note and note.strip()):
+        again = session.commands(run).with_workflow_of(run)("resume", f'{_options_given()} --note "..."')
         raise InvalidArgument(
-            f"Run {run.id} is {run.state}, and lifting a stop needs a note.",
-            f"""Say what you changed: {session.commands(run).with_workflow_of(run)("resume", '--note "..."')}""",
+            f"Run {run.id} is {run.state}, and lifting a stop needs a note.", f"Say why, or what you changed: {again}"
         )
     return True
 

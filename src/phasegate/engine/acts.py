@@ -77,7 +77,7 @@ def _lift(model: Model, event: Resume, stop: Stop) -> None:
     if position.plan.stopped_in_a_row:
         position.plan = evolve(position.plan, stopped_in_a_row=0)
     if gives_up:
-        stops.record_stop(model, stop.resumes_in, f"A person {did}.\n{event.note}")
+        stops.record_stop(model, stop.resumes_in, f"A person {did}.\nNote: {event.note}")
     elif event.skip:
         controller.pass_through(model, stop.resumes_in)
 
@@ -145,7 +145,7 @@ def cancel(model: Model, event: Cancel) -> None:
     reason = f"A person cancelled the run{'' if source in STOPS else f' in {source}'}."
     unpriced = model.position.attempts.starts > 0 and budgets.is_agents(model, source)
     model.record_move(Kind.CANCEL, source, reason, task=task, author=Author.PERSON, note=event.note, unpriced=unpriced)
-    stops.record_stop(model, source, f"{reason}\n{event.note}")
+    stops.record_stop(model, source, f"{reason}\nNote: {event.note}")
 
 
 def note(model: Model, event: Note) -> None:

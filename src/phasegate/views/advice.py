@@ -17,7 +17,7 @@ from phasegate.contract.exceptions import PhasegateError
 from phasegate.contract.outcomes import Failure, Missing
 from phasegate.contract.step import Step, briefing_of
 from phasegate.definition import load_machine
-from phasegate.definition.machine import COMPLETED, HALTED, RESUMABLE
+from phasegate.definition.machine import COMPLETED, ESCALATED, FAILED, HALTED, RESUMABLE
 from phasegate.engine.children import is_stopped_by_a_child
 from phasegate.engine.rules import OPEN_ERRORS
 from phasegate.runtime.run import Run, node_of
@@ -106,13 +106,12 @@ def next_steps(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
     for child in beside(run, tree_of(run).stopped_below(node))[:_MOST_CHILDREN]:
         recovery = child.error.recovery if child.error else ""
         yield f"{child.id} is {child.state}. {recovery}", commands.of(child.id)("resume", _NOTE)
-        for way in ways_to_unprotect(child):
-            yield way.advice, commands.of(child.id)("resume", f"--unprotect {_NOTE}")
+        yield from _other_resumes(child, commands.of(child.id))
         if child.machine.is_task:
             yield "Or leave it out, with any task that needs it:", commands.of(child.id)("resume", _SKIP)
     if run.error and not is_stopped_by_a_child(node.position):
         yield run.error.recovery or "", commands("resume", _NOTE + _closing(run)) if resumable else ""
-        yield from ((way.advice, commands("resume", f"--unprotect {_NOTE}")) for way in ways_to_unprotect(run))
+        yield from _other_resumes(run, commands)
         if can_skip(run):
             closing = _closing(run, skipping=True)
             also = ", which ends the run and closes its open errors" if closing else ""
@@ -136,6 +135,13 @@ def next_steps(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
     steps = open_steps(run)
     if run.exit_code is None and (len(waiting) < len(steps) or not steps):
         yield from _ways_to_work(run, steps[0] if steps else None, commands)
+
+
+def _other_resumes(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
+    for way in ways_to_unprotect(run):
+        yield way.advice, commands("resume", f"--unprotect {_NOTE}")
+    if run.machine.is_task and run.state in (FAILED, ESCALATED):
+        yield "Or start it again, with none of its files:", commands("resume", '--fresh --note "what to try"')
 
 
 def _closing(run: Run, *, skipping: bool = False) -> str:
@@ -172,8 +178,18 @@ def _may_be_a_wrong_test(run: Run) -> bool:
     position = node_of(run).position
     last, guards = position.handoff.last, any(s.protect or s.keep_tests for s in run.machine.states.values())
     is_in_task = run.machine.is_task or position.plan.current is not None
-    is_reported = isinstance(last, Missing) and run.state == HALTED and is_in_task
+    is_reported = isinstance(last, Missing) and run.state == HALTED and is_in_task and _is_about_guards(run, last)
     return guards and not position.files.unprotected and (is_reported or _was_caught(run))
+
+
+def _is_about_guards(run: Run, missing: Missing) -> bool:
+    """Whether it speaks of a test or a protected file. Where the agent searched says nothing of that."""
+    from phasegate.evidence.patterns import matches  # Only a run that has halted loads the matcher.
+
+    said = " ".join((*missing.missing, missing.needed_for, *missing.alternatives))
+    patterns = tuple(pattern for state in run.machine.states.values() for pattern in state.protect)
+    names_a_file = any(matches(patterns, word) for word in re.findall(r"[\w./-]*\w", said))
+    return names_a_file or bool(re.search(r"(?i)(?<!la)test|specs?\b|assert|protect", said))
 
 
 def _was_caught_with_a_secret(run: Run) -> bool:

@@ -5,6 +5,7 @@ import json
 from attrs import frozen
 
 from phasegate.contract.outcomes import Failure
+from phasegate.contract.trail import Entry
 from phasegate.definition.machine import ESCALATED, FAILED, RESUMABLE
 from phasegate.engine.notices import reason_at
 from phasegate.runtime.run import Run, node_of
@@ -27,7 +28,7 @@ class Summary:
     cost: float | None = None
     cost_is_partial: bool = False
     goal: str = ""
-    """The run's goal or, if it was given only tasks, the one that it has reached."""
+    """The run's goal or, if it was given only tasks, how many and the first."""
 
 
 def summary_of(store: Store, run_id: str, watchlist: Watchlist | None = None) -> Summary:
@@ -44,7 +45,9 @@ def summarized(run: Run) -> Summary:
     reason = whose + reason_of(first) if waiting or run.error else None
     reason = worker_wanted(run) or reason
     done = plan.finished - len(plan.skipped)
-    goal = run.goal or (task_text(run, plan.started or 1) if plan.total else "")
+    goal = run.goal
+    if plan.total and not goal:
+        goal = task_text(run, 1) if plan.total == 1 else f"{plan.total:,} tasks: {task_text(run, 1)}, ..."
     return Summary(run, reason, tuple(waiting), done, plan.total, *cost_of(run), goal)
 
 
@@ -55,6 +58,11 @@ def worker_wanted(run: Run) -> str | None:
 
 def reason_of(run: Run) -> str:
     return reason_at(node_of(run).position)
+
+
+def reason_and_note(entry: Entry) -> str:
+    """The engine's sentence, and then a person's own words, marked as such."""
+    return " ".join(filter(None, (entry.reason or entry.checkpoint, entry.note and f"Note: {entry.note}")))
 
 
 def label_of(run: Run) -> str:

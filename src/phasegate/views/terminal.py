@@ -22,7 +22,7 @@ from phasegate.views.concerns import concern_lines
 from phasegate.views.names import name_of, title
 from phasegate.views.report import text as drawn
 from phasegate.views.report.model import SKIPPED, Report
-from phasegate.views.summary import complaint_of
+from phasegate.views.summary import complaint_of, reason_and_note
 from phasegate.views.waits import wait_lines
 
 _MOST_LINES = 40
@@ -76,7 +76,7 @@ def _detail(entry: Entry, run: Run | None) -> str:
         controller = run.machine.controller if run and entry.code else None
         if run and entry.task and controller and (entry.source, entry.target) == (controller.name, controller.task):
             return f"Task {entry.task} of {node_of(run).position.plan.total}: {task_text(run, entry.task)}"
-        return " ".join(filter(None, (entry.reason or entry.checkpoint, entry.note and f"Note: {entry.note}")))
+        return reason_and_note(entry)
     rule = "" if entry.rule == "table" else f"[{entry.rule}] "
     said = gist(entry.outcome)
     if entry.objections:

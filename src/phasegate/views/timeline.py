@@ -19,7 +19,7 @@ from phasegate.engine.metrics import Metrics
 from phasegate.runtime.run import Run
 from phasegate.views import backlog
 from phasegate.views.names import name_of, without_id
-from phasegate.views.summary import about
+from phasegate.views.summary import about, reason_and_note
 from phasegate.views.terminal import is_plain_look
 
 _MOST_ITEMS = 100
@@ -68,7 +68,7 @@ class Row:
         if entry.kind is Kind.ATTEMPT:
             return "The attempt was cut off, and started again."
         if entry.unprotect or entry.fresh or entry.kind is Kind.DROP:
-            return f"{entry.reason} {entry.note}"
+            return reason_and_note(entry)
         return entry.note or entry.reason or entry.checkpoint or f"The run starts in {entry.target}."
 
     @property

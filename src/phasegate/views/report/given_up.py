@@ -11,6 +11,7 @@ from phasegate.runtime.view import Trails
 from phasegate.text.phrases import one_line
 from phasegate.views import backlog
 from phasegate.views.report.model import SKIPPED, Remark
+from phasegate.views.summary import reason_and_note
 
 _LONGEST_NOTE = 1_200
 
@@ -53,4 +54,4 @@ def _fresh_starts(trail: Sequence[Entry], name: str) -> Iterator[Remark]:
 
 
 def _why(entry: Entry) -> str:
-    return one_line(f"{entry.reason} {entry.note or ''}", _LONGEST_NOTE)
+    return one_line(reason_and_note(entry), _LONGEST_NOTE)
