@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 
@@ -130,6 +131,20 @@ def test_a_pre_commit_hook_is_offered_for_verify(here, hooks, text, offered):
     assert load_machine("phasegate.yaml").backlog.verify == ("make test",)
     write(here, {"phasegate.yaml": (here / "phasegate.yaml").read_text().replace("# - ", "- ")})
     assert load_machine("phasegate.yaml").backlog.verify == ("make test", offered.format(here=here))
+
+
+@pytest.mark.parametrize(
+    ("options", "files", "waits", "work"),
+    [
+        ([], {"Makefile": "test:\n"}, ["WORK, DONE"], '--task "one thing"'),
+        (["--agent", "claude"], {"TODO.md": ""}, ["TEST"], "--tasks-file TODO.md"),
+        (["--agent", "claude"], {"Makefile": "test:\n"}, [], '--task "one thing"'),
+    ],
+)
+def test_a_backlog_names_the_states_that_would_wait_for_a_person(here, options, files, waits, work):
+    repository(here, files)
+    said = cli("init", "--backlog", *options).stdout
+    assert (re.findall(r"overnight.* in (.*)\.", said), f"phasegate run {work}" in said) == (waits, True)
 
 
 def test_the_start_of_a_night_gives_both_cost_limits_and_says_that_hooks_do_not_run(here):

@@ -52,8 +52,15 @@ def init(session: Session, agent: str | None, backlog: bool) -> None:
             say("It will not load until `verify` lists the commands that every commit must pass.")
         if hook:
             say(f"A backlog's commits skip your pre-commit hook. A comment offers `{one_line(hook)}` for `verify`.")
-        work = "--tasks-file TODO.md" if backlog else '--goal "what you want done"'
-        say(f"Read it, then: phasegate run {work}")
+        manual = [state for state, doer in (("WORK", agent), ("TEST", tests), ("DONE", agent)) if not doer]
+        if backlog and manual:
+            say(
+                f"It cannot run overnight yet, since each task waits for a person in {', '.join(manual)}.",
+                "Replace each `manual: true` with an `agent` or a `run`."
+                + ("" if agent else " Or delete the file, and give `init` an --agent."),
+            )
+        tasks = "--tasks-file TODO.md" if Path("TODO.md").is_file() else '--task "one thing" --task "another"'
+        say(f"""Read it, then: phasegate run {tasks if backlog else '--goal "what you want done"'}""")
 
 
 def _repository_root(*, is_required: bool) -> Path | None:

@@ -124,7 +124,7 @@ def starter(
     else:
         init = ['run: "true"  # or what must hold before work starts, as in `git diff --quiet`']
         work = ["manual: true  # or a program that reads a prompt and prints a report, as in `agent: ./my-agent`"]
-        done = ["manual: true"]
+        done = ['manual: true  # or a program that reviews the work, or `run: "true"` for no review']
     if watch:
         work += ["must_change: true  # a SUCCESS that changed no file is overruled"]
         test += [
