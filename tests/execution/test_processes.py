@@ -148,7 +148,7 @@ def test_threads_start_commands_side_by_side_and_a_pause_waits_for_them():
 
 
 def test_ctrl_z_stops_the_command_with_its_driver_and_both_go_on(here):
-    save(run="setsid sh -c 'echo $$ > detached; exec cat go' & echo $$ > pid; wait")
+    save(run="setsid sh -c 'echo $$ > detached; exec cat go' & echo $$ > pid; wait || true")
     os.mkfifo("go")
     with job() as (driver, pid):
         all_three = [driver.pid, pid, pid_in(here / "detached")]

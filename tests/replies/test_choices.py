@@ -3,11 +3,8 @@
 import json
 
 import pytest
-from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.types import Command
 
 from phasegate import MachineError, Run, drive, load_machine
-from phasegate.adapters.langgraph import build_graph
 from phasegate.contract.events import Result
 from phasegate.definition.machine import machine_from_text
 from phasegate.runtime.replay import replay
@@ -89,6 +86,12 @@ def test_approve_needs_a_target_and_the_advice_offers_each(store):
 
 
 def test_langgraph_asks_a_person_again():
+    pytest.importorskip("langgraph")
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.types import Command
+
+    from phasegate.adapters.langgraph import build_graph
+
     handlers, thread = dict.fromkeys(["REFUND", "ANSWER"], lambda step: SUCCESS), {"configurable": {"thread_id": "1"}}
     graph = build_graph(triage(manual=True), handlers).compile(InMemorySaver())
     graph.invoke({"goal": "A ticket"}, thread)

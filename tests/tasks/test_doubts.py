@@ -5,6 +5,8 @@ import pytest
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.tasks import boxes
 
+from support import cli
+
 MIXED = "# General TODO\n- a\n- b\n\n# A way to do colours\n- Keep a table\n- Then look each one up\n"
 LONG = "Find out whether the prices can be kept in one table, as they are in"
 REFUSALS = [
@@ -32,6 +34,9 @@ REFUSALS = [
     ("t.yaml", "- {id: a, title: a, status: blocked}\n- {title: b, needs: [a]}", "needs 'a', which is blocked"),
     ("t.yaml", "pages: [a, 'b: c']\nbugs: [d]", r"has several lists \(pages, bugs\)"),
     ("t.yaml", "features: [{id: 1, title: a}]\nbugs: [{id: 2, title: b}]", "both `features` and `bugs`"),
+    ("t.yaml", "backlog: [a]\nsoon: {top: [{name: b, status: pending}]}", r"both `backlog` and `soon\.top`"),
+    ("t.yaml", "tasks: [{id: 1, title: a}]\nbugs: [{id: 2, title: b}]", "both `tasks` and `bugs`"),
+    ("t.md", "☐ Take cards\n\n- [ ] a", "line 1, has an open box that is not in a list"),
     ("t.yaml", "- Pages: [a, b]", "has a list under 'Pages', which may be one task's steps"),
     ("t.yaml", "- title: a\n  owner: @me", "line 2, .* starts with '@'; put it in quotes"),
     ("t.md", "# TODO\n## Tasks finished in May\n- a\n## Next\n- b", "line 3, has no boxes"),
@@ -66,6 +71,7 @@ READS = [
     ("t.txt", "Today:\na\nLater:\nb\nDone:\nc"),
     ("t.org", "* TODO\n** Pages\n- [ ] a\n- [ ] b"),
     ("todo.txt", "x c\n(Z) ------ +shop\na\n=== LATER ===\nb"),
+    ("t.yaml", "tasks: [a, b]\nmilestones: [{name: c, status: open}]\ntools: [{name: d, status: broken}]"),
     ("t.csv", "type,title\nlabel,c\nissue,a\nbug,b"),
     ("t.csv", "title,status\nc,blocked\na,open\nb,open"),
     ("t.yaml", "- {title: c, status: done, completed: {by: me}}\n- a\n- b"),
@@ -122,3 +128,18 @@ def test_a_need_that_names_no_id_is_not_passed_over_in_silence(read):
 
 def test_one_space_nests_under_a_box_with_no_bullet(read):
     assert [task.text for task in read("t.md", "[ ] a\n * why\n[ ] b").tasks] == ["a\n* why", "b"]
+
+
+def test_priorities_in_headings_are_named_if_the_file_is_not_in_their_order(read):
+    low, high = "## Carts (LOW priority)\n- [ ] a\n", "## P1: Cards\n- [ ] b\n"
+    assert read("t.md", low + high).unread_fields == ("the priorities in its headings",)
+    assert read("t.md", high + low).unread_fields == ()
+
+
+def test_a_line_that_ends_in_a_colon_can_be_picked(read):
+    assert [task.text for task in read("t.txt", "Shop:\na\nHacks:\nb", list_name="Shop").tasks] == ["a"]
+
+
+def test_a_second_list_is_refused_and_not_dropped(tmp_path):
+    (tmp_path / "t.md").write_text("# Now\n- a\n# Next\n- b")
+    assert "it picks one list" in cli("tasks", tmp_path / "t.md", "--list", "Now", "--list", "Next").stderr

@@ -57,7 +57,7 @@ def test_a_need_may_name_a_record_of_another_list(read):
     text = json.dumps({"completedWork": [{"id": "G-1", "title": "Dig"}], "tasks": [sow]})
     assert [(task.id, task.needs) for task in read("t.json", text).tasks] == [("G-2", ())]
     with pytest.raises(InvalidArgument, match="needs 'G-1', which is open and not in the chosen list"):
-        read("t.json", text.replace("completedWork", "spring"))
+        read("t.json", text.replace("completedWork", "spring"), list_name="tasks")
 
 
 def test_a_table_of_ids_is_not_passed_over_for_a_checklist(read):

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from phasegate.cli.landed import say_reverted, without_landed
-from phasegate.cli.session import Session, command, refuse_own_commands, say, write_json
+from phasegate.cli.session import Session, command, list_option, refuse_own_commands, say, write_json
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.tasks import GivenTask
 from phasegate.definition.machine import RESUMABLE
@@ -24,7 +24,7 @@ from phasegate.views.run_data import run_data
 @click.argument("name", metavar="RUN")
 @click.option("--task", "tasks", multiple=True, help="A task. Give it once for each.")
 @click.option("--tasks-file", type=click.Path(path_type=Path), help="Add those of its tasks that the run lacks.")
-@click.option("--list", "list_name", metavar="NAME", help="Only the tasks under this heading or key of the file.")
+@list_option
 @click.option("--again", is_flag=True, help="Also add the file's tasks that have landed before.")
 @click.option("--first", is_flag=True, help="Start them ahead of the tasks that are waiting.")
 def add(

@@ -9,7 +9,16 @@ import click
 
 from phasegate.cli.backend import Backend, Handle, backend_of
 from phasegate.cli.progress import exit_code_after_driving, verbose_option, wait_option
-from phasegate.cli.session import DEFAULT_MACHINE, Session, command, cwd_option, machine_from, say, together
+from phasegate.cli.session import (
+    DEFAULT_MACHINE,
+    Session,
+    command,
+    cwd_option,
+    list_option,
+    machine_from,
+    say,
+    together,
+)
 from phasegate.contract.arguments import tags_from
 from phasegate.contract.exceptions import InvalidArgument, MachineError, RunExists
 from phasegate.contract.tasks import GivenTask, checked_tasks, packed
@@ -28,7 +37,7 @@ _start_options = together(
     click.option(
         "--tasks-file", type=click.Path(path_type=Path), help="A file of tasks, or a folder with one in each file."
     ),
-    click.option("--list", "list_name", metavar="NAME", help="Only the tasks under this heading or key of the file."),
+    list_option,
     click.option("--again", is_flag=True, help="In a backlog, also do the file's tasks that have landed before."),
     click.option("--input", "inputs", multiple=True, metavar="K=V", help="A named input for every step."),
     click.option("--tag", "tags", multiple=True, metavar="K=V", help="A tag by which `list` finds the run."),

@@ -194,6 +194,22 @@ def cwd_option(help: str) -> Callable[[F], F]:
     return store_only("--cwd", metavar="DIR", help=help, on_temporal="commands run in each worker's own folder")
 
 
+def _one_list(context: click.Context, option: click.Parameter, names: tuple[str, ...]) -> str | None:
+    if len(names) > 1:
+        raise click.BadParameter("it picks one list. Once the run has begun, `phasegate add` can give it another.")
+    return next(iter(names), None)
+
+
+list_option = click.option(
+    "--list",
+    "list_name",
+    metavar="NAME",
+    multiple=True,
+    callback=_one_list,
+    help="Only the tasks under this heading or key of the file.",
+)
+
+
 def _refuse_store_only(context: click.Context) -> None:
     for option in context.command.params:
         given = context.get_parameter_source(option.name or "") is click.core.ParameterSource.COMMANDLINE

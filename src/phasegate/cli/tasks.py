@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from phasegate.cli.session import Session, command, say, write_json
+from phasegate.cli.session import Session, command, list_option, say, write_json
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.tasks import TaskSpec
 from phasegate.tasks.file import Reading, read_tasks
@@ -18,7 +18,7 @@ from phasegate.text.phrases import counted, one_line
 
 @command("tasks")
 @click.argument("file", type=click.Path(path_type=Path))
-@click.option("--list", "list_name", metavar="NAME", help="Only the tasks under this heading or key of the file.")
+@list_option
 def tasks(session: Session, file: Path, list_name: str | None) -> None:
     """Show how a tasks file or folder is read, and start nothing."""
     reading = read_tasks(file, list_name=list_name)

@@ -19,6 +19,7 @@ from phasegate.text.yaml_tree import Node, parse
 DOCUMENTS = (".json", ".yaml", ".yml")
 
 _LIST_NAMES = names("tasks, epics, user stories, stories, issues, items, features, tickets, backlog, to do, todos")
+_NOT_TASKS = names("epics, milestones, phases, sprints, releases, risks, decisions, questions, projects, users, agents")
 _PROSE = ("title", "description", "criteria", "subtasks")
 
 Keys = tuple[str, ...]
@@ -113,19 +114,20 @@ def _lists_in(node: Node, keys: Keys) -> Iterator[tuple[Keys, Node]]:
 
 
 def _lists_of_tasks(root: Node, lists: dict[Keys, Node]) -> list[Keys]:
-    """The lists that could be the tasks: `tasks` itself, or those with a usual name, or else those of records."""
-    for keys in ((), ("tasks",)):
-        if keys in lists:
-            return [keys]
+    """The lists that could be the tasks: those with a usual name and their rivals, or else those of records."""
+    if () in lists:
+        return [()]
+    # The keys may be the columns of a board.
+    lists = {keys: node for keys, node in lists.items() if not any(map(_names_closed_work, keys))}
+    usual = _LIST_NAMES + OPEN
+    named = [("tasks",)] if ("tasks",) in lists else [keys for keys in lists if plain_name(keys[-1]) in usual]
     parts = [part.content for part in root.content.values()] if isinstance(root.content, dict) else []
     if parts and all(
         isinstance(part, dict) and "status" in map(role_of, part) and "tasks" not in part for part in parts
     ):
         raise Unreadable("has its tasks as keys; start each as `- id: KEY`", root.line)
-    # The keys may be the columns of a board.
-    lists = {keys: node for keys, node in lists.items() if not {*map(plain_name, keys)} & {*CLOSED, *DEFERRED}}
-    if named := [keys for keys in lists if plain_name(keys[-1]) in _LIST_NAMES + OPEN]:
-        return [keys for keys, node in lists.items() if keys in named or _is_like(node, lists[named[0]])]
+    if named:
+        return [keys for keys, node in lists.items() if keys in named or _may_be_work(keys, node, lists[named[0]])]
     # The lists of a lone record are its labels and comments.
     if isinstance(root.content, dict) and not any(key == "title" or role_of(key) == "id" for key in root.content):
         if any(_fields_in(node) for node in lists.values()):
@@ -135,6 +137,10 @@ def _lists_of_tasks(root: Node, lists: dict[Keys, Node]) -> list[Keys]:
             raise Unreadable(f"has several lists ({known}), and none is called `tasks`; pick one with --list")
     cause = "holds no list of tasks, either alone or under `tasks`; if its tasks are keys, start each as `- id: KEY`"
     raise Unreadable(cause, root.line)
+
+
+def _names_closed_work(key: str) -> bool:
+    return plain_name(key) in CLOSED + DEFERRED or plain_name(key).startswith(FINISHED)
 
 
 def _lists_named(name: str, lists: dict[Keys, Node]) -> list[Keys]:
@@ -152,10 +158,14 @@ def _fields_in(node: Node) -> set[str]:
     return set(records[0]) if records and len(records) == len(_items(node)) else set()
 
 
-def _is_like(one: Node, other: Node) -> bool:
-    """Whether two lists hold the same kind of record, as `bugs` and `features` may."""
-    mine, theirs = _fields_in(one), _fields_in(other)
-    return len(mine & theirs) > 1 and 3 * len(mine & theirs) >= 2 * len(mine | theirs)
+def _may_be_work(keys: Keys, node: Node, tasks: Node) -> bool:
+    """Whether a list beside the tasks has records that are much like theirs, or that have an open status."""
+    mine, theirs = _fields_in(node), _fields_in(tasks)
+    if plain_name(keys[-1]).endswith(_NOT_TASKS) or not any(map(holds_wording, mine)):
+        return False
+    said = [_plain(item, False, {}).get(name) for item in _items(node) for name in mine if role_of(name) == "status"]
+    is_alike = len(mine & theirs) > 1 and 3 * len(mine & theirs) >= 2 * len(mine | theirs)
+    return is_alike or any(plain_name(str(status)) in OPEN for status in said)
 
 
 def _items(node: Node) -> list[Node]:

@@ -5,7 +5,7 @@ reason to be left out. In a file with no marks, a list needs a reason to be take
 """
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from phasegate.tasks import marks, sections
 from phasegate.tasks.items import DONE, Item
@@ -17,21 +17,21 @@ from phasegate.text.decoding import Unreadable
 from phasegate.text.phrases import one_line
 
 _SAYS_DONE = (
-    r"[✅✔✓☑]|^\W*~~|<(?:s|del|strike)>|\b(?:DONE|FIXED|COMPLETED?|WONTFIX)\b"
+    r"[✅✔✓☑☒]|^\W*~~|<(?:s|del|strike)>|\b(?:DONE|FIXED|COMPLETED?|WONTFIX)\b"
     rf"|(?i:(?:^|[(\[]|[-:>\u2013\u2014] )[*_]*(?:{'|'.join(FINISHED)})[*_!.]*(?:$|[:)\],]| (?:in|on) v?\d| -))"
 )
 _ENDS_AS_DONE = r"(?:✅|(?<!as )(?<!to )\bDONE)(?=\W*$)"
 _IS_FIELD = r"(?i)\W*(?:status|priority|description|effort|estimate|owner|files?|why|goal|problem|depends on)[*_]*:"
 _TASK_COLUMNS = names("task, to do, task name, task title, story, user story, id, task id")
-_GIVE_BOXES = "give each task a box, as in `- [ ] Add tests`"
+_MARK_EACH = "mark each task, as in `- [ ] Add tests` or `## Task 1: Add tests`"
 _PICK = "pick the heading of the tasks with --list"
-_BESIDE_MARKS = f"{_GIVE_BOXES}, or {_PICK}, or take just those that are marked with `--list {sections.MARKED}`"
+_BESIDE_MARKS = f"{_MARK_EACH}, or {_PICK}, or take just those that are marked with `--list {sections.MARKED}`"
 
 
 def refuse_doubts_beside_marks(items: Sequence[Item], parts: Sequence[Section]) -> None:
     """`items` are the marked tasks, open or not, and `parts` the sections that no heading closes."""
     lines = {item.line for item in items}
-    above_a_task = {heading.line for part in parts if _has_any(part, lines) for heading in part.headings}
+    above_a_task = {heading.line for part in parts if part.has_any(lines) for heading in part.headings}
     # Where every task has an id, as in a plan that a tool wrote, what has no id is no task.
     ids = [item.id for item in items if item.closed in (None, DONE)]
     all_have_ids = 1 < len(ids) == len(set(ids) - {None})
@@ -40,7 +40,7 @@ def refuse_doubts_beside_marks(items: Sequence[Item], parts: Sequence[Section]) 
         for row in _table_rows(part):
             if any(plain_name(cell) in _TASK_COLUMNS for cell in row.words.split("|")):
                 raise Unreadable(f"has a table, whose rows may be tasks; save it as CSV, or {_BESIDE_MARKS}", row.line)
-        if _has_any(part, lines) or _holds_no_work(part) or _talks_of_tasks(part):
+        if part.has_any(lines) or _holds_no_work(part) or _talks_of_tasks(part):
             continue
         name = _name_of_work(part)
         is_introduction = not part.headings or part.headings[-1].line in above_a_task
@@ -70,7 +70,7 @@ def refuse_doubts_without_marks(items: Sequence[Item], parts: Sequence[Section],
     for part in parts:
         if (rows := _table_rows(part)) and not _is_known_aside(part):
             cause = "has no boxes, and a table, whose rows may be the tasks"
-            raise Unreadable(f"{cause}; save it as CSV, or {_GIVE_BOXES}, or {_PICK}", rows[0].line)
+            raise Unreadable(f"{cause}; save it as CSV, or {_MARK_EACH}, or {_PICK}", rows[0].line)
         listed = [block for block in part.body if block.line in lines]
         if listed:
             is_described = any(re.match(_IS_FIELD, block.words) for block in listed)
@@ -81,7 +81,7 @@ def refuse_doubts_without_marks(items: Sequence[Item], parts: Sequence[Section],
         if not is_clear:
             under = f" under {part.title!r}" if part.headings else ""
             cause = f"has no boxes, and nothing says whether the lines{under} are tasks or notes"
-            raise Unreadable(f"{cause}; {_GIVE_BOXES}, or {_PICK}", (listed or part.body)[0].line)
+            raise Unreadable(f"{cause}; {_MARK_EACH}, or {_PICK}", (listed or part.body)[0].line)
 
 
 def refuse_headings_that_may_be_tasks(parts: Sequence[Section]) -> None:
@@ -95,7 +95,7 @@ def refuse_headings_that_may_be_tasks(parts: Sequence[Section]) -> None:
     ]
     if len(bare) > 2 or any(len(heading.words.split()) > 3 for heading in bare):
         cause = "has headings with nothing under them, which may be tasks"
-        raise Unreadable(f"{cause}; remove them, or {_GIVE_BOXES}", bare[0].line)
+        raise Unreadable(f"{cause}; remove them, or {_MARK_EACH}", bare[0].line)
 
 
 def refuse_open_tasks_called_done(items: Sequence[Item], parts: Sequence[Section]) -> None:
@@ -112,16 +112,12 @@ def refuse_open_tasks_called_done(items: Sequence[Item], parts: Sequence[Section
         for block in part.blocks:
             if block.line not in lines or any(block.ticks):
                 continue
-            way_on = "tick it, or reword that" if block.ticks else f"remove it, or {_GIVE_BOXES}"
+            way_on = "tick it, or reword that" if block.ticks else f"remove it, or {_MARK_EACH}"
             if said := re.search(_ENDS_AS_DONE if block.ticks else _SAYS_DONE, block.words):
                 raise Unreadable(f"has a task that says {said[0].strip()!r}, and so may be done; {way_on}", block.line)
             if not is_kept_up and (said := re.search(_SAYS_DONE, part.title)):
                 cause = f"has a task under a heading that says {said[0].strip()!r}, and so may be done"
                 raise Unreadable(f"{cause}; {way_on}", block.line)
-
-
-def _has_any(part: Section, lines: Collection[int]) -> bool:
-    return any(block.line in lines for block in part.blocks)
 
 
 def _table_rows(part: Section) -> list[Block]:

@@ -11,12 +11,13 @@ from phasegate.tasks import doubts, marks, sections
 from phasegate.tasks.items import DONE, POSTPONED, Contents, Item
 from phasegate.tasks.joining import with_paragraphs_joined, with_sections_joined
 from phasegate.tasks.outline import BELOW_ALL_HEADINGS, Block, outline
+from phasegate.tasks.priorities import rank_in_heading
 from phasegate.tasks.statuses import CLOSED, DEFERRED, DROPPED, FINISHED, OPEN, names, plain_name, reason_to_close
 from phasegate.tasks.topics import topic_of
 from phasegate.text.decoding import Unreadable
 from phasegate.text.phrases import one_line
 
-_OPEN_BOX = re.compile(rf"(?:^[>#\s]*(?:{marks.BULLET} )?|\| *(?:- )?)\[ \]")
+_OPEN_BOX = re.compile(rf"(?:^[>#\s]*(?:{marks.BULLET} )?|\| *(?:- )?)(?:\[ \]|[☐⬜])")
 _PADDING = r"(?i)\([^()]*\)|\b(?:recently|already|tasks?|items?|work|features?|issues?)\b|\d"
 _LEGENDS = names(
     "legend, status legend, task legend, key, status key, task states, symbols, notation, markers, task template,"
@@ -56,7 +57,7 @@ def read_markdown(
         joined = with_paragraphs_joined(blocks, markdown=markdown)
     marked = [block.line for block in joined if block.heads_a_task or (block.kind == "item" and block.ticks)]
     only_marked = list_name == sections.MARKED and bool(marked)
-    span = sections.span_named(None if only_marked else list_name, blocks)
+    span = sections.span_named(None if only_marked else list_name, blocks if has_list else joined)
     are_marked = any(line in span for line in marked)
     found = _read_lists(joined, markdown, are_marked) if has_list else _read_lines(joined)
     if all(item.closed == _ARE_CRITERIA for item in found.items):
@@ -76,10 +77,20 @@ def read_markdown(
         if found.items and not only_marked:
             doubts.refuse_headings_that_may_be_tasks(parts)
         doubts.refuse_open_tasks_called_done(still_open, parts)
-        if any(marks.names_a_need(item.text) and not item.needs for item in still_open):
-            found.unread_fields.add("`depends on` with no task's id")
+        found.unread_fields.update(_not_followed(still_open, parts))
     found.left_out.extend(hidden)
     return found
+
+
+def _not_followed(items: Sequence[Item], parts: Sequence[sections.Section]) -> Iterator[str]:
+    """What the file says of the order of its open `items`, in a way that is not followed."""
+    if any(marks.names_a_need(item.text) and not item.needs for item in items):
+        yield "`depends on` with no task's id"
+    lines = {item.line for item in items}
+    headings = [heading for part in parts if part.has_any(lines) for heading in part.headings]
+    ranks = [rank for heading in headings if (rank := rank_in_heading(heading.words)) is not None]
+    if ranks != sorted(ranks):
+        yield "the priorities in its headings"
 
 
 def _without_notes(items: Sequence[Item], blocks: Sequence[Block]) -> list[Item]:

@@ -20,3 +20,9 @@ def rank_of(written: str) -> float | None:
     if numbered := re.match(r"(?i)\W*p?(\d{1,9})\b", written):
         return float(numbered[1])
     return _RANKS.get(plain_name(written.partition("(")[0]))
+
+
+def rank_in_heading(words: str) -> float | None:
+    """The place on the scale of a heading such as `Security (high priority)` or `P1: Search`."""
+    said = re.search(r"(?i)\bp\d\b|\w+(?=.priority)|(?<=priority: )\w+", words)
+    return rank_of(said[0]) if said else None

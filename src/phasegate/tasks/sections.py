@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby, pairwise
 
 from attrs import evolve, frozen
@@ -35,6 +35,9 @@ class Section:
     @property
     def body(self) -> list[Block]:
         return [block for block in self.blocks if block.kind not in ("heading", "rule")]
+
+    def has_any(self, lines: Collection[int]) -> bool:
+        return any(block.line in lines for block in self.blocks)
 
     @property
     def lists(self) -> int:
