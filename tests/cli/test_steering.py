@@ -120,3 +120,8 @@ def test_log_follows_a_tree_until_it_stops(machine, here, background):
     assert [cli("approve", name).returncode for name in ("r/3/look", "r")] == [0, 0]
     assert follower.wait(60) == 0
     assert sorted((here / "out").read_text().splitlines()) == sorted(cli("log", "r", "--json").stdout.splitlines())
+
+
+def test_a_manual_state_with_no_instructions_asks_only_for_an_approval(here):
+    (here / "phasegate.yaml").write_text("states: {A: {manual: true, on: {SUCCESS: COMPLETED, FAILURE: FAILED}}}")
+    assert "It waits for a person. Approve it:" in cli("run").stdout

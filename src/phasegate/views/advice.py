@@ -124,7 +124,8 @@ def next_steps(run: Run, commands: Commands) -> Iterator[tuple[str, str]]:
         required = briefing_of(step).requirements
         first, *others = [f"--to {shlex.quote(target)}" for target in required.choices.get("SUCCESS", ())] or [""]
         data = _data_option(required.data)
-        yield f"{who} waits for a person. {required.instructions} Then approve it:", own("approve", data + first)
+        approve = f"{required.instructions} Then approve" if required.instructions else "Approve"
+        yield f"{who} waits for a person. {approve} it:", own("approve", data + first)
         yield from (("Or:", own("approve", data + option)) for option in others)
         yield "Or send it back:", own("reject", '--note "what is wrong"')
         options = '--by "your name" --code SUCCESS --summary "what you did" --check "how you know"'
