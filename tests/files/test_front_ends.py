@@ -218,3 +218,17 @@ def test_a_project_that_was_moved_goes_on_with_its_trees(tmp_path):
         run.resume("It was moved.", cwd=new)
         assert run.report(sample("SUCCESS")).overruled
         assert "+++ b/test_old" in cli("diff", "r", cwd=new).stdout
+
+
+@pytest.mark.parametrize("is_own", [False, True])
+def test_output_about_a_run_is_its_work_only_if_its_own_command_wrote_it(machine_file, project, store, is_own):
+    run_id = command("start", machine_file)["id"]
+    env = {"PHASEGATE_RUN": run_id} if is_own else {}
+    cli("view", run_id, "-o", "page.html", env=env)
+    cli("diagram", "--run", run_id, "-o", "path.mmd", env=env)
+    with (project / "prompt.txt").open("w") as file:
+        subprocess.run([*CLI, "next", run_id], stdout=file, env=os.environ | env, check=True)
+    write(project, {"work": "done"})
+    Run.open(store, run_id).report(sample("SUCCESS"))
+    changed = [file["path"] for file in command("diff", run_id, "--stat")["files"]]
+    assert changed == (["page.html", "path.mmd", "prompt.txt", "work"] if is_own else ["work"])

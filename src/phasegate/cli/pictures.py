@@ -33,7 +33,7 @@ def diagram(
         raise InvalidArgument("A PNG is not text, so it cannot be printed.", "Name a file with -o.")
     if run and run.machine != machine:
         say(f"phasegate: the run {run.id} follows another machine. Leave MACHINE out to draw that one.", error=True)
-    _deliver(session, draw(machine, format=format, run=run, all_rules=all_rules), format, output)
+    _deliver(session, run, draw(machine, format=format, run=run, all_rules=all_rules), format, output)
 
 
 @command("view", temporal=True)
@@ -46,18 +46,17 @@ def view(session: Session, name: str, output: str | None) -> None:
 
     run = backend_of(session).open(name).with_trail()
     if output and Path(output).suffix.lower() == ".md":
-        _deliver(session, markdown(run), "markdown", output)
+        _deliver(session, run, markdown(run), "markdown", output)
     else:
-        _deliver(session, page(run, session.commands(run)), "html", _own_page(run) if output is None else output)
+        _deliver(session, run, page(run, session.commands(run)), "html", _own_page(run) if output is None else output)
 
 
 def _own_page(run: Run) -> str:
-    """A file in the working directory would count as a change, in a run that watches the files."""
     folder = live_of(run).folder(run.id)
     return str(folder.make_logs() / "run.html") if folder else f"{file_name(run.id)}.html"
 
 
-def _deliver(session: Session, content: str | bytes, format: str, output: str) -> None:
+def _deliver(session: Session, run: Run | None, content: str | bytes, format: str, output: str) -> None:
     data = content.encode() if isinstance(content, str) else content
     if output == "-":
         if session.json:
@@ -78,6 +77,8 @@ def _deliver(session: Session, content: str | bytes, format: str, output: str) -
         raise InvalidArgument(f"{path} is the store, and writing there would destroy its runs.", "Name another file.")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)
+    if run:
+        session.leave_out(run, path)
     if session.json:
         write_json({"format": format, "path": str(path)})
     else:

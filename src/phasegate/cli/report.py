@@ -20,7 +20,7 @@ from phasegate.contract.step import Step
 from phasegate.contract.trail import Decision
 from phasegate.replies.reader import read_output
 from phasegate.runtime.run import Run, parse_act
-from phasegate.runtime.view import latest_entries, run_of, step_named, tree_of
+from phasegate.runtime.view import latest_entries, run_of, step_named
 from phasegate.text.phrases import one_line
 from phasegate.views import terminal
 from phasegate.views.refusals import objections_to
@@ -67,10 +67,8 @@ def report(
         refuse_own_commands(handle.run, "report with --by")
     seen = step_named(handle.run, step_id)
     reply = _reply_from(file, flags, seen)
-    if file not in (None, "-") and tree_of(handle.run).root.machine.watches and not session.temporal:
-        from phasegate.runtime.diffs import overlook
-
-        overlook(handle.run, Path(file))
+    if file not in (None, "-"):
+        session.leave_out(handle.run, Path(file))
     with handle.shown(live=False, shared=seen.kind == "manual"):
         decision = handle.act(parse_act(handle.run, "report", reply=reply, step_id=seen.id, by=by, cost=cost))
         assert decision

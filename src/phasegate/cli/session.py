@@ -102,7 +102,16 @@ class Session:
         return store, resolve_id(store, name)
 
     def open(self, name: str) -> Run:
-        return Run.open(*self.find(name))
+        run = Run.open(*self.find(name))
+        self.leave_out(run, Path(os.path.realpath("/dev/stdout")))
+        return run
+
+    def leave_out(self, run: Run, file: Path) -> None:
+        """Keep a reply, or output about the run, from counting as its work. What its own commands write does count."""
+        if root_of(run).machine.watches and file.is_file() and not (self.temporal or _is_own_command(run)):
+            from phasegate.runtime.diffs import overlook
+
+            overlook(run, file)
 
     def commands(self, run: Run) -> Commands:
         if self.temporal:
@@ -147,9 +156,13 @@ def machine_from(source: str) -> Machine:
         raise
 
 
+def _is_own_command(run: Run) -> bool:
+    return root_of(run).id == os.environ.get("PHASEGATE_ROOT", os.environ.get("PHASEGATE_RUN"))
+
+
 def refuse_own_commands(run: Run, act: str) -> None:
     """Keep an agent from wandering past a gate of its run's tree. It is no defence against one that means to."""
-    if root_of(run).id == os.environ.get("PHASEGATE_ROOT", os.environ.get("PHASEGATE_RUN")):
+    if _is_own_command(run):
         raise PersonRequired(
             f"Only a person may {act}, and this comes from one of the run's own commands.",
             "Report your step as it really stands. A person will take it from there.",
