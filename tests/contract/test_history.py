@@ -1,10 +1,13 @@
 """Which entries of a trail make up `step.history`."""
 
+import pickle
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from engine.events import Events, scan
 
+from phasegate import Run, StoreError
 from phasegate.contract.events import Result, Resume, Usage
 from phasegate.contract.history import PastStep, past_steps
 from phasegate.testing import partial, success
@@ -30,3 +33,10 @@ def test_a_past_step_is_plain_data_and_gives_its_data_to_a_typed_state():
     step = PastStep(2, "WORK", success(data={"n": 1}))
     assert step.to_dict() == {"number": 2, "state": "WORK", "outcome": step.outcome.to_dict()}
     assert step.data(SimpleNamespace(data_in=dict)) == {"WORK": step.outcome}
+
+
+def test_a_step_whose_history_is_not_at_hand_can_still_be_copied(monkeypatch):
+    monkeypatch.setattr("phasegate.runtime.live.read_history", Mock(side_effect=StoreError("It is gone.")))
+    copied = pickle.loads(pickle.dumps(Run.start(MACHINE).step))
+    with pytest.raises(StoreError, match="did not have its history at hand"):
+        _ = copied.history

@@ -12,9 +12,9 @@ from phasegate.contract.faults import Fault, classify
 from phasegate.contract.ledger import Entries, LedgerEntry
 from phasegate.contract.meter import Meter
 from phasegate.contract.results import FinishedTask, typed_data
-from phasegate.contract.scans import Checkout, Scan
+from phasegate.contract.scans import Checkout, Findings, Scan
 from phasegate.contract.step import Requirements
-from phasegate.contract.tasks import TaskSpec, checked_tasks, in_order, unpacked
+from phasegate.contract.tasks import Origin, TaskSpec, checked_tasks, in_order, unpacked
 from phasegate.contract.trail import Decision, Entry, Kind
 from phasegate.testing import success
 from phasegate.text.json_data import dumps
@@ -177,3 +177,13 @@ def test_a_list_with_gaps_has_its_own_remedy(items, remedy):
     with pytest.raises(InvalidArgument) as refused:
         typed_data({"EACH": success(data={"items": items})}, "EACH", list[int])
     assert refused.value.recovery.startswith(remedy)
+
+
+def test_a_task_that_is_checked_again_keeps_its_origin():
+    origin = Origin("TASKS.md", "hash")
+    assert checked_tasks([TaskSpec("First", "1", origin=origin)])[0].origin == origin
+
+
+def test_an_entry_is_printed_in_plain_text_and_with_the_keys_that_programs_read():
+    printed = Entry("r", 1, 2, Kind.LOOK, findings=Findings(checkout=Checkout(has_resolved=True))).to_dict()
+    assert (type(printed["kind"]), printed["findings"]) == (str, {"checkout": {"has_mended": True}})
