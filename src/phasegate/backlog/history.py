@@ -77,10 +77,10 @@ def reverted(cwd: Path, tasks: Sequence[TaskSpec]) -> list[TaskSpec]:
     return [task for task in tasks if task.origin and merged.get(task.origin.hash, "") is None]
 
 
-def in_head(repository: Repository, run_id: str, base: str) -> set[str]:
-    """The hashes of the tasks whose commits HEAD has from this run, however they came there."""
+def in_head(repository: Repository, run_id: str, base: str, head: str = "HEAD") -> set[str]:
+    """The hashes of the tasks whose commits `head` has from this run, however they came there."""
     history = _History(repository)
-    merged = history.landings(f"{base}..HEAD")
+    merged = history.landings(f"{base}..{head}")
     return {task for task, commit in merged.items() if commit and run_id in history.runs[task]}
 
 

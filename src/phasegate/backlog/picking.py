@@ -7,11 +7,13 @@ next call for that run clears away.
 
 from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from typing import NamedTuple
 
 from attrs import evolve, frozen
 
 from phasegate.backlog.branch import branch_in_the_way, commit_at
 from phasegate.backlog.clone import Clone, clone_of
+from phasegate.backlog.history import in_head
 from phasegate.backlog.merging import Merger
 from phasegate.backlog.message import hash_of_task, hashes_in
 from phasegate.backlog.repository import delete
@@ -64,18 +66,26 @@ class Request:
     without: Sequence[str]
 
 
-def make_branch(context: Context, request: Request, tell: Callable[[str], None]) -> list[tuple[Pick, str]]:
-    """Gives each commit that was taken, with the commit that it became. `tell` gets a line of progress for each."""
+class Made(NamedTuple):
+    commits: list[tuple[Pick, str]]
+    """Each commit that was taken, with the commit that it became."""
+    there: list[Pick]
+    """Those whose work was there already."""
+
+
+def make_branch(context: Context, request: Request, tell: Callable[[str], None]) -> Made:
+    """`tell` gets a line of progress for each commit."""
     clone = clone_of(context)
     repository, made = clone.repository, []
     _require_free(repository, request.name)
     if (tip := commit_at(repository, onto := clone.branch.base if request.onto is None else request.onto)) is None:
         raise InvalidArgument(f"--onto {one_line(onto, 100)!r} is no commit.", "Name a branch, a tag or a commit.")
-    picks = _chosen(context, request, tip)
+    picks, there = _chosen(context, request, tip)
     with _bench(context, clone) as bench:
         for pick in picks:
             if (commit := pick.commit if pick.parent == tip else bench.remake(pick, tip)) == tip:
                 tell(f"{pick.name} changes nothing there, so it has no commit.")
+                there.append(pick)
                 continue
             tell(f"{pick.name} {'keeps its commit' if commit == pick.commit else 'passes as'} {commit[:10]}.")
             made.append((pick, tip := commit))
@@ -86,7 +96,7 @@ def make_branch(context: Context, request: Request, tell: Callable[[str], None])
         )
     _require_free(repository, request.name)
     git("update-ref", f"refs/heads/{request.name}", tip, "", cwd=repository.top)
-    return made
+    return Made(made, there)
 
 
 def _require_free(repository: Repository, name: str) -> None:
@@ -99,8 +109,11 @@ def _require_free(repository: Repository, name: str) -> None:
         raise InvalidArgument(f"There is a branch {other} already, so {shown} cannot be made.", "Choose another name.")
 
 
-def _chosen(context: Context, request: Request, onto: str) -> list[Pick]:
-    """A commit that is no task's is kept, unless it comes after all that `only` asks for."""
+def _chosen(context: Context, request: Request, onto: str) -> tuple[list[Pick], list[Pick]]:
+    """The commits to put on `onto`, and those that it has, as they are or made again.
+
+    A commit that is no task's is kept, unless it comes after all that `only` asks for.
+    """
     tasks = {task.id: task for task in context.run.task_specs()}
     for name in (*request.only, *request.without):
         if name not in tasks:
@@ -111,13 +124,15 @@ def _chosen(context: Context, request: Request, onto: str) -> list[Pick]:
             needed_by[need].append(task.id)
     unwanted = set(reachable(request.without, needed_by.__getitem__))
     wanted = set(reachable(request.only, lambda name: tasks[name].needs)) if request.only else set(tasks)
-    commits = list(_commits(clone_of(context), tasks))
+    commits = list(_commits(clone := clone_of(context), tasks))
     _require_possible(request, {pick.task.id for pick in commits if pick.task}, unwanted)
     picks = [pick for pick in commits if not pick.task or pick.task.id in wanted - unwanted]
     while request.only and not picks[-1].task:
         picks.pop()
-    lacking = git("rev-list", clone_of(context).branch.tip(), f"^{onto}", "--", cwd=clone_of(context).repository.top)
-    return [pick for pick in picks if pick.commit.encode() in lacking]
+    lacking = git("rev-list", clone.branch.tip(), f"^{onto}", "--", cwd=clone.repository.top).decode()
+    landed = in_head(clone.repository, clone.root_id, clone.branch.base, onto)
+    there = {p.commit: p for p in commits if p.commit not in lacking or (p.task and hash_of_task(p.task) in landed)}
+    return [pick for pick in picks if pick.commit not in there], list(there.values())
 
 
 def _require_possible(request: Request, landed: Collection[str], unwanted: Collection[str]) -> None:

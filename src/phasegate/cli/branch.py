@@ -30,16 +30,19 @@ def branch(
     landed = [row.task.id for row in rows(run) if row.commit]
     try:
         request = Request(name, onto, only, without)
-        made = make_branch(live_of(run).context(run.id), request, lambda line: say(line, error=True))
+        made, had = make_branch(live_of(run).context(run.id), request, lambda line: say(line, error=True))
     except KeyboardInterrupt as interrupt:
         interrupt.add_note("The run and its branch are as they were. Give the command again.")
         raise
     taken = {pick.task.id for pick, _ in made if pick.task}
-    left_out = [task for task in landed if task not in taken]
+    there = [pick.task.id for pick in had if pick.task]
+    left_out = [task for task in landed if task not in taken and task not in there]
     if session.json:
         commits = [{"task": pick.task and pick.task.id, "commit": commit} for pick, commit in made]
-        write_json({"branch": name, "commits": commits, "left_out": left_out})
+        write_json({"branch": name, "commits": commits, "already_there": there, "left_out": left_out})
         return
+    if there:
+        say(f"Already there: {one_line(', '.join(there), 1_000)}")
     if left_out:
         say(f"Left out: {one_line(', '.join(left_out), 1_000)}")
     merge = git_command(run, "merge", name)

@@ -1,8 +1,10 @@
 """How a backlog's branch stands against the user's own, and the commands that merge it."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
+from itertools import takewhile
 
+from phasegate.contract.tasks import Status
 from phasegate.contract.trail import Entry
 from phasegate.runtime.backlog_view import moved_branch_of, tasks_in_head
 from phasegate.runtime.run import Run, node_of
@@ -18,6 +20,7 @@ def branch_advice(run: Run, trail: Sequence[Entry], rows: Sequence[Row], command
     if taken := tasks_in_head(run):
         if lacking := one_line(", ".join(r.task.id for r in rows if r.commit and r.task.id not in taken), 1_000):
             yield Advice(f"HEAD has {counted(len(taken), 'task')} of the branch {branch}, but not {lacking}.")
+            yield from _the_rest(run, trail, rows, taken, commands or Commands(run.id))
         else:
             yield Advice(f"HEAD has every task that landed on the branch {branch}.")
         return
@@ -36,3 +39,16 @@ def branch_advice(run: Run, trail: Sequence[Entry], rows: Sequence[Row], command
             f"Your {one_line(moved)} has moved since the start, so that merge is untested. For a tested branch on it:",
             [(commands or Commands(run.id))("branch", options)],
         )
+
+
+def _the_rest(
+    run: Run, trail: Sequence[Entry], rows: Sequence[Row], taken: Container[str], commands: Commands
+) -> Iterator[Advice]:
+    """Offer the tasks that landed after all those that HEAD has. The person has passed over the earlier ones."""
+    latest_first = (rows[entry.task - 1] for entry in reversed(trail) if entry.task and entry.status == Status.DONE)
+    since = takewhile(lambda row: row.task.id not in taken, latest_first)
+    if later := [row.task.id for row in since if row.commit][::-1]:
+        name = f"{(node_of(run).position.branch or '').removeprefix('phasegate/')}-rest"
+        options = shlex.join([name, "--onto", "HEAD", *(word for task in later for word in ("--only", task))])
+        advice = f"For a tested branch that adds {one_line(', '.join(later), 1_000)} to it:"
+        yield Advice(advice, [commands("branch", options)])
