@@ -1,6 +1,7 @@
 """One night after another, and the morning between them."""
 
 import json
+import shlex
 import subprocess
 import sys
 
@@ -69,6 +70,28 @@ def test_no_merge_is_advised_once_head_has_some_of_a_branchs_tasks(project):
         assert "merge" not in said.lower().replace(str(project).lower(), "")
     git(project, "merge", "-q", "--no-edit", "phasegate/night")
     assert "HEAD has every task that landed" in cli("status", "night").stdout
+
+
+def test_later_tasks_are_offered_without_one_that_was_passed_over_and_none_reads_as_lost(project):
+    save(project, {"TODO.md": TODO + "- [ ] T4 Four (depends on T3)\n"})
+    start(project)
+    cli("branch", "night", "good", "--only", "T3")
+    git(project, "merge", "-q", "good")
+    save(project, {"T2": "changed since\n"})
+    *_, advice, command = cli("status", "night").stdout.splitlines()
+    assert ("adds T4 to it" in advice, "night-rest --onto HEAD --only T4" in command) == (True, True)
+    assert "Already there: T2, T3\nLeft out: T1\n" in cli(*shlex.split(command)[1:]).stdout
+    assert git(project, "log", "--format=%s", "HEAD..night-rest") == "T4 Four (depends on T3)"
+
+
+def test_tasks_that_cannot_be_ticked_are_told_of_at_the_start(project):
+    save(project, {"TODO.md": "- [ ] T1 One\n"})
+    said = start(project, tick=True).stderr
+    assert ("Found 1 open task in TODO.md.\n" in said, "will miss" in said) == (True, False)
+    write(project, {"TODO.md": "- [ ] T1 One\n- [ ] T4 Four\n", "new.md": "- [ ] T5 Five\n"})
+    said = cli("start", "../machine.json", "--tasks-file", "TODO.md", "--id", "two").stderr
+    assert said.count("`tick` will miss 1 task that the branch has no committed copy of: TODO.md.") == 1
+    assert "1 task that the branch has no committed copy of: new.md." in cli("add", "two", "--tasks-file=new.md").stderr
 
 
 def test_a_reverted_task_whose_box_stayed_ticked_is_named_and_nothing_is_built_on_it(project):

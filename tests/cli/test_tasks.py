@@ -57,7 +57,7 @@ def test_a_file_in_which_all_is_done_can_be_shown_and_cannot_be_run(folder):
 def test_start_says_how_many_tasks_it_took_and_how_many_lines_it_left_out(folder):
     result = cli("start", "standard", "--task", "Mine", "--tasks-file", "TODO.md", "--json", cwd=folder)
     assert (
-        f"Took 2 tasks from TODO.md, and left out 2 lines. `phasegate tasks {folder}/TODO.md` says why."
+        f"Found 2 open tasks in TODO.md, and left out 2 lines. `phasegate tasks {folder}/TODO.md` says why."
         in result.stderr
     )
     with Store(folder / ".phasegate" / "runs.db") as store:

@@ -1,6 +1,6 @@
 """Tick a task's boxes in a tree's copy of its tasks file. This is done after the merge, so it never conflicts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from phasegate.contract.tasks import Origin
 from phasegate.evidence.git import git
@@ -18,6 +18,13 @@ def without_tick(objects: Objects, tree: str, task: Origin | None, parent: str) 
     if not (task and (before := markdown_in(objects, parent, task.file))):
         return tree
     return _edited(objects, tree, task.file, lambda text: boxes.unticked(text, task, before[1]))
+
+
+def lacking_in(objects: Objects, tree: str, tasks: Sequence[Origin]) -> list[Origin]:
+    """Those tasks of Markdown files that the tree's copies lack, so that there is no box to tick."""
+    files = {path: markdown_in(objects, tree, path) for path in {task.file for task in tasks}}
+    there = {task for path, found in files.items() if found for task in boxes.items_in(path, found[1])}
+    return [task for task in tasks if task.file.lower().endswith(MARKDOWN) and task not in there]
 
 
 def markdown_in(objects: Objects, tree: str, path: str) -> tuple[str, str] | None:

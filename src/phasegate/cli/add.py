@@ -5,8 +5,9 @@ from pathlib import Path
 
 import click
 
-from phasegate.cli.landed import say_reverted, without_landed
+from phasegate.cli.landed import say_reverted, say_unticked, without_landed
 from phasegate.cli.session import Session, command, list_option, refuse_own_commands, say, write_json
+from phasegate.cli.tasks import tasks_command
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.tasks import GivenTask
 from phasegate.definition.machine import RESUMABLE
@@ -49,12 +50,14 @@ def add(
         own = node_of(run).task_specs()
         reading = read_tasks(tasks_file, list_name=list_name, known=own)
         if reading.left_out:
-            say(f"Left out {reading.amount_left_out} of {tasks_file}. `phasegate tasks` says why.", error=True)
+            why = f"{tasks_command(tasks_file, list_name)} says why."
+            say(f"Left out {reading.amount_left_out} of {tasks_file}. {why}", error=True)
         say_reverted(reading, Path(node_of(run).assignment.cwd), starting=True)
         new = lacking(own, reading.tasks)
         given += new if again else without_landed(new, Path(node_of(run).assignment.cwd))
     if given:
         run.add(given, first=first)
+        say_unticked(run, node_of(run).task_specs()[-len(given) :])
     if session.json:
         write_json(run_data(run))
     elif not given:

@@ -6,9 +6,13 @@ from pathlib import Path
 from attrs import evolve
 
 from phasegate.backlog.history import Earlier, earlier_nights, reverted
+from phasegate.backlog.ticking import lacking_in
 from phasegate.cli.session import say
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.tasks import TaskSpec
+from phasegate.evidence.objects import Objects
+from phasegate.runtime.backlog_view import clone_of
+from phasegate.runtime.run import Run
 from phasegate.tasks.file import Reading
 from phasegate.text.phrases import counted, one_line
 from phasegate.views.names import title
@@ -43,6 +47,20 @@ def say_reverted(reading: Reading, cwd: Path, *, error: bool = True, starting: b
     if found:
         lines = (f"  {one_line(task.id)}  {title(task.id, task.text)}" for task in found)
         say("Marked as done, but reverted in git:", *lines, remedy, error=error)
+
+
+def say_unticked(run: Run, tasks: Sequence[TaskSpec]) -> None:
+    """Name the files in which `tick` will not find some of these tasks."""
+    if run.machine.backlog and run.machine.backlog.tick and (clone := clone_of(run)):
+        shared = clone.repository.common_dir
+        origins = [task.origin for task in tasks if task.origin]
+        if lacking := lacking_in(Objects(shared / "objects", shared), clone.branch.tip(), origins):
+            files = one_line(", ".join(dict.fromkeys(task.file for task in lacking)), 200)
+            say(
+                f"`tick` will miss {counted(len(lacking), 'task')} that the branch has no committed copy of: {files}.",
+                "Tick those yourself. Next time, commit the tasks to this repository before the run starts.",
+                error=True,
+            )
 
 
 def _landed_lines(tasks: Sequence[TaskSpec], landed: Mapping[str, str]) -> Iterator[str]:

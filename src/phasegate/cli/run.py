@@ -143,6 +143,7 @@ def _say_what_goes_unseen(machine: Machine) -> None:
 def _say_where_it_lands(run: Run) -> None:
     if branch := node_of(run).position.branch:
         from phasegate.backlog.start import has_uncommitted_changes
+        from phasegate.cli.landed import say_unticked
         from phasegate.evidence.git import Repository
         from phasegate.projects.hooks import pre_commit_command
         from phasegate.projects.project import Folder
@@ -151,6 +152,7 @@ def _say_where_it_lands(run: Run) -> None:
         say(f"Its work lands on the branch {branch}, which starts from {(assignment.base or '')[:10]}.", error=True)
         if has_uncommitted_changes(assignment.cwd):
             say("Your uncommitted changes are not included, and are left as they are.", error=True)
+        say_unticked(run, node_of(run).task_specs())
         top = Repository.find(Path(assignment.cwd)).top
         if pre_commit_command(Folder(top, top)):
             say("Your pre-commit hook does not run on its commits. They pass only what `verify` lists.", error=True)

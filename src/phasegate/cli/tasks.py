@@ -41,19 +41,23 @@ def tasks(session: Session, file: Path, list_name: str | None) -> None:
 def tasks_to_run(file: Path, first: Sequence[str], list_name: str | None) -> tuple[TaskSpec, ...]:
     """The tasks given with `--task`, and then the file's. Says how much of the file that is."""
     reading = read_tasks(file, first=first, list_name=list_name)
-    chosen = [] if list_name is None else ["--list", list_name]
-    command_line = f"`phasegate tasks {shlex.join([str(file.absolute()), *chosen])}`"
+    command_line = tasks_command(file, list_name)
     taken = len(reading.tasks) - len(first)
     if not taken:
         raise InvalidArgument(
             f"Every task in {file if list_name is None else repr(list_name)} is ticked as done, or otherwise closed.",
             f"Untick a task, or add one. {command_line} shows what was left out.",
         )
-    why = f" {command_line} says why." if reading.left_out else ""
-    say(f"Took {counted(taken, 'task')} from {file}, and left out {reading.amount_left_out}.{why}", error=True)
+    rest = f", and left out {reading.amount_left_out}. {command_line} says why" if reading.left_out else ""
+    say(f"Found {counted(taken, 'open task')} in {file}{rest}.", error=True)
     if reading.unread_fields:
         say(_unread_line(reading), error=True)
     return reading.tasks
+
+
+def tasks_command(file: Path, list_name: str | None) -> str:
+    chosen = [] if list_name is None else ["--list", list_name]
+    return f"`phasegate tasks {shlex.join([str(file.absolute()), *chosen])}`"
 
 
 def _task_lines(reading: Reading) -> Iterator[str]:

@@ -16,7 +16,7 @@ from phasegate.text.phrases import without_escapes
 
 
 def closed_tasks(name: str, text: str) -> set[Origin]:
-    return {origin for origin, item in _items(name, text).items() if item.closed}
+    return {origin for origin, item in items_in(name, text).items() if item.closed}
 
 
 def ticked(text: str, task: Origin) -> str:
@@ -48,7 +48,7 @@ def _with_mark(line: str, mark: str) -> str:
 
 def _boxes(text: str, task: Origin) -> Iterator[tuple[int, bool]]:
     """The index of each of the task's lines that has a box, and whether that is ticked."""
-    if item := _items(task.file, text).get(task):
+    if item := items_in(task.file, text).get(task):
         first, *later = (block for block in outline(_as_read(text), markdown=True)[0] if block.line >= item.line)
         section = takewhile(lambda block: first.level and not 0 < block.level <= first.level, later)
         for block in (first, *section):
@@ -57,7 +57,7 @@ def _boxes(text: str, task: Origin) -> Iterator[tuple[int, bool]]:
                     yield index, tick
 
 
-def _items(name: str, text: str) -> dict[Origin, Item]:
+def items_in(name: str, text: str) -> dict[Origin, Item]:
     with suppress(Unreadable):
         text = _as_read(text)
         items = read_markdown(text, markdown=True, to_run=False).items
