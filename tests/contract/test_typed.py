@@ -1,13 +1,14 @@
 """A program's own types, asked directly: what their validators refuse, and what would not be read back as it was."""
 
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass
 from typing import Annotated, Any
 
 import attrs
 import msgspec
 import pydantic
 import pytest
+from typing_extensions import TypedDict
 
 from phasegate.contract.typed import json_of, refusals, schema_of
 
@@ -138,3 +139,45 @@ def test_a_private_field_is_refused_if_the_object_depends_on_it(options, is_refu
     cls = attrs.make_class("Keeper", {"_kept": attrs.field(type=int, **options)})
     with pytest.raises(ValueError, match="`_kept` is private") if is_refused else nullcontext():
         assert "Keeper" in schema_of(cls)["$defs"]
+
+
+PATHED = {"n": Annotated[int, pydantic.Field(validation_alias=pydantic.AliasPath("a", "b"))]}
+
+
+def holding(cls, config=None, default=...):
+    return pydantic.create_model("Holder", __config__=config, inside=(cls, default))
+
+
+def kinds_with_a_path(**config):
+    """A model, a dataclass and a TypedDict, each with a field that is read only from deep in the data."""
+    plain = pydantic.dataclasses.dataclass(make_dataclass("Plain", PATHED.items()), config=config)
+    keyed = pydantic.with_config(config)(TypedDict("Keyed", PATHED))
+    return pydantic.create_model("Model", __config__=config, **PATHED), plain, keyed
+
+
+def test_a_field_that_is_read_only_through_a_path_is_refused_wherever_it_stands():
+    kinds = kinds_with_a_path()
+    for cls in (*map(holding, kinds), holding(kinds[0], default=None), list[kinds[0]]):
+        with pytest.raises(ValueError, match="`n` is read only through an AliasPath"):
+            schema_of(cls)
+    for cls in kinds_with_a_path(validate_by_name=True):
+        assert schema_of(holding(cls))["required"] == ["inside"]
+
+
+def test_a_nested_class_with_no_config_follows_the_model_that_holds_it():
+    cls = holding(make_dataclass("Plain", PATHED.items()) | None, config={"validate_by_name": True})
+    assert schema_of(cls)["required"] == ["inside"]
+
+
+def test_a_field_named_default_is_looked_at_and_a_default_value_is_not():
+    assert "inside" in schema_of(holding(dict, default={"type": "model-fields"}))["properties"]
+    with pytest.raises(ValueError, match="AliasPath"):
+        schema_of(pydantic.create_model("Holder", default=kinds_with_a_path()[0]))
+
+
+def test_a_pydantic_dataclass_is_written_with_the_names_that_it_reads():
+    @pydantic.dataclasses.dataclass(config={"validate_by_alias": False, "validate_by_name": True})
+    class Named:
+        total: int = pydantic.Field(alias="Total")
+
+    assert json_of(Named(total=1)) == {"total": 1}

@@ -10,6 +10,8 @@ from phasegate.definition.data_classes import LOADED
 from phasegate.definition.machine import machine_from_text
 from phasegate.definition.routers import DECLARED
 
+from support import standard
+
 ON = {"SUCCESS": "COMPLETED", "FAILURE": "FAILED"}
 OLD_SCHEMA = {"type": "object", "required": ["old"]}
 OURS, THEIRS = {"A": str}, {"A": repr}
@@ -69,3 +71,13 @@ def test_a_class_judges_its_own_state_and_those_below_it_that_have_its_schema():
     schemas = (named_class.schema,)
     assert [named_class.judges(path, schemas) for path in ("A", "A.B", "AB")] == [True, True, False]
     assert not named_class.judges("A", (OLD_SCHEMA,))
+
+
+def test_a_branchs_class_is_known_by_its_path():
+    assert [found.path for found in named(parallel={"style": {"data": Plan}}).classes] == ["A.style"]
+
+
+def test_a_backlog_with_other_jobs_keeps_its_own_classes():
+    machine = standard(backlog={"verify": "true"}, INIT={"data": Plan})
+    LOADED.clear()
+    assert [found.cls for found in machine.with_jobs(2).classes] == [Plan]
