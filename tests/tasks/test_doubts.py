@@ -10,7 +10,11 @@ from support import cli
 MIXED = "# General TODO\n- a\n- b\n\n# A way to do colours\n- Keep a table\n- Then look each one up\n"
 LONG = "Find out whether the prices can be kept in one table, as they are in"
 REFUSALS = [
-    ("t.md", MIXED, "line 6, has no boxes, .* under 'A way to do colours' are tasks or notes; .*--list"),
+    (
+        "t.md",
+        MIXED,
+        "line 6, has no boxes, .* under 'A way to do colours' could be tasks or notes; .*--list 'General TODO'",
+    ),
     ("t.md", "# TODO\n## API\n- a\n## Dependencies\n- b", "line 5, has no boxes"),
     ("TODO.md", "# Shop\n## API\n- a\n## Let people pay by card\n- With Visa", "line 5, has no boxes"),
     ("TODO.md", "# Shop\n## API\n- a\n## Cards\nPeople want to pay by card.", "line 5, has no boxes"),
@@ -68,6 +72,8 @@ READS = [
     ("t.md", "# Shop\n## API ✅\n- [x] c\n- [ ] a\n- [ ] b"),
     ("t.md", "- a\n- ~~c~~ (done in 1.2)\n- (none yet)\n- b"),
     ("t.md", "- **[ ]** a\n- **[x] c**\n- [ ] b"),
+    ("t.txt", "[TODO]\n\na\n== Later ==\nb\nDONE\nc"),
+    ("TODO.md", "# Shop\n## May (completed)\n### API\n- c\n## June\n- a\n- b\n## July (deferred)\n- e"),
     ("t.txt", "Today:\na\nLater:\nb\nDone:\nc"),
     ("t.org", "* TODO\n** Pages\n- [ ] a\n- [ ] b"),
     ("todo.txt", "x c\n(Z) ------ +shop\na\n=== LATER ===\nb"),
@@ -143,3 +149,12 @@ def test_a_line_that_ends_in_a_colon_can_be_picked(read):
 def test_a_second_list_is_refused_and_not_dropped(tmp_path):
     (tmp_path / "t.md").write_text("# Now\n- a\n# Next\n- b")
     assert "it picks one list" in cli("tasks", tmp_path / "t.md", "--list", "Now", "--list", "Next").stderr
+
+
+def test_the_way_on_that_a_refusal_gives_works(read):
+    text = "Shop\n- Take cards\nTwo ways to do it\n- By redirect\nOr not"
+    with pytest.raises(InvalidArgument, match=r"mark each task, .* and add `--list marked`"):
+        read("TODO", text)
+    marked = read("TODO", text.replace("- Take", "- [ ] Take"), list_name="marked")
+    assert [task.text for task in marked.tasks] == ["Take cards"]
+    assert len(read("t.md", "# Shop\n## Plans\n### Goals\n- a\n### Ideas\n- b", list_name="Plans").tasks) == 2

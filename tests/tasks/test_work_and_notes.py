@@ -103,7 +103,7 @@ def test_a_refusal_names_the_true_cause(read, name, text, cause):
 
 
 def test_guidelines_under_a_picked_heading_are_not_taken_for_work(read):
-    with pytest.raises(InvalidArgument, match="are tasks or notes"):
+    with pytest.raises(InvalidArgument, match="could be tasks or notes"):
         read("t.md", "# Garden\nGuidelines:\n- Be brief\n\nBacklog:\n- Dig", list_name="Garden")
 
 

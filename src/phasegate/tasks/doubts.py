@@ -5,7 +5,8 @@ reason to be left out. In a file with no marks, a list needs a reason to be take
 """
 
 import re
-from collections.abc import Sequence
+import shlex
+from collections.abc import Collection, Sequence
 
 from phasegate.tasks import marks, sections
 from phasegate.tasks.items import DONE, Item
@@ -24,8 +25,9 @@ _ENDS_AS_DONE = r"(?:✅|(?<!as )(?<!to )\bDONE)(?=\W*$)"
 _IS_FIELD = r"(?i)\W*(?:status|priority|description|effort|estimate|owner|files?|why|goal|problem|depends on)[*_]*:"
 _TASK_COLUMNS = names("task, to do, task name, task title, story, user story, id, task id")
 _MARK_EACH = "mark each task, as in `- [ ] Add tests` or `## Task 1: Add tests`"
-_PICK = "pick the heading of the tasks with --list"
-_BESIDE_MARKS = f"{_MARK_EACH}, or {_PICK}, or take just those that are marked with `--list {sections.MARKED}`"
+MARK = f"{_MARK_EACH}, and add `--list {sections.MARKED}`"
+"""The way on that always works."""
+_BESIDE_MARKS = f"add `--list {sections.MARKED}` to leave out what has no mark, or else {_MARK_EACH}"
 
 
 def refuse_doubts_beside_marks(items: Sequence[Item], parts: Sequence[Section]) -> None:
@@ -65,12 +67,12 @@ def refuse_doubts_without_marks(items: Sequence[Item], parts: Sequence[Section],
     `is_picked` says that --list chose them.
     """
     lines = {item.line for item in items}
-    outer = {heading.line for part in parts for heading in part.headings[:-1]}
+    outer = _outer_lines(parts)
     is_lone_list = sum(bool(part.headings) for part in parts) < 2 and sum(part.lists for part in parts) < 2
     for part in parts:
         if (rows := _table_rows(part)) and not _is_known_aside(part):
             cause = "has no boxes, and a table, whose rows may be the tasks"
-            raise Unreadable(f"{cause}; save it as CSV, or {_MARK_EACH}, or {_PICK}", rows[0].line)
+            raise Unreadable(f"{cause}; save it as CSV, or {MARK}", rows[0].line)
         listed = [block for block in part.body if block.line in lines]
         if listed:
             is_described = any(re.match(_IS_FIELD, block.words) for block in listed)
@@ -80,13 +82,23 @@ def refuse_doubts_without_marks(items: Sequence[Item], parts: Sequence[Section],
             is_clear = is_introduction or part.lists > 0 or _holds_no_work(part) or _is_known_aside(part)
         if not is_clear:
             under = f" under {part.title!r}" if part.headings else ""
-            cause = f"has no boxes, and nothing says whether the lines{under} are tasks or notes"
-            raise Unreadable(f"{cause}; {_MARK_EACH}, or {_PICK}", (listed or part.body)[0].line)
+            cause = f"has no boxes, and is not one plain list, so the lines{under} could be tasks or notes"
+            raise Unreadable(f"{cause}; {MARK}{_list_to_pick(parts, lines)}", (listed or part.body)[0].line)
+
+
+def _list_to_pick(parts: Sequence[Section], lines: Collection[int]) -> str:
+    """Advice to pick a list, if one has a heading that names work and nothing else under it."""
+    outer = _outer_lines(parts)
+    for part in parts:
+        is_bare = part.has_any(lines) and all(block.kind == "item" for block in part.body)
+        if is_bare and topic_of(part.title) == "work" and part.headings[-1].line not in outer:
+            return f", or take one list with `--list {shlex.quote(part.headings[-1].words)}`"
+    return ""
 
 
 def refuse_headings_that_may_be_tasks(parts: Sequence[Section]) -> None:
     """Refuse headings that have nothing under them, unless one stands alone and is short, as an unused one would be."""
-    outer = {heading.line for part in parts for heading in part.headings[:-1]}
+    outer = _outer_lines(parts)
     bare = [
         part.headings[-1]
         for part in parts[2:]
@@ -95,7 +107,7 @@ def refuse_headings_that_may_be_tasks(parts: Sequence[Section]) -> None:
     ]
     if len(bare) > 2 or any(len(heading.words.split()) > 3 for heading in bare):
         cause = "has headings with nothing under them, which may be tasks"
-        raise Unreadable(f"{cause}; remove them, or {_MARK_EACH}", bare[0].line)
+        raise Unreadable(f"{cause}; remove them, or {MARK}", bare[0].line)
 
 
 def refuse_open_tasks_called_done(items: Sequence[Item], parts: Sequence[Section]) -> None:
@@ -112,12 +124,17 @@ def refuse_open_tasks_called_done(items: Sequence[Item], parts: Sequence[Section
         for block in part.blocks:
             if block.line not in lines or any(block.ticks):
                 continue
-            way_on = "tick it, or reword that" if block.ticks else f"remove it, or {_MARK_EACH}"
+            way_on = "tick it, or reword that" if block.ticks else MARK
             if said := re.search(_ENDS_AS_DONE if block.ticks else _SAYS_DONE, block.words):
                 raise Unreadable(f"has a task that says {said[0].strip()!r}, and so may be done; {way_on}", block.line)
             if not is_kept_up and (said := re.search(_SAYS_DONE, part.title)):
                 cause = f"has a task under a heading that says {said[0].strip()!r}, and so may be done"
                 raise Unreadable(f"{cause}; {way_on}", block.line)
+
+
+def _outer_lines(parts: Sequence[Section]) -> set[int]:
+    """Those of the headings that have headings under them."""
+    return {heading.line for part in parts for heading in part.headings[:-1]}
 
 
 def _table_rows(part: Section) -> list[Block]:
@@ -157,13 +174,15 @@ def _name_of_work(part: Section) -> str | None:
 def _is_vouched_for(part: Section, file_name: str, is_picked: bool) -> bool:
     """Whether its heading or its lists' labels name work, or it is a short heading's bare list in a file of work."""
     titles = [heading.words for heading in part.headings]
-    own = titles[1:][-1:] if is_picked else titles[-1:]
-    if any(topic_of(name) in ("notes", "either") for name in own + [text for text in part.labels if len(text) < 40]):
+    topics = [topic_of(text) for text in part.labels if len(text) < 40]
+    if is_picked:
+        return "notes" not in topics
+    if {topic_of(part.title), *topics} & {"notes", "either"}:
         return False
     labels_name_work = [topic_of(text) == "work" for text in part.labels]
     if not titles:
         return all(labels_name_work[1:])
-    if is_picked or topic_of(titles[-1]) == "work" or (labels_name_work and all(labels_name_work)):
+    if topic_of(titles[-1]) == "work" or (labels_name_work and all(labels_name_work)):
         return True
     # A longer heading, or a numbered one, may itself be the task, with its details listed under it.
     is_category = len(titles[-1].split()) < 4 and not re.match(r"\W*v?\d", titles[-1])

@@ -6,11 +6,14 @@ from itertools import pairwise
 
 from phasegate.tasks import marks, sections
 from phasegate.tasks.outline import BELOW_ALL_HEADINGS, Block
+from phasegate.tasks.statuses import names, plain_name
 from phasegate.text.decoding import Unreadable
 
 _NUMBERED_TASK = re.compile(
     r"\W{0,8}(?:(?i:task) #?T?\d|T\d\d|(?!EPIC|PHASE|SPRINT)[A-Z]{1,9}-\d+[*`\]]*(?::| [-\u2013\u2014] ))"
 )
+_TITLES = names("to do, todos, to do list, tasks, backlog, bugs, ideas, notes, later, future, in progress, done")
+_FRAMED = r"\[\w[\w ]+\]|[-=*]{2,} ?\w[\w ]* ?[-=*]{2,}"
 _WRAPPED_AT = 55
 
 
@@ -71,7 +74,9 @@ def with_paragraphs_joined(blocks: Sequence[Block], *, markdown: bool) -> list[B
 
 
 def _is_label(block: Block) -> bool:
-    return block.kind == "plain" and block.size == 1 and block.words.endswith(":") and len(block.words) < _WRAPPED_AT
+    if block.kind != "plain" or block.size > 1 or len(block.words) >= _WRAPPED_AT:
+        return False
+    return block.words.endswith(":") or plain_name(block.words) in _TITLES or bool(re.fullmatch(_FRAMED, block.words))
 
 
 def _as_heading(label: Block) -> Block:

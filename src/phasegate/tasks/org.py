@@ -5,8 +5,9 @@ import re
 from attrs import evolve
 
 from phasegate.tasks import marks
+from phasegate.tasks.closing import NOTES
 from phasegate.tasks.items import Contents
-from phasegate.tasks.markdown import NOTES, read_markdown
+from phasegate.tasks.markdown import read_markdown
 from phasegate.tasks.priorities import rank_of
 from phasegate.tasks.statuses import CLOSED, DEFERRED, OPEN, plain_name
 from phasegate.text.decoding import Unreadable

@@ -23,7 +23,10 @@ _FIELDS = {
     "id": names("number, issue key, id, task id, story id, issue id, ticket id, item id, key, ticket, ref"),
     "title": names("title, task name, task title, summary, text, task, name, subject, user story, story, content"),
     "description": names("description, task description, desc, body, prompt, details, design, steps, notes, note"),
-    "criteria": names("acceptance criteria, acceptance, acceptance test, criteria, definition of done, test strategy"),
+    "criteria": names(
+        "acceptance criteria, acceptance, acceptance test, acceptance tests, criteria, success criteria, done when,"
+        "definition of done, test strategy, requirements, validation steps, verification steps"
+    ),
     "subtasks": names("subtasks, tasks, children, stories, user stories, checklist, issues, tickets, sub issues"),
     "status": names("status, state, task status"),
     "done": names(

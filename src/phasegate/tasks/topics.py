@@ -10,7 +10,7 @@ Topic = Literal["work", "notes", "either"]
 
 _TO_DO = r"to-?do'?s?|to do(?! \w)|tasks?|backlog|remaining|pending|open(?!.source)|next(?!\.js)|planned|bugs|fixes"
 _WHEN = (
-    r"in progress|tonight|today|now|soon|later|urgent|priority|(?:short|near|mid|medium|long).term"
+    r"in progress|tonight|today|now|soon|later|urgent|immediate|priorit(?:y|ies)|(?:short|near|mid|medium|long).term"
     r"|(?:phase|stage|sprint|milestone|prio) \d+|p[0-4]"
 )
 _IDEAS = r"ideas?|maybe|someday|future|wish ?list|nice.to.haves?|parking lot|parked|limitations"
