@@ -75,7 +75,7 @@ def test_a_concern_that_the_parent_takes_over_halts_nothing_and_outlasts_its_tas
 
 def test_a_reviewer_accepts_nothing_that_it_was_not_shown():
     late = holding(reviewing())(passes("b", OF_FILES, claim=accepting("large-file")))
-    changed = reviewing()(passes("c", OF_FILES, claim=accepting("large-file")))
+    changed = reviewing()(passes("c", OF_FILES, claim=accepting("large-file", "old-tests-fail")))
     assert (late.files.concerns, changed.files.concerns) == ((OF_FILES,), (OF_TEST, OF_FILES))
 
 

@@ -275,7 +275,7 @@ class _Swapper(_Judge):
             self.swap({function: codes.get(code, code) for function, code in originals.items()})
         except ValueError:
             return UNTRIED, False
-        killer = self.first_to_fail(_lines(mutant))
+        killer = self.first_to_fail(mutant)
         self.swap(originals)
         if killer is None:
             return SURVIVED, True
@@ -288,11 +288,13 @@ class _Swapper(_Judge):
             function.__code__ = code
         self.forget()
 
-    def first_to_fail(self, wanted):
+    def first_to_fail(self, mutant):
+        wanted, own = _lines(mutant), f"tests/{mutant.path.parent.name}"
         chosen = [index for index, (_, lines) in enumerate(self.tests) if not lines.isdisjoint(wanted)]
         began = time.process_time()
         # A line with no code of its own, such as part of a constant, shows up in no trace.
-        for index in sorted(chosen or range(len(self.tests)), key=lambda index: -self.last_kill[index]):
+        chosen = chosen or range(len(self.tests))
+        for index in sorted(chosen, key=lambda i: (-self.last_kill[i], own not in self.tests[i][0].nodeid)):
             if not self.passes(index):
                 return index
             if time.process_time() - began > self.trials.patience:
