@@ -8,9 +8,11 @@ from attrs import evolve
 
 from phasegate import Run, load_machine
 from phasegate.contract import data_schema, error_report, exceptions, faults, ledger, outcomes, profiles, typed
+from phasegate.contract.progress import Progress
 from phasegate.contract.results import FinishedTask
-from phasegate.contract.scans import Findings
+from phasegate.contract.scans import Checkout, FileBriefing, Findings
 from phasegate.contract.step import Briefing, Requirements
+from phasegate.contract.tasks import Origin, TaskSpec
 
 from support import error, single
 
@@ -87,3 +89,15 @@ def test_a_report_with_no_recovery_is_stored_and_passed_up_with_the_default():
     [entry] = ledger.Ledger().after([bare])
     passed_up = ledger.LedgerEntry(bare.error_code, (bare,)).as_report()
     assert entry.latest[0].recovery == passed_up.recovery == ledger.DEFAULT_RECOVERY
+
+
+def test_the_later_fields_of_a_briefing_and_a_checkout_are_given_by_name():
+    assert (keywords_of(Briefing), keywords_of(Checkout)) == (["needed", "sent_back", "rules", "seq"], ["own_side"])
+    assert (Briefing().sent_back, Briefing().rules, Briefing().seq, FileBriefing().concerns) == ((), (), 0, ())
+    assert (Requirements().must_choose, Requirements().when) == ((), {})
+
+
+def test_where_a_value_came_from_is_no_part_of_it():
+    task, progress = TaskSpec("Do it.", "1", origin=Origin("TASKS.md", "hash")), Progress("r", "r:1", "A", 1, {}, 7)
+    assert (task, Briefing(seq=1)) == (TaskSpec("Do it.", "1"), Briefing())
+    assert ("origin" in repr(task), "place" in repr(progress), len({progress, evolve(progress)})) == (False, False, 1)

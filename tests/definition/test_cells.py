@@ -6,6 +6,7 @@ import pytest
 from definition.small import ON, faults, one
 
 from phasegate import load_machine
+from phasegate.definition.machine import Backlog
 
 from support import standard
 
@@ -69,3 +70,24 @@ def test_hidden_tests_and_proof_go_with_keep_tests(key, value):
 
 def test_a_duration_may_have_days():
     assert load_machine(one(timeout="2d1s")).states["A"].timeout == 172_801
+
+
+def test_a_branch_has_no_guarded_cell_and_an_item_leaves_that_key_to_its_parent():
+    assert "a branch takes no `guarded`" in faults(one(parallel={"a": {"guarded": "SUCCESS"}}))[0]
+    machine = load_machine(one(each="inputs.x", guarded="SUCCESS"))
+    assert (machine.states["A"].guarded, machine.paths()["A"].guarded) == (("SUCCESS",), ())
+
+
+def test_what_a_backlog_and_a_state_have_when_the_file_says_no_more():
+    assert Backlog(["a"]) == Backlog(["a"], None, (), 1, False, False, None, False)
+    assert standard(backlog={"verify": "a", "teardown": ["b"]}).backlog.teardown == ("b",)
+    state = load_machine(one()).states["A"]
+    assert (state.hidden_tests, state.must_prove, state.when, state.guarded) == (None, False, {}, ())
+
+
+def test_a_need_may_be_0_and_a_shell_plain():
+    machine = load_machine(one(each="inputs.x", need=0) | {"shell": "plain"})
+    assert (machine.delegations["A"].need, machine.strict_shell) == (0, False)
+    assert load_machine(one(each="inputs.x", need=10**9)).delegations["A"].need == 10**9
+    for need in ("0", 1.5, 10**9 + 1):
+        assert "expected a whole number from 0" in faults(one(each="inputs.x", need=need))[0]
