@@ -46,7 +46,7 @@ REFUSALS = [
     ("t.md", "# TODO\n## Tasks finished in May\n- a\n## Next\n- b", "line 3, has no boxes"),
     ("t.md", "# Shop\nIt has:\n- a basket\n\nTo do:\n- b\n\nSee also:\n- c", "line 3, has no boxes"),
     ("t.md", "## Add search\nPeople want it.\n## Add a basket\nThey want that too.", "line 2, has no boxes"),
-    ("t.md", "- a\n- b (done)", "line 2, has a task that says '.done.', and so may be done"),
+    ("t.md", "- a\n- b (done)", "line 2, has a task that says 'done', and so may be done"),
     ("t.txt", "a\nb - DONE", "line 2, has a task that says"),
     ("t.md", "- ~~a~~ in 1.2\n- b", "line 1, has a task that says '~~'"),
     ("t.md", "## Done\n- [x] a\n## To do\n- b", "line 4, marks tasks elsewhere, and none under 'To do'"),
@@ -158,3 +158,15 @@ def test_the_way_on_that_a_refusal_gives_works(read):
     marked = read("TODO", text.replace("- Take", "- [ ] Take"), list_name="marked")
     assert [task.text for task in marked.tasks] == ["Take cards"]
     assert len(read("t.md", "# Shop\n## Plans\n### Goals\n- a\n### Ideas\n- b", list_name="Plans").tasks) == 2
+
+
+def test_every_section_in_doubt_is_named_and_only_what_is_marked_is_then_taken(read):
+    text = "# Shop\n## API\n- [ ] a\n- why\n## Cards\n- Visa\n## Carts\nKeep them."
+    with pytest.raises(InvalidArgument, match="none under 'Cards', 'Carts', which"):
+        read("t.md", text)
+    assert [task.text for task in read("t.md", text, list_name="marked").tasks] == ["a"]
+
+
+def test_a_task_whose_heading_calls_it_done_is_done(read):
+    text = "## Task 1: a [DONE]\n## Task 2: b [PENDING]\n## Task 3: c - complete\n## Task 4: Make it complete"
+    assert [task.id for task in read("t.md", text).tasks] == ["2", "4"]

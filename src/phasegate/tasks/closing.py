@@ -101,7 +101,9 @@ def is_done(block: Block) -> bool:
         first, *rest = (line.lstrip("#") for line in block.prose)
         required = (marks.tick_of(line) for line in rest if not marks.is_optional(line))
         return all(block.ticks) or (marks.tick_of(first) is True and False not in required)
-    return marks.is_struck_out(block.words) or "✅" in (block.words if block.kind == "heading" else block.words[:1])
+    if block.kind == "heading" and ("✅" in block.words or re.search(_CALLED_DONE, block.words)):
+        return True
+    return marks.is_struck_out(block.words) or block.words.startswith("✅")
 
 
 def closed_by_words(text: str, line: int) -> str | None:

@@ -27,6 +27,7 @@ _TASK_COLUMNS = names("task, to do, task name, task title, story, user story, id
 _MARK_EACH = "mark each task, as in `- [ ] Add tests` or `## Task 1: Add tests`"
 MARK = f"{_MARK_EACH}, and add `--list {sections.MARKED}`"
 """The way on that always works."""
+_DONE_OR_NOT = "start it with `[x]` if it is done, or with `[ ]` if it is not"
 _BESIDE_MARKS = f"add `--list {sections.MARKED}` to leave out what has no mark, or else {_MARK_EACH}"
 
 
@@ -38,6 +39,7 @@ def refuse_doubts_beside_marks(items: Sequence[Item], parts: Sequence[Section]) 
     ids = [item.id for item in items if item.closed in (None, DONE)]
     all_have_ids = 1 < len(ids) == len(set(ids) - {None})
     _refuse_ids_with_no_mark(items, parts)
+    in_doubt: dict[str, int] = {}
     for part in parts:
         for row in _table_rows(part):
             if any(plain_name(cell) in _TASK_COLUMNS for cell in row.words.split("|")):
@@ -47,8 +49,11 @@ def refuse_doubts_beside_marks(items: Sequence[Item], parts: Sequence[Section]) 
         name = _name_of_work(part)
         is_introduction = not part.headings or part.headings[-1].line in above_a_task
         if name or not (is_introduction or all_have_ids or _is_known_aside(part)):
-            cause = f"marks tasks elsewhere, and none under {one_line(name or part.title, 60)!r}, which may be work too"
-            raise Unreadable(f"{cause}; {_BESIDE_MARKS}", part.body[0].line)
+            in_doubt.setdefault(one_line(name or part.title, 60), part.body[0].line)
+    if in_doubt:
+        named = one_line(", ".join(map(repr, in_doubt)), 400)
+        cause = f"marks tasks elsewhere, and none under {named}, which may be work too"
+        raise Unreadable(f"{cause}; {_BESIDE_MARKS}", min(in_doubt.values()))
 
 
 def _refuse_ids_with_no_mark(items: Sequence[Item], parts: Sequence[Section]) -> None:
@@ -91,7 +96,7 @@ def _list_to_pick(parts: Sequence[Section], lines: Collection[int]) -> str:
     outer = _outer_lines(parts)
     for part in parts:
         is_bare = part.has_any(lines) and all(block.kind == "item" for block in part.body)
-        if is_bare and topic_of(part.title) == "work" and part.headings[-1].line not in outer:
+        if is_bare and names_a_list_of_work(part.title) and part.headings[-1].line not in outer:
             return f", or take one list with `--list {shlex.quote(part.headings[-1].words)}`"
     return ""
 
@@ -124,12 +129,16 @@ def refuse_open_tasks_called_done(items: Sequence[Item], parts: Sequence[Section
         for block in part.blocks:
             if block.line not in lines or any(block.ticks):
                 continue
-            way_on = "tick it, or reword that" if block.ticks else MARK
+            way_on = "tick it, or reword that" if block.ticks else _DONE_OR_NOT
             if said := re.search(_ENDS_AS_DONE if block.ticks else _SAYS_DONE, block.words):
-                raise Unreadable(f"has a task that says {said[0].strip()!r}, and so may be done; {way_on}", block.line)
+                raise Unreadable(f"has a task that says {_bare(said)!r}, and so may be done; {way_on}", block.line)
             if not is_kept_up and (said := re.search(_SAYS_DONE, part.title)):
-                cause = f"has a task under a heading that says {said[0].strip()!r}, and so may be done"
+                cause = f"has a task under a heading that says {_bare(said)!r}, and so may be done"
                 raise Unreadable(f"{cause}; {way_on}", block.line)
+
+
+def _bare(said: re.Match[str]) -> str:
+    return said[0].strip(" :-*_()[],\u2013\u2014")
 
 
 def _outer_lines(parts: Sequence[Section]) -> set[int]:

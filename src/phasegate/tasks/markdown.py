@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from attrs import evolve
+
 from phasegate.tasks import closing, doubts, marks, sections
 from phasegate.tasks.items import DONE, Contents, Item
 from phasegate.tasks.joining import with_paragraphs_joined, with_sections_joined
@@ -32,13 +34,15 @@ def read_markdown(
     has_list = lists_only or any(block.kind == "item" or block.heads_a_task for block in joined)
     if not has_list:
         joined = with_paragraphs_joined(blocks, markdown=markdown)
-    marked = [block.line for block in joined if block.heads_a_task or (block.kind == "item" and block.ticks)]
+    marked = {block.line for block in joined if block.heads_a_task or (block.kind == "item" and block.ticks)}
     only_marked = list_name == sections.MARKED and bool(marked)
     span = sections.span_named(None if only_marked else list_name, blocks if has_list else joined)
     are_marked = any(line in span for line in marked)
     found = _read_lists(joined, markdown or only_marked, are_marked) if has_list else _read_lines(joined)
     if all(item.closed == closing.ARE_CRITERIA for item in found.items):
         found.items = closing.criteria_as_tasks(found.items, blocks)
+    if only_marked:
+        found.items = [item if item.line in marked else evolve(item, closed=closing.NOTES) for item in found.items]
     found.items = sections.placed(found.items, blocks, span)
     if not are_marked:
         found.items = closing.by_their_headings(found.items, joined)

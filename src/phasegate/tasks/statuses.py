@@ -41,7 +41,7 @@ DEFERRED = names("deferred, postponed, on hold, icebox")
 OPEN = names(
     "open, opened, reopened, to do, new, pending, backlog, ready, planned, next, up next, not started, unstarted,"
     "not done, incomplete, started, in progress, doing, wip, active, ongoing, partial, hooked, blocked, waiting,"
-    "review, testing, qa, failed, failing, draft, proposed, queued, triage, selected for development,"
+    "review, testing, qa, failed, failing, draft, proposed, queued, in queue, triage, selected for development,"
     "ready for dev, ready for development, unresolved, available, unclaimed, claimed, assigned"
 )
 
@@ -55,10 +55,9 @@ def reason_to_close(status: str) -> str | None:
         return "finished, and waiting for review"
     if name in DROPPED:
         return f"its status is {one_line(status, 40)!r}"
-    if name in DEFERRED:
+    if name in (*DEFERRED, "later", "future", "someday", "parked", "paused"):
         return POSTPONED
     if name in OPEN:
         return None
-    raise LookupError(
-        f"has the status {one_line(status, 40)!r}, which may or may not mean done; write `open` or `done`"
-    )
+    cause = f"has the status {one_line(status, 40)!r}, which is not known"
+    raise LookupError(f"{cause}; write `open`, `done` or `deferred`")
