@@ -119,3 +119,7 @@ def test_other_fields_are_judged_as_jsonschema_judges_them(schema, rest, word):
     for keys in (keys for size in range(4) for keys in combinations("abc", size)):
         for data in (dict.fromkeys(keys, 1), dict.fromkeys(keys, 2)):
             assert (not mismatches(schema, data)) == Draft202012Validator(schema).is_valid(data), data
+
+
+def test_of_a_schemas_own_formats_only_its_patterns_are_checked_whatever_is_installed():
+    assert list(schema_keywords.PATTERN_FORMAT.checkers) == ["regex"]

@@ -181,3 +181,40 @@ def test_a_pydantic_dataclass_is_written_with_the_names_that_it_reads():
         total: int = pydantic.Field(alias="Total")
 
     assert json_of(Named(total=1)) == {"total": 1}
+
+
+def test_a_field_that_only_one_side_has_is_a_change():
+    base = attrs.make_class("Base", {"n": attrs.field(type=int, default=0)}, slots=True)
+    wider, holder = attrs.make_class("Wider", ["more"], bases=(base,), kw_only=True), make_dataclass("A", [("b", base)])
+    emptied = base()
+    del emptied.n
+    for value, place in ((holder(wider(more=1)), "A.b.more"), (emptied, "Base.n")):
+        with pytest.raises(ValueError, match=place):
+            json_of(value)
+
+
+def test_what_a_serializer_writes_is_kept_and_is_read_back_even_if_it_fits_no_schema():
+    joined = pydantic.create_model("Joined", n=Annotated[list[str], pydantic.PlainSerializer(",".join)])
+    assert json_of(joined(n=["a", "b"])) == {"n": "a,b"}
+    raised = pydantic.create_model("Raised", n=Annotated[int, pydantic.PlainSerializer(lambda n: str(n + 1))])
+    with pytest.raises(ValueError, match="with another value"):
+        json_of(raised(n=1))
+
+
+def test_a_pydantic_dataclass_is_validated_once():
+    @pydantic.dataclasses.dataclass
+    class Counted:
+        n: Annotated[int, pydantic.Field(le=1), pydantic.AfterValidator(lambda n: n + 1)]
+
+    assert refusals({"n": 1}, Counted) == []
+
+
+def test_a_class_with_a_private_cache_may_be_used_twice():
+    cls = attrs.make_class("Keeper", {"_kept": attrs.field(type=int, default=0, eq=False)})
+    assert set(schema_of(make_dataclass("Pair", [("a", cls), ("b", cls)]))["$defs"]) == {"Keeper", "Pair"}
+
+
+def test_a_field_named_config_is_no_config():
+    lenient = {"validate_by_name": True}
+    cls = pydantic.create_model("Holder", __config__=lenient, config=int, inside=TypedDict("Keyed", PATHED))
+    assert schema_of(cls)["required"] == ["config", "inside"]

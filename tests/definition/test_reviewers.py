@@ -128,3 +128,8 @@ def test_a_machine_with_no_controller_is_a_graph_too():
     graph = gates.graph_of(in_a_row(WORK={}, DONE={}))
     assert (graph.initial, graph.controller, gates.graph_of(standard()).controller) == ("WORK", None, "CONTROLLER")
     assert str(gates.way_around_after(graph, "WORK", [], "DONE", in_a_task=True)) == "DONE -SUCCESS-> COMPLETED"
+
+
+def test_a_tasks_work_is_final_once_it_is_to_land():
+    machine, names = standard(backlog={"verify": "true"}), ("DONE", "LAND", "CONTROLLER", "COMPLETED", "FAILED")
+    assert [name for name in names if reviewers.is_end(machine, name)] == ["LAND", "CONTROLLER", "COMPLETED"]

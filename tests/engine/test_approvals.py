@@ -46,7 +46,7 @@ def test_with_no_gate_before_it_the_person_is_asked_again(keys, seal):
 
 
 def test_a_gate_that_this_task_has_not_passed_is_gone_back_to_only_if_it_holds_the_seal():
-    machine = standard(gates=[], TEST=LOOKS | {"on": {"PARTIAL": "DONE"}}, DONE=ASKS | LOOKS)
+    machine = standard(gates=[], TEST=LOOKS | {"on": {"SUCCESS": "CONTROLLER", "PARTIAL": "DONE"}}, DONE=ASKS | LOOKS)
     run = Events(machine, success(), success(), partial(), Result(CLAIM, scan=EDITED))
     assert run.moved == ("files-changed", "TEST")
 

@@ -174,3 +174,8 @@ def test_a_state_outside_a_backlogs_tasks_is_done_again_once_its_concerns_are_ac
     run(Resume("It is meant."), passes("b", checkout=Checkout("base", is_behind=True)))
     assert (run.at.state, run.files.concerns) == ("INIT", ())
     assert run.files.earlier_concerns == (accepted(OF_FILES, "a person"),)
+
+
+def test_a_tasks_state_in_a_simulated_backlog_is_not_done_again():
+    machine = standard(backlog={"verify": "true"}, gates=["TEST"], TEST=LOOKS, DONE={"run": "ship"})
+    assert reviewing(machine).stop == ("HALTED", "unreviewed", "TEST", 6, "DONE")

@@ -405,3 +405,8 @@ def test_a_run_that_watches_with_no_key_of_its_own_scans_at_first_and_before_a_c
     machine, asks = standard(TEST={"run": "test"}), (watching.is_scan_due, watching.is_tree_wanted, watching.wants_scan)
     assert [ask(machine, position, watched=True) for ask in asks] == [due, wanted, wanted]
     assert not any(ask(machine, position) for ask in asks)
+
+
+def test_a_backlog_may_start_at_its_controller():
+    machine = standard(backlog={"verify": "true"}, initial="CONTROLLER", INIT=None)
+    assert Events(machine, tasks=1, branch="night").files == Files(due=Due.AFRESH)

@@ -142,7 +142,7 @@ def _validate_pydantic_dataclasses(value: Any) -> None:
     """For Pydantic's dataclasses, which msgspec would build like any other, without their validators."""
     if not _is_pydantic(type(value)):
         parts = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple | Set) else ()
-        for part in (*parts, *(getattr(value, name, None) for name in _fields_of(value))):
+        for part in (*parts, *(getattr(value, name) for name in _fields_of(value))):
             _validate_pydantic_dataclasses(part)
     elif dataclasses.is_dataclass(value):
         as_type(_written(value), type(value))
