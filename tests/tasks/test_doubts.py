@@ -170,3 +170,17 @@ def test_every_section_in_doubt_is_named_and_only_what_is_marked_is_then_taken(r
 def test_a_task_whose_heading_calls_it_done_is_done(read):
     text = "## Task 1: a [DONE]\n## Task 2: b [PENDING]\n## Task 3: c - complete\n## Task 4: Make it complete"
     assert [task.id for task in read("t.md", text).tasks] == ["2", "4"]
+
+
+def test_an_empty_square_is_an_open_box(read):
+    assert [task.text for task in read("t.md", "- [ ] a\n- ✅ b\n  - ⬜ c\n- ✅ d").tasks] == ["a", "✅ b\n- ⬜ c"]
+
+
+def test_a_need_may_use_the_id_on_a_line_under_a_task(read):
+    text = "## Task 1: a\n**ID**: T-001\n## Task 2: b\n**Dependencies**: T-001"
+    assert [task.needs for task in read("t.md", text).tasks] == [(), ("1",)]
+
+
+def test_numbered_steps_are_the_tasks_of_a_file_with_no_boxes(read):
+    text = "# Plan\n## Step 1: Carts\n- Keep them\n## Step 2: Cards\nTake them."
+    assert [task.text[:6] for task in read("t.md", text).tasks] == ["Step 1", "Step 2"]

@@ -22,7 +22,7 @@ _LEGENDS = names(
 )
 _CRITERIA = (
     r"(?:phase)?\d*(?:(?:exit|acceptance|success|completion|done|validation)criteria|definitionof(?:done|ready)"
-    r"|donewhen|successmetrics|validationchecklist)"
+    r"|donewhen|successmetrics|(?:validation|verification|qa|qualityassurance)checklist)"
 )
 NOTES = "notes: a list with no boxes"
 PLACEHOLDER = "a placeholder"

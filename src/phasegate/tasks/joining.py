@@ -10,8 +10,9 @@ from phasegate.tasks.statuses import names, plain_name
 from phasegate.text.decoding import Unreadable
 
 _NUMBERED_TASK = re.compile(
-    r"\W{0,8}(?:(?i:task) #?T?\d|T\d\d|(?!EPIC|PHASE|SPRINT)[A-Z]{1,9}-\d+[*`\]]*(?::| [-\u2013\u2014] ))"
+    r"\W{0,8}(?:(?i:task) #?T?\d|T\d\d|(?!EPIC|PHASE|SPRINT)[A-Z]{1,9}-\d+[a-z]?[*`\]]*(?::| [-\u2013\u2014] ))"
 )
+_NUMBERED_WORK = r"(?i)\W{0,8}(?:step|feature|story|issue|bug|fix) #?\d"
 _TITLES = names("to do, todos, to do list, tasks, backlog, bugs, ideas, notes, later, future, in progress, done")
 _FRAMED = r"\[\w[\w ]+\]|[-=*]{2,} ?\w[\w ]* ?[-=*]{2,}"
 _WRAPPED_AT = 55
@@ -33,16 +34,17 @@ def with_sections_joined(blocks: Sequence[Block]) -> list[Block]:
 
 
 def _task_headings(blocks: Sequence[Block]) -> set[int]:
-    """The lines of those such as `Task 1`. In a file that marks no task, those that have a status or a priority."""
+    """The lines of those like `Task 1`. If no task is marked, those like `Step 1`, or with a status or priority."""
     numbered = {block.line for block in blocks if block.level and _NUMBERED_TASK.match(marks.words_of(block.words))}
     if numbered or any(block.ticks for block in blocks):
         return numbered
-    with_fields = {
+    likely = {
         part.headings[-1].line
         for part in sections.split(blocks)
-        if len(part.headings) > 1 and not sections.names_a_phase(part.title) and _has_its_own_field(part.body)
+        if re.match(_NUMBERED_WORK, part.title)
+        or (len(part.headings) > 1 and not sections.names_a_phase(part.title) and _has_its_own_field(part.body))
     }
-    return with_fields if len(with_fields) > 1 else set()
+    return likely if len(likely) > 1 else set()
 
 
 def _has_its_own_field(body: Sequence[Block]) -> bool:

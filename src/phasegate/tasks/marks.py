@@ -40,7 +40,9 @@ def tick_of(line: str) -> bool | None:
     """Whether the line's box is ticked, or None if it has no box. A box whose words are struck out is ticked."""
     start = _START.match(line)
     mark = start and (start["tight"] or start["mark"])
-    return None if mark is None else mark.strip(" \ufe0f") in _TICKS or is_struck_out(words_of(line))
+    if mark is None:
+        return False if words_of(line).startswith(("☐", "⬜")) else None
+    return mark.strip(" \ufe0f") in _TICKS or is_struck_out(words_of(line))
 
 
 def mark_of(line: str) -> str:
@@ -107,6 +109,7 @@ def marked_item(
     spaced = re.sub(r"[^\S\n]", " ", text)  # Text that is copied from a web page has no-break spaces.
     first = spaced.partition("\n")[0]
     written = id_of(first)
+    labelled = id_of(field_in(spaced.partition("\n")[2], "id") or "")
     bare = re.sub(r"(?s)```.*?```|[`*]", "", spaced)
     clauses = [_ids_in(clause) for clause in _DEPENDS.findall(bare) + _DEPENDS_LINE.findall(bare.partition("\n")[2])]
     return Item(
@@ -116,7 +119,7 @@ def marked_item(
         closed=closed,
         id=written or number,
         id_is_guess=not re.fullmatch(_CERTAIN_ID, written or ""),
-        aliases=tuple(filter(None, map(id_of, parts))),
+        aliases=tuple(filter(None, [labelled, *map(id_of, parts)])),
         needs=tuple(need for clause in clauses for need in re.findall(_ID, clause)),
         needed_ranges=tuple(pair for clause in clauses for pair in re.findall(rf"({_ID}){_TO}({_ID})", clause)),
         parallel=bool(re.search(r"\[P\](?![`(])", first)),
