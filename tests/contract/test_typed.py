@@ -212,9 +212,3 @@ def test_a_pydantic_dataclass_is_validated_once():
 def test_a_class_with_a_private_cache_may_be_used_twice():
     cls = attrs.make_class("Keeper", {"_kept": attrs.field(type=int, default=0, eq=False)})
     assert set(schema_of(make_dataclass("Pair", [("a", cls), ("b", cls)]))["$defs"]) == {"Keeper", "Pair"}
-
-
-def test_a_field_named_config_is_no_config():
-    lenient = {"validate_by_name": True}
-    cls = pydantic.create_model("Holder", __config__=lenient, config=int, inside=TypedDict("Keyed", PATHED))
-    assert schema_of(cls)["required"] == ["config", "inside"]

@@ -81,3 +81,8 @@ def test_a_backlog_with_other_jobs_keeps_its_own_classes():
     machine = standard(backlog={"verify": "true"}, INIT={"data": Plan})
     LOADED.clear()
     assert [found.cls for found in machine.with_jobs(2).classes] == [Plan]
+
+
+def test_classes_and_routers_are_no_part_of_a_machines_identity():
+    machine = named(data=Plan).with_routers(OURS)
+    assert len({machine, machine_from_text(machine.text)}) == 1
