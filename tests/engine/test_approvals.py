@@ -10,6 +10,7 @@ from phasegate.engine.entries import decision_of
 from phasegate.engine.files import Seal
 from phasegate.engine.metrics import Tally
 from phasegate.engine.position import Attempts
+from phasegate.engine.rules import rules_of
 from phasegate.testing import partial, success
 
 from support import standard
@@ -65,3 +66,9 @@ def test_only_an_approval_is_out_of_date_and_only_if_files_have_changed():
     assert waiting(standard(DONE=ASKS))(Result(CLAIM, scan=EDITED)).moved == ("files-changed", "TEST")
     assert waiting(standard(DONE=ASKS))(Result(CLAIM, scan=scan("b"))).moved == ("table", "COMPLETED")
     assert waiting(standard())(Result(CLAIM, scan=EDITED)).moved == ("table", "COMPLETED")
+
+
+def test_a_machine_that_no_one_watches_shows_no_rule_for_changed_files():
+    machine = standard(DONE=ASKS)
+    shown = [{rule.name for rule in rules} for rules in (rules_of(machine), rules_of(machine, watched=True))]
+    assert shown[1] - shown[0] == {"files-changed"}

@@ -26,7 +26,7 @@ def is_reviewer(machine: Machine, state: State, *, strict: bool) -> bool:
     return "manual" in kinds or ("agent" in kinds and not strict)
 
 
-def ahead(machine: Machine, first: str, *, avoiding: str = "") -> list[str]:
+def ahead(machine: Machine, first: str, *, avoiding: str | None = None) -> list[str]:
     """The states that SUCCESSes lead through from `first`, with the controller or the stop that ends each way."""
 
     def onward(name: str) -> Iterable[str]:
