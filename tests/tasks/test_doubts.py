@@ -13,7 +13,7 @@ REFUSALS = [
     (
         "t.md",
         MIXED,
-        "line 6, has no boxes, .* under 'A way to do colours' could be tasks or notes; .*--list 'General TODO'",
+        "line 6, has no boxes, .* under 'A way to do colours' could be tasks or notes; add `--list all`",
     ),
     ("t.md", "# TODO\n## API\n- a\n## Dependencies\n- b", "line 5, has no boxes"),
     ("TODO.md", "# Shop\n## API\n- a\n## Let people pay by card\n- With Visa", "line 5, has no boxes"),
@@ -71,6 +71,7 @@ READS = [
     ("t.md", "# Shop\n## API\n- [ ] a\n- [ ] b\n## Cards\n- ✅ Visa\n## Task template\n- [ ] Title"),
     ("t.md", "# Shop\n## API ✅\n- [x] c\n- [ ] a\n- [ ] b"),
     ("t.md", "- a\n- ~~c~~ (done in 1.2)\n- (none yet)\n- b"),
+    ("t.md", "- [ ] a\n- - [x] c\n- - [ ] b"),
     ("t.md", "- **[ ]** a\n- **[x] c**\n- [ ] b"),
     ("t.txt", "[TODO]\n\na\n== Later ==\nb\nDONE\nc"),
     ("TODO.md", "# Shop\n## May (completed)\n### API\n- c\n## June\n- a\n- b\n## July (deferred)\n- e"),
@@ -184,3 +185,7 @@ def test_a_need_may_use_the_id_on_a_line_under_a_task(read):
 def test_numbered_steps_are_the_tasks_of_a_file_with_no_boxes(read):
     text = "# Plan\n## Step 1: Carts\n- Keep them\n## Step 2: Cards\nTake them."
     assert [task.text[:6] for task in read("t.md", text).tasks] == ["Step 1", "Step 2"]
+
+
+def test_all_the_lists_of_a_file_with_no_marks_can_be_taken(read):
+    assert len(read("t.md", MIXED + "# Done\n- c", list_name="all").tasks) == 4

@@ -5,8 +5,7 @@ reason to be left out. In a file with no marks, a list needs a reason to be take
 """
 
 import re
-import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from phasegate.tasks import marks, sections
 from phasegate.tasks.items import DONE, Item
@@ -27,6 +26,7 @@ _TASK_COLUMNS = names("task, to do, task name, task title, story, user story, id
 _MARK_EACH = "mark each task, as in `- [ ] Add tests` or `## Task 1: Add tests`"
 MARK = f"{_MARK_EACH}, and add `--list {sections.MARKED}`"
 """The way on that always works."""
+_ALL_OR_ONE = f"add `--list {sections.ALL}` if every item is a task, or `--list HEADING` for one part"
 _DONE_OR_NOT = "start it with `[x]` if it is done, or with `[ ]` if it is not"
 _BESIDE_MARKS = f"add `--list {sections.MARKED}` to leave out what has no mark, or else {_MARK_EACH}"
 
@@ -88,17 +88,8 @@ def refuse_doubts_without_marks(items: Sequence[Item], parts: Sequence[Section],
         if not is_clear:
             under = f" under {part.title!r}" if part.headings else ""
             cause = f"has no boxes, and is not one plain list, so the lines{under} could be tasks or notes"
-            raise Unreadable(f"{cause}; {MARK}{_list_to_pick(parts, lines)}", (listed or part.body)[0].line)
-
-
-def _list_to_pick(parts: Sequence[Section], lines: Collection[int]) -> str:
-    """Advice to pick a list, if one has a heading that names work and nothing else under it."""
-    outer = _outer_lines(parts)
-    for part in parts:
-        is_bare = part.has_any(lines) and all(block.kind == "item" for block in part.body)
-        if is_bare and names_a_list_of_work(part.title) and part.headings[-1].line not in outer:
-            return f", or take one list with `--list {shlex.quote(part.headings[-1].words)}`"
-    return ""
+            way_on = f"{_ALL_OR_ONE}, or else {MARK}" if listed else MARK
+            raise Unreadable(f"{cause}; {way_on}", (listed or part.body)[0].line)
 
 
 def refuse_headings_that_may_be_tasks(parts: Sequence[Section]) -> None:

@@ -23,7 +23,7 @@ from phasegate.text.decoding import TooLarge, Unreadable, read_text
 from phasegate.text.phrases import counted, without_escapes
 
 _FORMS = "give one task a line, a Markdown or Org list, records in JSON, YAML or CSV, or a folder with a file for each"
-_TO_CHECK = "Once it is mended, `phasegate tasks` shows how it is read."
+_TO_CHECK = "`phasegate tasks` then shows how it is read."
 _HAS_ORG_TASK = r"(?m)^\*+ (?:TODO|DONE) "
 _STARTS_AS_JSON = r'\s*(?:\[\s*["{]|\{\s*"|\[\s*\]\s*\Z)'
 _STARTS_AS_JSON_LINES = r'\s*\{ *".*\}[ \t]*\n\s*\{'

@@ -35,10 +35,11 @@ def read_markdown(
     if not has_list:
         joined = with_paragraphs_joined(blocks, markdown=markdown)
     marked = {block.line for block in joined if block.heads_a_task or (block.kind == "item" and block.ticks)}
-    only_marked = list_name == sections.MARKED and bool(marked)
-    span = sections.span_named(None if only_marked else list_name, blocks if has_list else joined)
+    is_settled = list_name == (sections.MARKED if marked else sections.ALL)
+    only_marked = is_settled and bool(marked)
+    span = sections.span_named(None if is_settled else list_name, blocks if has_list else joined)
     are_marked = any(line in span for line in marked)
-    found = _read_lists(joined, markdown or only_marked, are_marked) if has_list else _read_lines(joined)
+    found = _read_lists(joined, markdown or is_settled, are_marked) if has_list else _read_lines(joined)
     if all(item.closed == closing.ARE_CRITERIA for item in found.items):
         found.items = closing.criteria_as_tasks(found.items, blocks)
     if only_marked:
@@ -51,12 +52,13 @@ def read_markdown(
         sections.refuse_two_levels(still_open, blocks)
         in_play = [block for block, reason in closing.with_closing_reasons(joined) if not reason and block.line in span]
         parts = list(sections.split(in_play))
-        if not are_marked:
-            doubts.refuse_doubts_without_marks(still_open, parts, name, is_picked=list_name is not None)
-        elif not only_marked:
-            doubts.refuse_doubts_beside_marks(found.items, parts)
-        if found.items and not only_marked:
-            doubts.refuse_headings_that_may_be_tasks(parts)
+        if not is_settled:
+            if are_marked:
+                doubts.refuse_doubts_beside_marks(found.items, parts)
+            else:
+                doubts.refuse_doubts_without_marks(still_open, parts, name, is_picked=list_name is not None)
+            if found.items:
+                doubts.refuse_headings_that_may_be_tasks(parts)
         doubts.refuse_open_tasks_called_done(still_open, parts)
         found.unread_fields.update(_not_followed(still_open, parts))
     found.left_out.extend(hidden)

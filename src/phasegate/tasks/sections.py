@@ -13,8 +13,8 @@ from phasegate.tasks.statuses import plain_name
 from phasegate.text.decoding import Unreadable
 from phasegate.text.phrases import one_line
 
-MARKED = "marked"
-"""The name of the list that is made of all of a file's marked tasks, whatever stands round them."""
+MARKED, ALL = "marked", "all"
+"""Names for --list that are no headings: just the marked tasks, and in a file with no marks, all of its lists."""
 
 _PHASE = re.compile(r"(?i)\W*((?:phase|stage|milestone|wave|sprint) \d+(?:\.\d+)*)\b")
 

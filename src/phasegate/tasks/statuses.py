@@ -40,9 +40,10 @@ CLOSED = FINISHED + DROPPED + IN_REVIEW
 DEFERRED = names("deferred, postponed, on hold, icebox")
 OPEN = names(
     "open, opened, reopened, to do, new, pending, backlog, ready, planned, planning, next, up next, not started,"
-    "unstarted, not done, incomplete, started, in progress, doing, wip, active, ongoing, partial, hooked, blocked, waiting,"
-    "review, testing, qa, failed, failing, draft, proposed, queued, in queue, triage, selected for development,"
-    "ready for dev, ready for development, unresolved, available, unclaimed, claimed, assigned"
+    "unstarted, not done, incomplete, started, in progress, doing, wip, active, ongoing, partial, hooked, blocked,"
+    "waiting, review, testing, qa, failed, failing, draft, proposed, queued, in queue, triage,"
+    "selected for development, ready for dev, ready for development, unresolved, available, unclaimed, claimed,"
+    "assigned"
 )
 
 
