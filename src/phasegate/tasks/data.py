@@ -120,7 +120,7 @@ def _lists_of_tasks(root: Node, lists: dict[Keys, Node]) -> list[Keys]:
     # The keys may be the columns of a board.
     lists = {keys: node for keys, node in lists.items() if not any(map(_names_closed_work, keys))}
     usual = _LIST_NAMES + OPEN
-    named = [("tasks",)] if ("tasks",) in lists else [keys for keys in lists if plain_name(keys[-1]) in usual]
+    named = [("tasks",)] if ("tasks",) in lists else [keys for keys in lists if _name_of(keys) in usual]
     parts = [part.content for part in root.content.values()] if isinstance(root.content, dict) else []
     if parts and all(
         isinstance(part, dict) and "status" in map(role_of, part) and "tasks" not in part for part in parts
@@ -137,6 +137,10 @@ def _lists_of_tasks(root: Node, lists: dict[Keys, Node]) -> list[Keys]:
             raise Unreadable(f"has several lists ({known}), and none is called `tasks`; pick one with --list")
     cause = "holds no list of tasks, either alone or under `tasks`; if its tasks are keys, start each as `- id: KEY`"
     raise Unreadable(cause, root.line)
+
+
+def _name_of(keys: Keys) -> str:
+    return plain_name(keys[-1]).removesuffix("list")
 
 
 def _names_closed_work(key: str) -> bool:

@@ -73,7 +73,8 @@ def refuse_doubts_without_marks(items: Sequence[Item], parts: Sequence[Section],
     """
     lines = {item.line for item in items}
     outer = _outer_lines(parts)
-    is_lone_list = sum(bool(part.headings) for part in parts) < 2 and sum(part.lists for part in parts) < 2
+    headings, lists = len(parts) - 1, sum(part.lists for part in parts)
+    is_lone_list = (headings < 2 and lists < 2) or (headings - len(outer) == 1 and lists == 1)
     for part in parts:
         if (rows := _table_rows(part)) and not _is_known_aside(part):
             cause = "has no boxes, and a table, whose rows may be the tasks"

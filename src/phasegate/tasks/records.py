@@ -21,8 +21,13 @@ from phasegate.text.phrases import one_line
 # Where a record has several names of one row, the earlier comes first.
 _FIELDS = {
     "id": names("number, issue key, id, task id, story id, issue id, ticket id, item id, key, ticket, ref"),
-    "title": names("title, task name, task title, summary, text, task, name, subject, user story, story, content"),
-    "description": names("description, task description, desc, body, prompt, details, design, steps, notes, note"),
+    "title": names(
+        "title, task name, task title, story title, summary, story summary, summary/description, text, task, name,"
+        "subject, user story, story, content"
+    ),
+    "description": names(
+        "description, task description, story description, desc, body, prompt, details, design, steps, notes, note"
+    ),
     "criteria": names(
         "acceptance criteria, acceptance, acceptance test, acceptance tests, criteria, success criteria, done when,"
         "definition of done, test strategy, requirements, validation steps, verification steps"

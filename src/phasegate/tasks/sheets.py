@@ -51,19 +51,22 @@ def _rows(text: str, delimiter: str, *, strict: bool) -> Iterator[tuple[int, lis
 
 
 def _header(text: str) -> tuple[str, int, list[str]]:
-    """The delimiter, and the line and cells of the first row that names a column of titles or descriptions."""
+    """The delimiter, and the line and cells of the row that names the most kinds of field."""
     candidates = [
         (delimiter, line, cells)
         for delimiter in _DELIMITERS
         for line, cells in islice(_rows(text, delimiter, strict=False), _ROWS_ABOVE_HEADER)
-        if any(map(holds_wording, cells)) and not any(cell.isdigit() for cell in cells)
+        if (any(map(holds_wording, cells)) or _known(cells) > 1) and not any(cell.isdigit() for cell in cells)
     ]
     if not candidates:
         return next((mark for mark in "\t;" if mark in text.lstrip().partition("\n")[0]), ","), 0, []
     # A lone cell such as `Description` may be a title above the real header, and so may a row that groups columns.
-    return min(
-        candidates, key=lambda row: (len(row[2]) == 1, -len(set(map(role_of, row[2])) - {None}), row[1], -len(row[2]))
-    )
+    return min(candidates, key=lambda row: (len(row[2]) == 1, -_known(row[2]), row[1], -len(row[2])))
+
+
+def _known(cells: list[str]) -> int:
+    """How many kinds of field the cells name."""
+    return len(set(map(role_of, cells)) - {None})
 
 
 def _record(header: list[str], cells: list[str], line: int) -> dict[str, str]:

@@ -77,6 +77,8 @@ def parse(
         near = "\n".join(text.split("\n")[max(mark.line - 1, 0) : mark.line + 1]) if mark else ""
         if re.search(r"(?m)^ *(```|//)", near):
             cause = "remove the Markdown fence or `//` comment"
+        elif re.search(r"(?m)^<{7} ", text):
+            cause = "it has the markers of a merge conflict; resolve that"
         elif "\xa0" in near:
             cause = "there is a no-break space here or just above; type it again as a plain one"
         elif mark and text[mark.index : mark.index + 1] == "\t":
