@@ -194,3 +194,8 @@ def test_numbered_steps_are_the_tasks_of_a_file_with_no_boxes(read):
 
 def test_all_the_lists_of_a_file_with_no_marks_can_be_taken(read):
     assert len(read("t.md", MIXED + "# Done\n- c", list_name="all").tasks) == 4
+
+
+def test_a_dash_with_no_space_before_a_capital_is_a_bullet(read):
+    assert [task.text for task in read("t.txt", "Goals\n-Take cards\n-Add carts").tasks] == ["Take cards", "Add carts"]
+    assert [task.text for task in read("t.txt", "-v is ignored").tasks] == ["-v is ignored"]

@@ -14,7 +14,9 @@ BULLET = r"(?:[-*+•\u2013]|\d{1,9}[.)])"
 BOX = r"(?:\[(?P<mark> {0,2}(?:X|[^\]A-Z\d])?\ufe0f? {0,2})\]\*?(?=\s|$)|\[(?P<tight>[ xX])\](?![(:]))"
 _TICKS = ("x", "X", "✓", "✔", "✅", "☑")
 _DOUBLED_BULLET = r"(?:[-*] +(?=[-*] \[.\]))?"
-_START = re.compile(rf"\s*{_DOUBLED_BULLET}(?:{BULLET}(?:\s+|$|(?=\[)))?(?:(?:\*\*)?{BOX}(?:\*\*(?=\s))?\s*)?")
+_START = re.compile(
+    rf"\s*{_DOUBLED_BULLET}(?:{BULLET}(?:\s+|$|(?=\[))|-(?=[A-Z][a-z]))?(?:(?:\*\*)?{BOX}(?:\*\*(?=\s))?\s*)?"
+)
 
 _CERTAIN_ID = r"T\d{1,9}(?:\.\d{1,9}){0,9}[a-zA-Z]?"
 _ID = rf"(?:{_CERTAIN_ID}|[A-Z]{{1,9}}-\d{{1,9}}[a-z]?|\d{{1,9}}(?:\.\d{{1,9}}){{0,9}}[a-z]?)"

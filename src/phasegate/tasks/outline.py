@@ -31,6 +31,7 @@ _LEVELS = 2 * sizes.DEPTH  # The parser counts a list and its item as a level ea
 _RESPELLINGS = (
     (r"^( *)[•\u2013](?= )", r"\1-"),
     (rf"^( *)(?:[-*+]?|\d{{1,9}}[.)] *)(?={marks.BOX})", r"\1- "),
+    (r"^( *)-(?=[A-Z][a-z])", r"\1- "),
     (r"^( *#+)(?=[^\W\d])", r"\1 "),
     (r"<(?!!--)", "&lt;"),  # A tag such as <details> would hide the list that follows it.
 )
