@@ -56,3 +56,10 @@ def test_a_folder_of_the_users_own_is_not_hidden(project):
     with Store(".phasegate/runs.db") as store:
         Run.start(CLEANS, store=store)
     assert ".phasegate/machine.yaml" in git(project, "status", "--porcelain", "-uall")
+
+
+def test_it_leaves_no_link_that_would_dangle_in_a_copy_of_the_project(project):
+    with Store(".phasegate/runs.db") as store:
+        drive(Run.start(CLEANS, store=store))
+    assert (project / ".phasegate" / "runs.db").exists()
+    assert not [path for path in (project / ".phasegate").rglob("*") if path.is_symlink()]

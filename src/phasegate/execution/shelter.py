@@ -7,15 +7,17 @@ from pathlib import Path
 from phasegate.contract.exceptions import PhasegateError
 
 _NAME = ".phasegate"
+_POINTER = "gitdir: "
 
 
 def shelter(folder: Path) -> None:
     """Make a `.phasegate` that phasegate created inside a checkout look like an empty repository.
 
-    Such a repository makes `git add -A` fail unless `info/exclude` lists it. So its `.git` is a link into the git
-    folder that has that list, and if the user deletes the one, the other goes too.
+    Such a repository makes `git add -A` fail unless `info/exclude` lists it. So its `.git` is a file that points into
+    the git folder that has that list, and if the user deletes the one, the other goes too. A symbolic link would
+    dangle in a copy of the project, where it breaks tools that walk the files, such as `node --test`.
     """
-    if folder.name != _NAME or (link := folder / ".git").exists():
+    if folder.name != _NAME or _is_sheltered(folder):
         return
     if not any((above / ".git").exists() for above in folder.parents):
         return
@@ -34,5 +36,10 @@ def shelter(folder: Path) -> None:
         for name in ("objects", "refs"):  # With HEAD, these are all that git knows a repository by.
             (empty / name).mkdir(parents=True, exist_ok=True)
         (empty / "HEAD").write_text("ref: refs/heads/main\n")
-        link.unlink(missing_ok=True)
-        link.symlink_to(os.path.relpath(empty, folder.resolve()))
+        (folder / ".git").write_text(f"{_POINTER}{os.path.relpath(empty, folder.resolve())}\n")
+
+
+def _is_sheltered(folder: Path) -> bool:
+    with suppress(OSError):
+        return (folder / (folder / ".git").read_text().removeprefix(_POINTER).strip() / "HEAD").exists()
+    return (folder / ".git").is_dir()
