@@ -3,7 +3,7 @@
 from attrs import evolve
 
 from phasegate.contract.events import Author, Begin, Checkpoint, Collect, Result, Spend
-from phasegate.contract.faults import Fault, PermanentError
+from phasegate.contract.faults import Fault, permanent_fault
 from phasegate.contract.outcomes import Code
 from phasegate.contract.trail import RETRY_RULES, Kind
 from phasegate.engine import budgets, handoff, reasons, stops
@@ -18,7 +18,7 @@ def interrupted_too_often(model: Model, event: Begin) -> Result | None:
     """The fault of an attempt that has been cut off too often to be started again."""
     if (starts := model.position.attempts.starts) < MOST_INTERRUPTIONS:
         return None
-    fault = Fault(f"The attempt was interrupted {starts} times in a row.", PermanentError.exit_code)
+    fault = permanent_fault(f"The attempt was interrupted {starts} times in a row.")
     return Result(fault, checkpoint=event.checkpoint)
 
 

@@ -4,7 +4,7 @@ from attrs import evolve
 
 from phasegate.contract.events import Result
 from phasegate.contract.exceptions import ChecksRequired, InvalidArgument
-from phasegate.contract.faults import Fault, PermanentError, classify
+from phasegate.contract.faults import Fault, classify, permanent_fault
 from phasegate.contract.step import briefing_of
 from phasegate.definition.routers import Router
 from phasegate.execution.attempt import Attempt
@@ -53,4 +53,4 @@ async def choose_target(attempt: Attempt, result: Result) -> None:
         result.content = evolve(outcome, return_to=target)
     else:
         message = f"A condition picked {target}, to which this run's machine has no edge from {state.name}."
-        result.content = Fault(f"{message} Resume the run with the new machine.", PermanentError.exit_code)
+        result.content = permanent_fault(f"{message} Resume the run with the new machine.")

@@ -9,7 +9,7 @@ from attrs import evolve
 from phasegate.contract import exit_codes, profiles
 from phasegate.contract.events import CUT_OFF, Author, Result, added
 from phasegate.contract.exceptions import InvalidArgument, InvalidOutcome
-from phasegate.contract.faults import Fault, PermanentError, rejection
+from phasegate.contract.faults import Fault, permanent_fault, rejection
 from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Success
 from phasegate.contract.step import Step, briefing_of, source_of
 from phasegate.definition.machine import DEFAULT_TIMEOUT, Command, State
@@ -64,7 +64,7 @@ def _run(workspace: Workspace, start: Callable[[Command, float], tuple[Ended, Re
         state = evolve(state, command=state.fallback, exit_codes=None)
     assert state.command
     if not workspace.cwd.is_dir():
-        return Result(Fault(f"The working directory {workspace.cwd} does not exist.", PermanentError.exit_code))
+        return Result(permanent_fault(f"The working directory {workspace.cwd} does not exist."))
     try:
         argv_of(state.command, workspace.context.machine, is_check=state.kind == "run")
         for command in state.verify:
@@ -167,7 +167,7 @@ def _from_status(ended: Ended, state: State, step: Step, now: float) -> Result:
     if code == Code.SUCCESS and (omitted := briefing_of(step).requirements.omissions(code, None, None)):
         problems = [*omitted, "The command can write a whole report with that to the file $PHASEGATE_OUTCOME."]
         if state.kind == "run":  # Another attempt would only repeat what the command has done.
-            return Result(Fault(" ".join([ended.headline(), *problems]), PermanentError.exit_code))
+            return Result(permanent_fault(" ".join([ended.headline(), *problems])))
         return Result(rejection(problems))
     if code == profiles.RETRY:
         return Result(Fault(ended.account(), exit_code or exit_codes.EXIT_EXEC_AGENT_FAILED))

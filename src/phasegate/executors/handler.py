@@ -4,7 +4,7 @@ import inspect
 
 from phasegate.contract.events import Result
 from phasegate.contract.exceptions import InvalidArgument
-from phasegate.contract.faults import Fault, PermanentError, classify
+from phasegate.contract.faults import Fault, classify, permanent_fault
 from phasegate.contract.step import source_of
 from phasegate.execution.attempt import Attempt, timed_out
 from phasegate.execution.debugging import placed
@@ -40,7 +40,7 @@ async def call_handler(attempt: Attempt, handler: Handler) -> Result:
     except OutOfTime as late:
         return _out_of_time(attempt, await _read(attempt, late.result))
     except _NoReply as error:
-        return Result(placed(Fault(str(error), PermanentError.exit_code), error, step))
+        return Result(placed(permanent_fault(str(error)), error, step))
     except Exception as error:
         return Result(placed(classify(error), error, step))
     return await _read(attempt, reply)

@@ -5,7 +5,7 @@ import re
 from attrs import evolve
 
 from phasegate.contract.events import Usage, added
-from phasegate.contract.faults import Fault, http_fault, rejection
+from phasegate.contract.faults import Fault, http_fault, permanent_fault, rejection
 from phasegate.replies.message import errors_of
 from phasegate.replies.programs import wording
 from phasegate.replies.programs.envelope import (
@@ -17,7 +17,6 @@ from phasegate.replies.programs.envelope import (
     Turn,
     TurnLimit,
     cut_short,
-    permanent,
     usage_limit,
 )
 from phasegate.replies.programs.fields import (
@@ -153,7 +152,7 @@ class ClaudeCode(Envelope):
         if subtype == "error_max_turns":
             return TurnLimit(total(event.get("num_turns")))
         if subtype == "error_max_budget_usd":
-            return permanent("Claude Code reached its spending cap (--max-budget-usd).")
+            return permanent_fault("Claude Code reached its spending cap (--max-budget-usd).")
         if subtype == "error_max_structured_output_retries":
             return rejection(["No reply matched the schema. Send a `code` and all four of its fields."], words)
         if reason == "prompt_too_long":

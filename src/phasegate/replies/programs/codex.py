@@ -3,9 +3,9 @@
 import re
 from datetime import datetime
 
-from phasegate.contract.faults import Fault, http_fault
+from phasegate.contract.faults import Fault, http_fault, permanent_fault
 from phasegate.replies.programs import wording
-from phasegate.replies.programs.envelope import Ending, Envelope, Exit, permanent, usage_limit
+from phasegate.replies.programs.envelope import Ending, Envelope, Exit, usage_limit
 from phasegate.replies.programs.fields import Event, objects, part, text, tokens
 
 _USAGE_LIMIT = re.compile(r"You\Wve hit your usage limit")
@@ -36,7 +36,7 @@ class Codex(Envelope):
     @classmethod
     def complaint(cls, ended: Exit) -> Fault | None:
         if ended.status == 1 and ended.last_line.startswith(_UNTRUSTED):
-            return permanent(cls.error(f"{ended.last_line} Run `git init` in the working directory."))
+            return permanent_fault(cls.error(f"{ended.last_line} Run `git init` in the working directory."))
         return None
 
     @classmethod
@@ -78,7 +78,7 @@ class Codex(Envelope):
             return http_fault(int(status[1]), message)
         if words.startswith(_OUTGROWN):
             return self.outgrown(message)
-        return permanent(message) if _PERMANENT.match(words) else self.failed(message)
+        return permanent_fault(message) if _PERMANENT.match(words) else self.failed(message)
 
 
 def _begun(item: Event) -> list[str]:

@@ -13,7 +13,7 @@ from attrs import frozen
 from phasegate.contract import exit_codes
 from phasegate.contract.error_report import ErrorReport
 from phasegate.contract.events import Usage
-from phasegate.contract.faults import Fault, http_fault, permanent_fault, rejection
+from phasegate.contract.faults import Fault, http_fault, rejection
 from phasegate.replies.error_reply import well_formed
 from phasegate.replies.programs.fields import Event, text
 from phasegate.replies.prose import errors_in
@@ -174,10 +174,6 @@ class Envelope:
         """The fault of a session too long for the model. The next attempt starts a new one."""
         self.session = None
         return self.failed(message)
-
-
-def permanent(message: str) -> Fault:
-    return permanent_fault(message)
 
 
 def cut_short(said: str | None = None) -> Fault:

@@ -6,10 +6,10 @@ from array import array
 from attrs import evolve
 
 from phasegate.contract.events import Usage
-from phasegate.contract.faults import Fault, http_fault
+from phasegate.contract.faults import Fault, http_fault, permanent_fault
 from phasegate.replies.json_values import value_at
 from phasegate.replies.programs import wording
-from phasegate.replies.programs.envelope import Ending, Envelope, Exit, Message, TurnLimit, permanent, usage_limit
+from phasegate.replies.programs.envelope import Ending, Envelope, Exit, Message, TurnLimit, usage_limit
 from phasegate.replies.programs.fields import Event, http_status, objects, part, text, total, usage
 
 _MARKS = {"init": "session_id", "message": "role", "result": "status"}
@@ -107,7 +107,7 @@ class GeminiCli(Envelope):
         if kind == "FatalCancellationError":
             self.session = None  # It discards a session whose turn it has cancelled, as it does at our time limit.
         if kind in _SET_UP or code in _SET_UP:
-            return permanent(message)
+            return permanent_fault(message)
         if wait := _asked_wait(message):
             return http_fault(429, message, retry_after=wait)
         if _USAGE_LIMIT.search(message):

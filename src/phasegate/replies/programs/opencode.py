@@ -4,9 +4,9 @@ import re
 
 from phasegate.contract.client_errors import first_time
 from phasegate.contract.events import added
-from phasegate.contract.faults import Fault, http_fault
+from phasegate.contract.faults import Fault, http_fault, permanent_fault
 from phasegate.replies.programs import wording
-from phasegate.replies.programs.envelope import CUT_SHORT, Ending, Envelope, Exit, cut_short, permanent, usage_limit
+from phasegate.replies.programs.envelope import CUT_SHORT, Ending, Envelope, Exit, cut_short, usage_limit
 from phasegate.replies.programs.fields import Event, http_status, part, text, total, usage
 
 _KINDS = ("step_start", "step_finish", "text", "reasoning", "tool_use", "error")
@@ -88,7 +88,7 @@ class OpenCode(Envelope):
         if kind == "ContextOverflowError":
             return self.outgrown(message)
         if kind == "ProviderAuthError":
-            return permanent(message)
+            return permanent_fault(message)
         if not (status := http_status(data.get("statusCode"))):
             return self.failed(message)
         asked = first_time(part(data, "responseHeaders").get("retry-after"))
