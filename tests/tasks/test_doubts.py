@@ -13,25 +13,44 @@ REFUSALS = [
     (
         "t.md",
         MIXED,
-        "line 6, has no boxes, .* under 'A way to do colours' could be tasks or notes; add `--list all`",
+        "(?s)marks no task with a box.*line 6: a list of 2 items under 'A way to do colours'.*`--list all`",
     ),
-    ("t.md", "# TODO\n## API\n- a\n## Dependencies\n- b", "line 5, has no boxes"),
-    ("TODO.md", "# Shop\n## API\n- a\n## Let people pay by card\n- With Visa", "line 5, has no boxes"),
-    ("TODO.md", "# Shop\n## API\n- a\n## Cards\nPeople want to pay by card.", "line 5, has no boxes"),
-    ("TODO.md", "# Shop\n## API\n- a\n## Cards\n- **Effort:** a day", "line 5, has no boxes"),
-    ("t.md", "# Shop\n## API\n- [ ] a\n## Cards\n- Visa", "line 5, marks tasks elsewhere.*`--list marked`"),
-    ("t.md", "# Shop\n## API\n- [ ] a\n## Cards\nTake them.", "line 5, marks tasks elsewhere"),
-    ("t.md", "# Shop\n## A\n1. [ ] a\n## B\n1. [ ] b\n## Cards\n1. Visa", "line 7, marks tasks elsewhere"),
-    ("t.md", "# Shop\n- [ ] a\n## Let people pay by card", "line 3, has headings with nothing under them"),
-    ("TODO", "- a\n\n# Rest\n# Cards\n# Carts\n# Taxes", "line 4, has headings with nothing under them"),
-    ("t.md", "# A\n- [x] T-1 a\n- [x] T-2 b\n# B\n- **T-3** c", "line 5, marks its tasks, and has T-3 with no mark"),
-    ("t.md", "# Plan\n**Status:** ✅ **Implemented**\n## Task 1: a", "line 2, has open tasks, and a status that"),
-    ("t.md", "# Shop\n## API\n- [ ] a\n## Known issues\n- It is slow", "line 5, marks tasks elsewhere"),
-    ("t.md", "- [x] a\n- [ ] b DONE", "line 2, has a task that says 'DONE'.*tick it"),
-    ("t.md", "# Shop\n## API ✅\n- [ ] a", "line 3, has a task under a heading that says '✅'"),
+    ("t.md", "# TODO\n## API\n- a\n## Dependencies\n- b", "line 5: a list of 1 item under 'Dependencies'"),
+    ("TODO.md", "# Shop\n## API\n- a\n## Let people pay by card\n- With Visa", "line 5: a list of 1 item"),
+    ("TODO.md", "# Shop\n## API\n- a\n## Cards\nPeople want to pay by card.", "line 5: plain text under 'Cards'"),
+    ("TODO.md", "# Shop\n## API\n- a\n## Cards\n- **Effort:** a day", "line 5: a list of 1 item"),
+    ("t.md", "# Shop\n## API\n- [ ] a\n## Cards\n- Visa", "(?s)marks 1 task.*line 5: a list.*`--list marked`"),
+    ("t.md", "# Shop\n## API\n- [ ] a\n## Cards\nTake them.", "line 5: plain text"),
+    ("t.md", "# Shop\n## A\n1. [ ] a\n## B\n1. [ ] b\n## Cards\n1. Visa", "line 7: a list"),
+    ("t.md", "# Shop\n- [ ] a\n## Let people pay by card", "line 3: 'Let .*' is a heading with no text"),
+    ("TODO", "- a\n\n# Rest\n# Cards\n# Carts\n# Taxes", "line 4: 'Cards' is a heading with no text"),
+    ("t.md", "# A\n- [x] T-1 a\n- [x] T-2 b\n# B\n- **T-3** c", "line 5: .*T-3.* has an id like those of the tasks"),
+    ("t.md", "# Plan\n**Status:** ✅ **Implemented**\n## Task 1: a", "line 2: .*Status.* of which none is ticked"),
+    ("t.md", "# Shop\n## API\n- [ ] a\n## Known issues\n- It is slow", "line 5: a list of 1 item under 'Known issues'"),
+    ("t.md", "- [x] a\n- [ ] b DONE", "line 2: 'b DONE' says 'DONE'.*Tick what is done"),
+    ("t.md", "# Shop\n## API ✅\n- [ ] a", "line 3: 'a' is open, under the heading 'API ✅'"),
     ("t.md", "## Task 1: a\nStatus: Fertig", "line 1, has the status 'Fertig'"),
-    ("TODO", f"{LONG}\nthe rest.\n\n{LONG}\nOslo too", "line 5, has wrapped lines"),
-    ("TODO", "API\nadd a search by name\n\nPages\nshow the price with tax", "line 1, has groups of lines"),
+    ("TODO", f"{LONG}\nthe rest.\n\n{LONG}\nOslo too", "line 5: 'Oslo too' may be a task, or go on"),
+    ("TODO", "API\nadd a search by name\n\nPages\nshow the price with tax", "line 4: 'Pages' starts a group of lines"),
+    ("TODO", "Take cards\nAdd carts\nPAGES\nShow the tax", "line 3: 'PAGES' is in capitals"),
+    ("TODO", "Shop\n\nTake cards\nAdd carts\nShow the tax", "line 1: 'Shop' stands apart"),
+    ("TODO", "Shop\n  Take cards\n  Add carts\n  Show the tax", "line 1: 'Shop' has all the other lines under it"),
+    ("TODO", "Take cards\n-->Pages\nShow the tax", "line 2: '-->Pages' starts with a mark that is no known bullet"),
+    ("TODO", "Take cards and refund them\n- a\n- b", "line 1: 'Take cards and refund them' has no bullet"),
+    ("TODO", "Shop:\n  a\n  b\n[x] c", "line 1: 'Shop:' has no bullet"),
+    ("t.md", "a\n\nb\nIt is quicker.\n\nc\n\nd", "line 4: 'It is quicker.' may be a task, or go on"),
+    ("t.md", "# TODO\n-- a\n\n- b", "line 2: '-- a' starts with a mark that is no known bullet"),
+    ("t.md", "# TODO\n- a\n\nshow the price with tax", "line 4: 'show the price with tax' has no bullet"),
+    ("t.md", "- a\n+ b\n- c", "line 2: a list that mixes the bullets"),
+    ("t.md", "- Later\n  - a\n  - b\n- c", "line 1: 'Later' has lines under it, and may be their title"),
+    ("TODO.md", "# Shop\n## Getting started\n- Install it\n## Todo\n- a", "line 3: .* under 'Getting started'"),
+    ("t.md", "# Bugs\n- a\n# Open a file from the menu\n- By name", "line 4: .* under 'Open a file"),
+    ("t.md", "# Bugs\n- a\n# Cards\nTake them.", "line 4: plain text under 'Cards'"),
+    ("t.md", "# Ann Done\n- a", "line 2: 'a' is open, under the heading 'Ann Done'"),
+    ("t.md", "- [v] a\n- [ ] b", r"line 1: 'a' has the mark \[v\], which may be a tick"),
+    ("t.md", "# Done\n- [x] a\n- [ ] b", "line 3: 'b' is open, among tasks that are done"),
+    ("t.md", "- ~~a~~\n  - ~~b~~\n- ~~c~~\n  - d", "line 3: '~~c~~' is struck out, and an item under it is not"),
+    ("t.org", "* DONE a\n** TODO b", "line 1, has a headline that is done, with an open task"),
     ("t.csv", "Now:\na\nLater:\nb", "line 1, has a row that is a heading"),
     ("t.csv", "title,labels\nBeds,type:epic\nDig,beds", "line 2, has an epic, and nothing says which"),
     ("t.csv", "title\nEPIC: Beds\nDig", "line 2, has an epic, and nothing says which"),
@@ -45,15 +64,23 @@ REFUSALS = [
     ("t.yaml", "- a\n<<<<<<< HEAD\n- b\n=======\n- c\n>>>>>>> side", "the markers of a merge conflict"),
     ("t.yaml", "- Pages: [a, b]", "has a list under 'Pages', which may be one task's steps"),
     ("t.yaml", "- title: a\n  owner: @me", "line 2, .* starts with '@'; put it in quotes"),
-    ("t.md", "# TODO\n## Tasks finished in May\n- a\n## Next\n- b", "line 3, has no boxes"),
-    ("t.md", "# Shop\nIt has:\n- a basket\n\nTo do:\n- b\n\nSee also:\n- c", "line 3, has no boxes"),
-    ("t.md", "## Add search\nPeople want it.\n## Add a basket\nThey want that too.", "line 2, has no boxes"),
-    ("t.md", "- a\n- b (done)", "line 2, has a task that says 'done', and so may be done"),
-    ("t.txt", "a\nb - DONE", "line 2, has a task that says"),
-    ("t.md", "- ~~a~~ in 1.2\n- b", "line 1, has a task that says '~~'"),
-    ("t.md", "## Done\n- [x] a\n## To do\n- b", "line 4, marks tasks elsewhere, and none under 'To do'"),
-    ("t.org", "* Plan\n| Task | Owner |\n| a | me |", "line 2, has no boxes, and a table, whose rows may be the tasks"),
-    ("t.org", "* TODO a\n* More\n| Task | Owner |\n| b | me |", "line 3, has a table"),
+    ("t.md", "# TODO\n## Tasks finished in May\n- a\n## Next\n- b", "line 3: a list of 1 item"),
+    (
+        "t.md",
+        "# Shop\nIt has:\n- a basket\n\nTo do:\n- b\n\nSee also:\n- c",
+        "line 2: a list of 3 items and plain text",
+    ),
+    (
+        "t.md",
+        "## Add search\nPeople want it.\n## Add a basket\nThey want that too.",
+        "line 2: plain text under 'Add search'",
+    ),
+    ("t.md", "- a\n- b (done), and c", "line 2: .* says 'done'"),
+    ("t.txt", "a\nb is half DONE", "line 2: .* says 'DONE'"),
+    ("t.md", "- ~~a~~ in 1.2\n- b", "line 1: .* says '~~'"),
+    ("t.md", "## Done\n- [x] a\n## To do\n- b", "line 4: a list of 1 item under 'To do'"),
+    ("t.org", "* Plan\n| Task | Owner |\n| a | me |", "(?s)line 2: a table.*as CSV.*`. TODO Add tests`"),
+    ("t.org", "* TODO a\n* More\n| Task | Owner |\n| b | me |", "line 3: a table with a column of tasks"),
     ("t.csv", "title,opened\na,True\nb,False", "has the field 'opened', which is not known"),
     ("t.csv", "title,status,is_open\na,todo,0", "line 2, has the field 'is_open'"),
     ("t.json", '[{"title": "a", "fertig": true}]', "has the field 'fertig'"),
@@ -80,6 +107,14 @@ READS = [
     ("t.md", "- **[ ]** a\n- **[x] c**\n- [ ] b"),
     ("t.txt", "[TODO]\n\na\n== Later ==\nb\nDONE\nc"),
     ("TODO.md", "# Shop\n## May (completed)\n### API\n- c\n## June\n- a\n- b\n## July (deferred)\n- e"),
+    ("t.md", "- a\n- c (done)\n- DONE: d\n- e - Done!\n- b"),
+    ("TODO", "TODO:\n\ta\n\tb\nDONE:\n\tc"),
+    ("TODO", "Short term\n- a\n\nLong term\n- b"),
+    ("TODO", f"{LONG}\nthe rest.\n\n- a\n- b"),
+    ("TODO", "[x] = finished\n[-] = under way\n\nShop:\n[...] a\n[-] b"),
+    ("t.md", "Legend: `[x]` done, `[~]` future / out of scope\n\n- [~] c\n- [ ] a\n- [ ] b"),
+    ("t.md", "# Shop\n## [ ] a\n## [x] c\nWhy.\n## [ ] b"),
+    ("TODO.md", "# Table\n- a\n# Pages\n- b\n# Blocked\n- Nothing pending"),
     ("t.txt", "Today:\na\nLater:\nb\nDone:\nc"),
     ("t.org", "* TODO\n** Pages\n- [ ] a\n- [ ] b"),
     ("todo.txt", "x c\n(Z) ------ +shop\na\n=== LATER ===\nb"),
@@ -134,7 +169,7 @@ def test_a_blocked_record_that_names_its_need_waits_for_it(read):
 
 
 def test_a_need_that_names_no_id_is_not_passed_over_in_silence(read):
-    assert read("t.md", "- Carts\n- Cards (depends on the carts)").unread_fields == ("`depends on` with no task's id",)
+    assert read("t.md", "- Carts\n- Cards (depends on the carts)").unread_fields == ("a need that names no task's id",)
     assert read("t.md", "- Carts\n  Depends on: none").unread_fields == ()
 
 
@@ -168,7 +203,7 @@ def test_the_way_on_that_a_refusal_gives_works(read):
 
 def test_every_section_in_doubt_is_named_and_only_what_is_marked_is_then_taken(read):
     text = "# Shop\n## API\n- [ ] a\n- why\n## Cards\n- Visa\n## Carts\nKeep them."
-    with pytest.raises(InvalidArgument, match="none under 'Cards', 'Carts', which"):
+    with pytest.raises(InvalidArgument, match="line 6: .* under 'Cards'\n  line 8: plain text under 'Carts'"):
         read("t.md", text)
     assert [task.text for task in read("t.md", text, list_name="marked").tasks] == ["a"]
 
@@ -199,3 +234,29 @@ def test_all_the_lists_of_a_file_with_no_marks_can_be_taken(read):
 def test_a_dash_with_no_space_before_a_capital_is_a_bullet(read):
     assert [task.text for task in read("t.txt", "Goals\n-Take cards\n-Add carts").tasks] == ["Take cards", "Add carts"]
     assert [task.text for task in read("t.txt", "-v is ignored").tasks] == ["-v is ignored"]
+
+
+def test_each_way_on_is_offered_with_what_it_would_give(read):
+    text = "## Take cards\n- Visa\n- Amex\n## Keep carts\nFor a week.\n## Notes\n## ~~Search~~\n## Done\n- [x] Tax"
+    with pytest.raises(InvalidArgument) as refused:
+        read("t.md", text)
+    assert "`--list marked` takes" not in refused.value.recovery
+    assert "`--list all` takes every item: 2 tasks, from 'Visa' on." in refused.value.recovery
+    assert "`--list headings` takes each heading, with its section: 2 tasks" in refused.value.recovery
+    tasks = read("t.md", text, list_name="headings").tasks
+    assert [task.text for task in tasks] == ["Take cards\n- Visa\n- Amex", "Keep carts\nFor a week."]
+
+
+def test_lists_with_no_boxes_can_be_taken_with_those_that_have_them(read):
+    text = "# Shop\n## API\n- [ ] a\n- [x] c\n## Cards\n- b"
+    assert [task.text for task in read("t.md", text, list_name="all").tasks] == ["a", "b"]
+
+
+def test_one_space_nests_where_it_is_a_habit(read):
+    assert [task.text for task in read("t.md", "* a\n * why\n * how\n* b").tasks] == ["a\n* why\n* how", "b"]
+
+
+def test_a_status_that_is_not_known_does_not_stop_another_task_from_being_ticked(read):
+    (task,) = read("t.md", "- [ ] a").tasks
+    text = "- [ ] a\n- [ ] b\n  Status: Fertig"
+    assert boxes.ticked(text, task.origin) == text.replace("[ ] a", "[x] a")

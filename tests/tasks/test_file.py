@@ -54,8 +54,8 @@ READS = {
 REFUSALS = {
     "empty.txt": ("\n# Title\n", "holds no tasks"),
     "empty.json": ("[]", "holds no tasks"),
-    "mixed.txt": ("- a\n- b\nc\n", "line 3, has a plain line"),
-    "table.md": ("# T\n| Task | Who |\n", "line 2, has no boxes, and a table"),
+    "mixed.txt": ("- a\n- b\nc\n", "line 3: 'c' has no bullet"),
+    "table.md": ("# T\n| Task | Who |\n", "line 2: a table"),
     "fence.md": ("- a\n```\n- b\n", "line 2, opens a code fence"),
     "comment.md": ("- a\n<!-- x\n- b\n", "line 2, opens a comment"),
     "cut.txt": ('["a",\n"b', "line 2, is not valid YAML or JSON"),

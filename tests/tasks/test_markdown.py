@@ -27,13 +27,13 @@ READS = {
         ["Task 1: a\nWhy.\n\n### Files\n- x"],
     ),
     "a section may have its own box": ("### [x] T001 a\n### [ ] T002 b\n- [x] c", ["T002 b\n- [x] c"]),
+    "a heading with a box is a task": ("- [x] a\n## [ ] b\nWhy.", ["b\nWhy."]),
     "a box outside the sections is a task": ("## Task 1: a\n## Also\n- [ ] b", ["Task 1: a", "b"]),
 }
 REFUSALS = {
     "a box in a quotation": ("- [ ] a\n\n> - [ ] b", "line 3, has an open box that is not in a list"),
-    "a box in a heading": ("- [x] a\n## [ ] b", "line 2, has an open box"),
     "a box in a table": ("- [x] a\n\n| b | [ ] |", "line 3, has an open box"),
-    "a table beside a plain list": ("| a | b |\n\n- c", "line 1, has no boxes, and a table"),
+    "a table beside a plain list": ("| a | b |\n\n- c", "line 1: a list of 1 item and a table"),
     "nesting that the parser would skip": ("".join("  " * n + "- a\n" for n in range(40)), "line 33, is nested deeper"),
 }
 

@@ -13,7 +13,7 @@ def titles(reading):
 
 @pytest.mark.parametrize("name", ["## Backlog items (not yet planned)", "### Launch tasks:", "## Beds\n**Tasks:**"])
 def test_a_list_that_is_called_work_is_not_taken_for_notes(read, name):
-    with pytest.raises(InvalidArgument, match="marks tasks elsewhere, and none under"):
+    with pytest.raises(InvalidArgument, match=r"which may be work too:\n  line 6: a list of 2 items"):
         read("t.md", f"# Garden\n## May\n- [ ] Dig\n\n{name}\n- Sow\n- Reap")
 
 
@@ -61,7 +61,7 @@ def test_a_need_may_name_a_record_of_another_list(read):
 
 
 def test_a_table_of_ids_is_not_passed_over_for_a_checklist(read):
-    with pytest.raises(InvalidArgument, match="line 2, has a table"):
+    with pytest.raises(InvalidArgument, match="line 2: a table"):
         read("t.md", "# Huerto\n| ID | Título |\n|---|---|\n| 1 | Cavar |\n\n## Al final\n- [ ] Todo verde")
 
 
@@ -103,7 +103,7 @@ def test_a_refusal_names_the_true_cause(read, name, text, cause):
 
 
 def test_guidelines_under_a_picked_heading_are_not_taken_for_work(read):
-    with pytest.raises(InvalidArgument, match="could be tasks or notes"):
+    with pytest.raises(InvalidArgument, match="does not tell tasks from notes"):
         read("t.md", "# Garden\nGuidelines:\n- Be brief\n\nBacklog:\n- Dig", list_name="Garden")
 
 
@@ -112,7 +112,7 @@ def test_a_label_may_give_a_numbered_priority(read):
 
 
 def test_a_list_under_a_ticked_heading_is_not_taken_for_work(read):
-    with pytest.raises(InvalidArgument, match="under a heading that says '✅', and so may be done"):
+    with pytest.raises(InvalidArgument, match="'Dug them' is open, under the heading '✅ Beds'"):
         read("t.md", "# Garden\n## Remaining\n### ✅ Beds\n- Dug them\n### Shed\n- Sweep", list_name="Remaining")
 
 
@@ -128,7 +128,7 @@ def test_a_definition_of_ready_is_not_work(read):
 
 
 def test_a_file_is_not_called_done_while_sections_stand_under_open_items(read):
-    with pytest.raises(InvalidArgument, match="marks tasks elsewhere, and none under 'A pond'"):
+    with pytest.raises(InvalidArgument, match="line 4: a list of 1 item under 'A pond'"):
         read("t.md", "# Garden\n## Open Items\n### A pond\n- Line it\n## Completed\n- [x] Dig")
     assert titles(read("t.md", "# Backlog\n## May\n- [x] Dig\n## Notes\n- A spade")) == []
 

@@ -9,7 +9,7 @@ from phasegate.contract.tasks import Origin
 from phasegate.tasks import marks
 from phasegate.tasks.identity import origins
 from phasegate.tasks.items import Item
-from phasegate.tasks.markdown import read_markdown
+from phasegate.tasks.markdown import read_page
 from phasegate.tasks.outline import outline
 from phasegate.text.decoding import Unreadable
 from phasegate.text.phrases import without_escapes
@@ -60,7 +60,7 @@ def _boxes(text: str, task: Origin) -> Iterator[tuple[int, bool]]:
 def items_in(name: str, text: str) -> dict[Origin, Item]:
     with suppress(Unreadable):
         text = _as_read(text)
-        items = read_markdown(text, markdown=True, to_run=False).items
+        items = read_page(text, markdown=True).found.items
         return {origin: item for item, origin in origins(name, text, items).items()}
     return {}
 

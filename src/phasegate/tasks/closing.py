@@ -10,7 +10,7 @@ from attrs import evolve
 from phasegate.tasks import marks, sections
 from phasegate.tasks.items import DONE, POSTPONED, Item
 from phasegate.tasks.outline import BELOW_ALL_HEADINGS, Block
-from phasegate.tasks.statuses import CLOSED, DEFERRED, DROPPED, FINISHED, OPEN, names, plain_name, reason_to_close
+from phasegate.tasks.statuses import CLOSED, DEFERRED, FINISHED, OPEN, names, plain_name, reason_to_close
 from phasegate.tasks.topics import topic_of
 from phasegate.text.decoding import Unreadable
 from phasegate.text.phrases import one_line
@@ -33,6 +33,11 @@ _SET_ASIDE = (
     r"[*_]*(?:$|[:;,)\]]| (?:to|until|by|for|[-\u2013\u2014]) )"
 )
 _CALLED_DONE = rf"(?i)(?:[(\[✅]|[-:\u2013\u2014] )[\W_]*(?:{'|'.join(FINISHED)})[\W_]*$"
+_TAGGED_DONE = r"^\W*DONE\b(?!\?)|(?i:^[(\[]done[)\]]|(?:[(\[]|\s[-\u2013\u2014]+ )[*_]*done[*_!.)\]]*$)"
+_MEANING = re.compile(r"\[([^\] xX])\]`?[ =:\u2013\u2014-]*([^,;|·\[(`]*)")
+
+Reasons = Sequence[tuple[Block, str | None]]
+"""Blocks, each with the reason if what stands above it closes it."""
 
 
 def with_closing_reasons(blocks: Sequence[Block]) -> Iterator[tuple[Block, str | None]]:
@@ -54,11 +59,14 @@ def with_closing_reasons(blocks: Sequence[Block]) -> Iterator[tuple[Block, str |
         yield block, above[-1][1] if above else None
 
 
-def with_legend_applied(pairs: Sequence[tuple[Block, str | None]]) -> Iterator[tuple[Block, str | None]]:
-    """The blocks and their reasons, where a line such as `- [-] Cancelled` closes every item with that mark."""
-    items = [block for block, _ in pairs if block.kind == "item" and marks.mark_of(block.lines[0])]
+def with_legend_applied(pairs: Reasons) -> Iterator[tuple[Block, str | None]]:
+    """The blocks and their reasons, where words such as `[-] Cancelled` close every item with that mark."""
+    closing = (*CLOSED, *DEFERRED, "future", "later")
     meanings = {
-        marks.mark_of(item.lines[0]): item.words for item in items if plain_name(item.words) in DROPPED + DEFERRED
+        mark: words.strip()
+        for block, _ in pairs
+        for mark, words in _MEANING.findall(block.lines[0])
+        if all(plain_name(name) in closing for name in re.split(r"/| or ", words))
     }
     for block, reason in pairs:
         meaning = meanings.get(marks.mark_of(block.lines[0])) if block.kind == "item" else None
@@ -67,6 +75,8 @@ def with_legend_applied(pairs: Sequence[tuple[Block, str | None]]) -> Iterator[t
 
 def is_legend(blocks: Sequence[Block]) -> bool:
     """Whether a list only says what its marks mean, as `[ ] To do` and `[x] Done` do."""
+    if all(block.words.startswith("= ") for block in blocks):
+        return True
     said = [plain_name(block.words) for block in blocks if block.size == 1]
     return len(said) == len(blocks) > 1 and set(said) <= {*OPEN, *CLOSED, *DEFERRED} and bool(set(said) & {*FINISHED})
 
@@ -103,10 +113,11 @@ def is_done(block: Block) -> bool:
         return all(block.ticks) or (marks.tick_of(first) is True and False not in required)
     if block.kind == "heading" and ("✅" in block.words or re.search(_CALLED_DONE, block.words)):
         return True
-    return marks.is_struck_out(block.words) or block.words.startswith("✅")
+    is_tagged = block.size == 1 and re.search(_TAGGED_DONE, block.words)
+    return bool(is_tagged) or marks.is_struck_out(block.words) or block.words.startswith("✅")
 
 
-def closed_by_words(text: str, line: int) -> str | None:
+def closed_by_words(text: str) -> str | None:
     """Why an item is no task, if it starts as `Acceptance:` does, says `(deferred)`, or has a closing `Status:`."""
     label, colon, _ = text.partition("\n")[0].partition(":")
     if colon and re.fullmatch(f"acceptance|{_CRITERIA}", plain_name(label)):
@@ -115,17 +126,19 @@ def closed_by_words(text: str, line: int) -> str | None:
         return POSTPONED if plain_name(said[1]) in DEFERRED else f"it says {said[1]!r}"
     if marks.is_placeholder(text):
         return PLACEHOLDER
+    with suppress(LookupError):  # A status that is not known is refused before the task can run.
+        return closed_by_status(text)
+    return None
+
+
+def closed_by_status(text: str) -> str | None:
+    """By a `Status:` line under its first. Raises `LookupError` for one that is not known."""
     status = marks.field_in(text.partition("\n")[2], "status")
-    return _closed_by_status(status, line) if status else None
-
-
-def _closed_by_status(status: str, line: int) -> str | None:
-    """What follows a known status, as in `Done in 1.2`, is a remark."""
+    if not status:
+        return None
+    # What follows a known status, as in `Done in 1.2`, is a remark.
     words = status.split()
     for count in range(min(len(words), 4), 0, -1):
         with suppress(LookupError):
             return reason_to_close(" ".join(words[:count]))
-    try:
-        return DONE if status == "✅" else reason_to_close(status)
-    except LookupError as unknown:
-        raise Unreadable(str(unknown), line) from None
+    return DONE if status == "✅" else reason_to_close(status)

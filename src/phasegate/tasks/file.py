@@ -10,11 +10,11 @@ from phasegate.contract import sizes
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.tasks import TaskSpec, checked_tasks
 from phasegate.tasks.data import DOCUMENTS, read_document, read_json_lines
+from phasegate.tasks.doubts.refusal import read_beyond_doubt
 from phasegate.tasks.folder import is_one_task, read_folder, read_one_task
 from phasegate.tasks.identity import MARKDOWN, name_of, origins
-from phasegate.tasks.items import DONE, Contents, LeftOut, UnreadableIn
+from phasegate.tasks.items import DONE, Contents, LeftOut, Unclear, UnreadableIn
 from phasegate.tasks.linking import linked_tasks, needed_of, related
-from phasegate.tasks.markdown import read_markdown
 from phasegate.tasks.org import read_org
 from phasegate.tasks.sheets import read_sheet, starts_with_header
 from phasegate.tasks.taskpaper import read_taskpaper
@@ -72,6 +72,8 @@ def read_tasks(
         raise InvalidArgument(message, "Check its path and its permissions.") from None
     except InvalidArgument as error:
         raise InvalidArgument(f"The tasks of {path} cannot be run. {error.message}", error.recovery) from None
+    except Unclear as error:
+        raise InvalidArgument(f"The tasks file {path} {error}", error.ways_on) from None
     except Unreadable as error:
         file = path / error.file if isinstance(error, UnreadableIn) else path
         place = f"{file}, line {error.line}," if error.line else file
@@ -113,7 +115,7 @@ def _contents(text: str, path: Path, list_name: str | None) -> Contents:
     elif suffix == ".org" or (suffix not in MARKDOWN and re.search(_HAS_ORG_TASK, text)):
         return read_org(text, list_name)
     else:
-        return read_markdown(text, markdown=suffix in MARKDOWN, name=path.stem, list_name=list_name)
+        return read_beyond_doubt(text, list_name, markdown=suffix in MARKDOWN, name=path.stem)
     if list_name is not None:
         raise Unreadable(f"is one list, with none in it called {list_name!r}; leave out --list")
     return found

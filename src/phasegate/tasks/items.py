@@ -18,6 +18,14 @@ class UnreadableIn(Unreadable):
         self.file = file
 
 
+class Unclear(Unreadable):
+    """A file that could mean several things. The message lists its lines, and `ways_on` says how to settle them."""
+
+    def __init__(self, message: str, ways_on: str) -> None:
+        super().__init__(message)
+        self.ways_on = ways_on
+
+
 @frozen(kw_only=True)
 class LeftOut:
     """A part of the file that is in no task. `size` counts its lines that are not blank; a record counts as one."""

@@ -6,21 +6,20 @@ from itertools import pairwise
 
 from phasegate.tasks import marks, sections
 from phasegate.tasks.outline import BELOW_ALL_HEADINGS, Block
-from phasegate.tasks.statuses import names, plain_name
-from phasegate.text.decoding import Unreadable
+from phasegate.tasks.topics import is_a_title, topic_of
 
 _NUMBERED_TASK = re.compile(
     r"\W{0,8}(?:(?i:task) #?T?\d|T\d\d|(?!EPIC|PHASE|SPRINT)[A-Z]{1,9}-\d+[a-z]?[*`\]]*(?::| [-\u2013\u2014] ))"
 )
 _NUMBERED_WORK = r"(?i)\W{0,8}(?:step|feature|story|issue|bug|fix) #?\d"
-_TITLES = names("to do, todos, to do list, tasks, backlog, bugs, ideas, notes, later, future, in progress, done")
 _FRAMED = r"\[\w[\w ]+\]|[-=*]{2,} ?\w[\w ]* ?[-=*]{2,}"
-_WRAPPED_AT = 55
+WRAPPED_AT = 55
+"""A line of this length may have been wrapped."""
 
 
-def with_sections_joined(blocks: Sequence[Block]) -> list[Block]:
+def with_sections_joined(blocks: Sequence[Block], *, every_heading: bool) -> list[Block]:
     """The blocks, where each heading of a task holds all that is under it."""
-    task_lines = _task_headings(blocks)
+    task_lines = _headings_of_one_level(blocks) if every_heading else _task_headings(blocks)
     joined: list[Block] = []
     for block in blocks:
         if joined and (task := joined[-1]).heads_a_task and not 0 < block.level <= task.level:
@@ -33,11 +32,20 @@ def with_sections_joined(blocks: Sequence[Block]) -> list[Block]:
     return joined
 
 
+def _headings_of_one_level(blocks: Sequence[Block]) -> set[int]:
+    """The lines of those at the outermost level where most are not names of lists, as `Backlog` and `Done` are."""
+    for level in range(1, BELOW_ALL_HEADINGS):
+        topics = {block.line: topic_of(block.words) for block in blocks if block.level == level}
+        if 2 * list(topics.values()).count(None) > len(topics) > 1:
+            return {line for line, topic in topics.items() if topic != "notes"}
+    return set()
+
+
 def _task_headings(blocks: Sequence[Block]) -> set[int]:
-    """The lines of those like `Task 1`. If no task is marked, those like `Step 1`, or with a status or priority."""
-    numbered = {block.line for block in blocks if block.level and _NUMBERED_TASK.match(marks.words_of(block.words))}
-    if numbered or any(block.ticks for block in blocks):
-        return numbered
+    """The lines of those with a box, or like `Task 1`. If no task is marked, those like `Step 1`, or with a status."""
+    marked = {block.line for block in blocks if block.level and (block.ticks or _NUMBERED_TASK.match(block.words))}
+    if marked or any(block.ticks for block in blocks):
+        return marked
     likely = {
         part.headings[-1].line
         for part in sections.split(blocks)
@@ -57,46 +65,34 @@ def with_paragraphs_joined(blocks: Sequence[Block], *, markdown: bool) -> list[B
     # Outside Markdown, dashes under any line but the first only set one group of tasks apart from the next.
     lines = [block if markdown or block is blocks[0] else _without_underline(block) for block in blocks]
     lines = [_as_heading(block) if _is_label(block) else block for block in lines]
-    _refuse_unmarked_labels(lines)
     breaks = [
         (one, after)
         for one, after in pairwise(lines)
         if (one.kind, after.kind, after.line) == ("plain", "plain", one.line + len(one.lines))
-        and len(one.lines[-1]) >= _WRAPPED_AT
+        and len(one.lines[-1]) >= WRAPPED_AT
     ]
-    if not any(one.words[0].isupper() and _goes_on(one, after) for one, after in breaks):
+    if not any(one.words[0].isupper() and goes_on(one, after) for one, after in breaks):
         return lines
-    if not markdown and (unclear := [after for one, after in breaks if not _goes_on(one, after)]):
-        cause = "has wrapped lines, and this one may start a task or go on with one; start each task with `- `"
-        raise Unreadable(cause, unclear[0].line)
     for one, after in reversed(breaks):
+        one.taken_in = [after, *after.taken_in]
         one.lines += after.lines
     taken_in = {after.line for _, after in breaks}
     return [block for block in lines if block.line not in taken_in]
 
 
 def _is_label(block: Block) -> bool:
-    if block.kind != "plain" or block.size > 1 or len(block.words) >= _WRAPPED_AT:
+    if block.kind != "plain" or block.size > 1 or len(block.words) >= WRAPPED_AT:
         return False
-    return block.words.endswith(":") or plain_name(block.words) in _TITLES or bool(re.fullmatch(_FRAMED, block.words))
+    return block.words.endswith(":") or is_a_title(block.words) or bool(re.fullmatch(_FRAMED, block.words))
 
 
 def _as_heading(label: Block) -> Block:
     return Block("heading", label.line, label.lines, BELOW_ALL_HEADINGS)
 
 
-def _refuse_unmarked_labels(blocks: Sequence[Block]) -> None:
-    """Refuse groups of lines that each start with a word or two, as `Backend` and `Pages` would start theirs."""
-    plain = {block.line: block for block in blocks if block.kind == "plain"}
-    ends = {block.line + len(block.lines) for block in blocks}
-    starts = [block for line, block in plain.items() if line not in ends and line + 1 in plain]
-    if len(starts) > 1 and all(len(one.words.split()) < 3 < len(plain[one.line + 1].words.split()) for one in starts):
-        cause = "has groups of lines, whose first may be a title or a task"
-        raise Unreadable(f"{cause}; end each title with `:`, or start each task with `- `", starts[0].line)
-
-
-def _goes_on(one: Block, after: Block) -> bool:
-    return not after.words[0].isupper() or one.lines[-1].endswith(",")
+def goes_on(one: Block, after: Block) -> bool:
+    """Whether a line is surely more of the sentence above it."""
+    return not after.words[0].isupper() or one.lines[after.line - one.line - 1].endswith(",")
 
 
 def _without_underline(block: Block) -> Block:

@@ -11,7 +11,7 @@ from phasegate.text.phrases import one_line
 
 BULLET = r"(?:[-*+•\u2013]|\d{1,9}[.)])"
 # A capital or a digit in brackets, such as `[P]` or `[1]`, is a label. A star after a box marks an optional task.
-BOX = r"(?:\[(?P<mark> {0,2}(?:X|[^\]A-Z\d])?\ufe0f? {0,2})\]\*?(?=\s|$)|\[(?P<tight>[ xX])\](?![(:]))"
+BOX = r"(?:\[(?P<mark> {0,2}(?:X|\.{3}|[^\]A-Z\d])?\ufe0f? {0,2})\]\*?(?=\s|$)|\[(?P<tight>[ xX])\](?![(:]))"
 _TICKS = ("x", "X", "✓", "✔", "✅", "☑")
 _DOUBLED_BULLET = r"(?:[-*] +(?=[-*] \[.\]))?"
 _START = re.compile(
@@ -64,6 +64,7 @@ def is_placeholder(words: str) -> bool:
     """Whether the words only say that there is nothing here, as `(none yet)` and `No known issues` do."""
     nothing = r"none|nothing|empty|tbd|n/a|no (?:\w+ )?(?:issues|tasks|items|bugs|work|blockers)"
     when = r"yet|here|currently|so far|right now|at the moment|at this time|for now|in progress|remaining"
+    when += "|pending|open|confirmed|known|planned|outstanding|left"
     return bool(re.fullmatch(rf"(?i)[\W_]*(?:currently )?(?:{nothing})(?: (?:{when}))*[\W_]*", words))
 
 

@@ -6,9 +6,10 @@ from attrs import evolve
 
 from phasegate.tasks import marks
 from phasegate.tasks.closing import NOTES
+from phasegate.tasks.doubts.refusal import read_beyond_doubt
 from phasegate.tasks.items import Contents
-from phasegate.tasks.markdown import read_markdown
 from phasegate.tasks.priorities import rank_of
+from phasegate.tasks.sections import ALL, HEADINGS
 from phasegate.tasks.statuses import CLOSED, DEFERRED, OPEN, plain_name
 from phasegate.text.decoding import Unreadable
 
@@ -35,7 +36,7 @@ def read_org(text: str, list_name: str | None) -> Contents:
             lines.append(f"{indent}```")
         else:
             lines.append("" if line.startswith(("#+", "# ")) else indent + line)
-    found = read_markdown("\n".join(lines), markdown=True, list_name=list_name, lists_only=True)
+    found = read_beyond_doubt("\n".join(lines), list_name, markdown=True, org=True)
     if not found.items:
         raise Unreadable("has no list, and no headline marked TODO; mark each task, as in `* TODO Add tests`")
     written = text.split("\n")
@@ -45,9 +46,12 @@ def read_org(text: str, list_name: str | None) -> Contents:
                 f"has a task with `{link[0].strip()}`, which is not read; number the tasks, and write `(depends on T1)`"
             )
             raise Unreadable(cause, item.line)
+        if not item.closed and _HEADLINE.match(written[item.line - 1]) and marks.tick_of(lines[item.line - 1]):
+            cause = "has a headline that is done, with an open task or box under it; close that, or open the headline"
+            raise Unreadable(cause, item.line)
     # Where headlines are the tasks, a list with no boxes is notes, even if it touches one.
-    is_marked = [marks.tick_of(lines[item.line - 1]) is not None for item in found.items]
-    if any(is_marked):
+    is_marked = [marks.tick_of(lines[item.line - 1].lstrip("#")) is not None for item in found.items]
+    if any(is_marked) and list_name not in (ALL, HEADINGS):
         pairs = zip(found.items, is_marked, strict=True)
         found.items = [item if marked else evolve(item, closed=item.closed or NOTES) for item, marked in pairs]
     found.left_out = [evolve(part, text=written[part.line - 1]) for part in found.left_out]

@@ -15,6 +15,7 @@ from markdown_it.token import Token
 from phasegate.contract import sizes
 from phasegate.tasks import marks
 from phasegate.tasks.items import LeftOut
+from phasegate.tasks.topics import is_a_title
 from phasegate.text.decoding import Unreadable
 
 Kind = Literal["heading", "item", "plain", "fence", "rule"]
@@ -50,6 +51,8 @@ class Block:
     """Its lines that are not in a fence."""
     heads_a_task: bool = False
     """Whether it is a heading that holds its whole section, which is one task."""
+    taken_in: list["Block"] = field(factory=list)
+    """The later lines of a wrapped paragraph, which are among its `lines`."""
 
     @property
     def indent(self) -> int:
@@ -94,10 +97,12 @@ def outline(text: str, *, markdown: bool) -> tuple[list[Block], list[LeftOut]]:
     hidden += _remove_comments(tokens, lines, fenced)
 
     blocks: list[Block] = []
+    # One space before an item may be a slip, but not when it comes twice.
+    slip = 1 if len(re.findall(r"(?m)^ [-*+] ", typed)) < 2 else 0
     for kind, span, level in _top_spans(tokens, lines):
         block = Block(kind, span.start + 1, lines[span.start : span.stop], level)
         block.prose = [lines[index] for index in span if index not in fenced]
-        if blocks and _belongs(block, blocks[-1]):
+        if blocks and _belongs(block, blocks[-1], slip):
             above = blocks[-1]
             above.lines += lines[above.line - 1 + len(above.lines) : span.stop]
             above.prose += block.prose
@@ -159,12 +164,14 @@ def _top_spans(tokens: Sequence[Token], lines: list[str]) -> Iterator[tuple[Kind
                 yield "heading", heading, 3 if lines[heading[-1]].startswith(("~", "^")) else int(token.tag[1])
 
 
-def _belongs(block: Block, above: Block) -> bool:
+def _belongs(block: Block, above: Block, slip: int) -> bool:
     """Whether the block goes on from the one above it, as a fence does, or a line that is indented under it."""
     if above.kind not in ("item", "plain") or (above.kind, block.kind) == ("plain", "item"):
         return False
-    # One space may be a slip, but not under a box that has no bullet.
-    slip = 0 if above.lines[0].lstrip().startswith("[") and not block.ticks else 1
+    if above.kind == "plain" and above.words.endswith(":") and is_a_title(above.words):
+        return False
+    if above.lines[0].lstrip().startswith("[") and not block.ticks:  # A box with no bullet is one space narrower.
+        slip = 0
     return block.kind == "fence" or block.indent > above.indent + slip
 
 

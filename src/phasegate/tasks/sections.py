@@ -13,8 +13,8 @@ from phasegate.tasks.statuses import plain_name
 from phasegate.text.decoding import Unreadable
 from phasegate.text.phrases import one_line
 
-MARKED, ALL = "marked", "all"
-"""Names for --list that are no headings: just the marked tasks, and in a file with no marks, all of its lists."""
+MARKED, ALL, HEADINGS = "marked", "all", "headings"
+"""Names for --list that pick no heading, and say what the tasks are: the marked ones, every item, or each section."""
 
 _PHASE = re.compile(r"(?i)\W*((?:phase|stage|milestone|wave|sprint) \d+(?:\.\d+)*)\b")
 
@@ -66,9 +66,11 @@ def names_a_phase(title: str) -> bool:
 
 
 def span_named(list_name: str | None, blocks: Sequence[Block]) -> range:
-    """The lines under the heading of that name, or with no name, all."""
+    """The lines under the heading of that name, or with no heading's name, all."""
+    if list_name is None or list_name in (MARKED, ALL, HEADINGS):
+        return range(10**9)
     headings = [block for block in blocks if block.kind == "heading"]
-    return range(10**9) if list_name is None else _span(_heading_named(list_name, headings), headings)
+    return _span(_heading_named(list_name, headings), headings)
 
 
 def placed(items: Sequence[Item], blocks: Sequence[Block], span: range) -> list[Item]:

@@ -13,6 +13,10 @@ _WHEN = (
     r"in progress|tonight|today|now|soon|later|urgent|immediate|priorit(?:y|ies)|(?:short|near|mid|medium|long).term"
     r"|(?:phase|stage|sprint|milestone|prio) \d+|p[0-4]"
 )
+_TITLES = (
+    r"to.?do(?:'?s| list)?(?: for \S+)?|\S+ to.?do list|tasks|backlog|(?:known )?bugs|ideas|notes|future"
+    r"|(?:high|medium|low)(?:er)? priority"
+)
 _IDEAS = r"ideas?|maybe|someday|future|wish ?list|nice.to.haves?|parking lot|parked|limitations"
 _NOTES = names(
     "note, notes, reference, references, links, resources, contents, overview, summary, background, context, about,"
@@ -30,7 +34,7 @@ _EITHER = names(
 def topic_of(words: str) -> Topic | None:
     """None if the words name no known topic."""
     subject = re.split(r"[(:]| [-\u2013\u2014] | (?:for|of|on|by|from|to the) ", words.lower())[0]
-    if re.match(r"\W*(?:how|why|table$)\b", subject):
+    if re.match(r"(?i)\W*(?:how|why|table of contents)\b", words):
         return "notes"
     if not re.search(r"\b(?:to-?dos?|tasks|backlog|bugs|in progress)\b", subject):
         # A short phrase is about its last noun: `Design notes` are notes, and a `Notes page` is not.
@@ -43,6 +47,12 @@ def topic_of(words: str) -> Topic | None:
     if {*map(plain_name, words.partition("(")[0].split())} & {"no", "not", *CLOSED, *DEFERRED}:
         return "either"
     return "work" if re.search(rf"(?i)\b(?:{_TO_DO}|{_WHEN})\b", words) else None
+
+
+def is_a_title(words: str) -> bool:
+    """Whether a line is nothing but the name of a list, as `Later`, `Done` and `High priority` are."""
+    is_listed = plain_name(words) in (*CLOSED, *DEFERRED)
+    return is_listed or bool(re.fullmatch(rf"(?i)[\W_]*(?:{_TITLES}|{_WHEN})[\W_]*", words))
 
 
 def names_a_list_of_work(words: str) -> bool:
