@@ -203,7 +203,7 @@ def test_the_way_on_that_a_refusal_gives_works(read):
 
 def test_every_section_in_doubt_is_named_and_only_what_is_marked_is_then_taken(read):
     text = "# Shop\n## API\n- [ ] a\n- why\n## Cards\n- Visa\n## Carts\nKeep them."
-    with pytest.raises(InvalidArgument, match="line 6: .* under 'Cards'\n  line 8: plain text under 'Carts'"):
+    with pytest.raises(InvalidArgument, match=r"line 6: .* under 'Cards'\n  line 8: plain text under 'Carts'"):
         read("t.md", text)
     assert [task.text for task in read("t.md", text, list_name="marked").tasks] == ["a"]
 

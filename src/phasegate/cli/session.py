@@ -219,7 +219,7 @@ list_option = click.option(
     metavar="NAME",
     multiple=True,
     callback=_one_list,
-    help="Only the tasks under this heading or key of the file.",
+    help="Only the tasks under this heading or key of the file. Or say what they are: marked, all or headings.",
 )
 
 
