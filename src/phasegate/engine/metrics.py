@@ -165,7 +165,7 @@ class Tally:
             output_tokens=usage.output_tokens,
             time_in_state=seconds,
             time_worked=dict(self.worked),
-            tasks_done=plan.finished - len(plan.skipped),
+            tasks_done=plan.done,
             tasks_skipped=len(plan.skipped),
             tasks_total=plan.total,
             success_rate=by_code[Code.SUCCESS] / steps if steps else None,

@@ -30,6 +30,11 @@ class Plan:
         return self.started if self.started > self.finished else None
 
     @property
+    def done(self) -> int:
+        """How many tasks have finished, and were not skipped."""
+        return self.finished - len(self.skipped)
+
+    @property
     def has_next(self) -> bool:
         """Whether a controller pass would start a task. With no tasks known, the goal becomes one."""
         return self.started < (self.total or 1)

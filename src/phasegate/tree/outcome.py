@@ -24,7 +24,7 @@ def outcome_of(tree: Tree, run: Node, tally: Tally) -> Outcome:
         results: list[Tally | Success] = [tally, *position.handoff.outcomes.values()]
         plan = position.plan
         left_out = ("Skipped", plan.skipped), ("Not started", range(plan.started + 1, plan.total + 1))
-        done = f" {plan.finished - len(plan.skipped)} of {counted(plan.total, 'task')}" if plan.total else ""
+        done = f" {plan.done} of {counted(plan.total, 'task')}" if plan.total else ""
         whole = Success(
             f"{name} completed{done}.",
             gathered(item for result in results for item in result.deliverables),

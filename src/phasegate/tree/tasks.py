@@ -52,7 +52,7 @@ def summary_of(child: Node, state: str | None = None) -> str:
 
 def red_base(parent: Node, tasks: Iterable[Node]) -> str | None:
     """What was wrong with the starting commit, until a task has landed and so shown the tip to be green."""
-    if parent.position.plan.finished > len(parent.position.plan.skipped):
+    if parent.position.plan.done > 0:
         return None
     runs = [parent, *tasks]
     if any(run.state == COMPLETED for run in runs):  # The parent may not have been told yet.

@@ -16,17 +16,21 @@ def run_data(run: Run, decision: Decision | None = None) -> dict[str, Any]:
 
     The step's secrets are masked if it is for a person. Any other is handed to whoever is to do it.
     """
+    data = _standing(run, is_shown=False)
+    return data | {"decision": asdict(decision)} if decision else data
+
+
+def _standing(run: Run, *, is_shown: bool) -> dict[str, Any]:
     step, error = run.step, run.error
-    data = {
+    return {
         "id": run.id,
         "machine": run.machine.name,
         "state": run.state,
         "exit_code": run.exit_code,
         "error": error and error.to_dict(),
         "open_errors": [entry.to_dict() for entry in run.open_errors],
-        "step": step and _step_data(run, step, is_shown=step.kind == "manual"),
+        "step": step and _step_data(run, step, is_shown=is_shown or step.kind == "manual"),
     }
-    return data | {"decision": asdict(decision)} if decision else data
 
 
 def _step_data(run: Run, step: Step, *, is_shown: bool) -> dict[str, Any]:
@@ -39,8 +43,7 @@ def _step_data(run: Run, step: Step, *, is_shown: bool) -> dict[str, Any]:
 
 def status_data(run: Run) -> dict[str, Any]:
     """`run_data`, with the goal, the tasks, the metrics, the driver, the child runs and the concerns."""
-    return run_data(run) | {
-        "step": (step := run.step) and _step_data(run, step, is_shown=True),
+    return _standing(run, is_shown=True) | {
         "goal": run.goal,
         "tags": dict(run.tags),
         "tasks": [asdict(task) | {"needs": list(task.needs)} for task in run.tasks],

@@ -44,11 +44,10 @@ def summarized(run: Run) -> Summary:
     whose = "" if first == run else f"{first.id}: "
     reason = whose + reason_of(first) if waiting or run.error else None
     reason = worker_wanted(run) or reason
-    done = plan.finished - len(plan.skipped)
     goal = run.goal
     if plan.total and not goal:
         goal = task_text(run, 1) if plan.total == 1 else f"{plan.total:,} tasks: {task_text(run, 1)}, ..."
-    return Summary(run, reason, tuple(waiting), done, plan.total, *cost_of(run), goal)
+    return Summary(run, reason, tuple(waiting), plan.done, plan.total, *cost_of(run), goal)
 
 
 def worker_wanted(run: Run) -> str | None:

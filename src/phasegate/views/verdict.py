@@ -20,7 +20,7 @@ def sentence(run: Run, trail: Sequence[Entry]) -> tuple[str | None, str]:
     if run.error:
         return rule, run.error.message.partition("\n")[0]
     if run.state == COMPLETED:
-        done = f"{plan.finished - len(plan.skipped):,} of {_counted(plan.total, 'task')}" if plan.total else "The work"
+        done = f"{plan.done:,} of {_counted(plan.total, 'task')}" if plan.total else "The work"
         skipped = f", and {len(plan.skipped):,} skipped" if plan.skipped else ""
         steps = "" if run.machine.backlog else f" in {_counted(run.metrics.steps, 'step')}"
         return rule, f"{done} done{steps}{skipped}."
