@@ -19,6 +19,7 @@ from phasegate.text.decoding import TooLarge, Unreadable
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
 _INTEGER = re.compile(r"[-+]?[0-9]{1,100}")
 _DECIMAL = re.compile(r"[-+]?(?:[0-9]{1,100}(?:\.[0-9]{0,100})?|\.[0-9]{1,100})(?:[eE][-+]?[0-9]{1,2})?")
 
@@ -67,9 +68,25 @@ def parse(
     `values` limits the number of keys and values, each of which takes time to build however short it is.
     A duplicate key is added to `duplicates` if that is given. Any other fault raises `Unreadable`.
     """
+    first, *others = documents(text, size=size, depth=depth, values=values, file=file, duplicates=duplicates)
+    if others:
+        raise Unreadable("holds a second document, after a `---`; keep only one in the file", others[0].line)
+    return first
+
+
+def documents(
+    text: str,
+    *,
+    size: int,
+    depth: int,
+    values: int | None = None,
+    file: str | None = None,
+    duplicates: list[Unreadable] | None = None,
+) -> list[Node]:
+    """As `parse`, for each document that is not empty, or else one null. The limits hold for all together."""
     try:
         events = yaml.parse(_json_as_yaml(text), _LOADER)
-        return _Builder(events, size, depth, values or size, file, duplicates).document()
+        return _Builder(events, size, depth, values or size, file, duplicates).documents()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         cause = error.problem or ""
@@ -85,17 +102,25 @@ def parse(
             cause = "a tab stands where YAML needs spaces"
         elif mark and (first := text[mark.index : mark.index + 1]) in ("@", "`", "%"):
             cause = f"a text starts with {first!r}; put it in quotes"
+        elif "scanning an alias" in (error.context or ""):
+            cause = "quote text that starts with '*'"
         elif "nesting depth" in cause:
             cause = f"it is nested deeper than the limit of {depth} levels"
         elif "mapping values are not allowed" in cause:
             cause += "; check the indentation, and quote any text that holds ': '"
-        elif error.context and error.context_mark:
-            cause += f" {error.context} that starts on line {error.context_mark.line + 1}"
+        else:
+            if error.context and error.context_mark:
+                cause += f" {error.context} that starts on line {error.context_mark.line + 1}"
+            cause += "; check the indentation, quotes, commas and brackets up to here"
         raise Unreadable(f"is not valid YAML or JSON: {cause}", mark.line + 1 if mark else None) from None
     except Unreadable:
         raise
     except (yaml.YAMLError, ValueError, OverflowError) as error:
-        raise Unreadable(f"is not valid YAML or JSON: {str(error).splitlines()[0]}") from None
+        cause, line = f"{str(error).splitlines()[0]}; check the escapes in its quoted texts", None
+        if found := _CONTROL.search(text):
+            cause = f"it has the unprintable character U+{ord(found[0]):04X}; remove that"
+            line = text.count("\n", 0, found.start()) + 1
+        raise Unreadable(f"is not valid YAML or JSON: {cause}", line) from None
 
 
 def _json_as_yaml(text: str) -> str:
@@ -125,21 +150,16 @@ class _Builder:
     used: int = 0
     built: int = 0
 
-    def document(self) -> Node:
-        root = Node("", 1, self.file)
-        for event in self.events:
-            if isinstance(event, yaml.DocumentStartEvent):
-                node = self.node(next(self.events), 1)
-                if not (root.is_null or node.is_null):
-                    raise Unreadable("holds a second document; remove the `---` before it", node.line)
-                root = root if node.is_null else node
-        return root
+    def documents(self) -> list[Node]:
+        roots = (self.node(next(self.events), 1) for e in self.events if isinstance(e, yaml.DocumentStartEvent))
+        return [root for root in roots if not root.is_null] or [Node("", 1, self.file)]
 
     def node(self, event: Any, level: int) -> Node:
         line, before = event.start_mark.line + 1, self.used
         if isinstance(event, yaml.AliasEvent):
             if (node := self.anchors.get(event.anchor or "")) is None:
-                raise Unreadable(f"uses the alias *{event.anchor}, which no earlier anchor defines", line)
+                cause = f"uses the alias *{event.anchor}, which no earlier anchor defines"
+                raise Unreadable(f"{cause}; quote text that starts with '*'", line)
             self.charge(node.size, level - 1 + node.height, line)
             return node
         if event.tag and not re.fullmatch(r"tag:yaml.org,2002:(str|int|float|bool|null|map|seq)", event.tag):
@@ -168,13 +188,13 @@ class _Builder:
             if key.content == "<<" and not key.quoted:
                 for base in node.content if isinstance(node.content, list) else [node]:
                     if not isinstance(base.content, dict):
-                        raise Unreadable("merges something that is not a mapping with `<<`", key.line)
+                        raise Unreadable("merges something that is not a mapping with `<<`; remove that", key.line)
                     merged = base.content | merged
             elif key.content in own:
                 first = own[key.content].line
                 duplicate = Unreadable(f"has the duplicate key {key.content!r} (first on line {first})", key.line)
                 if self.duplicates is None:
-                    raise duplicate
+                    raise Unreadable(f"{duplicate}; keep one, or start a new item with `- `", key.line)
                 self.duplicates.append(duplicate)
             else:
                 # A value is known by the line of its key.
