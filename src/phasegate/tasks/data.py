@@ -1,81 +1,123 @@
-"""JSON, JSON Lines and YAML: find the list of tasks, and hand over each of its items."""
+"""JSON, JSON Lines and YAML: parse the text, and hand over each item of the chosen lists."""
 
 import json
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from attrs import evolve
 
 from phasegate.contract import sizes
-from phasegate.tasks.items import DONE, ELSEWHERE, Contents, Item, LeftOut
-from phasegate.tasks.records import add_item, holds_wording, role_of
-from phasegate.tasks.statuses import CLOSED, DEFERRED, FINISHED, OPEN, names, plain_name
-from phasegate.text.decoding import Unreadable
+from phasegate.tasks.groups import add_item_or_group
+from phasegate.tasks.items import ELSEWHERE, Contents, Item, LeftOut
+from phasegate.tasks.linking import in_phases
+from phasegate.tasks.records import holds_wording, role_of
+from phasegate.tasks.trees import Keys, as_one_tree, lists_in, lists_named, lists_of_tasks, why_closed
+from phasegate.text.decoding import TooLarge, Unreadable
 from phasegate.text.json_data import freeze
 from phasegate.text.phrases import one_line
-from phasegate.text.yaml_tree import Node, parse
+from phasegate.text.yaml_tree import Node, documents
 
 DOCUMENTS = (".json", ".yaml", ".yml")
 
-_LIST_NAMES = names("tasks, epics, user stories, stories, issues, items, features, tickets, backlog, to do, todos")
-_NOT_TASKS = names("epics, milestones, phases, sprints, releases, risks, decisions, questions, projects, users, agents")
 _PROSE = ("title", "description", "criteria", "subtasks")
 
-Keys = tuple[str, ...]
 Hashes = dict[int | None, tuple[str, str]]
 
 
-def _parsed(text: str) -> Node:
+def _documents(text: str) -> list[Node]:
     if text.lstrip().startswith("//"):  # YAML would take the comment for the start of a key.
         raise Unreadable("starts with a `//` comment, which JSON does not allow; remove it", 1)
-    return parse(text, size=sizes.TASKS_FILE_BYTES, depth=sizes.DEPTH, values=sizes.TASKS_FILE_VALUES)
+    return documents(text, size=sizes.TASKS_FILE_BYTES, depth=sizes.DEPTH, values=sizes.TASKS_FILE_VALUES)
 
 
 def record_in(text: str) -> dict[str, Any]:
     """The one record that a JSON or YAML text is."""
-    root = _parsed(text)
-    if not isinstance(root.content, dict):
-        raise Unreadable("is not one record, as each file in a folder of tasks must be", root.line)
+    root, *others = _documents(text)
+    if others or not isinstance(root.content, dict):
+        raise Unreadable("is not one record, as each file in a folder of tasks must be", (others or [root])[0].line)
     record: dict[str, Any] = _plain(root, False, _text_after_hashes(text))
     return record
 
 
 def read_document(text: str, list_name: str | None) -> Contents:
-    """A JSON or YAML list, alone or under a key."""
-    root = _parsed(text)
+    """A JSON or YAML list, alone or under a key. The name `all` takes each list that has open work."""
+    root = _backlog_in(text)
     if root.is_null:
         return Contents()
-    lists = dict(_lists_in(root, ()))
+    lists = dict(lists_in(root, ()))
     hashes = _text_after_hashes(text)
-    candidates = _lists_of_tasks(root, lists) if list_name is None else _lists_named(list_name, lists)
-    read = {keys: _read_list(lists[keys], hashes) for keys in candidates}
-    unfinished = [keys for keys, found in read.items() if not all(item.closed for item in found.items)]
-    if len(unfinished) > 1:
-        first, second = (".".join(keys) for keys in unfinished[:2])
-        cause = f"has open tasks under both `{first}` and `{second}`; pick one with --list"
-        raise Unreadable(cause, lists[unfinished[1]].line)
-    chosen = (unfinished or list(read))[0]
+    takes_all = list_name == "all" and not any("all" in keys for keys in lists)
+    named = lists_named(list_name, lists) if list_name is not None and not takes_all else []
+    chosen = _chosen(named or lists_of_tasks(root, lists, takes_all=takes_all), lists, takes_all)
+    found = Contents(unit="item")
+    for keys in chosen:
+        first, closed = len(found.items), None if named else why_closed(root, keys)
+        _add_list(found, lists[keys], hashes)
+        found.items[first:] = [
+            evolve(item, list_name=".".join(keys), closed=item.closed or closed) for item in found.items[first:]
+        ]
     for keys, node in lists.items():
-        if keys != chosen and node.content:
+        if keys not in chosen and node.content:
             other = LeftOut(line=node.line or 1, text=".".join(keys), reason="another list", size=len(node.content))
-            read[chosen].left_out.append(other)
-            read[chosen].items.extend(_needed_from(node, keys, read[chosen].items))
-    read[chosen].items = [evolve(item, list_name=".".join(chosen)) for item in read[chosen].items]
-    return read[chosen]
+            found.left_out.append(other)
+            found.items.extend(_needed_from(node, why_closed(root, keys) or ELSEWHERE, found.items))
+    found.items = in_phases(found.items)
+    return found
 
 
-def _needed_from(other: Node, keys: Keys, items: Sequence[Item]) -> list[Item]:
+def _chosen(candidates: list[Keys], lists: dict[Keys, Node], takes_all: bool) -> list[Keys]:
+    """Those in which not all is done, or else the first."""
+    chosen = [keys for keys in candidates if len(candidates) == 1 or _may_be_open(lists[keys])] or candidates[:1]
+    if len(chosen) > 1 and not takes_all:
+        *others, last = (f"`{'.'.join(keys)}`" for keys in chosen)
+        where = f"{'both ' * (len(others) == 1)}{one_line(', '.join(others), 600)} and {last}"
+        has = "has" if all(_records_in(lists[keys]) for keys in chosen) else "may have"
+        cause = f"{has} open tasks under {where}; pick one with --list, or take them all with `--list all`"
+        raise Unreadable(cause, lists[chosen[1]].line)
+    return chosen
+
+
+def _backlog_in(text: str) -> Node:
+    """The tree. A file with no known field that is not YAML, or is one long text, is likely to be misnamed."""
+    way = "if it is prose or an outline, name the file `.md`"
+    try:
+        root = as_one_tree(_documents(text))
+    except Unreadable as error:
+        has_fields = text.lstrip().startswith(("{", "[")) or any(map(role_of, re.findall(r"(?m)^[- ]*(\w+):", text)))
+        if has_fields or isinstance(error, TooLarge):
+            raise
+        raise Unreadable(f"{error}; or, {way}", error.line) from None
+    if isinstance(root.content, str) and not root.is_null:
+        raise Unreadable(f"is one text, and holds no list; start each task with `- `, or, {way}", root.line)
+    return root
+
+
+def _needed_from(other: Node, reason: str, items: Sequence[Item]) -> list[Item]:
     """The records of another list that these items need, as when finished work is moved to `completed`."""
     unknown = {need for item in items for need in item.needs} - {item.id for item in items}
-    if not unknown:
-        return []
+    records = (_records_in(other) or []) if unknown else []
+    return [
+        evolve(item, closed=item.closed or reason, size=0, parent=None, list_name=items[0].list_name)
+        for item in records
+        if item.id in unknown
+    ]
+
+
+def _records_in(node: Node) -> list[Item] | None:
+    """Those of a list that may not be the one to read, or None if it has a fault."""
+    found = Contents()
     try:
-        records = _read_list(other, {}).items
+        _add_list(found, node, {})
     except Unreadable:
-        return []
-    unless_closed = DONE if plain_name(keys[-1]).startswith(FINISHED) else ELSEWHERE
-    return [evolve(item, closed=item.closed or unless_closed, size=0) for item in records if item.id in unknown]
+        return None
+    return found.items
+
+
+def _may_be_open(node: Node) -> bool:
+    records = _records_in(node)
+    return records is None or not all(item.closed for item in records)
 
 
 def read_json_lines(text: str) -> Contents:
@@ -87,93 +129,22 @@ def read_json_lines(text: str) -> Contents:
                 value = json.loads(line.strip(), parse_int=str, parse_float=str, object_pairs_hook=_without_duplicates)
                 value = freeze(value, depth=sizes.DEPTH, size=sizes.TASKS_FILE_BYTES)
             except json.JSONDecodeError as error:
-                raise Unreadable(f"is not valid JSON Lines: {error.msg}, at column {error.colno}", number) from None
+                cause = f"is not valid JSON Lines: {error.msg}, at column {error.colno}"
+                raise Unreadable(f"{cause}; write one whole record on each line", number) from None
             except RecursionError:
                 raise Unreadable(f"is nested deeper than the limit of {sizes.DEPTH} levels", number) from None
             except ValueError as error:
                 raise Unreadable(str(error), number) from None
-            add_item(found, value, number)
+            add_item_or_group(found, value, number)
+    found.items = in_phases(found.items)
     return found
 
 
 def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     record = dict(pairs)
     if len(record) < len(pairs):
-        raise ValueError(f"has the duplicate key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r}")
+        raise ValueError(f"has the duplicate key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r}; keep one")
     return record
-
-
-def _lists_in(node: Node, keys: Keys) -> Iterator[tuple[Keys, Node]]:
-    """Each list that is not inside another, with the keys that lead to it."""
-    if isinstance(node.content, list):
-        yield keys, node
-    elif isinstance(node.content, dict):
-        for key, inner in node.content.items():
-            is_empty_list = inner.is_null and key == "tasks"
-            yield from _lists_in(Node([], inner.line) if is_empty_list else inner, (*keys, key))
-
-
-def _lists_of_tasks(root: Node, lists: dict[Keys, Node]) -> list[Keys]:
-    """The lists that could be the tasks: those with a usual name and their rivals, or else those of records."""
-    if () in lists:
-        return [()]
-    # The keys may be the columns of a board.
-    lists = {keys: node for keys, node in lists.items() if not any(map(_names_closed_work, keys))}
-    usual = _LIST_NAMES + OPEN
-    named = [("tasks",)] if ("tasks",) in lists else [keys for keys in lists if _name_of(keys) in usual]
-    parts = [part.content for part in root.content.values()] if isinstance(root.content, dict) else []
-    if parts and all(
-        isinstance(part, dict) and "status" in map(role_of, part) and "tasks" not in part for part in parts
-    ):
-        raise Unreadable("has its tasks as keys; start each as `- id: KEY`", root.line)
-    if named:
-        return [keys for keys, node in lists.items() if keys in named or _may_be_work(keys, node, lists[named[0]])]
-    # The lists of a lone record are its labels and comments.
-    if isinstance(root.content, dict) and not any(key == "title" or role_of(key) == "id" for key in root.content):
-        if any(_fields_in(node) for node in lists.values()):
-            return [keys for keys, node in lists.items() if _fields_in(node)]
-        if len(lists) > 1:
-            known = one_line(", ".join(".".join(keys) for keys in lists), 200)
-            raise Unreadable(f"has several lists ({known}), and none is called `tasks`; pick one with --list")
-    cause = "holds no list of tasks, either alone or under `tasks`; if its tasks are keys, start each as `- id: KEY`"
-    raise Unreadable(cause, root.line)
-
-
-def _name_of(keys: Keys) -> str:
-    return plain_name(keys[-1]).removesuffix("list")
-
-
-def _names_closed_work(key: str) -> bool:
-    return plain_name(key) in CLOSED + DEFERRED or plain_name(key).startswith(FINISHED)
-
-
-def _lists_named(name: str, lists: dict[Keys, Node]) -> list[Keys]:
-    """The lists that have this path, or this key in their path, as a tag of Task Master is."""
-    found = [keys for keys in lists if name == ".".join(keys)] or [keys for keys in lists if name in keys]
-    if not found:
-        known = one_line(", ".join(".".join(keys) for keys in lists), 400) or "none"
-        raise Unreadable(f"has no list {name!r} (its named lists are: {known})")
-    return [keys for keys in found if keys and plain_name(keys[-1]) in _LIST_NAMES] or found
-
-
-def _fields_in(node: Node) -> set[str]:
-    """Those of a list's first item, if all of its items are records."""
-    records = [item.content for item in _items(node) if isinstance(item.content, dict)]
-    return set(records[0]) if records and len(records) == len(_items(node)) else set()
-
-
-def _may_be_work(keys: Keys, node: Node, tasks: Node) -> bool:
-    """Whether a list beside the tasks has records that are much like theirs, or that have an open status."""
-    mine, theirs = _fields_in(node), _fields_in(tasks)
-    if plain_name(keys[-1]).endswith(_NOT_TASKS) or not any(map(holds_wording, mine)):
-        return False
-    said = [_plain(item, False, {}).get(name) for item in _items(node) for name in mine if role_of(name) == "status"]
-    is_alike = len(mine & theirs) > 1 and 3 * len(mine & theirs) >= 2 * len(mine | theirs)
-    return is_alike or any(plain_name(str(status)) in OPEN for status in said)
-
-
-def _items(node: Node) -> list[Node]:
-    return node.content if isinstance(node.content, list) else []
 
 
 def _text_after_hashes(text: str) -> Hashes:
@@ -204,8 +175,6 @@ def _plain(node: Node, is_wording: bool, hashes: Hashes) -> Any:
     return node.content + (after if is_wording and not node.quoted and before.endswith(node.content) else "")
 
 
-def _read_list(node: Node, hashes: Hashes) -> Contents:
-    found = Contents(unit="item")
-    for item in _items(node):
-        add_item(found, _plain(item, True, hashes), item.line or 1)
-    return found
+def _add_list(found: Contents, node: Node, hashes: Hashes) -> None:
+    for item in node.content if isinstance(node.content, list) else ():
+        add_item_or_group(found, _plain(item, True, hashes), item.line or 1)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 from attrs import evolve
 
@@ -13,25 +14,31 @@ def place_name(index: int) -> str:
     return f"/{index}"
 
 
+def _named(name: str | None, items: Sequence[Item], indexes: Mapping[str, int]) -> Item | None:
+    index = indexes.get(name or "", indexes.get((name or "").lower()))
+    return None if index is None else items[index]
+
+
+def ancestors_in(items: Sequence[Item], indexes: Mapping[str, int]) -> dict[Item, list[Item]]:
+    """Each item's parent, that one's parent, and so on. A parent is named by its id or its title."""
+    by_title = {item.text.partition("\n")[0]: item for item in items if item.text}
+
+    def ancestors_of(item: Item) -> list[Item]:
+        line = [item]
+        while (up := _named(name := line[-1].parent, items, indexes) or by_title.get(name or "")) and up not in line:
+            line.append(up)
+        return line[1:]
+
+    return {item: ancestors_of(item) for item in items}
+
+
 def with_families(items: Sequence[Item], indexes: Mapping[str, int]) -> list[Item]:
     """The items, where a child waits for what its parent needs, and a parent waits for its children.
 
     An epic with children is no work of its own, so it is closed, and to need it is to need them.
     """
-
-    def named(name: str | None) -> Item | None:
-        index = indexes.get(name or "", indexes.get((name or "").lower()))
-        return None if index is None else items[index]
-
-    by_title = {item.text.partition("\n")[0]: item for item in items}
-
-    def ancestors_of(item: Item) -> list[Item]:
-        line = [item]
-        while (parent := named(name := line[-1].parent) or by_title.get(name or "")) and parent not in line:
-            line.append(parent)
-        return line[1:]
-
-    ancestors = {item: ancestors_of(item) for item in items}
+    named = partial(_named, items=items, indexes=indexes)
+    ancestors = ancestors_in(items, indexes)
     name_of = {item: place_name(index) for index, item in enumerate(items)}
     below: dict[Item, list[Item]] = defaultdict(list)
     written = {item: list(item.needs) for item in items}

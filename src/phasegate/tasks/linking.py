@@ -9,7 +9,7 @@ from attrs import evolve
 
 from phasegate.contract import sizes
 from phasegate.contract.tasks import Origin, TaskSpec, is_task_id
-from phasegate.tasks.families import place_name, with_families
+from phasegate.tasks.families import ancestors_in, place_name, with_families
 from phasegate.tasks.items import BLOCKED, ELSEWHERE, POSTPONED, Item, UnreadableIn
 from phasegate.text.decoding import TooLarge, Unreadable
 from phasegate.text.phrases import one_line
@@ -30,6 +30,22 @@ def related(items: list[Item]) -> list[Item]:
     return with_families(items, _indexes(items)) if any(item.parent or item.blocks for item in items) else items
 
 
+def in_phases(items: list[Item]) -> list[Item]:
+    """Records, ranked so that a phase comes before a later one. One that is in no phase keeps its place."""
+    if not any(item.phase for item in items):
+        return items
+    ancestors = ancestors_in(items, _indexes(items))
+    phases = {item: next((each.phase for each in (item, *ancestors[item]) if each.phase), 0) for item in items}
+    ranked = sorted((item for item in items if not item.closed), key=_rank)
+    phased = iter(sorted(filter(phases.get, ranked), key=phases.__getitem__))
+    places = {next(phased) if phases[item] else item: place for place, item in enumerate(ranked)}
+    return [evolve(item, priority=places.get(item)) for item in items]
+
+
+def _rank(item: Item) -> list[float]:
+    return [math.inf if rank is None else rank for rank in (item.priority, item.order)]
+
+
 def needed_of(known: Sequence[TaskSpec], items: Sequence[Item]) -> list[Item]:
     """Those of a run's tasks that the items need, and that the file does not list."""
     indexes = _indexes(items)
@@ -45,7 +61,7 @@ def linked_tasks(items: Sequence[Item], first: Sequence[str], origins: Mapping[I
     if len(still_open) > sizes.TASKS:
         raise TooLarge(f"has more than the limit of {sizes.TASKS:,} tasks")
     _check_ids(still_open)
-    still_open.sort(key=lambda item: [math.inf if rank is None else rank for rank in (item.priority, item.order)])
+    still_open.sort(key=_rank)
     ids = _ids([*(Item(line=0, text=text) for text in first), *still_open])
     indexes = _indexes(items)
     implied = _implied_needs(items)

@@ -10,10 +10,9 @@ from typing import Any
 from attrs import evolve
 
 from phasegate.tasks import statuses
-from phasegate.tasks.families import place_name
 from phasegate.tasks.items import BLOCKED, DONE, POSTPONED, Contents, Item
 from phasegate.tasks.marks import marked_item
-from phasegate.tasks.priorities import rank_of
+from phasegate.tasks.priorities import PHASES, phase_in, rank_of
 from phasegate.tasks.statuses import names, plain_name
 from phasegate.text.decoding import Unreadable
 from phasegate.text.phrases import one_line
@@ -26,13 +25,17 @@ _FIELDS = {
         "subject, user story, story, content"
     ),
     "description": names(
-        "description, task description, story description, desc, body, prompt, details, design, steps, notes, note"
+        "description, task description, story description, desc, body, prompt, behavior, behaviour,"
+        "user visible behavior, expected behavior, goal, objective, details, instructions, design, steps, notes, note"
     ),
     "criteria": names(
         "acceptance criteria, acceptance, acceptance test, acceptance tests, criteria, success criteria, done when,"
-        "definition of done, test strategy, requirements, validation steps, verification steps"
+        "definition of done, test strategy, requirements, validation steps, verification steps, verification,"
+        "validation, expected result"
     ),
-    "subtasks": names("subtasks, tasks, children, stories, user stories, checklist, issues, tickets, sub issues"),
+    "subtasks": names(
+        "subtasks, tasks, children, stories, user stories, checklist, issues, tickets, sub issues, todos, items, cards"
+    ),
     "status": names("status, state, task status"),
     "done": names(
         "done, passes, passed, complete, completed, closed, finished, checked, resolved, is done, is completed"
@@ -48,7 +51,8 @@ _FIELDS = {
     "not before": names("defer until, deferred until, not before, wait, wait until, snoozed until"),
     "needs": names(
         "needs, dependencies, depends on, depends, deps, blocked by, requires, after, predecessors, prerequisites,"
-        "dependency, dependency ids, blockers, inward issue link (blocks)"
+        "dependency, dependency ids, blockers, prereqs, waits on, waits for, waiting on,"
+        "inward issue link (blocks)"
     ),
     "blocks": names("blocks, blocking, dependents, outward issue link (blocks)"),
     "parent": names("parent, parent id, parent task id, parent task, parent issue, parent key, epic link"),
@@ -58,9 +62,19 @@ _FIELDS = {
     "order": names("order, ordinal, sort order, execution order, sequence, position"),
 }
 # A field that is not in the table, and whose name has one of these words, may decide what runs and when.
-_WEIGHTY = r"(?:status|depends(?:on)?|dependencies|deps|blocked(?:by)?|prerequisites?|priority|done|skip)(?:ids?)?$"
+_WEIGHTY = (
+    r"(?:status|depends(?:on)?|dependencies|deps|blocked(?:by)?|prerequisites?|priority|done|skip)(?:ids?)?$"
+    r"|^(?:depends|blockedby|issuelinks$|idlist$|columnid$)"
+)
+# These are the title where no usual field is.
+OTHER_TITLES = names("item, work item, action item, to do, issue, problem, bug, idea, feature, feature name, action")
 _PLACES = {name: (role, rank) for role, listed in _FIELDS.items() for rank, name in enumerate(listed)}
-_STORIES = names("stories, user stories")
+# A sentence in a field that is not in the table goes with the task, if the field's name says that it is about the work.
+_ABOUT_THE_WORK = (
+    r"problem|issue|behaviou?r|expected|actual|repro|context|spec|scope|constraint|requirement|criteri|verif|test|steps"
+    r"|approach|implementation|^(?:proposed|suggested)|^(?:solution|fix|action|why)$|recommend|deliverable|description"
+)
+_ABOUT_THE_PAST = r"comment|history|logs?$|evidence|events|activity|commits|attachments|labels|assignees"
 _YES = ("true", "yes", "y", "x", "1", "✓", "✔", "✅", "☑", "[x]")
 _NO = ("false", "no", "n", "0", "☐", "❌", "[ ]")
 _NOTHING = ("", "none", "na", "null")
@@ -82,42 +96,48 @@ def holds_wording(name: str) -> bool:
 
 
 def add_item(found: Contents, value: Any, line: int) -> None:
-    """Add a text or a record, whose numbers must be text, as they were written."""
-    if isinstance(value, Mapping) and (key := _key_of_stories(value)):
-        _add_epic(found, value, key, line)
-    elif isinstance(value, Mapping):
-        found.items.append(item := (record := _Record(value, line)).item())
-        found.unread_fields.update(name for part in record.subtasks() for name in part.given if not role_of(name))
-        has_status = any(role_of(name) in ("status", "done") for name in value)
-        unread = [name for name in value if not role_of(name)]
-        found.unread_fields.update(unread)
-        for name in unread:
-            is_weighty = re.search(_WEIGHTY, plain_name(name)) and _is_set(_as_text(value[name]))
-            if is_weighty or (not item.closed and _may_decide(plain_name(name), value[name], has_status)):
-                cause = f"has the field {one_line(name, 40)!r}, which is not known, and may decide what runs or when"
-                raise Unreadable(f"{cause}; rename it, to `status`, `needs`, `priority` or `notes` say", line)
+    """Add a text or a record as one item. Its numbers must be text, as they were written."""
+    if isinstance(value, Mapping):
+        _add_record(found, Record(value, line))
     elif isinstance(value, list):
         raise Unreadable("has an item that is a list, where a task's text or record should be", line)
     elif text := _as_text(value):
-        found.items.append(marked_item(text, line))
+        item = marked_item(text, line)
+        found.items.append(evolve(item, closed=DONE) if re.search(r"(?i)^done: |^.*: done\Z", text) else item)
     else:
         raise Unreadable("has an empty item", line)
 
 
-def _key_of_stories(record: Mapping[str, Any]) -> str | None:
-    """The field that makes a record an epic, by holding the records of its stories."""
-    keys = (key for key, value in record.items() if plain_name(key) in _STORIES and isinstance(value, list))
-    return next((key for key in keys if any(isinstance(story, Mapping) for story in record[key])), None)
+def _add_record(found: Contents, record: Record) -> None:
+    found.items.append(item := record.item())
+    found.unread_fields.update(name for part in (record, *record.subtasks()) for name in part.unread())
+    has_status = any(role_of(name) in ("status", "done") for name in record.given)
+    for name, value in record.given.items():
+        if not role_of(name):
+            is_weighty = re.search(_WEIGHTY, plain_name(name)) and _is_set(_as_text(value))
+            if is_weighty or (not item.closed and _may_decide(plain_name(name), value, has_status)):
+                cause = f"has the field {one_line(name, 40)!r}, which is not known, and may decide what runs or when"
+                raise Unreadable(f"{cause}; rename it, to `status`, `needs`, `priority` or `notes` say", record.line)
 
 
-def _add_epic(found: Contents, epic: Mapping[str, Any], key: str, line: int) -> None:
-    """Add an epic, and then each of its stories as a task. They are closed if it is."""
-    place = len(found.items)
-    add_item(found, {"title" if name == "epic" else name: epic[name] for name in epic if name != key}, line)
-    found.items[place] = own = evolve(found.items[place], is_epic=True)
-    for story in epic[key]:
-        add_item(found, story, line)
-        found.items[-1] = evolve(last := found.items[-1], parent=place_name(place), closed=last.closed or own.closed)
+def _as_usual(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields, without the wrapping that a tracker's API puts round them, and with a title if one serves as that."""
+    usual = dict(given)
+    if isinstance(usual.get("fields"), Mapping):
+        usual = {**usual.pop("fields"), **usual}
+    for name, value in usual.items():
+        if isinstance(value, Mapping) and role_of(name) in ("status", "priority", "type"):
+            usual[name] = value.get("name", value)
+    if "title" not in map(role_of, usual):
+        others = [name for name in usual if plain_name(name) in OTHER_TITLES and isinstance(usual[name], str)]
+        for name in sorted(others, key=lambda name: OTHER_TITLES.index(plain_name(name))):
+            if re.fullmatch(r"#?[A-Za-z]{0,10}[-_]?[\d.]+", usual[name]):
+                if "id" not in map(role_of, usual):
+                    usual["id"] = usual.pop(name)
+            elif plain_name(usual[name]) not in (*_NOTHING, *_YES, *_NO, *OTHER_TITLES, "task"):
+                usual["title"] = usual.pop(name)
+                break
+    return usual
 
 
 def _may_decide(name: str, value: Any, has_status: bool) -> bool:
@@ -135,8 +155,11 @@ def _may_decide(name: str, value: Any, has_status: bool) -> bool:
     return not has_status and (is_telling or (name in ("progress", "percentcomplete") and text == "100"))
 
 
-class _Record:
+class Record:
+    """The fields of one task, by their roles."""
+
     def __init__(self, given: Mapping[str, Any], line: int) -> None:
+        given = _as_usual(given)
         self.given, self.line = given, line
         self.roles: dict[str | None, list[Any]] = {}
         for name in sorted(given, key=lambda name: _PLACES.get(plain_name(name), ("", 0))[1]):
@@ -166,7 +189,33 @@ class _Record:
             is_epic=self.is_epic(),
             priority=self.priority(),
             order=self.order(),
+            phase=self.phase(),
         )
+
+    def unread(self) -> list[str]:
+        read = [*self.other_wording(), *list(self.phase_fields())[:1]]
+        return [name for name in self.given if not role_of(name) and name not in read]
+
+    def other_wording(self) -> list[str]:
+        """The fields that are not known, and that hold sentences which are likely to be part of the work."""
+        return [
+            name
+            for name, value in self.given.items()
+            if not (role_of(name) or re.search(_ABOUT_THE_PAST, plain_name(name)))
+            and (isinstance(value, list) or re.search(_ABOUT_THE_WORK, plain_name(name)))
+            and _has_sentence(value)
+        ]
+
+    def phase_fields(self) -> dict[str, int]:
+        """Those such as `sprint` that hold a number, with its place. Jira lists each sprint that a task has been in."""
+        values = {name: value for name, value in self.given.items() if re.fullmatch(PHASES, plain_name(name))}
+        texts = {name: _as_text(v.get("title") if isinstance(v, Mapping) else v) for name, v in values.items()}
+        places = {name: phase_in(text.rpartition("\n")[2], is_bare=True) for name, text in texts.items()}
+        return {name: place for name, place in places.items() if place}
+
+    def phase(self) -> int:
+        said = [phase_in(text, is_bare=False) for text in self.texts("title") + self.labels()]
+        return next(filter(None, [*self.phase_fields().values(), *said]), 0)
 
     def is_epic(self) -> bool:
         is_typed = any(plain_name(kind) in ("epic", "typeepic") for kind in self.texts("type") + self.labels())
@@ -182,7 +231,7 @@ class _Record:
     def parent(self) -> str | None:
         named = [link.get("depends_on_id") or link.get("id") for link in self.links("parent-child")]
         for value in self.roles.get("parent", ()):
-            named += _Record(value, self.line).texts("id") if isinstance(value, Mapping) else [value]
+            named += Record(value, self.line).texts("id") if isinstance(value, Mapping) else [value]
         return _as_id(_as_text(named[0])) if named else None
 
     def order(self) -> float | None:
@@ -213,23 +262,30 @@ class _Record:
     def text(self) -> str:
         parts = list(dict.fromkeys(self.texts("title") + self.texts("description")))
         if not parts and not (any(map(holds_wording, self.given)) and self.closed()):
-            fields = one_line(", ".join(self.given), 100)
-            if len(self.given) == 1 and isinstance(next(iter(self.given.values())), list):
-                cause = f"has a list under {fields!r}, which may be one task's steps or several tasks"
-                raise Unreadable(
-                    f"{cause}; write one task as `title` and `subtasks`, or list each by itself", self.line
-                )
-            cause = f"has a record with no title or description (its fields are: {fields})"
-            raise Unreadable(f"{cause}; name one `title`", self.line)
+            raise Unreadable(self.why_wordless(), self.line)
+        parts += [f"{name}:\n{_as_text(self.given[name])}" for name in self.other_wording()]
         if criteria := self.texts("criteria"):
             parts.append("\n".join(["Acceptance criteria:", *criteria]))
         if subtasks := [_bulleted(f"[{'x' if part.closed() else ' '}] {part.text()}") for part in self.subtasks()]:
             parts.append("\n".join(["Subtasks:", *subtasks]))
         return "\n\n".join(parts)
 
-    def subtasks(self) -> list[_Record]:
+    def why_wordless(self) -> str:
+        fields = one_line(", ".join(self.given), 100)
+        lists = [name for name, value in self.given.items() if isinstance(value, list)]
+        if lists and len(self.given) == 1:
+            cause = f"has a list under {fields!r}, which may be one task's steps or several tasks"
+            return f"{cause}; write one task as `title` and `subtasks`, or list each by itself"
+        way = "name one `title`"
+        if "title" in map(role_of, self.given):
+            way = "fill one in, or remove the record"
+        elif lists := [name for name in self.other_wording() if name in lists]:
+            way = f"if {lists[0]!r} lists tasks, rename it `tasks`, and otherwise name a field `title`"
+        return f"has a record with no title or description (its fields are: {fields}); {way}"
+
+    def subtasks(self) -> list[Record]:
         records = (part if isinstance(part, Mapping) else {"title": part} for part in self.parts("subtasks"))
-        return [_Record(record, self.line) for record in records]
+        return [Record(record, self.line) for record in records]
 
     def closed(self) -> str | None:
         """Why the record is not to be done, or None if it is."""
@@ -281,7 +337,7 @@ class _Record:
         except LookupError as unknown:
             # A tracker lets a team name its own statuses, and says in another field what kind each is.
             if categories := self.texts("status category"):
-                return _Record({}, self.line).by_status(categories[0])
+                return Record({}, self.line).by_status(categories[0])
             raise Unreadable(str(unknown), self.line) from None
 
     def by_flag(self, flag: str) -> str | None:
@@ -311,7 +367,7 @@ class _Record:
 
     def needs_in_link(self, link: Mapping[str, Any]) -> Iterator[str]:
         """The need in a link to another record. Beads has links of other types too, such as `related`."""
-        other = _Record(link, self.line)
+        other = Record(link, self.line)
         if _kind_of(link) not in ("blocks", "waits-for") or other.closed() == DONE:
             return
         target = link.get("depends_on_id") or link.get("nodes", other.texts("id")[:1] or None)
@@ -324,6 +380,12 @@ def _kind_of(link: Mapping[str, Any]) -> str:
     """The type of a link, with `blocks` for each name that says a need."""
     kind = str(link.get("dependency_type") or link.get("type") or "blocks")
     return "blocks" if role_of(kind) == "needs" else kind
+
+
+def _has_sentence(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        value = [part for name, part in value.items() if holds_wording(name)]
+    return any(map(_has_sentence, value)) if isinstance(value, list) else len(_as_text(value).split()) > 2
 
 
 def _is_set(text: str) -> bool:

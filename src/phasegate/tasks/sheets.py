@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from itertools import islice, zip_longest
 
 from phasegate.tasks.items import Contents, LeftOut
-from phasegate.tasks.records import add_item, holds_wording, role_of
+from phasegate.tasks.linking import in_phases
+from phasegate.tasks.records import OTHER_TITLES, add_item, holds_wording, role_of
+from phasegate.tasks.statuses import plain_name
 from phasegate.text.decoding import Unreadable
 
 _DELIMITERS = ",;\t|"
@@ -24,11 +26,16 @@ def read_sheet(text: str) -> Contents:
     """A task for each row under the header. A single column needs no header."""
     delimiter, header_line, header = _header(text)
     found = Contents()
+    records = []
     for line, cells in _rows(text, delimiter, strict=True):
         if line < header_line:
             found.left_out.append(LeftOut(line=line, text=" ".join(cells), reason="above the header"))
         elif cells != header:
-            add_item(found, _record(header, cells, line) if header else _only_cell(cells, line), line)
+            records.append((_record(header, cells, line) if header else _only_cell(cells, line), line))
+    # Only now are cells read: in a sheet whose form is at fault, they may stand in the wrong columns.
+    for record, line in records:
+        add_item(found, record, line)
+    found.items = in_phases(found.items)
     return found
 
 
@@ -56,12 +63,18 @@ def _header(text: str) -> tuple[str, int, list[str]]:
         (delimiter, line, cells)
         for delimiter in _DELIMITERS
         for line, cells in islice(_rows(text, delimiter, strict=False), _ROWS_ABOVE_HEADER)
-        if (any(map(holds_wording, cells)) or _known(cells) > 1) and not any(cell.isdigit() for cell in cells)
+        if _may_be_header(cells, line)
     ]
     if not candidates:
         return next((mark for mark in "\t;" if mark in text.lstrip().partition("\n")[0]), ","), 0, []
     # A lone cell such as `Description` may be a title above the real header, and so may a row that groups columns.
     return min(candidates, key=lambda row: (len(row[2]) == 1, -_known(row[2]), row[1], -len(row[2])))
+
+
+def _may_be_header(cells: list[str], line: int) -> bool:
+    is_titled = line == 1 and any(plain_name(cell) in OTHER_TITLES and cell[-1] != ":" for cell in cells)
+    names_fields = _known(cells) > 1 or (is_titled and (len(cells) == 1 or _known(cells) > 0))
+    return (names_fields or any(map(holds_wording, cells))) and not any(cell.isdigit() for cell in cells)
 
 
 def _known(cells: list[str]) -> int:
@@ -71,7 +84,8 @@ def _known(cells: list[str]) -> int:
 
 def _record(header: list[str], cells: list[str], line: int) -> dict[str, str]:
     if len(cells) > len(header):
-        raise Unreadable("has more cells than the header has names; quote a cell that holds the separator", line)
+        cause = f"has more cells than the header has names ({len(cells)} for {len(header)})"
+        raise Unreadable(f"{cause}; in every row, quote each cell that holds the separator", line)
     record: dict[str, str] = {}
     for name, cell in zip_longest(header, cells, fillvalue=""):
         # Jira repeats a column for each of its values.
