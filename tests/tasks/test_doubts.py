@@ -4,12 +4,18 @@ import pytest
 
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.tasks import boxes
+from phasegate.tasks.file import read_tasks
 
 from support import cli
 
 MIXED = "# General TODO\n- a\n- b\n\n# A way to do colours\n- Keep a table\n- Then look each one up\n"
 LONG = "Find out whether the prices can be kept in one table, as they are in"
+CONFLICT = "- [ ] a\n<<<<<<< HEAD\n- [x] b\n=======\n- [ ] b\n>>>>>>> side"
 REFUSALS = [
+    *((name, CONFLICT, "line 2, has the markers of a merge conflict") for name in ("t.md", "t.org", "t.csv", "TODO")),
+    ("TODO", "- Take cards\n- notes on the tax:\n  It is due in May", "line 2: .* may be a note"),
+    ("TODO", "* Shop\n** Take cards\n* Depot\n** Count stock", "line 1: 'Shop' has lines under it"),
+    ("BUGS", "Tax is wrong\n============\nBy a cent.\n\nCarts go\n========\nAt night.", "under 'Carts go'"),
     (
         "t.md",
         MIXED,
@@ -19,7 +25,7 @@ REFUSALS = [
     ("TODO.md", "# Shop\n## API\n- a\n## Let people pay by card\n- With Visa", "line 5: a list of 1 item"),
     ("TODO.md", "# Shop\n## API\n- a\n## Cards\nPeople want to pay by card.", "line 5: plain text under 'Cards'"),
     ("TODO.md", "# Shop\n## API\n- a\n## Cards\n- **Effort:** a day", "line 5: a list of 1 item"),
-    ("t.md", "# Shop\n## API\n- [ ] a\n## Cards\n- Visa", "(?s)marks 1 task.*line 5: a list.*`--list marked`"),
+    ("t.md", "# Shop\n## API\n- [ ] a\n## Cards\n- Visa", "(?s)marks some tasks.*line 5: a list.*`--list marked`"),
     ("t.md", "# Shop\n## API\n- [ ] a\n## Cards\nTake them.", "line 5: plain text"),
     ("t.md", "# Shop\n## A\n1. [ ] a\n## B\n1. [ ] b\n## Cards\n1. Visa", "line 7: a list"),
     ("t.md", "# Shop\n- [ ] a\n## Let people pay by card", "line 3: 'Let .*' is a heading with no text"),
@@ -68,7 +74,7 @@ REFUSALS = [
     (
         "t.md",
         "# Shop\nIt has:\n- a basket\n\nTo do:\n- b\n\nSee also:\n- c",
-        "line 2: a list of 3 items and plain text",
+        "line 2: 3 lists with 3 items and plain text",
     ),
     (
         "t.md",
@@ -260,3 +266,22 @@ def test_a_status_that_is_not_known_does_not_stop_another_task_from_being_ticked
     (task,) = read("t.md", "- [ ] a").tasks
     text = "- [ ] a\n- [ ] b\n  Status: Fertig"
     assert boxes.ticked(text, task.origin) == text.replace("[ ] a", "[x] a")
+
+
+def test_a_heading_with_no_task_under_it_is_not_called_done(read):
+    with pytest.raises(InvalidArgument, match="line 1, has no task between 'Epics' and the next heading"):
+        read("t.md", "# Epics\n# v2\n- a", list_name="Epics")
+
+
+def test_a_wrapped_item_keeps_the_lines_at_the_margin(read):
+    assert [task.text for task in read("TODO", f"- {LONG}\nthe depot\n- b").tasks] == [f"{LONG}\nthe depot", "b"]
+
+
+def test_more_stars_nest_when_every_item_is_taken(read):
+    assert [task.text for task in read("t.adoc", "* a\n** why\n* b", list_name="all").tasks] == ["a\n** why", "b"]
+
+
+def test_a_conflict_in_a_folder_names_its_file(tmp_path):
+    (tmp_path / "one.md").write_text(CONFLICT)
+    with pytest.raises(InvalidArgument, match=r"one\.md, line 2, has the markers"):
+        read_tasks(tmp_path)

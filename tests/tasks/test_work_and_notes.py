@@ -93,7 +93,8 @@ def test_the_unread_fields_of_subtasks_are_named(read):
     [
         ("t.md", "# Plan\n## Success criteria\n| Dig | [ ] |\n## Limits\n- No rain", "line 3, has an open box"),
         ("t.yaml", "1: {description: Dig, features: [deep], status: Open}", "has its tasks as keys"),
-        ("TODO", "# Dig\n# Sow", "each of its parts is left out as a heading"),
+        ("TODO", "# Dig\n# Sow", "line 1: 'Dig' starts with `#`, which may be a bullet"),
+        ("t.md", "# Dig\n# Sow", "each of its parts is left out as a heading"),
         ("t.org", "* TODO Sow\n:PROPERTIES:\n:BLOCKER: dig\n:END:", "`:BLOCKER:`, which is not read"),
     ],
 )

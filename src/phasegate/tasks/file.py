@@ -17,10 +17,11 @@ from phasegate.tasks.items import DONE, Contents, LeftOut, Unclear, UnreadableIn
 from phasegate.tasks.linking import linked_tasks, needed_of, related
 from phasegate.tasks.org import read_org
 from phasegate.tasks.sheets import read_sheet, starts_with_header
+from phasegate.tasks.source import text_of
 from phasegate.tasks.taskpaper import read_taskpaper
 from phasegate.tasks.todo_txt import is_todo_txt, read_todo_txt
-from phasegate.text.decoding import TooLarge, Unreadable, read_text
-from phasegate.text.phrases import counted, without_escapes
+from phasegate.text.decoding import TooLarge, Unreadable
+from phasegate.text.phrases import counted
 
 _FORMS = "give one task a line, a Markdown or Org list, records in JSON, YAML or CSV, or a folder with a file for each"
 _TO_CHECK = "`phasegate tasks` then shows how it is read."
@@ -57,7 +58,7 @@ def read_tasks(
     They may need those in `known`, which are then listed with them. Raises `InvalidArgument`.
     """
     try:
-        text = "" if path.is_dir() else without_escapes(read_text(path, sizes.TASKS_FILE_BYTES))
+        text = "" if path.is_dir() else text_of(path)
         found = _contents(text, path, list_name)
         found.items = related(found.items)
         if not found.items:

@@ -11,8 +11,8 @@ from phasegate.tasks.data import DOCUMENTS, record_in
 from phasegate.tasks.identity import MARKDOWN
 from phasegate.tasks.items import DONE, Contents, LeftOut, UnreadableIn
 from phasegate.tasks.records import add_item, role_of
-from phasegate.text.decoding import TooLarge, Unreadable, read_text
-from phasegate.text.phrases import without_escapes
+from phasegate.tasks.source import text_of
+from phasegate.text.decoding import TooLarge, Unreadable
 
 _FRONT_MATTER = re.compile(r"(?s)(\s*---[ \t]*\n[\w#].*?\n)---[ \t]*(?:\n|\Z)")
 _PROSE = (*MARKDOWN, ".txt")
@@ -80,7 +80,7 @@ def read_folder(folder: Path) -> Contents:
 
 
 def _read_file(path: Path) -> Contents:
-    text = without_escapes(read_text(path, sizes.TASKS_FILE_BYTES))
+    text = text_of(path)
     if not text.strip():
         raise Unreadable("is empty; write the task, or remove the file")
     if path.suffix.lower() in _PROSE:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from phasegate.tasks import marks, sections
-from phasegate.tasks.outline import BELOW_ALL_HEADINGS, Block
+from phasegate.tasks.outline import BELOW_ALL_HEADINGS, WRAPPED_AT, Block
 from phasegate.tasks.topics import is_a_title, topic_of
 
 _NUMBERED_TASK = re.compile(
@@ -13,8 +13,6 @@ _NUMBERED_TASK = re.compile(
 )
 _NUMBERED_WORK = r"(?i)\W{0,8}(?:step|feature|story|issue|bug|fix) #?\d"
 _FRAMED = r"\[\w[\w ]+\]|[-=*]{2,} ?\w[\w ]* ?[-=*]{2,}"
-WRAPPED_AT = 55
-"""A line of this length may have been wrapped."""
 
 
 def with_sections_joined(blocks: Sequence[Block], *, every_heading: bool) -> list[Block]:
@@ -96,4 +94,8 @@ def goes_on(one: Block, after: Block) -> bool:
 
 
 def _without_underline(block: Block) -> Block:
-    return Block("plain", block.line, block.lines[:1]) if block.kind == "heading" and block.size == 2 else block
+    """An underline that was cut to the length of its line does make a heading."""
+    if block.kind != "heading" or block.size != 2:
+        return block
+    words, underline = map(len, block.lines)
+    return block if 5 * abs(words - underline) <= words else Block("plain", block.line, block.lines[:1])

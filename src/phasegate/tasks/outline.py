@@ -21,6 +21,8 @@ from phasegate.text.decoding import Unreadable
 Kind = Literal["heading", "item", "plain", "fence", "rule"]
 BELOW_ALL_HEADINGS = 7
 """The level of a plain line such as `Done:`, which is a heading for what follows it."""
+WRAPPED_AT = 55
+"""A line of this length may have been wrapped."""
 
 _FRONT_MATTER = r"\s*---[ \t]*\n[\w-]+:(?s:.*?)\n(?:---|\.\.\.)[ \t]*(?=\n|\Z)"
 _RULE = r"\s*(?:[-*_=]\s*){3,}"
@@ -33,6 +35,7 @@ _RESPELLINGS = (
     (r"^( *)[•\u2013](?= )", r"\1-"),
     (rf"^( *)(?:[-*+]?|\d{{1,9}}[.)] *)(?={marks.BOX})", r"\1- "),
     (r"^( *)-(?=[A-Z][a-z])", r"\1- "),
+    (r"^\*{2,3} (?=[^*\n]+$)", r"  * "),  # AsciiDoc nests with more stars.
     (r"^( *#+)(?=[^\W\d])", r"\1 "),
     (r"<(?!!--)", "&lt;"),  # A tag such as <details> would hide the list that follows it.
 )
@@ -212,7 +215,10 @@ def _parser(lines: list[str], markdown: bool) -> MarkdownIt:
         """Whether a line that is not indented under an item ends it, where Markdown would let the item run on."""
         if not only_asking or state.sCount[line] >= state.blkIndent:
             return False
-        return bool(re.match(rf" *{marks.BULLET} ", lines[line])) or (not markdown and state.sCount[line] < 2)
+        above = lines[line - 1]
+        is_wrapped = len(above) >= WRAPPED_AT and above[-1] not in ".!?" and re.match(r" ?[a-z]{2}", lines[line])
+        is_apart = not markdown and state.sCount[line] < 2 and not is_wrapped
+        return is_apart or bool(re.match(rf" *{marks.BULLET} ", lines[line]))
 
     # Indentation makes no code here, since people indent whole lists. What is inside a line is left as it is written.
     parser = MarkdownIt("commonmark", {"maxNesting": _LEVELS + 1})

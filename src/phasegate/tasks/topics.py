@@ -59,5 +59,5 @@ def names_a_list_of_work(words: str) -> bool:
     """Whether it says so outright, as `Launch tasks` does, and `Phase 2` or `Next we rest` does not."""
     bare = words.partition("(")[0]
     noun = r"\b(?:tasks|to-?dos?|to do|backlog|remaining|up next|in progress)|^\W*(?:next|open)"
-    is_named = re.search(rf"(?i)(?:{noun})(?: items| work| steps)?\W*$", bare)
+    is_named = re.search(rf"(?i)(?:{noun})(?: items| work| steps| priorities)?\W*$", bare)
     return len(bare) < 50 and bool(is_named) and topic_of(bare) == "work"

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from phasegate.tasks import marks
 from phasegate.tasks.doubts.parts import Doubt, about_line, is_known_aside, table_rows
-from phasegate.tasks.joining import WRAPPED_AT, goes_on
-from phasegate.tasks.outline import Block
+from phasegate.tasks.joining import goes_on
+from phasegate.tasks.outline import WRAPPED_AT, Block
 from phasegate.tasks.sections import Section
 from phasegate.tasks.topics import is_a_title, topic_of
 

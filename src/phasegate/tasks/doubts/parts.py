@@ -29,7 +29,8 @@ def about_line(block: Block, remark: str) -> Doubt:
 def about_section(part: Section) -> Doubt:
     """What it holds, such as `a list of 3 items and prose under 'Cards'`."""
     items, rows = [block for block in part.body if block.kind == "item"], table_rows(part)
-    held = [f"a list of {counted(len(items), 'item')}"] if items else []
+    lists = "a list of" if part.lists == 1 else f"{part.lists} lists with"
+    held = [f"{lists} {counted(len(items), 'item')}"] if items else []
     held += ["a table"] if rows else []
     held += ["plain text"] if len(items) + len(rows) < len(part.body) else []
     under = f" under {part.title!r}" if part.headings else ""
@@ -73,3 +74,10 @@ def bare_headings(parts: Sequence[Section]) -> list[Doubt]:
     if len(bare) < 3 and all(len(heading.words.split()) < 4 for heading in bare):
         return []
     return [about_line(heading, "is a heading with no text of its own") for heading in bare]
+
+
+def hashes_as_bullets(parts: Sequence[Section]) -> list[Doubt]:
+    """For a file that has nothing else to take, and is not named as Markdown."""
+    bare = [part.headings[-1] for part in parts[1:] if not part.body and part.blocks[0].lines[0].startswith("#")]
+    remark = "starts with `#`, which may be a bullet or make a heading"
+    return [about_line(heading, remark) for heading in bare] if len(bare) > 1 else []

@@ -8,7 +8,7 @@ from functools import partial
 from phasegate.tasks import closing, marks, sections
 from phasegate.tasks.doubts import done, lines
 from phasegate.tasks.doubts.beside_marks import doubts_beside_marks
-from phasegate.tasks.doubts.parts import Doubt, bare_headings, table_rows
+from phasegate.tasks.doubts.parts import Doubt, bare_headings, hashes_as_bullets, table_rows
 from phasegate.tasks.doubts.without_marks import doubts_without_marks
 from phasegate.tasks.items import Contents, Unclear
 from phasegate.tasks.markdown import Page, read_page
@@ -34,9 +34,13 @@ def read_beyond_doubt(
     page = read(list_name)
     _refuse_stray_boxes(page)
     sections.refuse_two_levels(page.open_items, page.blocks)
+    if list_name not in (None, *_TAKEN_BY) and not any(item.line in page.span for item in page.found.items):
+        raise Unreadable(
+            f"has no task between {list_name!r} and the next heading of its level or above", page.span.start
+        )
     if list_name not in _TAKEN_BY and (doubts := _doubts_of_shape(page, name, markdown, list_name is not None)):
         if page.are_marked:
-            cause = f"marks {counted(len(page.marked), 'task')}, and has parts with no mark, which may be work too"
+            cause = "marks some tasks, and has parts with no mark, which may be work too"
         else:
             where = "" if list_name is None else f" under {list_name!r}"
             cause = f"marks no task with a box{where}, and the shape of these parts does not tell tasks from notes"
@@ -66,7 +70,9 @@ def _doubts_of_shape(page: Page, name: str, markdown: bool, is_picked: bool) -> 
         doubts += lines.lines_beside_lists(rest, markdown=markdown, are_marked=page.are_marked)
     else:
         doubts += lines.lines_as_tasks(rest, markdown=markdown)
-    return doubts + (bare_headings(page.parts) if page.found.items else [])
+    if page.found.items:
+        return doubts + bare_headings(page.parts)
+    return doubts + ([] if markdown else hashes_as_bullets(page.parts))
 
 
 def _listed(cause: str, doubts: Iterable[Doubt]) -> str:

@@ -18,6 +18,7 @@ from phasegate.tasks.sections import Section
 from phasegate.tasks.topics import is_a_title, topic_of
 
 _IS_FIELD = r"(?i)\W*(?:status|priority|description|effort|estimate|owner|files?|why|goal|problem|depends on)[*_]*:"
+_CALLS_ITSELF_A_NOTE = r"(?i)\W*(?:notes (?:about|on|from|for)\b|(?:notes?|n\.?b\.?|fyi|see also)[*_]*:)"
 
 
 def doubts_without_marks(
@@ -77,5 +78,7 @@ def _odd_items(part: Section, open_lines: set[int]) -> Iterator[Doubt]:
     if len(bullets) > 1:
         yield Doubt(max(block.line for block in bullets.values()), f"a list that mixes the bullets {' '.join(bullets)}")
     for block in listed:
-        if block.size > 1 and is_a_title(block.words):
+        if block.size > 1 and (is_a_title(block.words) or "\n** " in block.text):
             yield about_line(block, "has lines under it, and may be their title")
+        elif re.match(_CALLS_ITSELF_A_NOTE, block.words):
+            yield about_line(block, "may be a note")
