@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import phasegate
 from phasegate.runtime.backlog_view import clone_folder_of, kept_ref_of
@@ -53,6 +54,17 @@ def test_prune_leaves_the_branch_and_the_work_that_did_not_land(store, project):
     assert (store.runs(), worktrees(project), logs.exists()) == ([], [], False)
     assert (subjects(project), git(project, "show", f"{kept}:b").strip()) == (["Do a"], "unfinished")
     git(project, "fsck", "--strict")
+
+
+def test_prune_moves_out_the_ignored_files_that_have_no_other_copy(store, project):
+    run = night("a", "b", store=store)
+    work(run, "a", {".gitignore": "*.csv\n", "prices.csv": "5 euros"})
+    work(run, "b", {"b": ""})
+    logs = logs_of(run)
+    pruned = cli("prune", "--older-than", "0s", "--yes")
+    assert (pruned.returncode, store.runs(), logs.exists()) == (0, [], False)
+    named = Path(pruned.stderr.strip().partition(" are now in ")[2])
+    assert [file.read_text() for file in named.rglob("prices.csv")] == ["5 euros"]
 
 
 def test_prune_keeps_a_run_whose_unlanded_work_no_ref_can_hold(store, project):

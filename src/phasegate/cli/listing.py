@@ -115,7 +115,8 @@ def _delete(store: Store, runs: list[RunSummary]) -> dict[str, PhasegateError]:
     refusals = {}
     for run in runs:
         try:
-            pruning.prune(store, run.id)
+            if moved := pruning.prune(store, run.id):
+                say(f"The ignored files that the tasks of {run.id} wrote are now in {moved}", error=True)
         except PhasegateError as error:
             refusals[run.id] = error
             say(f"phasegate: {run.id} was kept. {error}", error=True)

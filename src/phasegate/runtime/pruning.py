@@ -2,6 +2,7 @@
 
 import time
 from datetime import timedelta
+from pathlib import Path
 
 from phasegate.contract.exceptions import InvalidArgument, PhasegateError
 from phasegate.definition.machine import CANCELLED, COMPLETED
@@ -27,16 +28,20 @@ def prune_older(self: Store, older_than: timedelta) -> list[str]:
     deleted = []
     for run in over_since(self, time.time() - older_than.total_seconds()):
         try:
-            prune(self, run.id)
+            if moved := prune(self, run.id):
+                log.warning("The ignored files that the tasks of %s wrote are now in %s", run.id, moved)
             deleted.append(run.id)
         except PhasegateError as error:
             log.warning("The run %s was kept. %s", run.id, error)
     return deleted
 
 
-def prune(store: Store, run_id: str) -> None:
-    """Delete one of those. Raises `RunBusy` while its driver is still at its last commands."""
-    live = live_of(Run.open(store, run_id))
+def prune(store: Store, run_id: str) -> Path | None:
+    """Delete one of those. Raises `RunBusy` while its driver is still at its last commands.
+
+    Gives the folder to which its tasks' ignored files were moved, since they have no other copy.
+    """
+    live, moved = live_of(Run.open(store, run_id)), None
     with live.backend.claim(live.tree):
         remove_clones(live)
         if (clone := live.clone(live.tree, live.tree.root)) and (left := clone.first_left()):
@@ -44,4 +49,9 @@ def prune(store: Store, run_id: str) -> None:
                 f"The clone {left} holds work that did not land, and no ref could be made for it.",
                 "Save what you want of it, delete that folder, and prune again.",
             )
+        if clone and (folder := live.folder(run_id)):
+            kept = folder.logs / "ignored"
+            if any(kept.glob("**/files/*")) or any(kept.glob("**/earlier-*")):
+                moved = kept.rename(f"{folder.logs}-ignored-{int(time.time())}")
         backend_of(store).remove(live.tree)
+    return moved
