@@ -157,17 +157,16 @@ def _read_text(text: str, step: Step | None, ended: Exit | None = None) -> Resul
 def _read_plain(text: str, step: Step | None, ended: Exit | None) -> Result:
     """Labels and YAML have no closing mark, so only the way that their program ended can show a cut.
 
-    The signs are that it was killed, and that it stopped within a line. Either tells against a SUCCESS. Any other
-    report needs both, since a script may well give one and then fail, or give one as it is told to stop.
+    Any failure tells against a SUCCESS. Another report is doubted only after a kill within a line, since a script may
+    well give one and then fail, or give one as it is told to stop.
     """
     from phasegate.replies.message import read_message
 
     result = read_message(text, step)
-    if ended and (ended.status or ended.was_killed):
-        signs = (ended.was_killed, not text.endswith("\n"))
-        if all(signs) or (any(signs) and isinstance(result.content, Success)):
-            return read_message(text, step, cut=True)
-    return result
+    if not (ended and (ended.status or ended.out_of_time)):
+        return result
+    is_doubted = isinstance(result.content, Success) or (ended.was_killed and not text.endswith("\n"))
+    return read_message(text, step, cut=True) if is_doubted else result
 
 
 def _read_events(data: object, step: Step | None, ended: Exit | None = None) -> Result | None:

@@ -40,7 +40,7 @@ class Exit:
 
     @property
     def was_killed(self) -> bool:
-        """A shell gives 128 and the signal's number, and `timeout` gives 124."""
+        """Whether it may have been: a shell gives 128 and the signal's number, and `timeout` gives 124."""
         return self.out_of_time or (self.status or 0) < 0 or self.status in (124, *range(129, 160))
 
     def now(self) -> float:
