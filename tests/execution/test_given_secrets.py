@@ -48,6 +48,12 @@ def test_no_command_that_shows_a_run_prints_it(start, store, here):
         assert ("Ship with ***" in (page := (here / name).read_text()), SECRET in page) == (True, False)
 
 
+def test_a_printed_test_masks_one_that_the_machine_holds(start, store):
+    drive(start(standard(**PASSING, WORK={"run": "true", "env": {"SHOP_API_KEY": "sk-Live4815162342"}})))
+    printed = cli("replay", "r", "--as-test", "--store", store.path).stdout
+    assert ('"SHOP_API_KEY": "***"' in printed, "sk-Live" in printed) == (True, False)
+
+
 def test_an_agent_outside_is_handed_it_and_the_status_hides_it(start, store):
     start(standard(), **GIVEN)
     handed, shown = (json.loads(cli(name, "r", "--json", "--store", store.path).stdout) for name in ("next", "status"))

@@ -19,6 +19,7 @@ from phasegate.definition import load_machine
 from phasegate.definition.loader import built_in_machines
 from phasegate.definition.machine import STOPS, Machine, State
 from phasegate.engine.entries import event_of
+from phasegate.execution.masking import Secrets
 from phasegate.runtime.run import Run, live_of, node_of
 from phasegate.runtime.view import descendants
 from phasegate.testing.items import attempt, cancel, is_act, overruled, rejected, resume, using, withheld
@@ -54,13 +55,13 @@ def as_test(run: Run, machine_file: str | None = None) -> str:
 
     The test holds the run's machines, unless it is to load `machine_file` in their place.
     """
-    trail = run.trail
+    trail, secrets = run.trail, live_of(run).secrets()
 
     def machine(digest: str | None) -> object:
-        return None if machine_file or not digest else _machine(live_of(run).backend.machine(digest))
+        return None if machine_file or not digest else _machine(live_of(run).backend.machine(digest), secrets)
 
     first = Call(load_machine, machine_file) if machine_file else machine(trail[0].machine)
-    given = live_of(run).secrets().data(thaw(node_of(run).assignment.inputs))
+    given = secrets.data(thaw(node_of(run).assignment.inputs))
     options = {
         "goal": run.goal or None,
         "tasks": [task.text for task in run.tasks] if trail[0].tasks else None,
@@ -96,9 +97,9 @@ def as_test(run: Run, machine_file: str | None = None) -> str:
     )
 
 
-def _machine(machine: Machine) -> Call:
+def _machine(machine: Machine, secrets: Secrets) -> Call:
     is_built_in = machine.name in built_in_machines() and load_machine(machine.name) == machine
-    return Call(load_machine, machine.name if is_built_in else json.loads(machine.text))
+    return Call(load_machine, machine.name if is_built_in else secrets.data(json.loads(machine.text)))
 
 
 def _script(run: Run, trail: list[Entry], machine: Callable[[str | None], object]) -> Iterator[Call]:
