@@ -123,3 +123,9 @@ def test_a_needed_task_is_known_again_when_it_moves_to_the_finished_list(read):
 def test_a_task_in_no_phase_keeps_its_place_and_a_phase_with_no_number_is_named(read):
     reading = read("t.csv", "Title,Phase,Priority\nSow,2,P1\nDig,1,P2\nMend,Any,P0")
     assert (titles(reading), reading.unread_fields) == (["Mend", "Dig", "Sow"], ("Phase",))
+
+
+def test_the_files_of_a_folder_go_by_their_phases(tmp_path):
+    for name, phase in (("a", 2), ("b", 1)):
+        (tmp_path / f"{name}.md").write_text(f"---\ntitle: Do {name}\nphase: {phase}\n---\n")
+    assert [task.id for task in read_tasks(tmp_path).tasks] == ["b", "a"]

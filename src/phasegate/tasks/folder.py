@@ -10,6 +10,7 @@ from phasegate.tasks import marks
 from phasegate.tasks.data import DOCUMENTS, record_in
 from phasegate.tasks.identity import MARKDOWN
 from phasegate.tasks.items import DONE, Contents, LeftOut, UnreadableIn
+from phasegate.tasks.linking import in_phases
 from phasegate.tasks.records import add_item, role_of
 from phasegate.tasks.source import text_of
 from phasegate.text.decoding import TooLarge, Unreadable
@@ -76,6 +77,7 @@ def read_folder(folder: Path) -> Contents:
         aliases = (*item.aliases, path.stem, path.name, *re.findall(r"^(?:[A-Za-z]+-?)?\d+(?:\.\d+)*", path.stem))
         found.items.append(evolve(item, file=path.name, id=item.id or path.stem[:100].strip(), aliases=aliases))
         found.unread_fields.update(one.unread_fields)
+    found.items = in_phases(found.items)
     return found
 
 
