@@ -68,7 +68,7 @@ def test_start_says_how_many_tasks_it_took_and_how_many_lines_it_left_out(folder
 def test_start_takes_one_list_and_names_the_fields_that_it_did_not_read(folder):
     (folder / "t.yaml").write_text("main: {tasks: [Dig]}\nside: {tasks: [{title: Sow, due: May}]}")
     result = cli("start", "standard", "--tasks-file", "t.yaml", "--list", "side", "--json", cwd=folder)
-    assert f"`phasegate tasks {folder}/t.yaml --list side` says why.\nFields that were not read: due" in result.stderr
+    assert f"`phasegate tasks {folder}/t.yaml --list side` says why.\nNot read: due" in result.stderr
     with Store(folder / ".phasegate" / "runs.db") as store:
         assert [task.text for task in Run.open(store, json.loads(result.stdout)["id"]).tasks] == ["Sow"]
     assert "Give --tasks-file too" in cli("start", "standard", "--goal", "g", "--list", "side", cwd=folder).stderr

@@ -12,6 +12,10 @@ MIXED = "# General TODO\n- a\n- b\n\n# A way to do colours\n- Keep a table\n- Th
 LONG = "Find out whether the prices can be kept in one table, as they are in"
 CONFLICT = "- [ ] a\n<<<<<<< HEAD\n- [x] b\n=======\n- [ ] b\n>>>>>>> side"
 REFUSALS = [
+    ("t.md", "# Shop\nLater:\n- a\n\nNow:\n- [ ] b", "line 2: 'Later:' stands above a list with no boxes"),
+    ("TODO", "25/02/2008\n- a\n\n07/10/2007\n- [ ] b", "line 1: '25/02/2008' stands above a list with no boxes"),
+    ("TODO", "= TODO\n\n== Cards\n\nTake them.\n\n== Carts\n\n1. Keep", "(?s)text under 'Cards'.*`--list headings`"),
+    ("TODO", "- Take cards  [ ]\n- Keep carts  [x]", "line 2: 'Keep carts .x.' says 'x'"),
     *((name, CONFLICT, "line 2, has the markers of a merge conflict") for name in ("t.md", "t.org", "t.csv", "TODO")),
     ("TODO", "- Take cards\n- notes on the tax:\n  It is due in May", "line 2: .* may be a note"),
     ("TODO", "* Shop\n** Take cards\n* Depot\n** Count stock", "line 1: 'Shop' has lines under it"),
@@ -285,3 +289,31 @@ def test_a_conflict_in_a_folder_names_its_file(tmp_path):
     (tmp_path / "one.md").write_text(CONFLICT)
     with pytest.raises(InvalidArgument, match=r"one\.md, line 2, has the markers"):
         read_tasks(tmp_path)
+
+
+@pytest.mark.parametrize("title", ["03-20-2026", "2026/03/20", "20 March 2026", "Mar 20, 2026", "v1.2", "Release 2.x"])
+def test_a_date_or_a_version_on_a_line_of_its_own_is_no_task(read, title):
+    assert [task.text for task in read("t.txt", f"{title}\nTake cards\nKeep carts").tasks] == [
+        "Take cards",
+        "Keep carts",
+    ]
+
+
+@pytest.mark.parametrize(("name", "cause"), [("marked", "marks no task"), ("headings", "has no level at which")])
+def test_a_choice_that_finds_nothing_is_not_called_done(read, name, cause):
+    with pytest.raises(InvalidArgument, match=cause):
+        read("t.md", "# Shop\n- a", list_name=name)
+
+
+def test_the_rows_of_a_table_are_never_offered_as_items(read):
+    with pytest.raises(InvalidArgument, match="line 2: a table") as refused:
+        read("t.md", "# TODO\n| Shop | Depot |\n|---|---|\n| Cards | Stock |")
+    assert "--list all" not in refused.value.recovery
+
+
+def test_a_way_on_says_if_it_leaves_a_doubt(read):
+    text = "## Take cards\n\nVisa first.\n\nDone (0.4).\n## Keep carts\n\nFor a week."
+    with pytest.raises(InvalidArgument, match="2 tasks, from 'Take cards' on, but will ask you which are done"):
+        read("t.md", text)
+    with pytest.raises(InvalidArgument, match="line 1: 'Take cards' has a paragraph that starts with 'Done'"):
+        read("t.md", text, list_name="headings")

@@ -89,4 +89,4 @@ def _left_out_lines(reading: Reading) -> Iterator[str]:
 
 
 def _unread_line(reading: Reading) -> str:
-    return f"Fields that were not read: {one_line(', '.join(reading.unread_fields), 500)}"
+    return f"Not read: {one_line(', '.join(reading.unread_fields), 500)}"

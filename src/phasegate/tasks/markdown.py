@@ -74,7 +74,7 @@ def _read_lists(reasons: closing.Reasons, by_marks: bool) -> Contents:
                 if is_list or block.heads_a_task:
                     found.items.extend([_item(block, reason)] if block.text else [])
                 else:
-                    plain = "a table" if block.words.startswith("|") else "prose"
+                    plain = "a table" if block.is_a_row else "prose"
                     found.left_out.append(block.left_out(plain if block.kind == "plain" else f"a {block.kind}"))
     return found
 
@@ -88,6 +88,8 @@ def _read_lines(reasons: closing.Reasons) -> Contents:
     for block, reason in reasons:
         if block.kind != "plain":
             found.left_out.append(block.left_out(f"a {block.kind}"))
+        elif block.is_a_row:
+            found.left_out.append(block.left_out("a table"))
         elif marks.is_placeholder(block.text):
             found.left_out.append(block.left_out(closing.PLACEHOLDER))
         else:

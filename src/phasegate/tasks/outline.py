@@ -28,6 +28,8 @@ _FRONT_MATTER = r"\s*---[ \t]*\n[\w-]+:(?s:.*?)\n(?:---|\.\.\.)[ \t]*(?=\n|\Z)"
 _RULE = r"\s*(?:[-*_=]\s*){3,}"
 # A lone line with tildes or carets under it is a lesser heading in reStructuredText and AsciiDoc.
 _OTHER_UNDERLINE = r"((?:\A|\n\n)\w.*(?<!:)\n)(?:~{4,}|\^{4,})(?=\n|\Z)"
+# AsciiDoc, RDoc and wikis write `== Title`. A single sign after the first line may be a bullet.
+_EQUALS_HEADING = r"(?m)(?:\A\n*=|^={2,6})(?= \w)"
 _LEVELS = 2 * sizes.DEPTH  # The parser counts a list and its item as a level each.
 
 # What people type, and the Markdown that they mean by it. Only the parser sees the change.
@@ -66,7 +68,7 @@ class Block:
         """Its first line, without the marks of a heading or an item."""
         first = self.lines[0].strip()
         if self.kind == "heading":
-            return first.strip("#").strip()
+            return re.sub(r"^=+ (.*?)(?: =+)?$", r"\1", first).strip("#").strip()
         return marks.words_of(first) if self.kind == "item" else first
 
     @property
@@ -76,6 +78,11 @@ class Block:
     @property
     def size(self) -> int:
         return sum(1 for line in self.lines if line)
+
+    @property
+    def is_a_row(self) -> bool:
+        """Whether it is a line of a table."""
+        return self.kind == "plain" and self.words.startswith("|") and self.words.count("|") > 1
 
     @property
     def ticks(self) -> list[bool]:
@@ -95,7 +102,7 @@ def outline(text: str, *, markdown: bool) -> tuple[list[Block], list[LeftOut]]:
         hidden.append(Block("plain", 1, lines[:count]).left_out("front matter"))
         lines[:count] = [""] * count
     typed = "\n".join(lines)
-    tokens = _tokens(typed if markdown else re.sub(_OTHER_UNDERLINE, r"\1---", typed), markdown=markdown)
+    tokens = _tokens(typed if markdown else _with_markdown_headings(typed), markdown=markdown)
     fenced = {index for token in tokens if token.type == "fence" for index in _closed_fence(token)}
     hidden += _remove_comments(tokens, lines, fenced)
 
@@ -112,6 +119,11 @@ def outline(text: str, *, markdown: bool) -> tuple[list[Block], list[LeftOut]]:
         elif block.size:
             blocks.append(block)
     return blocks, hidden
+
+
+def _with_markdown_headings(text: str) -> str:
+    text = re.sub(_EQUALS_HEADING, lambda start: start[0].replace("=", "#"), text)
+    return re.sub(_OTHER_UNDERLINE, r"\1---", text)
 
 
 def _with_plain_spaces(line: str) -> str:

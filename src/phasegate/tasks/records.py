@@ -25,7 +25,7 @@ _FIELDS = {
         "subject, user story, story, content"
     ),
     "description": names(
-        "description, task description, story description, desc, body, prompt, behavior, behaviour,"
+        "description, task description, story description, desc, body, narrative, prompt, behavior, behaviour,"
         "user visible behavior, expected behavior, goal, objective, details, instructions, design, steps, notes, note"
     ),
     "criteria": names(

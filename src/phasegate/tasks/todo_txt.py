@@ -6,7 +6,7 @@ from phasegate.tasks.items import DONE, POSTPONED, Contents, Item, LeftOut
 from phasegate.tasks.statuses import is_in_future
 
 _DAY = r"\d{4}-\d\d-\d\d"
-_DIVIDER = r"(?:\([A-Z]\) )?(?:[\W_]+|[-=_*#.~]{2}.*[-=_*#.~]{2})(?: [+@]\S+)*"
+_DIVIDER = r"(?:\([A-Z]\) )?(?:[\W\d_]+|[-=_*#.~]{2}.*[-=_*#.~]{2})(?: [+@]\S+)*"
 
 
 def is_todo_txt(text: str, name: str) -> bool:

@@ -17,6 +17,8 @@ _TITLES = (
     r"to.?do(?:'?s| list)?(?: for \S+)?|\S+ to.?do list|tasks|backlog|(?:known )?bugs|ideas|notes|future"
     r"|(?:high|medium|low)(?:er)? priority"
 )
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_DATE_OR_VERSION = rf"(?:v|version |release )?\d+(?:[-/.](?:\d+|x)){{1,3}}|(?:\d\d? )?{_MONTH}(?: \d\d?,?)? \d{{4}}"
 _IDEAS = r"ideas?|maybe|someday|future|wish ?list|nice.to.haves?|parking lot|parked|limitations"
 _NOTES = names(
     "note, notes, reference, references, links, resources, contents, overview, summary, background, context, about,"
@@ -50,9 +52,9 @@ def topic_of(words: str) -> Topic | None:
 
 
 def is_a_title(words: str) -> bool:
-    """Whether a line is nothing but the name of a list, as `Later`, `Done` and `High priority` are."""
+    """Whether a line is nothing but the name of a list, as `Later`, `Done`, `High priority` and a date are."""
     is_listed = plain_name(words) in (*CLOSED, *DEFERRED)
-    return is_listed or bool(re.fullmatch(rf"(?i)[\W_]*(?:{_TITLES}|{_WHEN})[\W_]*", words))
+    return is_listed or bool(re.fullmatch(rf"(?i)[\W_]*(?:{_TITLES}|{_WHEN}|{_DATE_OR_VERSION})[\W_]*", words))
 
 
 def names_a_list_of_work(words: str) -> bool:

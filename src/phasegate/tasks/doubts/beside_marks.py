@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from phasegate.tasks import marks
 from phasegate.tasks.doubts.parts import Doubt, about_line, about_section, holds_no_work, is_known_aside, table_rows
 from phasegate.tasks.items import DONE, Item
 from phasegate.tasks.sections import Section
 from phasegate.tasks.statuses import names, plain_name
-from phasegate.tasks.topics import names_a_list_of_work
+from phasegate.tasks.topics import is_a_title, names_a_list_of_work, topic_of
 
 _TASK_COLUMNS = names("task, to do, task name, task title, story, user story, id, task id")
 
@@ -25,10 +26,23 @@ def doubts_beside_marks(items: Sequence[Item], parts: Sequence[Section]) -> Iter
         headers = [row for row in table_rows(part) if {*map(plain_name, row.words.split("|"))} & {*_TASK_COLUMNS}]
         if headers:
             yield Doubt(headers[0].line, "a table with a column of tasks or ids")
-        elif not (part.has_any(lines) or holds_no_work(part) or _talks_of_tasks(part)):
+        elif part.has_any(lines):
+            yield from _bare_lists_among_tasks(part, lines)
+        elif not (holds_no_work(part) or _talks_of_tasks(part)):
             is_introduction = not part.headings or part.headings[-1].line in above_a_task
             if _is_called_work(part) or not (is_introduction or all_have_ids or is_known_aside(part)):
                 yield about_section(part)
+
+
+def _bare_lists_among_tasks(part: Section, lines: set[int]) -> Iterator[Doubt]:
+    """In a section of marked tasks, a list with no box is notes, unless its label is one that tasks would have."""
+    for label, first in pairwise(part.body):
+        is_bare = label.kind == "plain" and first.kind == "item" and first.line not in lines
+        is_for_work = names_a_list_of_work(label.words) or (
+            is_a_title(label.words) and topic_of(label.words) in (None, "work")
+        )
+        if is_bare and is_for_work and not marks.is_placeholder(first.text):
+            yield about_line(label, "stands above a list with no boxes")
 
 
 def _ids_with_no_mark(items: Sequence[Item], parts: Sequence[Section]) -> Iterator[Doubt]:

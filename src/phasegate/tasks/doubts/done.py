@@ -13,6 +13,7 @@ from phasegate.tasks.statuses import FINISHED, plain_name
 
 _ENDS_AS_DONE = r"(?:✅|(?<!as )(?<!to )\bDONE)(?=\W*$)"
 _HEADING_SAYS_DONE = rf"{SAYS_DONE}|(?i:(?<!of )(?<!be )(?<!not )(?<!get )\bdone\W*$)"
+_PARAGRAPH_SAYS_DONE = r"\n\n[*_]*(Done|DONE|Fixed|FIXED|Implemented)[*_]*(?:[.!,]| \(| in v?\d|\n\n|$)"
 _MAY_BE_TICKS = ("v", "y", "+", "*", "√")
 
 
@@ -29,6 +30,8 @@ def open_but_called_done(items: Sequence[Item], parts: Sequence[Section]) -> Ite
         for block in untouched:
             if said := re.search(_ENDS_AS_DONE if block.ticks else SAYS_DONE, block.words):
                 yield about_line(block, f"says {_bare(said)!r}")
+            elif block.heads_a_task and not block.ticks and (said := re.search(_PARAGRAPH_SAYS_DONE, block.text)):
+                yield about_line(block, f"has a paragraph that starts with {said[1]!r}")
             elif (mark := marks.mark_of(block.lines[0])) in _MAY_BE_TICKS:
                 yield about_line(block, f"has the mark [{mark}], which may be a tick")
         # A tick shows that the section's boxes are kept up, so they are believed.

@@ -12,7 +12,7 @@ from phasegate.tasks.topics import topic_of
 from phasegate.text.phrases import counted, one_line
 
 SAYS_DONE = (
-    r"[✅✔✓☑☒√]|^\W*~~|^\[V\]|<(?:s|del|strike)>|\b(?:DONE|FIXED|COMPLETED?|WONTFIX)\b"
+    r"[✅✔✓☑☒√]|^\W*~~|^\[V\]|\s\[[xX]\]$|<(?:s|del|strike)>|\b(?:DONE|FIXED|COMPLETED?|WONTFIX)\b"
     rf"|(?i:(?:^|[(\[]|[-:>\u2013\u2014] )[*_]*(?:{'|'.join(FINISHED)})[*_!.]*(?:$|[:)\],]| (?:in|on) v?\d| -))"
 )
 
@@ -43,7 +43,7 @@ def outer_lines(parts: Sequence[Section]) -> set[int]:
 
 
 def table_rows(part: Section) -> list[Block]:
-    return [row for row in part.body if row.kind == "plain" and row.words.startswith("|") and row.words.count("|") > 1]
+    return [row for row in part.body if row.is_a_row]
 
 
 def holds_no_work(part: Section) -> bool:

@@ -34,10 +34,7 @@ def read_beyond_doubt(
     page = read(list_name)
     _refuse_stray_boxes(page)
     sections.refuse_two_levels(page.open_items, page.blocks)
-    if list_name not in (None, *_TAKEN_BY) and not any(item.line in page.span for item in page.found.items):
-        raise Unreadable(
-            f"has no task between {list_name!r} and the next heading of its level or above", page.span.start
-        )
+    _refuse_empty_choice(page, list_name)
     if list_name not in _TAKEN_BY and (doubts := _doubts_of_shape(page, name, markdown, list_name is not None)):
         if page.are_marked:
             cause = "marks some tasks, and has parts with no mark, which may be work too"
@@ -45,6 +42,23 @@ def read_beyond_doubt(
             where = "" if list_name is None else f" under {list_name!r}"
             cause = f"marks no task with a box{where}, and the shape of these parts does not tell tasks from notes"
         raise Unclear(_listed(cause, doubts), "\n".join(_ways_on(page, read, org)))
+    _refuse_if_maybe_done(page)
+    page.found.unread_fields.update(_not_followed(page))
+    return page.found
+
+
+def _refuse_empty_choice(page: Page, list_name: str | None) -> None:
+    """A --list that finds nothing must not look like a file in which all is done."""
+    if list_name == sections.MARKED and not page.are_marked:
+        raise Unreadable("marks no task with a box or a task's heading; leave out --list")
+    if list_name == sections.HEADINGS and not page.are_marked:
+        raise Unreadable("has no level at which most headings could be tasks; mark each, as in `## [ ] Add tests`")
+    if list_name not in (None, *_TAKEN_BY) and not any(item.line in page.span for item in page.found.items):
+        cause = f"has no task between {list_name!r} and the next heading of its level or above"
+        raise Unreadable(cause, page.span.start)
+
+
+def _refuse_if_maybe_done(page: Page) -> None:
     for item in page.open_items:
         try:
             closing.closed_by_status(item.text)
@@ -54,8 +68,6 @@ def read_beyond_doubt(
     if doubts := [*done.open_but_called_done(page.open_items, page.parts), *done.done_but_partly_open(chosen)]:
         way_on = "Tick what is done, or end its line with `@done`. Reword or move what is still to do."
         raise Unclear(_listed("leaves it unclear whether some tasks are done", doubts), way_on)
-    page.found.unread_fields.update(_not_followed(page))
-    return page.found
 
 
 def _doubts_of_shape(page: Page, name: str, markdown: bool, is_picked: bool) -> list[Doubt]:
@@ -87,17 +99,26 @@ def _ways_on(page: Page, read: Callable[[str], Page], org: bool) -> Iterator[str
     offered: list[list[int]] = [[]]
     for name, taken in _TAKEN_BY.items():
         with suppress(Unreadable):
-            tasks = read(name).open_items
+            tasks = (chosen := read(name)).open_items
             if (starts := [task.line for task in tasks]) not in offered:
                 offered.append(starts)
                 first = one_line(tasks[0].text.partition("\n")[0], 40)
-                yield f"  `--list {name}` takes {taken}: {counted(len(tasks), 'task')}, from {first!r} on."
+                given = f"{counted(len(tasks), 'task')}, from {first!r} on{_still_to_settle(chosen)}"
+                yield f"  `--list {name}` takes {taken}: {given}."
     if sum(1 for part in page.parts if part.headings and part.lists) > 1:
         yield "  `--list HEADING` takes the lists under one heading."
     if any(map(table_rows, page.parts)):
         yield "  To run a table, save it as CSV, with a column called `title`."
     example = "`* TODO Add tests`" if org else "`- [ ] Add tests` or `## [ ] Add tests`"
     yield f"  Or mark each task, as in {example}, indent what belongs to an item, and add `--list {sections.MARKED}`."
+
+
+def _still_to_settle(page: Page) -> str:
+    try:
+        _refuse_if_maybe_done(page)
+    except Unreadable:
+        return ", but will ask you which are done"
+    return ""
 
 
 def _refuse_stray_boxes(page: Page) -> None:
