@@ -125,24 +125,6 @@ class Objects:
         items = split(_asked_once(self, *_DIFF, "--raw", "-z", before, after))
         return [Change.of(row, path) for row, path in zip(items[::2], items[1::2], strict=True)]
 
-    def history(self, first: str, last: str, paths: Collection[str]) -> Iterator[tuple[str, Change]]:
-        """Each change after `first` and up to `last`, with its commit's title: at least those to these paths."""
-        form = ("--first-parent", "--raw", "--no-abbrev", "--no-renames", "--no-show-signature", "-z", "--format=T%s")
-        asked = (
-            "log",
-            "--no-follow",
-            *form,
-            f"{first}..{last}",
-            "--",
-            *(paths if len(paths) <= _MOST_ARGUMENTS else ()),
-        )
-        items, title = iter(split(_asked_once(self, *asked))), ""
-        for item in items:
-            if item.startswith("T"):
-                title = item[1:]
-            else:
-                yield title, Change.of(item, next(items))
-
     def sizes(self, ids: Iterable[str]) -> list[int]:
         """In bytes. An object that is not here, such as a submodule's commit, has none."""
         rows = self.git("cat-file", "--batch-check=%(objectsize)", stdin="\n".join(ids).encode()).splitlines()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from phasegate.evidence.commits import changes_to
 from phasegate.evidence.objects import Change
 from phasegate.evidence.patterns import LOCK_FILES, matches
 from phasegate.judges.file_concern import FileConcern
@@ -22,6 +23,6 @@ class UndoesTask(FileConcern):
                 kept = (path for path in conflicts if path not in differing)
                 yield from (f"The conflict in {path} was settled by keeping only {side} side." for path in kept)
         now = {change.path: change.new for change in changes if not matches(LOCK_FILES, change.path)}
-        for title, landed in watcher.trees.objects.history(first, checkout.base, now) if now else ():
+        for title, landed in changes_to(now.keys(), watcher.trees.objects, first, checkout.base) if now else ():
             if now.get(landed.path) == landed.old:
                 yield f"{landed.path} is back as it was before the task `{title}`."
