@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import subprocess
 import tempfile
 import time
@@ -85,12 +86,20 @@ def run_git(
     if not _RUN_HOOKS.isdisjoint(arguments):
         git_dir = (env or {}).get("GIT_DIR")
         settings += _hooks_off(cwd / git_dir if git_dir else cwd, git_dir)
-    command = ["git", *(word for setting in settings for word in ("-c", setting)), *arguments]
+    program = _program(inherited.get("PATH"))
+    command = [program, *(word for setting in settings for word in ("-c", setting)), *arguments]
     try:
         return _run(command, cwd, {**inherited, **fixed, **(env or {})}, stdin)
     except (OSError, subprocess.TimeoutExpired) as error:
         cause = error if isinstance(error, OSError) else "it did not finish in time"
         raise GitError(f"Git could not be run in {cwd}: {cause}.", "Check that git and that folder exist.") from error
+
+
+@lru_cache(maxsize=8)
+def _program(path: str | None) -> str:
+    """Git is looked for once, as a shell does. A long PATH can add a third to the time of each short command."""
+    found = shutil.which("git", path=path)
+    return found if found and Path(found).is_absolute() else "git"
 
 
 @lru_cache(maxsize=64)
