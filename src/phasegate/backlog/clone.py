@@ -80,8 +80,11 @@ class Clone:
 
     @cached_property
     def _holds_plain_name(self) -> bool:
-        """Once it does, it always will, which spares a listing that grows with the backlog."""
-        return fit_for_git(self._task_id or "") in self._taken_names()
+        """Once it does, it always will. The listing grows with the backlog, so it is only for a name in doubt."""
+        name, locks = fit_for_git(self._task_id or ""), self.folder / "locks" / _TASKS
+        if name == name.swapcase() or ((locks / name).exists() and not (locks / name.swapcase()).exists()):
+            return True
+        return name in self._taken_names()
 
     def _taken_names(self) -> list[str]:
         with suppress(FileNotFoundError):
@@ -96,8 +99,8 @@ class Clone:
     @property
     def top(self) -> Path:
         """Work that an earlier release began beside the store stays there, since what `setup` made may name it."""
-        is_old = self._place in (_OWN, _LANDING, _TASKS) and (self.folder / self.name).is_dir()
-        return (self.folder if is_old else self.home) / self.name
+        old = self.folder / (name := self.name)
+        return old if self._place in (_OWN, _LANDING, _TASKS) and old.is_dir() else self.home / name
 
     @property
     def subfolder(self) -> str:
