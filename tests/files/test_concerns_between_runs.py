@@ -151,7 +151,7 @@ def test_a_new_link_is_a_deliverable_and_what_it_leads_to_is_not(project):
 
 def test_a_reviewer_is_shown_old_snapshots_first_and_told_only_of_files_that_held_tests(here):
     names = ("a.py", "requirements/tests.txt", "z.snap", "tests/test_z.py")
-    repository(here, dict.fromkeys(names, "old\n"))
+    repository(here, dict.fromkeys(("code", *names), "old\n"))
     worker, reviewer = agent(here, {name: f"new {name}\n" for name in names}), agent(here, {})
     drive(Run.start(watching()), {"WORK": worker, "DONE": reviewer})
     prompt = reviewer.steps[0].prompt

@@ -5,19 +5,23 @@ Bash's `-e` lets some failures pass, and no setting changes that. So the string 
 - a check of `$?` after each command, for a failure before an `&&`, after a `!`, or in a group that an `||` follows,
   and in macOS's bash 3.2 for that of `[[ ]]`, `(( ))` or a subshell;
 - a trap in each `$(...)`, which has no status that the shell can read, and so signals its failure;
+- the same signal from what is piped into a search or follows a `!`, where a crash would read as a "no";
 - a `wait` that fails if any of its jobs did;
+- all of this again in what it hands to `sh -c` or `bash -c`;
 - the status of `a`, at the end of `a && exit 0; echo failed`.
 
 A failure that the string plainly expects is left alone. The patterns below say which those are.
 """
 
 import re
+import shlex
 from collections import defaultdict
 from enum import IntEnum
+from itertools import takewhile
 
 from attrs import evolve, frozen
 
-from phasegate.execution.shell_grammar import PIPES, Command, Part, Substitution, parse
+from phasegate.execution.shell_grammar import PIPES, Command, Part, Span, Substitution, parse
 
 # A `case` changes neither `$_` nor `PIPESTATUS`. Within `$(...)`, bash 3.2 needs each pattern's opening bracket.
 _CHECK = "; case $? in (0) ;; (*) {};; esac"
@@ -28,8 +32,9 @@ _HEED = 'trap "exit 1" USR1; '
 _HELPERS = {
     # Its arguments are the statuses that are no failure. 141 says that the reader, such as `head`, had read enough.
     "_pg_signal": (
-        _HEED + '_pg_signal() { set -- $? "$@"; case $1 in (0|141|"${2-}"|"${3-}") ;; (*) echo "A command substitution'
-        ' exited $1, which fails this command. If that is fine, end it with || true." >&2; kill -USR1 $$;; esac; }; '
+        _HEED + '_pg_signal() { set -- $? "$@"; case $1 in (0|141|"${2-}"|"${3-}") ;; (*) echo "A pipe, a ! or a'
+        ' substitution exited $1, which fails this command. If that is fine, add || true." >&2;'
+        " kill -USR1 $$;; esac; }; "
     ),
     # A shell heeds a signal only between commands, so `exec` and `exit` go through a function.
     "_pg_call": '_pg_call() { "$@"; }; ',
@@ -40,6 +45,7 @@ _HELPERS = {
         " return $failed; }; "
     ),
 }
+_IF_NOT_FOUND = " || { case $? in (126|127) _pg_signal;; esac; false; }; }"
 _NOTE_JOB = ' _pg_jobs[BASH_SUBSHELL]+=" $! ";'
 
 _LOOPS = ("for", "select", "while", "until")
@@ -47,10 +53,8 @@ _JUMPS = ("exit", "return", "break", "continue")
 _KILLS = ("kill", "pkill", "killall", "disown")
 _BASH_ONLY = re.compile(r"\[\[|\(\(.*|source|eval", re.DOTALL)
 _ASSIGNMENT = re.compile(r"\w+\+?=")
-_QUESTION = re.compile(
-    r"(?:^|[;&|(!\n])\s*(?:\[\[?|\(\(|test|which|command|type|expr)\s"
-    r"|(?:^|[\s(|])(?:[efp]?grep|rg|pidof|lsof|cmp|diff(?!.*--name))\s"
-)
+_SEARCH = re.compile(r"(?:^|[\s(|])(?:[efp]?grep|rg|pidof|lsof|cmp|diff(?!.*--name))\s")
+_QUESTION = re.compile(rf"(?:^|[;&|(!\n])\s*(?:\[\[?|\(\(|test|which|command|type|expr)\s|{_SEARCH.pattern}")
 """A command whose status 1 means "no", and not that something is wrong. Through `xargs`, that becomes 123."""
 _MAY_FAIL = re.compile(r"2>\s*/dev/null|\$\?|PIPESTATUS|\A(?:nproc\Z|tput\s)")
 """A substitution that hides its errors, reads a status, or asks for cores or colours that a line can do without."""
@@ -67,6 +71,12 @@ _READS_STATUS = re.compile(r'(?:local\s+|if\s+)?(?:\w+=|(?:\[\[?|test|case)\s+)"
 """A command such as `code=$?`, which takes over the status of the one before it."""
 _OWN_HANDLING = re.compile(r"\bset\s+(?:[-+]\w+\s+)*(?:\+[a-z]*e|\+o\s+errexit)(?s:.*?)(?:\bset\s+-\w*e|\Z)")
 """From a `set +e` to the next `set -e`, a script looks at statuses itself."""
+_CALLS_SHELL = re.compile(
+    r"(?:\w+=[^\0]*\0)*(?:(?:env|exec|timeout|nice|xargs|find|(?:uv|poetry)\0run)\0(?:[^\0]*\0)*?)?"
+    r"(?:/usr)?(?:/bin/)?(?P<shell>(?:ba)?sh)\0(?:(?:[-+]\w*o\0\w+|[-+]+\w+)\0)*?-[a-z]*c[a-z]*\0(?=[^-+])"
+)
+"""A command's words, with NUL between, up to the text for a shell of this host. A container may have no bash."""
+_LITERAL = re.compile(r"""(?:'[^']*'|"[^"$`\\]*")+""")
 
 
 class _Allowed(IntEnum):
@@ -90,6 +100,8 @@ class _Scope:
     """Whether a group is to run to its end, and then have the status of its last failure."""
     polls: bool = False
     """Whether it is in a loop that sleeps, whose conditions ask after something that fails until it is ready."""
+    is_asked: bool = False
+    """Whether a failure may be taken for the answer "no", as after a `!`."""
 
     def allowing(self, allowed: _Allowed) -> "_Scope":
         return evolve(self, allowed=max(self.allowed, allowed))
@@ -102,6 +114,7 @@ class Script:
         self._text = text
         self._spared = [range(*found.span()) for found in _OWN_HANDLING.finditer(text)]
         self._additions: dict[int, str] = defaultdict(str)
+        self._removals: dict[int, int] = defaultdict(int)
         self._jobs: list[int] = []
         self._waits: list[Part] = []
         self._first_kill = len(text)
@@ -120,12 +133,16 @@ class Script:
         """The string with its checks. Every line keeps its number."""
         text = self._text
         for place in sorted(self._additions, reverse=True):
-            text = text[:place] + self._additions[place] + text[place:]
+            text = text[:place] + self._additions[place] + text[place + self._removals[place] :]
         export = "export -f {}; " * self._exports_functions
         return "".join(code + export.format(name) for name, code in _HELPERS.items() if name in text) + text
 
     def _add(self, place: int, text: str) -> None:
         self._additions[place] += text
+
+    def _replace(self, span: Span, text: str) -> None:
+        self._add(span.start, text)
+        self._removals[span.start] = len(span.text)
 
     def _is_spared(self, place: int) -> bool:
         return any(place in span for span in self._spared)
@@ -150,16 +167,20 @@ class Script:
         is_forgiven = not _FAILS.search(self._text, last_or, command.end)
         if scope.polls and _is_an_if(command):
             scope = scope.allowing(_Allowed.ANYTHING)
-        for part in parts:
-            within = scope
+        asks = parts[-1].joiner == "&&" and _is_an_if(command) and not _is_a_try(command)
+        for number, part in enumerate(parts, 1):
+            within = evolve(scope, is_asked=True) if part.is_negated or asks else scope
             if part.is_negated or part.start < last_or:
-                within = evolve(scope, on_failure="", remembers=scope.in_condition or not part.is_negated)
+                within = evolve(within, on_failure="", remembers=scope.in_condition or not part.is_negated)
             if (part.start < last_or and is_forgiven) or self._is_spared(part.start):
                 within = within.allowing(_Allowed.ANYTHING)
             if part.defines:
                 self._functions.append(part)
             else:
+                before, after = _around_asked(part, parts[number:], within)
+                self._add(part.start, before)
                 self._part(part, within, unread=unread and len(parts) == 1 and not part.is_negated)
+                self._add(part.end, after)
 
     def _part(self, part: Part, scope: _Scope, *, unread: bool = False) -> None:
         words = part.words
@@ -174,8 +195,26 @@ class Script:
         if words[:2] == ["export", "-f"]:  # A child shell needs the helpers that those functions call.
             self._exports_functions = self.needs_bash = True
         self._substitutions(part, scope)
+        # Where a failure is the answer "no", a shell that stopped early would give that answer unasked.
+        if not scope.allowed and (not scope.is_asked or scope.on_failure.startswith("_pg_signal")):
+            self._inner_shell(part)
         if part.bodies:
             self._compound(part, scope, unread=unread and part.name not in ("(", "eval"))
+
+    def _inner_shell(self, part: Part) -> None:
+        """Make an `sh -c` as strict as the string. Text that is computed, or that a tool fills in, gets no checks."""
+        if not (call := _CALLS_SHELL.match("\0".join(token.text for token in part.tokens))):
+            return
+        shell, text = (part.tokens[call.string.count("\0", 0, end)] for end in (call.end("shell"), call.end()))
+        if _LITERAL.fullmatch(text.text):
+            inner = Script(plain := shlex.split(text.text)[0])
+            if not inner.needs_bash and inner.checked() == plain:
+                return
+            # Single quotes would end the text of an `eval` that has none.
+            if not {"xargs", "find"} & set(part.words) and (text.text[0] == "'" or "eval" not in self._text):
+                self._replace(text, shlex.quote(inner.checked()))
+        self._replace(shell, "bash -e -o pipefail")
+        self.needs_bash = True
 
     def _compound(self, part: Part, scope: _Scope, *, unread: bool) -> None:
         is_loop, after = part.name in _LOOPS, ""
@@ -221,13 +260,9 @@ class Script:
             scope = scope.allowing(_Allowed.ANYTHING)
         signal = ""
         if scope.allowed < _Allowed.ANYTHING:
-            signal = "_pg_signal"
-            if _QUESTION.search(text):
-                signal += " 1 123" if "xargs" in text else " 1"
-            elif scope.allowed is _Allowed.ANSWER_NO:
-                signal += " 1"
+            signal = _signal(text, scope.allowed)
             self._add(substitution.start, "" if has_status else f'trap "{signal}" EXIT; ')
-        self._commands(substitution.commands, evolve(scope, on_failure=signal, remembers=False))
+        self._commands(substitution.commands, evolve(scope, on_failure=signal, remembers=False, is_asked=True))
 
     def _keep_last_try(self, commands: list[Command], then: str = "") -> None:
         """End with the status of `a`, if only idle commands follow an `a && exit` or an `a && break`."""
@@ -249,6 +284,26 @@ class Script:
                 self._additions[place] = _NOTE_JOB + self._additions[place]
             for wait in waits:
                 self._add(wait.start, "_pg_")
+
+
+def _signal(text: str, allowed: _Allowed = _Allowed.NOTHING) -> str:
+    if _QUESTION.search(text):
+        return "_pg_signal 1 123" if "xargs" in text else "_pg_signal 1"
+    return "_pg_signal 1" if allowed else "_pg_signal"
+
+
+def _around_asked(part: Part, later: list[Part], scope: _Scope) -> tuple[str, str]:
+    """What stands before and after a part whose crash would be taken for the answer "no"."""
+    if scope.allowed is _Allowed.ANYTHING or not (scope.is_asked or scope.allowed) or _MAY_FAIL.search(part.text):
+        return "", ""
+    readers = list(takewhile(lambda reader: reader.joiner in PIPES, later))
+    if any(_SEARCH.search(f"{reader.text} ") for reader in readers):
+        return "{ ( ", f" ) || {_signal(part.text)}; }}"  # This passes, so the pipe has the search's own answer.
+    if not part.is_negated or readers or part.bodies or scope.allowed:
+        return "", ""
+    if _SEARCH.search(part.text):
+        return "{ ", f" || {{ {_signal(part.text)}; false; }}; }}"
+    return ("", "") if _QUESTION.match(part.text) else ("{ ", _IF_NOT_FOUND)
 
 
 def _only_assigns(part: Part) -> bool:

@@ -1,6 +1,7 @@
 """Which shell runs a command, and how strictly."""
 
 import json
+import shlex
 import shutil
 from collections.abc import Sequence
 from functools import lru_cache
@@ -16,10 +17,13 @@ def argv_of(command: Command, machine: Machine, *, is_check: bool = True) -> Seq
 
     An agent or a hook runs in `/bin/sh`, unless the machine says `shell: strict`, which puts every string in bash.
     """
+    needs_bash, is_strict = False, is_check and machine.strict_shell
     if not isinstance(command, str):
-        return command
-    needs_bash = False
-    if is_check and machine.strict_shell:
+        calls_shell = is_strict and any(Path(word).name in ("sh", "bash") for word in command)
+        if not (calls_shell and _checked(line := shlex.join(command))[1]):
+            return command
+        command = line
+    if is_strict:
         command, needs_bash = _checked(command)
     if needs_bash:
         return _in_bash(
