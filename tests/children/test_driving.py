@@ -6,12 +6,12 @@ import threading
 import pytest
 from children.trees import ENDS, STORY, pages, reviews, states, tree
 
-from phasegate import InvalidArgument, Run, RunBusy, adrive, drive
+from phasegate import InvalidArgument, Run, RunBusy, adrive, drive, load_machine
 from phasegate.execution.runners import in_thread
 from phasegate.runtime.replay import replay
-from phasegate.testing import missing, partial, success
+from phasegate.testing import missing, partial, simulate, success
 
-from support import eventually, is_alive, pid_in
+from support import eventually, is_alive, pid_in, single
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -174,3 +174,24 @@ def test_driving_a_child_drives_its_tree(store):
     Run.start(machine, id="r", store=store)
     child = drive(Run.open(store, "r/1/a"), {"REVIEW.a": lambda step: success()})
     assert (child.parent.state, states(child.parent)) == ("COMPLETED", {"1/a": "COMPLETED"})
+
+
+AGENT = {"agent": "./edit"}
+
+
+@pytest.mark.parametrize(
+    ("state", "at_once"),
+    [
+        ({"each": "inputs.pages", **AGENT}, 1),
+        ({"each": "inputs.pages", "machine": single(parallel={"a": AGENT})}, 1),
+        ({"parallel": {"a": AGENT, "b": AGENT}}, 1),
+        ({"each": "inputs.pages", "must_change": True}, 1),
+        ({"each": "inputs.pages", "machine": single(must_change=True)}, 1),
+        ({"each": "inputs.pages", "jobs": 2, **AGENT}, 2),
+        ({"each": "inputs.pages", "read_only": True, **AGENT}, 3),
+        ({"each": "inputs.pages"}, 3),
+        ({"parallel": {"a": AGENT, "b": AGENT | {"read_only": True}, "c": {"run": "true"}}}, 3),
+    ],
+)
+def test_agents_that_may_edit_one_folder_take_turns_by_default(state, at_once):
+    assert len(simulate(load_machine(single(**state)), [], inputs={"pages": ["a", "b", "c"]}).steps) == at_once

@@ -64,9 +64,10 @@ def test_a_state_says_how_its_children_do_it(tree):
     found = {name: (list(d.machines), d.parallel, d.each, d.jobs, d.need) for name, d in tree.delegations.items()}
     assert found == {
         "BUILD": (["BUILD"], False, ("PLAN", "stories"), 1, None),
-        "READ": (["READ"], False, ("inputs", "pages"), 4, 2),
-        "REVIEW": (["security", "tests", "design", "checked"], True, None, 4, None),
+        "READ": (["READ"], False, ("inputs", "pages"), 1, 2),
+        "REVIEW": (["security", "tests", "design", "checked"], True, None, 1, None),
     }
+    assert [how.first_jobs for how in tree.delegations.values()] == [1, 4, 4]
     assert {(s.kind, s.command, s.timeout) for s in tree.states.values() if s.delegation} == {("children", None, None)}
     assert [how.runs_commands for how in tree.delegations.values()] == [False, False, True]
 

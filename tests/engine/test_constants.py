@@ -20,5 +20,5 @@ def test_the_names():
 
 def test_the_version_of_the_rules_and_what_a_notice_is_for():
     notice = Notice(Position("r", "WORK", 3), "The task.")
-    assert (decide.RULES, notice.id, notice.for_on_stop, notice.red_base) == (2, "r#3", False, None)
+    assert (decide.RULES, notice.id, notice.for_on_stop, notice.red_base) == (3, "r#3", False, None)
     assert evolve(notice, red_base="A test fails.").event is Occasion.RED_BASE

@@ -80,9 +80,9 @@ WRITTEN = DETAILS | {"usage": {"cost": 0.5, "input_tokens": 10, "output_tokens":
 def test_a_start_and_a_controller_pass():
     run = Played(first=())
     assert run.written == [
-        {"kind": "start", "target": "INIT", "machine": MACHINE.digest, "name": "standard", "tasks": 2, "rules": 2}
+        {"kind": "start", "target": "INIT", "machine": MACHINE.digest, "name": "standard", "tasks": 2, "rules": 3}
     ]
-    assert run.at == Position("r", "INIT", 1, 1, plan=Plan(2, 0, 0, ()), spent=0, stop=None, rules=2)
+    assert run.at == Position("r", "INIT", 1, 1, plan=Plan(2, 0, 0, ()), spent=0, stop=None, rules=3)
     assert run(success()) == [
         move("INIT", "SUCCESS", "CONTROLLER", step=1, attempt=1, streak=1, steps=1, unpriced=True),
         move("CONTROLLER", "SUCCESS", "WORK", author="engine", task=1),

@@ -317,4 +317,4 @@ async def test_a_run_keeps_the_rules_that_it_was_started_with(server):
         await client.start_workflow("phasegate", saved, id=f"phasegate:{old_id}", task_queue=runs._task_queue)
         old, new = await runs.wait(old_id), await runs.wait(await runs.start(machine, inputs=inputs))
     assert (len(old.children), len(new.children)) == (3, 5)
-    assert ({entry.rules for entry in old.trail}, new.trail[0].rules) == ({None}, 2)
+    assert ({entry.rules for entry in old.trail}, new.trail[0].rules) == ({None}, 3)

@@ -105,6 +105,11 @@ class Delegation:
     jobs: int
     need: int | None
     keep_going: bool
+    first_jobs: int
+    """`jobs` before version 3 of the rules, when agents did not take turns."""
+
+    def jobs_under(self, rules: int) -> int:
+        return self.jobs if rules > 2 else self.first_jobs
 
     @cached_property
     def kinds(self) -> frozenset[str]:
@@ -453,11 +458,27 @@ def _must_choose(spec: Mapping[str, Any], machine: Mapping[str, Any]) -> tuple[s
 
 def _delegation(name: str, spec: Mapping[str, Any], machine: Mapping[str, Any]) -> Delegation:
     children, each = derived.children_of(name, spec, machine), derived.source_of(spec)
+    machines = {child: machine_from_text(dumps(data)) for child, data in children.items()}
+    at_once = DEFAULT_JOBS if each else len(children)
+    # Children share one folder, where two agents at once would write over each other's edits.
+    editors = sum(map(_has_an_editing_agent, machines.values()))
+    take_turns = not spec.get("read_only") and bool(editors or spec.get("must_change") if each else editors > 1)
     return Delegation(
-        machines=FrozenDict((child, machine_from_text(dumps(data))) for child, data in children.items()),
+        machines=FrozenDict(machines),
         parallel="parallel" in spec,
         each=each,
-        jobs=spec.get("jobs", DEFAULT_JOBS if each else len(children)),
+        jobs=spec.get("jobs", 1 if take_turns else at_once),
+        first_jobs=spec.get("jobs", at_once),
         need=spec.get("need"),
         keep_going=spec.get("keep_going", False),
+    )
+
+
+def _has_an_editing_agent(machine: Machine) -> bool:
+    return any(
+        state.must_change
+        or state.executor == "agent"
+        or (state.delegation and any(map(_has_an_editing_agent, state.delegation.machines.values())))
+        for state in machine.states.values()
+        if not state.read_only
     )

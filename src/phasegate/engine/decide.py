@@ -20,11 +20,12 @@ from phasegate.engine.fork import fork
 from phasegate.engine.model import Model
 from phasegate.engine.position import Plan, Position
 
-RULES = 2
+RULES = 3
 """The version of the rules. A trail records it, so that what an earlier version decided still replays.
 
 In version 1, FAILED items could stop an `each` that has `keep_going`, and a stopped item always stopped its parent.
 In a backlog, every stop of a task counted among those in a row, and a spent budget held back the free steps too.
+Before version 3, children whose agents may edit their shared folder did not take turns.
 """
 
 _TAKEN_WHEN_STOPPED = (

@@ -84,7 +84,8 @@ class Context:
     def only_looks(self) -> bool:
         """Whether the step is to change no file, and no sibling can be making one meanwhile."""
         *above, own = (run.machine.states.get(run.state) for run in self.tree.lineage(self.run))
-        is_alone = all(state.delegation.jobs == 1 for state in above if state and state.delegation)
+        delegations = (state.delegation for state in above if state and state.delegation)
+        is_alone = all(how.jobs_under(self.tree.rules) == 1 for how in delegations)
         return is_alone and any(state and state.read_only for state in (*above, own))
 
     @property

@@ -54,7 +54,8 @@ class Delegates(Children):
             if not how.each or child.link.item == dumps(items[numbers[child.link.name]])
         }
         listed: dict[str, Any] = {"names": names, "numbers": numbers, "items": items, "lacking": lacking}
-        return cls(parent=parent, jobs=how.jobs, kept=kept, how=how, rules=rules, **listed).updated(parent, own)
+        jobs = how.jobs_under(rules)
+        return cls(parent=parent, jobs=jobs, kept=kept, how=how, rules=rules, **listed).updated(parent, own)
 
     def updated(self, parent: Node, moved: Iterable[Node]) -> Self:
         new, passed, names = super().updated(parent, moved), self.passed, self.names
