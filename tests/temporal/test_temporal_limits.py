@@ -9,6 +9,7 @@ from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
 import phasegate
 from phasegate.adapters import temporal
 
+from repositories import git
 from support import error, sample, single, standard
 
 KIB = 1024
@@ -144,3 +145,40 @@ async def test_ten_thousand_tasks_fit_and_a_run_that_is_full_halts_and_can_go_on
     for history in await histories_of(server, run.id):
         sizes += (event.ByteSize() for event in history.events)
     assert max(sizes) < 2048 * KIB
+
+
+ENDS = {"SUCCESS": "COMPLETED", "FAILURE": "FAILED"}
+
+
+@in_loop
+async def test_a_run_whose_first_children_would_not_fit_is_refused(server):
+    machine = phasegate.load_machine(single(each="inputs.pages", machine=single(run="true")))
+    async with working(server, machine) as runs:
+        with pytest.raises(phasegate.InvalidArgument, match="limit on Temporal is 1,536 KiB"):
+            await runs.start(machine, inputs={"pages": [letter * 240 * KIB for letter in "abcd"]})
+
+
+@in_loop
+@pytest.mark.parametrize("watches", [False, True])
+async def test_a_report_that_would_start_children_with_no_room_halts_a_run_that_can_be_cancelled(server, here, watches):
+    git(here, "init", "-q")
+    build = {"each": "inputs.pages", "machine": single(run="true"), "read_only": watches, "on": ENDS}
+    states = {"PLAN": {"run": "true", "on": ENDS | {"SUCCESS": "BUILD"}}, "BUILD": build}
+    machine = phasegate.load_machine({"retry": {"waits": []}, "states": states})
+    async with working(server, machine) as runs:
+        run = await runs.wait(await runs.start(machine, inputs={"pages": [letter * 240 * KIB for letter in "abcd"]}))
+        assert (run.state, "1,536 KiB" in run.error.message) == ("HALTED", True)
+        await runs.cancel(run.id, "The pages are too long.")
+        assert (await runs.open(run.id)).state == "CANCELLED"
+
+
+@in_loop
+async def test_the_children_of_a_rejected_plan_take_no_room_from_the_next(server):
+    def plan(step):
+        return sample("SUCCESS", data={"pages": ["a" * 240 * KIB if step.attempt == 1 else "a"]})
+
+    build = {"each": "PLAN.pages", "machine": single(machine=single(machine=single(run="true"))), "on": ENDS}
+    machine = phasegate.load_machine({"states": {"PLAN": {"on": ENDS | {"SUCCESS": "BUILD"}}, "BUILD": build}})
+    async with working(server, machine, handlers={"PLAN": plan}) as runs:
+        run = await runs.wait(await runs.start(machine, inputs={"padding": "p" * 900 * KIB}))
+    assert (run.state, run.metrics.retries) == ("COMPLETED", 1)

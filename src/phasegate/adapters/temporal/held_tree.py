@@ -39,7 +39,7 @@ class HeldTree:
         """The root's stops, and the calls of its `notify`, that a worker has yet to see to."""
         self.verifying: set[str] = set()
         """The runs with a report that a worker is verifying."""
-        self._tally, self._sizes = (saved.tally or Tally()).after(()), dict[str, tuple[int, int]]()
+        self._tally, self._sizes = (saved.tally or Tally()).after(()), dict[str, tuple[Node, int]]()
         machine = machine_from_text(saved.machine, saved.name)
         self.machines = {machine.digest: machine}
         """The machines that the root has followed in this execution."""
@@ -213,19 +213,19 @@ class HeldTree:
         """The result, or a rejection if the workflow could not carry the tree with it."""
         (trial := Change(self.tree, now())).decide(run_id, result)
         tree = _compacted(trial.tree, [trial.tree[run_id]])
-        self._sizes.pop(run_id, None)
+        if tree.present and tree.rules > 2:  # The children that it starts need room too, even if a scan comes first.
+            tree = apply(evolve(tree, dry=True), run_id, Advanced(), now()).tree
         size = size_of(self._saved_root(tree)) + sum(self._sizes_below(tree, tree.root))
-        self._sizes.pop(run_id, None)
         # A child's result must also have room in the join that passes it up.
         size += size_of(result) if tree[run_id].parent and run_id not in self.tree.present else 0
         return result if size <= limits.CARRIED else limits.overflowing(result)
 
     def _sizes_below(self, tree: Tree, run: Node) -> Iterator[int]:
-        """Each is measured once for each entry, or a child's step would cost as much as all the children."""
+        """Each is measured once for each change, or a child's step would cost as much as all the children."""
         for child in tree.present_children(run):
-            if self._sizes.get(child.id, (0, 0))[0] != child.position.seq:
-                self._sizes[child.id] = child.position.seq, size_of(data_of_one(tree, child))
-            yield self._sizes[child.id][1]
+            if (known := self._sizes.get(child.id)) is None or known[0] is not child:
+                known = self._sizes[child.id] = child, size_of(data_of_one(tree, child))
+            yield known[1]
             yield from self._sizes_below(tree, child)
 
 

@@ -28,7 +28,7 @@ _ADVICE = "Put long material in a file, and send only the report."
 def require_room(run: Saved, limit: int) -> None:
     if (size := size_of(run)) > limit:
         raise InvalidArgument(
-            f"The run's machine, goal, inputs, tasks and results come to {size // KIB:,} KiB, "
+            f"The run's machine, goal, inputs, tasks, children and results come to {size // KIB:,} KiB, "
             f"and the limit on Temporal is {limit // KIB:,} KiB.",
             "Put long material in files and name them, or share the tasks among several runs.",
         )

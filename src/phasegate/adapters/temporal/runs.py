@@ -27,9 +27,10 @@ from phasegate.engine.decide import RULES
 from phasegate.engine.entries import decision_of
 from phasegate.runtime.backlogs import refuse_backlog
 from phasegate.runtime.callbacks import Listener, checked_listeners, log, tell
-from phasegate.runtime.run import Run, node_of, parse_act, start_run
+from phasegate.runtime.run import Run, live_of, parse_act, start_run
 from phasegate.storage.backend import RunSummary
 from phasegate.storage.filters import checked_filter
+from phasegate.storage.snapshot import data_of
 from phasegate.text.phrases import one_line
 
 
@@ -50,11 +51,12 @@ class Runs:
         tags: Mapping[str, str] | None = None,
     ) -> str:
         """Hand a new run to the workers, and return its id. Raises `NoWorker` unless one knows the machine."""
-        trial = node_of(start_run(machine, goal=goal, tasks=tasks, inputs=inputs, id=id, tags=tags, dry=True))
+        tree = live_of(start_run(machine, goal=goal, tasks=tasks, inputs=inputs, id=id, tags=tags, dry=True)).tree
         refuse_backlog(machine)
-        assignment = evolve(trial.assignment, cwd="")
+        trial, assignment = tree.root, evolve(tree.root.assignment, cwd="")
         saved = Saved(trial.id, machine.text, assignment, list(trial.tasks), name=machine.name, rules=RULES)
         limits.require_room(saved, limits.START)
+        limits.require_room(evolve(saved, children=data_of(tree, trial).get("children", [])), limits.CARRIED)
         offer = await self._offers.get(self._task_queue, machine)
         saved.handled, saved.brief = offer.handled, evolve(assignment, checked=offer.checked)
         try:
