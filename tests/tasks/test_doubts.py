@@ -12,6 +12,7 @@ MIXED = "# General TODO\n- a\n- b\n\n# A way to do colours\n- Keep a table\n- Th
 LONG = "Find out whether the prices can be kept in one table, as they are in"
 CONFLICT = "- [ ] a\n<<<<<<< HEAD\n- [x] b\n=======\n- [ ] b\n>>>>>>> side"
 REFUSALS = [
+    ("TODO.md", "# Shop\n## Render context\n- a\n## API\n- b", "line 3: a list of 1 item under 'Render context'"),
     ("t.md", "# Shop\nLater:\n- a\n\nNow:\n- [ ] b", "line 2: 'Later:' stands above a list with no boxes"),
     ("TODO", "25/02/2008\n- a\n\n07/10/2007\n- [ ] b", "line 1: '25/02/2008' stands above a list with no boxes"),
     ("TODO", "= TODO\n\n== Cards\n\nTake them.\n\n== Carts\n\n1. Keep", "(?s)text under 'Cards'.*`--list headings`"),
@@ -307,7 +308,7 @@ def test_a_choice_that_finds_nothing_is_not_called_done(read, name, cause):
 
 def test_the_rows_of_a_table_are_never_offered_as_items(read):
     with pytest.raises(InvalidArgument, match="line 2: a table") as refused:
-        read("t.md", "# TODO\n| Shop | Depot |\n|---|---|\n| Cards | Stock |")
+        read("t.md", "# TODO\n| Shop | Depot |\n|---|---|\n| Cards | Stock |\n\nAsk first.")
     assert "--list all" not in refused.value.recovery
 
 

@@ -24,6 +24,10 @@ _NOTES = names(
     "note, notes, reference, references, links, resources, contents, overview, summary, background, context, about,"
     "introduction, purpose, vision, conventions, guidelines, principles, changelog, assumptions, glossary, legend"
 )
+_KINDS_OF_NOTES = names(
+    "general, other, additional, misc, important, key, useful, related, external, quick, project, executive, design,"
+    "technical, implementation, development, dev, coding, guiding"
+)
 _EITHER = names(
     "question, questions, status, state, approach, description, goal, goals, objective, objectives, scope, decision,"
     "decisions, rules, format, history, log, architecture, stack, structure, specifications, strategy, dependencies,"
@@ -43,7 +47,9 @@ def topic_of(words: str) -> Topic | None:
         phrases = [re.findall(r"[a-z]+", phrase) for phrase in re.split(r"[&/,]| and ", subject)]
         nouns = {phrase[-1] for phrase in phrases if 0 < len(phrase) < 4}
         if nouns & {*_NOTES, *_EITHER}:
-            return "notes" if nouns <= {*_NOTES} else "either"
+            # `Render context` and `Release notes` may be parts of a product.
+            is_general = {word for phrase in phrases for word in phrase[:-1]} <= {*_KINDS_OF_NOTES}
+            return "notes" if nouns <= {*_NOTES} and is_general else "either"
     if re.search(rf"(?i)\b(?:{_IDEAS})\b", words) and not re.search(rf"(?i)\b(?:{_TO_DO})\b", words):
         return "either"
     if {*map(plain_name, words.partition("(")[0].split())} & {"no", "not", *CLOSED, *DEFERRED}:

@@ -97,7 +97,10 @@ def _ways_on(page: Page, read: Callable[[str], Page], org: bool) -> Iterator[str
     """Each name for --list is tried, and offered with what it would give, unless that is nothing new."""
     yield "Say which are the tasks, and `phasegate tasks` then shows how it is read:"
     offered: list[list[int]] = [[]]
+    has_table = any(map(table_rows, page.parts))
     for name, taken in _TAKEN_BY.items():
+        if name == sections.ALL and has_table and not page.has_list:
+            continue  # It would take only the prose round the table.
         with suppress(Unreadable):
             tasks = (chosen := read(name)).open_items
             if (starts := [task.line for task in tasks]) not in offered:
@@ -107,7 +110,7 @@ def _ways_on(page: Page, read: Callable[[str], Page], org: bool) -> Iterator[str
                 yield f"  `--list {name}` takes {taken}: {given}."
     if sum(1 for part in page.parts if part.headings and part.lists) > 1:
         yield "  `--list HEADING` takes the lists under one heading."
-    if any(map(table_rows, page.parts)):
+    if has_table:
         yield "  To run a table, save it as CSV, with a column called `title`."
     example = "`* TODO Add tests`" if org else "`- [ ] Add tests` or `## [ ] Add tests`"
     yield f"  Or mark each task, as in {example}, indent what belongs to an item, and add `--list {sections.MARKED}`."
