@@ -9,10 +9,10 @@ from typing import Any
 from attrs import evolve
 
 from phasegate.contract import sizes
+from phasegate.tasks.fields import holds_wording, role_of
 from phasegate.tasks.groups import add_item_or_group
 from phasegate.tasks.items import ELSEWHERE, Contents, Item, LeftOut
 from phasegate.tasks.linking import in_phases
-from phasegate.tasks.records import holds_wording, role_of
 from phasegate.tasks.trees import Keys, as_one_tree, lists_in, lists_named, lists_of_tasks, why_closed
 from phasegate.text.decoding import TooLarge, Unreadable
 from phasegate.text.json_data import freeze

@@ -8,10 +8,11 @@ from attrs import evolve
 from phasegate.contract import sizes
 from phasegate.tasks import marks
 from phasegate.tasks.data import DOCUMENTS, record_in
+from phasegate.tasks.fields import role_of
 from phasegate.tasks.identity import MARKDOWN
 from phasegate.tasks.items import DONE, Contents, LeftOut, UnreadableIn
 from phasegate.tasks.linking import in_phases
-from phasegate.tasks.records import add_item, role_of
+from phasegate.tasks.records import add_item
 from phasegate.tasks.source import text_of
 from phasegate.text.decoding import TooLarge, Unreadable
 

@@ -7,8 +7,9 @@ from typing import Any
 from attrs import evolve
 
 from phasegate.tasks.families import place_name
+from phasegate.tasks.fields import role_of
 from phasegate.tasks.items import Contents
-from phasegate.tasks.records import Record, add_item, role_of
+from phasegate.tasks.records import Record, add_item
 from phasegate.tasks.statuses import CLOSED, DEFERRED, FINISHED, names, plain_name
 from phasegate.text.decoding import Unreadable
 from phasegate.text.phrases import one_line

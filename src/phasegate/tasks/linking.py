@@ -123,7 +123,9 @@ def _written_needs(item: Item, items: Sequence[Item], indexes: dict[str, int]) -
         shown = one_line(need, 60)
         index = indexes.get(need, indexes.get(need.lower()))
         if index is None:
-            raise _fault(item, f"needs {shown!r}, which is no task's id; write the id, add the task, or remove the need")
+            raise _fault(
+                item, f"needs {shown!r}, which is no task's id; write the id, add the task, or remove the need"
+            )
         needed = items[index]
         if needed.closed in _NEVER_MET:
             raise _fault(item, f"needs {shown!r}, which is {_NEVER_MET[needed.closed]}")

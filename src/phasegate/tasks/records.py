@@ -1,4 +1,4 @@
-"""A record from a tracker or a spreadsheet, read through one table of the usual names for its fields."""
+"""A record from a tracker or a spreadsheet, read as one item by the roles of its fields."""
 
 from __future__ import annotations
 
@@ -10,6 +10,15 @@ from typing import Any
 from attrs import evolve
 
 from phasegate.tasks import statuses
+from phasegate.tasks.fields import (
+    ABOUT_THE_PAST,
+    ABOUT_THE_WORK,
+    OTHER_TITLES,
+    WEIGHTY,
+    holds_wording,
+    rank_in_role,
+    role_of,
+)
 from phasegate.tasks.items import BLOCKED, DONE, POSTPONED, Contents, Item
 from phasegate.tasks.marks import marked_item
 from phasegate.tasks.priorities import PHASES, phase_in, rank_of
@@ -17,64 +26,6 @@ from phasegate.tasks.statuses import names, plain_name
 from phasegate.text.decoding import Unreadable
 from phasegate.text.phrases import one_line
 
-# Where a record has several names of one row, the earlier comes first.
-_FIELDS = {
-    "id": names("number, issue key, id, task id, story id, issue id, ticket id, item id, key, ticket, ref"),
-    "title": names(
-        "title, task name, task title, story title, summary, story summary, summary/description, text, task, name,"
-        "subject, user story, story, content"
-    ),
-    "description": names(
-        "description, task description, story description, desc, body, narrative, prompt, behavior, behaviour,"
-        "user visible behavior, expected behavior, goal, objective, details, instructions, design, steps, notes, note"
-    ),
-    "criteria": names(
-        "acceptance criteria, acceptance, acceptance test, acceptance tests, criteria, success criteria, done when,"
-        "definition of done, test strategy, requirements, validation steps, verification steps, verification,"
-        "validation, expected result"
-    ),
-    "subtasks": names(
-        "subtasks, tasks, children, stories, user stories, checklist, issues, tickets, sub issues, todos, items, cards"
-    ),
-    "status": names("status, state, task status"),
-    "done": names(
-        "done, passes, passed, complete, completed, closed, finished, checked, resolved, is done, is completed"
-    ),
-    "status category": names("status category, state type, status type"),
-    "done at": names("closed at, completed at, done at, completed date, completion date, date completed"),
-    "dropped": names(
-        "archived, archived at, is archived, canceled, cancelled, canceled at, cancelled at, deleted, deleted at,"
-        "is deleted, skip, skipped, disabled, is template"
-    ),
-    "enabled": names("enabled"),
-    "put off": names("deferred, on hold"),
-    "not before": names("defer until, deferred until, not before, wait, wait until, snoozed until"),
-    "needs": names(
-        "needs, dependencies, depends on, depends, deps, blocked by, requires, after, predecessors, prerequisites,"
-        "dependency, dependency ids, blockers, prereqs, waits on, waits for, waiting on,"
-        "inward issue link (blocks)"
-    ),
-    "blocks": names("blocks, blocking, dependents, outward issue link (blocks)"),
-    "parent": names("parent, parent id, parent task id, parent task, parent issue, parent key, epic link"),
-    "type": names("issue type, type"),
-    "labels": names("labels, tags"),
-    "priority": names("priority, prio, priority level"),
-    "order": names("order, ordinal, sort order, execution order, sequence, position"),
-}
-# A field that is not in the table, and whose name has one of these words, may decide what runs and when.
-_WEIGHTY = (
-    r"(?:status|depends(?:on)?|dependencies|deps|blocked(?:by)?|prerequisites?|priority|done|skip)(?:ids?)?$"
-    r"|^(?:depends|blockedby|issuelinks$|idlist$|columnid$)"
-)
-# These are the title where no usual field is.
-OTHER_TITLES = names("item, work item, action item, to do, issue, problem, bug, idea, feature, feature name, action")
-_PLACES = {name: (role, rank) for role, listed in _FIELDS.items() for rank, name in enumerate(listed)}
-# A sentence in a field that is not in the table goes with the task, if the field's name says that it is about the work.
-_ABOUT_THE_WORK = (
-    r"problem|issue|behaviou?r|expected|actual|repro|context|spec|scope|constraint|requirement|criteri|verif|test|steps"
-    r"|approach|implementation|^(?:proposed|suggested)|^(?:solution|fix|action|why)$|recommend|deliverable|description"
-)
-_ABOUT_THE_PAST = r"comment|history|logs?$|evidence|events|activity|commits|attachments|labels|assignees"
 _YES = ("true", "yes", "y", "x", "1", "✓", "✔", "✅", "☑", "[x]")
 _NO = ("false", "no", "n", "0", "☐", "❌", "[ ]")
 _NOTHING = ("", "none", "na", "null")
@@ -83,16 +34,6 @@ _NO_WORK = names("label, milestone, sprint, section, heading, note, comment")
 _NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 # Go writes the year 1 for no date.
 _DATE = r"(?!0001)(?:\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4}|(?:\w+,? )?(?:[A-Z]\w+ \d\d?|\d\d? [A-Z]\w+),? \d{4}).*"
-
-
-def role_of(name: str) -> str | None:
-    """What a field of this name holds, or None if it is not read."""
-    return "id" if name.strip() == "#" else _PLACES.get(plain_name(name), (None, 0))[0]
-
-
-def holds_wording(name: str) -> bool:
-    """Whether a field of this name is enough to say what a task is."""
-    return role_of(name) in ("title", "description")
 
 
 def add_item(found: Contents, value: Any, line: int) -> None:
@@ -114,7 +55,7 @@ def _add_record(found: Contents, record: Record) -> None:
     has_status = any(role_of(name) in ("status", "done") for name in record.given)
     for name, value in record.given.items():
         if not role_of(name):
-            is_weighty = re.search(_WEIGHTY, plain_name(name)) and _is_set(_as_text(value))
+            is_weighty = re.search(WEIGHTY, plain_name(name)) and _is_set(_as_text(value))
             if is_weighty or (not item.closed and _may_decide(plain_name(name), value, has_status)):
                 cause = f"has the field {one_line(name, 40)!r}, which is not known, and may decide what runs or when"
                 raise Unreadable(f"{cause}; rename it, to `status`, `needs`, `priority` or `notes` say", record.line)
@@ -162,7 +103,7 @@ class Record:
         given = _as_usual(given)
         self.given, self.line = given, line
         self.roles: dict[str | None, list[Any]] = {}
-        for name in sorted(given, key=lambda name: _PLACES.get(plain_name(name), ("", 0))[1]):
+        for name in sorted(given, key=rank_in_role):
             if _as_text(given[name]):
                 self.roles.setdefault(role_of(name), []).append(given[name])
 
@@ -201,8 +142,8 @@ class Record:
         return [
             name
             for name, value in self.given.items()
-            if not (role_of(name) or re.search(_ABOUT_THE_PAST, plain_name(name)))
-            and (isinstance(value, list) or re.search(_ABOUT_THE_WORK, plain_name(name)))
+            if not (role_of(name) or re.search(ABOUT_THE_PAST, plain_name(name)))
+            and (isinstance(value, list) or re.search(ABOUT_THE_WORK, plain_name(name)))
             and _has_sentence(value)
         ]
 

@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 from itertools import islice, zip_longest
 
+from phasegate.tasks.fields import OTHER_TITLES, holds_wording, role_of
 from phasegate.tasks.items import Contents, LeftOut
 from phasegate.tasks.linking import in_phases
-from phasegate.tasks.records import OTHER_TITLES, add_item, holds_wording, role_of
+from phasegate.tasks.records import add_item
 from phasegate.tasks.statuses import plain_name
 from phasegate.text.decoding import Unreadable
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from phasegate.tasks.fields import OTHER_TITLES, holds_wording, role_of
 from phasegate.tasks.items import DONE
-from phasegate.tasks.records import OTHER_TITLES, holds_wording, role_of
 from phasegate.tasks.statuses import CLOSED, DEFERRED, FINISHED, OPEN, names, plain_name, reason_to_close
 from phasegate.text.decoding import Unreadable
 from phasegate.text.phrases import one_line
