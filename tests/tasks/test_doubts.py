@@ -180,7 +180,9 @@ def test_a_blocked_record_that_names_its_need_waits_for_it(read):
 
 
 def test_a_need_that_names_no_id_is_not_passed_over_in_silence(read):
-    assert read("t.md", "- Carts\n- Cards (depends on the carts)").unread_fields == ("a need that names no task's id",)
+    assert read("t.md", "- Carts\n- Cards (depends on the carts)").unread_fields == (
+        "the need in line 2 (it names no task's id)",
+    )
     assert read("t.md", "- Carts\n  Depends on: none").unread_fields == ()
 
 

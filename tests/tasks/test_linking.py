@@ -34,6 +34,19 @@ NEEDS = {
         "- [ ] 1. a\n  - [ ] 1.1 b\n  - [ ] 1.2 c (depends on 1.1)\n- [ ] 2. d\n  - [ ] 2.1 e (depends on 1.2)",
         {"1": "", "2": "1"},
     ),
+    "a name that starts another task": (
+        "- B1 a (depends on B2)\n- B2 b\n- c\n  Depends on: B1",
+        {"1": "2", "2": "", "3": "1"},
+    ),
+    "a name that starts none": (
+        "- a (depends on S3)\n- b (depends on #90)\n- c (depends on issue #1)",
+        {"1": "", "2": "", "3": ""},
+    ),
+    "a name that starts two": ("- P1 a\n- P1 b\n- c (depends on P1)", {"1": "", "2": "", "3": ""}),
+    "a number after a hash": (
+        "1. a\n2. b (depends on #1)\n3. #70 c\n4. d (depends on #70)",
+        {"1": "", "2": "1", "3": "", "4": "3"},
+    ),
     "parallel marks": (
         "- T1 a\n- T2 [P] b\n- T3 [P] c\n- T4 d\n- T5 e",
         {"T1": "", "T2": "T1", "T3": "T1", "T4": "T1 T2 T3", "T5": "T4"},
@@ -59,6 +72,9 @@ def test_marks_give_ids_and_needs(read, name):
         ("- 2.1 a\n- 2.1 b\n- c (depends on 2.1)", "line 2, repeats the id '2.1'"),
         ("- T1 a\n- T2 b (depends on T9)", "line 2, needs 'T9', which is no task's id"),
         ("- T1 a (depends on T2)\n- T2 b (depends on T1)", "cycle: task 'T1' needs 'T2', which needs 'T1'"),
+        ("- A1 a (depends on A2)\n- A2 b (depends on A1)", "cycle"),
+        ("- A1 a\n- A2 b (depends on A9)", "line 2, needs 'A9', which is no task's id"),
+        ("- a\n- b (depends on #1)", "line 2, needs #1, which may be a task or an issue; write `task 1`"),
         ("- T1 a (depends on T1)", "cycle: task 'T1' needs 'T1'"),
     ],
 )
@@ -75,3 +91,10 @@ def test_tasks_given_first_leave_the_files_ids_and_needs_alone(read):
 def test_the_needs_that_parallel_marks_imply_grow_only_with_the_file(read):
     tasks = read("t.txt", "[P] a\nb\n" * (sizes.TASKS // 20)).tasks
     assert sum(len(task.needs) for task in tasks) < 2 * len(tasks)
+
+
+def test_a_record_may_name_its_need_in_its_notes(read):
+    text = "id,title,notes\nOP-1,Dig,\nOP-2,Sow,Depends on OP-1\nOP-3,Reap,It depends on the weather"
+    reading = read("t.csv", text)
+    assert [task.needs for task in reading.tasks] == [(), ("OP-1",), ()]
+    assert reading.unread_fields == ("the need in line 4 (it names no task's id)",)

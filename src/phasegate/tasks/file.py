@@ -15,6 +15,7 @@ from phasegate.tasks.folder import is_one_task, read_folder, read_one_task
 from phasegate.tasks.identity import MARKDOWN, name_of, origins
 from phasegate.tasks.items import DONE, Contents, LeftOut, Unclear, UnreadableIn
 from phasegate.tasks.linking import linked_tasks, needed_of, related
+from phasegate.tasks.mentions import needs_not_followed, with_mentioned_needs
 from phasegate.tasks.org import read_org
 from phasegate.tasks.sheets import read_sheet, starts_with_header
 from phasegate.tasks.source import text_of
@@ -60,7 +61,7 @@ def read_tasks(
     try:
         text = "" if path.is_dir() else text_of(path)
         found = _contents(text, path, list_name)
-        found.items = related(found.items)
+        found.items = related(with_mentioned_needs(found.items))
         if not found.items:
             reasons = ", ".join(dict.fromkeys(part.reason for part in found.left_out))
             since = f", since each of its parts is left out as {reasons}" if reasons else ""
@@ -88,7 +89,7 @@ def read_tasks(
         TaskSpec(i.text, i.id or i.file or f"line {i.line}", (), origin_of[i]) for i in found.items if i.closed == DONE
     )
     needed = frozenset(need.lower() for item in found.items if not item.closed for need in item.needs)
-    unread = tuple(sorted(filter(None, found.unread_fields)))
+    unread = (*sorted(filter(None, found.unread_fields)), *needs_not_followed(found.items))
     return Reading(path, tasks, tuple(left_out), unread, found.unit, done, needed)
 
 

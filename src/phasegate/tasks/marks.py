@@ -114,8 +114,7 @@ def marked_item(
     first = spaced.partition("\n")[0]
     written = id_of(first)
     labelled = id_of(field_in(spaced.partition("\n")[2], "id") or "")
-    bare = re.sub(r"(?s)```.*?```|[`*]", "", spaced)
-    clauses = [_ids_in(clause) for clause in _DEPENDS.findall(bare) + _DEPENDS_LINE.findall(bare.partition("\n")[2])]
+    clauses = [_ids_in(clause) for clause in need_clauses(text)]
     return Item(
         line=line,
         text=text,
@@ -129,6 +128,12 @@ def marked_item(
         parallel=bool(re.search(r"\[P\](?![`(])", first)),
         priority=_priority_in(spaced),
     )
+
+
+def need_clauses(text: str) -> list[str]:
+    """What follows each `(depends on`, and each `Depends on:` that starts a later line."""
+    bare = re.sub(r"(?s)```.*?```|[`*]", "", re.sub(r"[^\S\n]", " ", text))
+    return _DEPENDS.findall(bare) + _DEPENDS_LINE.findall(bare.partition("\n")[2])
 
 
 def names_a_need(text: str) -> bool:

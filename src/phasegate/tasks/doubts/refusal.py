@@ -143,8 +143,6 @@ def _stray_box(block: Block) -> str | None:
 
 def _not_followed(page: Page) -> Iterator[str]:
     """What the file says of the order of its open tasks, in a way that is not followed."""
-    if any(marks.names_a_need(item.text) and not item.needs for item in page.open_items):
-        yield "a need that names no task's id"
     taken = {item.line for item in page.open_items}
     headings: Sequence[Block] = [heading for part in page.parts if part.has_any(taken) for heading in part.headings]
     ranks = [rank for heading in headings if (rank := rank_in_heading(heading.words)) is not None]
