@@ -191,6 +191,59 @@ def test_bad_input_a_conflict_and_a_red_command_each_make_no_branch(project):
     assert (git(project, "for-each-ref"), worktrees(project)) == (refs, [])
 
 
+@pytest.mark.parametrize("tick", [False, True])
+def test_a_reverted_task_is_not_there_and_a_branch_applies_it_again(project, tick):
+    start(project, tick=tick)
+    cli("branch", "night", "first", "--without", "T3")
+    git(project, "merge", "-q", "first")
+    git(project, "revert", "--no-edit", "HEAD")
+    said = cli("status", "night").stdout
+    assert "HEAD has 1 task of the branch phasegate/night, but not T2, T3.\nIt has reverted T2." in said
+    assert "Already there: T1\n" in cli("branch", "night", "again", "--onto", "main").stdout
+    assert subjects(project, "again") == ["T2 Two", "T3 Three (depends on T2)"]
+    git(project, "revert", "--no-edit", "first~")
+    for said in (cli("tasks", "TODO.md").stdout, cli("status", "night").stdout):
+        assert "merge" not in said.lower().replace(str(project).lower(), "")
+    assert cli("branch", "night", "one", "--onto", "main", "--only", "T1").returncode == 0
+    git(project, "merge", "-q", "one")
+    assert ((project / "T1").exists(), "It has reverted T2." in cli("status", "night").stdout) == (True, True)
+
+
+def test_a_task_whose_id_is_a_number_is_named_by_its_text(project):
+    save(project, {"TODO.md": "- [ ] One\n- [ ] Two\n"})
+    start(project, tick=True)
+    assert 'already has task 1 "One", task 2 "Two", but' in cli("tasks", "TODO.md").stdout
+    assert 'Left out: task 2 "Two"' in cli("branch", "night", "morning", "--without", "2").stdout
+    git(project, "merge", "-q", "morning")
+    assert 'but not task 2 "Two".' in cli("status", "night").stdout
+    assert 'but not task 1 "Two".' in start(project, "two").stderr
+
+
+@pytest.mark.parametrize("key", ["verify", "setup"])
+def test_a_base_that_fails_by_itself_is_blamed_and_no_task(project, key):
+    start(project, **{key: "! test -e broken"})
+    save(project, {"broken": ""})
+    ended = cli("branch", "night", "new", "--onto", "main")
+    assert (ended.returncode, "base is at fault: main fails by itself" in ended.stderr) == (10, True), ended
+    assert ("--without" in ended.stderr, git(project, "branch", "--list", "new")) == (False, "")
+
+
+def test_a_first_task_may_mend_a_red_base_and_is_named_if_it_is_left_out(project):
+    assert start(project, verify="test -e T1").returncode == 0
+    save(project, {"other": ""})
+    assert cli("branch", "night", "all", "--onto", "main").returncode == 0
+    said = cli("branch", "night", "new", "--onto", "main", "--only", "T2").stderr
+    assert ("base is at fault" in said, "Task T1 mended the run's own red base" in said) == (True, True), said
+
+
+def test_no_task_is_blamed_when_a_commit_that_has_passed_now_fails(project):
+    down = project.parent / "down"
+    start(project, verify=f"if test -e other -a -e T2; then touch {down}; fi; ! test -e {down}")
+    save(project, {"other": ""})
+    ended = cli("branch", "night", "new", "--onto", "main")
+    assert (ended.returncode, "no task is at fault" in ended.stderr, "--without" in ended.stderr) == (10, True, False)
+
+
 def test_a_branch_excuses_only_the_failures_that_its_new_base_has(project):
     report = """echo "<testsuite><testcase name='a'/><testcase name='b'><failure/></testcase>
     <testcase name='c'>$(test -e T3 -a -e clash && echo '<failure/>')</testcase>

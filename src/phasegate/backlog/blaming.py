@@ -10,7 +10,7 @@ import re
 from phasegate.backlog.branch import BranchError
 from phasegate.backlog.clone import clone_of
 from phasegate.backlog.landed_tests import tests_failure
-from phasegate.backlog.verifying import Verdict, Verifier, changed_files, temporary
+from phasegate.backlog.verifying import Verdict, Verifier, at_start, changed_files, temporary
 from phasegate.contract.faults import TransientError
 from phasegate.contract.outcomes import Failure
 from phasegate.evidence.cases import Case
@@ -71,7 +71,7 @@ class Inquiry:
         if not verdict.failed:
             return
         # Every tip has passed but the first, which a run that an earlier release began has no verdict on.
-        before = self._verifier.at_start() if self._parent == self._clone.branch.base else Verdict()
+        before = at_start(self._clone) if self._parent == self._clone.branch.base else Verdict()
         was_as_red = before is None or (before.failed and before.failed.command == verdict.failed.command)
         if verdict.in_setup or not was_as_red:
             raise self._outage(verdict.failed)

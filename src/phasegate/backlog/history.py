@@ -38,7 +38,7 @@ class Earlier:
     unmerged: dict[str, str]
     """The branch, for a task that has landed only on one that is not merged."""
     taken_from: frozenset[str] = frozenset()
-    """Those of these branches of which HEAD has other tasks. The rest may have been left out on purpose."""
+    """Those of these branches from which HEAD has taken other tasks, reverted or not. A merge may be wrong."""
 
 
 def earlier_nights(cwd: Path, tasks: Sequence[TaskSpec]) -> Earlier:
@@ -56,7 +56,7 @@ def earlier_nights(cwd: Path, tasks: Sequence[TaskSpec]) -> Earlier:
         for name, origin in origins.items()
         if (commit := merged.get(origin.hash)) and not history.was_ticked_since(commit, origin)
     }
-    taken_from = frozenset(branch_name(run) for task in merged if merged[task] for run in history.runs[task])
+    taken_from = frozenset(branch_name(run) for task in merged for run in history.runs[task])
     asked = ("for-each-ref", "--no-merged=HEAD", "--sort=committerdate", "--format=%(refname)", "refs/heads/phasegate")
     elsewhere = {
         task: ref.removeprefix("refs/heads/")
@@ -77,11 +77,11 @@ def reverted(cwd: Path, tasks: Sequence[TaskSpec]) -> list[TaskSpec]:
     return [task for task in tasks if task.origin and merged.get(task.origin.hash, "") is None]
 
 
-def in_head(repository: Repository, run_id: str, base: str, head: str = "HEAD") -> set[str]:
-    """The hashes of the tasks whose commits `head` has from this run, however they came there."""
+def in_head(repository: Repository, run_id: str, base: str, head: str = "HEAD") -> dict[str, bool]:
+    """By hash, the tasks that came to `head` from this run, in whatever way. One that was then reverted is False."""
     history = _History(repository)
     merged = history.landings(f"{base}..{head}")
-    return {task for task, commit in merged.items() if commit and run_id in history.runs[task]}
+    return {task: bool(commit) for task, commit in merged.items() if run_id in history.runs[task]}
 
 
 class _History:

@@ -18,6 +18,7 @@ from phasegate.backlog.merging import Merger
 from phasegate.backlog.message import hash_of_task, hashes_in
 from phasegate.backlog.repository import delete
 from phasegate.backlog.ticking import with_tick, without_tick
+from phasegate.backlog.verifying import at_start
 from phasegate.contract import exit_codes
 from phasegate.contract.exceptions import InvalidArgument, PhasegateError
 from phasegate.contract.tasks import TaskSpec
@@ -58,6 +59,16 @@ class Pick:
         return f"Task {self.task.id}" if self.task else f"Commit {self.commit[:10]}"
 
 
+class _RedParent(Exception):
+    """A commit fails, and so does the one under it."""
+
+    def __init__(self, pick: Pick, failure: Ended, of_parent: Ended) -> None:
+        self.pick = pick
+        self.account = clip(of_parent.account(), 5_000)
+        if failure.command != of_parent.command:
+            self.account += f"\nWith {pick.name} on it: {clip(failure.account(), 5_000)}"
+
+
 @frozen
 class Request:
     name: str
@@ -76,14 +87,18 @@ class Made(NamedTuple):
 def make_branch(context: Context, request: Request, tell: Callable[[str], None]) -> Made:
     """`tell` gets a line of progress for each commit."""
     clone = clone_of(context)
-    repository, made = clone.repository, []
+    repository, made = clone.repository, list[tuple[Pick, str]]()
     _require_free(repository, request.name)
     if (tip := commit_at(repository, onto := clone.branch.base if request.onto is None else request.onto)) is None:
         raise InvalidArgument(f"--onto {one_line(onto, 100)!r} is no commit.", "Name a branch, a tag or a commit.")
     picks, there = _chosen(context, request, tip)
     with _bench(context, clone) as bench:
         for pick in picks:
-            if (commit := pick.commit if pick.parent == tip else bench.remake(pick, tip)) == tip:
+            try:
+                commit = pick.commit if pick.parent == tip else bench.remake(pick, tip)
+            except _RedParent as red:
+                raise (_outage(red, tip) if made else _red_base(red, context, onto, [*picks, *there])) from None
+            if commit == tip:
                 tell(f"{pick.name} changes nothing there, so it has no commit.")
                 there.append(pick)
                 continue
@@ -99,6 +114,27 @@ def make_branch(context: Context, request: Request, tell: Callable[[str], None])
     return Made(made, there)
 
 
+def _outage(red: _RedParent, tip: str) -> BranchNotMade:
+    return BranchNotMade(
+        f"{tip[:10]} passed before and now fails, so no task is at fault. No branch was made. {red.account}",
+        "Look for a flaky test, or a service that is down, and give the command again.",
+    )
+
+
+def _red_base(red: _RedParent, context: Context, onto: str, taken: Collection[Pick]) -> BranchNotMade:
+    """If the run's own base was red too, then its first commit is what mended that."""
+    clone, remedy = clone_of(context), "Mend the base first, or name another with --onto."
+    if (start := at_start(clone)) and start.failed:
+        first = next(_commits(clone, {task.id: task for task in context.run.task_specs()}))
+        if first not in taken:
+            remedy = f"{first.name} mended the run's own red base, so take that too. Or else mend the base first."
+    return BranchNotMade(
+        f"The base is at fault: {one_line(onto, 100)} fails by itself, before any task. "
+        f"{red.pick.name} does not mend that, so no branch was made. {red.account}",
+        remedy,
+    )
+
+
 def _require_free(repository: Repository, name: str) -> None:
     ref, shown = f"refs/heads/{name}", one_line(name, 100)
     if name in ("HEAD", "@") or name.startswith("-") or run_git("check-ref-format", ref, cwd=repository.top).returncode:
@@ -110,7 +146,7 @@ def _require_free(repository: Repository, name: str) -> None:
 
 
 def _chosen(context: Context, request: Request, onto: str) -> tuple[list[Pick], list[Pick]]:
-    """The commits to put on `onto`, and those that it has, as they are or made again.
+    """The commits to put on `onto`, and those that it has, as they are or made again, and has not reverted.
 
     A commit that is no task's is kept, unless it comes after all that `only` asks for.
     """
@@ -131,7 +167,9 @@ def _chosen(context: Context, request: Request, onto: str) -> tuple[list[Pick], 
         picks.pop()
     lacking = git("rev-list", clone.branch.tip(), f"^{onto}", "--", cwd=clone.repository.top).decode()
     landed = in_head(clone.repository, clone.root_id, clone.branch.base, onto)
-    there = {p.commit: p for p in commits if p.commit not in lacking or (p.task and hash_of_task(p.task) in landed)}
+    there = {
+        p.commit: p for p in commits if landed.get(hash_of_task(p.task) if p.task else "", p.commit not in lacking)
+    }
     return [pick for pick in picks if pick.commit not in there], list(there.values())
 
 
@@ -199,6 +237,8 @@ class _Bench:
             return tip
         merger.publish(commit := merger.commit(tree, tip, pick.message), tip)
         if ended := self._failure(commit, tip):
+            if bare := self._failure(tip, tip):  # Only now, since a task may be meant to mend a red base.
+                raise _RedParent(pick, ended, bare)
             account = clip(ended.account(), 5_000)
             raise BranchNotMade(f"{pick.name} fails as {commit[:10]}, so no branch was made. {account}", remedy)
         return commit

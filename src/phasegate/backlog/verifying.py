@@ -9,7 +9,7 @@ import cattrs
 from attrs import evolve, frozen
 
 from phasegate.backlog.branch import fit_for_git
-from phasegate.backlog.clone import Clone, clone_of
+from phasegate.backlog.clone import Clone
 from phasegate.backlog.repository import delete
 from phasegate.definition.backlog import LAND
 from phasegate.definition.machine import DEFAULT_TIMEOUT, Backlog, Command
@@ -119,14 +119,6 @@ class Verifier:
         write_whole(clone.folder / _AT_START, json.dumps(cattrs.unstructure(evolve(verdict, cases=()))).encode())
         return verdict
 
-    def at_start(self) -> Verdict | None:
-        """How the starting commit did, without its cases. None if a release that made no such check began the run."""
-        with suppress(FileNotFoundError):
-            return cattrs.structure(
-                json.loads((clone_of(self._attempt.context).folder / _AT_START).read_bytes()), Verdict
-            )
-        return None
-
     def run_state(self, clone: Clone, commit: str) -> list[Case]:
         """Run the attempt's own command on a clean checkout of the commit, and keep its report."""
         attempt, state = self._attempt, self._attempt.state
@@ -167,6 +159,13 @@ class Verifier:
         with closing(Workspace(evolve(attempt.context, clone=clone), step, attempt.watch, log)) as workspace:
             self.log = workspace.log_name
             yield workspace
+
+
+def at_start(clone: Clone) -> Verdict | None:
+    """How the starting commit did, without its cases. None if a release that made no such check began the run."""
+    with suppress(FileNotFoundError):
+        return cattrs.structure(json.loads((clone.folder / _AT_START).read_bytes()), Verdict)
+    return None
 
 
 @contextmanager

@@ -15,13 +15,13 @@ from phasegate.runtime.backlog_view import clone_of
 from phasegate.runtime.run import Run
 from phasegate.tasks.file import Reading
 from phasegate.text.phrases import counted, one_line
-from phasegate.views.names import title
+from phasegate.views.names import tasks_named, title
 
 
 def without_landed(tasks: Sequence[TaskSpec], cwd: Path, *, error: bool = True) -> tuple[TaskSpec, ...]:
     """The tasks that are still to do. A need of one that has landed is met. `error` picks the stream to say so on."""
     earlier = earlier_nights(cwd, tasks)
-    if lines := [*_landed_lines(tasks, earlier.landed), *_unmerged_lines(earlier)]:
+    if lines := [*_landed_lines(tasks, earlier.landed), *_unmerged_lines(tasks, earlier)]:
         say(*lines, error=error)
     left = (task for task in tasks if task.id not in earlier.landed)
     return tuple(evolve(task, needs=tuple(n for n in task.needs if n not in earlier.landed)) for task in left)
@@ -41,9 +41,8 @@ def say_reverted(reading: Reading, cwd: Path, *, error: bool = True, starting: b
     """
     found = reverted(cwd, reading.done) if reading.done else []
     remedy = "To have one done again, untick it. If it is done or no longer wanted, reword or remove it."
-    if starting and (needed := [task.id for task in found if task.id.lower() in reading.needed]):
-        names = one_line(", ".join(needed), 200)
-        raise InvalidArgument(f"Open tasks need work that is marked as done, but reverted in git: {names}.", remedy)
+    if starting and (needed := tasks_named(task for task in found if task.id.lower() in reading.needed)):
+        raise InvalidArgument(f"Open tasks need work that is marked as done, but reverted in git: {needed}.", remedy)
     if found:
         lines = (f"  {one_line(task.id)}  {title(task.id, task.text)}" for task in found)
         say("Marked as done, but reverted in git:", *lines, remedy, error=error)
@@ -71,12 +70,12 @@ def _landed_lines(tasks: Sequence[TaskSpec], landed: Mapping[str, str]) -> Itera
             yield f"  {task.id} landed as {commit[:10]}: {title(task.id, task.text)}"
 
 
-def _unmerged_lines(earlier: Earlier) -> Iterator[str]:
+def _unmerged_lines(tasks: Sequence[TaskSpec], earlier: Earlier) -> Iterator[str]:
     unmerged = earlier.unmerged
     for branch in dict.fromkeys(unmerged.values()):
-        names = one_line(", ".join(name for name, found in unmerged.items() if found == branch), 500)
+        names = tasks_named(task for task in tasks if unmerged.get(task.id) == branch)
         if branch in earlier.taken_from:
-            yield f"HEAD has some tasks of the branch {branch}, but not {names}. A backlog does that work again."
+            yield f"HEAD took some tasks of the branch {branch}, but not {names}. A backlog does that work again."
         else:
             remedy = "Merge it first, or that work is done again."
             yield f"The branch {branch} already has {names}, but is not merged. {remedy}"

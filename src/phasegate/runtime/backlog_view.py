@@ -74,16 +74,16 @@ def commit_sizes(run: Run) -> dict[str, list[tuple[int, int]]]:
     return {}
 
 
-def tasks_in_head(run: Run) -> set[str]:
-    """The ids of a backlog's tasks whose commits the user's HEAD has, going by their trailers."""
+def tasks_in_head(run: Run) -> dict[str, bool]:
+    """By id, a backlog's tasks that came to the user's HEAD, going by their trailers. A reverted one is False."""
     if clone := clone_of(run):
         from phasegate.backlog.history import in_head
         from phasegate.backlog.message import hash_of_task
 
         with suppress(PhasegateError):
             hashes = in_head(clone.repository, run.id, clone.branch.base)
-            return {task.id for task in node_of(run).task_specs() if hash_of_task(task) in hashes}
-    return set()
+            return {task.id: hashes[its] for task in node_of(run).task_specs() if (its := hash_of_task(task)) in hashes}
+    return {}
 
 
 def unlanded_of(run: Run) -> Unlanded | None:

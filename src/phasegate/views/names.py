@@ -1,8 +1,10 @@
 """What a person calls a task or a child run. Commands take ids, such as `night/T2/4/1`, which say little."""
 
 import re
+from collections.abc import Iterable
 
-from phasegate.runtime.run import Run, node_of
+from phasegate.contract.tasks import TaskSpec
+from phasegate.runtime.run import Run, Task, node_of
 from phasegate.runtime.view import tree_of
 from phasegate.text.phrases import one_line
 
@@ -31,3 +33,9 @@ def without_id(task_id: str, text: str) -> str:
 def title(task_id: str, text: str) -> str:
     """A task's first line, to stand beside its id."""
     return one_line(without_id(task_id, text).strip().partition("\n")[0], 70)
+
+
+def tasks_named(tasks: Iterable[Task | TaskSpec]) -> str:
+    """For a sentence. A number alone would read as a count, and may not be in the tasks file, so it gets its title."""
+    names = (f'task {t.id} "{title(t.id, t.text)}"' if t.id[0].isdigit() else t.id for t in tasks)
+    return one_line(", ".join(names), 2_000)

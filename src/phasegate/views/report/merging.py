@@ -11,15 +11,20 @@ from phasegate.runtime.run import Run, node_of
 from phasegate.text.phrases import counted, one_line
 from phasegate.views.advice import Commands, git_command
 from phasegate.views.backlog import Row
+from phasegate.views.names import tasks_named
 from phasegate.views.report.model import Advice
 
 
 def branch_advice(run: Run, trail: Sequence[Entry], rows: Sequence[Row], commands: Commands | None) -> Iterator[Advice]:
     branch, base = node_of(run).position.branch or "", node_of(run).assignment.base or ""
     own = sum(bool(entry.findings and entry.findings.checkout and entry.outcome) for entry in trail)
-    if taken := tasks_in_head(run):
-        if lacking := one_line(", ".join(r.task.id for r in rows if r.commit and r.task.id not in taken), 1_000):
-            yield Advice(f"HEAD has {counted(len(taken), 'task')} of the branch {branch}, but not {lacking}.")
+    if came := tasks_in_head(run):
+        taken = {task for task, is_there in came.items() if is_there}
+        if lacking := tasks_named(r.task for r in rows if r.commit and r.task.id not in taken):
+            some = f"HEAD has {counted(len(taken), 'task')} of the branch {branch}, but not {lacking}."
+            yield Advice(some if taken else f"HEAD has no task of the branch {branch}.")
+            if reverted := tasks_named(r.task for r in rows if came.get(r.task.id) is False):
+                yield Advice(f"It has reverted {reverted}.")
             yield from _the_rest(run, trail, rows, taken, commands or Commands(run.id))
         else:
             yield Advice(f"HEAD has every task that landed on the branch {branch}.")
@@ -47,8 +52,8 @@ def _the_rest(
     """Offer the tasks that landed after all those that HEAD has. The person has passed over the earlier ones."""
     latest_first = (rows[entry.task - 1] for entry in reversed(trail) if entry.task and entry.status == Status.DONE)
     since = takewhile(lambda row: row.task.id not in taken, latest_first)
-    if later := [row.task.id for row in since if row.commit][::-1]:
+    if later := [row.task for row in since if row.commit][::-1]:
         name = f"{(node_of(run).position.branch or '').removeprefix('phasegate/')}-rest"
-        options = shlex.join([name, "--onto", "HEAD", *(word for task in later for word in ("--only", task))])
-        advice = f"For a tested branch that adds {one_line(', '.join(later), 1_000)} to it:"
+        options = shlex.join([name, "--onto", "HEAD", *(word for task in later for word in ("--only", task.id))])
+        advice = f"For a tested branch that adds {tasks_named(later)} to it:"
         yield Advice(advice, [commands("branch", options)])
