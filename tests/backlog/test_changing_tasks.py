@@ -272,3 +272,44 @@ def test_python_skips_a_waiting_task_with_those_that_need_it(project, store):
     assert statuses(reopened(store)) == "a:pending b:skipped c:skipped"
     with pytest.raises(InvalidArgument, match="already skipped"):
         run.skip("c", "Again.")
+
+
+def test_add_names_the_fields_that_it_does_not_read_and_the_text_of_a_task_that_it_refuses(project):
+    write(project, {"t.yaml": "- {text: One}\n- {text: Two}\n"})
+    cli("start", machine(), "--id", "night", "--tasks-file", "t.yaml")
+    assert 'left out: task 2 "Two".' in cli("cancel", "night/2", "--note", "No.").stderr
+    write(project, {"t.yaml": "- {text: One}\n- {text: Two}\n- {text: Three, needs: [2], due: today}\n"})
+    said = cli("add", "night", "--tasks-file", "t.yaml").stderr
+    assert "Not read: due\n" in said
+    assert "The new task 'Three' needs task 2, 'Two', which is skipped" in said
+
+
+def test_a_task_that_never_started_is_said_to_be_waiting_or_skipped_with_a_way_on(project):
+    cli("start", machine(), "--id", "night", "--task", "One", "--task", "Two")
+    assert 'Task 2 "Two" has not started' in cli("resume", "night/2", "--note", "x").stderr
+    assert "There is no run 'night/9'" in cli("resume", "night/9", "--note", "x").stderr
+    assert "Only a person" in cli("cancel", "night/2", "--note", "x", env={"PHASEGATE_ROOT": "night"}).stderr
+    cli("cancel", "night/2", "--note", "No.")
+    for command in ("resume night/2 --note x", "resume last/2 --fresh --note x", "status night/2", "note night/2 x"):
+        said = cli(*command.split()).stderr
+        assert 'Task 2 "Two" was skipped before it started' in said
+        assert 'add it again: phasegate add night --task "..."' in said
+    assert cli("add", "night", "--task", "Two").returncode == cli("resume", "night").returncode == 0
+    assert subjects(project) == ["One", "Two"]
+    assert "give it to a new run" in cli("resume", "night/2", "--note", "x").stderr
+
+
+def test_add_names_the_waiting_tasks_that_their_file_has_lost_with_commands_that_skip_them(project, store):
+    write(project, {"TODO.md": "- [ ] One\n- [ ] Two\n- [ ] Three\n- [ ] Four\n", "other.md": "- [ ] Other\n"})
+    cli("start", machine(), "--id", "night", "--tasks-file", "TODO.md")
+    reopened(store).add([task("after", "3")])
+    assert "To skip" not in cli("add", "night", "--tasks-file", "other.md").stderr
+    write(project, {"TODO.md": "- [ ] One\n- [ ] Second\n- [x] Three\n- [ ] Four\n"})
+    said = cli("add", "night", "--tasks-file", "TODO.md").stderr
+    assert "still do 2 waiting tasks that TODO.md does not have open:\n  2  Two\n" in said
+    assert "  3  Three\n    To skip it, and with it after: " in said
+    for line in said.splitlines():
+        if "To skip" in line:
+            assert cli(*shlex.split(line.partition(": phasegate ")[2])).returncode == 0
+    assert "To skip" not in cli("add", "night", "--tasks-file", "TODO.md").stderr
+    assert (cli("resume", "night").returncode, subjects(project)) == (0, ["One", "Four", "Other", "Second"])

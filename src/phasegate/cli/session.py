@@ -17,7 +17,7 @@ from phasegate.contract.exceptions import InvalidArgument, MachineNotFound, Pers
 from phasegate.contract.trail import Decision
 from phasegate.definition import load_machine
 from phasegate.definition.machine import Machine
-from phasegate.runtime.run import Run
+from phasegate.runtime.run import Run, node_of
 from phasegate.runtime.view import root_of
 from phasegate.storage.postgres.url import Url
 from phasegate.storage.store import Store, existing_store_at, resolve_id, store_at, store_location
@@ -102,9 +102,23 @@ class Session:
         return store, resolve_id(store, name)
 
     def open(self, name: str) -> Run:
-        run = Run.open(*self.find(name))
+        store, run_id = self.find(name)
+        try:
+            run = Run.open(store, run_id)
+        except RunNotFound as error:
+            raise self._why_no_run(store, run_id) or error from None
         self.leave_out(run, Path(os.path.realpath("/dev/stdout")))
         return run
+
+    def _why_no_run(self, store: Store, run_id: str) -> RunNotFound | None:
+        """A backlog's task has no run until it starts."""
+        root_id, _, task_id = run_id.rpartition("/")
+        with suppress(RunNotFound):
+            if root_id and node_of(root := Run.open(store, root_id)).position.branch:
+                from phasegate.views.backlog import not_started
+
+                return not_started(root, task_id, self.commands(root))
+        return None
 
     def leave_out(self, run: Run, file: Path) -> None:
         """Keep a reply, or output about the run, from counting as its work. What its own commands write does count."""

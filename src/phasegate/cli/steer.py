@@ -26,9 +26,9 @@ from phasegate.contract.exceptions import InvalidArgument, RunBusy, RunNotFound,
 from phasegate.contract.tasks import Status
 from phasegate.definition.machine import RESUMABLE
 from phasegate.runtime.acts import Answer, user_name
-from phasegate.runtime.run import Run, live_of, node_of, parse_act
+from phasegate.runtime.run import Run, Task, live_of, node_of, parse_act
 from phasegate.runtime.view import open_steps, root_of, step_named
-from phasegate.text.phrases import one_line
+from phasegate.views.names import tasks_named
 from phasegate.views.run_data import run_data
 from phasegate.workflow.importing import source_for, workflow_named
 
@@ -151,11 +151,11 @@ def resume(
     try:
         handle = backend_of(session).open(name)
     except RunNotFound:
-        root, _, task_id = name.rpartition("/")
-        if not (root and (skip or fresh) and node_of((handle := backend_of(session).open(root)).run).position.branch):
+        if not ((skip or fresh) and (found := _backlog_above(session, name))):
             raise
+        handle, task_id = found
         if not skip:
-            if task_id not in (task.id for task in handle.run.tasks):
+            if task_id not in (task.id for task in handle.run.tasks if task.status != Status.SKIPPED):
                 raise
             message = f"Task {task_id} has not started, so there is nothing to start again."
             raise InvalidArgument(message, "--fresh is for a task that has stopped.") from None
@@ -193,6 +193,14 @@ def resume(
         handle.advance(wait=wait)
     session.conclude(handle.run)
     return exit_code_after_driving(handle.run)
+
+
+def _backlog_above(session: Session, name: str) -> tuple[Handle, str] | None:
+    """For a name such as `night/T2` that is no run's, the backlog and the task's id."""
+    root, _, task_id = name.rpartition("/")
+    if root and node_of((handle := backend_of(session).open(root)).run).position.branch:
+        return handle, task_id
+    return None
 
 
 def _is_at_work(run: Run) -> bool:
@@ -239,15 +247,15 @@ def _skip_unstarted(session: Session, handle: Handle, task_id: str, note: str, *
 def _naming_the_skipped(handle: Handle) -> Iterator[None]:
     """Say which of a backlog's tasks an act leaves out, since those that need a skipped one go with it."""
 
-    def skipped() -> list[str]:
+    def skipped() -> list[Task]:
         root = root_of(handle.run)
-        return [task.id for task in root.tasks if task.status == Status.SKIPPED] if root.machine.backlog else []
+        return [task for task in root.tasks if task.status == Status.SKIPPED] if root.machine.backlog else []
 
-    before = set(skipped())
+    before = {task.id for task in skipped()}
     yield
-    if ids := [task_id for task_id in skipped() if task_id not in before]:
-        needing = ", with those that need it" if len(ids) > 1 else ""
-        say(f"The task is left out{needing}: {one_line(', '.join(ids), 2_000)}.", error=True)
+    if tasks := [task for task in skipped() if task.id not in before]:
+        needing = ", with those that need it" if len(tasks) > 1 else ""
+        say(f"The task is left out{needing}: {tasks_named(tasks)}.", error=True)
 
 
 def _lifts_a_stop(session: Session, run: Run, note: str | None, redirects: bool) -> bool:
@@ -271,11 +279,20 @@ def _lifts_a_stop(session: Session, run: Run, note: str | None, redirects: bool)
 @click.option("--note", required=True, help="Why.")
 def cancel(session: Session, name: str, note: str) -> None:
     """End a run for good, and stop its driver."""
-    handle = backend_of(session).open(name)
-    refuse_own_commands(handle.run, "cancel a run")
+    try:
+        handle, unstarted = backend_of(session).open(name), None
+    except RunNotFound:
+        if not (found := _backlog_above(session, name)):
+            raise
+        handle, unstarted = found
+    run = handle.run
+    refuse_own_commands(run, "cancel a run")
     with _naming_the_skipped(handle):
-        handle.act(parse_act(handle.run, "cancel", note=note))
+        is_whole = unstarted is None
+        handle.act(
+            parse_act(run, "cancel", note=note) if is_whole else parse_act(run, "drop", task=unstarted, note=note)
+        )
     if session.json:
         write_json(run_data(handle.run))
-    else:
+    elif is_whole:
         say(f"Run {handle.run.id} is CANCELLED.")

@@ -43,7 +43,11 @@ def add(change: Change, run: Node, act: AddTasks) -> None:
         raise InvalidArgument("There is no task to add.", "Give at least one.")
     for task in new:
         if need := next((need for need in task.needs if statuses.get(need) == Status.SKIPPED), None):
-            message = f"Task {task.id!r} needs {need!r}, which is skipped, so it would never start."
+            needed = next(other for other in own if other.id == need)
+            message = (
+                f"The new task {_quoted(task)} needs task {need}, {_quoted(needed)}, which is skipped, "
+                "so it would never start."
+            )
             raise InvalidArgument(message, "Remove that need, or add the work again under another id.")
     change.decide(run.id, Add(new, act.first))
     if is_stopped_by_a_child(run.position):  # If none of them can start, it stops again.
@@ -77,10 +81,15 @@ def lacking(own: Sequence[TaskSpec], listed: Sequence[TaskSpec]) -> list[TaskSpe
     for place, task in enumerate(listed, 1):
         if task.id in taken and task.id not in ids:
             if task.id.partition("-")[0] != str(place):
-                message = f"The run already has a task {task.id!r}, with another text."
+                message = f"The run already has a task {task.id!r}, with another text than {_quoted(task)}."
                 raise InvalidArgument(message, "Give the new one another id. `resume --skip` leaves the old one out.")
             ids[task.id] = next(numbers)
     return [evolve(t, id=ids.get(t.id, t.id), needs=tuple(ids.get(need, need) for need in t.needs)) for t in new]
+
+
+def _quoted(task: TaskSpec) -> str:
+    """A new task's id may be a number that it was given just now, which nobody has seen."""
+    return repr(one_line(task.text, 70))
 
 
 def _statuses(change: Change, run: Node) -> dict[str, str]:

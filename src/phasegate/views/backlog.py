@@ -5,10 +5,14 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 from attrs import frozen
 
+from phasegate.contract.exceptions import PhasegateError, RunNotFound
 from phasegate.contract.tasks import Status
 from phasegate.definition.backlog import LAND
 from phasegate.definition.graph import predecessors, reachable
+from phasegate.engine.acts import require_open_backlog
 from phasegate.runtime.run import Run, Task, node_of
+from phasegate.views.advice import Commands
+from phasegate.views.names import title
 
 
 @frozen
@@ -26,6 +30,22 @@ class Row:
 def rows(run: Run) -> list[Row]:
     children = {child.name: child for child in run.children if child.machine.is_task}
     return [Row(task, children.get(task.id)) for task in run.tasks]
+
+
+def not_started(run: Run, task_id: str, commands: Commands) -> RunNotFound | None:
+    """Why this task of a backlog has no run of its own. None if there is no such task."""
+    if not (task := next((task for task in run.tasks if task.id == task_id), None)):
+        return None
+    name = f'Task {task.id} "{title(task.id, task.text)}"'
+    try:
+        require_open_backlog(run.machine, node_of(run).position)
+    except PhasegateError:
+        again = "To have it done, give it to a new run: this one takes no more tasks."
+    else:
+        again = "To have it done, add it again: " + commands("add", '--task "..."')
+    if task.status == Status.SKIPPED:
+        return RunNotFound(f"{name} was skipped before it started.", again)
+    return RunNotFound(f"{name} has not started, so it has no run of its own.", f"To see why: {commands('status')}")
 
 
 def counts(statuses: Sequence[str], is_cancelled: bool = False) -> str:
