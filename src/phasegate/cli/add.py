@@ -7,7 +7,7 @@ import click
 
 from phasegate.cli.landed import say_reverted, say_unticked, without_landed
 from phasegate.cli.session import Session, command, list_option, refuse_own_commands, say, write_json
-from phasegate.cli.tasks import _unread_line, tasks_command
+from phasegate.cli.tasks import tasks_command, unread_line
 from phasegate.contract.exceptions import InvalidArgument
 from phasegate.contract.tasks import GivenTask, Status
 from phasegate.definition.machine import RESUMABLE
@@ -56,7 +56,7 @@ def add(
             why = f"{tasks_command(tasks_file, list_name)} says why."
             say(f"Left out {reading.amount_left_out} of {tasks_file}. {why}", error=True)
         if reading.unread_fields:
-            say(_unread_line(reading), error=True)
+            say(unread_line(reading), error=True)
         say_reverted(reading, Path(node_of(run).assignment.cwd), starting=True)
         new = lacking(own, reading.tasks)
         given += new if again else without_landed(new, Path(node_of(run).assignment.cwd))

@@ -51,7 +51,7 @@ def tasks_to_run(file: Path, first: Sequence[str], list_name: str | None) -> tup
     rest = f", and left out {reading.amount_left_out}. {command_line} says why" if reading.left_out else ""
     say(f"Found {counted(taken, 'open task')} in {file}{rest}.", error=True)
     if reading.unread_fields:
-        say(_unread_line(reading), error=True)
+        say(unread_line(reading), error=True)
     return reading.tasks
 
 
@@ -85,8 +85,8 @@ def _left_out_lines(reading: Reading) -> Iterator[str]:
             place = one_line(part.file) or f"line {part.line}"
             yield f"    {place}: {title}" if title else f"    {place}"
     if reading.unread_fields:
-        yield _unread_line(reading)
+        yield unread_line(reading)
 
 
-def _unread_line(reading: Reading) -> str:
+def unread_line(reading: Reading) -> str:
     return f"Not read: {one_line(', '.join(reading.unread_fields), 500)}"
