@@ -10,7 +10,7 @@ Bash's `-e` lets some failures pass, and no setting changes that. So the string 
 - all of this again in what it hands to `sh -c` or `bash -c`;
 - the status of `a`, at the end of `a && exit 0; echo failed`.
 
-A failure that the string plainly expects is left alone. The patterns below say which those are.
+A failure that the string plainly expects is left alone. `shell_idioms` says which those are.
 """
 
 import re
@@ -21,62 +21,9 @@ from itertools import takewhile
 
 from attrs import evolve, frozen
 
+from phasegate.execution import shell_code as code
+from phasegate.execution import shell_idioms as idioms
 from phasegate.execution.shell_grammar import PIPES, Command, Part, Span, Substitution, parse
-
-# A `case` changes neither `$_` nor `PIPESTATUS`. Within `$(...)`, bash 3.2 needs each pattern's opening bracket.
-_CHECK = "; case $? in (0) ;; (*) {};; esac"
-_END_SCRIPT = (
-    'set -- $?; echo "A part of this command exited $1, which ends it. Write a mere condition with if." >&2; exit $1'
-)
-_HEED = 'trap "exit 1" USR1; '
-_HELPERS = {
-    # Its arguments are the statuses that are no failure. 141 says that the reader, such as `head`, had read enough.
-    "_pg_signal": (
-        _HEED + '_pg_signal() { set -- $? "$@"; case $1 in (0|141|"${2-}"|"${3-}") ;; (*) echo "A pipe, a ! or a'
-        ' substitution exited $1, which fails this command. If that is fine, add || true." >&2;'
-        " kill -USR1 $$;; esac; }; "
-    ),
-    # A shell heeds a signal only between commands, so `exec` and `exit` go through a function.
-    "_pg_call": '_pg_call() { "$@"; }; ',
-    # Bash forgets a job that has ended, so each is noted as it starts.
-    "_pg_wait": (
-        '_pg_wait() { local IFS=" " job left failed=0; for job in ${@:-${_pg_jobs[BASH_SUBSHELL]-}}; do'
-        " wait $job || failed=$?; left=${_pg_jobs[BASH_SUBSHELL]-}; _pg_jobs[BASH_SUBSHELL]=${left/ $job / }; done;"
-        " return $failed; }; "
-    ),
-}
-_IF_NOT_FOUND = " || { case $? in (126|127) _pg_signal;; esac; false; }; }"
-_NOTE_JOB = ' _pg_jobs[BASH_SUBSHELL]+=" $! ";'
-
-_LOOPS = ("for", "select", "while", "until")
-_JUMPS = ("exit", "return", "break", "continue")
-_KILLS = ("kill", "pkill", "killall", "disown")
-_BASH_ONLY = re.compile(r"\[\[|\(\(.*|source|eval", re.DOTALL)
-_ASSIGNMENT = re.compile(r"\w+\+?=")
-_SEARCH = re.compile(r"(?:^|[\s(|])(?:[efp]?grep|rg|pidof|lsof|cmp|diff(?!.*--name))\s")
-_QUESTION = re.compile(rf"(?:^|[;&|(!\n])\s*(?:\[\[?|\(\(|test|which|command|type|expr)\s|{_SEARCH.pattern}")
-"""A command whose status 1 means "no", and not that something is wrong. Through `xargs`, that becomes 123."""
-_MAY_FAIL = re.compile(r"2>\s*/dev/null|\$\?|PIPESTATUS|\A(?:nproc\Z|tput\s)")
-"""A substitution that hides its errors, reads a status, or asks for cores or colours that a line can do without."""
-_SLEEPS = re.compile(r"\bsleep\s")
-_COUNTS = re.compile(r"[^;\n]*(?:\sin\s+[{\d]|\bseq\s|\(\(|\s-(?:[lg][te]|eq|ne)\s)")
-"""A loop that sleeps, or counts its rounds, tries one thing again. Any other goes through things, and may find none."""
-_FAILS = re.compile(r"\b(?:(?:exit|return)\b(?![ \t]+0)|false\b)")
-"""After an `||`, it shows that a failure is reported, and not forgiven."""
-_FAILING_GROUP = re.compile(r"[;\n{]\s*(?:exit|return)\s+[1-9]\d*\s*[;\n]\s*\}\Z")
-_LEAVES_IF_GOOD = re.compile(r"&&\s*(?:(?:exit|return)(?:[ \t]+0)?|break)\Z")
-_IDLE = re.compile(r"(?:echo|printf|cat|tail|sleep)\b(?:>&2|[^>|&])*|\w+=\S*|\w+=\$\(\(.*\)\)")
-"""A command that only talks, waits or counts, and so cannot make good a failure."""
-_READS_STATUS = re.compile(r'(?:local\s+|if\s+)?(?:\w+=|(?:\[\[?|test|case)\s+)"?\$\?')
-"""A command such as `code=$?`, which takes over the status of the one before it."""
-_OWN_HANDLING = re.compile(r"\bset\s+(?:[-+]\w+\s+)*(?:\+[a-z]*e|\+o\s+errexit)(?s:.*?)(?:\bset\s+-\w*e|\Z)")
-"""From a `set +e` to the next `set -e`, a script looks at statuses itself."""
-_CALLS_SHELL = re.compile(
-    r"(?:\w+=[^\0]*\0)*(?:(?:env|exec|timeout|nice|xargs|find|(?:uv|poetry)\0run)\0(?:[^\0]*\0)*?)?"
-    r"(?:/usr)?(?:/bin/)?(?P<shell>(?:ba)?sh)\0(?:(?:[-+]\w*o\0\w+|[-+]+\w+)\0)*?-[a-z]*c[a-z]*\0(?=[^-+])"
-)
-"""A command's words, with NUL between, up to the text for a shell of this host. A container may have no bash."""
-_LITERAL = re.compile(r"""(?:'[^']*'|"[^"$`\\]*")+""")
 
 
 class _Allowed(IntEnum):
@@ -92,7 +39,7 @@ class _Allowed(IntEnum):
 class _Scope:
     """What the commands around a command mean for it."""
 
-    on_failure: str = _END_SCRIPT
+    on_failure: str = code.END_SCRIPT
     """What a check does. It is empty where the script asks for the status itself, as in a condition."""
     allowed: _Allowed = _Allowed.NOTHING
     in_condition: bool = False
@@ -112,7 +59,7 @@ class Script:
         self.needs_bash = False
         """Whether one command's status could hide another's, as it cannot in `a && b`, or `sh` could misread it."""
         self._text = text
-        self._spared = [range(*found.span()) for found in _OWN_HANDLING.finditer(text)]
+        self._spared = [range(*found.span()) for found in idioms.OWN_HANDLING.finditer(text)]
         self._additions: dict[int, str] = defaultdict(str)
         self._removals: dict[int, int] = defaultdict(int)
         self._jobs: list[int] = []
@@ -124,7 +71,7 @@ class Script:
         """For each command's name, how a substitution may fail at each place where it is called."""
         commands = parse(text)
         self._commands(commands, _Scope())
-        self._keep_last_try(commands, _CHECK.format(_END_SCRIPT))
+        self._keep_last_try(commands, code.CHECK.format(code.END_SCRIPT))
         while self._functions:  # Each comes after its callers, since they say how it may fail.
             self._function(self._functions.pop())
         self._check_jobs()
@@ -135,7 +82,7 @@ class Script:
         for place in sorted(self._additions, reverse=True):
             text = text[:place] + self._additions[place] + text[place + self._removals[place] :]
         export = "export -f {}; " * self._exports_functions
-        return "".join(code + export.format(name) for name, code in _HELPERS.items() if name in text) + text
+        return "".join(helper + export.format(name) for name, helper in code.HELPERS.items() if name in text) + text
 
     def _add(self, place: int, text: str) -> None:
         self._additions[place] += text
@@ -149,25 +96,25 @@ class Script:
 
     def _commands(self, commands: list[Command], scope: _Scope, *, is_loop: bool = False, unread: bool = False) -> None:
         """Check each command whose status the next would hide. `unread` says that only a check reads the last one's."""
-        self.needs_bash |= len(commands) > 1 or (is_loop and not all(map(_is_an_if, commands)))
+        self.needs_bash |= len(commands) > 1 or (is_loop and not all(map(idioms.is_an_if, commands)))
         for command, following in zip(commands, [*commands[1:], None], strict=False):
-            is_hidden = not _READS_STATUS.match(following.text) if following else is_loop
+            is_hidden = not idioms.READS_STATUS.match(following.text) if following else is_loop
             is_checked = is_hidden and bool(scope.on_failure) and not self._is_spared(command.end - 1)
             self._command(command, scope, unread=is_checked if following else unread)
             if command.ampersand:
                 self._jobs.append(command.ampersand.end)
-            elif not _is_an_if(command):
-                self._add(command.end, _CHECK.format(scope.on_failure) * is_checked)
-            elif unread and not following and command.parts[-1].joiner == "&&" and not _is_a_try(command):
+            elif not idioms.is_an_if(command):
+                self._add(command.end, code.CHECK.format(scope.on_failure) * is_checked)
+            elif unread and not following and command.parts[-1].joiner == "&&" and not idioms.is_a_try(command):
                 self._add(command.end, "; :")  # The "no" of a condition is not a failure of the loop around it.
 
     def _command(self, command: Command, scope: _Scope, *, unread: bool) -> None:
         parts = command.parts
         last_or = max((part.start for part in parts if part.joiner == "||"), default=0)
-        is_forgiven = not _FAILS.search(self._text, last_or, command.end)
-        if scope.polls and _is_an_if(command):
+        is_forgiven = not idioms.FAILS.search(self._text, last_or, command.end)
+        if scope.polls and idioms.is_an_if(command):
             scope = scope.allowing(_Allowed.ANYTHING)
-        asks = parts[-1].joiner == "&&" and _is_an_if(command) and not _is_a_try(command)
+        asks = parts[-1].joiner == "&&" and idioms.is_an_if(command) and not idioms.is_a_try(command)
         for number, part in enumerate(parts, 1):
             within = evolve(scope, is_asked=True) if part.is_negated or asks else scope
             if part.is_negated or part.start < last_or:
@@ -185,12 +132,12 @@ class Script:
     def _part(self, part: Part, scope: _Scope, *, unread: bool = False) -> None:
         words = part.words
         # To dash, `a &> log` puts `a` in the background, and `! [[ a ]]` is a missing program that has passed.
-        self.needs_bash |= part.joiner in PIPES or bool(_BASH_ONLY.fullmatch(part.name))
+        self.needs_bash |= part.joiner in PIPES or bool(idioms.BASH_ONLY.fullmatch(part.name))
         self.needs_bash |= any(token.text == "&>" for token in part.tokens)
         self._calls[part.name].append(scope.allowed)
         if part.name == "wait" and not self._is_spared(part.start):
             self._waits.append(part)
-        if any(word in _KILLS for word in words) or words[:2] == ["wait", "-n"]:
+        if any(word in idioms.KILLS for word in words) or words[:2] == ["wait", "-n"]:
             self._first_kill = min(self._first_kill, part.start)
         if words[:2] == ["export", "-f"]:  # A child shell needs the helpers that those functions call.
             self._exports_functions = self.needs_bash = True
@@ -203,10 +150,10 @@ class Script:
 
     def _inner_shell(self, part: Part) -> None:
         """Make an `sh -c` as strict as the string. Text that is computed, or that a tool fills in, gets no checks."""
-        if not (call := _CALLS_SHELL.match("\0".join(token.text for token in part.tokens))):
+        if not (call := idioms.CALLS_SHELL.match("\0".join(token.text for token in part.tokens))):
             return
         shell, text = (part.tokens[call.string.count("\0", 0, end)] for end in (call.end("shell"), call.end()))
-        if _LITERAL.fullmatch(text.text):
+        if idioms.LITERAL.fullmatch(text.text):
             inner = Script(plain := shlex.split(text.text)[0])
             if not inner.needs_bash and inner.checked() == plain:
                 return
@@ -217,7 +164,7 @@ class Script:
         self.needs_bash = True
 
     def _compound(self, part: Part, scope: _Scope, *, unread: bool) -> None:
-        is_loop, after = part.name in _LOOPS, ""
+        is_loop, after = part.name in idioms.LOOPS, ""
         if part.name == "(":
             scope = evolve(scope, on_failure="exit $?", remembers=False)
         elif scope.remembers:
@@ -228,27 +175,27 @@ class Script:
         if part.name == "eval":  # The shell must not expand a check's `$?` before `eval` reads it.
             start, end = part.tokens[1].start, part.tokens[1].end
             self._text = f"{self._text[:start]}'{self._text[start + 1 : end - 1]}'{self._text[end:]}"
-        if sleeps := is_loop and _SLEEPS.search(part.text):
+        if sleeps := is_loop and idioms.SLEEPS.search(part.text):
             scope = evolve(scope, polls=True)
         asking = scope.allowing(_Allowed.ANYTHING if scope.polls else _Allowed.ANSWER_NO)
         for commands in part.conditions:
             self._commands(commands, evolve(asking, on_failure="", in_condition=True, remembers=True))
         for commands in part.bodies:
             self._commands(commands, scope, is_loop=is_loop, unread=unread)
-            if sleeps or (is_loop and _COUNTS.match(part.text)):
+            if sleeps or (is_loop and idioms.COUNTS.match(part.text)):
                 self._keep_last_try(commands)
         self._add(part.end, after)
 
     def _function(self, body: Part) -> None:
         self._part(body, _Scope("return $?", min(self._calls[body.defines], default=_Allowed.NOTHING)))
         if self._exports_functions and body.name == "{":  # A child shell inherits no trap.
-            self._add(body.start + 1, f" {_HEED}")
+            self._add(body.start + 1, f" {code.HEED}")
 
     def _substitutions(self, part: Part, scope: _Scope) -> None:
         found = [substitution for token in part.tokens for substitution in token.substitutions]
         for substitution in found:
             # An assignment with no command has the status of its last substitution.
-            self._substitution(substitution, scope, has_status=_only_assigns(part) and substitution is found[-1])
+            self._substitution(substitution, scope, has_status=idioms.only_assigns(part) and substitution is found[-1])
         if found and part.name in ("exec", "exit") and part.words[1:]:
             self._add(part.start, "_pg_call ")
 
@@ -256,7 +203,7 @@ class Script:
         text = substitution.text.strip()
         self.needs_bash |= not substitution.commands and "|" in text
         # `$(<file)` must stand alone, and `>(...)` may outlive the shell.
-        if _MAY_FAIL.search(text) or text.startswith("<") or substitution.opener == ">(":
+        if idioms.MAY_FAIL.search(text) or text.startswith("<") or substitution.opener == ">(":
             scope = scope.allowing(_Allowed.ANYTHING)
         signal = ""
         if scope.allowed < _Allowed.ANYTHING:
@@ -266,8 +213,8 @@ class Script:
 
     def _keep_last_try(self, commands: list[Command], then: str = "") -> None:
         """End with the status of `a`, if only idle commands follow an `a && exit` or an `a && break`."""
-        busy = [command for command in commands if not _IDLE.fullmatch(command.text)]
-        if busy and busy[-1] is not commands[-1] and _is_a_try(busy[-1]) and not self._is_spared(busy[-1].start):
+        busy = [command for command in commands if not idioms.IDLE.fullmatch(command.text)]
+        if busy and busy[-1] is not commands[-1] and idioms.is_a_try(busy[-1]) and not self._is_spared(busy[-1].start):
             self._add(busy[-1].end, "; _pg_tried=$?")
             self._add(commands[-1].end, "; (exit $_pg_tried) && :" + then)
 
@@ -281,44 +228,26 @@ class Script:
         ]
         if self._jobs and waits:
             for place in self._jobs:
-                self._additions[place] = _NOTE_JOB + self._additions[place]
+                self._additions[place] = code.NOTE_JOB + self._additions[place]
             for wait in waits:
                 self._add(wait.start, "_pg_")
 
 
 def _signal(text: str, allowed: _Allowed = _Allowed.NOTHING) -> str:
-    if _QUESTION.search(text):
+    if idioms.QUESTION.search(text):
         return "_pg_signal 1 123" if "xargs" in text else "_pg_signal 1"
     return "_pg_signal 1" if allowed else "_pg_signal"
 
 
 def _around_asked(part: Part, later: list[Part], scope: _Scope) -> tuple[str, str]:
     """What stands before and after a part whose crash would be taken for the answer "no"."""
-    if scope.allowed is _Allowed.ANYTHING or not (scope.is_asked or scope.allowed) or _MAY_FAIL.search(part.text):
+    if scope.allowed is _Allowed.ANYTHING or not (scope.is_asked or scope.allowed) or idioms.MAY_FAIL.search(part.text):
         return "", ""
     readers = list(takewhile(lambda reader: reader.joiner in PIPES, later))
-    if any(_SEARCH.search(f"{reader.text} ") for reader in readers):
+    if any(idioms.SEARCH.search(f"{reader.text} ") for reader in readers):
         return "{ ( ", f" ) || {_signal(part.text)}; }}"  # This passes, so the pipe has the search's own answer.
     if not part.is_negated or readers or part.bodies or scope.allowed:
         return "", ""
-    if _SEARCH.search(part.text):
+    if idioms.SEARCH.search(part.text):
         return "{ ", f" || {{ {_signal(part.text)}; false; }}; }}"
-    return ("", "") if _QUESTION.match(part.text) else ("{ ", _IF_NOT_FOUND)
-
-
-def _only_assigns(part: Part) -> bool:
-    return all(_ASSIGNMENT.match(word) for word in part.words or [""])
-
-
-def _is_an_if(command: Command) -> bool:
-    """Whether it is a short way to write an `if`, such as `a && exit` or `[ -f .env ] && . ./.env`."""
-    *before, last = command.parts
-    if last.name in _JUMPS or (last.name == "{" and _FAILING_GROUP.search(last.text)):
-        return True
-    sets = last.name in ("export", "source", ".") or _only_assigns(last)
-    return sets and last.joiner == "&&" and all(_QUESTION.match(part.text) for part in before)
-
-
-def _is_a_try(command: Command) -> bool:
-    """Whether it leaves once some work has passed, as `pytest && break` does."""
-    return bool(_LEAVES_IF_GOOD.search(command.text)) and not _QUESTION.search(command.text)
+    return ("", "") if idioms.QUESTION.match(part.text) else ("{ ", code.IF_NOT_FOUND)

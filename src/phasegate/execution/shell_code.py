@@ -1,0 +1,26 @@
+"""The shell code that is added to a string. It is all on one line, so that the string's lines keep their numbers."""
+
+# A `case` changes neither `$_` nor `PIPESTATUS`. Within `$(...)`, bash 3.2 needs each pattern's opening bracket.
+CHECK = "; case $? in (0) ;; (*) {};; esac"
+END_SCRIPT = (
+    'set -- $?; echo "A part of this command exited $1, which ends it. Write a mere condition with if." >&2; exit $1'
+)
+HEED = 'trap "exit 1" USR1; '
+HELPERS = {
+    # Its arguments are the statuses that are no failure. 141 says that the reader, such as `head`, had read enough.
+    "_pg_signal": (
+        HEED + '_pg_signal() { set -- $? "$@"; case $1 in (0|141|"${2-}"|"${3-}") ;; (*) echo "A pipe, a ! or a'
+        ' substitution exited $1, which fails this command. If that is fine, add || true." >&2;'
+        " kill -USR1 $$;; esac; }; "
+    ),
+    # A shell heeds a signal only between commands, so `exec` and `exit` go through a function.
+    "_pg_call": '_pg_call() { "$@"; }; ',
+    # Bash forgets a job that has ended, so each is noted as it starts.
+    "_pg_wait": (
+        '_pg_wait() { local IFS=" " job left failed=0; for job in ${@:-${_pg_jobs[BASH_SUBSHELL]-}}; do'
+        " wait $job || failed=$?; left=${_pg_jobs[BASH_SUBSHELL]-}; _pg_jobs[BASH_SUBSHELL]=${left/ $job / }; done;"
+        " return $failed; }; "
+    ),
+}
+IF_NOT_FOUND = " || { case $? in (126|127) _pg_signal;; esac; false; }; }"
+NOTE_JOB = ' _pg_jobs[BASH_SUBSHELL]+=" $! ";'

@@ -1,0 +1,53 @@
+"""Tell from how a command is written what it is for, and so which failures the string expects."""
+
+import re
+
+from phasegate.execution.shell_grammar import Command, Part
+
+LOOPS = ("for", "select", "while", "until")
+_JUMPS = ("exit", "return", "break", "continue")
+KILLS = ("kill", "pkill", "killall", "disown")
+BASH_ONLY = re.compile(r"\[\[|\(\(.*|source|eval", re.DOTALL)
+_ASSIGNMENT = re.compile(r"\w+\+?=")
+SEARCH = re.compile(r"(?:^|[\s(|])(?:[efp]?grep|rg|pidof|lsof|cmp|diff(?!.*--name))\s")
+QUESTION = re.compile(rf"(?:^|[;&|(!\n])\s*(?:\[\[?|\(\(|test|which|command|type|expr)\s|{SEARCH.pattern}")
+"""A command whose status 1 means "no", and not that something is wrong. Through `xargs`, that becomes 123."""
+MAY_FAIL = re.compile(r"2>\s*/dev/null|\$\?|PIPESTATUS|\A(?:nproc\Z|tput\s)")
+"""A substitution that hides its errors, reads a status, or asks for cores or colours that a line can do without."""
+SLEEPS = re.compile(r"\bsleep\s")
+COUNTS = re.compile(r"[^;\n]*(?:\sin\s+[{\d]|\bseq\s|\(\(|\s-(?:[lg][te]|eq|ne)\s)")
+"""A loop that sleeps, or counts its rounds, tries one thing again. Any other goes through things, and may find none."""
+FAILS = re.compile(r"\b(?:(?:exit|return)\b(?![ \t]+0)|false\b)")
+"""After an `||`, it shows that a failure is reported, and not forgiven."""
+_FAILING_GROUP = re.compile(r"[;\n{]\s*(?:exit|return)\s+[1-9]\d*\s*[;\n]\s*\}\Z")
+_LEAVES_IF_GOOD = re.compile(r"&&\s*(?:(?:exit|return)(?:[ \t]+0)?|break)\Z")
+IDLE = re.compile(r"(?:echo|printf|cat|tail|sleep)\b(?:>&2|[^>|&])*|\w+=\S*|\w+=\$\(\(.*\)\)")
+"""A command that only talks, waits or counts, and so cannot make good a failure."""
+READS_STATUS = re.compile(r'(?:local\s+|if\s+)?(?:\w+=|(?:\[\[?|test|case)\s+)"?\$\?')
+"""A command such as `code=$?`, which takes over the status of the one before it."""
+OWN_HANDLING = re.compile(r"\bset\s+(?:[-+]\w+\s+)*(?:\+[a-z]*e|\+o\s+errexit)(?s:.*?)(?:\bset\s+-\w*e|\Z)")
+"""From a `set +e` to the next `set -e`, a script looks at statuses itself."""
+CALLS_SHELL = re.compile(
+    r"(?:\w+=[^\0]*\0)*(?:(?:env|exec|timeout|nice|xargs|find|(?:uv|poetry)\0run)\0(?:[^\0]*\0)*?)?"
+    r"(?:/usr)?(?:/bin/)?(?P<shell>(?:ba)?sh)\0(?:(?:[-+]\w*o\0\w+|[-+]+\w+)\0)*?-[a-z]*c[a-z]*\0(?=[^-+])"
+)
+"""A command's words, with NUL between, up to the text for a shell of this host. A container may have no bash."""
+LITERAL = re.compile(r"""(?:'[^']*'|"[^"$`\\]*")+""")
+
+
+def only_assigns(part: Part) -> bool:
+    return all(_ASSIGNMENT.match(word) for word in part.words or [""])
+
+
+def is_an_if(command: Command) -> bool:
+    """Whether it is a short way to write an `if`, such as `a && exit` or `[ -f .env ] && . ./.env`."""
+    *before, last = command.parts
+    if last.name in _JUMPS or (last.name == "{" and _FAILING_GROUP.search(last.text)):
+        return True
+    sets = last.name in ("export", "source", ".") or only_assigns(last)
+    return sets and last.joiner == "&&" and all(QUESTION.match(part.text) for part in before)
+
+
+def is_a_try(command: Command) -> bool:
+    """Whether it leaves once some work has passed, as `pytest && break` does."""
+    return bool(_LEAVES_IF_GOOD.search(command.text)) and not QUESTION.search(command.text)
