@@ -38,6 +38,7 @@ def test_a_check_fails_with_any_part_and_in_the_plain_shell_with_the_last(comman
         "false &> log",
         "! [[ a == a ]]",
         "! (( 1 ))",
+        "! [ a == a ]",
         "true && { echo bad; exit 1; }\ntrue",
         "false && { echo fine; exit 0; }\ntrue",
         "set +e; false; set -e; false && true; true",
@@ -233,11 +234,32 @@ def test_a_failure_that_prints_nothing_names_its_cause(command, cause):
         "exit $(echo 0)",
         'test "`echo a`" = a',
         "echo -j$(nproc)",
+        "echo '<(a) ${b/c}' 'd$' ${e:-f} ${e:+g} == '<<<'",
         "echo 'export -f' $(echo a)",
     ],
 )
 def test_one_command_needs_no_bash(command, here, monkeypatch):
     monkeypatch.setenv("PATH", str(here))
+    assert driven(run=command).state == "COMPLETED"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "diff <(echo a) <(echo a)",
+        "echo a > f && grep -q --file=<(echo a) f",
+        "echo a > >(cat)",
+        'grep -q a <<< "a"',
+        "x=(a b) && test ${#x[@]} = 2",
+        'x=abc && test "${x/b/}" = ac',
+        "x=abc && test ${x:1} = bc",
+        "test $'\\x61' = a",
+        "[ a == a ]",
+        "set -euo pipefail && true",
+        "pushd . && true",
+    ],
+)
+def test_one_command_in_the_syntax_of_bash_runs_in_bash(command):
     assert driven(run=command).state == "COMPLETED"
 
 

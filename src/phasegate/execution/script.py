@@ -131,9 +131,7 @@ class Script:
 
     def _part(self, part: Part, scope: _Scope, *, unread: bool = False) -> None:
         words = part.words
-        # To dash, `a &> log` puts `a` in the background, and `! [[ a ]]` is a missing program that has passed.
-        self.needs_bash |= part.joiner in PIPES or bool(idioms.BASH_ONLY.fullmatch(part.name))
-        self.needs_bash |= any(token.text == "&>" for token in part.tokens)
+        self.needs_bash |= part.joiner in PIPES or idioms.is_bash_only(part)
         self._calls[part.name].append(scope.allowed)
         if part.name == "wait" and not self._is_spared(part.start):
             self._waits.append(part)

@@ -7,7 +7,9 @@ from phasegate.execution.shell_grammar import Command, Part
 LOOPS = ("for", "select", "while", "until")
 _JUMPS = ("exit", "return", "break", "continue")
 KILLS = ("kill", "pkill", "killall", "disown")
-BASH_ONLY = re.compile(r"\[\[|\(\(.*|source|eval", re.DOTALL)
+_BASH_COMMAND = re.compile(r"\[\[ |(?:source|eval|declare|let|shopt|pushd) |set .*pipefail|(?:\[|test) .* == ")
+_BASH_TOKEN = re.compile(r"&>|\d*<<<|\(\(|\$'|\w+\+?=(?:\(|\$')|[^']*\$\{(?:!|#?\w+(?:[/^,[]|:[\d $]))")
+"""To dash, `a &> log` puts `a` in the background, and `! [[ a ]]` is a missing program that has passed."""
 _ASSIGNMENT = re.compile(r"\w+\+?=")
 SEARCH = re.compile(r"(?:^|[\s(|])(?:[efp]?grep|rg|pidof|lsof|cmp|diff(?!.*--name))\s")
 QUESTION = re.compile(rf"(?:^|[;&|(!\n])\s*(?:\[\[?|\(\(|test|which|command|type|expr)\s|{SEARCH.pattern}")
@@ -51,3 +53,9 @@ def is_an_if(command: Command) -> bool:
 def is_a_try(command: Command) -> bool:
     """Whether it leaves once some work has passed, as `pytest && break` does."""
     return bool(_LEAVES_IF_GOOD.search(command.text)) and not QUESTION.search(command.text)
+
+
+def is_bash_only(part: Part) -> bool:
+    substitutes = any(found.opener in ("<(", ">(") for token in part.tokens for found in token.substitutions)
+    has_token = any(_BASH_TOKEN.match(token.text) for token in part.tokens)
+    return substitutes or has_token or bool(_BASH_COMMAND.match(" ".join(part.words)))
