@@ -3,6 +3,7 @@
 import json
 import shlex
 import subprocess
+import sys
 
 import pytest
 
@@ -213,7 +214,7 @@ def test_a_script_that_handles_its_failures_does_what_it_does_in_bash(command, h
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("yes | head -1", "closed it"),
+        ("seq 999999 | true", "closed it"),
         ("echo $(exit 7)", "substitution exited 7"),
         ("(exit 7) && true; true", "A part of this command exited 7"),
         ("(exit 7) && exit 0; echo", "A part of this command exited 7"),
@@ -291,3 +292,51 @@ def test_an_agent_or_a_hook_is_strict_only_if_the_machine_says_so(keys, is_lenie
     run = driven(keys, agent=f"yes | {CLAIM}; > worked", verify="false")
     assert run.error
     assert [(here / name).exists() for name in ("worked", "stopped", "told")] == [is_lenient] * 3
+
+
+LATE = "{{ echo a; sleep 0.2; seq 99999; exit {}; }}"
+"""A writer with more to say after its reader has left."""
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{} | grep -q a",
+        "{} | LC_ALL=C grep -E --max-count=1 a",
+        "{} | head -1",
+        "{} | cat | head -1 | grep -qx a",
+        "{} | sed 1q",
+        "{} | awk '{{ exit }}'",
+        "{} | {{ read -r line; test $line = a; }}",
+        "yes | {} | head -1",
+        "x=$({} | head -1); test $x = a",
+        "if {} | grep -q a; then exit 0; fi; exit 1",
+    ],
+)
+def test_a_writer_whose_reader_leaves_early_is_judged_by_its_own_status(form):
+    assert [driven(run=form.format(LATE.format(status))).state for status in (0, 3)] == ["COMPLETED", "FAILED"]
+
+
+@pytest.mark.parametrize(
+    ("command", "state"),
+    [
+        (f"{shlex.quote(sys.executable)} -c 'for n in range(99999): print(n)' | grep -q 5", "COMPLETED"),
+        ("seq 99999 | grep -q a", "FAILED"),
+        ("! seq 99999 | grep 1 | head -1", "FAILED"),
+        ("yes | head -1", "COMPLETED"),
+        ("yes | true", "COMPLETED"),
+        ("yes | false", "FAILED"),
+        ("yes | grep -m1 y", "COMPLETED"),
+        ("cat /dev/urandom | LC_ALL=C tr -dc a-z | head -c 8", "COMPLETED"),
+        (": > log; while sleep 0.05; do echo ready; done >> log & tail -f log | grep -q ready", "COMPLETED"),
+        ("tail -f nope | head -1", "FAILED"),
+        ("{ sleep 60 & echo started; } | grep -q started", "COMPLETED"),
+    ],
+)
+def test_a_reader_that_leaves_early_keeps_its_answer_and_waits_for_no_endless_writer(command, state):
+    assert driven(run=command, timeout="8s").state == state
+
+
+def test_a_writer_that_is_not_known_to_be_endless_is_cut_off_and_does_not_pass():
+    run = driven(run="seq 999999999999 | head -1", timeout="60s")
+    assert (run.state, "closed it" in run.error.message) == ("FAILED", True)

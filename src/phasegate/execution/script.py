@@ -6,6 +6,7 @@ Bash's `-e` lets some failures pass, and no setting changes that. So the string 
   and in macOS's bash 3.2 for that of `[[ ]]`, `(( ))` or a subshell;
 - a trap in each `$(...)`, which has no status that the shell can read, and so signals its failure;
 - the same signal from what is piped into a search or follows a `!`, where a crash would read as a "no";
+- a reader for what `head` or `grep -q` leaves in a pipe, so that the writer's status is its own;
 - a `wait` that fails if any of its jobs did;
 - all of this again in what it hands to `sh -c` or `bash -c`;
 - the status of `a`, at the end of `a && exit 0; echo failed`.
@@ -125,9 +126,10 @@ class Script:
                 self._functions.append(part)
             else:
                 before, after = _around_asked(part, parts[number:], within)
-                self._add(part.start, before)
+                opening, closing = _around_piped(parts[:number], parts[number:])
+                self._add(part.start, before + opening)
                 self._part(part, within, unread=unread and len(parts) == 1 and not part.is_negated)
-                self._add(part.end, after)
+                self._add(part.end, closing + after)
 
     def _part(self, part: Part, scope: _Scope, *, unread: bool = False) -> None:
         words = part.words
@@ -249,3 +251,13 @@ def _around_asked(part: Part, later: list[Part], scope: _Scope) -> tuple[str, st
     if idioms.SEARCH.search(part.text):
         return "{ ", f" || {{ {_signal(part.text)}; false; }}; }}"
     return ("", "") if idioms.QUESTION.match(part.text) else ("{ ", code.IF_NOT_FOUND)
+
+
+def _around_piped(so_far: list[Part], later: list[Part]) -> tuple[str, str]:
+    """What stands before and after the last part so far, so that a reader which has seen enough fails no writer."""
+    *earlier, part = so_far
+    if later and later[0].joiner in PIPES and idioms.is_endless(so_far):
+        return "{ ", " || _pg_cut_off; }"
+    if part.joiner in PIPES and idioms.STOPS_READING.search(part.text) and not idioms.is_endless(earlier):
+        return "{ ", "; _pg_drain; }"
+    return "", ""

@@ -13,6 +13,13 @@ HELPERS = {
         ' substitution exited $1, which fails this command. If that is fine, add || true." >&2;'
         " kill -USR1 $$;; esac; }; "
     ),
+    # Read what a pipe's reader has left, so that its writer can finish. The time limit is for one that never would.
+    # It is in the background, since a server that the writer has started may hold the pipe open.
+    "_pg_drain": (
+        "_pg_drain() { set -- $? $((SECONDS + 10)); ( while [ $SECONDS -le $2 ] &&"
+        " [ $(dd bs=65536 count=1 <&3 | wc -c) -gt 0 ]; do :; done & ) 3<&0 >/dev/null 2>&1; return $1; }; "
+    ),
+    "_pg_cut_off": "_pg_cut_off() { return $(($? == 141 ? 0 : $?)); }; ",
     # A shell heeds a signal only between commands, so `exec` and `exit` go through a function.
     "_pg_call": '_pg_call() { "$@"; }; ',
     # Bash forgets a job that has ended, so each is noted as it starts.

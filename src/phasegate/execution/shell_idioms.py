@@ -2,7 +2,7 @@
 
 import re
 
-from phasegate.execution.shell_grammar import Command, Part
+from phasegate.execution.shell_grammar import PIPES, Command, Part
 
 LOOPS = ("for", "select", "while", "until")
 _JUMPS = ("exit", "return", "break", "continue")
@@ -16,6 +16,17 @@ QUESTION = re.compile(rf"(?:^|[;&|(!\n])\s*(?:\[\[?|\(\(|test|which|command|type
 """A command whose status 1 means "no", and not that something is wrong. Through `xargs`, that becomes 123."""
 MAY_FAIL = re.compile(r"2>\s*/dev/null|\$\?|PIPESTATUS|\A(?:nproc\Z|tput\s)")
 """A substitution that hides its errors, reads a status, or asks for cores or colours that a line can do without."""
+STOPS_READING = re.compile(
+    r"\b(?:head|read)\b|(?:grep|\brg)\s(?:.*\s)?-(?:\w*[qml]|-quiet|-silent|-max-count)|\bsed\s.*q\b|awk\s.*\bexit\b"
+)
+_ENDLESS = re.compile(
+    r"(?:\w+=\S*\s+)*(?:yes(?!\S)|(?:cat|tr|base64)\s.*/dev/(?:u?random|zero))"
+    r"|(?:(?:sudo|timeout|docker|podman|kubectl)\s.*)?\b(?:tail|logs|journalctl)\s(?:.*\s)?-(?:\w*[fF]\b|-follow)"
+)
+_FILTER = re.compile(
+    r"(?:\w+=\S*\s+)*(?:[ef]?grep|wc|sort|uniq|cut|tr|head|tail|sed|awk|cat|tee|fold|base64)\b(?!.*\bexit)"
+)
+"""A command that only reshapes text, and judges nothing."""
 SLEEPS = re.compile(r"\bsleep\s")
 COUNTS = re.compile(r"[^;\n]*(?:\sin\s+[{\d]|\bseq\s|\(\(|\s-(?:[lg][te]|eq|ne)\s)")
 """A loop that sleeps, or counts its rounds, tries one thing again. Any other goes through things, and may find none."""
@@ -59,3 +70,11 @@ def is_bash_only(part: Part) -> bool:
     substitutes = any(found.opener in ("<(", ">(") for token in part.tokens for found in token.substitutions)
     has_token = any(_BASH_TOKEN.match(token.text) for token in part.tokens)
     return substitutes or has_token or bool(_BASH_COMMAND.match(" ".join(part.words)))
+
+
+def is_endless(parts: list[Part]) -> bool:
+    """Whether the last of these writes until its pipe is closed, as in `yes` or `tail -f log | cut -c 1-80`."""
+    *before, last = parts
+    if last.joiner in PIPES and _FILTER.match(last.text) and not STOPS_READING.search(last.text):
+        return is_endless(before)
+    return not last.bodies and bool(_ENDLESS.match(last.text))

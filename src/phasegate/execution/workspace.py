@@ -64,7 +64,8 @@ class Ended:
         if self.status == CLOSED_PIPE:
             return (
                 f"`{self.command}` exited {CLOSED_PIPE}: a pipe's reader, such as `head` or `grep -q`, closed it "
-                "before its writer had finished. Use a reader that takes all its input, such as `tail`."
+                "before its writer had finished. Use a reader that takes all its input, such as `tail`, "
+                "or put `|| true` on a writer that never ends, as in `{ writer || true; } | head`."
             )
         how = f"was killed by signal {-self.status}" if self.status < 0 else f"exited {self.status}"
         return f"`{self.command}` {how} after {duration(self.seconds)}."
