@@ -126,6 +126,8 @@ def test_a_check_fails_with_any_part_and_in_the_plain_shell_with_the_last(comman
         "! grep TODO no-such-file",
         "! PATH=/nowhere rg TODO",
         "! no-such-linter .",
+        'test -z "$(echo nope | xargs -I{} grep -l a {})"',
+        '[ -n "$(grep a nope)" ] && exit 1 || exit 0',
         "sh -c 'false | cat'",
         "sh -c 'false | cat' && exit 0; exit 1",
         "sh -c 'false && true; true' || exit 1",
@@ -198,6 +200,11 @@ def test_no_form_of_command_hides_a_failure(command, keys):
         'echo "$(echo a | grep a)$(echo a | grep b)$(ls nope 2>/dev/null | grep a)$({ false || true; } | grep a)"',
         "if ! grep -q a nope; then echo a; fi; if cat <<E | grep b; then echo c; fi\nb\nE\nfalse | grep a || true",
         "up() { [ -f up ] || { : > up; return 7; }; echo ok; }; until up | grep ok; do sleep 0; done; rm up",
+        "if grep -q a nope 2>/dev/null || grep -qs a nope || command -v nope; then exit 1; fi; echo a",
+        "if grep -q a nope; then A=1; fi; if nope; then true || exit 1; fi; grep a nope && echo a || echo b",
+        "if echo nope | xargs grep -q a; then echo a; fi; echo a > f; ! echo f | xargs -I@ grep b @; echo b",
+        "if /bin/sh -c 'exit 3'; then exit 1; else echo $?; fi; if ! nope; then echo a; fi",
+        "for n in 1 2; do grep -q a nope && exit 1 || sleep 0; done; [ $(false) ] && exit 1 || echo a",
         "sh -c 'false; echo a' || true; sh -c 'set +e; false; echo b'; echo sh -c 'false; c'; sh -c 'echo $0'",
         """sh -c 'echo "$0 $1" | cat; echo '"'b  c'" d 'e f'; echo `sh -c 'echo g; echo h'`; bash -c "echo $#; :" """,
         "echo a | xargs -I@ sh -c 'echo $(echo @); echo b'; find out -exec sh -c 'echo {}; echo c' \\;",
@@ -340,3 +347,38 @@ def test_a_reader_that_leaves_early_keeps_its_answer_and_waits_for_no_endless_wr
 def test_a_writer_that_is_not_known_to_be_endless_is_cut_off_and_does_not_pass():
     run = driven(run="seq 999999999999 | head -1", timeout="60s")
     assert (run.state, "closed it" in run.error.message) == ("FAILED", True)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "if {}; then echo bad; exit 1; fi",
+        "if false; then :; elif {}; then echo bad && false; fi",
+        "if ! {}; then echo clean; else exit 1; fi",
+        "if false || {}; then exit 1; fi",
+        "if (cd . && {}); then exit 1; fi",
+        "if {} | cat; then exit 1; fi",
+        "found() {{ {}; }}; if found; then exit 1; fi",
+        "failed=0; if {}; then failed=1; fi; exit $failed",
+        "{} && exit 1 || exit 0",
+        "{} && exit 1; echo clean",
+        "{} && echo bad && exit 1 || true",
+        "{} && {{ echo bad; exit 1; }}; true",
+        "eval '{} && exit 1; true'",
+        "! {}",
+        "! (cd . && {})",
+    ],
+)
+@pytest.mark.parametrize(
+    ("no", "yes", "crash"),
+    [
+        ("grep b f", "grep a f", "grep a nope"),
+        ("echo f | xargs grep b", "echo f | xargs grep a", "echo nope | xargs -r -n 1 grep a"),
+        ("/bin/sh three", "/bin/sh /dev/null", "no-such-linter f"),
+        ("[ 95 -lt 90 ]", "[ 85 -lt 90 ]", "[ 85.5 -lt 90 ]"),
+    ],
+)
+def test_a_crash_is_not_the_no_that_lets_a_check_pass(form, no, yes, crash, here):
+    (here / "f").write_text("a\n")
+    (here / "three").write_text("exit 3\n")
+    assert [driven(run=form.format(asked)).state for asked in (no, yes, crash)] == ["COMPLETED", "FAILED", "FAILED"]

@@ -5,7 +5,8 @@ Bash's `-e` lets some failures pass, and no setting changes that. So the string 
 - a check of `$?` after each command, for a failure before an `&&`, after a `!`, or in a group that an `||` follows,
   and in macOS's bash 3.2 for that of `[[ ]]`, `(( ))` or a subshell;
 - a trap in each `$(...)`, which has no status that the shell can read, and so signals its failure;
-- the same signal from what is piped into a search or follows a `!`, where a crash would read as a "no";
+- the same signal where a crash would read as a "no": from what is piped into a search, and from a command whose
+  "yes" leads to a failure, as in `! a` or `if a; then exit 1; fi`;
 - a reader for what `head` or `grep -q` leaves in a pipe, so that the writer's status is its own;
 - a `wait` that fails if any of its jobs did;
 - all of this again in what it hands to `sh -c` or `bash -c`;
@@ -18,7 +19,7 @@ import re
 import shlex
 from collections import defaultdict
 from enum import IntEnum
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
 from attrs import evolve, frozen
 
@@ -44,12 +45,15 @@ class _Scope:
     """What a check does. It is empty where the script asks for the status itself, as in a condition."""
     allowed: _Allowed = _Allowed.NOTHING
     in_condition: bool = False
+    in_substitution: bool = False
     remembers: bool = False
     """Whether a group is to run to its end, and then have the status of its last failure."""
     polls: bool = False
     """Whether it is in a loop that sleeps, whose conditions ask after something that fails until it is ready."""
     is_asked: bool = False
     """Whether a failure may be taken for the answer "no", as after a `!`."""
+    bad_answer: bool | None = False
+    """Whether it is a command's success that fails the string, or its failure, or neither."""
 
     def allowing(self, allowed: _Allowed) -> "_Scope":
         return evolve(self, allowed=max(self.allowed, allowed))
@@ -68,8 +72,8 @@ class Script:
         self._first_kill = len(text)
         self._exports_functions = False
         self._functions: list[Part] = []
-        self._calls: dict[str, list[_Allowed]] = defaultdict(list)
-        """For each command's name, how a substitution may fail at each place where it is called."""
+        self._calls: dict[str, list[_Scope]] = defaultdict(list)
+        """For each command's name, the scope of each place where it is called."""
         commands = parse(text)
         self._commands(commands, _Scope())
         self._keep_last_try(commands, code.CHECK.format(code.END_SCRIPT))
@@ -120,8 +124,12 @@ class Script:
             within = evolve(scope, is_asked=True) if part.is_negated or asks else scope
             if part.is_negated or part.start < last_or:
                 within = evolve(within, on_failure="", remembers=scope.in_condition or not part.is_negated)
-            if (part.start < last_or and is_forgiven) or self._is_spared(part.start):
+            is_feared = idioms.gives_up(dropwhile(lambda later: later.joiner != "&&", parts[number:]))
+            if part.start < last_or and is_forgiven:  # In `a && exit 1 || exit 0`, the `||` is only for a "no".
+                within = within.allowing(_Allowed.ANSWER_NO if is_feared and not scope.polls else _Allowed.ANYTHING)
+            if self._is_spared(part.start):
                 within = within.allowing(_Allowed.ANYTHING)
+            within = _with_bad_answer(within, part, is_feared=is_feared)
             if part.defines:
                 self._functions.append(part)
             else:
@@ -134,7 +142,7 @@ class Script:
     def _part(self, part: Part, scope: _Scope, *, unread: bool = False) -> None:
         words = part.words
         self.needs_bash |= part.joiner in PIPES or idioms.is_bash_only(part)
-        self._calls[part.name].append(scope.allowed)
+        self._calls[part.name].append(scope)
         if part.name == "wait" and not self._is_spared(part.start):
             self._waits.append(part)
         if any(word in idioms.KILLS for word in words) or words[:2] == ["wait", "-n"]:
@@ -142,6 +150,9 @@ class Script:
         if words[:2] == ["export", "-f"]:  # A child shell needs the helpers that those functions call.
             self._exports_functions = self.needs_bash = True
         self._substitutions(part, scope)
+        is_watched = scope.allowed < _Allowed.ANYTHING and not idioms.MAY_FAIL.search(part.text)
+        if is_watched and (scope.bad_answer or scope.in_substitution) and (place := idioms.search_of_xargs(part)):
+            self._add(place, code.EACH_SEARCH)
         # Where a failure is the answer "no", a shell that stopped early would give that answer unasked.
         if not scope.allowed and (not scope.is_asked or scope.on_failure.startswith("_pg_signal")):
             self._inner_shell(part)
@@ -178,8 +189,9 @@ class Script:
         if sleeps := is_loop and idioms.SLEEPS.search(part.text):
             scope = evolve(scope, polls=True)
         asking = scope.allowing(_Allowed.ANYTHING if scope.polls else _Allowed.ANSWER_NO)
-        for commands in part.conditions:
-            self._commands(commands, evolve(asking, on_failure="", in_condition=True, remembers=True))
+        asking = evolve(asking, on_failure="", in_condition=True, remembers=True)
+        for number, commands in enumerate(part.conditions):
+            self._commands(commands, evolve(asking, bad_answer=idioms.bad_answer(part, number)))
         for commands in part.bodies:
             self._commands(commands, scope, is_loop=is_loop, unread=unread)
             if sleeps or (is_loop and idioms.COUNTS.match(part.text)):
@@ -187,7 +199,10 @@ class Script:
         self._add(part.end, after)
 
     def _function(self, body: Part) -> None:
-        self._part(body, _Scope("return $?", min(self._calls[body.defines], default=_Allowed.NOTHING)))
+        calls = self._calls[body.defines] or [_Scope()]
+        allowed, answers = min(call.allowed for call in calls), {call.bad_answer for call in calls}
+        answer = answers.pop() if len(answers) == 1 else None if allowed else False
+        self._part(body, _Scope("return $?", allowed, bad_answer=answer))
         if self._exports_functions and body.name == "{":  # A child shell inherits no trap.
             self._add(body.start + 1, f" {code.HEED}")
 
@@ -209,7 +224,8 @@ class Script:
         if scope.allowed < _Allowed.ANYTHING:
             signal = _signal(text, scope.allowed)
             self._add(substitution.start, "" if has_status else f'trap "{signal}" EXIT; ')
-        self._commands(substitution.commands, evolve(scope, on_failure=signal, remembers=False, is_asked=True))
+        scope = evolve(scope, on_failure=signal, remembers=False, is_asked=True, in_substitution=True)
+        self._commands(substitution.commands, evolve(scope, bad_answer=None if scope.allowed else False))
 
     def _keep_last_try(self, commands: list[Command], then: str = "") -> None:
         """End with the status of `a`, if only idle commands follow an `a && exit` or an `a && break`."""
@@ -239,18 +255,28 @@ def _signal(text: str, allowed: _Allowed = _Allowed.NOTHING) -> str:
     return "_pg_signal 1" if allowed else "_pg_signal"
 
 
+def _with_bad_answer(scope: _Scope, part: Part, *, is_feared: bool) -> _Scope:
+    """`is_feared` says that an `&&` leads from the part to a failure."""
+    answer = is_feared or scope.bad_answer
+    if part.is_negated and answer is not None:
+        answer = not answer
+    is_quiet = idioms.MAY_FAIL.search(part.text) or (not part.is_negated and idioms.QUIET_SEARCH.search(part.text))
+    return evolve(scope, bad_answer=None if answer and is_quiet else answer, is_asked=scope.is_asked or is_feared)
+
+
 def _around_asked(part: Part, later: list[Part], scope: _Scope) -> tuple[str, str]:
     """What stands before and after a part whose crash would be taken for the answer "no"."""
-    if scope.allowed is _Allowed.ANYTHING or not (scope.is_asked or scope.allowed) or idioms.MAY_FAIL.search(part.text):
+    is_asked = scope.is_asked or scope.allowed or scope.bad_answer
+    if scope.allowed is _Allowed.ANYTHING or not is_asked or idioms.MAY_FAIL.search(part.text):
         return "", ""
     readers = list(takewhile(lambda reader: reader.joiner in PIPES, later))
     if any(idioms.SEARCH.search(f"{reader.text} ") for reader in readers):
         return "{ ( ", f" ) || {_signal(part.text)}; }}"  # This passes, so the pipe has the search's own answer.
-    if not part.is_negated or readers or part.bodies or scope.allowed:
+    if not scope.bad_answer or part.bodies or part.name in idioms.JUMPS:
         return "", ""
-    if idioms.SEARCH.search(part.text):
-        return "{ ", f" || {{ {_signal(part.text)}; false; }}; }}"
-    return ("", "") if idioms.QUESTION.match(part.text) else ("{ ", code.IF_NOT_FOUND)
+    if idioms.says_no_with_1(part):
+        return "{ ", " || _pg_searched 123; }" if "xargs" in part.text else " || _pg_searched; }"
+    return ("", "") if idioms.QUESTION.match(part.text) else ("{ ", " || _pg_started; }")
 
 
 def _around_piped(so_far: list[Part], later: list[Part]) -> tuple[str, str]:

@@ -6,12 +6,27 @@ END_SCRIPT = (
     'set -- $?; echo "A part of this command exited $1, which ends it. Write a mere condition with if." >&2; exit $1'
 )
 HEED = 'trap "exit 1" USR1; '
+_NO_ANSWER = (
+    'echo "A condition exited $1, which is an error and not a no, and fails this command.'
+    ' If that is fine, give that condition 2>/dev/null." >&2; kill -USR1'
+)
 HELPERS = {
     # Its arguments are the statuses that are no failure. 141 says that the reader, such as `head`, had read enough.
     "_pg_signal": (
         HEED + '_pg_signal() { set -- $? "$@"; case $1 in (0|141|"${2-}"|"${3-}") ;; (*) echo "A pipe, a ! or a'
         ' substitution exited $1, which fails this command. If that is fine, add || true." >&2;'
         " kill -USR1 $$;; esac; }; "
+    ),
+    # Each keeps the status of a command whose failure would pass the string, but signals one that is no answer.
+    "_pg_started": f"{HEED}_pg_started() {{ set -- $?; case $1 in (126|127) {_NO_ANSWER} $$;; esac; return $1; }}; ",
+    "_pg_searched": (
+        f"{HEED}_pg_searched() {{ set -- $? ${{1-1}}; case $1 in (1|141|$2) ;;"
+        f" (*) {_NO_ANSWER} $$;; esac; return $1; }}; "
+    ),
+    # It prints a script for `xargs` to run, which would give 123 alike for a search's "no" and for its error.
+    "_pg_each": (
+        f"""{HEED}_pg_each() {{ echo '"$@"; set -- $?; case $1 in (0|1|141) ;;"""
+        f" (*) {_NO_ANSWER} $0;; esac; exit $1'; }}; "
     ),
     # Read what a pipe's reader has left, so that its writer can finish. The time limit is for one that never would.
     # It is in the background, since a server that the writer has started may hold the pipe open.
@@ -29,5 +44,5 @@ HELPERS = {
         " return $failed; }; "
     ),
 }
-IF_NOT_FOUND = " || { case $? in (126|127) _pg_signal;; esac; false; }; }"
 NOTE_JOB = ' _pg_jobs[BASH_SUBSHELL]+=" $! ";'
+EACH_SEARCH = '/bin/sh -c "$(_pg_each)" $$ '

@@ -1,11 +1,13 @@
 """Tell from how a command is written what it is for, and so which failures the string expects."""
 
 import re
+from collections.abc import Iterable
+from itertools import takewhile
 
 from phasegate.execution.shell_grammar import PIPES, Command, Part
 
 LOOPS = ("for", "select", "while", "until")
-_JUMPS = ("exit", "return", "break", "continue")
+JUMPS = ("exit", "return", "break", "continue")
 KILLS = ("kill", "pkill", "killall", "disown")
 _BASH_COMMAND = re.compile(r"\[\[ |(?:source|eval|declare|let|shopt|pushd) |set .*pipefail|(?:\[|test) .* == ")
 _BASH_TOKEN = re.compile(r"&>|\d*<<<|\(\(|\$'|\w+\+?=(?:\(|\$')|[^']*\$\{(?:!|#?\w+(?:[/^,[]|:[\d $]))")
@@ -30,6 +32,17 @@ _FILTER = re.compile(
 SLEEPS = re.compile(r"\bsleep\s")
 COUNTS = re.compile(r"[^;\n]*(?:\sin\s+[{\d]|\bseq\s|\(\(|\s-(?:[lg][te]|eq|ne)\s)")
 """A loop that sleeps, or counts its rounds, tries one thing again. Any other goes through things, and may find none."""
+_COMPARES = re.compile(r"(?:\[|test)\s.*\s-(?:[lg][te]|eq|ne)\s")
+"""It exits 2 if it is given something other than a whole number."""
+QUIET_SEARCH = re.compile(r"grep\s+(?:-\w+\s+)*-(?:[a-zA-Z]*s|-no-messages)")
+_XARGS_SEARCH = re.compile(
+    r"xargs\s+(?:(?:-I\s*(?:\{\}|%|'\{\}')|-[dnLP]\s+\S+|-[^Ii\s]\S*)\s+)*(?=(?:[ef]?grep|rg)\s)"
+)
+"""Up to the search. Any other mark after `-I` might also be found in the script that goes round it."""
+_GIVES_UP = re.compile(
+    r"(?:exit|return)\s+[1-9]|(?:false|die|fail)(?!\S)|(?:\w*(?:fail|err|bad)\w*|rc|ret|status)=(?:[1-9]|true|\$\(\()",
+    re.IGNORECASE,
+)
 FAILS = re.compile(r"\b(?:(?:exit|return)\b(?![ \t]+0)|false\b)")
 """After an `||`, it shows that a failure is reported, and not forgiven."""
 _FAILING_GROUP = re.compile(r"[;\n{]\s*(?:exit|return)\s+[1-9]\d*\s*[;\n]\s*\}\Z")
@@ -55,7 +68,7 @@ def only_assigns(part: Part) -> bool:
 def is_an_if(command: Command) -> bool:
     """Whether it is a short way to write an `if`, such as `a && exit` or `[ -f .env ] && . ./.env`."""
     *before, last = command.parts
-    if last.name in _JUMPS or (last.name == "{" and _FAILING_GROUP.search(last.text)):
+    if last.name in JUMPS or (last.name == "{" and _FAILING_GROUP.search(last.text)):
         return True
     sets = last.name in ("export", "source", ".") or only_assigns(last)
     return sets and last.joiner == "&&" and all(QUESTION.match(part.text) for part in before)
@@ -78,3 +91,35 @@ def is_endless(parts: list[Part]) -> bool:
     if last.joiner in PIPES and _FILTER.match(last.text) and not STOPS_READING.search(last.text):
         return is_endless(before)
     return not last.bodies and bool(_ENDLESS.match(last.text))
+
+
+def gives_up(parts: Iterable[Part]) -> bool:
+    """Whether these parts lead to a failure, as `echo bad && exit 1` and `failed=1` do, with no `||` before it."""
+    return any(
+        _GIVES_UP.match(part.text) or (part.name in ("{", "(") and _body_gives_up(part.bodies[0]))
+        for part in takewhile(lambda part: part.joiner != "||", parts)
+    )
+
+
+def _body_gives_up(commands: list[Command]) -> bool:
+    return any(gives_up(command.parts) for command in commands)
+
+
+def bad_answer(compound: Part, number: int) -> bool | None:
+    """Which answer to one of the conditions of an `if` leads to a failure, if either does."""
+    if compound.name != "if":
+        return None
+    if any(map(_body_gives_up, compound.bodies[number : number + 1])):
+        return True
+    return False if any(map(_body_gives_up, compound.bodies[len(compound.conditions) :])) else None
+
+
+def says_no_with_1(part: Part) -> bool:
+    """Whether any higher status is an error."""
+    return bool(SEARCH.search(part.text) or _COMPARES.match(part.text))
+
+
+def search_of_xargs(part: Part) -> int | None:
+    """Where the search starts, if the part is an `xargs` that runs one."""
+    found = _XARGS_SEARCH.match(part.text)
+    return part.start + found.end() if found else None
