@@ -126,6 +126,20 @@ def test_a_check_fails_with_any_part_and_in_the_plain_shell_with_the_last(comman
         "! grep TODO no-such-file",
         "! PATH=/nowhere rg TODO",
         "! no-such-linter .",
+        "true; x=$(grep a /dev/null)",
+        "x=$(grep a /dev/null); exit $?",
+        "x=$(grep a /dev/null) && true; true",
+        "x=$(grep a /dev/null) || exit 1; true",
+        "if true; then x=$(grep a /dev/null); fi",
+        "x=$(false | grep a); true",
+        "x=$(false 2>/dev/null | grep a); true",
+        "x=$(echo a | grep a | false); true",
+        "x=$(echo a | grep a | xargs false); true",
+        "x=$(false && grep a /dev/null); true",
+        "x=$(false; grep a /dev/null); true",
+        "x=$(false grep a); true",
+        "x=$(which no-such-linter); $x",
+        'echo a > f; x=$(diff f /dev/null); echo "$x"',
         'test -z "$(echo nope | xargs -I{} grep -l a {})"',
         '[ -n "$(grep a nope)" ] && exit 1 || exit 0',
         "sh -c 'false | cat'",
@@ -382,3 +396,27 @@ def test_a_crash_is_not_the_no_that_lets_a_check_pass(form, no, yes, crash, here
     (here / "f").write_text("a\n")
     (here / "three").write_text("exit 3\n")
     assert [driven(run=form.format(asked)).state for asked in (no, yes, crash)] == ["COMPLETED", "FAILED", "FAILED"]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        'n=$(grep -c TODO {})\ntest "$n" -eq 0',
+        'out=$(grep -n TODO {}); test -z "$out"',
+        'out=`grep -n TODO {} | grep -v noqa | sort`; test -z "$out"',
+        'n="$(cat {} | grep TODO | wc -l)"; echo $n; [ "$n" -le 0 ]',
+        "out=$(grep TODO {}); rc=$?; [ $rc -eq 1 ]",
+        "out=$(grep TODO {}); [ $? -ne 0 ]",
+        'out=$(echo {} | xargs grep -l TODO); test -z "$out"',
+        'out=$(grep TODO {} 2>/dev/null); test -z "$out"',
+        'out=$(diff {} dirty); test -n "$out"',
+        "if true; then n=$(grep -c TODO {}); fi; test $n = 0",
+        "for f in {}; do n=$(grep -c TODO $f); done; test $n = 0",
+        "f() {{ n=$(grep -c TODO {}); test $n = 0; }}; f",
+    ],
+)
+def test_an_assignment_may_store_that_a_search_found_nothing(form, here):
+    (here / "clean").write_text("a\n")
+    (here / "dirty").write_text("TODO\n")
+    states = [driven(run=form.format(name)).state for name in ("clean", "dirty", "nope")]
+    assert states == ["COMPLETED", "FAILED", "FAILED"]

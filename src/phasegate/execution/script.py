@@ -104,10 +104,13 @@ class Script:
         self.needs_bash |= len(commands) > 1 or (is_loop and not all(map(idioms.is_an_if, commands)))
         for command, following in zip(commands, [*commands[1:], None], strict=False):
             is_hidden = not idioms.READS_STATUS.match(following.text) if following else is_loop
-            is_checked = is_hidden and bool(scope.on_failure) and not self._is_spared(command.end - 1)
+            is_strict = bool(scope.on_failure) and not self._is_spared(command.end - 1)
+            is_checked = is_hidden and is_strict
             self._command(command, scope, unread=is_checked if following else unread)
             if command.ampersand:
                 self._jobs.append(command.ampersand.end)
+            elif (following or unread) and is_strict and idioms.stores_an_answer(command, self._text[command.end :]):
+                self._add(command.end, code.CHECK_ANSWER.format(code.KEEP_STATUS * bool(following), scope.on_failure))
             elif not idioms.is_an_if(command):
                 self._add(command.end, code.CHECK.format(scope.on_failure) * is_checked)
             elif unread and not following and command.parts[-1].joiner == "&&" and not idioms.is_a_try(command):

@@ -2,6 +2,8 @@
 
 # A `case` changes neither `$_` nor `PIPESTATUS`. Within `$(...)`, bash 3.2 needs each pattern's opening bracket.
 CHECK = "; case $? in (0) ;; (*) {};; esac"
+CHECK_ANSWER = " && :; case $? in (0) ;; (1|123) {};; (*) {};; esac"
+KEEP_STATUS = "(exit $?) && :"
 END_SCRIPT = (
     'set -- $?; echo "A part of this command exited $1, which ends it. Write a mere condition with if." >&2; exit $1'
 )

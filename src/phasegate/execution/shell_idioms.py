@@ -39,6 +39,8 @@ _XARGS_SEARCH = re.compile(
     r"xargs\s+(?:(?:-I\s*(?:\{\}|%|'\{\}')|-[dnLP]\s+\S+|-[^Ii\s]\S*)\s+)*(?=(?:[ef]?grep|rg)\s)"
 )
 """Up to the search. Any other mark after `-I` might also be found in the script that goes round it."""
+_FINDS_LINES = re.compile(r"(?:\w+=\S*\s+)*(?:git\s+|xargs\s+(?:-\S+\s+)*)?(?:[efp]?grep|rg)\s")
+_ASKS = re.compile(r"(?:git\s+)?(?:diff|cmp|pidof|lsof|which|command\s+-v|type|expr|test|\[\[?)\s")
 _GIVES_UP = re.compile(
     r"(?:exit|return)\s+[1-9]|(?:false|die|fail)(?!\S)|(?:\w*(?:fail|err|bad)\w*|rc|ret|status)=(?:[1-9]|true|\$\(\()",
     re.IGNORECASE,
@@ -123,3 +125,27 @@ def search_of_xargs(part: Part) -> int | None:
     """Where the search starts, if the part is an `xargs` that runs one."""
     found = _XARGS_SEARCH.match(part.text)
     return part.start + found.end() if found else None
+
+
+def stores_an_answer(command: Command, rest: str) -> bool:
+    """Whether it is like `n=$(grep -c a f)`, where status 1 can only be a "no". `rest` is the text after it.
+
+    Finding no lines is an answer. The "no" of `diff` or `which` is one only if the rest tests it.
+    """
+    part = command.parts[0]
+    found = [substitution for token in part.tokens for substitution in token.substitutions]
+    if len(command.parts) > 1 or part.is_negated or not (only_assigns(part) and found and len(found[-1].commands) == 1):
+        return False
+    parts = list(found[-1].commands[0].parts)
+    if any(inner.is_negated or inner.joiner in ("&&", "||") for inner in parts):
+        return False
+    while len(parts) > 1 and _FILTER.match(parts[-1].text) and not _FINDS_LINES.match(parts[-1].text):
+        parts.pop()
+    *writers, asker = parts
+    if MAY_FAIL.search(found[-1].text) and not all(_FINDS_LINES.match(writer.text) for writer in writers):
+        return False  # Nothing signals a writer's failure then.
+    name = re.split(r"\W", part.name)[0]
+    is_tested = READS_STATUS.match(rest.lstrip("; \t\n")) or re.search(
+        rf"(?:\[|test|case)\s[^;\n]*\$\{{?{name}\b", rest
+    )
+    return bool(_FINDS_LINES.match(asker.text) or (_ASKS.match(asker.text) and is_tested))
