@@ -239,6 +239,13 @@ def test_a_script_that_handles_its_failures_does_what_it_does_in_bash(command, h
         ("echo $(exit 7)", "substitution exited 7"),
         ("(exit 7) && true; true", "A part of this command exited 7"),
         ("(exit 7) && exit 0; echo", "A part of this command exited 7"),
+        ("grep a /dev/null; test $? -eq 1", "exited 1: grep a /dev/null"),
+        ("true\ntest -f nope\ntrue", "exited 1: test -f nope"),
+        ("true; echo a | grep -q b; true", "exited 1: echo a | grep -q b"),
+        ("for x in a\ndo false\ndone\ntrue", "exited 1: for x in a ..."),
+        ("false | cat", "The parts of a pipe exited 1 0"),
+        ("! false | grep a", "put || true on that part alone"),
+        ("true\n\ntest -f \\\n nope", "`true ⏎ test -f nope` exited 1"),
     ],
 )
 def test_a_failure_that_prints_nothing_names_its_cause(command, cause):
@@ -420,3 +427,14 @@ def test_an_assignment_may_store_that_a_search_found_nothing(form, here):
     (here / "dirty").write_text("TODO\n")
     states = [driven(run=form.format(name)).state for name in ("clean", "dirty", "nope")]
     assert states == ["COMPLETED", "FAILED", "FAILED"]
+
+
+@pytest.mark.parametrize("command", ["true; false", "true | false", "set +e; false | cat; true; false"])
+def test_a_failure_that_any_shell_would_give_is_not_explained(command):
+    outcomes = [entry.outcome for entry in driven(run=command).trail if entry.outcome]
+    assert [list(outcome.blocking_issues) for outcome in outcomes] == [["It printed nothing."]]
+
+
+def test_the_hint_for_a_linter_that_exits_1_leaves_the_check_on():
+    form = "! {{ (echo {}; exit 1) || true; }} | grep E9"
+    assert [driven(run=form.format(found)).state for found in ("E501", "E999")] == ["COMPLETED", "FAILED"]

@@ -75,6 +75,11 @@ class Script:
         self._calls: dict[str, list[_Scope]] = defaultdict(list)
         """For each command's name, the scope of each place where it is called."""
         commands = parse(text)
+        self._places = commands[:-1]
+        """The commands that a message may name as the one that ended the string."""
+        for number, command in enumerate(commands if self._places else []):
+            if not self._is_spared(command.start):
+                self._add(command.start, code.NOTE_PLACE.format(number))
         self._commands(commands, _Scope())
         self._keep_last_try(commands, code.CHECK.format(code.END_SCRIPT))
         while self._functions:  # Each comes after its callers, since they say how it may fail.
@@ -86,8 +91,14 @@ class Script:
         text = self._text
         for place in sorted(self._additions, reverse=True):
             text = text[:place] + self._additions[place] + text[place + self._removals[place] :]
+        if self.needs_bash:
+            names = (re.sub(r"\n.*", " ...", command.text, flags=re.DOTALL) for command in self._places)
+            text = code.NAME_PLACES.format(shlex.join(f": {name}" for name in names)) + text
         export = "export -f {}; " * self._exports_functions
-        return "".join(helper + export.format(name) for name, helper in code.HELPERS.items() if name in text) + text
+        helpers = ""
+        for name, helper in code.HELPERS.items():  # One may call those after it.
+            helpers += (helper + export.format(name)) * (name in helpers + text)
+        return helpers + text
 
     def _add(self, place: int, text: str) -> None:
         self._additions[place] += text

@@ -4,20 +4,30 @@
 CHECK = "; case $? in (0) ;; (*) {};; esac"
 CHECK_ANSWER = " && :; case $? in (0) ;; (1|123) {};; (*) {};; esac"
 KEEP_STATUS = "(exit $?) && :"
-END_SCRIPT = (
-    'set -- $?; echo "A part of this command exited $1, which ends it. Write a mere condition with if." >&2; exit $1'
-)
+END_SCRIPT = "set -- $?; _pg_explain $1; exit $1"
+NOTE_PLACE = f"case $((_pg_at = {{}}, $?)) in (0) ;; (*) {KEEP_STATUS};; esac; "
+NAME_PLACES = """_pg_places=({}); trap '_pg_stopped $? "${{PIPESTATUS[*]}}"' ERR; """
 HEED = 'trap "exit 1" USR1; '
 _NO_ANSWER = (
     'echo "A condition exited $1, which is an error and not a no, and fails this command.'
     ' If that is fine, give that condition 2>/dev/null." >&2; kill -USR1'
 )
 HELPERS = {
+    # These two say why `-e` or a check ended the string. The last command has no name, as any shell fails with it.
+    "_pg_stopped": (
+        '_pg_stopped() { case $- in (*e*) case $2 in (*[1-9]*" 0") echo "The parts of a pipe exited $2, and each one'
+        ' counts." >&2;; esac; [ -z "${_pg_places[${_pg_at-0}]-}" ] || _pg_explain $1;; esac; }; '
+    ),
+    "_pg_explain": (
+        '_pg_explain() { echo "A part of this command exited $1${_pg_places[${_pg_at-0}]-}";'
+        ' echo "That ends it. Write a mere condition with if, and put set +e first to read a status."; } >&2; '
+    ),
     # Its arguments are the statuses that are no failure. 141 says that the reader, such as `head`, had read enough.
     "_pg_signal": (
-        HEED + '_pg_signal() { set -- $? "$@"; case $1 in (0|141|"${2-}"|"${3-}") ;; (*) echo "A pipe, a ! or a'
-        ' substitution exited $1, which fails this command. If that is fine, add || true." >&2;'
-        " kill -USR1 $$;; esac; }; "
+        HEED + '_pg_signal() { set -- $? "$@"; case $1 in (0|141|"${2-}"|"${3-}") ;; (*) echo "A part of a pipe or a'
+        " substitution exited $1, which fails this command. If that is fine, put || true on that part alone, as in"
+        ' { lint || true; } | grep E9. At the end of the line it would turn the check off." >&2; kill -USR1 $$;; esac;'
+        " }; "
     ),
     # Each keeps the status of a command whose failure would pass the string, but signals one that is no answer.
     "_pg_started": f"{HEED}_pg_started() {{ set -- $?; case $1 in (126|127) {_NO_ANSWER} $$;; esac; return $1; }}; ",

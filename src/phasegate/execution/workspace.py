@@ -133,7 +133,7 @@ class Workspace:
 
         One that is given `stdin` is an agent or a hook. Any other is a check, whose exit status is its verdict.
         """
-        text, output, began = one_line(self.context.secrets.text(shown(command)), 300), Output(), time.monotonic()
+        text, output, began = _in_one_line(self.context.secrets.text(shown(command))), Output(), time.monotonic()
         sinks = self._sink(output, spool), self._sink(output, None)
         with self._writing():
             self._put(f"$ {text}\n".encode())
@@ -229,3 +229,8 @@ def _as_text(value: object) -> str:
 
 def _variable(text: str) -> str:
     return text.replace("\0", "").encode(errors="replace")[:VARIABLE_BYTES].decode(errors="ignore")
+
+
+def _in_one_line(command: str) -> str:
+    """With a mark between its lines, so that two commands do not read as one."""
+    return one_line(" ⏎ ".join(filter(str.strip, command.replace("\\\n", " ").splitlines())), 300)
