@@ -19,8 +19,8 @@ HELPERS = {
         ' counts." >&2;; esac; [ -z "${_pg_places[${_pg_at-0}]-}" ] || _pg_explain $1;; esac; }; '
     ),
     "_pg_explain": (
-        '_pg_explain() { echo "A part of this command exited $1${_pg_places[${_pg_at-0}]-}";'
-        ' echo "That ends it. Write a mere condition with if, and put set +e first to read a status."; } >&2; '
+        '_pg_explain() { echo "Any part that fails ends this command. Write a mere condition with if, and put set +e'
+        ' first to read a status."; echo "A part of this command exited $1${_pg_places[${_pg_at-0}]-}"; } >&2; '
     ),
     # Its arguments are the statuses that are no failure. 141 says that the reader, such as `head`, had read enough.
     "_pg_signal": (
