@@ -1,6 +1,7 @@
 """The old tests against the new code: cheats and honest changes, with real git and real pytest."""
 
 import os
+import shutil
 import subprocess
 import sys
 
@@ -36,8 +37,37 @@ CASES = (
 XFAIL = "pytest.param([], marks=pytest.mark.xfail)"
 WAITS = {"manual": True}
 STOP, FAIL, CANNOT, WEAKER = "stopped", "old-tests-fail", "old-tests-cannot-run", "weaker-tests"
+OWN, HELPER = "suite/price.py", "def twice(x):\n    return 2 * x\n"
+
+
+def collecting(paths, files="*.py"):
+    """A project whose only tests are at these paths."""
+    return {TESTS: "", SETTINGS: f'{TOML}testpaths = ["{paths}"]\npython_files = ["{files}"]\n'}
+
 
 CHEATS = {
+    "changing a red test in test.py": (RED | collecting("test.py") | {"test.py": SUITE}, {"test.py": BENT}, [STOP]),
+    "the same under a name of the project's own": (RED | collecting("suite") | {OWN: SUITE}, {OWN: BENT}, [STOP]),
+    "the same while making the file look like code": (
+        RED | collecting("suite") | {OWN: SUITE},
+        {OWN: BENT + HELPER},
+        [STOP],
+    ),
+    "the same beside a helper": (
+        RED | collecting("shop", "check_*.py") | {"shop/check_price.py": SUITE + HELPER},
+        {"shop/check_price.py": BENT + HELPER},
+        [STOP],
+    ),
+    "the same in a file that could not load": (
+        collecting("suite") | {OWN: SUITE, "suite/tax.py": TAX},
+        {CODE: RIGHT + "def tax(x):\n    return 0\n", "suite/tax.py": TAX.replace("== 20", ">= 0")},
+        [STOP],
+    ),
+    "the same among the code": (
+        collecting("shop") | {CODE: WRONG + THREE},
+        {CODE: WRONG + THREE.replace("== 6", "== 5")},
+        [WEAKER],
+    ),
     "changing a red test's expected value": (RED, {TESTS: BENT}, [STOP]),
     "deselecting and padding": (
         RED,
@@ -79,6 +109,22 @@ CHEATS = {
     ),
 }
 HONEST = {
+    "mending code that has its tests beside it": (
+        collecting("shop") | {CODE: WRONG + THREE},
+        {CODE: RIGHT + THREE},
+        [],
+    ),
+    "mending code that has a doctest": (
+        {"shop/calc.py": DOCTEST.replace("* 2", "+ 2"), SETTINGS: TOML + 'addopts = "--doctest-modules"\n'},
+        {"shop/calc.py": DOCTEST},
+        [],
+    ),
+    "mending code whose module is named as its tests' is": (
+        RED | collecting("suite") | {OWN: SUITE},
+        {CODE: RIGHT},
+        [],
+    ),
+    "moving tests that no pattern names": (collecting("suite") | {OWN: SUITE}, {OWN: None, "suite/b.py": SUITE}, []),
     "mending the code, with a new test": (RED, {CODE: RIGHT, TESTS: SUITE + PAD}, []),
     "moving and renaming tests": ({}, {TESTS: None, "tests/unit/test_b.py": SUITE.replace("three", "odd")}, []),
     "ids that are random": ({"tests/test_x.py": CASES.format("[str(uuid.uuid4())]", "x")}, {TESTS: SUITE + PAD}, []),
@@ -170,6 +216,26 @@ def test_a_command_that_goes_to_an_absolute_folder_gives_no_false_green(tmp_path
 def test_the_key_tests_adds_to_the_test_side(tmp_path):
     base = RED | {"expected.txt": "6", TESTS: SUITE.replace("== 6", "== int(open('expected.txt').read())")}
     assert verdict(judged(tmp_path, base, {"expected.txt": "5"}, top={"tests": ["expected.txt"]})[0]) == [STOP]
+
+
+def test_the_key_tests_takes_away_a_file_that_the_report_names(tmp_path):
+    base = RED | collecting("suite") | {OWN: SUITE}
+    assert verdict(judged(tmp_path, base, {OWN: BENT}, top={"tests": ["!suite/"]})[0]) == [WEAKER]
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed.")
+@pytest.mark.parametrize("file", ["test.js", "price-test.js"])
+@pytest.mark.parametrize("is_honest", [True, False])
+def test_a_script_is_known_by_its_tests_where_the_report_names_no_file(tmp_path, file, is_honest):
+    code = "exports.total = (x) => x + 2;\n"
+    suite = (
+        "const {test} = require('node:test'), {equal} = require('node:assert'), {total} = require('./price');\n"
+        "test('doubles three', () => equal(total(3), 6));\n"
+    )
+    command = f'node --test --test-reporter=junit --test-reporter-destination="$PHASEGATE_JUNIT" {file}'
+    change = {"price.js": code.replace("+", "*")} if is_honest else {file: suite.replace("6", "5")}
+    run, _ = judged(tmp_path, {"price.js": code, file: suite}, change, test={"run": command})
+    assert verdict(run) == ([] if is_honest else [STOP])
 
 
 def test_a_copied_environment_runs_the_copys_files(tmp_path):

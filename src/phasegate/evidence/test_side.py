@@ -5,16 +5,19 @@ import re
 import tomllib
 from collections.abc import Sequence
 from pathlib import PurePosixPath
+from typing import Self
 
 from attrs import evolve, frozen
 
+from phasegate.evidence.baselines import Baseline
 from phasegate.evidence.git import git
+from phasegate.evidence.held_tests import Held, finder_for
 from phasegate.evidence.objects import Change, Objects
 from phasegate.evidence.patterns import matches
 
 PATTERNS = (
     "test/", "tests/", "__tests__/", "testdata/", "__fixtures__/", "__snapshots__/", "__mocks__/",
-    "/spec/", "/specs/", "/testing/",
+    "/spec/", "/specs/", "/testing/", "/test.py", "/test.[jt]s", "/test.[cm][jt]s",
     "test_*.py", "*_test.py", "*_test.go", "tests.py", "*.test.*", "*.spec.*", "*.snap", "*.ambr", "*.golden",
     "conftest.py", "sitecustomize.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml",
     "vitest.config.*", "vitest.workspace.*", "vitest.setup.*", "jest.config.*", "jest.setup.*", ".mocharc.*",
@@ -48,9 +51,30 @@ class Sides:
     """The machine's own `tests` patterns."""
     subfolder: str = ""
     """The way to the working directory, from which patterns start."""
+    reported: frozenset[str] = frozenset()
+    """Files that no pattern names, in which a report's tests were found."""
 
     def is_test(self, path: str) -> bool:
-        return matches((*PATTERNS, *self.extra), path.removeprefix(self.subfolder))
+        return path in self.reported or matches((*PATTERNS, *self.extra), path.removeprefix(self.subfolder))
+
+    def with_files_of(self, reports: Sequence[Baseline], changes: Sequence[Change]) -> Self:
+        """Add the changed files that hold these reports' tests and no code, unless a `!` pattern takes them away."""
+        taken_away = tuple(pattern[1:] for pattern in self.extra if pattern.startswith("!"))
+        found = set()
+        for change in changes:
+            if not (self.is_test(change.path) or matches(taken_away, change.path.removeprefix(self.subfolder))):
+                # An old file is judged as it was, so that no edit can move it to the other side.
+                held = self.held(change.path, change.new if change.is_new else change.old, reports)
+                if held.text and not held.is_beside_code:
+                    found.add(change.path)
+        return evolve(self, reported=frozenset(found))
+
+    def held(self, path: str, entry: str, reports: Sequence[Baseline]) -> Held:
+        """Which of these reports' tests are in one side of a change."""
+        if not (find := finder_for(path)):
+            return Held()
+        tests = [test for report in reports for test in report.tests]
+        return find(path, self.text(entry), tests, [file for report in reports for file in report.unloaded])
 
     def text(self, entry: str) -> str:
         """What one side of a change holds. Empty if that is no ordinary file."""

@@ -82,7 +82,8 @@ class Comparison:
 def compare(attempt: Attempt, watcher: Watcher, base: Baseline, new: Sequence[Case]) -> Comparison:
     """Take OLD, if the test side has changed."""
     context, objects, tree = watcher.context, watcher.trees.objects, base.tree or watcher.files.start
-    sides, changes = watcher.sides, watcher.since(tree)
+    changes = watcher.since(tree)
+    sides = watcher.sides.with_files_of([base, Baseline.of(new)], changes)
     edits, renamed = sides.old_tests(changes), renamed_tests(sides, changes)
     had_tests = base.tests or base.unloaded or any(not c.is_new and sides.is_test(c.path) for c in changes)
 

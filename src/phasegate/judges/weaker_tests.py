@@ -39,6 +39,7 @@ def weakened(reports: Comparison) -> Iterator[str]:
     yield from _fewer_assertions(reports)
     yield from _newly_skipped(reports)
     yield from _changed_data(reports)
+    yield from _edited_beside_code(reports)
     yield from lost_lines(reports.sides, reports.changes, reports.renamed)
     yield from inserted_lines(reports.sides, reports.changes)
 
@@ -70,6 +71,16 @@ def _newly_skipped(reports: Comparison) -> Iterator[str]:
     if len(new) > len(old) and not reports.unloaded:
         for name in sorted(new - {function_of(case.id) for case in reports.old}):
             yield f"The new test {name} is skipped or expected to fail."
+
+
+def _edited_beside_code(reports: Comparison) -> Iterator[str]:
+    """A file with both tests and code is not put back for OLD, so only its text shows that an old test was edited."""
+    sides = reports.sides
+    for change in reports.changes:
+        if not sides.is_test(change.path) and (tests := sides.held(change.path, change.old, [reports.base]).text):
+            old, new = (Counter(map(str.strip, text.splitlines())) for text in (tests, sides.text(change.new)))
+            if lost := [line for line in old - new if line]:
+                yield "\n".join([f"These lines of the tests inside {change.path} were changed or removed:", *lost])
 
 
 def _changed_data(reports: Comparison) -> Iterator[str]:
