@@ -187,6 +187,8 @@ def test_small_files_cannot_expand_to_a_vast_tree(here):
         ({"parallel": {"b": {"run": "x", "agent": "y"}}}, "A.parallel.b: has both"),
         ({"parallel": {"b": {"halt_on_missing": False}}}, "a child's MISSING halts its parent"),
         ({"keep_going": True}, "goes with `each` only"),
+        ({"each": "inputs.x", "verify": 'grep "$PHASEGATE_ITEM" a'}, "A.verify: runs once, after all the items"),
+        ({"each": "inputs.x", "machine": "task", "verify": [["sh", "-c", "ls ${PHASEGATE_ITEM}"]]}, "a `machine`"),
         ({"each": "stories"}, "expected STATE.key or inputs.key"),
         ({"each": "PLAN.stories"}, "unknown state 'PLAN'"),
         ({"each": "A.stories"}, "A must succeed before A"),
@@ -195,6 +197,13 @@ def test_small_files_cannot_expand_to_a_vast_tree(here):
 def test_keys_that_do_not_go_together_are_one_fault(keys, said):
     [problem] = problems(one(**keys))
     assert said in problem
+
+
+def test_an_items_own_machine_may_check_it_and_a_stored_machine_is_not_refused():
+    check = ['test -f "$PHASEGATE_ITEM"']
+    stored = json.loads(load_machine(one(each="inputs.x", machine=one(verify=check))).text)
+    stored["states"]["A"]["verify"] = check
+    assert machine_from_text(json.dumps(stored)).states["A"].verify == tuple(check)
 
 
 def test_the_list_must_be_made_on_every_way_to_its_use():

@@ -1,5 +1,6 @@
 """Which of a state's keys go together, for a state that children do and for each of its branches."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,6 +19,10 @@ _NOT_IN_A_BRANCH = {
     "parallel": "its branches can stand beside it. Move them up, or give it a `machine`.",
     "each": "it is one child. Give it a `machine` with a state that has `each`.",
 }
+_NO_ITEM = (
+    "runs once, after all the items are joined, so PHASEGATE_ITEM is none of them. "
+    "To check each item, give the state a `machine`, and move the work and this check to a state of that."
+)
 
 
 def specs(data: dict[str, Any]) -> Iterator[tuple[Path, dict[str, Any]]]:
@@ -82,6 +87,8 @@ def _misplaced(spec: dict[str, Any], is_branch: bool) -> Iterator[tuple[str, str
         yield "data", "each branch has data of its own, so `data` belongs in a branch. Move it."
     if any(map(_completes_the_tasks, ((spec.get("machine") or {}).get("states") or {}).values())):
         yield "data", "this machine ends at its controller, which reports no data. Give the key to one of its states."
+    if "each" in spec and re.search(r"PHASEGATE_ITEM\b", str(spec.get("verify"))):
+        yield "verify", _NO_ITEM
     if "each" not in spec:
         yield "need", "goes with `each` only. Every branch, and a lone machine, must complete."
         yield "keep_going", "goes with `each` only. Add `each`, or remove this key."
