@@ -38,12 +38,26 @@ def test_branches_that_all_complete_are_one_success(start):
 
 def test_a_failure_has_every_childs_issues_under_its_name(start):
     run = start(tree(reviews("a", "b", "c")))
-    run.report(failure(blocking_issues=["No escaping", "No limit"]))
+    run.report(failure(reason="Unsafe.", blocking_issues=["No escaping", "No limit"], remediation="Bind them."))
     run.report(success())
     run.children[2].cancel("Not needed.")
     issues = run.trail[-1].outcome.blocking_issues
-    assert (run.state, issues[:2]) == ("FAILED", ("a: No escaping", "a: No limit"))
-    assert issues[2].startswith("c: A person cancelled")
+    assert (run.state, issues[:4]) == (
+        "FAILED",
+        ("a: Unsafe.", "a: No escaping", "a: No limit", "a: Remedy: Bind them."),
+    )
+    assert issues[4].startswith("c: A person cancelled")
+
+
+@pytest.mark.parametrize("filler", ["", "x" * 20_000])
+def test_the_next_prompt_has_every_complaint_of_every_child(start, filler):
+    run = start(tree(reviews("a", "b", "c", on=ENDS | {"FAILURE": "FIX"}), FIX={"on": ENDS | {"SUCCESS": "REVIEW"}}))
+    issues = [f"Issue {number}." for number in range(20)]
+    for _ in "abc":
+        run.report(failure(reason=f"Why.{filler}", blocking_issues=[i + filler for i in issues], remediation="How."))
+    prompt = run.step.prompt
+    assert all(f"{name}: {text}" in prompt for name in "abc" for text in ("Why.", *issues, "Remedy: How."))
+    assert len(prompt) < 160_000
 
 
 @pytest.mark.parametrize(

@@ -111,7 +111,7 @@ def test_a_join_that_succeeds_has_what_each_child_achieved():
 
 
 def test_a_join_that_fails_says_why_for_each_child():
-    refused = failure(blocking_issues=["No."])
+    refused = failure(reason="Why.", blocking_issues=["No.", "Why."], remediation="How.")
     results = {
         "a": child("a", "FAILED", last=refused, errors=(P2,), resolves=("x",)),
         "b": child("b", "CANCELLED", last=refused),
@@ -120,11 +120,12 @@ def test_a_join_that_fails_says_why_for_each_child():
     assert join(BRANCHES, list("abcd"), results) == failure(
         reason="1 of 4 child runs completed, and 4 must.",
         attempted=["The child runs"],
-        blocking_issues=["a: No.", "b: It stopped.", "d: It was not started."],
+        blocking_issues=["a: Why.", "a: No.", "a: Remedy: How.", "b: It stopped.", "d: It was not started."],
         remediation="Put right what each of them found.",
         errors=[P2],
         resolves=["y"],
     )
+    assert join(BRANCHES, ["a"], results, rules=2).blocking_issues == ("a: No.", "a: Why.")
 
 
 def test_a_list_that_is_shorter_than_the_need_fails_unless_it_is_empty():
@@ -142,10 +143,10 @@ def test_a_stop_names_each_child_with_its_message():
     assert (stop.outcome.code, stop.outcome.blocking_issues[0], stop.exit_code) == ("FAILURE", line, None)
 
 
-@pytest.mark.parametrize(("count", "room"), [(1, 5_000), (100, 1_500), (2_500, 60), (2_501, 60)])
+@pytest.mark.parametrize(("count", "room"), [(3, 5_000), (100, 1_500), (2_500, 60), (2_501, 60)])
 def test_each_of_many_issues_is_clipped_to_its_share(count, room):
     for length, kept in ((room, "a: " + "x" * (room - 3)), (room + 1, "a: " + "x" * (room - 6) + "...")):
-        last = failure(blocking_issues=["x" * (length - 3), *["y"] * (count - 1)])
+        last = failure(reason="x" * (length - 3), blocking_issues=[f"{n}" for n in range(count - 2)])
         issues = join(BRANCHES, ["a"], {"a": child("a", "FAILED", last=last)}).blocking_issues
         assert (issues[0], len(issues), issues[2_500:]) == (kept, count, ("(1 more)",) * (count > 2_500))
 

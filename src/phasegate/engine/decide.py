@@ -25,7 +25,8 @@ RULES = 3
 
 In version 1, FAILED items could stop an `each` that has `keep_going`, and a stopped item always stopped its parent.
 In a backlog, every stop of a task counted among those in a row, and a spent budget held back the free steps too.
-Before version 3, children whose agents may edit their shared folder did not take turns.
+Before version 3, children whose agents may edit their shared folder did not take turns, and a join left out each
+failed child's reason and remediation.
 """
 
 _TAKEN_WHEN_STOPPED = (

@@ -19,8 +19,6 @@ from phasegate.engine.position import Position, Stop
 from phasegate.text.json_data import dumps
 from phasegate.text.phrases import counted
 
-_MOST_TEXTS = 2_500
-
 
 @frozen(kw_only=True)
 class ChildResult:
@@ -85,7 +83,7 @@ def join(
     count = f"{len(completed)} of {counted(len(names), 'child run')} completed"
     lacking = [name for name in names if name not in completed]
     if not has_enough:
-        issues = [issue for name in lacking for issue in _issues(name, started.get(name))]
+        issues = [issue for name in lacking for issue in _issues(name, started.get(name), rules)]
         if needed(delegation, names) > len(names):
             issues = ["The list has too few items."]
         return _failure(f"{count}, and {needed(delegation, names)} must.", issues, passed_up)
@@ -98,7 +96,7 @@ def join(
             f"{count}.{_naming('Failed', failed)}{_naming('Never tried', untried)}",
             gathered(item for child in completed.values() for item in child.deliverables),
             gathered(item for child in completed.values() for item in child.checks_passed) or [f"{count}."],
-            gathered([*summaries, *(issue for name in failed for issue in _issues(name, started[name]))]),
+            gathered([*summaries, *(issue for name in failed for issue in _issues(name, started[name], rules))]),
             data=_data(delegation, names, completed),
             **passed_up,
         )
@@ -144,11 +142,14 @@ def _naming(heading: str, items: Sequence[str]) -> str:
     return f" {heading}: {'items' if items[1:] else 'item'} {ranges}." if items else ""
 
 
-def _issues(name: str, child: ChildResult | None) -> list[str]:
+def _issues(name: str, child: ChildResult | None, rules: int) -> list[str]:
     if child is None:
         return [f"{name}: It was not started."]
-    if isinstance(child.last, Failure) and child.state != CANCELLED:
-        return [f"{name}: {issue}" for issue in child.last.blocking_issues]
+    if isinstance(last := child.last, Failure) and child.state != CANCELLED:
+        said = last.blocking_issues
+        if rules > 2:
+            said = tuple(dict.fromkeys([last.reason, *said, f"Remedy: {last.remediation}"]))
+        return [f"{name}: {text}" for text in said]
     return [f"{name}: {child.stop.error.message if child.stop else child.state}"]
 
 
@@ -158,9 +159,9 @@ def _failure(reason: str, issues: Sequence[str], passed_up: Mapping[str, Any]) -
 
 def _fitted(texts: Sequence[str]) -> list[str]:
     """The texts, each clipped to an equal share of an outcome's room, so that every child is heard."""
-    room = min(max(150_000 // len(texts), 60), 5_000)
-    kept = [text if len(text) <= room else f"{text[: room - 3]}..." for text in texts[:_MOST_TEXTS]]
-    return kept + [f"({len(texts) - _MOST_TEXTS} more)"] * (len(texts) > _MOST_TEXTS)
+    room = min(max(sizes.ISSUES_TEXT // len(texts), 60), 5_000)
+    kept = [text if len(text) <= room else f"{text[: room - 3]}..." for text in texts[: sizes.ISSUES]]
+    return kept + [f"({len(texts) - sizes.ISSUES} more)"] * (len(texts) > sizes.ISSUES)
 
 
 def _data(delegation: Delegation, names: Sequence[str], completed: Mapping[str, ChildResult]) -> Mapping[str, Any]:

@@ -6,7 +6,9 @@ reply are not valid JSON, and they and any text that could hold a report go in b
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 
+from phasegate.contract import sizes
 from phasegate.contract.outcomes import Code, Failure, Missing, Outcome, Success, Timeout
 from phasegate.contract.results import FinishedTask
 from phasegate.contract.scans import Checkout
@@ -17,6 +19,7 @@ from phasegate.text.phrases import clip, duration, one_line, printable
 
 _REPORT_LIKE = r"(?i)success|fail|partial|time.?out|missing|blocked|error|result|response|status|code|```|~~~|[<{\\]"
 _MOST_ITEMS = 30
+_LONGEST_ISSUE = 4_000
 
 MOST_DATA = 200_000
 """The most characters that a prompt holds of one outcome's `data`, and of the tasks' summaries."""
@@ -135,7 +138,7 @@ def _parts(step: Step) -> Iterator[str]:
 
 
 def _objections(briefing: Briefing) -> Iterator[str]:
-    shown = {issue for failure in briefing.failures.values() for issue in failure.blocking_issues[:_MOST_ITEMS]}
+    shown = {issue for failure in briefing.failures.values() for issue in failure.blocking_issues[: _fit(failure)]}
     if others := [objection for objection in briefing.sent_back if objection not in shown]:
         yield "All of these objections still hold. The newest is last."
         yield quoted(_bullets(others, limit=4_000, most=None))
@@ -187,8 +190,14 @@ def _conditions(required: Requirements, has_errors: bool) -> Iterator[str]:
         yield "Add `resolves`, a list with the code of each open error that you have fixed."
 
 
+def _fit(failure: Failure) -> int:
+    """How many of its issues are shown. They go by length, so that no child of a join crowds out another."""
+    lengths = accumulate(min(len(issue), _LONGEST_ISSUE) for issue in failure.blocking_issues[: sizes.ISSUES])
+    return sum(length <= sizes.ISSUES_TEXT for length in lengths)
+
+
 def _failure(failure: Failure) -> str:
-    issues = _bullets(failure.blocking_issues, limit=4_000)
+    issues = _bullets(failure.blocking_issues, limit=_LONGEST_ISSUE, most=_fit(failure))
     return f"{clip(failure.reason, 2_000)}\n{issues}\n{clip(failure.remediation, 2_000)}{_data(failure)}"
 
 
