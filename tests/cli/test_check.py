@@ -50,3 +50,10 @@ def test_check_refuses_a_machine_that_does_not_load(here):
 def test_check_says_where_a_built_in_machines_file_is():
     file = cli("check", "review").stdout.splitlines()[0].partition(" Its file is ")[2]
     assert "name: review" in Path(file).read_text()
+
+
+def test_check_gives_an_each_state_one_row_with_what_judges_its_join(here):
+    keys = {"each": "inputs.x", "agent": "work", "must_change": True, "verify": ["make"]}
+    text = check(here, **single(**keys), protect=["tools/"])
+    assert "WORK no file changed; an agent changed tools/; `make` fails\n" in text
+    assert "\n WORK: again after overruled SUCCESS" in text

@@ -2,13 +2,16 @@
 
 import threading
 
+import pytest
 from files.projects import agent, approve, moves, objection, watching
 
-from phasegate import Run, drive
+from phasegate import Run, drive, load_machine
+from phasegate.engine.decide import start
+from phasegate.engine.files import NO_FILES
 from phasegate.runtime.replay import replay
 
 from repositories import write
-from support import sample
+from support import sample, single
 
 NEW, NEWER = {"code": "new\n"}, {"code": "newer\n"}
 TWO = {"parallel": {"a": {}, "b": {}}}
@@ -29,6 +32,17 @@ def test_must_change_judges_the_join_and_not_each_child(project):
     handlers = {"WORK.a": approve, "WORK.b": agent(project, {}, NEW), "DONE": approve}
     run = drive(Run.start(watching(WORK=TWO)), handlers)
     assert (run.state, moves(run)[1:3]) == ("COMPLETED", ["WORK overruled WORK", "WORK SUCCESS TEST"])
+
+
+def of_items(key):
+    return load_machine(single(each="inputs.names", **{key: True}))
+
+
+@pytest.mark.parametrize(("key", "change"), [("must_change", {}), ("read_only", NEW)])
+def test_an_each_is_judged_by_its_key_when_the_machine_has_no_other(project, key, change):
+    run = drive(Run.start(of_items(key), inputs={"names": ["a"]}), {"WORK": agent(project, change)})
+    assert run.metrics.overruled
+    assert start(run.machine, "r", 0, 0, rules=2)[0].files == NO_FILES  # As a stored run has it.
 
 
 def test_read_only_judges_the_join_and_each_reviewer_is_told_of_the_change(project):

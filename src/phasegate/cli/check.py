@@ -78,13 +78,14 @@ def _files(machine: Machine) -> Iterator[str]:
     yield from ("", "Files, and what overrules a SUCCESS:")
     tests = "a test is skipped, or a failing one is removed or rewritten"
     said = {"must_change": "no file changed", "read_only": "a file changed", "keep_tests": tests}
-    rows = []
-    for path, state in machine.paths().items():
+    found: dict[str, list[str]] = defaultdict(list)
+    for path, state in machine.every_state():
         protected = one_line(f"an agent changed {' or '.join(state.protect)}", 80)
         keys = [key for key in state.file_keys if key != "protect" or not state.read_only]
-        rows += [(path, "; ".join(said.get(key, protected) for key in keys))] if keys else []
-        rows += [(path, one_line(f"a hidden test from {state.hidden_tests} fails"))] if state.hidden_tests else []
-    yield from _columns(rows)
+        found[path] += (said.get(key, protected) for key in keys)
+        found[path] += (f"`{one_line(shown(command), 60)}` fails" for command in state.verify)
+        found[path] += [one_line(f"a hidden test from {state.hidden_tests} fails")] if state.hidden_tests else []
+    yield from _columns([(path, "; ".join(dict.fromkeys(causes))) for path, causes in found.items() if causes])
     for prefix, level in levels(machine):
         if gates := sealed_gates(level):
             who = "A task" if gates[0] in graph_of(level).task_loop else "A child run" if prefix else "The run"
@@ -118,7 +119,7 @@ def _loops(machine: Machine, loops: _Loops) -> Iterator[str]:
             rounds.append((prefix, loop))
     rows = [(_way(prefix, loop), _bound(loop)) for prefix, loop in rounds[:_MOST_ROWS]]
     for (code, bound), states in repeats.items():
-        rows.append((f"{one_line(', '.join(states), 60)}: again after {code}", bound))
+        rows.append((f"{one_line(', '.join(dict.fromkeys(states)), 60)}: again after {code}", bound))
     yield "Loops, and what bounds each:" if rows else "Loops: none."
     yield from _columns(rows)
     if len(rounds) > _MOST_ROWS:

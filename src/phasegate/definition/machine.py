@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -310,6 +310,14 @@ class Machine:
     @cached_property
     def watches(self) -> bool:
         """Whether any state is judged by the files. If none is, a run never calls git."""
+        return any(state.file_keys for _, state in self.every_state())
+
+    def watches_under(self, rules: int) -> bool:
+        return self.watches if rules > 2 else self._first_watches
+
+    @cached_property
+    def _first_watches(self) -> bool:
+        """Before version 3 of the rules, the keys of a state whose items have no `machine` did not count."""
         return any(state.file_keys for state in self.paths().values())
 
     @cached_property
@@ -338,13 +346,15 @@ class Machine:
 
     def paths(self, prefix: str = "") -> dict[str, State]:
         """Every working state of the tree by its path. An item with no `machine` stands in its parent's place."""
-        found = {}
+        return dict(self.every_state(prefix))
+
+    def every_state(self, prefix: str = "") -> Iterator[tuple[str, State]]:
+        """The same, but with such a parent too, just before its item. It has the keys that judge the join."""
         for name, state in self.states.items():
-            found[prefix + name] = state
+            yield prefix + name, state
             if how := state.delegation:
                 for key, child in how.machines.items():
-                    found |= child.paths(how.prefix(prefix + name, key))
-        return found
+                    yield from child.every_state(how.prefix(prefix + name, key))
 
     def requirements(self, name: str, unplanned: bool) -> Requirements:
         """What a state asks of a report. `unplanned` says that the run has no tasks yet."""

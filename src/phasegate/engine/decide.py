@@ -26,7 +26,7 @@ RULES = 3
 In version 1, FAILED items could stop an `each` that has `keep_going`, and a stopped item always stopped its parent.
 In a backlog, every stop of a task counted among those in a row, and a spent budget held back the free steps too.
 Before version 3, children whose agents may edit their shared folder did not take turns, and a join left out each
-failed child's reason and remediation.
+failed child's reason and remediation. The file keys of an `each` with no `machine` did not make a run watch the files.
 """
 
 _TAKEN_WHEN_STOPPED = (
@@ -52,7 +52,7 @@ def start(
     model.record(Kind.START, None, target=model.state, **facts)
     if model.state not in machine.states:
         controller.pass_through(model, model.state)
-    if machine.watches:
+    if machine.watches_under(rules):
         watching.start(model)
     return model.position, model.entries
 
@@ -102,7 +102,7 @@ def decide(machine: Machine, position: Position, event: Event, at: float, rules:
             children.task_moved(model, event)
         case events.Conclude():
             children.conclude(model)
-    if machine.watches or position.files.tree:
+    if machine.watches_under(rules) or position.files.tree:
         watching.follow(model, position, event)
     return model.position, model.entries
 

@@ -18,5 +18,5 @@ def fork(model: Model, event: Fork) -> None:
     if note := event.note:
         handoff = evolve(handoff, notes=(*handoff.notes, note), unread=(*handoff.unread, note))
     position.handoff = handoff
-    if model.machine.watches and not position.files.tree:
+    if model.machine.watches_under(position.rules) and not position.files.tree:
         watching.start(model)

@@ -37,12 +37,11 @@ def is_scan_due(machine: Machine, position: Position, *, watched: bool = False) 
 
     `watched` says that the run watches them with no file key of its own, which it does from its first scan on.
     """
-    if not ((machine.watches or watched) and position.state in machine.states):
+    if not ((machine.watches_under(position.rules) or watched) and position.state in machine.states):
         return False
     files = position.files
-    return bool(
-        files.due or (watched and not files.tree) or files.checkout.is_unready or baselines_due(machine, position)
-    )
+    starts_late = not files.tree and (watched or not machine.watches_under(1))
+    return bool(files.due or starts_late or files.checkout.is_unready or baselines_due(machine, position))
 
 
 def wants_scan(machine: Machine, position: Position, *, watched: bool = False) -> bool:
@@ -54,7 +53,7 @@ def wants_scan(machine: Machine, position: Position, *, watched: bool = False) -
 def is_tree_wanted(machine: Machine, position: Position, *, watched: bool = False) -> bool:
     """Whether the files are snapshotted before this attempt. For a command they are, to tell what it changes itself."""
     state = machine.states.get(position.state)
-    is_command = bool((machine.watches or watched) and state and state.kind == "run")
+    is_command = bool((machine.watches_under(position.rules) or watched) and state and state.kind == "run")
     return is_command or is_scan_due(machine, position, watched=watched)
 
 

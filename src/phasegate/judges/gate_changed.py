@@ -60,14 +60,14 @@ class GateChanged(FileConcern):
 
     def evidence(self, watcher: Watcher, changes: list[Change]) -> Iterator[str]:
         machine, clone = watcher.context.machine, watcher.context.clone
-        top, states = clone.subfolder if clone else "", machine.paths()
+        top, states = clone.subfolder if clone else "", list(machine.every_state())
         commands = [(command, "") for command in (machine.backlog.verify if machine.backlog else ())]
-        for path, state in states.items():
+        for path, state in states:
             is_gate = state.read_only or state.keep_tests or path.partition(".")[0] in machine.gates
             own = [state.command] if state.command and state.kind == "run" and is_gate else []
             commands += [(command, state.cwd or "") for command in (*own, *state.verify)]
         tools, by_path = _SETTINGS | _TEST_SETTINGS, {change.path: change for change in changes}
-        if any(state.keep_tests for state in states.values()):
+        if any(state.keep_tests for _, state in states):
             # That judges the tests. A shell script among them may be another gate's, which it does not run.
             is_test = watcher.sides.is_test
             tools, by_path = _SETTINGS, {p: change for p, change in by_path.items() if _is_shell(p) or not is_test(p)}

@@ -58,12 +58,12 @@ class Tree:
 
         Under the first version of the rules none does, since Temporal could not replay a history that lacks its scans.
         """
-        may_be = self.root.machine.watches and not run.machine.watches and self.rules > 1 and not self.dry
-        return may_be and bool(approvals_in(run.machine))
+        may_be = self.root.machine.watches_under(self.rules) and not run.machine.watches_under(self.rules)
+        return may_be and self.rules > 1 and not self.dry and bool(approvals_in(run.machine))
 
     def watches(self, run: Node) -> bool:
         """Whether the run's attempts are judged by the files."""
-        return (run.machine.watches and not self.dry) or self.is_watched(run)
+        return (run.machine.watches_under(run.position.rules) and not self.dry) or self.is_watched(run)
 
     def with_nodes(self, moved: Iterable[Node], version: int | None = None) -> Tree:
         """The tree with these runs in it, each new one after its parent."""
