@@ -10,6 +10,8 @@ from phasegate import MachineError, load_machine
 from phasegate.definition.keys import machine_schema
 from phasegate.definition.machine import machine_from_text
 
+from support import single
+
 ENDS = {"SUCCESS": "COMPLETED", "FAILURE": "FAILED"}
 STORY = "on_stop: echo\nstates:\n  WORK: {agent: work, on: {SUCCESS: COMPLETED, FAILURE: FAILED}}\n"
 TREE = """\
@@ -225,3 +227,27 @@ def test_a_list_made_in_a_task_ends_with_that_task():
 
     assert load_machine(machine("INIT")).delegations["LAST"].each == ("INIT", "x")
     assert "PLAN must succeed before LAST" in problems(machine("PLAN"))[0]
+
+
+EDITS = {"agent": "./edit"}
+
+
+@pytest.mark.parametrize(
+    ("state", "before", "now"),
+    [
+        ({"each": "inputs.pages", **EDITS}, 4, 1),
+        ({"each": "inputs.pages", "must_change": True}, 4, 1),
+        ({"each": "inputs.pages", "read_only": True, "machine": single(**EDITS)}, 4, 4),
+        ({"parallel": {"a": EDITS, "b": EDITS}}, 2, 1),
+        ({"parallel": {"a": EDITS, "b": {}}}, 2, 2),
+    ],
+)
+def test_editors_take_turns_from_version_3_of_the_rules(state, before, now):
+    how = load_machine(single(**state)).delegations["WORK"]
+    assert (how.jobs_under(2), how.jobs_under(3)) == (before, now)
+
+
+def test_the_file_key_of_an_each_counts_from_version_3_of_the_rules():
+    machine = load_machine(single(each="inputs.pages", must_change=True))
+    assert (machine.watches_under(2), machine.watches_under(3)) == (False, True)
+    assert [(path, state.must_change) for path, state in machine.every_state()] == [("WORK", True), ("WORK", False)]

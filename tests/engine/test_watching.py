@@ -4,6 +4,7 @@ import pytest
 from attrs import evolve
 from engine.events import P2, Events, job_at, scan
 
+from phasegate import load_machine
 from phasegate.contract.events import Begin, ChildResumed, ChildStopped, Note, Report, Result, Resume, Scanned, Withhold
 from phasegate.contract.faults import Fault
 from phasegate.contract.scans import IF_NOTHING_TO_DO, WAY_OUT, Checkout, FileBriefing
@@ -13,7 +14,7 @@ from phasegate.engine.position import Plan, Position
 from phasegate.testing import failure, missing, partial, success
 from phasegate.tree.schedule import Work
 
-from support import standard
+from support import single, standard
 
 LOOKS = {"read_only": True}
 STATES = {"WORK": {"must_change": True}, "TEST": {"run": "test", "keep_tests": True, **LOOKS}, "DONE": LOOKS}
@@ -405,6 +406,12 @@ def test_a_run_that_watches_with_no_key_of_its_own_scans_at_first_and_before_a_c
     machine, asks = standard(TEST={"run": "test"}), (watching.is_scan_due, watching.is_tree_wanted, watching.wants_scan)
     assert [ask(machine, position, watched=True) for ask in asks] == [due, wanted, wanted]
     assert not any(ask(machine, position) for ask in asks)
+
+
+def test_a_run_that_starts_to_watch_under_newer_rules_is_scanned_first():
+    machine, position = load_machine(single(each="inputs.pages", must_change=True)), evolve(at("WORK"), rules=3)
+    assert watching.is_scan_due(machine, position)
+    assert not watching.is_scan_due(machine, evolve(at("WORK", tree="a"), rules=3))
 
 
 def test_a_backlog_may_start_at_its_controller():

@@ -40,7 +40,8 @@ def is_scan_due(machine: Machine, position: Position, *, watched: bool = False) 
     if not ((machine.watches_under(position.rules) or watched) and position.state in machine.states):
         return False
     files = position.files
-    starts_late = not files.tree and (watched or not machine.watches_under(1))
+    # A run that began before version 3 of the rules may have started with no scan.
+    starts_late = not files.tree and (watched or not machine.watches_under(2))
     return bool(files.due or starts_late or files.checkout.is_unready or baselines_due(machine, position))
 
 
