@@ -288,11 +288,11 @@ def cancel(session: Session, name: str, note: str) -> None:
     run = handle.run
     refuse_own_commands(run, "cancel a run")
     with _naming_the_skipped(handle):
-        is_whole = unstarted is None
-        handle.act(
-            parse_act(run, "cancel", note=note) if is_whole else parse_act(run, "drop", task=unstarted, note=note)
-        )
+        if unstarted is None:
+            handle.act(parse_act(run, "cancel", note=note))
+        else:
+            handle.act(parse_act(run, "drop", task=unstarted, note=note))
     if session.json:
         write_json(run_data(handle.run))
-    elif is_whole:
+    elif unstarted is None:
         say(f"Run {handle.run.id} is CANCELLED.")

@@ -344,9 +344,9 @@ class Machine:
     def has_steps_after_tasks(self) -> bool:
         return self.controller is not None and self.controller.finished != COMPLETED
 
-    def paths(self, prefix: str = "") -> dict[str, State]:
+    def paths(self) -> dict[str, State]:
         """Every working state of the tree by its path. An item with no `machine` stands in its parent's place."""
-        return dict(self.every_state(prefix))
+        return dict(self.every_state())
 
     def every_state(self, prefix: str = "") -> Iterator[tuple[str, State]]:
         """The same, but with such a parent too, just before its item. It has the keys that judge the join."""

@@ -141,7 +141,7 @@ def _objections(briefing: Briefing) -> Iterator[str]:
     shown = {issue for failure in briefing.failures.values() for issue in failure.blocking_issues[: _fit(failure)]}
     if others := [objection for objection in briefing.sent_back if objection not in shown]:
         yield "All of these objections still hold. The newest is last."
-        yield quoted(_bullets(others, limit=4_000, most=None))
+        yield quoted(_bullets(others, limit=_LONGEST_ISSUE, most=None))
 
 
 def _clone(cwd: str, checkout: Checkout | None) -> Iterator[str]:

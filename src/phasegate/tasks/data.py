@@ -13,6 +13,7 @@ from phasegate.tasks.fields import holds_wording, role_of
 from phasegate.tasks.groups import add_item_or_group
 from phasegate.tasks.items import ELSEWHERE, Contents, Item, LeftOut
 from phasegate.tasks.linking import in_phases
+from phasegate.tasks.sections import ALL
 from phasegate.tasks.trees import Keys, as_one_tree, lists_in, lists_named, lists_of_tasks, why_closed
 from phasegate.text.decoding import TooLarge, Unreadable
 from phasegate.text.json_data import freeze
@@ -48,7 +49,7 @@ def read_document(text: str, list_name: str | None) -> Contents:
         return Contents()
     lists = dict(lists_in(root, ()))
     hashes = _text_after_hashes(text)
-    takes_all = list_name == "all" and not any("all" in keys for keys in lists)
+    takes_all = list_name == ALL and not any(ALL in keys for keys in lists)
     named = lists_named(list_name, lists) if list_name is not None and not takes_all else []
     chosen = _chosen(named or lists_of_tasks(root, lists, takes_all=takes_all), lists, takes_all)
     found = Contents(unit="item")

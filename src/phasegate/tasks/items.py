@@ -68,6 +68,10 @@ class Item:
     order: float | None = None
     """Its place among those of its priority."""
 
+    def fault(self, cause: str) -> Unreadable:
+        """An error that points at its file in a folder, or else at its line."""
+        return UnreadableIn(self.file, cause, None if self.file else self.line)
+
 
 @define
 class Contents:

@@ -10,8 +10,8 @@ from attrs import evolve
 from phasegate.contract import sizes
 from phasegate.contract.tasks import Origin, TaskSpec, is_task_id
 from phasegate.tasks.families import ancestors_in, place_name, with_families
-from phasegate.tasks.items import BLOCKED, ELSEWHERE, POSTPONED, Item, UnreadableIn
-from phasegate.text.decoding import TooLarge, Unreadable
+from phasegate.tasks.items import BLOCKED, ELSEWHERE, POSTPONED, Item
+from phasegate.text.decoding import TooLarge
 from phasegate.text.phrases import one_line
 
 _NEVER_MET = {
@@ -26,7 +26,7 @@ def related(items: list[Item]) -> list[Item]:
     epic = next((item for item in items if item.is_epic and not item.closed), None)
     if epic and not any(item.parent for item in items) and not all(item.is_epic for item in items):
         cause = "has an epic, and nothing says which tasks are its parts, so they might be done twice"
-        raise _fault(epic, f"{cause}; give each part a `parent`, or remove the epics")
+        raise epic.fault(f"{cause}; give each part a `parent`, or remove the epics")
     return with_families(items, _indexes(items)) if any(item.parent or item.blocks for item in items) else items
 
 
@@ -87,14 +87,10 @@ def _check_ids(items: Sequence[Item]) -> None:
         if item.id is not None:
             shown = one_line(item.id, 60)
             if not is_task_id(item.id):
-                raise _fault(item, f"has the id {shown!r}; an id is one short line with no '/'")
+                raise item.fault(f"has the id {shown!r}; an id is one short line with no '/'")
             if seen.setdefault(item.id, item) is not item:
                 other = seen[item.id].file or f"line {seen[item.id].line}"
-                raise _fault(item, f"repeats the id {shown!r} of {other}; change one")
-
-
-def _fault(item: Item, cause: str) -> Unreadable:
-    return UnreadableIn(item.file, cause, None if item.file else item.line)
+                raise item.fault(f"repeats the id {shown!r} of {other}; change one")
 
 
 def _ids(items: Sequence[Item]) -> dict[Item, str]:
@@ -123,12 +119,10 @@ def _written_needs(item: Item, items: Sequence[Item], indexes: dict[str, int]) -
         shown = one_line(need, 60)
         index = indexes.get(need, indexes.get(need.lower()))
         if index is None:
-            raise _fault(
-                item, f"needs {shown!r}, which is no task's id; write the id, add the task, or remove the need"
-            )
+            raise item.fault(f"needs {shown!r}, which is no task's id; write the id, add the task, or remove the need")
         needed = items[index]
         if needed.closed in _NEVER_MET:
-            raise _fault(item, f"needs {shown!r}, which is {_NEVER_MET[needed.closed]}")
+            raise item.fault(f"needs {shown!r}, which is {_NEVER_MET[needed.closed]}")
         if need not in item.aliases:
             yield needed
     for start, end in item.needed_ranges:

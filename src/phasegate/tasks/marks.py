@@ -78,6 +78,11 @@ def id_of(words: str) -> str | None:
     return found[1] if found else None
 
 
+def series_of(name: str) -> str:
+    """What comes before an id's number, such as `US-` in `US-7`."""
+    return re.split(r"\d", name)[0]
+
+
 def field_in(text: str, name: str) -> str | None:
     """The value of a line such as `**Status:** Done`, unless it comes after a box, and so may be a subtask's."""
     for line in re.sub(r"(?s)```.*?```", "", text).split("\n"):

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from attrs import evolve
 
 from phasegate.tasks import marks
-from phasegate.tasks.items import Item, UnreadableIn
+from phasegate.tasks.items import Item
 
 _NAME = r"(?:[A-Z]{1,9}-?\d{1,9}[a-z]?|#\d{1,9})"
 
@@ -18,7 +18,7 @@ def with_mentioned_needs(items: Sequence[Item]) -> list[Item]:
     uses = Counter(leading.values())
     leading = {item: name for item, name in leading.items() if uses[name] == 1}  # Two that start `P1` share a priority.
     known = {*leading.values(), *(item.id for item in items if item.id)}
-    series = {re.split(r"\d", name)[0] for name in leading.values()} - {"#"}
+    series = {marks.series_of(name) for name in leading.values()} - {"#"}
     linked = []
     for item in items:
         own = [leading[item]] if item in leading and leading[item] != item.id else []
@@ -31,13 +31,13 @@ def _needs_of(item: Item, known: set[str], series: set[str], count: int) -> Iter
     """A name in one of the `series` is a need even if no task has it, so that it is refused as unknown."""
     for name in re.findall(rf"(?<![\w/-])(?<![Ii]ssue )(?<!PR ){_NAME}\b", " ; ".join(marks.need_clauses(item.text))):
         number = name.removeprefix("#")
-        if name in known or re.split(r"\d", name)[0] in series:
+        if name in known or marks.series_of(name) in series:
             yield name
         elif number in known or number in item.needs:
             yield number
         elif number.isdigit() and int(number) <= count:
             cause = f"needs {name}, which may be a task or an issue; write `task {number}` or `issue {name}`"
-            raise UnreadableIn(item.file, cause, None if item.file else item.line)
+            raise item.fault(cause)
 
 
 def needs_not_followed(items: Sequence[Item]) -> Iterator[str]:

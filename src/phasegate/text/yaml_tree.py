@@ -55,20 +55,13 @@ class Node:
 
 
 def parse(
-    text: str,
-    *,
-    size: int,
-    depth: int,
-    values: int | None = None,
-    file: str | None = None,
-    duplicates: list[Unreadable] | None = None,
+    text: str, *, size: int, depth: int, file: str | None = None, duplicates: list[Unreadable] | None = None
 ) -> Node:
     """Read one document, of at most `size` characters once its aliases are expanded.
 
-    `values` limits the number of keys and values, each of which takes time to build however short it is.
     A duplicate key is added to `duplicates` if that is given. Any other fault raises `Unreadable`.
     """
-    first, *others = documents(text, size=size, depth=depth, values=values, file=file, duplicates=duplicates)
+    first, *others = documents(text, size=size, depth=depth, file=file, duplicates=duplicates)
     if others:
         raise Unreadable("holds a second document, after a `---`; keep only one in the file", others[0].line)
     return first
@@ -83,7 +76,10 @@ def documents(
     file: str | None = None,
     duplicates: list[Unreadable] | None = None,
 ) -> list[Node]:
-    """As `parse`, for each document that is not empty, or else one null. The limits hold for all together."""
+    """As `parse`, for each document that is not empty, or else one null. The limits hold for all together.
+
+    `values` limits the number of keys and values, each of which takes time to build however short it is.
+    """
     try:
         events = yaml.parse(_json_as_yaml(text), _LOADER)
         return _Builder(events, size, depth, values or size, file, duplicates).documents()

@@ -48,10 +48,10 @@ def _bare_lists_among_tasks(part: Section, lines: set[int]) -> Iterator[Doubt]:
 def _ids_with_no_mark(items: Sequence[Item], parts: Sequence[Section]) -> Iterator[Doubt]:
     """Lines that start as the next task would, as `T-43` does after `[x] T-42`."""
     known = {name for item in items for name in (item.id, *item.aliases) if name}
-    series = {re.split(r"\d", name)[0] for name in known} - {""}
+    series = {marks.series_of(name) for name in known} - {""}
     for block in (block for part in parts for block in part.body):
         own = marks.id_of(block.words)
-        if own and own not in known and re.split(r"\d", own)[0] in series:
+        if own and own not in known and marks.series_of(own) in series:
             yield about_line(block, "has an id like those of the tasks")
 
 

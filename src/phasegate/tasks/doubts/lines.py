@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from phasegate.tasks import marks
-from phasegate.tasks.doubts.parts import Doubt, about_line, is_known_aside, table_rows
+from phasegate.tasks.doubts.parts import Doubt, about_line, is_known_aside
 from phasegate.tasks.joining import goes_on
 from phasegate.tasks.outline import WRAPPED_AT, Block
 from phasegate.tasks.sections import Section
@@ -23,17 +23,20 @@ def lines_beside_lists(parts: Sequence[Section], *, markdown: bool, are_marked: 
     for part in parts:
         if markdown and (are_marked or is_known_aside(part)):
             continue
-        labels, rows = set(part.labels), {row.line for row in table_rows(part)}
-        for group in _groups([block for block in part.body if block.line not in rows]):
+        labels = set(part.labels)
+        for group in _groups([block for block in part.body if not block.is_a_row]):
             start, end = group[0], group[-1].lines[-1].strip()
             is_label = end in labels and (end.endswith(":") or is_a_title(end))
             is_prose = re.search(_READS_AS_PROSE, end) or (end in labels and len(end.split()) < 4) or topic_of(end)
             is_one_text = start.size == 1 and all(len(block.lines[-1]) >= WRAPPED_AT for block in group[:-1])
+            may_stand = (
+                (is_prose or marks.is_placeholder(end))
+                if markdown
+                else is_one_text and (is_label or (start is first and is_prose))
+            )
             if odd := [block for block in group if re.match(_UNKNOWN_BULLET, block.words)]:
                 yield about_line(odd[0], "starts with a mark that is no known bullet")
-            elif markdown:
-                yield from [] if is_prose or marks.is_placeholder(end) else [about_line(start, "has no bullet")]
-            elif not (is_one_text and (is_label or (start is first and is_prose))):
+            elif not may_stand:
                 yield about_line(start, "has no bullet")
 
 
@@ -41,10 +44,11 @@ def lines_as_tasks(parts: Sequence[Section], *, markdown: bool) -> Iterator[Doub
     """For a file with no list, in which each line, or each wrapped paragraph, would be a task."""
     groups = [group for part in parts for group in _groups(part.body)]
     lines = [block for group in groups for block in group]
+    is_all_capitals = all(block.words.isupper() for block in lines)
     for block in lines:
         if re.match(_UNKNOWN_BULLET, block.words):
             yield about_line(block, "starts with a mark that is no known bullet")
-        elif block.words.isupper() and len(block.words.split()) < 4 and not all(one.words.isupper() for one in lines):
+        elif block.words.isupper() and len(block.words.split()) < 4 and not is_all_capitals:
             yield about_line(block, "is in capitals, and may be a title")
         elif len(lines) == 1 and block.size > 3:
             yield about_line(block, "has all the other lines under it, and may be their title")

@@ -1,7 +1,7 @@
 """Read a text file, or refuse it with all that is in doubt and the ways on that would give it tasks."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 
@@ -144,7 +144,7 @@ def _stray_box(block: Block) -> str | None:
 def _not_followed(page: Page) -> Iterator[str]:
     """What the file says of the order of its open tasks, in a way that is not followed."""
     taken = {item.line for item in page.open_items}
-    headings: Sequence[Block] = [heading for part in page.parts if part.has_any(taken) for heading in part.headings]
+    headings = [heading for part in page.parts if part.has_any(taken) for heading in part.headings]
     ranks = [rank for heading in headings if (rank := rank_in_heading(heading.words)) is not None]
     if ranks != sorted(ranks):
         yield "the priorities in its headings"
